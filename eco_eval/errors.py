@@ -1,0 +1,56 @@
+"""Every error that eco_eval raises on purpose.
+
+EcoEvalError            ends the command
+├── BadInput            exit 2: config, a file or the usage is wrong
+└── CannotMeasure       exit 3: refused credentials, a spent budget, a missing model
+    ├── JudgeChanged
+    ├── RegistryError
+    └── StoreError
+        └── NotStored
+CallFailed              one call went wrong: it is recorded against its case and the run goes on
+"""
+
+from collections.abc import Iterable
+
+FAULTS_SHOWN = 50
+
+
+class EcoEvalError(Exception):
+    """An error whose message is written for the user."""
+
+    exit_code = 3
+
+
+class BadInput(EcoEvalError):
+    """One or more faults in what the user gave, each with its place and likely fix."""
+
+    exit_code = 2
+
+    def __init__(self, faults: str | Iterable[str]) -> None:
+        self.faults = [faults] if isinstance(faults, str) else list(dict.fromkeys(faults))
+        hidden = len(self.faults) - FAULTS_SHOWN
+        super().__init__("\n".join(self.faults[:FAULTS_SHOWN] + [f"... and {hidden} more"] * (hidden > 0)))
+
+
+class CannotMeasure(EcoEvalError):
+    """The work cannot go on. What was finished is kept, and the same command resumes it."""
+
+
+class JudgeChanged(CannotMeasure):
+    """Another model began to answer under the judge's name."""
+
+
+class RegistryError(CannotMeasure):
+    """MLflow cannot be reached, or disagrees with the store."""
+
+
+class StoreError(CannotMeasure):
+    """The store cannot be read or written."""
+
+
+class NotStored(StoreError):
+    """The store works, and has nothing under this key."""
+
+
+class CallFailed(Exception):
+    """A target, judge or embedder gave no usable result for one case."""

@@ -1,0 +1,1 @@
+"""The ecosystems that `init` and `demo` lay out."""

@@ -1,0 +1,128 @@
+"""YAML that remembers its lines, so that a fault can say where it is."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import yaml
+
+from eco_eval.errors import BadInput
+
+MAX_DEPTH = 64
+MAX_REPEATED_NODES = 100_000
+Location = Sequence[str | int]
+
+_TAG = "tag:yaml.org,2002:"
+_YAML_1_2 = {
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9][0-9]*)",
+    "float": r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?",
+    "null": r"~|null|Null|NULL|",
+    "merge": r"<<",
+}
+
+
+class _Loader(yaml.CSafeLoader):
+    """Only what JSON would call a number or a boolean is one: `007`, `no`, `12:30` and dates stay as typed."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        None: [(_TAG + kind, re.compile(f"(?:{pattern})$")) for kind, pattern in _YAML_1_2.items()]
+    }
+
+
+class YamlFile:
+    """The parsed `data` of a document, and the line of each key."""
+
+    def __init__(self, name: str, text: str) -> None:
+        self.name = name
+        self.repeated_keys: list[str] = []
+        loader = _Loader(text)
+        try:
+            self._refuse_bombs(text)
+            self._root = loader.get_single_node()
+            self._check_keys(self._root)
+            self.data: Any = loader.construct_document(self._root) if self._root else None
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            raise BadInput(
+                f"{name}:{line}: not valid YAML: {error.problem}. "
+                "Indent with spaces, and quote text that holds ': ' or starts with *, { or [."
+            ) from error
+        except (yaml.YAMLError, ValueError) as error:
+            raise BadInput(f"{name}: not valid YAML: {error}") from error
+
+    def node(self, location: Location) -> yaml.Node | None:
+        """The value at `location`, as it was typed."""
+        steps = self._walk(location)
+        return steps[-1][1] if steps and len(steps) == len(location) else None
+
+    def line(self, location: Location) -> int:
+        """The line of the key at `location`, or of its nearest parent that is in the file."""
+        steps = self._walk(location)
+        return steps[-1][0].start_mark.line + 1 if steps else 1
+
+    def fault(self, location: Location, problem: str) -> str:
+        """`file:line: path: problem`."""
+        path = ".".join(map(str, location))
+        return f"{self.name}:{self.line(location)}: {path + ': ' if path else ''}{problem}"
+
+    def _walk(self, location: Location) -> list[tuple[yaml.Node, yaml.Node]]:
+        steps, node = [], self._root
+        for step in location:
+            if isinstance(node, yaml.MappingNode):
+                pairs = [pair for pair in node.value if pair[0].value == str(step)]
+            elif isinstance(node, yaml.SequenceNode) and isinstance(step, int):
+                pairs = [(item, item) for item in node.value[step : step + 1]]
+            else:
+                break
+            if not pairs:
+                break
+            steps.append(pairs[-1])
+            node = pairs[-1][1]
+        return steps
+
+    def _refuse_bombs(self, text: str) -> None:
+        """Measure the document from its events, before anything recurses into it or expands its aliases."""
+        anchored: dict[str | None, tuple[int, int]] = {}
+        open_nodes: list[tuple[str | None, int]] = []
+        deepest = [0]
+        nodes = repeated = 0
+        for event in yaml.parse(text, _Loader):
+            height = 0
+            if isinstance(event, yaml.CollectionStartEvent):
+                anchored[event.anchor] = (MAX_REPEATED_NODES + 1, 0)  # an alias inside its own anchor never ends
+                open_nodes.append((event.anchor, nodes))
+                deepest.append(0)
+            elif isinstance(event, yaml.CollectionEndEvent):
+                (anchor, start), height = open_nodes.pop(), deepest.pop() + 1
+                anchored[anchor] = (nodes - start, height)
+            elif isinstance(event, yaml.AliasEvent):
+                size, height = anchored.get(event.anchor, (1, 0))
+                nodes, repeated = nodes + size, repeated + size
+            elif isinstance(event, yaml.ScalarEvent):
+                anchored[event.anchor] = (size := 1 + len(event.value) // 1000, 0)
+                nodes += size
+            deepest[-1] = max(deepest[-1], height)
+            where = f"{self.name}:{event.start_mark.line + 1}"
+            if len(open_nodes) + height > MAX_DEPTH:
+                raise BadInput(f"{where}: nested more than {MAX_DEPTH} levels deep. Flatten it.")
+            if repeated > MAX_REPEATED_NODES:
+                raise BadInput(f"{where}: aliases repeat more than {MAX_REPEATED_NODES:,} values. Write them out.")
+
+    def _check_keys(self, node: yaml.Node | None) -> None:
+        if isinstance(node, yaml.SequenceNode):
+            for item in node.value:
+                self._check_keys(item)
+        elif isinstance(node, yaml.MappingNode):
+            first_lines: dict[str, int] = {}
+            for key, value in node.value:
+                if isinstance(key, yaml.ScalarNode) and key.tag != _TAG + "merge":
+                    key.tag = _TAG + "str"
+                    line = key.start_mark.line + 1
+                    if key.value in first_lines:
+                        self.repeated_keys.append(
+                            f"{self.name}:{line}: {key.value} is repeated (first on line {first_lines[key.value]}). "
+                            "Keep one."
+                        )
+                    first_lines.setdefault(key.value, line)
+                self._check_keys(value)

@@ -1,0 +1,1 @@
+"""Golden sets: cases, their versions, and reading them from users' files."""

@@ -1,0 +1,54 @@
+"""One test case, and a versioned set of them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from eco_eval.store import Store
+from eco_eval.store.digest import digest
+
+
+class Case(msgspec.Struct, gc=False):
+    """A target sees `inputs`, never `expected`."""
+
+    name: str
+    inputs: dict[str, Any]
+    expected: dict[str, Any] = {}
+    labels: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class GoldenSet:
+    """Cases with unique names, in the file's order."""
+
+    cases: list[Case]
+    source: str = ""
+    lines: list[int] = field(default_factory=list)
+    """Where each case stands in `source`."""
+
+    @cached_property
+    def version(self) -> str:
+        """The hash of the parsed content: the file's format and order do not matter."""
+        return digest(sorted(self.cases, key=lambda case: case.name))
+
+    def fault(self, index: int, problem: str) -> str:
+        """`file:line: case NAME: problem`."""
+        return f"{self.source}:{self.lines[index]}: case {self.cases[index].name!r}: {problem}"
+
+
+def keep_version(store: Store, ecosystem: str, golden: GoldenSet) -> None:
+    """Keep a copy of this version, once."""
+    if not store.exists(key := f"{ecosystem}/golden/{golden.version}.json"):
+        store.save(key, golden.cases)
+
+
+def load_version(store: Store, ecosystem: str, version: str) -> GoldenSet:
+    """A version that was used before."""
+    return GoldenSet(store.load(f"{ecosystem}/golden/{version}.json", list[Case]))
+
+
+def list_versions(store: Store, ecosystem: str) -> list[str]:
+    """Every version that was kept."""
+    return [key.rpartition("/")[2].removesuffix(".json") for key in store.keys(f"{ecosystem}/golden")]

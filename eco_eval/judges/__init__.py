@@ -1,0 +1,30 @@
+"""Judges: the keyless local one, and any LLM."""
+
+from typing import Any
+
+from eco_eval.judges.base import Judge
+from eco_eval.providers.session import Session
+from eco_eval.spec.models import JudgeConfig
+
+LOCAL_MODELS = ("local", "local-nli")
+
+
+def open_judge(config: JudgeConfig, session: Session) -> Judge:
+    """Exactly the judge that was asked for: there is no fall-back from one to another."""
+    if config.model in LOCAL_MODELS:
+        from eco_eval.judges.local.judge import LocalJudge
+
+        return LocalJudge(config, session)
+    from eco_eval.judges.llm.judge import LlmJudge
+
+    return LlmJudge(config, session)
+
+
+def judge_identity(config: JudgeConfig) -> dict[str, Any]:
+    """All that can change this judge's verdicts, for the candidate's hash. Loads no model and reads no secret."""
+    if config.model in LOCAL_MODELS:
+        from eco_eval.judges.local.identity import identity
+    else:
+        from eco_eval.judges.llm.identity import identity
+
+    return identity(config)

@@ -1,0 +1,1 @@
+"""Drift monitors, online evaluation and the loop back to the golden set."""

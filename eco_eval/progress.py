@@ -1,0 +1,41 @@
+"""Long work announces itself here; whoever is listening (a terminal, the dashboard) shows it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
+
+
+@dataclass
+class Task:
+    """Work under way. Workers add to `done`; listeners read it at their own pace."""
+
+    label: str
+    total: int | None
+    done: int = 0
+
+    def advance(self, steps: int = 1) -> None:
+        self.done += steps
+
+
+Listener = Callable[[Task], AbstractContextManager[object]]
+_listeners: list[Listener] = []
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Have `listener` entered around every task that starts inside this block."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
+
+
+@contextmanager
+def track(label: str, total: int | None = None) -> Iterator[Task]:
+    """Announce a task for the length of the block."""
+    task = Task(label, total)
+    with ExitStack() as stack:
+        for listener in list(_listeners):
+            stack.enter_context(listener(task))
+        yield task

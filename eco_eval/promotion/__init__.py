@@ -1,0 +1,1 @@
+"""The promotion policy, and the registry that records its decisions."""

@@ -1,0 +1,1 @@
+"""Chat and embedding clients: pacing, retries, cache and cost."""

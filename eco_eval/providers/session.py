@@ -1,0 +1,84 @@
+"""What the calls of one piece of work share: limits, the cache and the bill."""
+
+import threading
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Self
+
+import msgspec
+
+from eco_eval.errors import CannotMeasure
+from eco_eval.store import Store
+
+Role = Literal["target", "judge", "proposer"]
+
+
+class Usage(msgspec.Struct):
+    """What one role used."""
+
+    calls: int = 0
+    cached: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0.0
+    models: set[str] = set()
+    """The models that actually replied."""
+    notes: set[str] = set()
+    """What a reviewer should know, such as a setting that the provider refused."""
+
+    def add(self, other: "Usage") -> None:
+        self.calls += other.calls
+        self.cached += other.cached
+        self.input_tokens += other.input_tokens
+        self.output_tokens += other.output_tokens
+        self.cost += other.cost
+        self.models |= other.models
+        self.notes |= other.notes
+
+
+class Meter:
+    """Adds up usage across threads, and holds the budget."""
+
+    def __init__(self, max_cost: float | None = None) -> None:
+        self.max_cost = max_cost
+        self.usage: dict[Role, Usage] = {"target": Usage(), "judge": Usage(), "proposer": Usage()}
+        self._turn = threading.Lock()
+
+    def record(self, role: Role, usage: Usage) -> None:
+        with self._turn:
+            self.usage[role].add(usage)
+
+    @property
+    def spent(self) -> float:
+        return sum(usage.cost for usage in self.usage.values())
+
+    def check_budget(self) -> None:
+        """Call before each paid call. Calls already in flight still finish, and are kept."""
+        if self.max_cost is not None and self.spent >= self.max_cost:
+            raise CannotMeasure(
+                f"Stopped at max_cost, with {self.spent:.4g} spent. Nothing is lost: the same command goes on from here."
+            )
+
+
+@dataclass
+class Session:
+    """Use it as a context manager: clients leave what must be closed or flushed on `closing`."""
+
+    folder: Path
+    cache: Store | None = None
+    """Where judge replies are kept. None asks afresh."""
+    concurrency: int = 16
+    timeout: float = 60
+    shards: int = 1
+    """How many workers share each provider's rate limit."""
+    judge_revision: str | None = None
+    """The model that answers under the judge's name today. It is part of every cache key."""
+    meter: Meter = field(default_factory=Meter)
+    closing: ExitStack = field(default_factory=ExitStack)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.closing.close()

@@ -1,0 +1,1 @@
+"""Router modes, side by side."""

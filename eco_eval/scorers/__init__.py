@@ -1,0 +1,18 @@
+"""Scorers, one to a file."""
+
+SCORERS = {
+    "abstention": "eco_eval.scorers.abstention:Abstention",
+    "categorical": "eco_eval.scorers.categorical:Categorical",
+    "citation_resolves": "eco_eval.scorers.citation_resolves:CitationResolves",
+    "contains": "eco_eval.scorers.contains:Contains",
+    "json_schema": "eco_eval.scorers.json_schema:JsonSchema",
+    "numeric_tolerance": "eco_eval.scorers.numeric_tolerance:NumericTolerance",
+    "python": "eco_eval.scorers.python:PythonScorer",
+    "ragas": "eco_eval.scorers.ragas:Ragas",
+    "regex": "eco_eval.scorers.regex:Regex",
+    "retrieval_hit": "eco_eval.scorers.retrieval_hit:RetrievalHit",
+    "rubric": "eco_eval.scorers.rubric:Rubric",
+    "set_recall": "eco_eval.scorers.set_recall:SetRecall",
+    "trajectory": "eco_eval.scorers.trajectory:Trajectory",
+}
+"""Named, not imported, so that a command pays only for the scorers in use."""

@@ -1,0 +1,86 @@
+"""What a scorer is given, and what it gives back."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import msgspec
+from pydantic import Field
+
+from eco_eval.golden.case import Case
+from eco_eval.judges.base import Judge
+from eco_eval.spec.options import Options
+
+
+class Score(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """Scored (a `value` from 0 to 1), an `error`, or with neither, not applicable. NaN is never a value."""
+
+    value: float | None = None
+    error: str | None = None
+    reason: str = ""
+    weight: float = 1.0
+    """How much the case counts. It depends on the case alone, never on the output."""
+    details: dict[str, Any] | None = None
+    """For the case browser. `claims` holds the judge's claims."""
+
+
+NOT_APPLICABLE = Score()
+
+
+class Sample(msgspec.Struct, gc=False):
+    """One output of the target, with its case."""
+
+    case: Case
+    output: dict[str, Any]
+    judge: Judge | None = None
+    """Set for scorers that are `judged`."""
+
+
+class Scorer(Options):
+    """One entry of `metrics`. Its fields are its options; a subclass adds them and writes `score`."""
+
+    id: str = Field(pattern=r"^[\w][\w.@:-]{0,63}$")
+    """The name in thresholds and on the scorecard."""
+
+    judged: ClassVar[bool] = False
+    """Whether it calls the judge."""
+    revision: ClassVar[int] = 1
+    """Raise it when the arithmetic changes, so that stored outputs are scored again."""
+
+    def score(self, sample: Sample) -> Score:
+        """Raising `CallFailed` records an error for this sample alone."""
+        raise NotImplementedError
+
+    def applies(self, case: Case) -> bool:
+        """Whether the case has what this scorer needs. If not, `score` is not called."""
+        return True
+
+    def miss(self, case: Case) -> Score:
+        """The score when the target failed on a case that this scorer applies to."""
+        return Score(1.0 if self.lower_is_better else 0.0, reason="the target failed")
+
+    def case_faults(self, case: Case) -> Iterator[str]:
+        """What is wrong with a case, for this scorer. Asked before any call is made."""
+        yield from ()
+
+    def prepare(self, folder: Path, cases: Sequence[Case]) -> None:
+        """Load what the options name and check them against the golden set, or raise `BadInput`."""
+
+    def identity(self, folder: Path) -> Any:
+        """All that can change a score, the judge aside."""
+        return [type(self).__name__, self.revision, self.model_dump(mode="json", exclude_defaults=True)]
+
+    @property
+    def lower_is_better(self) -> bool:
+        return False
+
+    @property
+    def metric_ids(self) -> tuple[str, ...]:
+        """A scorer with several metrics overrides this, `scores` and `misses`. Its own id comes first."""
+        return (self.id,)
+
+    def scores(self, sample: Sample) -> tuple[Score, ...]:
+        return (self.score(sample),)
+
+    def misses(self, case: Case) -> tuple[Score, ...]:
+        return (self.miss(case),)

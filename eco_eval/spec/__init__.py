@@ -1,0 +1,1 @@
+"""ecosystem.yaml as typed config."""

@@ -1,0 +1,100 @@
+"""The keys of ecosystem.yaml. Targets and scorers validate their own options, when the ecosystem is compiled."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, JsonValue, field_validator, model_validator
+
+from eco_eval.spec.models import JudgeConfig
+from eco_eval.spec.monitoring import MonitoringConfig, OnlineConfig
+from eco_eval.spec.options import NAME, Options, Share
+from eco_eval.spec.routing import RoutingConfig
+from eco_eval.spec.tuning import OptimizeConfig
+
+GateMode = Literal["block", "warn", "off"]
+InputType = Literal["string", "number", "boolean", "list", "object"]
+MAX_REPLICATES = 100
+
+
+class EvaluationConfig(Options):
+    """How the system is measured, and what it must reach."""
+
+    golden_set: str
+    """A file of cases, or an s3:// URL."""
+    smoke_set: str | None = None
+    """A few cases that must all pass offline. Promotion needs one."""
+    replicates: int = Field(3, ge=1, le=MAX_REPLICATES, strict=True)
+    """How often each case is run."""
+    run_mode: str = "headless"
+    """Told to the target: its own approval gates should warn and never pause."""
+    trajectory: bool = False
+    """Add a `trajectory` metric."""
+    judge: JudgeConfig = Field(default_factory=JudgeConfig)
+    metrics: list[dict[str, Any]] = Field(min_length=1)
+    thresholds: dict[str, Annotated[float, Field(ge=0, strict=True)]] = {}
+    """Metric id to the least it may score; for `latency` (seconds a call) and `cost` (a call), the most."""
+    gate: GateMode = "block"
+    max_band: Share = 0.05
+    """The largest shortfall that noise may excuse."""
+    max_error_rate: Share = 0.05
+    """Above this share of target or judge errors, the evaluation is unmeasured."""
+    slices: list[str] = ["language", "archetype"]
+    """Labels to break the scores down by."""
+    cluster_by: str | None = None
+    """A label that names each case's source. Cases that share one count as one piece of evidence."""
+    concurrency: int = Field(16, ge=1, le=1024)
+    """The most calls at once, for each shard."""
+    timeout: float = Field(60, gt=0)
+    """Seconds that one call may take."""
+    max_cost: float | None = Field(None, gt=0)
+    """Stop, resumably, when one invocation has spent this much."""
+    shards: int = Field(1, ge=1, le=256)
+    """Split the target's calls into this many Dagster steps, for workers to share."""
+    online: OnlineConfig | None = None
+
+    @field_validator("gate", mode="before")
+    @classmethod
+    def _false_is_off(cls, value: object) -> object:
+        return "off" if value is False else value.lower() if isinstance(value, str) else value
+
+
+class NotWorseThan(Options):
+    not_worse_than: float = Field(gt=0, le=0.5)
+    """Let an equal challenger take over, when it is surely within this much of the champion."""
+
+
+class PromotionConfig(Options):
+    """What it takes to reach staging and production."""
+
+    quality: str = "ragas"
+    """The metric that decides."""
+    staging: Share = 0.65
+    production: Share = 0.78
+    min_cases: int = Field(30, ge=1)
+    """The fewest scored cases that can reach production."""
+    beat: NotWorseThan | None = None
+
+    @model_validator(mode="after")
+    def _in_order(self) -> "PromotionConfig":
+        if self.staging > self.production:
+            raise ValueError(f"staging ({self.staging}) must not be above production ({self.production})")
+        return self
+
+
+class EcosystemConfig(Options):
+    """One system under test."""
+
+    name: str = Field(pattern=NAME)
+    version: str = Field("v1", pattern=NAME)
+    """A label for people. It is not part of the candidate's hash."""
+    target: dict[str, Any] | None = None
+    serving: dict[str, JsonValue] = {}
+    """What is promoted: model, prompt, retrieval settings. `{file: PATH}` stands for that file's text."""
+    inputs: dict[str, InputType] = {}
+    """The inputs that every case must have."""
+    watch: list[str] = []
+    """Globs of further files whose change makes a new candidate."""
+    evaluation: EvaluationConfig | None = None
+    promotion: PromotionConfig = Field(default_factory=PromotionConfig)
+    routing: RoutingConfig | None = None
+    optimize: OptimizeConfig | None = None
+    monitoring: MonitoringConfig | None = None

@@ -1,0 +1,116 @@
+"""Finds and loads ecosystems."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from eco_eval.errors import BadInput
+from eco_eval.files.text import read_text
+from eco_eval.files.yaml_file import Location, YamlFile
+from eco_eval.secrets import VARIABLE, expand, redact
+from eco_eval.spec.config import EcosystemConfig
+from eco_eval.spec.models import JudgeConfig
+from eco_eval.spec.validation import validate
+
+CONFIG_FILE = "ecosystem.yaml"
+MAX_CONFIG_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Ecosystem:
+    """A folder and its validated config."""
+
+    folder: Path
+    config: EcosystemConfig
+    source: YamlFile
+    serving: dict[str, Any]
+    """`config.serving` with its files read and its `build` filled in."""
+
+    @property
+    def name(self) -> str:
+        return self.config.name
+
+    @property
+    def judge(self) -> JudgeConfig:
+        """The configured judge, after JUDGE_MODEL."""
+        judge = self.config.evaluation.judge if self.config.evaluation else JudgeConfig()
+        return judge.model_copy(update={"model": os.environ.get("JUDGE_MODEL", "").strip() or judge.model})
+
+    def locate(self, path: str) -> str:
+        """A path from the config as an absolute path; an s3:// URL as it is."""
+        return path if path.startswith("s3://") else str(self.folder / path)
+
+
+def load_ecosystem(folder: str | Path, text: str | None = None) -> Ecosystem:
+    """Read a folder's ecosystem.yaml, or `text` in its place."""
+    path = Path(folder) if Path(folder).name == CONFIG_FILE else Path(folder, CONFIG_FILE)
+    if text is None and not path.is_file():
+        raise BadInput(
+            f"{path} does not exist. Name an ecosystem's folder, or start one with `eco-eval init {folder}`."
+        )
+    source = YamlFile(str(path), read_text(path, MAX_CONFIG_BYTES) if text is None else text)
+    try:
+        config = validate(EcosystemConfig, _version_as_typed(source), source)
+    except BadInput as invalid:
+        raise BadInput(source.repeated_keys + invalid.faults) from None
+    faults = list(source.repeated_keys)
+    root = path.parent.resolve()
+    serving = resolve_serving(config.serving, root, source, ["serving"], faults)
+    if faults:
+        raise BadInput(faults)
+    return Ecosystem(root, config, source, serving)
+
+
+def resolve_serving(value: Any, folder: Path, source: YamlFile, location: Location, faults: list[str]) -> Any:
+    """Replace `{file: PATH}` by the file's text and fill in `build`. What goes wrong is added to `faults`."""
+    try:
+        match value:
+            case {"file": str(path), **others} if not others and len(location) > 1:
+                return read_text(folder / path, MAX_CONFIG_BYTES)
+            case dict():
+                return {k: resolve_serving(v, folder, source, [*location, k], faults) for k, v in value.items()}
+            case list():
+                return [resolve_serving(v, folder, source, [*location, i], faults) for i, v in enumerate(value)]
+            case str() if list(location) == ["serving", "build"]:
+                return expand(value)
+            case str() if VARIABLE.fullmatch(value) or redact(value) != value:
+                raise BadInput(
+                    "serving is stored and shown in MLflow, so it holds no secret and only `build` reads a variable. "
+                    "Write the value, or the variable's bare name for your target to read."
+                )
+    except BadInput as error:
+        faults.append(source.fault(location, str(error)))
+    return value
+
+
+def ecosystems_root() -> Path:
+    """The folder of ecosystem folders that Dagster and the dashboard serve."""
+    return Path(os.environ.get("ECO_EVAL_ECOSYSTEMS") or ".").expanduser().resolve()
+
+
+def find_ecosystems(root: Path) -> dict[Path, Ecosystem | BadInput]:
+    """Each ecosystem in or directly below `root`. A malformed one gives its error, and spoils no other."""
+    found: dict[Path, Ecosystem | BadInput] = {}
+    taken: dict[str, Path] = {}
+    for path in sorted([*root.glob(CONFIG_FILE), *root.glob(f"[!.]*/{CONFIG_FILE}")]):
+        try:
+            ecosystem = load_ecosystem(path)
+            if (first := taken.setdefault(identifier(ecosystem.name), path)) != path:
+                raise BadInput(ecosystem.source.fault(["name"], f"{first} has this name too. Rename one."))
+            found[path.parent] = ecosystem
+        except BadInput as error:
+            found[path.parent] = error
+    return found
+
+
+def identifier(name: str) -> str:
+    """The name in the letters that Dagster allows."""
+    return "".join(letter if letter.isascii() and letter.isalnum() else "_" for letter in name)
+
+
+def _version_as_typed(source: YamlFile) -> Any:
+    """`version: 1.10` is a label, not the number 1.1."""
+    if (node := source.node(["version"])) and isinstance(source.data["version"], float):
+        return {**source.data, "version": node.value}
+    return source.data

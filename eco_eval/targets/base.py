@@ -1,0 +1,67 @@
+"""What a target is told, and what it must do."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, ClassVar
+
+import msgspec
+
+from eco_eval.golden.case import Case
+from eco_eval.providers.session import Session
+from eco_eval.spec.options import Options
+
+
+class Context:
+    """What a call is told besides its inputs."""
+
+    __slots__ = ("_encoded", "_serving", "case", "replicate", "run_mode")
+
+    def __init__(self, encoded_serving: bytes, case: str, replicate: int, run_mode: str) -> None:
+        self._encoded = encoded_serving
+        self._serving: dict[str, Any] | None = None
+        self.case = case
+        self.replicate = replicate
+        self.run_mode = run_mode
+
+    @property
+    def serving(self) -> dict[str, Any]:
+        """This call's own copy, so that a target that changes it cannot disturb another call."""
+        if self._serving is None:
+            self._serving = msgspec.json.decode(self._encoded)
+        return self._serving
+
+    def as_json(self) -> dict[str, Any]:
+        """What a remote target is sent."""
+        return {"serving": self.serving, "replicate": self.replicate, "run_mode": self.run_mode}
+
+    def __getitem__(self, key: str) -> Any:
+        return self.as_json()[key]
+
+
+Call = Callable[[dict[str, Any], Context], Any]
+"""Returns the output, a dict; may be async. Its `usage` may hold `input_tokens`, `output_tokens`, `cost`, `model`
+and `latency` (seconds, in place of the runner's own timing). `CannotMeasure` stops the run; any other exception is
+this call's error."""
+
+
+class Target(Options):
+    """The `target` block. A subclass has a field named after its kind, and writes `connect`."""
+
+    keeps_time: ClassVar[bool] = True
+    """Whether its calls enforce `session.timeout` themselves. If not, the runner does."""
+
+    def connect(self, session: Session) -> Call:
+        """A function that many threads may call at once. Makes no call itself; raises `BadInput` if it cannot work."""
+        raise NotImplementedError
+
+    def identity(self, folder: Path) -> Any:
+        """All that says which system this is, for the candidate's hash. Never a secret."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def case_faults(self, case: Case, serving: dict[str, Any]) -> Iterator[str]:
+        """Why this case cannot be sent, such as an input that a template needs. Asked before any call is made."""
+        yield from ()
+
+    def estimate(self, case: Case, serving: dict[str, Any]) -> float | None:
+        """The likely cost of one call, if it can be known in advance."""
+        return None

@@ -1,0 +1,61 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+import yaml
+
+from eco_eval.store import open_store
+
+DATA = Path(os.environ.get("ECO_EVAL_DATA") or Path(__file__).parents[2] / "shared" / "data")
+SETTINGS = ("ECO_EVAL_", "DAGSTER_HOME", "MLFLOW_TRACKING_", "JUDGE_", "OPENAI_", "AWS_PROFILE", "AWS_SESSION")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_outside_world():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(SETTINGS)]:
+            patch.delenv(name)
+        patch.setenv("AWS_ACCESS_KEY_ID", "testing")
+        patch.setenv("AWS_SECRET_ACCESS_KEY", "testing")
+        patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
+        yield
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Every test has an empty home, and runs in a folder of its own."""
+    monkeypatch.setenv("ECO_EVAL_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def store(home):
+    return open_store()
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    if not DATA.is_dir():
+        pytest.skip(f"the public data is not in {DATA}; set ECO_EVAL_DATA")
+    return DATA
+
+
+@pytest.fixture
+def lay_out(tmp_path):
+    """lay_out(config, {"app.py": text, "cases.jsonl": rows}) writes an ecosystem, and returns its folder."""
+
+    def write(config, files=None):
+        folder = tmp_path / "ecosystems" / config["name"]
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "ecosystem.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+        for name, content in (files or {}).items():
+            text = content if isinstance(content, str) else "".join(json.dumps(row) + "\n" for row in content)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text)
+        return folder
+
+    return write
