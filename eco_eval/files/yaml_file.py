@@ -25,7 +25,7 @@ _YAML_1_2 = {
 class _Loader(yaml.CSafeLoader):
     """Only what JSON would call a number or a boolean is one: `007`, `no`, `12:30` and dates stay as typed."""
 
-    yaml_implicit_resolvers = {  # noqa: RUF012
+    yaml_implicit_resolvers = {
         None: [(_TAG + kind, re.compile(f"(?:{pattern})$")) for kind, pattern in _YAML_1_2.items()]
     }
 

@@ -57,7 +57,7 @@ class Meter:
         """Call before each paid call. Calls already in flight still finish, and are kept."""
         if self.max_cost is not None and self.spent >= self.max_cost:
             raise CannotMeasure(
-                f"Stopped at max_cost, with {self.spent:.4g} spent. Nothing is lost: the same command goes on from here."
+                f"Stopped at max_cost, with {self.spent:.4g} spent. The same command goes on from here."
             )
 
 
