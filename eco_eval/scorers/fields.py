@@ -1,0 +1,157 @@
+"""Reads the conventional fields of a case and an output, wherever a metric says they are."""
+
+import unicodedata
+from typing import Any, Final
+
+import msgspec
+from pydantic import Field, field_validator
+
+from eco_eval.golden.case import Case
+from eco_eval.scorers.refusals import is_refusal
+from eco_eval.spec.options import Options
+
+MISSING: Final[Any] = msgspec.UNSET
+"""What `lookup` gives for a field that is not there. None is a value."""
+ID_KEYS = ("id", "source", "doc_id")
+TEXT_KEYS = ("text", "content", "page_content")
+FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def lookup(data: Any, path: str) -> Any:
+    """The value at a dotted path such as `choices.0.text`, or `MISSING`. `*` is the whole of `data`."""
+    if isinstance(data, dict) and path in data:
+        return data[path]
+    if path == "*":
+        return data
+    for step in path.split("."):
+        if isinstance(data, dict):
+            data = data.get(step, MISSING)
+        elif isinstance(data, list) and step.removeprefix("-").isdecimal() and -len(data) <= int(step) < len(data):
+            data = data[int(step)]
+        else:
+            return MISSING
+    return data
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, nothing as "", and anything else as JSON."""
+    if isinstance(value, str):
+        return value
+    return "" if value is None or value is MISSING else msgspec.json.encode(value).decode()
+
+
+def as_flag(value: Any) -> bool | None:
+    """True or false, also as a spreadsheet writes them. None for anything else."""
+    return value if isinstance(value, bool) else FLAGS.get(as_text(value).strip().lower())
+
+
+def fold(text: str) -> str:
+    """The text without case or outer space, and with accents spelt one way."""
+    return text.strip().lower() if text.isascii() else unicodedata.normalize("NFC", text.strip().casefold())
+
+
+def same_value(a: Any, b: Any) -> bool:
+    """Equal but for case and outer space. True is not 1; "3" is 3 and 3.0, but "007" is not "7"."""
+    if isinstance(a, str) and isinstance(b, str):
+        return a == b or fold(a) == fold(b)
+    if isinstance(a, str) or isinstance(b, str):
+        return _spells(a, b) if isinstance(a, str) else _spells(b, a)
+    if isinstance(a, list) and isinstance(b, list):
+        return len(a) == len(b) and all(map(same_value, a, b))
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(same_value(value, b[key]) for key, value in a.items())
+    return a is not MISSING and isinstance(a, bool) == isinstance(b, bool) and a == b
+
+
+def _spells(text: str, value: Any) -> bool:
+    if isinstance(value, bool):
+        return fold(text) == as_text(value)
+    try:
+        # JSON's grammar, so that "007" is a code and not the number 7.
+        return isinstance(value, int | float) and msgspec.json.decode(text, type=int | float) == value
+    except (msgspec.DecodeError, UnicodeError):
+        return False
+
+
+class Passage(msgspec.Struct, gc=False):
+    """One retrieved context."""
+
+    id: str | None
+    text: str
+    score: float | None = None
+
+
+def passages(value: Any) -> list[Passage]:
+    """A list of strings or of `{id, text, score}`, one of them alone, or a mapping of id to text."""
+    if isinstance(value, dict) and not any(key in value for key in ("id", "text", "page_content")):
+        return [Passage(str(name), as_text(text)) for name, text in value.items()]
+    items = value if isinstance(value, list) else [value] if value and isinstance(value, str | dict) else []
+    return [_passage(item) if isinstance(item, dict) else Passage(None, as_text(item)) for item in items]
+
+
+def first_of(item: dict[str, Any], keys: tuple[str, ...]) -> str | None:
+    """The text under the first of `keys` that has a value."""
+    for key in keys:
+        if (value := item.get(key)) is not None:
+            return as_text(value)
+    return None
+
+
+def _passage(item: dict[str, Any]) -> Passage:
+    text, score = first_of(item, TEXT_KEYS), item.get("score")
+    if text is None:
+        text = as_text({key: value for key, value in item.items() if key not in (*ID_KEYS, "score")} or None)
+    return Passage(first_of(item, ID_KEYS), text, score if type(score) in (int, float) else None)
+
+
+class Fields(Options):
+    """Where the conventional fields are, as dotted paths."""
+
+    question_path: str = Field("question", alias="question")
+    """In the case's inputs."""
+    reference_path: str = Field("answer", alias="reference")
+    """The reference answer, in the case's expected."""
+    should_abstain_path: str = Field("should_abstain", alias="should_abstain")
+    """In the case's expected."""
+    answer_path: str = Field("answer", alias="answer")
+    """In the output, as are all that follow."""
+    contexts_path: str = Field("contexts", alias="contexts")
+    abstained_path: str = Field("abstained", alias="abstained")
+    citations_path: str = Field("citations", alias="citations")
+    evidence_path: str = Field("evidence", alias="evidence")
+
+    @field_validator("question_path")
+    @classmethod
+    def _within_inputs(cls, path: str) -> str:
+        return path.removeprefix("inputs.")
+
+    @field_validator("reference_path", "should_abstain_path")
+    @classmethod
+    def _within_expected(cls, path: str) -> str:
+        return path.removeprefix("expected.")
+
+    def question(self, case: Case) -> str:
+        """Empty when the case has none."""
+        return as_text(lookup(case.inputs, self.question_path))
+
+    def reference(self, case: Case) -> str | None:
+        """None when the case has none."""
+        return as_text(lookup(case.expected, self.reference_path)).strip() or None
+
+    def should_abstain(self, case: Case) -> bool:
+        return as_flag(lookup(case.expected, self.should_abstain_path)) is True
+
+    def answer(self, output: dict[str, Any]) -> str:
+        """Empty when the output has none."""
+        return as_text(lookup(output, self.answer_path))
+
+    def contexts(self, output: dict[str, Any]) -> list[Passage]:
+        """Best first; empty when the output has none."""
+        return passages(lookup(output, self.contexts_path))
+
+    def abstained(self, output: dict[str, Any]) -> bool:
+        """The flag, or else an answer that is empty or only a refusal. With neither field it is no abstention."""
+        if (flag := as_flag(lookup(output, self.abstained_path))) is not None:
+            return flag
+        answer = lookup(output, self.answer_path)
+        return answer is None or (isinstance(answer, str) and (not answer.strip() or is_refusal(answer)))
