@@ -1,0 +1,94 @@
+"""Sentence embeddings on this machine's CPU: no key and no PyTorch."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from eco_eval.errors import CallFailed
+from eco_eval.providers.hub import HubModel
+from eco_eval.providers.language import language_name, language_of
+
+if TYPE_CHECKING:
+    from eco_eval.providers.encoders import Floats
+
+ENGLISH = HubModel("Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9")
+MULTILINGUAL = HubModel(
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+)
+MULTILINGUAL_READS = (
+    "en ar bg ca cs da de el es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv mk mn mr ms my nb nl no pl pt "
+    "ro ru sk sl sq sr sv th tr uk ur vi zh"
+)
+"""As its model card lists them; `nb` is `no` too."""
+DIMENSIONS = 384
+BATCH_TOKENS = 1024
+# Encoders use the cores as well as they can; running several at once would only multiply their memory.
+_turn = threading.Lock()
+
+
+class LocalEmbedder:
+    """Cheap to make: the model is loaded at the first `embed`, once a process. Safe to share between threads."""
+
+    def __init__(self, multilingual: bool = False) -> None:
+        self._model = MULTILINGUAL if multilingual else ENGLISH
+        self.name = self._model.repository
+        self.languages = tuple(MULTILINGUAL_READS.split()) if multilingual else ("en",)
+
+    def reads_language(self, code: str) -> bool:
+        """For a label such as `es` or `pt-BR`."""
+        return code.strip().lower().replace("_", "-").partition("-")[0] in self.languages
+
+    def reads(self, text: str) -> bool:
+        """False only when the text is clearly in another language. Numbers and most names are in every language."""
+        return language_of(text, self.languages) in self.languages
+
+    def embed(self, texts: Sequence[str]) -> "Floats":
+        """One unit row a text. A long text is the mean of its windows: nothing is cut off."""
+        import numpy as np
+
+        sums = np.zeros((len(texts), DIMENSIONS), np.float32)
+        with _turn:
+            tokenizer, encoder = _load(self._model)
+            for batch in _batches(tokenizer, texts):
+                ids = np.zeros((len(batch), len(batch[-1][1])), np.int64)
+                mask = np.zeros_like(ids)
+                for row, (_, window) in enumerate(batch):
+                    ids[row, : len(window)], mask[row, : len(window)] = window, 1
+                np.add.at(sums, [owner for owner, _ in batch], encoder(ids, mask).sum(1, where=mask[..., None] > 0))
+        return sums / np.linalg.norm(sums, axis=1, keepdims=True)
+
+
+def embedder_for(text: str) -> LocalEmbedder:
+    """The smallest local model that reads this text, or `CallFailed` naming its language."""
+    for embedder in (LocalEmbedder(), LocalEmbedder(multilingual=True)):
+        if embedder.reads(text):
+            return embedder
+    raise CallFailed(f"no local embedding model reads {language_name(language_of(text, embedder.languages))}")
+
+
+def _batches(tokenizer: Any, texts: Sequence[str]) -> Iterator[list[tuple[int, list[int]]]]:
+    """Windows of about one length, each with the index of its text, so that little is spent on padding."""
+    encodings = (tokenizer.encode(text.encode(errors="replace").decode()) for text in texts)
+    windows = [(index, part.ids) for index, whole in enumerate(encodings) for part in (whole, *whole.overflowing)]
+    batch: list[tuple[int, list[int]]] = []
+    for window in sorted(windows, key=lambda window: len(window[1])):
+        if len(batch) * len(window[1]) > BATCH_TOKENS:
+            yield batch
+            batch = []
+        batch.append(window)
+    if batch:
+        yield batch
+
+
+@cache
+def _load(model: HubModel) -> tuple[Any, Any]:
+    from tokenizers import Tokenizer
+
+    from eco_eval.providers.encoders import NumpyEncoder, OnnxEncoder
+
+    encoder, window = (OnnxEncoder, 256) if model == ENGLISH else (NumpyEncoder, 128)
+    tokenizer = Tokenizer.from_file(model.file("tokenizer.json"))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(window)
+    return tokenizer, encoder(model)
