@@ -1,18 +1,26 @@
 """A user's text file."""
 
 from pathlib import Path
+from typing import BinaryIO
 
 from eco_eval.errors import BadInput
+from eco_eval.store.size import too_large
+
+
+def open_file(path: Path, limit: int) -> BinaryIO:
+    """The file as a stream, refused unread when it is over `limit` bytes."""
+    try:
+        if path.stat().st_size > limit:
+            raise too_large(str(path), limit)
+        return path.open("rb")
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}. Check the path.") from error
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
     """The file's content, refused unread when it is over `limit` bytes."""
-    try:
-        if path.stat().st_size > limit:
-            raise BadInput(f"{path}: larger than the limit of {limit / 2**20:g} MiB. Split it.")
-        return path.read_bytes()
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}. Check the path.") from error
+    with open_file(path, limit) as file:
+        return file.read()
 
 
 def decode(content: bytes, name: str) -> str:

@@ -53,8 +53,8 @@ class YamlFile:
 
     def node(self, location: Location) -> yaml.Node | None:
         """The value at `location`, as it was typed."""
-        steps = self._walk(location)
-        return steps[-1][1] if steps and len(steps) == len(location) else None
+        nodes = [self._root, *(value for _, value in self._walk(location))]
+        return nodes[-1] if len(nodes) > len(location) else None
 
     def line(self, location: Location) -> int:
         """The line of the key at `location`, or of its nearest parent that is in the file."""

@@ -1,0 +1,126 @@
+"""Rows in JSON Lines, JSON and YAML."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import IO, Any
+
+import msgspec
+import yaml
+
+from eco_eval.errors import BadInput
+from eco_eval.files.json_value import check_value, parse_json
+from eco_eval.files.text import decode
+from eco_eval.files.yaml_file import MAX_DEPTH, YamlFile
+from eco_eval.store.size import too_large
+
+MAX_ROW_BYTES = 8 * 2**20
+ROW_TOO_LARGE = f"the row is larger than the limit of {MAX_ROW_BYTES // 2**20} MiB. Shorten it."
+LIST_KEYS = ("cases", "tests", "goldens", "samples", "rows", "records", "data")
+Reject = Callable[[int, str], None]
+Numbered = Iterator[tuple[int, Any]]
+
+
+def json_lines(stream: IO[bytes], name: str, limit: int, reject: Reject) -> Numbered:
+    """One value a line, holding only that line in memory."""
+    number = size = 0
+    starts_line = True
+    while line := stream.readline(MAX_ROW_BYTES + 1):
+        if (size := size + len(line)) > limit:
+            raise too_large(name, limit)
+        if not starts_line:
+            starts_line = line.endswith(b"\n")
+            continue
+        number += 1
+        if len(line) > MAX_ROW_BYTES:
+            starts_line = line.endswith(b"\n")
+            reject(number, ROW_TOO_LARGE)
+        # Files that were joined together have a byte-order mark on later lines too.
+        elif line := line.removeprefix(codecs.BOM_UTF8).strip():
+            try:
+                yield number, parse_json(line)
+            except ValueError as error:
+                if number == 1 and line[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+                    raise BadInput(f"{name}:1: {error}") from None
+                reject(number, str(error))
+
+
+def json_items(content: bytes, name: str, reject: Reject) -> Numbered:
+    """The items of a JSON list."""
+    content = decode(content, name).encode()
+    try:
+        document = msgspec.json.decode(content.rstrip() or b"[]", type=list[msgspec.Raw] | dict[str, msgspec.Raw])
+        if isinstance(document, dict):
+            key = list_key(document, name)
+            if content.count(f'"{key}"'.encode()) > 1:
+                parse_json(content)  # refuses a second list under the same key
+            document = msgspec.json.decode(document[key], type=list[msgspec.Raw])
+    except msgspec.ValidationError as error:
+        raise _not_a_list(name) from error
+    except RecursionError:
+        raise BadInput(f"{name}: nested more than {MAX_DEPTH} levels deep. Flatten it.") from None
+    except (msgspec.DecodeError, ValueError) as error:
+        raise BadInput(_malformed(content, name, str(error))) from error
+    line, counted, position = 1, 0, 0
+    for item in map(bytes, document):
+        start = content.index(item, position)
+        line, counted, position = line + content.count(b"\n", counted, start), start, start + len(item)
+        try:
+            if len(item) > MAX_ROW_BYTES:
+                raise ValueError(ROW_TOO_LARGE)
+            yield line, parse_json(item)
+        except ValueError as error:
+            reject(line, str(error))
+
+
+def yaml_items(content: bytes, name: str, reject: Reject) -> Numbered:
+    """The items of a YAML list."""
+    source = YamlFile(name, decode(content, name))
+    if source.repeated_keys:
+        raise BadInput(source.repeated_keys)
+    items, nodes = yaml_list(source)
+    for item, node in zip(items, nodes, strict=True):
+        try:
+            if node.end_mark.index - node.start_mark.index > MAX_ROW_BYTES:
+                raise ValueError(ROW_TOO_LARGE)
+            check_value(item)
+            yield node.start_mark.line + 1, item
+        except ValueError as error:
+            reject(node.start_mark.line + 1, str(error))
+
+
+def yaml_list(source: YamlFile) -> tuple[list[Any], list[yaml.Node]]:
+    """The document's list of rows, and where each was typed."""
+    if source.data is None:
+        return [], []
+    path = [list_key(source.data, source.name)] if isinstance(source.data, dict) else []
+    items, node = source.data[path[0]] if path else source.data, source.node(path)
+    if not isinstance(items, list) or not isinstance(node, yaml.SequenceNode):
+        raise _not_a_list(source.name)
+    return items, node.value
+
+
+def list_key(document: Mapping[str, object], name: str) -> str:
+    """The one key, such as `cases`, under which a document keeps its rows."""
+    keys = [key for key in LIST_KEYS if key in document]
+    if len(keys) != 1:
+        raise _not_a_list(name)
+    return keys[0]
+
+
+def _not_a_list(name: str) -> BadInput:
+    return BadInput(f"{name}:1: should be a list of rows, alone or under one key of: {', '.join(LIST_KEYS)}.")
+
+
+def _malformed(content: bytes, name: str, error: str) -> str:
+    if not (at := re.search(r" \(byte (\d+)\)", error)):
+        return f"{name}: not valid JSON: {error}"
+    position = int(at[1])
+    line = content.count(b"\n", 0, position) + 1
+    fix = "Check the quotes, commas and brackets."
+    if "trailing char" in error:
+        fix = "If it has one object a line, rename it to .jsonl."
+    elif content[position:].startswith((b"NaN", b"Infinity")):
+        fix = "NaN and Infinity are not values: write null."
+    problem = error[: at.start()].removeprefix("JSON is malformed: ")
+    return f"{name}:{line}: not valid JSON: {problem}. {fix}"

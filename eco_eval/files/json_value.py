@@ -1,0 +1,52 @@
+"""Strict JSON: no NaN, no repeated key, no endless nesting."""
+
+import math
+import re
+
+import jiter
+
+from eco_eval.files.yaml_file import MAX_DEPTH
+
+_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it."
+_MAY_OVERFLOW = re.compile(rb"[eE]\+?[0-9]{3}")
+
+
+def parse_json(content: bytes) -> object:
+    """The value, or a `ValueError` that says what to fix."""
+    try:
+        value = jiter.from_json(content, allow_inf_nan=False, catch_duplicate_keys=True, cache_mode="keys")
+    except ValueError as error:
+        raise ValueError(_explain(content, str(error))) from None
+    if content.count(b"[") + content.count(b"{") > MAX_DEPTH or _MAY_OVERFLOW.search(content):
+        check_value(value)
+    return value
+
+
+def check_value(value: object, depth: int = 0) -> None:
+    """Raise a `ValueError` unless JSON can hold the value as it is."""
+    if isinstance(value, dict | list):
+        if depth >= MAX_DEPTH:
+            raise ValueError(_TOO_DEEP)
+        if isinstance(value, dict) and not all(isinstance(key, str) for key in value):
+            raise ValueError("has a key that is not text. Quote it.")
+        for item in value.values() if isinstance(value, dict) else value:
+            check_value(item, depth + 1)
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("holds a number that is not finite. Write null, or leave the field out.")
+    elif not (value is None or isinstance(value, str | int | float)):
+        raise ValueError(f"holds a {type(value).__name__}, which JSON cannot. Write it as text or a list.")
+
+
+def _explain(content: bytes, error: str) -> str:
+    if repeated := re.match(r"Detected duplicate key (.*) at line", error):
+        return f"the key {repeated[1][:60]} is repeated. Keep one."
+    if error.startswith("recursion limit"):
+        return _TOO_DEEP
+    try:
+        check_value(jiter.from_json(content))
+    except ValueError as lenient:
+        if "not finite" in str(lenient):
+            return "NaN and Infinity are not values. Write null, or leave the field out."
+    if b"\0" in content or content.decode(errors="ignore").encode() != content:
+        return "not UTF-8 text. Save the file as UTF-8."
+    return f"not valid JSON: {error.replace('line 1 ', '')}. Write one whole object, with straight double quotes."

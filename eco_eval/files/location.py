@@ -1,0 +1,83 @@
+"""A user's file or folder, named by a local path or an s3:// URL."""
+
+import io
+import shutil
+import uuid
+from pathlib import Path
+from typing import BinaryIO
+
+from eco_eval.errors import BadInput, NotStored
+from eco_eval.files.text import open_file
+from eco_eval.store import open_store
+from eco_eval.store.s3_bucket import Bucket, split_url
+
+
+def is_s3(location: str) -> bool:
+    return location.startswith("s3://")
+
+
+def open_location(location: str, limit: int) -> BinaryIO:
+    """The content as a stream. A file that is missing, or over `limit` bytes, is `BadInput`."""
+    if not is_s3(location):
+        return open_file(Path(location), limit)
+    bucket, key = _object_at(location)
+    try:
+        return io.BytesIO(bucket.get(key, limit).content)
+    except NotStored as error:
+        raise BadInput(f"{location}: no such object. Upload it, or check the URL.") from error
+
+
+def read_location(location: str, limit: int) -> bytes:
+    """The whole content; see `open_location`."""
+    with open_location(location, limit) as stream:
+        return stream.read()
+
+
+def location_exists(location: str) -> bool:
+    """Whether a file is there."""
+    if not is_s3(location):
+        return Path(location).is_file()
+    bucket, key = _object_at(location)
+    return bucket.exists(key)
+
+
+def list_location(location: str) -> dict[str, str]:
+    """The file, or every file below the folder, sorted, each with a tag that changes when its content does.
+
+    Nothing there gives an empty dict. Names that start with a dot are left out.
+    """
+    if is_s3(location):
+        name, key = split_url(location)
+        if key and not key.endswith("/") and (etag := Bucket(name).etags(key).get(key)):
+            return {location: etag}
+    elif Path(location).is_file():
+        status = Path(location).stat()
+        return {location: f"{status.st_mtime_ns}-{status.st_size}"}
+    return {f"{location.rstrip('/')}/{key}": tag for key, tag in open_store(location).versions("").items()}
+
+
+def write_location(location: str, content: bytes) -> None:
+    """Replace the file atomically. A local one keeps its permissions, and a link to it stays a link."""
+    if is_s3(location):
+        bucket, key = _object_at(location)
+        return bucket.put(key, content)
+    path = Path(location).resolve()
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(content)
+            if path.exists():
+                shutil.copymode(path, draft)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise BadInput(f"Cannot write {location}: {error.strerror}.") from error
+
+
+def _object_at(location: str) -> tuple[Bucket, str]:
+    name, key = split_url(location)
+    if not key or key.endswith("/"):
+        raise BadInput(f"{location} is a folder. Name a file in it.")
+    return Bucket(name), key

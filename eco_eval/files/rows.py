@@ -1,0 +1,120 @@
+"""The one reader of users' row files: JSON Lines, JSON, YAML, CSV, TSV (each also gzipped) and xlsx."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from pathlib import PurePosixPath
+from typing import IO, Any
+
+from eco_eval.errors import BadInput
+from eco_eval.files.documents import Numbered, json_items, json_lines, yaml_items
+from eco_eval.files.location import open_location
+from eco_eval.files.table import Delimited, Header, table_rows
+from eco_eval.files.text import decode
+from eco_eval.files.workbook import read_sheet
+from eco_eval.store.size import too_large
+
+MAX_FILE_BYTES = 512 * 2**20
+# These take many times their size in memory.
+MAX_BYTES_OF = {"yaml": 16 * 2**20, "xlsx": 32 * 2**20}
+MAX_FAULTS = 1000
+FORMATS = {
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "json",
+    ".yaml": "yaml",
+    ".yml": "yaml",
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".xlsx": "xlsx",
+}
+
+
+def format_of(name: str) -> str | None:
+    """The format that a file's name stands for, if it is one of ours."""
+    return FORMATS.get(PurePosixPath(name.lower().removesuffix(".gz")).suffix)
+
+
+class Rows:
+    """Iterate once for `(line, row)` pairs. A table's cells are text (see `values`), and blank ones are left out.
+
+    Unreadable rows, and those the caller `reject`s on the way, are raised together when the iteration ends.
+    With `skip_unreadable` they are only counted in `skipped`. A file that cannot be read at all always raises.
+    """
+
+    def __init__(
+        self, name: str, open_file: Callable[[int], IO[bytes]], columns: Collection[str], skip_unreadable: bool
+    ) -> None:
+        if not (kind := format_of(name)):
+            raise BadInput(f"{name}: cannot tell the format. Save it as one of: {', '.join(FORMATS)}.")
+        self.name = name
+        self.format = kind
+        self.is_table = kind in ("csv", "tsv", "xlsx")
+        self.header: Header | None = None
+        """A table's header, once the iteration has begun."""
+        self.decimal_comma = False
+        """Whether the file has semicolons, as spreadsheets write where 1.234 is over a thousand."""
+        self.skipped = 0
+        self.faults: list[str] = []
+        """The first `MAX_FAULTS`, each as `file:line: problem`."""
+        self._open_file = open_file
+        self._columns = columns
+        self._skip_unreadable = skip_unreadable
+
+    def reject(self, line: int, problem: str) -> None:
+        """Record a fault in a row."""
+        self.skipped += 1
+        if len(self.faults) < MAX_FAULTS:
+            self.faults.append(f"{self.name}:{line}: {problem}")
+        elif not self._skip_unreadable:
+            raise BadInput(self.faults)
+
+    def __iter__(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        limit = MAX_BYTES_OF.get(self.format, MAX_FILE_BYTES)
+        try:
+            with self._open_file(limit) as file:
+                stream: Any = gzip.open(file) if self.name.lower().endswith(".gz") else file  # noqa: SIM115
+                for line, row in self._parse(stream, limit):
+                    if type(row) is dict:
+                        yield line, row
+                    else:
+                        self.reject(line, 'a row should be an object, like {"key": "value"}.')
+        except (OSError, EOFError, zlib.error) as error:
+            raise BadInput(f"{self.name}: cannot be read to its end ({error}). Copy it again.") from error
+        if self.faults and not self._skip_unreadable:
+            raise BadInput(self.faults)
+
+    def _parse(self, stream: IO[bytes], limit: int) -> Numbered:
+        if self.format == "jsonl":
+            return json_lines(stream, self.name, limit, self.reject)
+        content = _read_up_to(stream, self.name, limit)
+        if not self.is_table:
+            return (json_items if self.format == "json" else yaml_items)(content, self.name, self.reject)
+        if self.format == "xlsx":
+            sheet = read_sheet(content, self.name, self._columns, self.reject)
+            self.header = sheet.header
+            return table_rows(sheet.grid, sheet.header, self.name, self.reject)
+        table = Delimited(decode(content, self.name), self._columns, "\t" if self.format == "tsv" else ",")
+        self.header, self.decimal_comma = table.header, table.separator == ";"
+        return table_rows(table.grid(self.reject), table.header, self.name, self.reject)
+
+
+def read_rows(location: str, columns: Collection[str] = (), *, skip_unreadable: bool = False) -> Rows:
+    """The rows at a path or s3:// URL. `columns` are those a table may have: they find and spell its header."""
+    return Rows(location, lambda limit: open_location(location, limit), columns, skip_unreadable)
+
+
+def parse_rows(content: bytes, name: str, columns: Collection[str] = (), *, skip_unreadable: bool = False) -> Rows:
+    """The rows in a file's content; `name` tells the format."""
+    return Rows(name, lambda _: io.BytesIO(content), columns, skip_unreadable)
+
+
+def _read_up_to(stream: IO[bytes], name: str, limit: int) -> bytes:
+    """All of a stream whose size is not known in advance."""
+    content = io.BytesIO()
+    while chunk := stream.read(2**20):
+        content.write(chunk)
+        if content.tell() > limit:
+            raise too_large(name, limit)
+    return content.getvalue()

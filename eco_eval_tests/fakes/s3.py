@@ -1,0 +1,36 @@
+"""S3 on loopback, served by moto. Import both fixtures: `from eco_eval_tests.fakes.s3 import bucket, s3_endpoint`."""
+
+import logging
+import threading
+import uuid
+
+import boto3
+import pytest
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint():
+    from moto.server import DomainDispatcherApplication, create_backend_app
+    from werkzeug.serving import make_server
+
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    moto, turn = DomainDispatcherApplication(create_backend_app, service="s3"), threading.Lock()
+
+    def one_at_a_time(environ, start_response):
+        # S3 checks a write's condition and stores it in one step; moto takes two.
+        with turn:
+            return moto(environ, start_response)
+
+    server = make_server("127.0.0.1", 0, one_at_a_time, threaded=True)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    yield f"http://127.0.0.1:{server.server_port}"
+    server.shutdown()
+
+
+@pytest.fixture
+def bucket(s3_endpoint, monkeypatch):
+    """The s3:// URL of a new, empty bucket, which this process and its children can reach."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
+    name = f"test-{uuid.uuid4().hex[:12]}"
+    boto3.client("s3", endpoint_url=s3_endpoint).create_bucket(Bucket=name)
+    return f"s3://{name}"
