@@ -1,23 +1,96 @@
 """Which models to call, and where."""
 
+import os
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, JsonValue, model_validator
+
 from eco_eval.spec.options import Options, Share, VariableName
+
+OPENAI_URL = "https://api.openai.com/v1"
+
+
+def check_url(url: str) -> str:
+    """Refuse what is not an http(s) URL, or has a password in it."""
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("should be a URL that starts with http:// or https://")
+    if "@" in parts.netloc:
+        raise ValueError("should not hold a user or password. Name an environment variable for the secret")
+    return url
+
+
+def default_url() -> str:
+    """Where the OpenAI SDK goes when it is given no URL, and so where OPENAI_API_KEY belongs."""
+    return (os.environ.get("OPENAI_BASE_URL", "").strip() or OPENAI_URL).rstrip("/")
+
+
+class Price(Options):
+    """What a million tokens cost."""
+
+    input: float = Field(ge=0)
+    output: float = Field(0, ge=0)
+
+    def of(self, input_tokens: int, output_tokens: int) -> float:
+        return (input_tokens * self.input + output_tokens * self.output) / 1e6
 
 
 class ModelConfig(Options):
     """A hosted or self-hosted model."""
 
-    model: str
-    base_url: str | None = None
-    """An OpenAI-compatible endpoint."""
+    model: str = Field(min_length=1)
+    provider: Literal["openai", "bedrock"] = "openai"
+    """`openai` is any OpenAI-compatible endpoint."""
+    base_url: Annotated[str, AfterValidator(check_url)] | None = None
+    """The endpoint. By default OPENAI_BASE_URL, or else the provider's own."""
     api_key_env: VariableName | None = None
-    """The environment variable that holds the key."""
+    """The environment variable that holds the key. Without it, a `base_url` is sent no key."""
+    region: str | None = None
+    """For Bedrock. By default, that of the AWS configuration."""
+    temperature: float | None = Field(None, ge=0)
+    max_tokens: int | None = Field(None, ge=1)
+    """The longest reply."""
+    parameters: dict[str, JsonValue] = {}
+    """Further fields of each request, such as `reasoning_effort` or `seed`."""
+    price: Price | None = None
+    """Needed for costs to be shown, and for `max_cost`."""
+    requests_per_minute: float | None = Field(None, gt=0)
+
+    @model_validator(mode="after")
+    def _fits_provider(self) -> Self:
+        if self.provider == "bedrock" and self.api_key_env:
+            raise ValueError("Bedrock signs with your AWS credentials. Remove api_key_env")
+        if self.provider != "bedrock" and self.region:
+            raise ValueError("region is for Bedrock. Add `provider: bedrock`, or remove it")
+        if taken := {"model", "messages", "stream", "n"} & set(self.parameters):
+            raise ValueError(f"parameters cannot set {', '.join(sorted(taken))}. Remove it")
+        return self
+
+    @property
+    def endpoint(self) -> str:
+        """Where calls go."""
+        if self.base_url:
+            return self.base_url.rstrip("/")
+        return default_url() if self.provider == "openai" else f"bedrock:{self.region or 'default'}"
+
+    def identity(self) -> dict[str, Any]:
+        """All that can change a reply. Keys, prices and pacing cannot."""
+        parts = urlsplit(self.endpoint)
+        without_password = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        settings = self.model_dump(include={"temperature", "max_tokens", "parameters"}, exclude_defaults=True)
+        return {"model": self.model, "endpoint": without_password, **settings}
 
 
 class JudgeConfig(ModelConfig):
     """The model that grades answers."""
 
-    model: str = "local"
+    model: str = Field("local", min_length=1)
     """`local` needs no key. JUDGE_MODEL overrides this."""
+    embeddings: ModelConfig | None = None
+    """The model that compares questions, for answer relevance. By default a local one."""
+    max_context_chars: int = Field(48_000, ge=500)
+    """The most retrieved text in one call to an LLM judge. More is split over several calls."""
     labels: str | None = None
     """A file of people's labels for a random part of the outputs."""
     min_agreement: Share | None = None

@@ -1,0 +1,29 @@
+"""What calls cost. Prices come from the config: a built-in table would go stale."""
+
+from collections.abc import Iterable
+
+from eco_eval.errors import BadInput
+from eco_eval.providers.session import Session, Usage
+from eco_eval.spec.models import ModelConfig
+
+BYTES_PER_TOKEN = 4
+
+
+def guess_tokens(texts: Iterable[str]) -> int:
+    """For estimates, and for servers that report no usage."""
+    return -(-sum(len(text.encode(errors="replace")) for text in texts) // BYTES_PER_TOKEN)
+
+
+def bill(config: ModelConfig, input_tokens: int, output_tokens: int) -> Usage:
+    """The usage of one call."""
+    cost = config.price.of(input_tokens, output_tokens) if config.price else 0.0
+    return Usage(calls=1, input_tokens=input_tokens, output_tokens=output_tokens, cost=cost)
+
+
+def require_price(config: ModelConfig, session: Session) -> None:
+    """A budget cannot hold back a model whose calls count as free."""
+    if session.meter.max_cost is not None and config.price is None:
+        raise BadInput(
+            f"max_cost is set, but {config.model} has no price. Beside its other settings, add "
+            "`price: {input: 0.15, output: 0.6}` with what a million tokens cost (0 if they are free)."
+        )

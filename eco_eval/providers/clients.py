@@ -1,0 +1,48 @@
+"""What every provider's client does."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import msgspec
+
+from eco_eval.providers.billing import require_price
+from eco_eval.providers.session import Session, Usage
+from eco_eval.spec.models import ModelConfig
+
+Message = Mapping[str, Any]
+"""`role` (system, user or assistant) and `content`."""
+
+
+class Reply(msgspec.Struct):
+    """One completion."""
+
+    text: str
+    model: str
+    """The model that actually replied."""
+    usage: Usage
+    cut_off: bool = False
+    """Whether it ended at the token limit."""
+    tools: list[str] = []
+    """The names of the tools that it asked for."""
+    latency: float = 0.0
+
+
+class Client(Protocol):
+    """Makes one try. Settings have OpenAI's names, and failures are those of `failures`."""
+
+    def complete(self, messages: Sequence[Message], settings: Mapping[str, Any]) -> Reply: ...
+
+    def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], int]:
+        """The vectors in order, and the tokens used."""
+
+
+def open_client(config: ModelConfig, session: Session) -> Client:
+    """Makes no call. Raises `BadInput` if a key, or a price that the budget needs, is missing."""
+    require_price(config, session)
+    if config.provider == "bedrock":
+        from eco_eval.providers.bedrock import BedrockClient
+
+        return BedrockClient(config, session)
+    from eco_eval.providers.openai_compatible import OpenAiClient
+
+    return OpenAiClient(config, session)

@@ -1,0 +1,135 @@
+"""Any OpenAI-compatible endpoint, through the official SDK."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+import httpx2
+import msgspec
+import openai
+
+from eco_eval.providers.billing import bill
+from eco_eval.providers.clients import Message, Reply
+from eco_eval.providers.failures import TimedOut, Transient, Unreachable, excerpt, status_failure
+from eco_eval.providers.session import Session
+from eco_eval.secrets import read_secret
+from eco_eval.spec.models import OPENAI_URL, ModelConfig, default_url
+
+T = TypeVar("T")
+CONNECT_TIMEOUT = 5
+PLAIN_HEADERS = ("accept", "content-type", "user-agent")
+
+
+class _Function(msgspec.Struct):
+    name: str
+
+
+class _ToolCall(msgspec.Struct):
+    function: _Function
+
+
+class _Part(msgspec.Struct):
+    text: str = ""
+
+
+class _Message(msgspec.Struct):
+    content: str | list[_Part] | None = None
+    refusal: str | None = None
+    tool_calls: list[_ToolCall] | None = None
+
+
+class _Choice(msgspec.Struct):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Tokens(msgspec.Struct):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class _Completion(msgspec.Struct):
+    choices: list[_Choice]
+    model: str | None = None
+    usage: _Tokens | None = None
+
+
+class _Vector(msgspec.Struct):
+    embedding: list[float]
+    index: int = 0
+
+
+class _Embeddings(msgspec.Struct):
+    data: list[_Vector]
+    usage: _Tokens | None = None
+
+
+class OpenAiClient:
+    """The SDK does not check a reply's shape, so replies are read here."""
+
+    def __init__(self, config: ModelConfig, session: Session) -> None:
+        self._config = config
+        self._timeout = session.timeout
+        key = _key(config)
+        pool = httpx2.Limits(max_connections=None, max_keepalive_connections=session.concurrency)
+        self._sdk = openai.OpenAI(
+            api_key=key or "none",
+            base_url=config.endpoint,
+            max_retries=0,
+            timeout=httpx2.Timeout(session.timeout, connect=min(session.timeout, CONNECT_TIMEOUT)),
+            http_client=openai.DefaultHttpxClient(limits=pool, follow_redirects=False),
+        )
+        session.closing.callback(self._sdk.close)
+        # The SDK adds headers from OPENAI_* variables, which are not meant for another endpoint.
+        foreign = self._sdk.default_headers if config.endpoint != default_url() else {}
+        self._headers: dict[str, str | openai.Omit] = {
+            **{name: openai.omit for name in foreign if name.lower() not in PLAIN_HEADERS},
+            "Authorization": f"Bearer {key}" if key else openai.omit,
+        }
+
+    def complete(self, messages: Sequence[Message], settings: Mapping[str, Any]) -> Reply:
+        completion = self._post("/chat/completions", {"messages": messages, **settings}, _Completion)
+        if not completion.choices:
+            raise Transient("the reply has no choices")
+        choice, tokens = completion.choices[0], completion.usage or _Tokens()
+        content = choice.message.content or choice.message.refusal or ""
+        return Reply(
+            text=content if isinstance(content, str) else "".join(part.text for part in content),
+            model=completion.model or self._config.model,
+            usage=bill(self._config, tokens.prompt_tokens or 0, tokens.completion_tokens or 0),
+            cut_off=choice.finish_reason == "length",
+            tools=[call.function.name for call in choice.message.tool_calls or ()],
+        )
+
+    def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], int]:
+        reply = self._post("/embeddings", {"input": texts, **self._config.parameters}, _Embeddings)
+        vectors = [vector.embedding for vector in sorted(reply.data, key=lambda vector: vector.index)]
+        return vectors, (reply.usage or _Tokens()).prompt_tokens or 0
+
+    def _post(self, path: str, fields: dict[str, Any], kind: type[T]) -> T:
+        body = {"model": self._config.model, **fields}
+        try:
+            content = self._sdk.post(path, body=body, cast_to=bytes, options={"headers": self._headers})
+        except openai.APIStatusError as error:
+            where = f"{self._config.model} at {self._config.identity()['endpoint']}"
+            raise status_failure(where, error.status_code, error.response.headers, error.response.text) from None
+        except openai.APIConnectionError as error:
+            if isinstance(cause := error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
+                raise Unreachable(f"{self._config.identity()['endpoint']}: {excerpt(str(cause))}") from None
+            if isinstance(error, openai.APITimeoutError):
+                raise TimedOut(self._timeout) from None
+            raise Transient(f"the connection broke: {excerpt(str(cause))}") from None
+        try:
+            return msgspec.json.decode(content, type=kind)
+        except (ValueError, RecursionError) as error:
+            raise Transient(
+                f"not an OpenAI-style reply ({error}): {excerpt(content.decode(errors='replace'))}"
+            ) from None
+
+
+def _key(config: ModelConfig) -> str | None:
+    if config.api_key_env:
+        return read_secret(config.api_key_env)
+    if config.endpoint == default_url() and (config.endpoint == OPENAI_URL or os.environ.get("OPENAI_API_KEY")):
+        return read_secret("OPENAI_API_KEY")
+    return None

@@ -1,0 +1,120 @@
+"""Sends calls as fast as an endpoint takes them, tries again within bounds, and knows when to stop."""
+
+import random
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import TypeVar
+
+from eco_eval.errors import CallFailed, CannotMeasure
+from eco_eval.providers.failures import Throttled, TimedOut, Transient, Unreachable
+from eco_eval.providers.session import Role, Session, Usage
+from eco_eval.providers.slots import Slots
+
+T = TypeVar("T")
+FIRST_BACKOFF = 0.25
+LONGEST_WAIT = 120
+PATIENCE = 20
+"""Seconds for which every call may fail before the endpoint counts as down."""
+
+
+class Pacer:
+    """One for each endpoint. Once it has stopped, every call raises `CannotMeasure` without being sent."""
+
+    def __init__(self, where: str, session: Session, role: Role, requests_per_minute: float | None = None) -> None:
+        self.slots = Slots(session.concurrency, session.timeout)
+        self._where = where
+        self._meter = session.meter
+        self._role = role
+        self._gap = 60 * session.shards / requests_per_minute if requests_per_minute else 0
+        self._next_start = 0.0
+        self._failing_calls = 0
+        self._failing_since = 0.0
+        self._stopped = threading.Event()
+        self._why_stopped = "The run was stopped."
+        self._turn = threading.Lock()
+        session.closing.callback(self._stopped.set)
+
+    def call(self, send: Callable[[], T]) -> tuple[T, float]:
+        """What `send` gives, and the seconds that its successful try took. `Transient` failures are tried again."""
+        failures: Counter[type[Transient]] = Counter()
+        while True:
+            ticket = self.slots.acquire()
+            try:
+                self._await_turn()
+                self._meter.check_budget()
+                started = time.monotonic()
+                result = send()
+                latency = time.monotonic() - started
+                self.slots.replied(ticket, latency)
+                self._failing_calls = 0
+                return result, latency
+            except Transient as failure:
+                wait = self._recover(failure, ticket, failures)
+            except CallFailed:
+                self._failing_calls = 0
+                raise
+            except CannotMeasure as error:
+                raise self._stop(str(error)) from None
+            finally:
+                self.slots.release()
+            self._stopped.wait(wait)
+
+    def note(self, text: str) -> None:
+        """Tell the reader of the scorecard."""
+        self._meter.record(self._role, Usage(notes={text}))
+
+    def _await_turn(self) -> None:
+        while not self._stopped.is_set():
+            with self._turn:
+                now = time.monotonic()
+                if (wait := self._next_start - now) <= 0:
+                    self._next_start = now + self._gap
+                    return
+            self._stopped.wait(wait)
+        raise CannotMeasure(self._why_stopped)
+
+    def _recover(self, failure: Transient, ticket: int, failures: Counter[type[Transient]]) -> float:
+        """How long to wait before the next try. Raises if there is to be none."""
+        self._stop_if_down(failure, is_new_call=not failures)
+        kind = type(failure)
+        if kind is Throttled:
+            self.slots.throttled(ticket)
+        elif kind is TimedOut and self.slots.timed_out(ticket):
+            kind = Throttled
+        if failure.retry_after:
+            self._pause(failure, failure.retry_after)
+        failures[kind] += 1
+        if failures[kind] >= kind.tries:
+            if kind is Unreachable:
+                raise self._stop(f"Cannot reach {self._where}: {failure}\nCheck the address, and that it is running.")
+            raise CallFailed(f"{failure} (tried {failures.total()} times)")
+        self.note(f"Some calls to {self._where} were sent again after {failure.label}.")
+        if failure.retry_after is not None and kind is Throttled:
+            return FIRST_BACKOFF * random.random()
+        return float(FIRST_BACKOFF * 2 ** (failures[kind] - 1) * random.uniform(0.5, 1))
+
+    def _pause(self, failure: Transient, seconds: float) -> None:
+        if seconds > LONGEST_WAIT:
+            raise self._stop(f"{self._where} asks for a wait of {seconds:.0f} s: {failure}\nRun this again after that.")
+        with self._turn:
+            self._next_start = max(self._next_start, time.monotonic() + seconds)
+
+    def _stop_if_down(self, failure: Transient, is_new_call: bool) -> None:
+        with self._turn:
+            if not self._failing_calls:
+                self._failing_since = time.monotonic()
+            self._failing_calls += is_new_call
+            # A few bad cases can fill every slot. When the calls that follow them fail too, it is the endpoint.
+            widespread = self._failing_calls > max(self.slots.ceiling, 8)
+            seconds = time.monotonic() - self._failing_since
+        if widespread and seconds > PATIENCE:
+            raise self._stop(f"Every call to {self._where} has failed for {seconds:.0f} s. The last: {failure}")
+
+    def _stop(self, why: str) -> CannotMeasure:
+        with self._turn:
+            if not self._stopped.is_set():
+                self._why_stopped = why
+                self._stopped.set()
+        return CannotMeasure(self._why_stopped)

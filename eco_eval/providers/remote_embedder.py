@@ -1,0 +1,50 @@
+"""An embedding model behind an OpenAI-compatible endpoint, or on Bedrock."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from eco_eval.errors import CallFailed
+from eco_eval.providers.billing import bill, guess_tokens
+from eco_eval.providers.clients import open_client
+from eco_eval.providers.failures import Transient
+from eco_eval.providers.pacer import Pacer
+from eco_eval.providers.session import Session
+from eco_eval.spec.models import ModelConfig
+from eco_eval.store.digest import digest
+
+BATCH = 32
+
+
+class RemoteEmbedder:
+    """Its tokens and cost count as the judge's."""
+
+    def __init__(self, config: ModelConfig, session: Session) -> None:
+        self.name = f"{config.model}@{digest(config.identity())[:8]}"
+        self._config = config
+        self._session = session
+        self._client = open_client(config, session)
+        self._pacer = Pacer(config.model, session, "judge", config.requests_per_minute)
+        self._batch = 1 if config.provider == "bedrock" else BATCH
+
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        if not texts:
+            return np.empty((0, 0), np.float32)
+        batches = [list(texts[start : start + self._batch]) for start in range(0, len(texts), self._batch)]
+        with ThreadPoolExecutor(self._session.concurrency) as pool:
+            parts = list(pool.map(lambda batch: self._pacer.call(lambda: self._send(batch))[0], batches))
+        if len({part.shape[1] for part in parts}) > 1:
+            raise CallFailed(f"{self._config.model} gave vectors of different sizes")
+        vectors = np.concatenate(parts)
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        if not np.all(np.isfinite(lengths) & (lengths > 0)):
+            raise CallFailed(f"{self._config.model} gave a zero or infinite vector")
+        return np.asarray(vectors / lengths, np.float32)
+
+    def _send(self, texts: list[str]) -> np.ndarray:
+        vectors, tokens = self._client.embed(texts)
+        self._session.meter.record("judge", bill(self._config, tokens or guess_tokens(texts), 0))
+        if len(vectors) != len(texts) or len(set(map(len, vectors))) > 1:
+            raise Transient(f"{len(texts)} texts got {len(vectors)} vectors, or vectors of different sizes")
+        return np.array(vectors, np.float32)
