@@ -78,8 +78,10 @@ def yaml_items(content: bytes, name: str, reject: Reject) -> Numbered:
     source = YamlFile(name, decode(content, name))
     if source.repeated_keys:
         raise BadInput(source.repeated_keys)
-    items, nodes = yaml_list(source)
-    for item, node in zip(items, nodes, strict=True):
+    if source.data is None:
+        return
+    items, listed = yaml_list(source)
+    for item, node in zip(items, listed.value, strict=True):
         try:
             if node.end_mark.index - node.start_mark.index > MAX_ROW_BYTES:
                 raise ValueError(ROW_TOO_LARGE)
@@ -89,15 +91,13 @@ def yaml_items(content: bytes, name: str, reject: Reject) -> Numbered:
             reject(node.start_mark.line + 1, str(error))
 
 
-def yaml_list(source: YamlFile) -> tuple[list[Any], list[yaml.Node]]:
-    """The document's list of rows, and where each was typed."""
-    if source.data is None:
-        return [], []
+def yaml_list(source: YamlFile) -> tuple[list[Any], yaml.SequenceNode]:
+    """The document's list of rows, and where it was typed."""
     path = [list_key(source.data, source.name)] if isinstance(source.data, dict) else []
     items, node = source.data[path[0]] if path else source.data, source.node(path)
     if not isinstance(items, list) or not isinstance(node, yaml.SequenceNode):
         raise _not_a_list(source.name)
-    return items, node.value
+    return items, node
 
 
 def list_key(document: Mapping[str, object], name: str) -> str:

@@ -3,13 +3,14 @@
 import io
 import shutil
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
 from eco_eval.errors import BadInput, NotStored
 from eco_eval.files.text import open_file
 from eco_eval.store import open_store
-from eco_eval.store.s3_bucket import Bucket, split_url
+from eco_eval.store.s3_bucket import Bucket, Object, split_url
 
 
 def is_s3(location: str) -> bool:
@@ -20,11 +21,7 @@ def open_location(location: str, limit: int) -> BinaryIO:
     """The content as a stream. A file that is missing, or over `limit` bytes, is `BadInput`."""
     if not is_s3(location):
         return open_file(Path(location), limit)
-    bucket, key = _object_at(location)
-    try:
-        return io.BytesIO(bucket.get(key, limit).content)
-    except NotStored as error:
-        raise BadInput(f"{location}: no such object. Upload it, or check the URL.") from error
+    return io.BytesIO(_download(location, limit).content)
 
 
 def read_location(location: str, limit: int) -> bytes:
@@ -73,7 +70,39 @@ def write_location(location: str, content: bytes) -> None:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise BadInput(f"Cannot write {location}: {error.strerror}.") from error
+        raise _unwritable(location, error) from error
+
+
+def update_location(location: str, limit: int, change: Callable[[bytes], bytes]) -> None:
+    """Replace the content by `change(content)`. No update at the same time is lost: `change` may be called again."""
+    if is_s3(location):
+        bucket, key = _object_at(location)
+        while True:
+            content, etag = _download(location, limit)
+            if (changed := change(content)) == content or bucket.swap(key, changed, etag):
+                return
+    from filelock import FileLock
+
+    path = Path(location).resolve()
+    open_file(path, limit).close()
+    try:
+        with FileLock(path.with_name(f".{path.name}.lock")):
+            if (changed := change(content := read_location(location, limit))) != content:
+                write_location(location, changed)
+    except OSError as error:
+        raise _unwritable(location, error) from error
+
+
+def _download(location: str, limit: int) -> Object:
+    bucket, key = _object_at(location)
+    try:
+        return bucket.get(key, limit)
+    except NotStored as error:
+        raise BadInput(f"{location}: no such object. Upload it, or check the URL.") from error
+
+
+def _unwritable(location: str, error: OSError) -> BadInput:
+    return BadInput(f"Cannot write {location}: {error.strerror}.")
 
 
 def _object_at(location: str) -> tuple[Bucket, str]:

@@ -51,10 +51,10 @@ class Rows:
         self.name = name
         self.format = kind
         self.is_table = kind in ("csv", "tsv", "xlsx")
-        self.header: Header | None = None
+        self.header = Header()
         """A table's header, once the iteration has begun."""
-        self.decimal_comma = False
-        """Whether the file has semicolons, as spreadsheets write where 1.234 is over a thousand."""
+        self.separator = ""
+        self.sheet = ""
         self.skipped = 0
         self.faults: list[str] = []
         """The first `MAX_FAULTS`, each as `file:line: problem`."""
@@ -62,15 +62,33 @@ class Rows:
         self._columns = columns
         self._skip_unreadable = skip_unreadable
 
+    @property
+    def decimal_comma(self) -> bool:
+        """Whether the file has semicolons, as spreadsheets write where 1.234 is over a thousand."""
+        return self.separator == ";"
+
     def reject(self, line: int, problem: str) -> None:
         """Record a fault in a row."""
         self.skipped += 1
         if len(self.faults) < MAX_FAULTS:
             self.faults.append(f"{self.name}:{line}: {problem}")
-        elif not self._skip_unreadable:
-            raise BadInput(self.faults)
+        else:
+            self.raise_faults()
+
+    def raise_faults(self) -> None:
+        """Raise what was rejected, in the file's order."""
+        if self.faults and not self._skip_unreadable:
+            raise BadInput(sorted(self.faults, key=lambda fault: int(fault[len(self.name) :].split(":")[1])))
+
+    def readable(self) -> list[tuple[int, dict[str, Any]]]:
+        """All readable rows at once, for a caller that checks them afterwards and then calls `raise_faults`."""
+        return list(self._read())
 
     def __iter__(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        yield from self._read()
+        self.raise_faults()
+
+    def _read(self) -> Iterator[tuple[int, dict[str, Any]]]:
         limit = MAX_BYTES_OF.get(self.format, MAX_FILE_BYTES)
         try:
             with self._open_file(limit) as file:
@@ -82,8 +100,6 @@ class Rows:
                         self.reject(line, 'a row should be an object, like {"key": "value"}.')
         except (OSError, EOFError, zlib.error) as error:
             raise BadInput(f"{self.name}: cannot be read to its end ({error}). Copy it again.") from error
-        if self.faults and not self._skip_unreadable:
-            raise BadInput(self.faults)
 
     def _parse(self, stream: IO[bytes], limit: int) -> Numbered:
         if self.format == "jsonl":
@@ -93,10 +109,10 @@ class Rows:
             return (json_items if self.format == "json" else yaml_items)(content, self.name, self.reject)
         if self.format == "xlsx":
             sheet = read_sheet(content, self.name, self._columns, self.reject)
-            self.header = sheet.header
+            self.header, self.sheet = sheet.header, sheet.title
             return table_rows(sheet.grid, sheet.header, self.name, self.reject)
         table = Delimited(decode(content, self.name), self._columns, "\t" if self.format == "tsv" else ",")
-        self.header, self.decimal_comma = table.header, table.separator == ";"
+        self.header, self.separator = table.header, table.separator
         return table_rows(table.grid(self.reject), table.header, self.name, self.reject)
 
 

@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 from eco_eval.errors import BadInput
@@ -20,11 +20,11 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
 
 @dataclass(frozen=True)
 class Header:
-    line: int
-    typed: list[str]
-    names: list[str]
+    line: int = 0
+    typed: list[str] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
     """A column that was expected is spelled as it was expected; any other as it was typed."""
-    fit: tuple[int, int]
+    fit: tuple[int, int] = (0, 0)
     """How many of its cells name an expected column, and how many are filled."""
 
 
@@ -37,7 +37,7 @@ def find_header(grid: Grid, columns: Collection[str]) -> Header:
     """The first row that names the most `columns`. A column such as `inputs.*` stands for all that start so."""
     spellings = {fold(column): column for column in columns}
     families = tuple(column[:-1] for column in spellings if column.endswith("*"))
-    best = Header(0, [], [], (0, 0))
+    best = Header()
     for line, cells in islice(((line, cells) for line, cells in grid if "".join(cells).strip()), HEADER_WITHIN):
         folded = [fold(cell) for cell in cells]
         known = {name for name in folded if name in spellings or _in_family(name, families)}

@@ -30,6 +30,21 @@ class _Loader(yaml.CSafeLoader):
     }
 
 
+class _Dumper(yaml.SafeDumper):
+    """Quotes text that this reader, or one of YAML 1.1, would take for something else."""
+
+    yaml_implicit_resolvers = {**yaml.SafeDumper.yaml_implicit_resolvers, **_Loader.yaml_implicit_resolvers}
+
+    def choose_scalar_style(self) -> str:
+        # Only double quotes keep every kind of line break as it is.
+        return super().choose_scalar_style() if self.event.value.isprintable() else '"'
+
+
+def dump_yaml(value: object) -> str:
+    """YAML that `YamlFile` reads back as `value`."""
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+
+
 class YamlFile:
     """The parsed `data` of a document, and the line of each key."""
 

@@ -1,24 +1,104 @@
 """Reads a golden set from a user's file."""
 
-from collections.abc import Mapping
-from pathlib import Path
-
-import msgspec
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
 
 from eco_eval.errors import BadInput
-from eco_eval.files.text import read_bytes
+from eco_eval.files.rows import Rows, parse_rows, read_rows
+from eco_eval.files.values import as_boolean
 from eco_eval.golden.case import Case, GoldenSet
+from eco_eval.golden.columns import SECTIONS, Columns, likely
+
+MAX_CASES = 2_000_000
+MAX_NAME_LENGTH = 256
+_KEYS = frozenset(["name", *SECTIONS])
 
 
 def read_golden_set(location: str, types: Mapping[str, str] | None = None) -> GoldenSet:
-    """The cases at a path or s3:// URL. All of the file's faults are raised together."""
-    return parse_golden_set(read_bytes(Path(location), 2**29), location)
+    """The cases at a path or s3:// URL. All of the file's faults are raised together.
+
+    `types` are the ecosystem's declared `inputs`: they say how to read a table's cells.
+    """
+    columns = Columns(types)
+    return _golden_set(read_rows(location, columns.known), columns)
 
 
 def parse_golden_set(content: bytes, name: str, types: Mapping[str, str] | None = None) -> GoldenSet:
     """The cases in a file's content; `name` tells the format."""
-    decoder = msgspec.json.Decoder(Case)
-    numbered = [(number, line) for number, line in enumerate(content.split(b"\n"), 1) if line.strip()]
-    if not numbered:
-        raise BadInput(f"{name}: has no cases.")
-    return GoldenSet([decoder.decode(line) for _, line in numbered], name, [number for number, _ in numbered])
+    columns = Columns(types)
+    return _golden_set(parse_rows(content, name, columns.known), columns)
+
+
+def collect_cases(rows: Rows, shaped: Iterable[tuple[int, dict[str, Any]]]) -> GoldenSet:
+    """Check rows that have the shape of cases."""
+    cases: list[Case] = []
+    lines: dict[str, int] = {}
+    for line, row in shaped:
+        if not _is_plainly_a_case(row) and (problems := list(_tidy(row))):
+            for problem in problems:
+                rows.reject(line, problem)
+        elif (name := row["name"]) in lines:
+            rows.reject(line, f"the name {name!r} is repeated (first on line {lines[name]}). Give each case its own.")
+        elif len(cases) == MAX_CASES:
+            raise BadInput(f"{rows.name}:{line}: more than the limit of {MAX_CASES:,} cases. Split the set.")
+        else:
+            lines[name] = line
+            cases.append(Case(**row))
+    rows.raise_faults()
+    if not cases:
+        raise BadInput(f'{rows.name}: has no cases. Add one, like {{"name": "first", "inputs": {{"question": "Hi"}}}}.')
+    return GoldenSet(cases, rows.name, list(lines.values()))
+
+
+def _golden_set(rows: Rows, columns: Columns) -> GoldenSet:
+    if rows.is_table:
+        return collect_cases(rows, columns.nest(rows, rows.readable()))
+    return collect_cases(rows, _with_booleans(rows, columns) if rows.format == "yaml" else rows)
+
+
+def _with_booleans(rows: Rows, columns: Columns) -> Iterator[tuple[int, dict[str, Any]]]:
+    """In YAML a bare `yes` is text, unless the input is declared a boolean."""
+    for line, row in rows:
+        for field, value in row["inputs"].items() if isinstance(row.get("inputs"), dict) else ():
+            if isinstance(value, str) and columns.kinds.get(f"inputs.{field}") == "boolean":
+                with suppress(ValueError):
+                    row["inputs"][field] = as_boolean(value)
+        yield line, row
+
+
+def _is_plainly_a_case(row: dict[str, Any]) -> bool:
+    """The quick test that nearly every row passes."""
+    name, expected = row.get("name"), row.get("expected", {})
+    return (
+        type(name) is str
+        and _is_name(name)
+        and type(row.get("inputs")) is type(expected) is type(row.get("labels", expected)) is dict
+        and type(expected.get("should_abstain", False)) is bool
+        and row.keys() <= _KEYS
+    )
+
+
+def _is_name(name: str) -> bool:
+    return len(name) <= MAX_NAME_LENGTH and bool(name.strip()) and "\n" not in name and "\r" not in name
+
+
+def _tidy(row: dict[str, Any]) -> Iterator[str]:
+    """Settle what can be read only one way, and give the problems that remain."""
+    for key in [key for key in row if key not in _KEYS]:
+        fix = "Move it into inputs, expected or labels; `eco-eval golden import` converts other tools' files."
+        yield f"unknown key {key!r}. {likely(key, sorted(_KEYS)) or fix}"
+    if type(row.get("name")) is int:
+        row["name"] = str(row["name"])
+    if not isinstance(row.get("name"), str) or not _is_name(row["name"]):
+        yield f"the case needs a name: one line of text, up to {MAX_NAME_LENGTH} characters."
+    for section in SECTIONS:
+        if row.get(section) is None and section != "inputs":
+            row[section] = {}
+        elif not isinstance(row.get(section), dict):
+            yield f'the case needs {section} to be an object, like {{"field": "value"}}.'
+    if isinstance(expected := row["expected"], dict) and expected.get("should_abstain") is not None:
+        try:
+            expected["should_abstain"] = as_boolean(expected["should_abstain"])
+        except ValueError as error:
+            yield f"expected.should_abstain: {error}"

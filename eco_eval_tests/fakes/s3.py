@@ -10,11 +10,11 @@ import pytest
 
 @pytest.fixture(scope="session")
 def s3_endpoint():
-    from moto.server import DomainDispatcherApplication, create_backend_app
+    from moto.server import create_backend_app
     from werkzeug.serving import make_server
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    moto, turn = DomainDispatcherApplication(create_backend_app, service="s3"), threading.Lock()
+    moto, turn = create_backend_app("s3"), threading.Lock()
 
     def one_at_a_time(environ, start_response):
         # S3 checks a write's condition and stores it in one step; moto takes two.

@@ -1,0 +1,113 @@
+"""Which field of a case each column of a table fills."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from eco_eval.errors import BadInput
+from eco_eval.files.rows import Rows
+from eco_eval.files.table import fold
+from eco_eval.golden.cells import infer_kind, read_cell
+from eco_eval.spec.validation import suggest
+from eco_eval.store.digest import digest
+
+SECTIONS = ("inputs", "expected", "labels")
+PLAIN_COLUMNS = {
+    **dict.fromkeys(["name", "id", "case"], "name"),
+    **{field: f"inputs.{field}" for field in ("question", "query", "history")},
+    **{field: f"expected.{field}" for field in ("answer", "keyword", "should_abstain", "trajectory", "lane")},
+    **{field: f"labels.{field}" for field in ("language", "archetype")},
+    "expected_answer": "expected.answer",
+}
+CONVENTIONAL_KINDS = {
+    "name": "name",
+    **dict.fromkeys(SECTIONS, "object"),
+    **dict.fromkeys(["inputs.question", "inputs.query"], "string"),
+    "inputs.history": "list",
+    # One text, or a list of acceptable ones.
+    "expected.answer": "any",
+    **dict.fromkeys(["expected.keyword", "expected.lane", "labels.language", "labels.archetype"], "word"),
+    "expected.should_abstain": "boolean",
+    "expected.trajectory": "names",
+}
+TableRows = list[tuple[int, dict[str, str]]]
+
+
+class Columns:
+    """The columns that a golden set may have, given its ecosystem's declared `inputs`."""
+
+    def __init__(self, types: Mapping[str, str] | None = None) -> None:
+        self.kinds = CONVENTIONAL_KINDS | {f"inputs.{field}": kind for field, kind in (types or {}).items()}
+        self._plain = PLAIN_COLUMNS | {field: f"inputs.{field}" for field in types or {} if field != "name"}
+        self.known = [*self._plain, *self.kinds, *(f"{section}.*" for section in SECTIONS)]
+
+    def path(self, column: str) -> str | None:
+        """The dotted path that a column fills."""
+        section, dot, field = column.partition(".")
+        if fold(section) not in SECTIONS or (dot and not all(field.split("."))):
+            return self._plain.get(column)
+        # `inputs.userId` is meant as typed; in `INPUTS.AMOUNT` the whole header has changed its case.
+        return fold(section) + dot + (field if section in SECTIONS else field.lower())
+
+    def paths(self, rows: Rows) -> dict[str, str]:
+        """The path of each column of a table that has been read."""
+        header = rows.header
+        paths: dict[str, str] = {}
+        faults = []
+        for column in filter(None, header.names):
+            if (path := self.path(column)) is None:
+                fix = f"Name it inputs.{column}, expected.{column} or labels.{column}, or use `eco-eval golden import`."
+                faults.append(f"unknown column {column!r}. {likely(column, self.known) or fix}")
+            elif rival := next((other for other in paths if paths[other] == path), None):
+                faults.append(f"the columns {rival} and {column} both fill {path}. Keep one.")
+            else:
+                paths[column] = path
+        if faults:
+            raise BadInput([*(f"{rows.name}:{header.line}: {fault}" for fault in faults), *rows.faults])
+        return paths
+
+    def nest(self, rows: Rows, table: TableRows) -> Iterator[tuple[int, dict[str, Any]]]:
+        """A table's rows in the shape of cases."""
+        paths = self.paths(rows)
+        kinds = {
+            column: self.kinds.get(path) or infer_kind(cells_of(table, column), rows.decimal_comma)
+            for column, path in paths.items()
+        }
+        for line, cells in table:
+            row: dict[str, Any] = {}
+            faults_before = rows.skipped
+            for column in sorted(cells, key=lambda column: paths[column].count(".")):
+                try:
+                    put(row, paths[column], read_cell(cells[column], kinds[column], rows.decimal_comma))
+                except ValueError as error:
+                    rows.reject(line, f"{column}: {error}")
+            if rows.skipped > faults_before:
+                continue
+            if "inputs" in row:
+                yield line, row if "name" in row else {"name": name_for(row["inputs"]), **row}
+            else:
+                rows.reject(line, "the row has no inputs. Fill in a column such as inputs.question, or remove the row.")
+
+
+def cells_of(table: TableRows, column: str) -> Iterator[str]:
+    return (cells[column] for _, cells in table if column in cells)
+
+
+def put(row: dict[str, Any], path: str, value: object) -> None:
+    """Set a dotted path, never over another value."""
+    *parents, last = path.split(".")
+    for parent in parents:
+        row = row.setdefault(parent, {}) if isinstance(row, dict) else row
+    if not isinstance(row, dict) or last in row:
+        raise ValueError(f"another column fills {path} too. Keep one.")
+    row[last] = value
+
+
+def name_for(inputs: object) -> str:
+    """The name of a case that has none. Unlike a row number, it outlives sorting and inserting."""
+    return f"case-{digest(inputs)[:10]}"
+
+
+def likely(word: str, known: list[str]) -> str:
+    """ "Did you mean ...?", if something is close."""
+    advice = suggest(word, (name for name in known if not name.endswith("*")))
+    return advice if advice.endswith("?") else ""
