@@ -35,9 +35,9 @@ class _Dumper(yaml.SafeDumper):
 
     yaml_implicit_resolvers = {**yaml.SafeDumper.yaml_implicit_resolvers, **_Loader.yaml_implicit_resolvers}
 
-    def choose_scalar_style(self) -> str:
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
         # Only double quotes keep every kind of line break as it is.
-        return super().choose_scalar_style() if self.event.value.isprintable() else '"'
+        return super().represent_scalar(tag, value, style if value.isprintable() else '"')
 
 
 def dump_yaml(value: object) -> str:
@@ -118,7 +118,7 @@ class YamlFile:
                 anchored[event.anchor] = (size := 1 + len(event.value) // 1000, 0)
                 nodes += size
             deepest[-1] = max(deepest[-1], height)
-            where = f"{self.name}:{event.start_mark.line + 1}"
+            where = f"{self.name}:{event.start_mark.line + 1 if event.start_mark else 1}"
             if len(open_nodes) + height > MAX_DEPTH:
                 raise BadInput(f"{where}: nested more than {MAX_DEPTH} levels deep. Flatten it.")
             if repeated > MAX_REPEATED_NODES:

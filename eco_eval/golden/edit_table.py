@@ -77,8 +77,13 @@ def _write_delimited(content: bytes, rows: Rows, table: Table) -> bytes:
     newline = "\r\n" if b"\r\n" in content else "\n"
     for cells in filter(None, table):
         # A spreadsheet may split on another separator than ours, and so find a formula inside a cell.
-        quoting = csv.QUOTE_ALL if any(re.search(r"[,;\t]\s*[=+\-@]", cell) for cell in cells) else csv.QUOTE_MINIMAL
-        csv.writer(out, delimiter=rows.separator, lineterminator=newline, quoting=quoting).writerow(cells)
+        hides_formula = any(re.search(r"[,;\t]\s*[=+\-@]", cell) for cell in cells)
+        csv.writer(
+            out,
+            delimiter=rows.separator,
+            lineterminator=newline,
+            quoting=csv.QUOTE_ALL if hides_formula else csv.QUOTE_MINIMAL,
+        ).writerow(cells)
     return out.getvalue().encode("utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8")
 
 

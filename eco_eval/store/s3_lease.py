@@ -12,7 +12,7 @@ from eco_eval.store.s3_bucket import Bucket
 LEASE_SECONDS = 15.0
 RENEWALS_PER_LEASE = 5
 LONGEST_PAUSE = 1.0
-_FREE = b"free"
+_FREE = b" free"
 
 
 class Lease:
@@ -37,7 +37,7 @@ class Lease:
         self._renewer.join()
         # A lock that cannot be released frees itself.
         with self._turn, suppress(StoreError):
-            self._replace(_FREE)
+            self._replace(self._holder + _FREE)
         if self._etag is None and failure is None:
             raise self._lost()
 
@@ -55,7 +55,7 @@ class Lease:
             found = self._bucket.find(self._key)
             if (etag := found.etag if found else None) != watched:
                 watched, since = etag, time.monotonic()
-            if found is None or found.content == _FREE or time.monotonic() - since > LEASE_SECONDS:
+            if found is None or found.content.endswith(_FREE) or time.monotonic() - since > LEASE_SECONDS:
                 self._etag = self._bucket.swap(self._key, claim := self._claim(), etag)
                 if self._etag:
                     break
@@ -70,8 +70,6 @@ class Lease:
         while self._etag and not (written := self._bucket.put_if(self._key, content, self._etag)):
             # An earlier write of ours may have got through unanswered.
             found = self._bucket.find(self._key)
-            if content == _FREE and not (found and found.content.startswith(self._holder)):
-                return
             self._etag = found.etag if found and found.content.startswith(self._holder) else None
         self._etag = self._etag and written
 
