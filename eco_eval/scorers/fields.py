@@ -50,6 +50,24 @@ def fold(text: str) -> str:
     return text.strip().lower() if text.isascii() else unicodedata.normalize("NFC", text.strip().casefold())
 
 
+def as_list(value: Any) -> list[Any]:
+    """One value is a list of one."""
+    return value if isinstance(value, list) else [value]
+
+
+def fold_spaces(text: str) -> str:
+    """Like `fold`, and without the difference between a space and a line break."""
+    return " ".join(fold(text).split())
+
+
+def as_label(value: Any) -> str:
+    """One spelling for values that are the same, to use as a key."""
+    if isinstance(value, str):
+        return fold(value)
+    whole = isinstance(value, float) and value.is_integer()
+    return fold(msgspec.json.encode(int(value) if whole else value, order="sorted").decode())
+
+
 def same_value(a: Any, b: Any) -> bool:
     """Equal but for case and outer space. True is not 1; "3" is 3 and 3.0, but "007" is not "7"."""
     if isinstance(a, str) and isinstance(b, str):

@@ -1,0 +1,115 @@
+"""Is the label the expected one, and if not, what does the mistake cost?"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from eco_eval.errors import BadInput
+from eco_eval.golden.case import Case
+from eco_eval.scorers.base import Sample, Score
+from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, lacking, shown
+from eco_eval.scorers.fields import MISSING, as_label, as_list, lookup, same_value
+from eco_eval.spec.validation import suggest
+
+OTHER_MISTAKE = 1.0
+
+
+def is_acceptable(actual: Any, wanted: Any) -> bool:
+    """`wanted` is one value, or a list of acceptable ones."""
+    return same_value(actual, wanted) or (isinstance(wanted, list) and any(same_value(actual, one) for one in wanted))
+
+
+def _as_name(text: Any) -> str:
+    return as_label(text).replace(" ", "_").replace("-", "_")
+
+
+def _weight_name(label: Any) -> str:
+    return "false_" + _as_name(label)
+
+
+class Categorical(FieldScorer):
+    """Equality that ignores case and outer space. With `field: "*"`, every expected field must match."""
+
+    cost_weights: dict[str, Annotated[float, Field(ge=0, le=1e12)]] = {}
+    """`false_<label>` is the cost of wrongly answering that label. Other mistakes cost 1."""
+    labels: list[str] = []
+    """Labels that the system may answer, though no case expects them."""
+
+    @cached_property
+    def costs(self) -> dict[str, float]:
+        """Dearest first."""
+        ranked = sorted(self.cost_weights.items(), key=lambda item: -item[1])
+        return {_as_name(name): cost for name, cost in ranked}
+
+    @cached_property
+    def every_field(self) -> bool:
+        return self.field == "*" and not self.expected
+
+    @cached_property
+    def expected_path(self) -> str:
+        return "*" if self.every_field else super().expected_path
+
+    def wanted(self, case: Case) -> Any:
+        if self.every_field:
+            return {k: v for k, v in case.expected.items() if k != self.fields.should_abstain_path} or MISSING
+        return super().wanted(case)
+
+    def score(self, sample: Sample) -> Score:
+        if self.every_field:
+            return self._score_every_field(sample)
+        wanted, actual = self.wanted(sample.case), lookup(sample.output, self.output_path)
+        worst = self._worst_cost(wanted)
+        if actual is MISSING:
+            return Score(0.0, reason=lacking(sample.output, self.output_path).reason, weight=worst)
+        if is_acceptable(actual, wanted):
+            return RIGHT if worst == 1 else Score(1.0, weight=worst)
+        reason = f"expected {' or '.join(map(shown, as_list(wanted)))}, got {shown(actual)}"
+        if not self.costs or actual is None or isinstance(actual, list | dict) or not as_label(actual):
+            # No label at all must not come cheaper than a wrong one.
+            return Score(0.0, reason=reason, weight=worst)
+        cost = self.costs.get(_weight_name(actual), OTHER_MISTAKE)
+        return Score(max(0.0, 1 - cost / worst), reason=f"{reason}, at a cost of {cost:g}", weight=worst)
+
+    def miss(self, case: Case) -> Score:
+        return Score(0.0, reason=super().miss(case).reason, weight=self._worst_cost(self.wanted(case)))
+
+    def unusable(self, wanted: Any) -> str | None:
+        return "a label, or a list of acceptable ones" if wanted == [] else None
+
+    def prepare(self, folder: Path, cases: Sequence[Case]) -> None:
+        super().prepare(folder, cases)
+        if not self.cost_weights or not cases:
+            return
+        if self.every_field:
+            raise BadInput("cost_weights weigh the labels of one field. Name it in `field`.")
+        expected = (label for case in cases if self.applies(case) for label in as_list(self.wanted(case)))
+        known = sorted({*map(_weight_name, expected), *map(_weight_name, self.labels)})
+        faults = [
+            f"cost_weights: {name} names no label that a case expects. {suggest(name, known)} "
+            "A label that is never the right one goes in `labels`."
+            for name in self.cost_weights
+            if _as_name(name) not in known
+        ]
+        if len(self.costs) < len(self.cost_weights):
+            faults.append("cost_weights: two weights name the same label. Remove one.")
+        if faults:
+            raise BadInput(faults)
+
+    def _worst_cost(self, wanted: Any) -> float:
+        if self.costs:
+            right = [*map(_weight_name, as_list(wanted))]
+            for name, cost in self.costs.items():
+                if name not in right:
+                    return max(cost, OTHER_MISTAKE)
+        return OTHER_MISTAKE
+
+    def _score_every_field(self, sample: Sample) -> Score:
+        for path, wanted in self.wanted(sample.case).items():
+            if (actual := lookup(sample.output, path)) is MISSING:
+                return lacking(sample.output, path)
+            if not is_acceptable(actual, wanted):
+                return Score(0.0, reason=f"{path}: expected {shown(wanted)}, got {shown(actual)}")
+        return RIGHT

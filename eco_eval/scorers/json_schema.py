@@ -1,0 +1,97 @@
+"""Does the output have the agreed shape?"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from pydantic import Field, JsonValue
+
+from eco_eval.errors import BadInput
+from eco_eval.files.text import read_text
+from eco_eval.files.yaml_file import YamlFile
+from eco_eval.golden.case import Case
+from eco_eval.scorers.base import Sample, Score, Scorer
+from eco_eval.scorers.field_scorer import LONGEST_SHOWN, RIGHT, lacking, shown
+from eco_eval.scorers.fields import MISSING, lookup
+
+MAX_SCHEMA_BYTES = 2**20
+
+
+class JsonSchema(Scorer):
+    """Validates the output, or one field of it. Nothing is ever fetched for a `$ref`."""
+
+    field: str = Field("*", min_length=1)
+    """A dotted path in the output, or `*` for all of it."""
+    definition: dict[str, JsonValue] | str = Field(alias="schema")
+    """The JSON Schema itself, or the path of a JSON or YAML file."""
+    parse: bool | None = None
+    """The field is text that holds JSON. Assumed of `answer`, when the schema is of an object or array."""
+
+    @cached_property
+    def prepared(self) -> dict[str, Any]:
+        return {}
+
+    def prepare(self, folder: Path, cases: Sequence[Case]) -> None:
+        from jsonschema import Draft202012Validator, SchemaError
+        from jsonschema.validators import validator_for
+        from referencing import Registry
+        from referencing.jsonschema import DRAFT202012, specification_with
+
+        schema = self._read(folder)
+        if not isinstance(schema, dict) or not isinstance(schema.get("$schema", ""), str):
+            raise BadInput("schema: should be a JSON Schema, such as {type: object, required: [answer]}.")
+        kind = validator_for(schema, default=Draft202012Validator)
+        try:
+            kind.check_schema(schema)
+        except SchemaError as error:
+            raise BadInput(f"schema: not a valid JSON Schema at {error.json_path}: {error.message}.") from None
+        if not schema.keys() & kind.VALIDATORS.keys():
+            raise BadInput("schema: has no rule, so everything would pass. Add `type`, `properties` or `required`.")
+        root = specification_with(schema.get("$schema", ""), default=DRAFT202012).create_resource(schema)
+        if faults := list(_dangling(root, Registry().resolver_with_root(root))):
+            raise BadInput(faults)
+        structured = schema.get("type") in ("object", "array") or bool(schema.keys() & {"properties", "required"})
+        self.prepared["parse"] = self.field == "answer" and structured if self.parse is None else self.parse
+        # Without a registry of its own, jsonschema downloads what it cannot resolve.
+        self.prepared["validator"] = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
+
+    def score(self, sample: Sample) -> Score:
+        if (value := lookup(sample.output, self.field)) is MISSING:
+            return lacking(sample.output, self.field)
+        try:
+            if self.prepared["parse"] and isinstance(value, str):
+                value = msgspec.json.decode(value)
+            error = next(self.prepared["validator"].iter_errors(value), None)
+        except (msgspec.DecodeError, RecursionError) as unreadable:
+            return Score(0.0, reason=f"{unreadable}: {shown(value)}")
+        return (
+            RIGHT if error is None else Score(0.0, reason=f"{error.json_path}: {error.message[-2 * LONGEST_SHOWN :]}")
+        )
+
+    def identity(self, folder: Path) -> Any:
+        return [super().identity(folder), self._read(folder)]
+
+    def _read(self, folder: Path) -> Any:
+        match self.definition:
+            case str(name) | {"file": str(name)}:
+                text = read_text(folder / name, MAX_SCHEMA_BYTES)
+                try:
+                    return msgspec.json.decode(text) if name.endswith(".json") else YamlFile(name, text).data
+                except msgspec.DecodeError as error:
+                    raise BadInput(f"{folder / name}: {error}.") from None
+        return self.definition
+
+
+def _dangling(resource: Any, resolver: Any) -> Iterator[str]:
+    from referencing.exceptions import Unresolvable
+
+    for keyword in ("$ref", "$dynamicRef"):
+        if isinstance(resource.contents, dict) and (reference := resource.contents.get(keyword)):
+            try:
+                resolver.lookup(reference)
+            except Unresolvable:
+                yield f"schema: {keyword} {reference} is not in the schema, and nothing is fetched. Put it under $defs."
+    for inner in resource.subresources():
+        yield from _dangling(inner, resolver.in_subresource(inner))

@@ -1,0 +1,159 @@
+"""A scorer that the user wrote."""
+
+import inspect
+import threading
+from collections.abc import Sequence
+from functools import cache, cached_property
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from pydantic import Field, JsonValue
+
+from eco_eval.errors import BadInput
+from eco_eval.golden.case import Case
+from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score, Scorer
+from eco_eval.scorers.field_scorer import lacking, nobody_expects
+from eco_eval.scorers.fields import MISSING, lookup
+from eco_eval.secrets import redactor
+from eco_eval.store.digest import digest
+from eco_eval.user_code import REFERENCE, load_function, source_files
+
+ARGUMENTS = {
+    **{name: name for name in ("output", "expected", "inputs", "labels", "case")},
+    "outputs": "output",
+    "actual": "output",
+    "input": "inputs",
+}
+LONGEST_REASON = 1000
+
+
+class CaseCopy(dict[str, Any]):
+    """Answers to `case.name` and to `case["name"]`."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+
+class PythonScorer(Scorer):
+    """Returns a bool, a number from 0 to 1, None for not applicable, or `{"value": ..., "reason": ...}`."""
+
+    python: str = Field(pattern=REFERENCE)
+    """module:function. It may take `output`, `expected`, `inputs`, `labels` and `case`, and be async."""
+    field: str = Field("*", min_length=1)
+    """Pass only this field as `output` and `expected`."""
+    options: dict[str, JsonValue] = {}
+    """Further keyword arguments."""
+    is_lower_better: bool = Field(False, alias="lower_is_better")
+    """The threshold is a ceiling, and a failed call scores 1."""
+
+    @property
+    def lower_is_better(self) -> bool:
+        return self.is_lower_better
+
+    @cached_property
+    def prepared(self) -> dict[str, Any]:
+        return {}
+
+    def prepare(self, folder: Path, cases: Sequence[Case]) -> None:
+        function = load_function(folder, self.python)
+        by_position, by_name = self._plan(inspect.signature(function))
+        needs_field = self.field != "*" and "expected" in (*by_position, *by_name.values())
+        self.prepared.update(
+            function=function, by_position=by_position, by_name=by_name, needs_field=needs_field, redact=redactor()
+        )
+        if cases and not any(map(self.applies, cases)):
+            raise nobody_expects(self.field, cases)
+
+    def applies(self, case: Case) -> bool:
+        return not self.prepared.get("needs_field") or lookup(case.expected, self.field) is not MISSING
+
+    def score(self, sample: Sample) -> Score:
+        if lookup(sample.output, self.field) is MISSING:
+            return Score(self.miss(sample.case).value, reason=lacking(sample.output, self.field).reason)
+        prepared = self.prepared
+        try:
+            result = prepared["function"](
+                *[self._argument(role, sample) for role in prepared["by_position"]],
+                **{name: self._argument(role, sample) for name, role in prepared["by_name"].items()},
+                **(self.options and _copy(self.options)),
+            )
+            return self._read(_wait_for(result) if inspect.isawaitable(result) else result)
+        except (Exception, SystemExit) as error:
+            return Score(error=self._safe(f"{self.python}: {type(error).__name__}: {error}"))
+
+    def identity(self, folder: Path) -> Any:
+        code = {path.relative_to(folder).as_posix(): digest(path.read_bytes()) for path in source_files(folder)}
+        return [super().identity(folder), code]
+
+    def _plan(self, signature: inspect.Signature) -> tuple[list[str], dict[str, str]]:
+        """Known names get what they name; other required parameters get output, then expected."""
+        parameters = [one for one in signature.parameters.values() if one.name not in self.options]
+        named = {ARGUMENTS.get(one.name) for one in parameters}
+        spare = [role for role in ("output", "expected") if role not in named]
+        by_position: list[str] = []
+        by_name: dict[str, str] = {}
+        for one in parameters:
+            if one.kind is one.VAR_KEYWORD:
+                by_name |= {role: role for role in ARGUMENTS.values() if role not in signature.parameters}
+            elif one.kind is one.VAR_POSITIONAL:
+                by_position += spare
+            elif role := ARGUMENTS.get(one.name) or (one.default is one.empty and spare and spare.pop(0)):
+                by_name[one.name] = role
+        leading = [one.name for one in parameters if one.kind is one.POSITIONAL_ONLY and one.name in by_name]
+        by_position[:0] = map(by_name.pop, leading)
+        try:
+            signature.bind(*by_position, **by_name, **self.options)
+        except TypeError as error:
+            raise BadInput(
+                f"{self.python}{signature} cannot be called: {error}. It may take output, expected, inputs, labels, "
+                "case, and the keys of `options`."
+            ) from None
+        return by_position, by_name
+
+    def _argument(self, role: str, sample: Sample) -> Any:
+        if role == "case":
+            return CaseCopy(_copy(sample.case))
+        value = sample.output if role == "output" else getattr(sample.case, role)
+        return _copy(lookup(value, self.field) if role in ("output", "expected") else value)
+
+    def _read(self, result: Any) -> Score:
+        value, reason = result, ""
+        if isinstance(result, dict) and len(keys := result.keys() & {"value", "score"}) == 1:
+            value, reason = result[keys.pop()], self._safe(str(result.get("reason") or ""))
+        if value is None:
+            return Score(reason=reason) if reason else NOT_APPLICABLE
+        if hasattr(value, "item"):  # numpy's bool is no Real
+            value = value.item()
+        if not isinstance(value, int | float | Real) or not 0 <= float(value) <= 1:
+            raise ValueError(f"returned {result!r}; return a bool, a number from 0 to 1, None or {{value, reason}}")
+        if not reason and value != (0 if self.is_lower_better else 1):
+            reason = f"{self.python} returned {value}"
+        return Score(float(value), reason=reason)
+
+    def _safe(self, text: str) -> str:
+        return self.prepared["redact"](text)[:LONGEST_REASON].encode(errors="replace").decode()
+
+
+def _copy(value: Any) -> Any:
+    """The function may change its arguments; other scorers must not see that."""
+    return msgspec.json.decode(msgspec.json.encode(value))
+
+
+def _wait_for(awaitable: Any) -> Any:
+    import asyncio
+
+    return asyncio.run_coroutine_threadsafe(asyncio.wait_for(awaitable, None), _event_loop()).result()
+
+
+@cache
+def _event_loop() -> Any:
+    """One loop for all calls, because async clients are bound to the loop that first used them."""
+    import asyncio
+
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
