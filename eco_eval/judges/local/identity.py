@@ -1,0 +1,20 @@
+"""What makes one local judge the same as another."""
+
+from importlib.resources import files
+from typing import Any
+
+from eco_eval.providers.hub import HubModel
+from eco_eval.providers.local_embedder import ENGLISH, MULTILINGUAL
+from eco_eval.spec.models import JudgeConfig
+from eco_eval.store.digest import digest
+
+REVISION = 1
+"""Raise it when a change to the code can change a verdict, so that stored outputs are scored again."""
+NLI = HubModel("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "6f5cf0a2b59cabb106aca4c287eed12e357e90eb")
+
+
+def identity(config: JudgeConfig) -> dict[str, Any]:
+    """The rules, word lists, weights and models."""
+    tables = [files(__package__).joinpath(name).read_text("utf-8") for name in ("lexicons.toml", "weights.json")]
+    models = [ENGLISH, MULTILINGUAL, NLI] if config.model == "local-nli" else [ENGLISH, MULTILINGUAL]
+    return {"model": config.model, "revision": REVISION, "parts": digest([tables, models])}

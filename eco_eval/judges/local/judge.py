@@ -1,0 +1,107 @@
+"""A judge that needs no key: word checks for support, and local embeddings for relevance."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from eco_eval.errors import CallFailed
+from eco_eval.judges.base import Claim, Grade, Relevance, Retrieval
+from eco_eval.judges.local import nli
+from eco_eval.judges.local.evidence import Evidence
+from eco_eval.judges.local.findings import examine, features
+from eco_eval.judges.local.languages import answer_language, other_languages, readable
+from eco_eval.judges.local.lexicon import lexicon
+from eco_eval.judges.local.relevance import relevance
+from eco_eval.judges.local.sentences import sentences
+from eco_eval.judges.local.statement import read_source
+from eco_eval.judges.local.verdicts import WEIGHTS, verdicts
+from eco_eval.providers.language import language_name, language_of
+from eco_eval.providers.local_embedder import LocalEmbedder
+from eco_eval.providers.session import Session, Usage
+from eco_eval.spec.models import JudgeConfig
+
+REMEMBERED = 4096
+TRANSLATION = 0.5
+"""From this cosine on, a sentence in another language may be what a claim was translated from."""
+
+
+class LocalJudge:
+    """`local`, or with the `nli` extra, `local-nli`."""
+
+    threads = 1
+
+    def __init__(self, config: JudgeConfig, session: Session) -> None:
+        self._entails = config.model == "local-nli"
+        self._meter = session.meter
+        if self._entails:
+            nli.require_extra()
+
+    def support(self, question: str, answer: str, contexts: Sequence[str]) -> list[Claim]:
+        entails = self._entails and answer_language(question, answer, contexts) == "en"
+        if self._entails and not entails:
+            self._meter.record("judge", Usage(notes={"local-nli checks entailment in English, and words elsewhere."}))
+        return list(_support(question, answer, tuple(contexts), entails))
+
+    def relevance(self, question: str, answer: str) -> Relevance:
+        return _relevance(question, answer, ())
+
+    def relevance_in_context(self, question: str, answer: str, contexts: Sequence[str]) -> Relevance:
+        return _relevance(question, answer, tuple(contexts))
+
+    def retrieval(self, question: str, reference: str, contexts: Sequence[str]) -> Retrieval:
+        useful = [_is_useful(question, reference, context) for context in contexts]
+        return Retrieval(useful, self.support(question, reference, contexts))
+
+    def grade(self, criteria: str, question: str, answer: str, reference: str | None) -> Grade:
+        raise CallFailed("the local judge cannot grade against free-text criteria; name an LLM under judge.model")
+
+
+@lru_cache(REMEMBERED)
+def _support(question: str, answer: str, contexts: tuple[str, ...], entails: bool) -> list[Claim]:
+    language = answer_language(question, answer, contexts)
+    words = lexicon(language)
+    evidence = Evidence(contexts, words)
+    findings = examine(question, answer, evidence, words)
+    values = features(findings)
+    if entails:
+        values = [own + more for own, more in zip(values, nli.nli_features(findings, evidence), strict=True)]
+    claims = verdicts(findings, values, WEIGHTS["local-nli" if entails else "local"])
+    if unsupported := [claim.text for claim in claims if not claim.supported]:
+        _rule_out_translation(unsupported, language, contexts)
+    return claims
+
+
+def _rule_out_translation(claims: list[str], language: str, contexts: Sequence[str]) -> None:
+    """Words cannot be matched across languages, so a claim that may be a translation gets no verdict."""
+    foreign = other_languages(contexts, language)
+    if len(foreign) < len(set(contexts)):
+        return
+    embedder = LocalEmbedder(multilingual=True)
+    for context, own in foreign.items():
+        readable(context)
+        vectors = embedder.embed([*claims, *sentences(context)])
+        if (vectors[: len(claims)] @ vectors[len(claims) :].T >= TRANSLATION).any():
+            raise CallFailed(
+                f"the local judge cannot check text in {language_name(language)} against contexts in "
+                f"{language_name(own)}; an LLM judge can"
+            )
+
+
+@lru_cache(REMEMBERED)
+def _relevance(question: str, answer: str, contexts: tuple[str, ...]) -> Relevance:
+    language = answer_language(question, answer, contexts)
+    english = language == "en" and language_of(question, ["en"]) == "en"
+    if not english:
+        readable(f"{question[:200]} {answer}")
+    return relevance(question, answer, contexts, lexicon(language), LocalEmbedder(multilingual=not english))
+
+
+@lru_cache(REMEMBERED)
+def _is_useful(question: str, reference: str, context: str) -> bool:
+    """It holds most of one of the reference's facts. Holding a bare "four" counts only on the question's subject."""
+    words = lexicon(answer_language(question, reference, [context]))
+    evidence, asked = Evidence([context], words), read_source(question[-2000:], words)
+    on_subject = not asked.terms or any(map(evidence.holds, asked.terms))
+    return any(
+        not finding.conflict and 2 * len(finding.missing) < finding.telling and (on_subject or finding.telling > 2)
+        for finding in examine(question, reference, evidence, words)
+    )

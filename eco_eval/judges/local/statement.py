@@ -1,0 +1,152 @@
+"""A sentence, reduced to the terms that can be checked."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import pairwise
+
+from eco_eval.judges.local.lexicon import Lexicon
+from eco_eval.judges.local.numbers import NUMBER, canonical, in_digits
+
+HAN = "\u3400-\u9fff"
+DENIAL_REACH = 2
+"""A negator bears most on this many terms after it."""
+_TOKEN = re.compile(
+    rf"(?P<number>{NUMBER})(?:st|nd|rd|th|º|ª)?|(?P<han>[{HAN}]+)|(?P<word>[^\W\d_{HAN}]+)|(?P<stop>[,;:()—–。]| - )"
+)
+_DENIALS = re.compile(r"\b(?:ca|wo|sha)? ?n't\b|n't\b|\bnon-|\brather than\b|\binstead of\b", re.IGNORECASE)
+# Citation marks, JSON keys and pointers such as "passage 2" are not part of what is claimed.
+_POINTERS = re.compile(
+    r'\[(?:[\d, ]{1,20}|[\w:#.-]{1,40})\](?![,}])|"\w{1,40}"\s?:'
+    r"|\b(?:passage|question|step|source|document|context|option|method|paso|pasaje|fuente|schritt|quelle)s? #?\d\b"
+    r"(?:(?:, |,? and | & |,? or |-)\d\b)*",
+    re.IGNORECASE,
+)
+
+
+@dataclass(slots=True)
+class Term:
+    """A content word, a name or a number."""
+
+    text: str
+    key: str
+    kind: str
+    """`word`, `name`, `number`, or the name of its group of contrasts. Terms of one kind can stand in for another."""
+    firm: bool = False
+    """A figure or a proper name: no paraphrase brings one in."""
+    vague: bool = False
+    """A paraphrase may bring it in without adding a fact."""
+    clause: int = 0
+    negated: bool = False
+    """It stands in a clause with a negator."""
+    denied: bool = False
+    """It is what the negator bears on."""
+
+
+@dataclass
+class Statement:
+    """`text` is verbatim."""
+
+    text: str
+    terms: list[Term]
+
+    @cached_property
+    def places(self) -> dict[str, list[int]]:
+        """Where each key stands among the terms."""
+        places: dict[str, list[int]] = {}
+        for place, term in enumerate(self.terms):
+            places.setdefault(term.key, []).append(place)
+        return places
+
+
+def read_source(text: str, words: Lexicon) -> Statement:
+    """A sentence of a context, or a question."""
+    return Statement(text, [term for _, clause in _clauses(text, words) for term in clause])
+
+
+def read_claim(text: str, words: Lexicon) -> Statement:
+    """A sentence of an answer, less any admission of a gap ("the passages do not mention fees")."""
+    terms: list[Term] = []
+    admitting = False
+    for joiner, clause in _clauses(_POINTERS.sub(" ", text).strip() or text, words):
+        admitting = (admitting and joiner not in words.turns) or _admits_gap(clause, words)
+        if not admitting:
+            terms += [term for term in clause if term.key not in words.sources]
+    return Statement(text, terms)
+
+
+def _admits_gap(clause: list[Term], words: Lexicon) -> bool:
+    return clause[0].negated and (clause[0].key in words.sources or any(term.key in words.telling for term in clause))
+
+
+def _clauses(text: str, words: Lexicon) -> Iterator[tuple[str, list[Term]]]:
+    """Each clause, after the word or mark that opened it."""
+    plain = _DENIALS.sub(" not ", unicodedata.normalize("NFKC", text).replace("’", "'").replace("−", "-"))
+    plain = in_digits(_idioms(words).sub(" ", plain), words)
+    telling_capitals = not words.capitalises_nouns and not text.istitle() and not text.isupper()
+    clause: list[Term] = []
+    negators: list[int] = []
+    opening, joiner, count = True, "", 0
+    for kind, token in [*_tokens(plain, words), ("stop", "")]:
+        lower = token.lower()
+        if kind == "stop" or lower in words.joiners:
+            if clause:
+                yield joiner, _mark(clause, count, negators)
+            clause, negators, joiner, count = (
+                [],
+                [],
+                lower if clause or joiner not in words.turns else joiner,
+                count + 1,
+            )
+        elif lower in words.negators:
+            negators.append(len(clause))
+        elif kind == "number":
+            figure = token in text
+            clause.append(Term(token, canonical(token, words), "number", figure, vague=token == "1" and not figure))
+        elif term := _word(token, words, telling_capitals and not opening):
+            clause.append(term)
+        opening = kind == "stop" and token != ","
+
+
+def _word(token: str, words: Lexicon, telling_capital: bool) -> Term | None:
+    stem = words.stem(token.lower())
+    if contrast := words.contrasts.get(stem):
+        return Term(token, contrast[1], contrast[0], vague=stem in words.vague)
+    if token.lower() in words.filler:
+        return None
+    if token[0].isupper() and len(token) > 1 and stem not in words.vague:
+        return Term(token, stem, "name", firm=telling_capital)
+    return Term(token, stem, "word", vague=stem in words.vague)
+
+
+def _mark(clause: list[Term], number: int, negators: list[int]) -> list[Term]:
+    for term in clause:
+        term.clause, term.negated = number, bool(negators)
+    for place in negators:
+        # A negator that ends its clause, as in German, bears on what came before.
+        for term in clause[place : place + DENIAL_REACH] or clause[-DENIAL_REACH:]:
+            term.denied = True
+    return clause
+
+
+def _tokens(text: str, words: Lexicon) -> Iterator[tuple[str | None, str]]:
+    for match in _TOKEN.finditer(text):
+        if match.lastgroup != "han":
+            yield match.lastgroup, match[match.lastgroup or 0]
+            continue
+        # Chinese has no spaces: pairs of characters between its function words stand in for words.
+        for run in filter(None, _han_breaks(words).split(match[0])):
+            yield from (("word", piece) for piece in [a + b for a, b in pairwise(run)] or [run])
+
+
+@cache
+def _idioms(words: Lexicon) -> re.Pattern[str]:
+    return re.compile(words.idioms if words.language == "zh" else rf"\b(?:{words.idioms})\b", re.IGNORECASE)
+
+
+@cache
+def _han_breaks(words: Lexicon) -> re.Pattern[str]:
+    closed = words.filler | words.negators | words.joiners | set(words.contrasts)
+    return re.compile(f"({'|'.join(word for word in closed if re.fullmatch(f'[{HAN}]', word)) or '$'})")
