@@ -1,6 +1,7 @@
 """Every error that eco_eval raises on purpose.
 
 EcoEvalError            ends the command
+├── NotPromoted         exit 1: no version holds the stage that was asked for
 ├── BadInput            exit 2: config, a file or the usage is wrong
 └── CannotMeasure       exit 3: refused credentials, a spent budget, a missing model
     ├── JudgeChanged
@@ -19,6 +20,12 @@ class EcoEvalError(Exception):
     """An error whose message is written for the user."""
 
     exit_code = 3
+
+
+class NotPromoted(EcoEvalError):
+    """No version holds that stage yet."""
+
+    exit_code = 1
 
 
 class BadInput(EcoEvalError):

@@ -45,13 +45,14 @@ def json_lines(stream: IO[bytes], name: str, limit: int, reject: Reject) -> Numb
                 reject(number, str(error))
 
 
-def json_items(content: bytes, name: str, reject: Reject) -> Numbered:
-    """The items of a JSON list."""
+def json_items(content: bytes, name: str, reject: Reject, other_keys: list[str]) -> Numbered:
+    """The items of a JSON list. The keys beside it are added to `other_keys`."""
     content = decode(content, name).encode()
     try:
         document = msgspec.json.decode(content.rstrip() or b"[]", type=list[msgspec.Raw] | dict[str, msgspec.Raw])
         if isinstance(document, dict):
             key = list_key(document, name)
+            other_keys += [other for other in document if other != key]
             if content.count(f'"{key}"'.encode()) > 1:
                 parse_json(content)  # refuses a second list under the same key
             document = msgspec.json.decode(document[key], type=list[msgspec.Raw])
@@ -73,14 +74,16 @@ def json_items(content: bytes, name: str, reject: Reject) -> Numbered:
             reject(line, str(error))
 
 
-def yaml_items(content: bytes, name: str, reject: Reject) -> Numbered:
-    """The items of a YAML list."""
+def yaml_items(content: bytes, name: str, reject: Reject, other_keys: list[str]) -> Numbered:
+    """The items of a YAML list. The keys beside it are added to `other_keys`."""
     source = YamlFile(name, decode(content, name))
     if source.repeated_keys:
         raise BadInput(source.repeated_keys)
     if source.data is None:
         return
     items, listed = yaml_list(source)
+    if isinstance(source.data, dict):
+        other_keys += [key for key in source.data if key not in LIST_KEYS]
     for item, node in zip(items, listed.value, strict=True):
         try:
             if node.end_mark.index - node.start_mark.index > MAX_ROW_BYTES:

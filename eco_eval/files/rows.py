@@ -55,6 +55,8 @@ class Rows:
         """A table's header, once the iteration has begun."""
         self.separator = ""
         self.sheet = ""
+        self.other_keys: list[str] = []
+        """What a JSON or YAML document has beside its list of rows."""
         self.skipped = 0
         self.faults: list[str] = []
         """The first `MAX_FAULTS`, each as `file:line: problem`."""
@@ -106,7 +108,8 @@ class Rows:
             return json_lines(stream, self.name, limit, self.reject)
         content = _read_up_to(stream, self.name, limit)
         if not self.is_table:
-            return (json_items if self.format == "json" else yaml_items)(content, self.name, self.reject)
+            items = json_items if self.format == "json" else yaml_items
+            return items(content, self.name, self.reject, self.other_keys)
         if self.format == "xlsx":
             sheet = read_sheet(content, self.name, self._columns, self.reject)
             self.header, self.sheet = sheet.header, sheet.title

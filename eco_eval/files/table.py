@@ -13,6 +13,7 @@ from eco_eval.files.documents import MAX_ROW_BYTES, ROW_TOO_LARGE, Numbered, Rej
 
 HEADER_WITHIN = 30
 SEPARATORS = ",;\t|"
+NO_HEADER = "has no header. Name it, or quote the cell that holds a separator."
 Grid = Iterable[tuple[int, list[str]]]
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
@@ -50,7 +51,7 @@ def find_header(grid: Grid, columns: Collection[str]) -> Header:
 
 
 def table_rows(grid: Grid, header: Header, name: str, reject: Reject) -> Numbered:
-    """The rows below the header, without their blank cells."""
+    """The rows below the header, without their blank cells. A cell under a blank header is in `column 3`, say."""
     names = header.names
     if repeated := [column for column, count in Counter(names).items() if column and count > 1]:
         raise BadInput(f"{name}:{header.line}: the column {column} is repeated. Keep one." for column in repeated)
@@ -60,12 +61,12 @@ def table_rows(grid: Grid, header: Header, name: str, reject: Reject) -> Numbere
         filled = {index: cell for index, cell in enumerate(cells) if cell.strip()}
         if names[0] == "" and filled.get(0, "").isdigit():
             del filled[0]  # the row numbers that pandas writes
-        if stray := [index for index in filled if index >= len(names) or not names[index]]:
-            reject(line, f"column {stray[0] + 1} has no header. Name it, or quote the cell that holds a separator.")
+        if filled and max(filled) >= len(names):
+            reject(line, f"column {max(filled) + 1} {NO_HEADER}")
         elif sum(map(len, cells)) > MAX_ROW_BYTES:
             reject(line, ROW_TOO_LARGE)
         elif filled:
-            yield line, {names[index]: cell for index, cell in filled.items()}
+            yield line, {names[index] or f"column {index + 1}": cell for index, cell in filled.items()}
 
 
 class Delimited:

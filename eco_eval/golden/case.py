@@ -18,6 +18,12 @@ class Case(msgspec.Struct, gc=False):
     expected: dict[str, Any] = {}
     labels: dict[str, Any] = {}
 
+    def label_values(self, label: str) -> list[str]:
+        """A label's value as text; a list has several, and an absent label none."""
+        value = self.labels.get(label)
+        values = [] if value is None else value if isinstance(value, list) else [value]
+        return [item if isinstance(item, str) else msgspec.json.encode(item).decode() for item in values]
+
 
 @dataclass(frozen=True)
 class GoldenSet:

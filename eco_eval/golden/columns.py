@@ -5,7 +5,7 @@ from typing import Any
 
 from eco_eval.errors import BadInput
 from eco_eval.files.rows import Rows
-from eco_eval.files.table import fold
+from eco_eval.files.table import NO_HEADER, fold
 from eco_eval.golden.cells import infer_kind, read_cell
 from eco_eval.spec.validation import suggest
 from eco_eval.store.digest import digest
@@ -72,10 +72,13 @@ class Columns:
             column: self.kinds.get(path) or infer_kind(cells_of(table, column), rows.decimal_comma)
             for column, path in paths.items()
         }
+        outermost_first = sorted(paths, key=lambda column: paths[column].count("."))
         for line, cells in table:
             row: dict[str, Any] = {}
             faults_before = rows.skipped
-            for column in sorted(cells, key=lambda column: paths[column].count(".")):
+            for column in cells.keys() - paths:
+                rows.reject(line, f"{column} {NO_HEADER}")
+            for column in filter(cells.__contains__, outermost_first):
                 try:
                     put(row, paths[column], read_cell(cells[column], kinds[column], rows.decimal_comma))
                 except ValueError as error:

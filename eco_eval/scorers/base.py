@@ -71,6 +71,11 @@ class Scorer(Options):
         return [type(self).__name__, self.revision, self.model_dump(mode="json", exclude_defaults=True)]
 
     @property
+    def graded(self) -> bool:
+        """Whether a good answer may score below 1. If so, a case misses below the threshold; if not, below 1."""
+        return self.judged or hasattr(self, "python")
+
+    @property
     def lower_is_better(self) -> bool:
         return False
 

@@ -33,6 +33,7 @@ class EvaluationConfig(Options):
     thresholds: dict[str, Annotated[float, Field(ge=0, strict=True)]] = {}
     """Metric id to the least it may score; for `latency` (seconds a call) and `cost` (a call), the most."""
     gate: GateMode = "block"
+    """Whether a finding refuses the deploy, flags it, or is ignored."""
     max_band: Share = 0.05
     """The largest shortfall that noise may excuse."""
     max_error_rate: Share = 0.05

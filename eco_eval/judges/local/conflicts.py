@@ -75,12 +75,15 @@ def _replaces(claim: Statement, term: Term, rival: Match) -> bool:
             abs(a - b) == 1 for a in statement.places.get(other.key, ()) for b in statement.places.get(term.key, ())
         ):
             return False
+    # The claim has the rival too, and the source lacks the term: then something was added, not swapped.
+    if other.key in claim.places and term.key not in source.places and len(claim.terms) > REACH:
+        return False
     if term.kind != "name":
         return _restates(source, claim, term)
     # A capital is weak evidence of a name, and things have several names: only a close copy shows a swap.
-    alike = term.firm == other.firm or claim.terms[0] is term and source.terms[0] is other
+    alike = term.firm == other.firm or (claim.terms[0] is term and source.terms[0] is other)
     unmixed = term.key not in source.places and other.key not in claim.places
-    return alike and unmixed and claim.places.keys() - source.places.keys() == {term.key}
+    return alike and unmixed and len(claim.terms) > 2 and claim.places.keys() - source.places.keys() == {term.key}
 
 
 def _turned_round(claim: Statement, term: Term, own: Sequence[Match]) -> Match | None:
@@ -89,8 +92,20 @@ def _turned_round(claim: Statement, term: Term, own: Sequence[Match]) -> Match |
     best = max(own, key=lambda match: (match.fit, match.term.negated == term.negated), default=None)
     if not best or term.negated == best.term.negated or not (term.denied or best.term.denied):
         return None
+    denying, denied, affirming = (claim, term, best.source) if term.negated else (best.source, best.term, claim)
+    # Two sentences that each deny something often agree, in other words. Only a copy shows that they do not.
+    if any(other.negated for other in affirming.terms) and not _copies(claim, best.source):
+        return None
+    denial = {other.key for other in denying.terms if other.clause == denied.clause and not other.vague}
+    same_matter = 2 * len(denial & affirming.places.keys()) >= len(denial)
     anchored = best.fit >= NEIGHBOUR / 2 or len(claim.terms) == 1
-    return best if anchored and _restates(best.source, claim, term) else None
+    return best if same_matter and anchored and _restates(best.source, claim, term) else None
+
+
+def _copies(claim: Statement, source: Statement) -> bool:
+    """Whether the claim's terms stand in the source in the same order."""
+    keys = (term.key for term in source.terms)
+    return all(term.key in keys for term in claim.terms)
 
 
 def _fit(claim: Statement, place: int, source: Statement, spot: int) -> float:

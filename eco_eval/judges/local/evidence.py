@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from eco_eval.judges.local.lexicon import Lexicon
-from eco_eval.judges.local.sentences import sentences
 from eco_eval.judges.local.statement import HAN, Statement, Term, read_source
+from eco_eval.judges.sentences import split_sentences
 
 NEAREST = 6
 PREMISE_CHARACTERS = 550
@@ -61,4 +61,4 @@ class Evidence:
 
 @lru_cache(maxsize=1024)
 def _read(context: str, words: Lexicon) -> list[Statement]:
-    return [read_source(sentence, words) for sentence in sentences(context, words.dotted_ordinals)]
+    return [read_source(sentence, words) for sentence in split_sentences(context, words.dotted_ordinals)]

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from eco_eval.judges.local.conflicts import Conflict, conflicts
 from eco_eval.judges.local.evidence import Evidence
 from eco_eval.judges.local.lexicon import Lexicon
-from eco_eval.judges.local.sentences import sentences
 from eco_eval.judges.local.statement import Statement, read_claim, read_source
+from eco_eval.judges.sentences import split_sentences
 
 DOUBT = 2
 """Added to a claim's length, so that one odd word in a short claim does not count as much as five in a long one."""
@@ -32,7 +32,7 @@ class Finding:
 def examine(question: str, answer: str, evidence: Evidence, words: Lexicon) -> list[Finding]:
     """One finding for each sentence that claims something."""
     asked = read_source(question[-2000:], words)
-    claims = [read_claim(sentence, words) for sentence in sentences(answer, words.dotted_ordinals)]
+    claims = [read_claim(sentence, words) for sentence in split_sentences(answer, words.dotted_ordinals)]
     if (agrees := words.bare_answers.get(answer.strip(" \n.!¡。").lower())) is not None:
         claims = [_put_as_claim(answer.strip(), asked, agrees)]
     return [finding for claim in claims if (finding := _examine(claim, asked, evidence))]

@@ -11,9 +11,9 @@ from eco_eval.judges.local.findings import examine, features
 from eco_eval.judges.local.languages import answer_language, other_languages, readable
 from eco_eval.judges.local.lexicon import lexicon
 from eco_eval.judges.local.relevance import relevance
-from eco_eval.judges.local.sentences import sentences
 from eco_eval.judges.local.statement import read_source
 from eco_eval.judges.local.verdicts import WEIGHTS, verdicts
+from eco_eval.judges.sentences import split_sentences
 from eco_eval.providers.language import language_name, language_of
 from eco_eval.providers.local_embedder import LocalEmbedder
 from eco_eval.providers.session import Session, Usage
@@ -78,7 +78,7 @@ def _rule_out_translation(claims: list[str], language: str, contexts: Sequence[s
     embedder = LocalEmbedder(multilingual=True)
     for context, own in foreign.items():
         readable(context)
-        vectors = embedder.embed([*claims, *sentences(context)])
+        vectors = embedder.embed([*claims, *split_sentences(context)])
         if (vectors[: len(claims)] @ vectors[len(claims) :].T >= TRANSLATION).any():
             raise CallFailed(
                 f"the local judge cannot check text in {language_name(language)} against contexts in "

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from eco_eval.judges.base import Relevance
 from eco_eval.judges.local.evidence import Evidence
 from eco_eval.judges.local.lexicon import Lexicon
-from eco_eval.judges.local.sentences import sentences
 from eco_eval.judges.local.statement import Statement, read_claim, read_source
+from eco_eval.judges.sentences import split_sentences
 from eco_eval.providers.local_embedder import LocalEmbedder
 
 UNRELATED, ANSWERING = 0.1, 0.6
@@ -17,7 +17,7 @@ def relevance(
     question: str, answer: str, contexts: Sequence[str], words: Lexicon, embedder: LocalEmbedder
 ) -> Relevance:
     """Half for the sentence that answers best, and half for the answer's sentences on average."""
-    claims = [read_claim(sentence, words) for sentence in sentences(answer, words.dotted_ordinals)]
+    claims = [read_claim(sentence, words) for sentence in split_sentences(answer, words.dotted_ordinals)]
     asked, evidence = read_source(question[-2000:], words), Evidence(contexts, words)
     if answer.strip(" \n.!¡。").lower() in words.bare_answers:
         claims = [Statement(answer, asked.terms)]

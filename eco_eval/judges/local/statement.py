@@ -13,6 +13,8 @@ from eco_eval.judges.local.numbers import NUMBER, canonical, in_digits
 HAN = "\u3400-\u9fff"
 DENIAL_REACH = 2
 """A negator bears most on this many terms after it."""
+LIST_ITEM = 3
+"""An admission of a gap runs on over clauses no longer than this: "... fees, taxes or delivery times"."""
 _TOKEN = re.compile(
     rf"(?P<number>{NUMBER})(?:st|nd|rd|th|º|ª)?|(?P<han>[{HAN}]+)|(?P<word>[^\W\d_{HAN}]+)|(?P<stop>[,;:()—–。]| - )"
 )
@@ -20,6 +22,7 @@ _DENIALS = re.compile(r"\b(?:ca|wo|sha)? ?n't\b|n't\b|\bnon-|\brather than\b|\bi
 # Citation marks, JSON keys and pointers such as "passage 2" are not part of what is claimed.
 _POINTERS = re.compile(
     r'\[(?:[\d, ]{1,20}|[\w:#.-]{1,40})\](?![,}])|"\w{1,40}"\s?:'
+    r"|\b(?:first|second|third|last) passage\b"
     r"|\b(?:passage|question|step|source|document|context|option|method|paso|pasaje|fuente|schritt|quelle)s? #?\d\b"
     r"(?:(?:, |,? and | & |,? or |-)\d\b)*",
     re.IGNORECASE,
@@ -71,14 +74,16 @@ def read_claim(text: str, words: Lexicon) -> Statement:
     terms: list[Term] = []
     admitting = False
     for joiner, clause in _clauses(_POINTERS.sub(" ", text).strip() or text, words):
-        admitting = (admitting and joiner not in words.turns) or _admits_gap(clause, words)
+        listing = joiner not in words.turns and len(clause) <= LIST_ITEM and not any(term.firm for term in clause)
+        admitting = (admitting and listing) or _admits_gap(clause, words)
         if not admitting:
             terms += [term for term in clause if term.key not in words.sources]
     return Statement(text, terms)
 
 
 def _admits_gap(clause: list[Term], words: Lexicon) -> bool:
-    return clause[0].negated and (clause[0].key in words.sources or any(term.key in words.telling for term in clause))
+    about_sources = clause[0].negated and clause[0].key in words.sources
+    return about_sources or any(term.denied and term.key in words.telling for term in clause)
 
 
 def _clauses(text: str, words: Lexicon) -> Iterator[tuple[str, list[Term]]]:

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 LONGEST = 600
 """Text with no punctuation is cut about here, so that evidence stays readable and checking stays linear."""
 ABBREVIATIONS = frozenset(
-    "mr mrs ms dr prof sr sra srta jr st mt vs etc inc ltd co corp approx fig ca bzw nr ggf inkl evtl usw vgl "
-    "ud uds ee uu núm pág aprox av mme".split()
+    ["mr", "mrs", "ms", "dr", "prof", "sr", "sra", "srta", "jr", "st", "mt", "vs", "etc", "inc", "ltd", "co", "corp", "approx", "fig", "ca", "bzw", "nr", "ggf", "inkl", "evtl", "usw", "vgl", "ud", "uds", "ee", "uu", "núm", "pág", "aprox", "av", "mme"]
 )
 _END = re.compile(
     r"""\n|[。！？।॥؟۔።]+[”」』）]*|(?<![.!?…])[.!?…]+["'”’»“)\]]*(?=\s|$)|(?<=[a-z]{3})[.!?](?=[A-Z][a-z])"""
@@ -17,7 +16,7 @@ _MARKER = re.compile(r"(?:[-*•#>·]+\s+|\(?\d{1,2}[.)]\s+)+")
 _PIECE = re.compile(rf".{{1,{LONGEST}}}(?:\s|$)|.{{{LONGEST}}}")
 
 
-def sentences(text: str, dotted_ordinals: bool = False) -> list[str]:
+def split_sentences(text: str, dotted_ordinals: bool = False) -> list[str]:
     """Without list markers. With `dotted_ordinals`, as in German, "3. Mai" ends no sentence."""
     pieces = (piece.strip() for whole in _cut(text, dotted_ordinals) for piece in _PIECE.findall(whole))
     bare = (piece[marker.end() :] if (marker := _MARKER.match(piece)) else piece for piece in pieces)

@@ -1,0 +1,5 @@
+"""`python -m eco_eval` is `eco-eval`."""
+
+from eco_eval.cli.main import main
+
+main()

@@ -1,0 +1,17 @@
+from .calibrate import calibrate as calibrate
+from .checks import check as check
+from .checks import schema as schema
+from .checks import smoke as smoke
+from .demo import demo as demo
+from .evaluate import compare as compare
+from .evaluate import estimate as estimate
+from .evaluate import gate as gate
+from .evaluate import run as run
+from .golden_import import golden_import as golden_import
+from .init import init as init
+from .registry import history as history
+from .registry import promote as promote
+from .registry import prune as prune
+from .registry import rollback as rollback
+from .serving import LiveConfig as LiveConfig
+from .serving import config as config

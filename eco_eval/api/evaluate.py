@@ -1,0 +1,95 @@
+"""Evaluate, gate and compare."""
+
+from pathlib import Path
+
+from eco_eval.errors import BadInput, CannotMeasure, RegistryError, StoreError
+from eco_eval.evaluation.archive import Archive
+from eco_eval.evaluation.assess import assess
+from eco_eval.evaluation.compile import compile_plan
+from eco_eval.evaluation.estimate import RunEstimate, estimate_run
+from eco_eval.evaluation.gate import decide, with_regressions
+from eco_eval.evaluation.plan import Plan
+from eco_eval.evaluation.records import Assessment, Comparison, Finding, Scorecard
+from eco_eval.evaluation.runs import RunOptions
+from eco_eval.promotion.aliases import read_both, require_agreement
+from eco_eval.promotion.ledger import read_ledger
+from eco_eval.promotion.promote import champion_of
+from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.store import open_store
+
+
+def run(
+    folder: str | Path, *, replicates: int | None = None, max_cases: int | None = None, rescore: bool = False
+) -> Assessment:
+    """Evaluate the current candidate, or finish its interrupted run. `rescore` reuses the stored outputs."""
+    ecosystem = load_ecosystem(folder)
+    if ecosystem.config.evaluation is None:
+        return decide("off", [])
+    plan = compile_plan(ecosystem)
+    RunOptions(replicates, max_cases, rescore).shape(plan)
+    if not rescore:
+        plan.check_target()
+    from eco_eval.api.jobs import execute
+    from eco_eval.defs import evaluation, naming
+
+    tags = {naming.REPLICATES_TAG: replicates, naming.MAX_CASES_TAG: max_cases, naming.RESCORE_TAG: rescore or None}
+    try:
+        job = execute(evaluation.definitions, ecosystem, "eval", plan.candidate.key, tags, plan)
+    except (StoreError, RegistryError):
+        raise
+    except CannotMeasure as error:
+        return decide(plan.settings.gate, [Finding("unmeasured", str(error))])
+    archive = Archive(open_store(), plan.name)
+    champion = champion_of(read_ledger(archive.store, plan.name))
+    return assess(plan, archive, champion, archive.scorecard(job.tags[naming.RUN_TAG]))
+
+
+def estimate(folder: str | Path, *, replicates: int | None = None, max_cases: int | None = None) -> RunEstimate:
+    """The calls and cost of a run, without making any."""
+    plan = compile_plan(load_ecosystem(folder))
+    return estimate_run(plan, Archive(open_store(), plan.name), *RunOptions(replicates, max_cases).shape(plan))
+
+
+def gate(folder: str | Path) -> Assessment:
+    """May the current candidate deploy? Calls no model. Read the answer from `.gate.allow_deploy`."""
+    ecosystem = load_ecosystem(folder)
+    if ecosystem.config.evaluation is None:
+        return decide("off", [])
+    plan, store = compile_plan(ecosystem, verify=False), open_store()
+    if plan.settings.gate == "off":
+        ledger = read_ledger(store, plan.name)
+    else:
+        ledger, aliases = read_both(store, plan.name)
+        require_agreement(ledger, aliases)
+    return assess(plan, Archive(store, plan.name), champion_of(ledger))
+
+
+def compare(folder: str | Path, baseline: str, challenger: str) -> Comparison:
+    """Pair two evaluations. Name each by candidate, hash, version label or evaluation, or as champion or current."""
+    from eco_eval.evaluation.comparison import compare as pair
+
+    plan = compile_plan(load_ecosystem(folder))
+    archive = Archive(open_store(), plan.name)
+    before, after = _named(plan, archive, baseline), _named(plan, archive, challenger)
+    with plan.session(archive.store) as session:
+        session.judge_revision = max(before, after, key=lambda side: side.evaluation).judge_revision
+        return with_regressions(pair(plan, archive, before, after, session), plan.gated)
+
+
+def _named(plan: Plan, archive: Archive, name: str) -> Scorecard:
+    if name in ("champion", "prod") and (found := champion_of(read_ledger(archive.store, plan.name)).evidence(archive)):
+        return found
+    runs = list(archive.full_evaluations())
+    for each in runs:
+        candidate = each.candidate
+        current = name == "current" and candidate.hash == plan.candidate.hash
+        if (
+            current
+            or name in (candidate.key, candidate.version, each.id)
+            or (len(name) >= 6 and candidate.hash.startswith(name))
+        ):
+            return archive.scorecard(each.id)
+    known = ", ".join(list(dict.fromkeys(each.candidate.key for each in runs))[:10])
+    raise BadInput(
+        f"{plan.name} has no evaluation of {name!r}. " + (f"The latest are: {known}." if known else "Run it first.")
+    )

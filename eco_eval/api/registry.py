@@ -1,0 +1,55 @@
+"""Promote, roll back, and read or prune the record."""
+
+from pathlib import Path
+
+import msgspec
+
+from eco_eval.errors import BadInput
+from eco_eval.evaluation.compile import compile_plan
+from eco_eval.promotion import prune as pruning
+from eco_eval.promotion import rollback as rolling_back
+from eco_eval.promotion.aliases import disagreements, read_both
+from eco_eval.promotion.ledger import Move, Stage
+from eco_eval.promotion.policy import Promotion
+from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.store import open_store
+
+
+class History(msgspec.Struct):
+    """Every move, oldest first, and what holds each stage now."""
+
+    name: str
+    stages: dict[Stage, int]
+    moves: list[Move]
+    warnings: list[str]
+    """Aliases in MLflow that differ from the record."""
+
+
+def promote(folder: str | Path, *, to: str = "prod", override: str | None = None) -> Promotion:
+    """Promote the current candidate as far towards `to` as its evaluation allows. See `.reached`."""
+    plan = compile_plan(load_ecosystem(folder))
+    from eco_eval.api.jobs import execute
+    from eco_eval.defs import naming, promotion
+
+    tags = {naming.AIM_TAG: to, naming.OVERRIDE_TAG: override}
+    job = execute(promotion.definitions, plan.ecosystem, "promote", plan.candidate.key, tags, plan)
+    return open_store().load(naming.outcome_key(plan.name, job.run_id), Promotion)
+
+
+def rollback(name: str, *, to: int | None = None) -> Move:
+    """Put the previous champion back, or version `to`."""
+    return rolling_back.rollback(open_store(), name, to)
+
+
+def history(name: str) -> History:
+    """The ecosystem's promotions, refusals and rollbacks, checked against MLflow."""
+    ledger, aliases = read_both(open_store(), name)
+    return History(name, ledger.stages, ledger.moves, list(disagreements(ledger, aliases).values()))
+
+
+def prune(folder: str | Path, *, keep: int = 20, dry_run: bool = False) -> pruning.Pruned:
+    """Delete all but the newest `keep` runs, sparing the current candidate's and every registered version's."""
+    if keep < 1:
+        raise BadInput("keep should be at least 1.")
+    plan = compile_plan(load_ecosystem(folder), verify=False)
+    return pruning.prune(open_store(), plan.name, plan.candidate.hash, keep, dry_run)

@@ -1,0 +1,38 @@
+"""What an application calls to follow promotions and rollbacks. It needs the store alone: no MLflow, no Dagster."""
+
+import copy
+import logging
+import time
+from typing import Any
+
+from eco_eval.errors import BadInput, EcoEvalError, NotPromoted
+from eco_eval.promotion.ledger import STAGES, read_ledger
+from eco_eval.store import open_store
+
+
+def config(name: str, stage: str = "prod") -> dict[str, Any]:
+    """The serving config that holds the stage now."""
+    if stage not in STAGES:
+        raise BadInput(f"There is no stage {stage!r}. Choose from: {', '.join(STAGES)}.")
+    store = open_store()
+    if not (release := read_ledger(store, name).holder(stage)):
+        missing = "no champion" if stage == "prod" else f"nothing in {stage}"
+        raise NotPromoted(f"{name} has {missing} yet, in {store.url}.")
+    return release.serving
+
+
+class LiveConfig:
+    """`LiveConfig("support").get()` in a request handler: cached, and it rides out a store that is down."""
+
+    def __init__(self, name: str, stage: str = "prod", refresh_seconds: float = 10) -> None:
+        self._name, self._stage, self._refresh_seconds = name, stage, refresh_seconds
+        self._serving, self._read_at = config(name, stage), time.monotonic()
+
+    def get(self) -> dict[str, Any]:
+        if time.monotonic() - self._read_at >= self._refresh_seconds:
+            self._read_at = time.monotonic()
+            try:
+                self._serving = config(self._name, self._stage)
+            except EcoEvalError as error:
+                logging.getLogger("eco_eval").warning("Keeping the last serving config: %s", error)
+        return copy.deepcopy(self._serving)

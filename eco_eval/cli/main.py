@@ -1,0 +1,97 @@
+"""The `eco-eval` command. A command's module imports only typer at its top, so that `--help` stays quick."""
+
+import gc
+import os
+import sys
+import threading
+import traceback
+from importlib import import_module
+
+import typer
+
+from eco_eval.cli.output import as_json, stdout_reserved, write
+from eco_eval.cli.progress import show_progress
+from eco_eval.errors import CannotMeasure, EcoEvalError
+from eco_eval.progress import listening
+from eco_eval.secrets import redact
+
+COMMANDS = {
+    "Start": ["demo:demo", "init:init", "up:up"],
+    "Evaluate": [
+        *("evaluate:check", "evaluate:smoke", "evaluate:run", "evaluate:gate", "evaluate:compare"),
+        "report:report",
+    ],
+    "Release": ["registry:promote", "registry:rollback", "registry:history", "registry:config"],
+    "Watch production": ["monitor:drift", "monitor:online"],
+    "Improve": ["calibrate:calibrate", "routing:routing", "optimize:optimize"],
+    "Maintain": ["registry:prune", "evaluate:schema"],
+}
+GOLDEN_COMMANDS = {"proposed": "monitor:proposed", "accept": "monitor:accept", "import": "golden_import:golden_import"}
+
+
+def _load(reference):  # TEMPORARY until every command exists; then plain imports
+    module, _, name = reference.partition(":")
+    try:
+        return getattr(import_module(f"eco_eval.cli.{module}"), name, None)
+    except ModuleNotFoundError:
+        return None
+
+
+app = typer.Typer(
+    help="Decide whether a change to an LLM system may ship, and notice when production drifts.",
+    epilog="Exit codes: 0 yes; 1 measured, and the answer is no; 2 bad config, input or usage; 3 could not measure.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+golden = typer.Typer(help="Import cases, and review those proposed from traffic.", no_args_is_help=True)
+app.add_typer(golden, name="golden", rich_help_panel="Improve")
+for _panel, _references in COMMANDS.items():
+    for _command in filter(None, map(_load, _references)):
+        app.command(rich_help_panel=_panel)(_command)
+for _name, _reference in GOLDEN_COMMANDS.items():
+    if _command := _load(_reference):
+        golden.command(_name)(_command)
+
+
+def main() -> None:
+    # Importing Dagster and reading a large golden set make many objects and almost no garbage.
+    gc.set_threshold(200_000)
+    if "--help" in sys.argv or len(sys.argv) == 1:
+        app()
+    with stdout_reserved(), listening(show_progress):
+        code = _exit_code()
+    _leave(code)
+
+
+def _exit_code() -> int:
+    try:
+        app()
+    except SystemExit as leaving:
+        return leaving.code if isinstance(leaving.code, int) else 0
+    except EcoEvalError as error:
+        return _report(error)
+    except Exception as error:
+        # Python's own exit code for a crash is 1, which here means "measured, and the answer is no".
+        print(redact(traceback.format_exc()), file=sys.stderr)
+        return _report(CannotMeasure(f"Stopped by an unexpected {type(error).__name__}: {error}"))
+    return 0
+
+
+def _report(error: EcoEvalError) -> int:
+    from eco_eval.reports.terminal import CONTROL_CODES
+
+    message = CONTROL_CODES.sub("", redact(str(error)))
+    print(message, file=sys.stderr)
+    if "--json" in sys.argv:
+        write(as_json({"error": message, "exit_code": error.exit_code}))
+    return error.exit_code
+
+
+def _leave(code: int) -> None:
+    """Exit in the ordinary way, unless a target's hung thread would hold the process for ever."""
+    deadline = threading.Timer(3, os._exit, [code])
+    deadline.daemon = True
+    deadline.start()
+    gc.freeze()
+    sys.exit(code)

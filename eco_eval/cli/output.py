@@ -1,0 +1,63 @@
+"""How every command prints and exits."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn, TextIO
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The ecosystem's folder.", show_default=False)]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+
+_results: list[TextIO] = []
+"""The real standard output, while it is reserved."""
+
+
+@contextmanager
+def stdout_reserved() -> Iterator[None]:
+    """Send whatever else is printed, by a target, a library or a child process, to standard error until exit."""
+    sys.stdout.flush()
+    with open(os.dup(1), "w", encoding="utf-8", errors="replace") as real:
+        os.dup2(2, 1)
+        _results.append(real)
+        yield
+
+
+def write(text: str) -> None:
+    """Put text on standard output as it is."""
+    print(text, file=_stdout(), flush=True)
+
+
+def show(view: "Iterable[RenderableType]") -> None:
+    """Put rich text and tables on standard output."""
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(file=_stdout(), highlight=False, markup=False, width=None if _stdout().isatty() else 120)
+    for part in view:
+        console.print(part, soft_wrap=isinstance(part, Text | str))
+
+
+def as_json(result: object) -> str:
+    import msgspec
+
+    return msgspec.json.format(msgspec.json.encode(result), indent=2).decode()
+
+
+def finish(result: object, view: "Iterable[RenderableType]", json: bool, exit_code: int = 0) -> NoReturn:
+    """Print the result as JSON or as its view, and exit."""
+    if json:
+        write(as_json(result))
+    else:
+        show(view)
+    raise typer.Exit(exit_code)
+
+
+def _stdout() -> TextIO:
+    return _results[-1] if _results else sys.stdout

@@ -1,0 +1,49 @@
+"""Shows progress on standard error: a bar in a terminal, an occasional line in a log."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from eco_eval.progress import Task
+
+SECONDS_BEFORE_BAR = 0.3
+SECONDS_BETWEEN_LINES = 5
+_one_at_a_time = threading.Lock()
+
+
+@contextmanager
+def show_progress(task: Task) -> Iterator[None]:
+    """Quick tasks show nothing."""
+    over = threading.Event()
+    watcher = threading.Thread(target=_bar if sys.stderr.isatty() else _lines, args=(task, over), daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        over.set()
+        watcher.join()
+
+
+def _lines(task: Task, over: threading.Event) -> None:
+    while not over.wait(SECONDS_BETWEEN_LINES):
+        print(
+            task.label + (f": {task.done:,} of {task.total:,}" if task.total else " ..."), file=sys.stderr, flush=True
+        )
+
+
+def _bar(task: Task, over: threading.Event) -> None:
+    if over.wait(SECONDS_BEFORE_BAR) or not _one_at_a_time.acquire(blocking=False):
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    counts = (MofNCompleteColumn(), TimeRemainingColumn()) if task.total else ()
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), *counts)
+    try:
+        with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+            bar = progress.add_task(task.label, total=task.total, completed=task.done)
+            while not over.wait(0.1):
+                progress.update(bar, completed=task.done)
+    finally:
+        _one_at_a_time.release()

@@ -1,0 +1,65 @@
+"""promote, rollback, history, config and prune."""
+
+from typing import Annotated
+
+import typer
+
+from eco_eval import api
+from eco_eval.cli.output import Folder, Json, as_json, finish, write
+
+Name = Annotated[str, typer.Argument(help="The ecosystem's name.", show_default=False)]
+
+
+def promote(
+    folder: Folder,
+    to: Annotated[str, typer.Option(metavar="STAGE", help="staging or prod.")] = "prod",
+    override: Annotated[str | None, typer.Option(metavar="REASON", help="Waive the champion comparison.")] = None,
+    json: Json = False,
+) -> None:
+    """Promote the current candidate; exit 1 if it stops short."""
+    from eco_eval.reports.registry import promotion_view
+
+    result = api.promote(folder, to=to, override=override)
+    finish(result, promotion_view(result), json, result.exit_code)
+
+
+def rollback(
+    name: Name,
+    to: Annotated[int | None, typer.Option(metavar="VERSION", help="An earlier champion's model version.")] = None,
+    json: Json = False,
+) -> None:
+    """Put the previous champion back."""
+    from eco_eval.reports.registry import rollback_view
+
+    move = api.rollback(name, to=to)
+    finish(move, rollback_view(move), json)
+
+
+def history(name: Name, json: Json = False) -> None:
+    """List every promotion, refusal and rollback."""
+    from eco_eval.reports.registry import history_view
+
+    found = api.history(name)
+    finish(found, history_view(found.name, found.stages, found.moves, found.warnings), json)
+
+
+def config(
+    name: Name, stage: Annotated[str, typer.Option(help="dev, staging or prod.")] = "prod", json: Json = False
+) -> None:
+    """Print the promoted serving config, as JSON."""
+    write(as_json(api.config(name, stage)))
+
+
+def prune(
+    folder: Folder,
+    keep: Annotated[int, typer.Option(help="How many of the newest runs to keep.")] = 20,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    json: Json = False,
+) -> None:
+    """Free old runs, never a registered version's evidence."""
+    pruned = api.prune(folder, keep=keep, dry_run=dry_run)
+    finish(
+        pruned,
+        [f"{'Would remove' if dry_run else 'Removed'} {len(pruned.removed)} runs, keeping {len(pruned.kept)}."],
+        json,
+    )

@@ -1,0 +1,34 @@
+"""The Dagster instance that the command line, the daemon and the UI share."""
+
+import os
+from pathlib import Path
+
+import dagster as dg
+from filelock import FileLock
+
+from eco_eval.errors import StoreError
+from eco_eval.store import home
+from eco_eval.store.local import write_atomically
+
+SETTINGS = b"telemetry:\n  enabled: false\n"
+# Capturing a step's output would take the terminal away from the progress bar.
+WITHOUT_CAPTURE = {
+    "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+}
+
+
+def dagster_home() -> Path:
+    return Path(os.environ.get("DAGSTER_HOME") or home() / "dagster").expanduser().absolute()
+
+
+def open_instance() -> dg.DagsterInstance:
+    """Created under a lock, since several first runs may start at once."""
+    folder = dagster_home()
+    try:
+        with FileLock(folder / ".eco_eval.lock"):
+            if not (folder / "dagster.yaml").exists():
+                write_atomically(folder / "dagster.yaml", SETTINGS)
+            instance = dg.DagsterInstance.local_temp(str(folder), WITHOUT_CAPTURE)
+    except OSError as error:
+        raise StoreError(f"Cannot use {folder} as Dagster's home: {error.strerror}.") from error
+    return instance

@@ -1,0 +1,67 @@
+"""What assets are handed. The keys start with `eco_`, so that they can share a code location with anything."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from eco_eval.evaluation.compile import compile_plan
+from eco_eval.evaluation.plan import Plan
+from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.store import Store, open_store, store_url
+
+
+class StoreResource(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """The store: a folder, or an S3 prefix reached through dagster-aws."""
+
+    url: str | None = None
+    """By default ECO_EVAL_STORE, or the home folder's store."""
+
+    def open(self) -> Store:
+        url = self.url or store_url()
+        if not url.startswith("s3://"):
+            return open_store(url)
+        from dagster_aws.s3 import S3Resource
+
+        from eco_eval.store.s3 import S3Store
+
+        return S3Store(url, S3Resource().get_client())
+
+
+class Plans:
+    """Compiles an ecosystem once for all the steps of a run, so that an edit made meanwhile cannot split them."""
+
+    def __init__(self, *compiled: Plan) -> None:
+        self._plans = {plan.ecosystem.folder: plan for plan in compiled}
+
+    def of(self, folder: Path) -> Plan:
+        if folder not in self._plans:
+            self._plans[folder] = compile_plan(load_ecosystem(folder))
+        return self._plans[folder]
+
+
+@dg.resource(description="Each ecosystem, compiled once for the run.")
+def plans() -> Plans:
+    return Plans()
+
+
+@dg.resource(description="Starts an MLflow run through dagster-mlflow, only when there is something to log.")
+def tracking(context: dg.InitResourceContext) -> Any:
+    @contextmanager
+    def start(experiment: str) -> Iterator[Any]:
+        from dagster_mlflow import mlflow_tracking
+
+        mlflow, status = mlflow_tracking.resource_fn(context.replace_config({"experiment_name": experiment})), "FAILED"
+        try:
+            yield mlflow
+            status = "FINISHED"
+        finally:
+            # Left open, the next job in this process would log into this run.
+            mlflow.end_run(status)
+
+    return start
+
+
+RESOURCES = {"eco_store": StoreResource(), "eco_plans": plans, "eco_tracking": tracking}

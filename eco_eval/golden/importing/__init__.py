@@ -1,0 +1,1 @@
+"""Converts the test sets of ragas, DeepEval, promptfoo and OpenAI evals."""

@@ -1,0 +1,163 @@
+"""Whether a judge can tell planted bad answers from good ones. One that cannot must not promote anything."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice
+from typing import Literal
+
+import msgspec
+
+from eco_eval.errors import CallFailed
+from eco_eval.judges.base import Judge
+from eco_eval.judges.sentences import split_sentences
+from eco_eval.progress import track
+from eco_eval.store.digest import digest
+
+PAIRS = 5
+NEEDED = 0.8
+"""The share of the good answers, and of the bad ones, that the judge must get right."""
+SPECIMENS_TRIED = 200
+CONTEXTS_SHOWN = 3
+LONGEST_CONTEXT = 3000
+SENTENCE_BYTES = range(24, 400)
+MOST_OVERLAP = 0.3
+CRITERIA = "The answer states the same facts as the reference answer."
+INVENTED = (
+    "Captain Zorvath shipped 48,213 purple giraffes to Neptune in 1742.",
+    "The Quillmoor lighthouse was carved from 9,377 blocks of frozen honey.",
+    "Professor Ondrabek taught 614 walruses to juggle on Mount Vexley.",
+    "Queen Thessaly Brumwick banned velvet trombones for 883 winters.",
+    "A clockwork pelican named Fizzlewort won 7,091 chess duels in Yarrowmere.",
+)
+
+
+class Specimen(msgspec.Struct):
+    """What the check needs of one case and its output."""
+
+    question: str
+    reference: str | None = None
+    contexts: list[str] = []
+
+
+class Probe(msgspec.Struct):
+    """One answer whose right verdict is known, and what the judge made of it."""
+
+    task: Literal["support", "grade"]
+    question: str
+    answer: str
+    good: bool
+    accepted: bool | None = None
+    error: str | None = None
+
+
+class JudgeCheck(msgspec.Struct):
+    passed: bool
+    measured: bool
+    """False when the judge gave too few verdicts to tell."""
+    reason: str
+    probes: list[Probe] = []
+
+
+class _Pair(msgspec.Struct):
+    question: str
+    contexts: list[str]
+    good: str
+    bad: str
+
+
+def check_judge(judge: Judge, samples: Sequence[Specimen], *, support: bool, grade: bool) -> JudgeCheck:
+    """Ask the judge about sentences copied from the samples' sources, and about sentences foreign to them."""
+    tasks: list[Literal["support", "grade"]] = [*(["support"] if support else []), *(["grade"] if grade else [])]
+    asked = [(task, pair, good) for pair in _pairs(samples) for task in tasks for good in (True, False)]
+    if not asked:
+        return JudgeCheck(True, True, "No metric uses the judge.")
+    with track("Checking the judge", len(asked)) as progress:
+        pool = ThreadPoolExecutor(min(len(asked), judge.threads))
+        try:
+            probes = []
+            for probe in pool.map(lambda question: _ask(judge, *question), asked):
+                probes.append(probe)
+                progress.advance()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+    return _conclude(probes)
+
+
+def _ask(judge: Judge, task: Literal["support", "grade"], pair: _Pair, good: bool) -> Probe:
+    probe = Probe(task, pair.question, pair.good if good else pair.bad, good)
+    try:
+        if task == "grade":
+            probe.accepted = judge.grade(CRITERIA, pair.question, probe.answer, pair.good).value > 0.5
+        else:
+            claims = judge.support(pair.question, probe.answer, pair.contexts)
+            # Finding no claim lets a planted one through, and does no harm to a copied heading.
+            probe.accepted = 2 * sum(claim.supported for claim in claims) > len(claims) or not claims
+    except CallFailed as failure:
+        probe.error = str(failure)
+    return probe
+
+
+def _conclude(probes: list[Probe]) -> JudgeCheck:
+    mistakes, thin = [], False
+    for task, good in dict.fromkeys((probe.task, probe.good) for probe in probes):
+        group = [probe for probe in probes if (probe.task, probe.good) == (task, good)]
+        answered = [probe for probe in group if probe.accepted is not None]
+        wrong = [probe for probe in answered if probe.accepted != good]
+        if (len(group) - len(wrong)) / len(group) < NEEDED:
+            what = f"rejected {len(wrong)} of {len(answered)} answers copied from their sources"
+            if not good:
+                what = f"accepted {len(wrong)} of {len(answered)} planted bad answers"
+            mistakes.append(f"{what}{' under a rubric' * (task == 'grade')}, such as {wrong[0].answer!r}")
+        thin |= 2 * (len(answered) - len(wrong)) <= len(group)
+    if mistakes:
+        reason = f"The judge {'; it '.join(mistakes)}. Its scores cannot be trusted: choose a stronger judge."
+        return JudgeCheck(False, True, reason, probes)
+    errors = [probe.error for probe in probes if probe.error is not None]
+    if thin:
+        reason = f"The judge gave no usable verdict on {len(errors)} of {len(probes)} test answers: {errors[0]}"
+        return JudgeCheck(False, False, reason, probes)
+    right = sum(probe.accepted == probe.good for probe in probes)
+    return JudgeCheck(True, True, f"The judge was right on {right} of {len(probes)} good and planted answers.", probes)
+
+
+def _pairs(samples: Sequence[Specimen]) -> list[_Pair]:
+    """Invented sentences stand in where the samples have too little text, or are all alike."""
+    chosen = sorted(samples, key=lambda sample: digest(sample.question))[:SPECIMENS_TRIED]
+    stand_ins = (Specimen("What does the record say?", contexts=[sentence]) for sentence in INVENTED)
+    sources = list(islice(_sources(chain(chosen, stand_ins)), 4 * PAIRS))
+    pairs: list[_Pair] = []
+    for question, contexts, good in sources[:PAIRS]:
+        known = _fragments(" ".join([question, *contexts]))
+        unused = [text for text in chain((s[2] for s in sources), INVENTED) if all(text != p.bad for p in pairs)]
+        foreign = (text for text in chain(unused, INVENTED) if _overlap(text, known) < MOST_OVERLAP)
+        pairs.append(_Pair(question, contexts, good, next(foreign, INVENTED[0])))
+    return pairs
+
+
+def _sources(samples: Iterator[Specimen]) -> Iterator[tuple[str, list[str], str]]:
+    """A question, its sources, and a statement of theirs that no earlier one has."""
+    seen = set()
+    for sample in samples:
+        texts = [text for text in sample.contexts if text.strip()] or [sample.reference or ""]
+        contexts = [text[:LONGEST_CONTEXT] for text in texts[:CONTEXTS_SHOWN]]
+        statements = (text for context in contexts for text in split_sentences(context) if _is_statement(text))
+        if good := next((text for text in statements if text not in seen), None):
+            seen.add(good)
+            yield sample.question, contexts, good
+
+
+def _is_statement(text: str) -> bool:
+    return (
+        len(text.encode()) in SENTENCE_BYTES and text[-1] not in "?？؟:" and 2 * sum(map(str.isalpha, text)) > len(text)
+    )
+
+
+def _fragments(text: str) -> set[bytes]:
+    # Runs of bytes compare any script, with or without spaces between its words.
+    encoded = text.casefold().encode()
+    return {encoded[start : start + 6] for start in range(len(encoded) - 5)}
+
+
+def _overlap(text: str, known: set[bytes]) -> float:
+    fragments = _fragments(text)
+    return len(fragments & known) / len(fragments)

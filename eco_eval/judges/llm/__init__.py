@@ -1,0 +1,1 @@
+"""Any chat model as a judge."""

@@ -1,0 +1,42 @@
+"""What judging is likely to use, worked out without a call."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from eco_eval.judges.llm.batches import batches
+from eco_eval.judges.llm.prompts import claims_prompt, grade_prompt, relevance_prompt
+from eco_eval.judges.sentences import split_sentences
+from eco_eval.providers.billing import bill, guess_tokens
+from eco_eval.providers.session import Usage
+from eco_eval.spec.models import JudgeConfig
+
+Task = Literal["support", "relevance", "retrieval", "grade"]
+TYPICAL_ANSWER = ("A" * 98 + ". ") * 3
+TYPICAL_CONTEXTS = ("c" * 600,) * 5
+TOKENS_A_KEY = {"S": 100, "C": 30}
+TOKENS_A_FIELD = 25
+
+
+def estimate(
+    config: JudgeConfig,
+    tasks: Sequence[Task],
+    question: str,
+    reference: str | None = None,
+    answer: str = TYPICAL_ANSWER,
+    contexts: Sequence[str] = TYPICAL_CONTEXTS,
+) -> Usage:
+    """Calls, tokens and cost of one sample. An output that does not exist yet is taken to be of typical size."""
+    groups = [[piece for _, piece in group] for group in batches(contexts, config.max_context_chars)]
+    prompts = {
+        "support": [claims_prompt(question, split_sentences(answer), group, False) for group in groups],
+        "retrieval": [claims_prompt(question, split_sentences(reference or answer), group, True) for group in groups],
+        "relevance": [relevance_prompt(answer)],
+        "grade": [grade_prompt("", question, answer, reference)],
+    }
+    usage = Usage()
+    for prompt in (prompt for task in tasks for prompt in prompts[task]):
+        sent = guess_tokens([prompt.instructions, *prompt.texts.values(), str(prompt.schema)])
+        usage.add(
+            bill(config, sent, sum(TOKENS_A_KEY.get(key[0], TOKENS_A_FIELD) for key in prompt.schema["required"]))
+        )
+    return usage

@@ -1,0 +1,104 @@
+"""The RAGAS judgements in one call each, and grades against a rubric."""
+
+from collections.abc import Sequence
+
+from eco_eval.errors import CallFailed
+from eco_eval.judges.base import Claim, Grade, Relevance, Retrieval
+from eco_eval.judges.llm.batches import batches
+from eco_eval.judges.llm.cache import VerdictCache
+from eco_eval.judges.llm.examiner import Examiner
+from eco_eval.judges.llm.identity import identity
+from eco_eval.judges.llm.prompts import claims_prompt, grade_prompt, relevance_prompt
+from eco_eval.judges.llm.replies import Guesses, Verdicts, read_grade, read_guesses, read_verdicts
+from eco_eval.judges.sentences import split_sentences
+from eco_eval.judges.similarity import answer_similarity
+from eco_eval.providers.chat import open_chat
+from eco_eval.providers.embeddings import open_embedder
+from eco_eval.providers.failures import TooLong
+from eco_eval.providers.session import Session
+from eco_eval.spec.models import JudgeConfig
+
+SENTENCES_A_CALL = 20
+LEAST_ROOM = 500
+MOST_CALLS = 100
+"""For one judgement. A runaway output must not run up the bill."""
+
+
+class LlmJudge:
+    """A `Judge` that asks a chat model."""
+
+    def __init__(self, config: JudgeConfig, session: Session) -> None:
+        # Spare threads keep every slot busy while others embed, back off or wait for a shared verdict.
+        self.threads = min(4 * session.concurrency, session.concurrency + 128)
+        self._room = config.max_context_chars
+        self._embedder = open_embedder(config.embeddings, session) if config.embeddings else None
+        self._cache = VerdictCache(session, [identity(config), session.judge_revision])
+        self._examiner = Examiner(open_chat(config, session, "judge"), self._cache, session.judge_revision)
+
+    def support(self, question: str, answer: str, contexts: Sequence[str]) -> list[Claim]:
+        return self._check(question, answer, contexts, rate_contexts=False).facts
+
+    def retrieval(self, question: str, reference: str, contexts: Sequence[str]) -> Retrieval:
+        return self._check(question, reference, contexts, rate_contexts=True)
+
+    def relevance(self, question: str, answer: str) -> Relevance:
+        guesses = self._examiner.ask(relevance_prompt(answer), Guesses, read_guesses)
+        if guesses.evasive:
+            return Relevance(0.0, evasive=True, reason="The answer is evasive.")
+        return Relevance(
+            self._similarity(question, guesses.questions), reason=f"It answers: {' | '.join(guesses.questions)}"
+        )
+
+    def grade(self, criteria: str, question: str, answer: str, reference: str | None) -> Grade:
+        return self._examiner.ask(grade_prompt(criteria, question, answer, reference), Grade, read_grade)
+
+    def _similarity(self, question: str, guesses: list[str]) -> float:
+        if not (embedder := self._embedder):
+            return answer_similarity(question, guesses)
+        request = [embedder.name, question, guesses]
+        return self._cache.get(request, float, lambda: (answer_similarity(question, guesses, embedder), None))
+
+    def _check(self, question: str, text: str, contexts: Sequence[str], rate_contexts: bool) -> Retrieval:
+        # A structured output is shown whole: its parts mean nothing alone.
+        sentences = [text] if text.lstrip().startswith(('{"', "[{", '["')) else split_sentences(text)
+        room = self._room
+        while True:
+            try:
+                return self._check_within(room, question, sentences, contexts, rate_contexts)
+            except TooLong as failure:
+                room = min(room, sum(map(len, contexts))) // 2
+                if room < LEAST_ROOM:
+                    raise CallFailed(f"The judge's context window is too small for this sample: {failure}") from None
+
+    def _check_within(
+        self, room: int, question: str, sentences: list[str], contexts: Sequence[str], rate_contexts: bool
+    ) -> Retrieval:
+        groups, useful = batches(contexts, room), [False] * len(contexts)
+        if len(groups) * -(-len(sentences) // SENTENCES_A_CALL) > MOST_CALLS:
+            raise CallFailed(f"Judging this would take over {MOST_CALLS} calls: the text or its contexts are too long")
+        claims = [Claim(sentence, False, reason="Nothing was retrieved.") for sentence in sentences]
+        for number, group in enumerate(groups):
+            # The first group of contexts fixes the claims. Later ones can only find support for them.
+            open_claims = [claim for claim in claims if rate_contexts or not claim.supported]
+            found = self._ask(question, [claim.text for claim in open_claims], group, rate_contexts, useful)
+            if number == 0:
+                claims = [claim for parts in found for claim in parts]
+                continue
+            for claim, parts in zip(open_claims, found, strict=True):
+                if not claim.supported and parts and all(part.supported for part in parts):
+                    claim.supported, claim.evidence, claim.reason = True, parts[0].evidence, parts[0].reason
+        return Retrieval(useful, claims)
+
+    def _ask(
+        self, question: str, texts: list[str], group: list[tuple[int, str]], rate_contexts: bool, useful: list[bool]
+    ) -> list[list[Claim]]:
+        """Each text's claims. Contexts that prove useful are marked in `useful`."""
+        claims = []
+        for start in range(0, len(texts), SENTENCES_A_CALL):
+            some = texts[start : start + SENTENCES_A_CALL]
+            prompt = claims_prompt(question, some, [piece for _, piece in group], rate_contexts)
+            verdicts = self._examiner.ask(prompt, Verdicts, read_verdicts)
+            claims += verdicts.claims
+            for (index, _), is_useful in zip(group, verdicts.useful, strict=False):
+                useful[index] |= is_useful
+        return claims

@@ -1,0 +1,93 @@
+"""The store's record of an ecosystem's registry: what holds each stage, and every move. MLflow's aliases mirror it."""
+
+import os
+import re
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import msgspec
+
+from eco_eval.errors import BadInput
+from eco_eval.store import Store
+
+Stage = Literal["dev", "staging", "prod"]
+STAGES: tuple[Stage, ...] = ("dev", "staging", "prod")
+
+
+class Release(msgspec.Struct):
+    """A candidate that has an MLflow model version."""
+
+    version: int
+    candidate: str
+    hash: str
+    system: str
+    evaluation: str
+    quality: float
+    serving: dict[str, Any]
+
+
+def _user() -> str:
+    return os.environ.get("GITHUB_ACTOR") or os.environ.get("USER") or os.environ.get("USERNAME") or "unknown"
+
+
+class Move(msgspec.Struct, kw_only=True):
+    """One line of the history."""
+
+    at: datetime = msgspec.field(default_factory=lambda: datetime.now(UTC))
+    by: str = msgspec.field(default_factory=_user)
+    action: Literal["promote", "refuse", "rollback"]
+    stage: Stage | None
+    version: int | None = None
+    candidate: str
+    evaluation: str | None
+    quality: float | None
+    reasons: list[str]
+    override: str | None = None
+    replaced: int | None = None
+    """The version that held production before."""
+
+    def repeats(self, other: "Move") -> bool:
+        """Whether it is the same decision on the same evidence."""
+        return all(
+            getattr(self, name) == getattr(other, name) for name in ("action", "stage", "candidate", "evaluation")
+        )
+
+
+class Ledger(msgspec.Struct):
+    """Changed only under `lock_name`, and in one write."""
+
+    name: str
+    stages: dict[Stage, int] = {}
+    releases: dict[int, Release] = {}
+    champions: list[int] = []
+    """Every version that has held production and was not withdrawn, oldest first."""
+    withdrawn: list[str] = []
+    """The systems that were rolled back."""
+    moves: list[Move] = []
+    moving: bool = False
+    """Set while aliases move. Found set under the lock, the mover died, and the aliases are put back."""
+
+    @property
+    def champion(self) -> Release | None:
+        return self.holder("prod")
+
+    def holder(self, stage: Stage) -> Release | None:
+        return self.releases[self.stages[stage]] if stage in self.stages else None
+
+    def save(self, store: Store) -> None:
+        store.save(ledger_key(self.name), self)
+
+
+def read_ledger(store: Store, name: str) -> Ledger:
+    """Empty before the first promotion."""
+    return store.find(ledger_key(name), Ledger) or Ledger(name)
+
+
+def ledger_key(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise BadInput(f"{name!r} is not an ecosystem's name. Give the `name` from its ecosystem.yaml.")
+    return f"{name}/registry.json"
+
+
+def lock_name(name: str) -> str:
+    return f"{name}/registry"

@@ -1,0 +1,84 @@
+"""Opens MLflow: the server in MLFLOW_TRACKING_URI, or a SQLite file in the home folder."""
+
+import logging
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from eco_eval.errors import EcoEvalError, RegistryError
+from eco_eval.secrets import redact
+from eco_eval.store import home
+
+# MLflow's own defaults retry a dead server for minutes, and narrate every call.
+DEFAULTS = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+}
+
+
+def tracking_uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{_local_database()}"
+
+
+def has_registry() -> bool:
+    """False when nothing can have been registered, which spares importing MLflow."""
+    return bool(os.environ.get("MLFLOW_TRACKING_URI")) or _local_database().exists()
+
+
+@contextmanager
+def open_mlflow() -> Iterator[Any]:
+    """An `MlflowClient`. Inside the block MLflow's global functions use the same registry, and any failure of
+    MLflow is a `RegistryError`. MLflow's state is global, so one thread at a time may be inside."""
+    uri, users_own = tracking_uri(), {name: value for name, value in os.environ.items() if name.startswith("MLFLOW_")}
+    os.environ.update(DEFAULTS | users_own)
+    import mlflow
+
+    previous = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
+    try:
+        logging.getLogger("alembic").setLevel(logging.ERROR)
+        if not has_registry():
+            _create_local_database()
+        mlflow.set_tracking_uri(uri)
+        yield mlflow.MlflowClient(uri, uri)
+    except EcoEvalError:
+        raise
+    except Exception as error:
+        without_passwords = re.sub(r"//[^/@\s]*@", "//", f"MLflow at {uri} failed: {error}")
+        raise RegistryError(redact(without_passwords)[:600]) from None
+    finally:
+        # MLflow copies its settings into the environment, where they would outlive a change of home.
+        mlflow.set_tracking_uri(previous)
+        for name in [name for name in os.environ if name.startswith("MLFLOW_")]:
+            del os.environ[name]
+        os.environ.update(users_own)
+
+
+def ensure_experiment(client: Any, name: str) -> str:
+    """The experiment's id. Without a server its artifacts go in the home folder, not the current one."""
+    if experiment := client.get_experiment_by_name(name):
+        return experiment.experiment_id
+    served = tracking_uri().startswith(("http", "databricks"))
+    return client.create_experiment(name, None if served else (home() / "mlflow-artifacts" / name).as_uri())
+
+
+def _local_database() -> Path:
+    return home() / "mlflow.db"
+
+
+def _create_local_database() -> None:
+    """Under a lock and a draft name: MLflow's migrations survive neither a second process nor being killed."""
+    import mlflow
+    from filelock import FileLock
+
+    with FileLock(home() / ".mlflow.lock"):
+        if not _local_database().exists():
+            draft = home() / f".mlflow-{os.urandom(4).hex()}.db"
+            mlflow.MlflowClient(f"sqlite:///{draft}", f"sqlite:///{draft}").search_registered_models(max_results=1)
+            draft.replace(_local_database())

@@ -1,0 +1,121 @@
+"""How far a candidate's evidence takes it: refused, dev, staging or prod."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from eco_eval.evaluation.plan import Plan
+from eco_eval.evaluation.records import Assessment, Comparison, Scorecard
+from eco_eval.promotion.ledger import STAGES, Stage
+
+LEAST_FAITHFULNESS: dict[Stage, float] = {"staging": 0.5, "prod": 0.65}
+ABOUT_THE_CHAMPION = ("regression", "no_comparison", "withdrawn")
+"""The findings that an override waives."""
+
+
+class Promotion(msgspec.Struct):
+    """The outcome. `stage` is None when the candidate was refused."""
+
+    stage: Stage | None
+    version: int | None
+    quality: float | None
+    reasons: list[str]
+    candidate: str
+    reached: bool = False
+    """Whether it got as far as was asked."""
+    unmeasured: bool = False
+
+    @property
+    def exit_code(self) -> int:
+        return 0 if self.reached else 3 if self.unmeasured else 1
+
+
+def rule_on(plan: Plan, assessment: Assessment, aim: Stage, override: str | None) -> Promotion:
+    """The highest stage up to `aim` that nothing stands in the way of."""
+    scorecard, name = assessment.scorecard, plan.ecosystem.config.promotion.quality
+    quality = scorecard.metrics[name].median if scorecard and name in scorecard.metrics else None
+    refusals = list(_refusals(plan, assessment, quality, override))
+    if refusals or scorecard is None or quality is None:
+        unmeasured = assessment.gate.decision == "unmeasured"
+        return Promotion(None, None, quality, refusals, plan.candidate.key, unmeasured=unmeasured)
+    reasons = []
+    for reached, stage in zip(STAGES, STAGES[1 : STAGES.index(aim) + 1], strict=False):
+        checks = list(_quality_checks(plan, scorecard, quality, stage))
+        if stage == "prod":
+            checks += _champion_checks(plan, assessment, override)
+        if obstacles := [text for passed, text in checks if not passed]:
+            return Promotion(reached, None, quality, obstacles, plan.candidate.key)
+        reasons = [text for _, text in checks]
+    flags = [f"flagged by the gate: {reason}" for reason in assessment.gate.reasons]
+    return Promotion(aim, None, quality, reasons + flags, plan.candidate.key, reached=True)
+
+
+def _refusals(plan: Plan, assessment: Assessment, quality: float | None, override: str | None) -> Iterator[str]:
+    for finding in assessment.gate.findings:
+        blocks = not assessment.gate.allow_deploy and not (override and finding.kind in ABOUT_THE_CHAMPION)
+        if blocks or finding.kind in ("unmeasured", "no_evaluation", "smoke", "judge"):
+            yield finding.text
+    if not (scorecard := assessment.scorecard):
+        return
+    if scorecard.smoke is None:
+        yield "promotion needs a smoke gate. Add evaluation.smoke_set"
+    if quality is None:
+        name = plan.ecosystem.config.promotion.quality
+        yield f"its quality, {name}, was not measured. Set promotion.quality to one of: {', '.join(plan.scorer_of)}"
+    if scorecard.judge and (least := plan.ecosystem.judge.min_agreement) is not None:
+        agreement = scorecard.agreement.balanced_accuracy if scorecard.agreement else None
+        if agreement is None:
+            yield "judge.min_agreement is set, and judge.labels has too few labels for these outputs to measure it"
+        elif agreement < least:
+            yield f"the judge agrees with people at {agreement:.3f}, below judge.min_agreement of {least:g}"
+
+
+def _quality_checks(plan: Plan, scorecard: Scorecard, quality: float, stage: Stage) -> Iterator[tuple[bool, str]]:
+    rules = plan.ecosystem.config.promotion
+    yield _at_least(rules.quality, quality, rules.production if stage == "prod" else rules.staging, stage)
+    if "faithfulness" in plan.scorer_of[rules.quality].metric_ids[1:]:
+        yield _at_least("faithfulness", scorecard.metrics["faithfulness"].median or 0, LEAST_FAITHFULNESS[stage], stage)
+    if stage == "prod" and (cases := scorecard.metrics[rules.quality].cases) < rules.min_cases:
+        yield False, f"{cases} scored cases are fewer than the {rules.min_cases} needed for prod"
+
+
+def _at_least(name: str, value: float, least: float, stage: Stage) -> tuple[bool, str]:
+    shown = f"{value:.3f}" if abs(value - least) >= 0.001 else f"{value:.6g}"
+    return (
+        value >= least,
+        f"{name} {shown} {'meets' if value >= least else 'is below'} the {least:g} needed for {stage}",
+    )
+
+
+def _champion_checks(plan: Plan, assessment: Assessment, override: str | None) -> Iterator[tuple[bool, str]]:
+    findings = [finding.text for finding in assessment.gate.findings if finding.kind in ABOUT_THE_CHAMPION]
+    comparison = assessment.comparison
+    if override:
+        yield True, f"the champion comparison was waived: {override}"
+    elif findings:
+        yield from ((False, text) for text in findings)
+    elif comparison is None:
+        yield True, "there is no champion yet"
+    elif comparison.same_system:
+        yield True, "it is the champion already"
+    else:
+        yield _beats(plan, comparison)
+
+
+def _beats(plan: Plan, comparison: Comparison) -> tuple[bool, str]:
+    rules = plan.ecosystem.config.promotion
+    found = comparison.metrics.get(rules.quality)
+    if found is None or found.cases < rules.min_cases:
+        return False, f"fewer than {rules.min_cases} cases were scored on {rules.quality} for both it and the champion"
+    lead = f"{found.difference:+.3f} ± {found.band:.3f} on {rules.quality}, p = {found.p_better:.2g}"
+    if found.improved:
+        return True, f"it beats the champion {comparison.baseline} ({lead})"
+    if rules.beat is None:
+        return False, f"it does not beat the champion {comparison.baseline} beyond noise ({lead})"
+    allowed = rules.beat.not_worse_than
+    if found.worst_case <= allowed:
+        return True, f"it is not worse than the champion {comparison.baseline} by more than {allowed:g} ({lead})"
+    return False, (
+        f"{found.cases} cases cannot rule out that it is {found.worst_case:.3f} worse than the champion "
+        f"{comparison.baseline}, and {allowed:g} is allowed ({lead})"
+    )

@@ -1,0 +1,32 @@
+"""Frees old runs, and never the evidence of a registered version."""
+
+import msgspec
+
+from eco_eval.evaluation.archive import Archive
+from eco_eval.promotion.ledger import lock_name, read_ledger
+from eco_eval.store import Store
+
+
+class Pruned(msgspec.Struct):
+    removed: list[str]
+    kept: list[str]
+
+
+def prune(store: Store, name: str, current_hash: str, keep: int, dry_run: bool) -> Pruned:
+    """Keep the newest `keep` runs, the current candidate's, every promotion's, and all that those rest on."""
+    archive = Archive(store, name)
+    with store.lock(lock_name(name)), store.lock(f"{name}/runs"):
+        ledger, everything = read_ledger(store, name), archive.run_ids()
+        promoted = [move.evaluation for move in ledger.moves if move.version and move.evaluation]
+        refreshed = [later for run_id in promoted if (later := archive.note(run_id, "refreshed", str))]
+        kept = {*everything[:keep], *archive.run_ids(current_hash), *promoted, *refreshed}
+        for run_id in everything:  # newest first, and a run rests only on older ones
+            if run_id in kept and archive.is_finished(run_id):
+                kept.update(archive.scorecard(run_id).runs)
+            elif run_id in kept:
+                run = archive.run(run_id)
+                kept.update(run.earlier, [run.rescores] if run.rescores else [])
+        removed = [run_id for run_id in everything if run_id not in kept]
+        for run_id in [] if dry_run else removed:
+            archive.delete(run_id)
+    return Pruned(removed, sorted(kept))

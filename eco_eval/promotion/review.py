@@ -1,0 +1,99 @@
+"""What a reviewer sees on the MLflow model version."""
+
+import difflib
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from eco_eval.evaluation.records import Comparison, Scorecard
+from eco_eval.promotion.ledger import Release
+from eco_eval.promotion.policy import Promotion
+
+MAX_DIFF_LENGTH = 20_000
+
+
+def version_tags(promotion: Promotion, scorecard: Scorecard, comparison: Comparison | None) -> dict[str, str]:
+    """The version's page shows no metrics, so the scores go in tags."""
+    judge = scorecard.judge
+    tags = {
+        "verdict": str(promotion.stage),
+        "candidate": scorecard.candidate,
+        "config_hash": scorecard.lineage.hash,
+        "evaluation": scorecard.evaluation,
+        "golden_version": scorecard.lineage.golden,
+        "judge": (judge.revision or judge.model) if judge else "none",
+        "quality": f"{promotion.quality:.3f}",
+    }
+    for name, metric in scorecard.metrics.items():
+        if metric.median is not None:
+            tags[f"score.{mlflow_key(name)}"] = f"{metric.median:.3f} ± {metric.band:.3f}"
+    for name, found in comparison.metrics.items() if comparison else ():
+        tags[f"vs_champion.{mlflow_key(name)}"] = f"{found.difference:+.3f} {_interval(found.interval)}"
+    return tags
+
+
+def version_description(
+    promotion: Promotion, scorecard: Scorecard, comparison: Comparison | None, champion: Release | None
+) -> str:
+    """Markdown that starts in plain words, since the list of versions shows only its beginning, unrendered."""
+    lead = {"prod": "Promoted to prod", "staging": "Reached staging"}.get(str(promotion.stage), "Stays in dev")
+    judge = scorecard.judge
+    sections = [
+        f"{lead}: {markdown_text('; '.join(promotion.reasons))}.",
+        f"**Scores** on {scorecard.cases} cases × {scorecard.replicates} replicates (median ± noise band)",
+        "\n".join(_score_lines(scorecard, comparison)),
+        f"**Golden set** {scorecard.lineage.golden}. **Judge** "
+        + (markdown_text(f"{judge.revision or judge.model}: {judge.reason}") if judge else "none needed."),
+        *map(markdown_text, scorecard.notes),
+    ]
+    if comparison and (comparison.removed or comparison.edited):
+        changed = ", ".join((comparison.removed + comparison.edited)[:100])
+        sections.append(f"**Cases removed or edited since the champion:** {markdown_text(changed)}")
+    title = f"against the champion, version {champion.version}" if champion else "(no champion to compare with)"
+    diff = serving_diff(champion.serving if champion else {}, scorecard.lineage.serving)[:MAX_DIFF_LENGTH]
+    sections += [f"**Serving config** {title}", "\n".join(f"    {line}" for line in diff.splitlines()) or "Unchanged."]
+    return "\n\n".join(sections)
+
+
+def serving_diff(before: dict[str, Any], after: dict[str, Any]) -> str:
+    """The lines that differ, with `-` and `+`. A prompt is compared line by line."""
+    lines = difflib.unified_diff(list(_flattened(before)), list(_flattened(after)), n=0, lineterm="")
+    return "\n".join(f"{line[0]} {line[1:]}" for line in list(lines)[2:] if not line.startswith("@@"))
+
+
+def markdown_text(text: str) -> str:
+    """Text that can be neither a link, an image, HTML nor a new block. Plain words stay readable unrendered."""
+    return re.sub(r"([\\`*\[\]<>|~]|(?<!\w)_|_(?!\w)|(?<=\w):(?=//))", r"\\\1", " ".join(text.split()))
+
+
+def mlflow_key(name: str) -> str:
+    """MLflow refuses names such as recall@5."""
+    return re.sub(r"[^\w.-]", "_", name.replace("@", "_at_"))
+
+
+def _score_lines(scorecard: Scorecard, comparison: Comparison | None) -> Iterator[str]:
+    for name, metric in scorecard.metrics.items():
+        if metric.median is not None:
+            line = f"- {markdown_text(name)}: {metric.median:.3f} ± {metric.band:.3f}"
+            if metric.threshold is not None:
+                line += f", {metric.verdict} at {metric.threshold:g}"
+            if found := comparison and comparison.metrics.get(name):
+                line += f"; {found.difference:+.3f} against the champion {_interval(found.interval)}"
+                line += ", **regressed**" * found.regressed
+            yield line
+
+
+def _interval(interval: tuple[float, float] | None) -> str:
+    return f"(95%: {interval[0]:+.3f} to {interval[1]:+.3f})" if interval else "(one case)"
+
+
+def _flattened(config: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in sorted(config.items()):
+        if isinstance(value, dict) and value:
+            yield from _flattened(value, f"{prefix}{key}.")
+        elif isinstance(value, str) and "\n" in value:
+            yield from (f"{prefix}{key}: {line}" for line in value.splitlines())
+        else:
+            yield f"{prefix}{key}: {msgspec.json.encode(value).decode()}"

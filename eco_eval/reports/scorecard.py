@@ -1,0 +1,107 @@
+"""The scorecard, the comparison and the gate's answer, for the terminal."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+
+from eco_eval.evaluation.records import Assessment, Comparison, Scorecard, SmokeResult
+from eco_eval.reports.tables import comparison_rows, metric_rows, slice_rows
+from eco_eval.reports.terminal import plain, some, table
+
+MOST_SLICES = 12
+
+
+def assessment_view(assessment: Assessment) -> Iterator[RenderableType]:
+    if assessment.scorecard:
+        yield from _scorecard_view(assessment.scorecard)
+        yield ""
+    if assessment.comparison and (assessment.comparison.metrics or assessment.comparison.obstacle):
+        yield from comparison_view(assessment.comparison)
+        yield ""
+    yield from verdict_view(assessment)
+
+
+def verdict_view(assessment: Assessment) -> Iterator[RenderableType]:
+    gate = assessment.gate
+    yield plain(
+        assessment.headline, "bold " + ("red" if not gate.allow_deploy else "yellow" if gate.reasons else "green")
+    )
+    for reason in gate.reasons[1:]:
+        yield plain(f"  - {reason}")
+
+
+def comparison_view(comparison: Comparison) -> Iterator[RenderableType]:
+    yield plain(f"{comparison.challenger} against {comparison.baseline}, on {comparison.cases} identical cases", "bold")
+    if comparison.metrics:
+        yield table(comparison_rows(comparison))
+        yield plain('"detects" is the smallest drop that these cases would catch four times in five.', "dim")
+    for title, names in {
+        "Newly broken": comparison.broken,
+        "Newly fixed": comparison.fixed,
+        "Removed cases": comparison.removed,
+        "Edited cases": comparison.edited,
+    }.items():
+        if names:
+            yield plain(f"{title}: {some(names)}")
+    for name, why in comparison.unpaired.items():
+        yield plain(f"{name} is not compared: {why}.", "yellow")
+    if comparison.obstacle and not comparison.same_system:
+        yield plain(f"No comparison: {comparison.obstacle}.", "yellow")
+
+
+def smoke_view(smoke: SmokeResult) -> Iterator[RenderableType]:
+    if smoke.passed:
+        yield plain(f"Smoke gate passed: {smoke.cases} of {smoke.cases} cases.", "bold green")
+        return
+    yield table([{"case": name, "why": why} for name, why in smoke.failures.items()][:50])
+    yield plain(f"Smoke gate failed: {len(smoke.failures)} of {smoke.cases} cases.", "bold red")
+
+
+def _scorecard_view(scorecard: Scorecard) -> Iterator[RenderableType]:
+    shape = f"{scorecard.cases:,} cases × {scorecard.replicates} replicates" + " (preview)" * scorecard.preview
+    yield plain(f"{scorecard.ecosystem} {scorecard.candidate}: {shape}", "bold")
+    yield table(metric_rows(scorecard))
+    sliced = [name for name, metric in scorecard.metrics.items() if metric.slices]
+    # Each scorer's headline metric, so that the table fits the screen.
+    shown = [stored.metrics[0] for stored in scorecard.scores if stored.metrics[0] in sliced][:4]
+    for label in dict.fromkeys(label for name in shown for label in scorecard.metrics[name].slices):
+        if 1 < len(rows := slice_rows(scorecard, label, shown)) <= MOST_SLICES:
+            yield ""
+            yield table(rows)
+    yield ""
+    yield from map(plain, facts(scorecard))
+    yield from (plain(note, "yellow") for note in scorecard.notes)
+
+
+def facts(scorecard: Scorecard) -> Iterator[str]:
+    """What else a reader needs, a sentence at a time."""
+    if failing := [name for name, rate in scorecard.miss_rate.items() if rate == 1]:
+        yield f"Always missed: {some(failing)}"
+    if scorecard.flaky:
+        yield f"Flaky: {some(scorecard.flaky)} ({scorecard.always_pass:.0%} of cases pass on every replicate)"
+    if scorecard.target_errors:
+        calls = scorecard.cases * scorecard.replicates
+        yield f"Target errors: {scorecard.target_errors} of {calls}, counted as misses ({scorecard.first_target_error})"
+    if scorecard.smoke:
+        yield f"Smoke gate: {scorecard.smoke.cases - len(scorecard.smoke.failures)} of {scorecard.smoke.cases} passed"
+    if judge := scorecard.judge:
+        yield f"Judge: {judge.revision or judge.model}. {judge.reason[:1].upper()}{judge.reason[1:]}"
+    if agreement := scorecard.agreement:
+        accuracy = "not measurable" if agreement.balanced_accuracy is None else f"{agreement.balanced_accuracy:.2f}"
+        yield f"Against {agreement.labels} labels by people, the judge's balanced accuracy is {accuracy}"
+        for name, corrected in agreement.corrected.items():
+            low, high = corrected.interval
+            yield f"Corrected for the judge's bias, {name} is {corrected.value:.3f} (95%: {low:.3f} to {high:.3f})"
+        yield from agreement.notes
+    latency, tail, cost = (scorecard.resources[name].median for name in ("latency", "latency_p95", "cost"))
+    yield f"Latency: {(latency or 0) * 1000:,.1f} ms a call, p95 {(tail or 0) * 1000:,.1f} ms. Cost: " + (
+        "not reported" if cost is None else f"{cost:.4g} a call"
+    )
+    for role, used in scorecard.usage.items():
+        if used.input_tokens or used.output_tokens or used.cached or used.cost:
+            yield (
+                f"{role.capitalize()} usage: {used.calls:,} calls, {used.cached:,} cached, "
+                f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out"
+                + f", cost {used.cost:.4g}"
+                * bool(used.cost)
+            )

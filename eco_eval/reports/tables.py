@@ -1,0 +1,68 @@
+"""Results as rows of plain text, for every report that shows a table."""
+
+from eco_eval.evaluation.records import Comparison, Metric, Scorecard
+from eco_eval.promotion.ledger import Move
+
+Rows = list[dict[str, str]]
+
+
+def metric_rows(scorecard: Scorecard) -> Rows:
+    return [
+        {
+            "metric": name,
+            "median": with_band(metric),
+            "95% over cases": f"{metric.interval[0]:.2f} to {metric.interval[1]:.2f}" if metric.interval else "",
+            "threshold": ""
+            if metric.threshold is None
+            else f"{'≤' if metric.lower_is_better else '≥'} {metric.threshold:g}",
+            "verdict": (metric.verdict or "").replace("_", " "),
+            "errors": f"{metric.errors} of {metric.errors + metric.scored}" if metric.errors else "",
+        }
+        for name, metric in scorecard.metrics.items()
+    ]
+
+
+def slice_rows(scorecard: Scorecard, label: str, metrics: list[str]) -> Rows:
+    slices = {name: scorecard.metrics[name].slices.get(label, {}) for name in metrics}
+    values = sorted({value for by_value in slices.values() for value in by_value})
+    return [
+        {label: value, "cases": str(max(by[value].cases for by in slices.values() if value in by))}
+        | {name: f"{by[value].median:.2f} ± {by[value].band:.2f}" if value in by else "" for name, by in slices.items()}
+        for value in values
+    ]
+
+
+def comparison_rows(comparison: Comparison) -> Rows:
+    return [
+        {
+            "metric": name,
+            "baseline": f"{found.baseline:.3f}",
+            "change": f"{found.difference:+.3f}",
+            "95% interval": f"{found.interval[0]:+.3f} to {found.interval[1]:+.3f}" if found.interval else "",
+            "p": f"{found.p_value:.2g}" if found.p_value >= 0.0001 else "<0.0001",
+            "detects": f"{found.detectable:.2f}",
+            "finding": "regressed" if found.regressed else "better" if found.improved else "",
+        }
+        for name, found in comparison.metrics.items()
+    ]
+
+
+def history_rows(moves: list[Move]) -> Rows:
+    return [
+        {
+            "when (UTC)": f"{move.at:%Y-%m-%d %H:%M}",
+            "move": {"refuse": "refused", "rollback": "rolled back"}.get(move.action, f"to {move.stage}"),
+            "version": str(move.version or ""),
+            "candidate": move.candidate,
+            "why": "; ".join(move.reasons),
+        }
+        for move in moves
+    ]
+
+
+def with_band(metric: Metric) -> str:
+    if metric.median is None:
+        return "not measured" if metric.errors else "not applicable"
+    digits = ".3f" if metric.interval else ".3g"
+    noise = f"± {metric.band:{digits}}" if len(metric.replicates) > 1 else "(noise not measured)"
+    return f"{metric.median:{digits}} {noise}"

@@ -1,0 +1,43 @@
+"""Building blocks for the terminal. Users' and models' text goes through `plain`, and so stays text."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+STYLES = {
+    "pass": "green",
+    "better": "green",
+    "to prod": "green",
+    "within noise": "yellow",
+    "to staging": "yellow",
+    "inconclusive": "red",
+    "unmeasured": "red",
+    "fail": "bold red",
+    "regressed": "bold red",
+    "refused": "red",
+}
+CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Neither rich markup nor terminal escapes."""
+    return Text(CONTROL_CODES.sub("", text), style)
+
+
+def table(rows: Sequence[Mapping[str, str]]) -> Table:
+    """Columns that are empty in every row are left out."""
+    columns = [name for name in (rows[0] if rows else ()) if any(row[name] for row in rows)]
+    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="dim")
+    for name in columns:
+        drawn.add_column(plain(name), overflow="fold")
+    for row in rows:
+        drawn.add_row(*(plain(row[name], STYLES.get(row[name], "")) for name in columns))
+    return drawn
+
+
+def some(names: Sequence[str], most: int = 6) -> str:
+    """The first few, and how many more there are."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

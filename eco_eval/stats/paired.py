@@ -1,0 +1,120 @@
+"""Two systems on the same cases."""
+
+from dataclasses import dataclass
+from math import ceil, erfc, hypot, log2, sqrt
+
+import numpy as np
+
+from eco_eval.stats.intervals import Clusters, Mean
+from eco_eval.stats.noise import DIGITS, Array, case_means, replicates_of
+
+ALPHA = 0.05
+Z_ALPHA, Z_POWER = 1.645, 0.842
+# Divisible by the usual replicate counts, so that pass-or-fail differences land on the grid exactly.
+GRID = 360
+MOST_EXACT_STEPS = 2e7
+
+
+@dataclass(frozen=True)
+class Paired:
+    """After minus before, on the cases that both sides scored."""
+
+    cases: int
+    before: float
+    after: float
+    difference: float
+    band: float
+    """What the difference may be from rerunning alone."""
+    interval: tuple[float, float] | None
+    """95%, by Student's t. None with a single case."""
+    p_higher: float
+    p_lower: float
+    margin: float
+    """The one-sided 95% margin. It allows for a rare kind of case that these happen to lack."""
+    detectable: float
+    """The smallest drop that would be found four times in five."""
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided."""
+        return min(1.0, 2 * min(self.p_higher, self.p_lower))
+
+    @property
+    def beyond_noise(self) -> bool:
+        return abs(self.difference) > self.band
+
+    @property
+    def is_higher(self) -> bool:
+        return self.beyond_noise and self.p_higher <= ALPHA
+
+    @property
+    def is_lower(self) -> bool:
+        return self.beyond_noise and self.p_lower <= ALPHA
+
+
+def paired_test(
+    before: Array, after: Array, weights: Array | None = None, clusters: Clusters | None = None
+) -> Paired | None:
+    """Compare two cases × replicates matrices row by row. None when no case is scored on both sides."""
+    from scipy.special import stdtrit
+
+    weights = np.ones(len(before)) if weights is None else weights
+    differences = np.round(case_means(after) - case_means(before), DIGITS)
+    both = ~np.isnan(differences)
+    old, new = replicates_of(before[both], weights[both]), replicates_of(after[both], weights[both])
+    if not (old and new):
+        return None
+    mean = Mean.of(differences, weights, clusters)
+    size = len(mean.parts)
+    error = sqrt(mean.variance * size / max(size - 1, 1))
+    half = float(stdtrit(max(size - 1, 1), 0.975)) * error
+    band = hypot(old.band, new.band)
+    p_higher, p_lower = sign_flip(mean.parts)
+    return Paired(
+        cases=int(both.sum()),
+        before=Mean.of(case_means(before[both]), weights[both]).value,
+        after=Mean.of(case_means(after[both]), weights[both]).value,
+        difference=mean.value,
+        band=band,
+        interval=(mean.value - half, mean.value + half) if size > 1 else None,
+        p_higher=p_higher,
+        p_lower=p_lower,
+        # With no difference in n cases, up to 3/n of all cases may still differ.
+        margin=hypot(float(stdtrit(max(size - 1, 1), 1 - ALPHA)) * error, 3 / mean.effective_size),
+        detectable=min(1.0, _detectable(error, band, mean.effective_size)),
+    )
+
+
+def sign_flip(differences: Array) -> tuple[float, float]:
+    """The chances of a sum this high, and this low, if each difference were as likely to have the other sign.
+
+    It assumes no distribution, so it holds for few cases. On pass-or-fail scores it is McNemar's exact test.
+    """
+    largest = np.abs(differences).max(initial=0)
+    if largest < 1e-15:
+        return 1.0, 1.0
+    steps = np.rint(differences / largest * GRID).astype(np.int64)
+    steps = steps[steps != 0]
+    steps //= np.gcd.reduce(steps)
+    total = int(np.abs(steps).sum())
+    if len(steps) * total > MOST_EXACT_STEPS:
+        # Sums lie two steps apart: one step is the continuity correction.
+        scale = sqrt(2 * (steps**2).sum())
+        return erfc((steps.sum() - 1) / scale) / 2, erfc((-steps.sum() - 1) / scale) / 2
+    chances = np.zeros(total + 1)
+    chances[0], reach = 1.0, 1
+    for step in np.sort(np.abs(steps)):
+        chances[:reach] /= 2
+        chances[step : step + reach] += chances[:reach].copy()
+        reach += step
+    gained = steps[steps > 0].sum()
+    return min(1.0, float(chances[gained:].sum())), min(1.0, float(chances[: gained + 1].sum()))
+
+
+def _detectable(error: float, band: float, size: float) -> float:
+    """A drop δ that breaks whole cases brings a variance of its own, about δ/n, so δ is a fixed point."""
+    drop = ceil(log2(1 / ALPHA)) / size  # fewer broken cases can never be significant
+    for _ in range(20):
+        spread = sqrt(error**2 + drop * max(1 - drop, 0) / size)
+        drop = max(drop, max(Z_ALPHA * spread, band) + Z_POWER * error)
+    return drop
