@@ -53,7 +53,8 @@ def tracking(context: dg.InitResourceContext) -> Any:
     def start(experiment: str) -> Iterator[Any]:
         from dagster_mlflow import mlflow_tracking
 
-        mlflow, status = mlflow_tracking.resource_fn(context.replace_config({"experiment_name": experiment})), "FAILED"
+        mlflow = next(mlflow_tracking.resource_fn(context.replace_config({"experiment_name": experiment})))
+        status = "FAILED"
         try:
             yield mlflow
             status = "FINISHED"
