@@ -25,7 +25,7 @@ def execute(
     tags: Mapping[str, object] | None = None,
     plan: Plan | None = None,
 ) -> dg.DagsterRun:
-    """A step's error is raised as it is. A failed check or `Failure` is an answer, which the caller reads from the store.
+    """A step's error is raised as it is. A failed check or `Failure` is an answer, for the caller to read.
 
     Tags whose value is None are left out. `plan` spares the job compiling it again.
     """

@@ -11,10 +11,11 @@ from eco_eval.cli.output import Folder, Json, as_json, finish, write
 def check(folder: Folder, json: Json = False) -> None:
     """Validate the config and the golden set, calling nothing."""
     found = api.check(folder)
-    summary = f"candidate {found.candidate}, {found.cases:,} cases, {found.smoke_cases} smoke cases; {', '.join(found.metrics)}"
-    finish(
-        found, [f"{found.ecosystem} is valid: {summary if found.candidate else 'it has no evaluation block'}."], json
-    )
+    summary = "it has no evaluation block"
+    if found.candidate:
+        cases = f"{found.cases:,} cases and {found.smoke_cases} for the smoke gate"
+        summary = f"candidate {found.candidate}; {cases}; metrics {', '.join(found.metrics)}"
+    finish(found, [f"{found.ecosystem} is valid: {summary}."], json)
 
 
 def schema() -> None:

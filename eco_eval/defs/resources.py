@@ -13,7 +13,7 @@ from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import Store, open_store, store_url
 
 
-class StoreResource(dg.ConfigurableResource):  # type: ignore[type-arg]
+class StoreResource(dg.ConfigurableResource):
     """The store: a folder, or an S3 prefix reached through dagster-aws."""
 
     url: str | None = None
@@ -53,8 +53,8 @@ def tracking(context: dg.InitResourceContext) -> Any:
     def start(experiment: str) -> Iterator[Any]:
         from dagster_mlflow import mlflow_tracking
 
-        mlflow = next(mlflow_tracking.resource_fn(context.replace_config({"experiment_name": experiment})))
-        status = "FAILED"
+        initialise: Any = mlflow_tracking.resource_fn
+        mlflow, status = next(initialise(context.replace_config({"experiment_name": experiment}))), "FAILED"
         try:
             yield mlflow
             status = "FINISHED"

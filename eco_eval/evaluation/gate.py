@@ -7,9 +7,8 @@ from msgspec.structs import replace
 from eco_eval.evaluation.plan import Plan
 from eco_eval.evaluation.records import Assessment, Comparison, Finding, Gate, Scorecard
 from eco_eval.evaluation.verdict import explain
+from eco_eval.stats import ALPHA
 from eco_eval.stats.multiple import holm
-
-ALPHA = 0.05
 
 
 def decide(

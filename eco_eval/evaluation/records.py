@@ -166,7 +166,7 @@ class Scorecard(msgspec.Struct):
     preview: bool
     metrics: dict[str, Metric]
     resources: dict[str, Metric]
-    """Latency and cost, from the latest run."""
+    """Latency and cost."""
     target_errors: int
     target_error_rate: float
     """Over all the runs, or in the latest if that is higher."""

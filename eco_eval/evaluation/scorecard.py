@@ -6,17 +6,15 @@ import numpy as np
 
 from eco_eval.evaluation.archive import Archive
 from eco_eval.evaluation.plan import Plan
-from eco_eval.evaluation.records import JudgeStanding, Metric, Run, Scorecard, Slice, SmokeResult
+from eco_eval.evaluation.records import JudgeStanding, Run, Scorecard, SmokeResult
+from eco_eval.evaluation.resources import summarise_resources
 from eco_eval.evaluation.scoring import stored_scores
 from eco_eval.evaluation.spending import Spending
-from eco_eval.evaluation.table import Calls, Column, Table, load_table
+from eco_eval.evaluation.summary import summarise
+from eco_eval.evaluation.table import Table, load_table
 from eco_eval.evaluation.verdict import with_verdicts
 from eco_eval.providers.session import Usage
-from eco_eval.stats.intervals import Clusters, Mean, share_interval
-from eco_eval.stats.noise import Replicates, case_means, replicates_of, spread_of
 from eco_eval.stats.rerun import has_changed
-
-Groups = dict[str, dict[str, list[int]]]
 
 
 def write_scorecard(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorecard:
@@ -25,18 +23,6 @@ def write_scorecard(plan: Plan, archive: Archive, run: Run, spending: Spending) 
         if not archive.is_finished(run.id):
             archive.store.save(archive.scorecard_key(run.id), _build(plan, archive, run, spending))
     return archive.scorecard(run.id)
-
-
-def summarise(
-    column: Column, lower_is_better: bool = False, groups: Groups | None = None, clusters: Clusters | None = None
-) -> Metric:
-    """A metric's median, band, interval and slices."""
-    metric = _summary(column, lower_is_better)
-    if metric.median is not None:
-        metric.interval = share_interval(Mean.of(case_means(column.values), column.weights, clusters))
-        slices = {label: _slices(column, rows) for label, rows in (groups or {}).items()}
-        metric.slices = {label: by_value for label, by_value in slices.items() if by_value}
-    return metric
 
 
 def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorecard:
@@ -68,7 +54,7 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
             name: summarise(column, scorer_of[name].lower_is_better, groups, clusters)
             for name, column in table.columns.items()
         },
-        resources=_resources(latest),
+        resources=summarise_resources(table.calls),
         target_errors=int(failed.sum()),
         target_error_rate=float(max(failed.mean(), latest.failed.mean())),
         first_target_error=next((calls.first_error for calls in reversed(table.calls) if calls.first_error), None),
@@ -92,7 +78,7 @@ def _changed_in_latest_run(plan: Plan, table: Table) -> str | None:
     if len({calls.wrong_builds > 0 for calls in table.calls}) > 1:
         return "the build that answered"
     split, scorer_of = -table.calls[-1].failed.shape[1], plan.scorer_of
-    series = {"target errors": (-1.0 * table.failed, np.ones(len(table.cases)))} | {
+    series = {"target errors": (-table.failed.astype(float), np.ones(len(table.cases)))} | {
         name: (-column.values if scorer_of[name].lower_is_better else column.values, column.weights)
         for name, column in table.columns.items()
     }
@@ -107,44 +93,3 @@ def _grades_itself(plan: Plan, judge: JudgeStanding, target: Usage) -> bool:
         value for key, value in plan.ecosystem.serving.items() if key in ("model", "llm") and isinstance(value, str)
     }
     return bool({judge.model, judge.revision} & (served | target.models) - {"local"})
-
-
-def _summary(column: Column, lower_is_better: bool) -> Metric:
-    scored, errors = ~np.isnan(column.values), int(column.errors.sum())
-    metric = Metric(
-        median=None,
-        band=0.0,
-        scored=int(scored.sum()),
-        errors=errors,
-        not_applicable=int((~scored).sum()) - errors,
-        cases=int(scored.any(axis=1).sum()),
-        lower_is_better=lower_is_better,
-        first_error=column.first_error,
-    )
-    if replicates := replicates_of(column.values, column.weights):
-        metric.median, metric.band, metric.replicates = replicates.median, replicates.band, replicates.scores
-        metric.mean = Mean.of(case_means(column.values), column.weights).value
-        metric.worst = float(np.nanmax(column.values) if lower_is_better else np.nanmin(column.values))
-    return metric
-
-
-def _slices(column: Column, groups: dict[str, list[int]]) -> dict[str, Slice]:
-    return {
-        value: Slice(replicates.median, replicates.band, int((~np.isnan(column.values[rows])).any(axis=1).sum()))
-        for value, rows in groups.items()
-        if (replicates := replicates_of(column.values[rows], column.weights[rows]))
-    }
-
-
-def _resources(calls: Calls) -> dict[str, Metric]:
-    weights = np.ones(len(calls.failed))
-    # An answer that reports no cost is a gap in the measurement: it must not slip under a ceiling.
-    unpriced = np.isnan(calls.cost) & ~calls.failed & (~np.isnan(calls.cost)).any()
-    cost = _summary(
-        Column(calls.cost, unpriced, weights, "no usage.cost in the output" if unpriced.any() else None), True
-    )
-    latency = Column(calls.latency, np.zeros_like(calls.failed), weights)
-    tails, tail = np.quantile(calls.latency, 0.95, axis=0), _summary(latency, True)
-    replicates = Replicates(tails.tolist(), spread_of(tails))
-    tail.median, tail.band, tail.replicates, tail.mean = replicates.median, replicates.band, replicates.scores, None
-    return {"latency": _summary(latency, True), "latency_p95": tail, "cost": cost}

@@ -47,6 +47,10 @@ class Column:
     def rows(self, rows: Sequence[int]) -> "Column":
         return Column(self.values[rows], self.errors[rows], self.weights[rows], self.first_error)
 
+    def beside(self, later: "Column") -> "Column":
+        values, errors = np.hstack([self.values, later.values]), np.hstack([self.errors, later.errors])
+        return Column(values, errors, self.weights, self.first_error or later.first_error)
+
     def last(self, replicates: int) -> "Column":
         errors = self.errors[:, -replicates:]
         return Column(self.values[:, -replicates:], errors, self.weights, self.first_error if errors.any() else None)

@@ -26,7 +26,7 @@ def read_aliases(client: Any, name: str) -> dict[Stage, int]:
 def commit(store: Store, client: Any, before: Ledger, after: Ledger) -> None:
     """Under the lock. The last write is the move: a crash before it changes nothing that `settled` cannot undo."""
     replace(before, moving=True).save(store)
-    _mirror(client, after)
+    mirror(client, after)
     replace(after, moving=False).save(store)
 
 
@@ -34,7 +34,7 @@ def settled(store: Store, client: Any, name: str) -> Ledger:
     """Under the lock: the ledger, after undoing what a crashed mover left half done."""
     ledger = read_ledger(store, name)
     if ledger.moving:
-        _mirror(client, ledger)
+        mirror(client, ledger)
         ledger.moving = False
         ledger.save(store)
     return ledger
@@ -42,19 +42,11 @@ def settled(store: Store, client: Any, name: str) -> Ledger:
 
 def disagreements(ledger: Ledger, aliases: dict[Stage, int]) -> dict[Stage, str]:
     """The aliases that were moved behind the gate's back."""
-    found = {}
-    for stage in STAGES:
-        if (recorded := ledger.stages.get(stage)) != (actual := aliases.get(stage)):
-            found[stage] = (
-                f"MLflow's {stage} alias of {ledger.name} is on {f'version {actual}' if actual else 'no version'}, but "
-                + (
-                    f"version {recorded} was promoted there. It was moved by hand, or this is another MLflow. "
-                    f"`eco-eval rollback {ledger.name} --to {ledger.stages.get('prod', 'VERSION')}` puts the aliases back."
-                    if recorded
-                    else "this store records no such promotion. Set ECO_EVAL_STORE to the team's store, or remove the alias."
-                )
-            )
-    return found
+    return {
+        stage: _disagreement(ledger, stage, aliases.get(stage))
+        for stage in STAGES
+        if ledger.stages.get(stage) != aliases.get(stage)
+    }
 
 
 def require_agreement(ledger: Ledger, aliases: dict[Stage, int]) -> None:
@@ -75,10 +67,22 @@ def read_both(store: Store, name: str) -> tuple[Ledger, dict[Stage, int]]:
     return ledger, aliases
 
 
-def _mirror(client: Any, ledger: Ledger) -> None:
+def mirror(client: Any, ledger: Ledger) -> None:
+    """Under the lock: move the aliases to where the ledger has them."""
     aliases = read_aliases(client, ledger.name)
     for stage in STAGES:
         if (version := ledger.stages.get(stage)) is None and stage in aliases:
             client.delete_registered_model_alias(ledger.name, stage)
         elif version != aliases.get(stage):
             client.set_registered_model_alias(ledger.name, stage, str(version))
+
+
+def _disagreement(ledger: Ledger, stage: Stage, actual: int | None) -> str:
+    found = f"MLflow's {stage} alias of {ledger.name} is on {f'version {actual}' if actual else 'no version'}"
+    if stage not in ledger.stages:
+        return f"{found}, but this store records no such promotion. Set ECO_EVAL_STORE, or remove the alias."
+    repair = f"rollback {ledger.name} --to {ledger.stages['prod']}" if ledger.champion else "promote"
+    return (
+        f"{found}, but version {ledger.stages[stage]} was promoted there. It was moved by hand, "
+        f"or MLFLOW_TRACKING_URI names another MLflow. `eco-eval {repair}` puts the aliases back."
+    )

@@ -1,6 +1,7 @@
 """How far a candidate's evidence takes it: refused, dev, staging or prod."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import msgspec
 
@@ -39,7 +40,7 @@ def rule_on(plan: Plan, assessment: Assessment, aim: Stage, override: str | None
         unmeasured = assessment.gate.decision == "unmeasured"
         return Promotion(None, None, quality, refusals, plan.candidate.key, unmeasured=unmeasured)
     reasons = []
-    for reached, stage in zip(STAGES, STAGES[1 : STAGES.index(aim) + 1], strict=False):
+    for reached, stage in pairwise(STAGES[: STAGES.index(aim) + 1]):
         checks = list(_quality_checks(plan, scorecard, quality, stage))
         if stage == "prod":
             checks += _champion_checks(plan, assessment, override)

@@ -12,7 +12,7 @@ from eco_eval.evaluation.archive import Archive
 from eco_eval.evaluation.assess import Champion, assess
 from eco_eval.evaluation.plan import Plan
 from eco_eval.evaluation.records import Assessment, Scorecard
-from eco_eval.promotion.aliases import commit, read_aliases, require_agreement, settled
+from eco_eval.promotion.aliases import commit, mirror, read_aliases, require_agreement, settled
 from eco_eval.promotion.ledger import STAGES, Ledger, Move, Release, lock_name
 from eco_eval.promotion.mlflow_access import ensure_experiment, open_mlflow
 from eco_eval.promotion.policy import Promotion, rule_on
@@ -58,6 +58,7 @@ def promote(plan: Plan, store: Store, tracking: Tracking, aim: str = "prod", ove
             promotion.stage, promotion.version = "prod", champion.version
         elif earlier := _standing_move(ledger, move):
             promotion.version = earlier.version
+            mirror(client, ledger)
         else:
             ensure_experiment(client, plan.name)
             with tracking(plan.name) as mlflow:

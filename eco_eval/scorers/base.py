@@ -73,7 +73,7 @@ class Scorer(Options):
     @property
     def graded(self) -> bool:
         """Whether a good answer may score below 1. If so, a case misses below the threshold; if not, below 1."""
-        return self.judged or hasattr(self, "python")
+        return self.judged
 
     @property
     def lower_is_better(self) -> bool:

@@ -51,6 +51,10 @@ class PythonScorer(Scorer):
     """The threshold is a ceiling, and a failed call scores 1."""
 
     @property
+    def graded(self) -> bool:
+        return True
+
+    @property
     def lower_is_better(self) -> bool:
         return self.is_lower_better
 

@@ -36,7 +36,9 @@ class Mean:
         if clusters is None:
             return cls(shares * values[known], shares)
         _, members = np.unique(clusters[known], return_inverse=True)
-        return cls(np.bincount(members, shares * values[known]) * 1.0, np.bincount(members, shares) * 1.0)
+        return cls(
+            np.bincount(members, shares * values[known]).astype(float), np.bincount(members, shares).astype(float)
+        )
 
     @property
     def value(self) -> float:

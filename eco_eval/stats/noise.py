@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
-Z_95 = 1.96
+BAND_WIDTH = 1.96
 # Sums of floats leave dust that would put 0.9 below a threshold of 0.9.
 DIGITS = 12
 
@@ -28,7 +28,7 @@ class Replicates:
 
     @property
     def band(self) -> float:
-        return round(Z_95 * self.spread / sqrt(len(self.scores)), DIGITS)
+        return round(BAND_WIDTH * self.spread / sqrt(len(self.scores)), DIGITS)
 
 
 def replicates_of(values: Array, weights: Array) -> Replicates | None:

@@ -5,10 +5,10 @@ from math import ceil, erfc, hypot, log2, sqrt
 
 import numpy as np
 
+from eco_eval.stats import ALPHA
 from eco_eval.stats.intervals import Clusters, Mean
 from eco_eval.stats.noise import DIGITS, Array, case_means, replicates_of
 
-ALPHA = 0.05
 Z_ALPHA, Z_POWER = 1.645, 0.842
 # Divisible by the usual replicate counts, so that pass-or-fail differences land on the grid exactly.
 GRID = 360
