@@ -1,11 +1,14 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 import yaml
 
+from eco_eval.promotion.mlflow_access import open_mlflow
 from eco_eval.store import open_store
+from eco_eval_tests.toy import Toy
 
 DATA = Path(os.environ.get("ECO_EVAL_DATA") or Path(__file__).parents[2] / "shared" / "data")
 SETTINGS = ("ECO_EVAL_", "DAGSTER_HOME", "MLFLOW_TRACKING_", "JUDGE_", "OPENAI_", "AWS_PROFILE", "AWS_SESSION")
@@ -59,3 +62,24 @@ def lay_out(tmp_path):
         return folder
 
     return write
+
+
+@pytest.fixture
+def toy(lay_out):
+    return Toy(lay_out)
+
+
+@pytest.fixture(scope="session")
+def empty_mlflow_database(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mlflow")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ECO_EVAL_HOME", str(folder))
+        with open_mlflow():
+            return folder / "mlflow.db"
+
+
+@pytest.fixture
+def registry(home, empty_mlflow_database):
+    """Spares a test MLflow's migrations."""
+    home.mkdir(exist_ok=True)
+    shutil.copy(empty_mlflow_database, home)

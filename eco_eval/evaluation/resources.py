@@ -33,7 +33,7 @@ def _cost(calls: Calls) -> Column:
 
 
 def _counted(runs: Sequence[Column]) -> Column:
-    """The runs since the last change beyond noise. A slow day says nothing of quality, so scores keep their own count."""
+    """The runs since the last change beyond noise. A slow day resets these, and not the scores."""
     pooled = runs[0]
     for run in runs[1:]:
         changed = has_changed(-pooled.values, -run.values, run.weights)

@@ -1,0 +1,143 @@
+"""A system whose score is whatever its serving config says, and quick ways to evaluate and promote it."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import yaml
+
+from eco_eval.evaluation.archive import Archive
+from eco_eval.evaluation.assess import assess
+from eco_eval.evaluation.compile import compile_plan
+from eco_eval.evaluation.runs import RunOptions, open_run
+from eco_eval.evaluation.steps import Steps
+from eco_eval.promotion.ledger import read_ledger
+from eco_eval.promotion.promote import champion_of, promote
+from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.store import open_store
+
+APP = """
+import json, os
+
+def decide(inputs, context):
+    # TOY_REMOTE stands for a remote system that changes while its config does not.
+    serving = context.serving | json.loads(os.environ.get("TOY_REMOTE", "{}"))
+    if context.run_mode == "offline":
+        return {"label": serving.get("smoke", "yes")}
+    if log := os.environ.get("TOY_CALLS"):
+        with open(log, "a") as file:
+            file.write(f"{context.case} {context.replicate}\\n")
+    n = inputs["n"]
+    if n < serving.get("crashes", 0):
+        raise TimeoutError("no reply")
+    unlucky = context.replicate in serving.get("flaky", {}).get(str(n), [])
+    right = serving.get("first", 0) <= n < serving["upto"] and not unlucky
+    return {"label": "yes" if right else "no", "other": "yes" if n < serving.get("other", 10**9) else "no"} | {
+        key: serving[key] for key in ("usage", "build") if key in serving
+    }
+"""
+
+
+def cases(count, first=0):
+    return [
+        {
+            "name": f"c{n:03d}",
+            "inputs": {"n": n},
+            "expected": {"label": "yes", "other": "yes"},
+            "labels": {"language": ["en", "de"][n % 2]},
+        }
+        for n in range(first, count)
+    ]
+
+
+class Toy:
+    """100 cases, of which those from `first` up to `upto` are answered rightly."""
+
+    def __init__(self, lay_out):
+        self.folder = lay_out(
+            {
+                "name": "toy",
+                "target": {"python": "app:decide"},
+                "serving": {"upto": 90},
+                "evaluation": {
+                    "golden_set": "cases.jsonl",
+                    "smoke_set": "smoke.jsonl",
+                    "metrics": [{"id": "acc", "field": "label", "scorer": "categorical"}],
+                },
+                "promotion": {"quality": "acc"},
+            },
+            {
+                "app.py": APP,
+                "cases.jsonl": cases(100),
+                "smoke.jsonl": [{"name": "s", "inputs": {"n": 0}, "expected": {"label": "yes"}}],
+            },
+        )
+
+    def configure(self, block, **keys):
+        """Set keys of a block (None for the top level); a value of None removes its key."""
+        path = self.folder / "ecosystem.yaml"
+        config = yaml.safe_load(path.read_text())
+        section = config[block] if block else config
+        section.update(keys)
+        for key in [key for key, value in keys.items() if value is None]:
+            del section[key]
+        path.write_text(yaml.safe_dump(config, sort_keys=False))
+        return self
+
+    def serve(self, **serving):
+        return self.configure(None, serving=serving)
+
+    def set_cases(self, rows):
+        return self.write("cases.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+
+    def write(self, name, text):
+        (self.folder / name).write_text(text)
+        return self
+
+    @property
+    def plan(self):
+        return compile_plan(load_ecosystem(self.folder))
+
+    @property
+    def archive(self):
+        return Archive(open_store(), "toy")
+
+    def evaluate(self, **options):
+        """The steps of `run`, without Dagster around them."""
+        plan, archive = self.plan, self.archive
+        steps = Steps(plan, archive, open_run(plan, archive, RunOptions(**options)), os.urandom(4).hex())
+        steps.collect()
+        steps.score()
+        steps.judge()
+        champion = champion_of(read_ledger(archive.store, "toy"))
+        return assess(plan, archive, champion, steps.scorecard(), may_score=True)
+
+    def promote(self, aim="prod", override=None):
+        return promote(self.plan, open_store(), plain_tracking, aim, override)
+
+    def release(self, **serving):
+        self.serve(**serving).evaluate()
+        return self.promote()
+
+
+@contextmanager
+def plain_tracking(experiment):
+    import mlflow
+
+    with mlflow.start_run(experiment_id=mlflow.get_experiment_by_name(experiment).experiment_id):
+        yield mlflow
+
+
+def start(*arguments, before="", **options):
+    """`eco-eval` in a process of its own, after the Python in `before`."""
+    program = f"{before}\nfrom eco_eval.cli.main import main\nmain()"
+    command = [sys.executable, "-c", program, *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+def eco_eval(*arguments, **options):
+    process = start(*arguments, **options)
+    out, err = process.communicate(timeout=300)
+    return subprocess.CompletedProcess(arguments, process.returncode, out, err)
