@@ -1,0 +1,14 @@
+# A clause adds its risk points when the applicant's field `equals` its value, or is `over` or `under` it.
+- {id: A1, field: checking, equals: overdrawn, points: 3, text: The checking account is overdrawn.}
+- {id: A2, field: checking, equals: low, points: 1, text: The checking account has a low balance.}
+- {id: A3, field: checking, equals: none, points: 1, text: There is no checking account with us.}
+- {id: B1, field: history, equals: arrears, points: 4, text: Another credit is in arrears.}
+- {id: B2, field: history, equals: late, points: 2, text: Payments have been late in the past.}
+- {id: B3, field: history, equals: none, points: 1, text: There is no open credit to judge by.}
+- {id: C1, field: savings, equals: little, points: 1, text: There are few savings to fall back on.}
+- {id: C2, field: savings, equals: ample, points: -2, text: Ample savings could cover the instalments.}
+- {id: D1, field: years_employed, under: 1, points: 2, text: The applicant has been employed for under a year.}
+- {id: D2, field: years_employed, over: 3, points: -1, text: The applicant has been employed for over three years.}
+- {id: E1, field: months, over: 12, points: 1, text: The loan runs for over a year.}
+- {id: E2, field: months, over: 30, points: 1, text: The loan runs for over thirty months.}
+- {id: F1, field: amount, over: 7500, points: 2, text: "The amount is over 7,500."}

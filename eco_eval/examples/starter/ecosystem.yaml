@@ -1,0 +1,10 @@
+name: starter
+target: {python: "app:answer"}
+serving: {fallback: general}  # what gets promoted: your model, prompt and settings
+evaluation:
+  golden_set: cases.jsonl
+  smoke_set: smoke.jsonl
+  metrics:
+    - {id: accuracy, scorer: categorical, field: answer}
+  thresholds: {accuracy: 0.8}
+promotion: {quality: accuracy}

@@ -1,0 +1,23 @@
+# Answers questions from a bicycle shop's help centre, in English and Spanish, or says that it cannot.
+# The articles, the questions and their right answers are model-written and model-labelled.
+name: support
+version: v1
+target: {python: "app:answer"}
+serving:
+  keyword_weight: 0.5  # 1 searches by keywords alone, and 0 by meaning alone
+  top_k: 3  # articles retrieved
+  min_confidence: 0.3  # below this it abstains
+inputs: {question: string}
+watch: [articles.jsonl]
+evaluation:
+  golden_set: cases.jsonl
+  smoke_set: smoke.jsonl
+  concurrency: 1  # the search runs on this machine, so more calls at once would only queue
+  timeout: 900  # the first call downloads the embedding model and indexes the articles
+  judge: {model: local}
+  metrics:
+    - {id: ragas, scorer: ragas}
+    - {id: right_article, scorer: retrieval_hit}
+    - {id: right_answer, scorer: contains}
+    - {id: abstention, scorer: abstention}
+  thresholds: {right_article: 0.7}
