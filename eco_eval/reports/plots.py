@@ -1,0 +1,85 @@
+"""Plots as SVG text, for Dagster's metadata, the dashboard and reports. Every label is escaped."""
+
+from base64 import b64encode
+from collections.abc import Iterator, Mapping, Sequence
+from html import escape
+
+from eco_eval.reports.terminal import CONTROL_CODES
+
+WIDTH = 640
+GREY, BLUE, RED, INK = "#9aa5b1", "#2563eb", "#dc2626", "#1f2933"
+LINE_COLOURS = (BLUE, "#d97706", "#059669", "#7c3aed", "#0891b2", "#be185d", "#4d7c0f", "#52606d")
+LONGEST_LABEL = 34
+Point = tuple[float | None, bool]
+"""A value, if there is one, and whether to mark it as an alarm."""
+
+
+def paired_bars(title: str, rows: Sequence[tuple[str, float, float]]) -> str:
+    """For each label, its share of the reference and of the window."""
+    left, top, step = 230, 52, 28
+    scale = (WIDTH - left - 60) / (max((share for row in rows for share in row[1:]), default=0) or 1)
+    parts = list(_legend({"reference": GREY, "window": BLUE}, left))
+    for index, (label, *shares) in enumerate(rows):
+        y = top + index * step
+        parts.append(_text(left - 8, y + 15, _short(label), anchor="end"))
+        for share, colour, offset in zip(shares, (GREY, BLUE), (0, 12), strict=True):
+            parts.append(f'<rect x="{left}" y="{y + offset}" width="{share * scale:.1f}" height="11" fill="{colour}"/>')
+            parts.append(_text(left + share * scale + 4, y + offset + 9.5, f"{share:.1%}", size=10))
+    return _svg(title, top + len(rows) * step + 6, parts)
+
+
+def lines(title: str, labels: Sequence[str], series: Mapping[str, Sequence[Point]]) -> str:
+    """One line for each series, with a point for each label. A missing value leaves a gap."""
+    left, right, top, bottom = 52, WIDTH - 44, 54, 190
+    highest = max((value or 0 for points in series.values() for value, _ in points), default=0) or 1
+    step = (right - left) / max(len(labels) - 1, 1)
+    colours = {name: LINE_COLOURS[index % len(LINE_COLOURS)] for index, name in enumerate(series)}
+    parts = list(_legend(colours, left)) if len(series) > 1 else []
+    for share in (0, 0.5, 1):
+        y = bottom - share * (bottom - top)
+        parts.append(f'<path d="M{left} {y}H{right}" stroke="#e4e7eb"/>')
+        parts.append(_text(left - 8, y + 4, f"{share * highest:.2g}", anchor="end"))
+    for index in range(0, len(labels), len(labels) // 7 + 1):
+        parts.append(_text(left + index * step, bottom + 18, labels[index], anchor="middle", size=11))
+    for name, points in series.items():
+        path, dots, pen = "", [], "M"
+        for index, (value, alarm) in enumerate(points):
+            if value is not None:
+                x, y = left + index * step, bottom - value / highest * (bottom - top)
+                path += f"{pen}{x:.1f} {y:.1f}"
+                look = f'r="5" fill="{RED}"' if alarm else f'r="2.5" fill="{colours[name]}"'
+                dots.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" {look}/>')
+            pen = "M" if value is None else "L"
+        parts += [f'<path d="{path}" fill="none" stroke="{colours[name]}" stroke-width="1.5"/>', *dots]
+    return _svg(title, bottom + 30, parts)
+
+
+def data_url(svg: str) -> str:
+    """For an `<img>` or a Markdown image."""
+    return "data:image/svg+xml;base64," + b64encode(svg.encode()).decode()
+
+
+def _legend(colours: Mapping[str, str], x: float) -> Iterator[str]:
+    for name, colour in colours.items():
+        yield f'<rect x="{x}" y="31" width="10" height="10" fill="{colour}"/>' + _text(x + 14, 40, _short(name))
+        x += 30 + 6.5 * len(_short(name))
+
+
+def _short(label: str) -> str:
+    return label if len(label) <= LONGEST_LABEL else label[: LONGEST_LABEL - 1] + "…"
+
+
+def _escaped(text: str) -> str:
+    return escape(CONTROL_CODES.sub("", text))
+
+
+def _text(x: float, y: float, text: str, anchor: str = "start", size: int = 12) -> str:
+    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" font-size="{size}">{_escaped(text)}</text>'
+
+
+def _svg(title: str, height: int, parts: Sequence[str]) -> str:
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}" '
+        f'role="img" aria-label="{_escaped(title)}" font-family="sans-serif" fill="{INK}">'
+        f'<rect width="{WIDTH}" height="{height}" fill="white"/>{_text(8, 20, title, size=14)}{"".join(parts)}</svg>'
+    )
