@@ -4,7 +4,7 @@ name: support
 version: v1
 target: {python: "app:answer"}
 serving:
-  keyword_weight: 0.5  # 1 searches by keywords alone, and 0 by meaning alone
+  keyword_weight: 0.2  # 1 searches by keywords alone, and 0 by meaning alone
   top_k: 3  # articles retrieved
   min_confidence: 0.3  # below this it abstains
 inputs: {question: string}
@@ -20,4 +20,4 @@ evaluation:
     - {id: right_article, scorer: retrieval_hit}
     - {id: right_answer, scorer: contains}
     - {id: abstention, scorer: abstention}
-  thresholds: {right_article: 0.7}
+  thresholds: {right_article: 0.6}

@@ -1,0 +1,88 @@
+"""The chapters in which the support example works its way to production."""
+
+from eco_eval import api
+from eco_eval.api.demo_story.chapter import Chapter, Signal
+from eco_eval.api.demo_story.workspace import Workspace
+from eco_eval.evaluation.records import Scorecard
+from eco_eval.promotion.ledger import Stage
+
+OUTCOMES: dict[Stage | None, tuple[str, Signal]] = {
+    None: ("is refused", "red"),
+    "dev": ("stays in dev", "red"),
+    "staging": ("stops at staging", "yellow"),
+    "prod": ("is the champion", "green"),
+}
+METRICS_SHOWN = ("ragas", "faithfulness", "right_article", "right_answer")
+
+
+def broken_corpus(workspace: Workspace) -> Chapter:
+    articles = workspace.support / "articles.jsonl"
+    whole = articles.read_bytes()
+    articles.write_bytes(b"".join(line for line in whole.splitlines(keepends=True) if b'"es/' not in line))
+    try:
+        smoke = api.smoke(workspace.support)
+    finally:
+        articles.write_bytes(whole)
+    passed = f"{smoke.cases - len(smoke.failures)} of {smoke.cases} cases pass"
+    return Chapter(
+        title="A broken corpus",
+        premise="A bad export drops the Spanish articles from the help centre.",
+        commands=["smoke"],
+        outcome=f"The smoke gate {'passes' if smoke.passed else 'fails'}: {passed}.",
+        signal="green" if smoke.passed else "red",
+        details=[f"{case}: {why}" for case, why in smoke.failures.items()],
+        result=smoke,
+    )
+
+
+def unmeasured(workspace: Workspace) -> Chapter:
+    workspace.configure("v1", keyword_weight=1.0, min_confidence=0.3)
+    premise = "The articles are restored, and someone tries to ship v1 without evaluating it."
+    return _promote(workspace, "An unmeasured candidate", premise, measure=False)
+
+
+def weak(workspace: Workspace) -> Chapter:
+    premise = "So v1 is evaluated. It searches by keywords alone, and is lost when a customer uses other words."
+    return _promote(workspace, "A weak candidate", premise)
+
+
+def fair(workspace: Workspace) -> Chapter:
+    workspace.configure("v2", keyword_weight=0.65)
+    return _promote(workspace, "A fair candidate", "v2 mixes in a little search by meaning (keyword_weight: 0.65).")
+
+
+def good(workspace: Workspace) -> Chapter:
+    workspace.configure("v3", keyword_weight=0.5)
+    return _promote(workspace, "A good candidate", "v3 weighs keywords and meaning equally (keyword_weight: 0.5).")
+
+
+def lucky_lead(workspace: Workspace) -> Chapter:
+    workspace.configure("v4", min_confidence=0.28)
+    premise = "v4 only nudges the point at which it abstains (min_confidence: 0.28). Is a higher score enough?"
+    return _promote(workspace, "A lucky lead", premise)
+
+
+def real_gain(workspace: Workspace) -> Chapter:
+    workspace.configure("v5", keyword_weight=0.2, min_confidence=0.3)
+    return _promote(workspace, "A real gain", "v5 drops the nudge, and leans on meaning (keyword_weight: 0.2).")
+
+
+def _promote(workspace: Workspace, title: str, premise: str, measure: bool = True) -> Chapter:
+    scorecard = api.run(workspace.support).scorecard if measure else None
+    promotion = api.promote(workspace.support)
+    outcome, signal = OUTCOMES[promotion.stage]
+    return Chapter(
+        title=title,
+        premise=premise,
+        commands=["run", "promote"] if measure else ["promote"],
+        outcome=f"{promotion.candidate.rpartition('-')[0]} {outcome}.",
+        signal=signal,
+        details=[_scores(scorecard), *promotion.reasons] if scorecard else promotion.reasons,
+        result=promotion,
+    )
+
+
+def _scores(scorecard: Scorecard) -> str:
+    medians = {name: scorecard.metrics[name].median for name in METRICS_SHOWN}
+    scores = ", ".join(f"{name} {median:.3f}" for name, median in medians.items() if median is not None)
+    return f"{scorecard.cases} cases × {scorecard.replicates}: {scores}"
