@@ -56,6 +56,8 @@ def build_indexes(jsonl: str) -> dict[str, "Index"]:
 
 
 class Index:
+    """The articles of one language."""
+
     def __init__(self, articles: list[Article]) -> None:
         self.articles = articles
         self.sentences = [split_sentences(each.text, dotted_ordinals=each.language == "de") for each in articles]
@@ -67,9 +69,9 @@ class Index:
     def search(self, question: str, keyword_weight: float) -> list[Hit]:
         by_article = self.article_words.scores(question)
         by_sentence = np.split(self.sentence_words.scores(question), self.starts)
-        hits = []
+        asked, hits = embed(question), []
         for number, article in enumerate(self.articles):
-            meaning = (1 - keyword_weight) * (self.vectors[number] @ embed(question)).clip(0)
+            meaning = (1 - keyword_weight) * (self.vectors[number] @ asked).clip(0)
             score = keyword_weight * by_article[number] + meaning.max()
             fit = keyword_weight * by_sentence[number] + meaning
             best = self.sentences[number][fit.argmax()]
