@@ -35,7 +35,8 @@ def expand(text: str, read: Callable[[str], str] = read_variable) -> str:
 
 def redactor() -> Callable[[str], str]:
     """A function that strikes out every secret known now, in plain or JSON text. Make it once for a hot loop."""
-    values = {value.strip() for name, value in os.environ.items() if name in _read_as_secret or _is_secret(name, value)}
+    variables = ((name, os.environ.get(name, "")) for name in os.environ)  # another thread may remove one
+    values = {value.strip() for name, value in variables if name in _read_as_secret or _is_secret(name, value)}
     spellings = {spelling for value in values for spelling in (value, json.dumps(value)[1:-1])}
     secrets = sorted((text for text in spellings if len(text) >= SHORTEST_SECRET), key=len, reverse=True)
 

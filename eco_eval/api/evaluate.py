@@ -15,7 +15,7 @@ from eco_eval.promotion.aliases import read_both, require_agreement
 from eco_eval.promotion.ledger import read_ledger
 from eco_eval.promotion.promote import champion_of
 from eco_eval.spec.ecosystem import load_ecosystem
-from eco_eval.store import open_store
+from eco_eval.store import Store, open_store
 
 
 def run(
@@ -55,7 +55,11 @@ def gate(folder: str | Path) -> Assessment:
     ecosystem = load_ecosystem(folder)
     if ecosystem.config.evaluation is None:
         return decide("off", [])
-    plan, store = compile_plan(ecosystem, verify=False), open_store()
+    return gate_on(compile_plan(ecosystem, verify=False), open_store())
+
+
+def gate_on(plan: Plan, store: Store) -> Assessment:
+    """The gate's answer for a compiled plan, with the champion verified against MLflow."""
     if plan.settings.gate == "off":
         ledger = read_ledger(store, plan.name)
     else:

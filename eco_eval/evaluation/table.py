@@ -125,12 +125,17 @@ class Table:
     def miss_rates(self, plan: Plan) -> Array:
         """Each case's share of replicates in which the target failed or some metric missed its mark."""
         missed = self.failed
-        for name, scorer in plan.scorer_of.items():
-            if name in self.columns and (name == scorer.id or name in plan.settings.thresholds):
-                mark = (plan.settings.thresholds.get(name) or PASS_MARK) if scorer.graded else 1.0
-                values = self.columns[name].values
-                missed |= values > mark if scorer.lower_is_better else values < mark
+        for name in self.columns.keys() & plan.scorer_of.keys():
+            missed |= misses_mark(plan, name, self.columns[name].values)
         return missed.mean(axis=1)
+
+
+def misses_mark(plan: Plan, metric: str, values: Array) -> Mask:
+    """Which scores make their case a miss. A scorer's lesser metrics count only when they have a threshold."""
+    scorer, threshold = plan.scorer_of[metric], plan.settings.thresholds.get(metric)
+    mark = (threshold or PASS_MARK) if scorer.graded else 1.0
+    counts = metric == scorer.id or threshold is not None
+    return (values > mark if scorer.lower_is_better else values < mark) & counts
 
 
 def load_table(plan: Plan, archive: Archive, runs: Sequence[Run], scores: Sequence[StoredScores]) -> Table:
