@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
@@ -83,3 +84,11 @@ def registry(home, empty_mlflow_database):
     """Spares a test MLflow's migrations."""
     home.mkdir(exist_ok=True)
     shutil.copy(empty_mlflow_database, home)
+
+
+@pytest.fixture
+def closed_port():
+    """A loopback port that is ours, and that nothing listens on."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield reserved.getsockname()[1]

@@ -1,5 +1,6 @@
 """What assets are handed. The keys start with `eco_`, so that they can share a code location with anything."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,8 +10,11 @@ import dagster as dg
 
 from eco_eval.evaluation.compile import compile_plan
 from eco_eval.evaluation.plan import Plan
+from eco_eval.files.location import is_s3
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import Store, open_store, store_url
+from eco_eval.store.s3 import S3Store
+from eco_eval.store.s3_bucket import READ_SECONDS, RETRIES
 
 
 class StoreResource(dg.ConfigurableResource):
@@ -21,13 +25,16 @@ class StoreResource(dg.ConfigurableResource):
 
     def open(self) -> Store:
         url = self.url or store_url()
-        if not url.startswith("s3://"):
-            return open_store(url)
-        from dagster_aws.s3 import S3Resource
+        return S3Store(url, _connect_with_dagster_aws) if is_s3(url) else open_store(url)
 
-        from eco_eval.store.s3 import S3Store
 
-        return S3Store(url, S3Resource().get_client())
+def _connect_with_dagster_aws() -> Any:
+    from dagster_aws.s3 import S3Resource
+
+    client = S3Resource(max_attempts=RETRIES).get_client()
+    # The resource has no setting for timeouts, but botocore takes this one from each request's context.
+    client.meta.events.register("before-call.s3", lambda context, **_: context.update(read_timeout=READ_SECONDS))
+    return client
 
 
 class Plans:
@@ -51,10 +58,13 @@ def plans() -> Plans:
 def tracking(context: dg.InitResourceContext) -> Any:
     @contextmanager
     def start(experiment: str) -> Iterator[Any]:
-        from dagster_mlflow import mlflow_tracking
+        # dagster-mlflow warns that it is in beta, and of its own use of Dagster.
+        with warnings.catch_warnings(action="ignore"):
+            from dagster_mlflow import mlflow_tracking
 
-        initialise: Any = mlflow_tracking.resource_fn
-        mlflow, status = next(initialise(context.replace_config({"experiment_name": experiment}))), "FAILED"
+            initialise: Any = mlflow_tracking.resource_fn
+            mlflow = next(initialise(context.replace_config({"experiment_name": experiment})))
+        status = "FAILED"
         try:
             yield mlflow
             status = "FINISHED"

@@ -1,0 +1,83 @@
+import textwrap
+
+import pytest
+
+from eco_eval import api
+from eco_eval.errors import BadInput
+from eco_eval.evaluation.results import Results
+from eco_eval_tests.toy import cases
+
+
+def run(toy, body, signature="def decide(inputs)", count=2, **settings):
+    toy.write("app.py", f"import asyncio, os, sys, threading, time\n{signature}:\n{textwrap.indent(body, '    ')}")
+    return toy.set_cases(cases(count)).configure("evaluation", smoke_set=None, **settings).evaluate()
+
+
+@pytest.mark.parametrize(
+    ("body", "error"),
+    [
+        ("time.sleep(3600)", "timed out"),
+        ("sys.exit(0)", "SystemExit"),
+        ("os._exit(0)", "SystemExit"),
+        ("raise KeyboardInterrupt", "KeyboardInterrupt"),
+        ("return {'label': 'yes', 'p': float('nan')}", "not JSON"),
+        ("return {'label': 'yes', 'p': object()}", "not JSON"),
+        ("x = {}; x['x'] = x; return x", "not JSON"),
+        ("return {'label': 'yes', 'p': '\\ud800'}", "not JSON"),
+        ("return 'yes'", "Return a dict"),
+        ("return {'label': 'y' * 5_000_000}", "larger than"),
+        ("return eval('{\"a\":' * 70 + '1' + '}' * 70)", "nested"),
+    ],
+)
+def test_a_misbehaving_target_is_a_miss(toy, body, error):
+    found = run(toy, body, timeout=0.3 if "sleep" in body else 60)
+    assert (found.gate.exit_code, found.scorecard.target_errors) == (3, 6)
+    assert error in found.scorecard.first_target_error
+
+
+@pytest.mark.parametrize("wait", ["await asyncio.sleep(3600)", "time.sleep(5)"])
+def test_an_async_target_that_hangs_times_out_alone(toy, wait):
+    body = f"if inputs['n'] == 0:\n    {wait}\nreturn {{'label': 'yes'}}"
+    found = run(toy, body, "async def decide(inputs)", timeout=0.5, replicates=1, concurrency=1, count=3)
+    assert found.scorecard.miss_rate == {"c000": 1, "c001": 0, "c002": 0}
+
+
+def test_a_target_cannot_spoil_its_inputs_or_serving_and_never_sees_expected(toy):
+    body = "seen = dict(inputs) | context.serving\ninputs.clear(); context.serving.clear()\nreturn {'label': 'yes', 'seen': seen}"
+    scorecard = run(toy, body, "def decide(inputs, context)", count=1).scorecard
+    (result,) = Results(toy.archive, scorecard)
+    assert [attempt.output["seen"] for attempt in result.attempts] == [{"n": 0, "upto": 90}] * 3
+
+
+def test_calls_run_at_once(toy):
+    found = run(toy, "gate.wait(20)\nreturn {'label': 'yes'}", "gate = threading.Barrier(6)\ndef decide(inputs)")
+    assert found.scorecard.target_errors == 0
+
+
+def test_edited_code_is_the_code_that_runs(toy):
+    assert run(toy, "return {'label': 'yes'}").scorecard.metrics["acc"].median == 1
+    assert run(toy, "return {'label': 'nay'}").scorecard.metrics["acc"].median == 0
+
+
+def test_two_ecosystems_may_each_have_an_app(toy, lay_out):
+    config = toy.plan.ecosystem.source.data | {"name": "other"}
+    files = {"cases.jsonl": cases(1), "smoke.jsonl": cases(1), "app.py": "def decide(inputs): return {}"}
+    other = lay_out(config, files)
+    assert [api.smoke(folder).passed for folder in (toy.folder, other, toy.folder)] == [True, False, True]
+
+
+def test_a_secret_in_an_error_is_not_stored(toy, monkeypatch, home):
+    monkeypatch.setenv("SHOP_API_KEY", "sk-0123456789abcdef")
+    run(
+        toy,
+        "if inputs['n']: raise ValueError(os.environ['SHOP_API_KEY'])\nreturn {'label': os.environ['SHOP_API_KEY']}",
+    )
+    assert not [path for path in home.rglob("*") if path.is_file() and b"sk-0123" in path.read_bytes()]
+
+
+@pytest.mark.parametrize(
+    "code", ["def other(): pass", "import nothing_of_the_kind", "raise SystemExit(0)", "def decide(): pass"]
+)
+def test_a_target_that_cannot_load_is_bad_input(toy, code):
+    with pytest.raises(BadInput, match=r"ecosystem.yaml:\d+"):
+        api.check(toy.write("app.py", code).folder)

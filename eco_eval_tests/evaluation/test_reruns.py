@@ -1,0 +1,66 @@
+import pytest
+
+from eco_eval import api
+from eco_eval.errors import BadInput
+from eco_eval.evaluation.results import Results
+from eco_eval_tests.toy import cases
+
+
+@pytest.fixture
+def calls(tmp_path, monkeypatch):
+    log = tmp_path / "calls.log"
+    log.touch()
+    monkeypatch.setenv("TOY_CALLS", str(log))
+    return lambda: log.read_text().splitlines()
+
+
+def test_every_replicate_is_a_call_of_its_own(toy):
+    toy.write("app.py", "import itertools\nn = itertools.count()\ndef decide(inputs): return {'label': next(n)}")
+    scorecard = toy.set_cases(cases(1)).configure("evaluation", smoke_set=None).evaluate().scorecard
+    (result,) = Results(toy.archive, scorecard)
+    assert sorted(attempt.output["label"] for attempt in result.attempts) == [0, 1, 2]
+
+
+def test_a_lucky_rerun_is_added_to_the_unlucky_one(toy, monkeypatch, calls):
+    toy.configure("evaluation", thresholds={"acc": 1.0}).serve(upto=100)
+    monkeypatch.setenv("TOY_REMOTE", '{"flaky": {"1": [0], "2": [1]}}')
+    first = toy.evaluate()
+    monkeypatch.delenv("TOY_REMOTE")
+    second = toy.evaluate()
+    assert (second.scorecard.replicates, second.gate.allow_deploy, len(calls())) == (6, False, 600)
+    assert toy.archive.scorecard(first.scorecard.evaluation).replicates == 3
+
+
+@pytest.mark.parametrize(("before", "after"), [(95, 60), (60, 95)])
+def test_when_the_system_behind_the_config_changes_only_the_new_run_counts(toy, monkeypatch, before, after):
+    toy.configure("evaluation", thresholds={"acc": 0.9}).serve(upto=before).evaluate()
+    monkeypatch.setenv("TOY_REMOTE", f'{{"upto": {after}}}')
+    scorecard = toy.evaluate().scorecard
+    assert (scorecard.replicates, scorecard.metrics["acc"].median) == (3, after / 100)
+    assert api.gate(toy.folder).gate.allow_deploy == (after > before)
+
+
+def test_rescoring_calls_no_target(toy, calls):
+    toy.serve(upto=90, other=70).evaluate()
+    toy.configure("evaluation", metrics=[{"id": "acc", "field": "other", "scorer": "categorical"}])
+    assert toy.evaluate(rescore=True).scorecard.metrics["acc"].median == 0.7
+    assert len(calls()) == 300
+    with pytest.raises(BadInput, match="no stored output"):
+        toy.set_cases(cases(101)).evaluate(rescore=True)
+    with pytest.raises(BadInput, match="no stored outputs"):
+        toy.serve(upto=1).evaluate(rescore=True)
+
+
+def test_a_spent_budget_stops_the_run_and_the_same_command_goes_on(toy, calls):
+    toy.serve(upto=90, usage={"cost": 1}).configure("evaluation", max_cost=200, concurrency=1)
+    assert api.run(toy.folder).gate.decision == "unmeasured"
+    assert api.gate(toy.folder).gate.exit_code == 3
+    assert api.run(toy.folder).gate.decision == "pass"
+    assert len(calls()) == len(set(calls())) == 300
+
+
+def test_large_sets_are_kept_in_parts(toy):
+    scorecard = toy.set_cases(cases(620)).serve(upto=310).evaluate().scorecard
+    assert scorecard.metrics["acc"].median == 0.5
+    results = Results(toy.archive, scorecard)
+    assert [results.find(name).attempts[2].scores["acc"].value for name in ("c309", "c310", "c619")] == [1, 0, 0]

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import stats
+
+from eco_eval.stats.intervals import Mean, share_interval, wilson
+from eco_eval.stats.multiple import holm
+from eco_eval.stats.noise import replicates_of
+from eco_eval.stats.paired import paired_test, sign_flip
+
+
+def column(*runs):
+    return np.concatenate([np.full(count, float(value)) for value, count in runs])[:, None]
+
+
+def test_paired_results_get_the_exact_paired_test():
+    found = paired_test(column((1, 88), (0, 12)), column((0, 8), (1, 80), (0, 12)))
+    assert found.p_value == approx(0.0078, abs=5e-5) == stats.binomtest(0, 8).pvalue
+    assert found.difference == approx(-0.08) and found.is_lower
+
+
+@pytest.mark.parametrize(("gained", "lost"), [(0, 4), (3, 12), (30, 18), (4000, 3800)])
+def test_on_pass_or_fail_it_is_mcnemars_test(gained, lost):
+    higher, lower = sign_flip(np.array([1.0] * gained + [-1.0] * lost + [0.0] * 7))
+    assert higher == approx(stats.binomtest(gained, gained + lost, alternative="greater").pvalue, rel=1e-3)
+    assert lower == approx(stats.binomtest(gained, gained + lost, alternative="less").pvalue, rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_graded_scores_agree_with_scipy(seed):
+    rng = np.random.default_rng(seed)
+    before, after = rng.random((12, 3)), rng.random((12, 3))
+    found, means = paired_test(before, after), (after.mean(axis=1), before.mean(axis=1))
+    exact = stats.permutation_test([means[0] - means[1]], np.mean, permutation_type="samples", alternative="greater")
+    assert found.p_higher == approx(exact.pvalue, abs=0.005)
+    assert found.interval == approx(tuple(stats.ttest_rel(*means).confidence_interval()))
+
+
+def test_four_cases_can_never_be_significant():
+    assert not paired_test(column((0, 4)), column((1, 4))).is_higher
+
+
+def test_cases_from_one_source_count_once():
+    before, after = column((0, 12), (1, 88)), column((1, 100))
+    assert paired_test(before, after).is_higher
+    assert not paired_test(before, after, clusters=np.arange(100) // 4).is_higher
+
+
+@pytest.mark.parametrize(("right", "cases"), [(5, 5), (0, 7), (43, 50)])
+def test_pass_rates_get_wilsons_interval(right, cases):
+    expected = tuple(stats.binomtest(right, cases).proportion_ci(method="wilson"))
+    mean = Mean.of(column((1, right), (0, cases - right))[:, 0], np.ones(cases))
+    assert share_interval(mean) == approx(expected) == wilson(right / cases, cases)
+
+
+def test_the_band_takes_the_larger_of_two_spreads():
+    agree_by_luck = replicates_of(np.array([[1.0, 0, 1], [0, 1, 0]]), np.ones(2))
+    assert (agree_by_luck.median, agree_by_luck.band) == (0.5, approx(1.96 * (2 / 3) ** 0.5 / 2 / 3**0.5))
+    move_together = replicates_of(np.array([[1.0, 1, 0]] * 50), np.ones(50))
+    assert (move_together.median, move_together.band) == (1, approx(1.96 / 3))
+    assert replicates_of(column((1, 3), (0, 1)), np.ones(4)).band == 0
+
+
+def test_holm_steps_down():
+    assert holm({"a": 0.01, "b": 0.04, "c": 0.03}) == approx({"a": 0.03, "b": 0.06, "c": 0.06})
