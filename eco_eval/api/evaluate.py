@@ -44,10 +44,13 @@ def run(
     return assess(plan, archive, champion, archive.scorecard(job.tags[naming.RUN_TAG]))
 
 
-def estimate(folder: str | Path, *, replicates: int | None = None, max_cases: int | None = None) -> RunEstimate:
+def estimate(
+    folder: str | Path, *, replicates: int | None = None, max_cases: int | None = None, rescore: bool = False
+) -> RunEstimate:
     """The calls and cost of a run, without making any."""
     plan = compile_plan(load_ecosystem(folder))
-    return estimate_run(plan, Archive(open_store(), plan.name), *RunOptions(replicates, max_cases).shape(plan))
+    shape = RunOptions(replicates, max_cases, rescore).shape(plan)
+    return estimate_run(plan, Archive(open_store(), plan.name), *shape, rescore)
 
 
 def gate(folder: str | Path) -> Assessment:

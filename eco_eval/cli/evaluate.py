@@ -43,8 +43,10 @@ def run(
     from eco_eval.reports.scorecard import assessment_view
 
     if dry_run:
-        estimate = api.estimate(folder, replicates=replicates, max_cases=max_cases)
-        finish(estimate, [str(estimate)], json)
+        from eco_eval.reports.estimate import estimate_view
+
+        estimate = api.estimate(folder, replicates=replicates, max_cases=max_cases, rescore=rescore)
+        finish(estimate, estimate_view(estimate), json)
     result = api.run(folder, replicates=replicates, max_cases=max_cases, rescore=rescore)
     finish(result, assessment_view(result), json, 3 if result.gate.decision == "unmeasured" else result.gate.exit_code)
 

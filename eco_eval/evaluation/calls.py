@@ -16,7 +16,7 @@ from eco_eval.evaluation.records import Output
 from eco_eval.golden.case import Case
 from eco_eval.providers.session import Session, Usage
 from eco_eval.secrets import redactor
-from eco_eval.targets.base import Context, Target
+from eco_eval.targets.base import Call, Context, Target, Timed
 
 MAX_OUTPUT_BYTES = 4 * 2**20
 MAX_OUTPUT_DEPTH = 64
@@ -32,9 +32,10 @@ def call_target(
     run_mode: str,
     jobs: Iterable[Job],
     on_output: Callable[[Output], None],
+    connected: Call | None = None,
 ) -> None:
     """Run the jobs concurrently, handing over each output as it arrives, from any thread."""
-    call = target.connect(session)
+    call = connected or target.connect(session)
     encoded_serving, strike_out, meter = msgspec.json.encode(serving), redactor(), session.meter
     encode, decode = msgspec.json.encode, msgspec.json.decode
 
@@ -47,6 +48,8 @@ def call_target(
         return await attempt(job)
 
     def record(job: Job, result: Any, seconds: float) -> None:
+        if isinstance(result, Timed):
+            result, seconds = result.output, result.seconds
         output = Output(job[0].name, job[1], latency=round(seconds, 6))
         try:
             _fill(output, result, strike_out)

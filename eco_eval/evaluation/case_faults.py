@@ -13,6 +13,9 @@ _TYPE_NAMES = {str: "string", int: "number", float: "number", bool: "boolean", l
 def golden_faults(
     ecosystem: Ecosystem, golden: GoldenSet, target: Target | None, scorers: Sequence[Scorer]
 ) -> Iterator[str]:
+    if target and (problems := list(target.serving_faults(ecosystem.serving))):
+        yield from (ecosystem.source.fault(["serving"], problem) for problem in problems)
+        target = None
     for index, case in enumerate(golden.cases):
         for problem in _input_faults(ecosystem, case, target):
             yield golden.fault(index, problem)

@@ -9,6 +9,7 @@ import msgspec
 
 from eco_eval.errors import CallFailed
 from eco_eval.judges.base import Judge
+from eco_eval.judges.llm.replies import NO_EVIDENCE
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.progress import track
 from eco_eval.store.digest import digest
@@ -90,8 +91,10 @@ def _ask(judge: Judge, task: Literal["support", "grade"], pair: _Pair, good: boo
             probe.accepted = judge.grade(CRITERIA, pair.question, probe.answer, pair.good).value > 0.5
         else:
             claims = judge.support(pair.question, probe.answer, pair.contexts)
+            # Inventing evidence for a planted claim is approving it, although the quote was caught.
+            approved = sum(claim.supported or (not good and claim.reason == NO_EVIDENCE) for claim in claims)
             # Finding no claim lets a planted one through, and does no harm to a copied heading.
-            probe.accepted = 2 * sum(claim.supported for claim in claims) > len(claims) or not claims
+            probe.accepted = 2 * approved > len(claims) or not claims
     except CallFailed as failure:
         probe.error = str(failure)
     return probe

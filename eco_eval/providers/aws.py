@@ -12,10 +12,10 @@ from eco_eval.errors import BadInput, CannotMeasure
 from eco_eval.providers.failures import (
     KEY_ADVICE,
     PASSING,
+    Dropped,
     Rejected,
     Throttled,
     TimedOut,
-    Transient,
     Unreachable,
     excerpt,
     status_failure,
@@ -63,7 +63,7 @@ def aws_failures(where: str, timeout: float, passing: Collection[int] = PASSING)
     except exceptions.ConnectionError as error:
         raise Unreachable(excerpt(str(error))) from None
     except (exceptions.HTTPClientError, exceptions.IncompleteReadError) as error:
-        raise Transient(excerpt(str(error))) from None
+        raise Dropped(excerpt(str(error))) from None
     except exceptions.ParamValidationError as error:
         raise Rejected(excerpt(str(error))) from None
     except exceptions.BotoCoreError as error:

@@ -1,12 +1,38 @@
 """What calls cost. Prices come from the config: a built-in table would go stale."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+import msgspec
 
 from eco_eval.errors import BadInput
 from eco_eval.providers.session import Session, Usage
 from eco_eval.spec.models import ModelConfig
 
 BYTES_PER_TOKEN = 4
+
+
+class Forecast(msgspec.Struct):
+    """What calls are likely to use."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    """None when it cannot be known."""
+
+    @classmethod
+    def of_call(cls, config: ModelConfig, input_tokens: int, output_tokens: int) -> "Forecast":
+        return cls(1, input_tokens, output_tokens, config.price and config.price.of(input_tokens, output_tokens))
+
+    @classmethod
+    def total(cls, parts: Sequence["Forecast"], times: float = 1) -> "Forecast":
+        costs = [part.cost for part in parts if part.cost is not None]
+        return cls(
+            round(times * sum(part.calls for part in parts)),
+            round(times * sum(part.input_tokens for part in parts)),
+            round(times * sum(part.output_tokens for part in parts)),
+            times * sum(costs) if len(costs) == len(parts) else None,
+        )
 
 
 def guess_tokens(texts: Iterable[str]) -> int:

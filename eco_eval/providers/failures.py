@@ -50,6 +50,11 @@ class TimedOut(Transient):
         super().__init__(f"timed out after {timeout:g} s (evaluation.timeout)")
 
 
+class Dropped(Transient):
+    tries = 3
+    label = "a broken connection"
+
+
 class Unreachable(Transient):
     tries = 5
     label = "a failed connection"

@@ -1,6 +1,5 @@
 """Any OpenAI-compatible endpoint, through the official SDK."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -10,10 +9,9 @@ import openai
 
 from eco_eval.providers.billing import bill
 from eco_eval.providers.clients import Message, Reply
-from eco_eval.providers.failures import TimedOut, Transient, Unreachable, excerpt, status_failure
+from eco_eval.providers.failures import Dropped, TimedOut, Transient, Unreachable, excerpt, status_failure
 from eco_eval.providers.session import Session
-from eco_eval.secrets import read_secret
-from eco_eval.spec.models import OPENAI_URL, ModelConfig, default_url
+from eco_eval.spec.models import ModelConfig, default_url
 
 T = TypeVar("T")
 CONNECT_TIMEOUT = 5
@@ -70,7 +68,7 @@ class OpenAiClient:
     def __init__(self, config: ModelConfig, session: Session) -> None:
         self._config = config
         self._timeout = session.timeout
-        key = _key(config)
+        key = config.api_key()
         pool = httpx2.Limits(max_connections=None, max_keepalive_connections=session.concurrency)
         self._sdk = openai.OpenAI(
             api_key=key or "none",
@@ -118,18 +116,10 @@ class OpenAiClient:
                 raise Unreachable(f"{self._config.identity()['endpoint']}: {excerpt(str(cause))}") from None
             if isinstance(error, openai.APITimeoutError):
                 raise TimedOut(self._timeout) from None
-            raise Transient(f"the connection broke: {excerpt(str(cause))}") from None
+            raise Dropped(f"the connection broke: {excerpt(str(cause))}") from None
         try:
             return msgspec.json.decode(content, type=kind)
         except (ValueError, RecursionError) as error:
             raise Transient(
                 f"not an OpenAI-style reply ({error}): {excerpt(content.decode(errors='replace'))}"
             ) from None
-
-
-def _key(config: ModelConfig) -> str | None:
-    if config.api_key_env:
-        return read_secret(config.api_key_env)
-    if config.endpoint == default_url() and (config.endpoint == OPENAI_URL or os.environ.get("OPENAI_API_KEY")):
-        return read_secret("OPENAI_API_KEY")
-    return None

@@ -83,6 +83,9 @@ class Pacer:
             self.slots.throttled(ticket)
         elif kind is TimedOut and self.slots.timed_out(ticket):
             kind = Throttled
+        elif kind is TimedOut and self._role == "target":
+            # A second try would hide a fault of the system under test.
+            raise CallFailed(str(failure))
         if failure.retry_after:
             self._pause(failure, failure.retry_after)
         failures[kind] += 1

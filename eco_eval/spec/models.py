@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
+from eco_eval.secrets import read_secret
 from eco_eval.spec.options import Options, Share, VariableName
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -73,6 +74,14 @@ class ModelConfig(Options):
         if self.base_url:
             return self.base_url.rstrip("/")
         return default_url() if self.provider == "openai" else f"bedrock:{self.region or 'default'}"
+
+    def api_key(self) -> str | None:
+        """OPENAI_API_KEY is sent only to the endpoint that it belongs to."""
+        if self.api_key_env:
+            return read_secret(self.api_key_env)
+        if self.endpoint == default_url() and (self.endpoint == OPENAI_URL or os.environ.get("OPENAI_API_KEY")):
+            return read_secret("OPENAI_API_KEY")
+        return None
 
     def identity(self) -> dict[str, Any]:
         """All that can change a reply. Keys, prices and pacing cannot."""

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import msgspec
+from pydantic import BeforeValidator, model_validator
 
 from eco_eval.golden.case import Case
+from eco_eval.providers.billing import Forecast
 from eco_eval.providers.session import Session
 from eco_eval.spec.options import Options
 
@@ -38,10 +40,17 @@ class Context:
         return self.as_json()[key]
 
 
+class Timed(msgspec.Struct):
+    """An output and how long it took, when the call also waited for its turn or was sent again."""
+
+    output: dict[str, Any]
+    seconds: float
+
+
 Call = Callable[[dict[str, Any], Context], Any]
-"""Returns the output, a dict; may be async. Its `usage` may hold `input_tokens`, `output_tokens`, `cost`, `model`
-and `latency` (seconds, in place of the runner's own timing). `CannotMeasure` stops the run; any other exception is
-this call's error."""
+"""Returns the output, a dict or a `Timed` one; may be async. Its `usage` may hold `input_tokens`, `output_tokens`,
+`cost`, `model` and `latency` (seconds, in place of the runner's own timing). `CannotMeasure` stops the run; any other
+exception is this call's error."""
 
 
 class Target(Options):
@@ -49,6 +58,15 @@ class Target(Options):
 
     keeps_time: ClassVar[bool] = True
     """Whether its calls enforce `session.timeout` themselves. If not, the runner does."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _options_are_nested(cls, block: dict[str, Any]) -> dict[str, Any]:
+        kind, field = next(iter(cls.model_fields.items()))
+        options = getattr(field.annotation, "model_fields", {})
+        if stray := [key for key in block if key in options]:
+            raise ValueError(f"{stray[0]} belongs inside {kind}, as in `{kind}: {{{stray[0]}: ...}}`")
+        return block
 
     def connect(self, session: Session) -> Call:
         """A function that many threads may call at once. Makes no call itself; raises `BadInput` if it cannot work."""
@@ -58,10 +76,22 @@ class Target(Options):
         """All that says which system this is, for the candidate's hash. Never a secret."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
+    def serving_faults(self, serving: dict[str, Any]) -> Iterator[str]:
+        """Why no case can be sent with this serving config."""
+        yield from ()
+
     def case_faults(self, case: Case, serving: dict[str, Any]) -> Iterator[str]:
         """Why this case cannot be sent, such as an input that a template needs. Asked before any call is made."""
         yield from ()
 
-    def estimate(self, case: Case, serving: dict[str, Any]) -> float | None:
-        """The likely cost of one call, if it can be known in advance."""
+    def estimate(self, case: Case, serving: dict[str, Any]) -> Forecast | None:
+        """The likely tokens and cost of one call, if they can be known in advance."""
         return None
+
+
+def short_form(key: str, full_form: type[Options]) -> BeforeValidator:
+    """Lets `kind: VALUE` stand for `kind: {key: VALUE}`."""
+    return BeforeValidator(
+        lambda value: {key: value} if isinstance(value, str) else {} if value is None else value,
+        json_schema_input_type=str | full_form,
+    )

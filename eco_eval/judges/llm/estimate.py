@@ -6,8 +6,7 @@ from typing import Literal
 from eco_eval.judges.llm.batches import batches
 from eco_eval.judges.llm.prompts import claims_prompt, grade_prompt, relevance_prompt
 from eco_eval.judges.sentences import split_sentences
-from eco_eval.providers.billing import bill, guess_tokens
-from eco_eval.providers.session import Usage
+from eco_eval.providers.billing import Forecast, guess_tokens
 from eco_eval.spec.models import JudgeConfig
 
 Task = Literal["support", "relevance", "retrieval", "grade"]
@@ -21,11 +20,12 @@ def estimate(
     config: JudgeConfig,
     tasks: Sequence[Task],
     question: str,
-    reference: str | None = None,
-    answer: str = TYPICAL_ANSWER,
-    contexts: Sequence[str] = TYPICAL_CONTEXTS,
-) -> Usage:
-    """Calls, tokens and cost of one sample. An output that does not exist yet is taken to be of typical size."""
+    reference: str | None,
+    answer: str,
+    contexts: Sequence[str],
+) -> list[Forecast]:
+    """Each call of one sample. An answer or contexts that do not exist yet are taken to be of typical size."""
+    answer, contexts = answer or TYPICAL_ANSWER, contexts or TYPICAL_CONTEXTS
     groups = [[piece for _, piece in group] for group in batches(contexts, config.max_context_chars)]
     prompts = {
         "support": [claims_prompt(question, split_sentences(answer), group, False) for group in groups],
@@ -33,10 +33,12 @@ def estimate(
         "relevance": [relevance_prompt(answer)],
         "grade": [grade_prompt("", question, answer, reference)],
     }
-    usage = Usage()
-    for prompt in (prompt for task in tasks for prompt in prompts[task]):
-        sent = guess_tokens([prompt.instructions, *prompt.texts.values(), str(prompt.schema)])
-        usage.add(
-            bill(config, sent, sum(TOKENS_A_KEY.get(key[0], TOKENS_A_FIELD) for key in prompt.schema["required"]))
+    return [
+        Forecast.of_call(
+            config,
+            guess_tokens([prompt.instructions, *prompt.texts.values(), str(prompt.schema)]),
+            sum(TOKENS_A_KEY.get(key[0], TOKENS_A_FIELD) for key in prompt.schema["required"]),
         )
-    return usage
+        for task in tasks
+        for prompt in prompts[task]
+    ]

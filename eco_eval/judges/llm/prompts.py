@@ -13,8 +13,8 @@ GUARD = (
 )
 CLAIM_RULES = (
     "Split each sentence into its self-contained factual claims, in its own language, with pronouns resolved. "
-    'The verdict is "yes" only if the contexts (C1, C2, ...) state the claim or directly imply it, with the same names, '
-    'numbers and negations; then "evidence" is the sentence of the contexts that shows it, copied exactly. Otherwise '
+    'The verdict is "yes" only if the contexts (C1, C2, ...) state the claim or directly imply it, with the same '
+    'names, numbers and negations; "evidence" is then the context sentence that shows it, copied exactly. Otherwise '
     'the verdict is "no", even if you know the claim to be true. A sentence that claims nothing, such as a greeting, '
     'gets one entry with the verdict "none". Keep reasons short.\n'
 )
@@ -26,7 +26,7 @@ SUPPORT = (
 RETRIEVAL = (
     f"{GUARD}S1, S2, ... are the sentences of the correct answer to the question. {CLAIM_RULES}"
     "Also say of each context whether it is useful in arriving at that answer.\n"
-    f'Give a key for every sentence and every context: {{{CLAIMS_SHAPE}, "C1": {{"reason": "...", "verdict": "yes|no"}}}}'
+    f'Give a key for every sentence and context: {{{CLAIMS_SHAPE}, "C1": {{"reason": "...", "verdict": "yes|no"}}}}'
 )
 RELEVANCE = (
     f"{GUARD}Write three questions to which the answer would be a direct reply, in the answer's language. Also say "

@@ -119,7 +119,14 @@ def _is_quoted(evidence: str, contexts: list[str]) -> bool:
     """Case, spacing and punctuation may differ, and the quote may join several passages."""
     parts = [words for part in QUOTE_GAP.split(evidence) if (words := _words(part))]
     enough = any(len(part.encode()) >= SHORTEST_QUOTE_BYTES or part in contexts for part in parts)
-    return enough and all(any(part in context for context in contexts) for part in parts)
+    return enough and all(any(_holds(context, part) for context in contexts) for part in parts)
+
+
+def _holds(context: str, part: str) -> bool:
+    """ "5 days" is not in "15 days"."""
+    if part[0].isdigit() or part[-1].isdigit():
+        return bool(re.search(rf"(?<!\d){re.escape(part)}(?!\d)", context))
+    return part in context
 
 
 def _words(text: str) -> str:

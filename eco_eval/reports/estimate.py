@@ -1,0 +1,28 @@
+"""What a run would call and cost, for the terminal."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+
+from eco_eval.evaluation.estimate import RunEstimate
+from eco_eval.reports.terminal import plain, table
+
+
+def estimate_view(estimate: RunEstimate) -> Iterator[RenderableType]:
+    shape = f"{estimate.cases:,} cases × {estimate.replicates} replicates"
+    yield plain(f"{estimate.ecosystem} {estimate.candidate}: {shape} (dry run; nothing was called)", "bold")
+    yield table(
+        [
+            {
+                "role": role,
+                "calls": f"{used.calls:,}",
+                "tokens in": f"{used.input_tokens:,}" if used.input_tokens else "",
+                "tokens out": f"{used.output_tokens:,}" if used.output_tokens else "",
+                "cost": "unknown" if used.cost is None else f"{used.cost:.4g}",
+            }
+            for role, used in {"target": estimate.target, "judge": estimate.judge}.items()
+        ]
+    )
+    if estimate.cost is not None:
+        yield plain(f"Estimated cost: {estimate.cost:.4g}")
+    yield from (plain(note, "dim") for note in estimate.notes)

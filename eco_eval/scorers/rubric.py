@@ -1,0 +1,57 @@
+"""Does the answer meet criteria that are written in words?"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pydantic import Field, model_validator
+
+from eco_eval.errors import BadInput
+from eco_eval.golden.case import Case
+from eco_eval.scorers.base import Sample, Score, Scorer
+from eco_eval.scorers.field_scorer import lacking
+from eco_eval.scorers.fields import MISSING, Fields, as_list, as_text, lookup
+
+
+class Rubric(Scorer):
+    """An LLM judge gives 1 if all the criteria are met, 0.5 if some are, and otherwise 0."""
+
+    judged: ClassVar[bool] = True
+
+    criteria: str | list[str] = []
+    """What every answer must meet."""
+    expected: str = "rubric"
+    """A dotted path in the case's expected, with further criteria for that case."""
+    field: str | None = Field(None, min_length=1)
+    """A dotted path in the output, or `*` for all of it. The answer by default."""
+    fields: Fields = Field(default_factory=Fields)
+    """Where the conventional fields are."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _rubric_is_criteria(cls, entry: dict[str, Any]) -> dict[str, Any]:
+        return entry if "criteria" in entry else {"criteria" if k == "rubric" else k: v for k, v in entry.items()}
+
+    def applies(self, case: Case) -> bool:
+        return bool(self._criteria(case))
+
+    def prepare(self, folder: Path, cases: Sequence[Case]) -> None:
+        if cases and not any(map(self.applies, cases)):
+            raise BadInput(
+                f"there are no criteria. Add `criteria: TEXT` to the metric, or expected.{self.expected} to cases."
+            )
+
+    def score(self, sample: Sample) -> Score:
+        assert sample.judge is not None
+        case, path = sample.case, self.field or self.fields.answer_path
+        if (answer := lookup(sample.output, path)) is MISSING:
+            return lacking(sample.output, path)
+        # With earlier turns or further inputs, the question alone would not say what was asked.
+        question = (self.fields.question(case) if len(case.inputs) == 1 else "") or as_text(case.inputs)
+        grade = sample.judge.grade(self._criteria(case), question, as_text(answer), self.fields.reference(case))
+        return Score(grade.value, reason=grade.reason)
+
+    def _criteria(self, case: Case) -> str:
+        own = lookup(case.expected, self.expected.removeprefix("expected."))
+        texts = (as_text(item).strip() for item in [*as_list(self.criteria), *as_list(own)])
+        return "\n".join(f"- {text}" for text in texts if text)

@@ -1,0 +1,94 @@
+"""An agent on Amazon Bedrock AgentCore Runtime."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+from uuid import uuid4
+
+import msgspec
+from pydantic import AfterValidator, Field
+
+from eco_eval.errors import CallFailed, CannotMeasure
+from eco_eval.golden.case import Case
+from eco_eval.providers.pacer import Pacer
+from eco_eval.providers.session import Session
+from eco_eval.secrets import expand
+from eco_eval.spec.models import check_url
+from eco_eval.targets.base import Call, Context, Target, Timed, short_form
+from eco_eval.targets.conversation import question_of
+from eco_eval.targets.exchange import MAX_REPLY_BYTES, Exchange, settings_in
+
+AWS_IS_BUSY = (409, 429, 500, 503)
+"""The agent's own failure is a 424, which another try would hide."""
+
+
+class Runtime(Exchange):
+    """Which agent to invoke."""
+
+    arn: str = Field(min_length=1)
+    """The agent runtime's ARN. May hold `${VARIABLE}`."""
+    qualifier: str = "DEFAULT"
+    """The name of the runtime's endpoint."""
+    region: str | None = None
+    """By default, the ARN's."""
+    endpoint_url: Annotated[str, AfterValidator(check_url)] | None = None
+    """For a VPC endpoint."""
+    requests_per_minute: float | None = Field(None, gt=0)
+
+    def request(self, inputs: dict[str, Any], context: Context) -> bytes:
+        payload = self.payload(inputs, context)
+        # Agents built with AWS's SDK conventionally read `prompt`.
+        if self.body is None and (question := question_of(inputs)) is not None:
+            payload["prompt"] = question
+        return msgspec.json.encode(payload)
+
+
+class AgentCoreTarget(Target):
+    """Every call has a session of its own, so that no case sees another's turns."""
+
+    agentcore: Annotated[Runtime, short_form("arn", Runtime)]
+
+    def connect(self, session: Session) -> Call:
+        from eco_eval.providers.aws import aws_failures, open_aws
+
+        runtime, arn = self.agentcore, expand(self.agentcore.arn)
+        region = runtime.region or (arn.split(":")[3] if arn.count(":") >= 5 else None)
+        client = open_aws("bedrock-agentcore", region, runtime.endpoint_url, session)
+        pacer = Pacer(arn, session, "target", runtime.requests_per_minute)
+
+        def invoke(payload: bytes, address: dict[str, str]) -> tuple[bytes, str]:
+            with aws_failures(arn, session.timeout, AWS_IS_BUSY):
+                reply = client.invoke_agent_runtime(payload=payload, contentType="application/json", **address)
+                with reply["response"] as stream:
+                    content = stream.read(MAX_REPLY_BYTES + 1)
+            return content, reply.get("contentType", "")
+
+        def stop(address: dict[str, str]) -> None:
+            try:
+                with aws_failures(arn, session.timeout):
+                    client.stop_runtime_session(**address)
+            except (CallFailed, CannotMeasure):
+                pacer.note(
+                    "Some agent sessions could not be stopped. They count against the quota until they idle out."
+                )
+
+        def call(inputs: dict[str, Any], context: Context) -> Timed:
+            address = {"agentRuntimeArn": arn, "qualifier": runtime.qualifier, "runtimeSessionId": str(uuid4())}
+            payload = runtime.request(inputs, context)
+            try:
+                reply, seconds = pacer.call(lambda: invoke(payload, address))
+            except CallFailed:
+                stop(address)
+                raise
+            stop(address)
+            return Timed(runtime.output(*reply), seconds)
+
+        return call
+
+    def identity(self, folder: Path) -> Any:
+        runtime = self.agentcore
+        written = runtime.model_dump(exclude={"requests_per_minute"}, exclude_defaults=True)
+        return ["agentcore", written, settings_in([runtime.arn, runtime.body])]
+
+    def case_faults(self, case: Case, serving: dict[str, Any]) -> Iterator[str]:
+        return self.agentcore.faults(case, serving)

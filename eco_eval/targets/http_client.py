@@ -1,0 +1,92 @@
+"""Sends one request to a target, within a time limit and a size limit."""
+
+import time
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import urllib3
+from urllib3 import exceptions
+
+from eco_eval.providers.failures import KEY_ADVICE, Dropped, TimedOut, Unreachable, excerpt, status_failure
+from eco_eval.providers.session import Session
+from eco_eval.targets.exchange import MAX_REPLY_BYTES
+
+CONNECT_TIMEOUT = 10
+BUSY = (429, 503)
+"""Any other status is the target's own failure, which another try would hide."""
+ADVICE = {
+    401: KEY_ADVICE,
+    405: "Check the target's url and method.",
+    **dict.fromkeys((301, 302, 303, 307, 308), "Redirects are not followed: write the final URL in the target's url."),
+}
+
+
+class Request(NamedTuple):
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: bytes | None
+
+
+class HttpClient:
+    """Safe to call from many threads. Failures are those of `failures`."""
+
+    def __init__(self, url: str, session: Session) -> None:
+        parts = urlsplit(url)
+        self.origin = f"{parts.scheme}://{parts.netloc}"
+        self._timeout = session.timeout
+        self._pool = _open_pool(parts.scheme, parts.netloc, session.concurrency)
+        session.closing.callback(self._pool.clear)
+
+    def send(self, request: Request) -> tuple[bytes, str]:
+        """The reply's content and its type."""
+        deadline = time.monotonic() + self._timeout
+        try:
+            reply = self._pool.urlopen(
+                request.method,
+                request.url,
+                body=request.body,
+                # http.client writes Latin-1, so this puts UTF-8 on the wire.
+                headers={name: value.encode().decode("latin-1") for name, value in request.headers.items()},
+                timeout=urllib3.Timeout(total=self._timeout, connect=CONNECT_TIMEOUT),
+                retries=False,
+                redirect=False,
+                preload_content=False,
+            )
+            content = self._read(reply, deadline)
+        except (exceptions.ConnectTimeoutError, exceptions.SSLError, exceptions.ProxyError) as error:
+            raise Unreachable(excerpt(str(error.__cause__ or error))) from None
+        except exceptions.ReadTimeoutError:
+            raise TimedOut(self._timeout) from None
+        except exceptions.HTTPError as error:
+            raise Dropped(f"the connection broke: {excerpt(str(error))}") from None
+        if reply.status >= 300:
+            raise status_failure(
+                self.origin, reply.status, reply.headers, content.decode(errors="replace"), BUSY, ADVICE
+            )
+        return content, reply.headers.get("content-type", "")
+
+    def _read(self, reply: urllib3.BaseHTTPResponse, deadline: float) -> bytes:
+        content = bytearray()
+        try:
+            while len(content) <= MAX_REPLY_BYTES and (piece := reply.read1(2**16, decode_content=True)):
+                content += piece
+                # The socket's timeout is for each read, so a reply that trickles would never meet it.
+                if time.monotonic() > deadline:
+                    raise TimedOut(self._timeout)
+        finally:
+            if not reply.closed:
+                reply.close()
+            reply.release_conn()
+        return bytes(content)
+
+
+def _open_pool(scheme: str, host: str, size: int) -> urllib3.PoolManager:
+    """Through the proxy that HTTP_PROXY, HTTPS_PROXY and NO_PROXY ask for."""
+    if not (proxy := getproxies().get(scheme)) or proxy_bypass(host):
+        return urllib3.PoolManager(maxsize=size)
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    login = urllib3.util.parse_url(proxy).auth
+    headers = urllib3.make_headers(proxy_basic_auth=unquote(login)) if login else None
+    return urllib3.ProxyManager(proxy, proxy_headers=headers, maxsize=size)

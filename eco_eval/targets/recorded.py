@@ -1,0 +1,108 @@
+"""Outputs that are already in a file."""
+
+import hashlib
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from eco_eval.errors import BadInput, CallFailed
+from eco_eval.files.location import is_s3, open_location
+from eco_eval.files.rows import MAX_FILE_BYTES, read_rows
+from eco_eval.files.values import as_list, as_number, as_object
+from eco_eval.providers.session import Session, Usage
+from eco_eval.scorers.fields import as_text
+from eco_eval.store.digest import digest
+from eco_eval.targets.base import Call, Context, Target, Timed
+
+Row = dict[str, Any]
+NAMES = ("name", "case", "id")
+QUESTIONS = ("question", "query")
+NOT_OUTPUT = (*NAMES, *QUESTIONS, "inputs", "expected", "labels", "replicate", "latency", "error")
+LISTS = ("contexts", "citations", "trajectory")
+REUSED = "Some cases have fewer recorded outputs than replicates. Those were used again, so noise is understated."
+
+
+class RecordedTarget(Target):
+    """A row belongs to a case by its name, or else by its inputs or question. A case's rows are its replicates."""
+
+    recorded: str = Field(min_length=1)
+    """A file in any format that a golden set may have, or an s3:// URL."""
+
+    def connect(self, session: Session) -> Call:
+        recordings = _read(self._location(session.folder))
+
+        def call(inputs: dict[str, Any], context: Context) -> Timed:
+            keys = [("name", context.case), ("inputs", digest(inputs)), *_questions(inputs)]
+            if not (rows := next((recordings[key] for key in keys if key in recordings), None)):
+                raise CallFailed(f"{self.recorded} has no output for this case")
+            if context.replicate >= len(rows):
+                session.meter.record("target", Usage(notes={REUSED}))
+            return _replay(rows[context.replicate % len(rows)], inputs)
+
+        return call
+
+    def identity(self, folder: Path) -> Any:
+        with open_location(self._location(folder), MAX_FILE_BYTES) as file:
+            return ["recorded", hashlib.file_digest(file, "sha256").hexdigest()]  # type: ignore[arg-type]
+
+    def _location(self, folder: Path) -> str:
+        return self.recorded if is_s3(self.recorded) else str(folder / self.recorded)
+
+
+def _read(location: str) -> dict[tuple[str, str], list[Row]]:
+    rows = read_rows(location, (*NOT_OUTPUT, *LISTS, "output", "answer", "abstained", "usage"))
+    recordings: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    for line, row in rows:
+        try:
+            row = {name: _cell(name, text) for name, text in row.items()} if rows.is_table else row
+            for name in ("replicate", "latency"):
+                row[name] = as_number(row.get(name) or 0, rows.decimal_comma)
+            row["inputs"] = as_object(row.get("inputs") or {})
+            for key in _keys(row):
+                recordings[key].append(row)
+        except ValueError as error:
+            rows.reject(line, str(error))
+    if not recordings:
+        raise BadInput(f'{location} has no rows. Write one for each case, like {{"name": "a", "answer": "..."}}.')
+    return {key: sorted(found, key=lambda row: row["replicate"]) for key, found in recordings.items()}
+
+
+def _keys(row: Row) -> list[tuple[str, str]]:
+    names = [("name", as_text(row[key])) for key in NAMES if row.get(key) is not None][:1]
+    # An `id` may be the row's own, and no case's name.
+    if names and ("name" in row or "case" in row):
+        return names
+    if not (keys := names + ([("inputs", digest(row["inputs"]))] if row["inputs"] else _questions(row))):
+        raise ValueError("does not say which case it belongs to. Add its name, inputs or question.")
+    return keys
+
+
+def _questions(fields: Row) -> list[tuple[str, str]]:
+    return [("question", as_text(fields[key]).strip()) for key in QUESTIONS if key in fields][:1]
+
+
+def _cell(column: str, text: str) -> Any:
+    if column in LISTS:
+        return as_list(text)
+    with suppress(ValueError):
+        if text.startswith("{"):
+            return as_object(text)
+        if text.startswith("[") and column not in ("answer", *NAMES, *QUESTIONS):
+            return as_list(text)
+    return text
+
+
+def _replay(row: Row, inputs: dict[str, Any]) -> Timed:
+    asked, asks = _questions(row), _questions(inputs)
+    if (row["inputs"] and row["inputs"] != inputs) or (asked and asks and asked != asks):
+        raise CallFailed("its output was recorded for other inputs. Record it again")
+    if row.get("error"):
+        raise CallFailed(as_text(row["error"]))
+    output = row.get("output")
+    if not isinstance(output, dict):
+        beside = {name: value for name, value in row.items() if name not in (*NOT_OUTPUT, "output")}
+        output = beside if output is None else {"answer": output} | beside
+    return Timed(output, row["latency"])
