@@ -1,9 +1,11 @@
 """The chapters in which the support example works its way to production."""
 
+from collections.abc import Iterator
+
 from eco_eval import api
 from eco_eval.api.demo_story.chapter import Chapter, Signal
 from eco_eval.api.demo_story.workspace import Workspace
-from eco_eval.evaluation.records import Scorecard
+from eco_eval.evaluation.records import Assessment
 from eco_eval.promotion.ledger import Stage
 
 OUTCOMES: dict[Stage | None, tuple[str, Signal]] = {
@@ -68,7 +70,7 @@ def real_gain(workspace: Workspace) -> Chapter:
 
 
 def _promote(workspace: Workspace, title: str, premise: str, measure: bool = True) -> Chapter:
-    scorecard = api.run(workspace.support).scorecard if measure else None
+    evidence = list(_evidence(api.run(workspace.support))) if measure else []
     promotion = api.promote(workspace.support)
     outcome, signal = OUTCOMES[promotion.stage]
     return Chapter(
@@ -77,12 +79,16 @@ def _promote(workspace: Workspace, title: str, premise: str, measure: bool = Tru
         commands=["run", "promote"] if measure else ["promote"],
         outcome=f"{promotion.candidate.rpartition('-')[0]} {outcome}.",
         signal=signal,
-        details=[_scores(scorecard), *promotion.reasons] if scorecard else promotion.reasons,
+        details=evidence + promotion.reasons,
         result=promotion,
     )
 
 
-def _scores(scorecard: Scorecard) -> str:
-    medians = {name: scorecard.metrics[name].median for name in METRICS_SHOWN}
-    scores = ", ".join(f"{name} {median:.3f}" for name, median in medians.items() if median is not None)
-    return f"{scorecard.cases} cases × {scorecard.replicates}: {scores}"
+def _evidence(assessment: Assessment) -> Iterator[str]:
+    if scorecard := assessment.scorecard:
+        medians = {name: scorecard.metrics[name].median for name in METRICS_SHOWN}
+        scores = ", ".join(f"{name} {median:.3f}" for name, median in medians.items() if median is not None)
+        yield f"{scorecard.cases} cases × {scorecard.replicates} replicates: {scores}"
+    if assessment.comparison and (lead := assessment.comparison.metrics.get("ragas")) and lead.interval:
+        low, high = lead.interval
+        yield f"case by case against the champion: {lead.difference:+.3f} (95%: {low:+.3f} to {high:+.3f})"

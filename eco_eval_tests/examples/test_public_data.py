@@ -1,0 +1,30 @@
+import pytest
+
+from benchmarks import public_data as benchmark
+
+pytestmark = pytest.mark.usefixtures("public_data")
+
+
+def test_on_xquad_only_answers_from_the_passage_leave_dev(tmp_path):
+    stages = {system: promotion.stage for system, _, promotion in benchmark.controls(tmp_path, questions=12)}
+
+    assert stages == {
+        "right sentence": "prod",
+        "right short answer": "prod",
+        "invents a sentence": "dev",
+        "invents a short answer": "dev",
+        "always abstains": "dev",
+    }
+
+
+def test_on_german_credit_only_the_fitted_policy_beats_declining_everyone(tmp_path):
+    (_, _, shipped), (_, scorecard, fitted) = benchmark.credit(tmp_path)
+
+    assert (shipped.stage, fitted.stage, scorecard.cases) == (None, "staging", 500)
+
+
+def test_no_decision_can_depend_on_sex_age_or_origin():
+    row = benchmark.read("credit_german")[0]
+    without = {key: row[key] for key in row.keys() - {"personal_status_sex", "age_years", "foreign_worker"}}
+
+    assert benchmark.applicant(without) == benchmark.applicant(row)
