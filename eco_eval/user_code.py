@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import reduce
 from importlib.machinery import SOURCE_SUFFIXES, FileFinder, SourceFileLoader
 from pathlib import Path
@@ -37,7 +38,7 @@ def source_files(folder: Path) -> Iterator[Path]:
 def load_function(folder: Path, reference: str) -> Callable[..., Any]:
     """Import `module:function`, looking in `folder` first and then among the installed packages."""
     module_name, _, attribute = reference.partition(":")
-    with _lock:
+    with _lock, no_hard_exit():
         _activate(folder, module_name.partition(".")[0])
         try:
             function = reduce(getattr, attribute.split("."), importlib.import_module(module_name))
@@ -46,6 +47,17 @@ def load_function(folder: Path, reference: str) -> Callable[..., Any]:
     if not callable(function):
         raise BadInput(f"{reference} is a {type(function).__name__}, not a function")
     return function
+
+
+@contextmanager
+def no_hard_exit() -> Iterator[None]:
+    """`os._exit(0)` in a user's code would end a gate with the exit code for yes. Its child processes still may."""
+    real_exit, process = os._exit, os.getpid()
+    os._exit = lambda status: sys.exit(status) if os.getpid() == process else real_exit(status)
+    try:
+        yield
+    finally:
+        os._exit = real_exit
 
 
 class _FreshLoader(SourceFileLoader):

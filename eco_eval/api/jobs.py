@@ -1,14 +1,16 @@
 """Runs an ecosystem's Dagster job in this process, so that each step exists once and every run shows in the UI."""
 
 import warnings
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from uuid import uuid4
 
 import dagster as dg
 from dagster._core.errors import DagsterAssetCheckFailedError
 
 from eco_eval.defs import naming
+from eco_eval.defs.dispatch import evaluate_on_workers
+from eco_eval.defs.executor import on_workers
 from eco_eval.defs.instance import open_instance
 from eco_eval.defs.resources import RESOURCES, Plans
 from eco_eval.evaluation.plan import Plan
@@ -37,15 +39,21 @@ def execute(
         job = definitions.resolve_job_def(naming.job_name(ecosystem.name, job_name))
         if partition and isinstance(partitions := job.partitions_def, dg.DynamicPartitionsDefinition):
             instance.add_dynamic_partitions(str(partitions.name), [partition])
-        run_id = str(uuid4())
-        with suppress(dg.Failure, DagsterAssetCheckFailedError):
-            job.execute_in_process(
-                run_config=QUIET,
-                instance=instance,
-                partition_key=partition,
-                run_id=run_id,
-                tags={name: str(value) for name, value in (tags or {}).items() if value is not None},
-            )
+        texts = {name: str(value) for name, value in (tags or {}).items() if value is not None}
+        if job_name == "eval" and partition and on_workers():
+            run_id = evaluate_on_workers(instance, ecosystem.folder, QUIET, texts | {"dagster/partition": partition})
+        else:
+            run_id = str(uuid4())
+            with suppress(dg.Failure, DagsterAssetCheckFailedError), _plain_interrupts():
+                job.execute_in_process(QUIET, instance, partition_key=partition, run_id=run_id, tags=texts)
         finished = instance.get_run_by_id(run_id)
     assert finished is not None
     return finished
+
+
+@contextmanager
+def _plain_interrupts() -> Iterator[None]:
+    try:
+        yield
+    except dg.DagsterExecutionInterruptedError:
+        raise KeyboardInterrupt from None

@@ -15,6 +15,7 @@ from eco_eval.errors import CannotMeasure, EcoEvalError
 from eco_eval.progress import listening
 from eco_eval.secrets import redact
 
+INTERRUPTED = 130
 COMMANDS = {
     "Start": ["demo:demo", "init:init", "up:up"],
     "Evaluate": [
@@ -68,10 +69,12 @@ def _exit_code() -> int:
     try:
         app()
     except SystemExit as leaving:
-        return leaving.code if isinstance(leaving.code, int) else 0
+        if leaving.code == INTERRUPTED:
+            print("Stopped. What was finished is kept, and the same command goes on from there.", file=sys.stderr)
+        return leaving.code if isinstance(leaving.code, int) else CannotMeasure.exit_code
     except EcoEvalError as error:
         return _report(error)
-    except Exception as error:
+    except BaseException as error:
         # Python's own exit code for a crash is 1, which here means "measured, and the answer is no".
         print(redact(traceback.format_exc()), file=sys.stderr)
         return _report(CannotMeasure(f"Stopped by an unexpected {type(error).__name__}: {error}"))

@@ -2,10 +2,7 @@
 
 import inspect
 import json
-import os
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
@@ -70,17 +67,6 @@ def describe(error: BaseException, strike_out: Callable[[str], str]) -> str:
     """An exception as short text that is safe to store."""
     text = str(error) if isinstance(error, CallFailed) else f"{type(error).__name__}: {error}"
     return strike_out(text)[:MAX_ERROR_LENGTH].encode(errors="replace").decode()
-
-
-@contextmanager
-def no_hard_exit() -> Iterator[None]:
-    """`os._exit(0)` in a user's code would end a gate with the exit code for yes. Its child processes still may."""
-    real_exit, process = os._exit, os.getpid()
-    os._exit = lambda status: sys.exit(status) if os.getpid() == process else real_exit(status)
-    try:
-        yield
-    finally:
-        os._exit = real_exit
 
 
 def _plain(value: Any) -> Any:

@@ -8,7 +8,7 @@ import msgspec
 
 from eco_eval.errors import CallFailed
 from eco_eval.evaluation.archive import Archive, PartScores, parts_of
-from eco_eval.evaluation.calls import describe, no_hard_exit
+from eco_eval.evaluation.calls import describe
 from eco_eval.evaluation.plan import Plan
 from eco_eval.evaluation.pool import Pool
 from eco_eval.evaluation.records import Output, Run, StoredScores
@@ -20,6 +20,7 @@ from eco_eval.providers.session import Session
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score, Scorer
 from eco_eval.secrets import redactor
 from eco_eval.store.digest import digest
+from eco_eval.user_code import no_hard_exit
 
 
 def stored_scores(plan: Plan, scorer: Scorer, judge_revision: str | None) -> StoredScores:

@@ -43,7 +43,7 @@ def test_an_async_target_that_hangs_times_out_alone(toy, wait):
 
 
 def test_a_target_cannot_spoil_its_inputs_or_serving_and_never_sees_expected(toy):
-    body = "seen = dict(inputs) | context.serving\ninputs.clear(); context.serving.clear()\nreturn {'label': 'yes', 'seen': seen}"
+    body = "seen = inputs | context.serving\ninputs.clear(); context.serving.clear()\nreturn {'seen': seen}"
     scorecard = run(toy, body, "def decide(inputs, context)", count=1).scorecard
     (result,) = Results(toy.archive, scorecard)
     assert [attempt.output["seen"] for attempt in result.attempts] == [{"n": 0, "upto": 90}] * 3
@@ -76,7 +76,7 @@ def test_a_secret_in_an_error_is_not_stored(toy, monkeypatch, home):
 
 
 @pytest.mark.parametrize(
-    "code", ["def other(): pass", "import nothing_of_the_kind", "raise SystemExit(0)", "def decide(): pass"]
+    "code", ["def other(): pass", "import nothing_of_the_kind", "import os; os._exit(0)", "def decide(): pass"]
 )
 def test_a_target_that_cannot_load_is_bad_input(toy, code):
     with pytest.raises(BadInput, match=r"ecosystem.yaml:\d+"):

@@ -1,0 +1,90 @@
+from pathlib import Path
+
+import dagster as dg
+import pytest
+
+import eco_eval
+from eco_eval import api
+from eco_eval.defs.build import build_definitions
+from eco_eval.defs.instance import open_instance
+from eco_eval.defs.resources import StoreResource
+from eco_eval.errors import BadInput
+from eco_eval_tests.daemon import running_daemon, wait_for
+
+ASSETS = {"golden_set", "smoke_gate", "replicate_outputs", "case_scores", "ragas_scores", "scorecard"}
+ASSETS |= {"champion_comparison", "promotion"}
+
+
+@pytest.fixture
+def instance():
+    with open_instance() as instance:
+        yield instance
+
+
+def materialize(toy, instance, job, key=None):
+    key = key or toy.plan.candidate.key
+    instance.add_dynamic_partitions("toy_candidates", [key])
+    job = build_definitions(toy.folder.parent).resolve_job_def(job)
+    return job.execute_in_process(instance=instance, partition_key=key, raise_on_error=False)
+
+
+def test_a_failed_gate_stops_promotion_in_any_run(toy, instance, registry):
+    toy.configure("evaluation", thresholds={"acc": 0.95})
+    evaluated = materialize(toy, instance, "toy_eval")
+    assert not evaluated.success and [check.passed for check in evaluated.get_asset_check_evaluations()] == [False]
+    assert not materialize(toy, instance, "toy_promote").success
+    assert api.history("toy").stages == {}
+    toy.configure("evaluation", thresholds={"acc": 0.85})
+    assert materialize(toy, instance, "toy_promote").success and api.config("toy") == {"upto": 90}
+
+
+def test_a_run_touches_its_own_partition_alone(toy, instance):
+    stale = toy.plan.candidate.key
+    instance.add_dynamic_partitions("toy_candidates", [stale])
+    result = materialize(toy.serve(upto=91), instance, "toy_eval")
+    assert [check.partition for check in result.get_asset_check_evaluations()] == [toy.plan.candidate.key]
+    assert instance.get_materialized_partitions(dg.AssetKey(["toy", "scorecard"])) == {toy.plan.candidate.key}
+    assert result.asset_materializations_for_node("toy__scorecard")[0].metadata["median acc"].value == 0.91
+    assert not materialize(toy, instance, "toy_eval", stale).success
+
+
+def test_a_command_line_run_shows_in_dagster(toy, instance):
+    api.run(toy.folder)
+    assert [(run.job_name, run.is_success) for run in instance.get_runs()] == [("toy_eval", True)]
+
+
+def test_a_malformed_ecosystem_shows_its_error_and_spoils_no_other(toy, lay_out):
+    lay_out({"name": "broken", "evaluatoin": {}})
+    definitions = build_definitions(toy.folder.parent)
+    specs = {spec.key: spec for spec in definitions.resolve_all_asset_specs()}
+    assert {key.path[1] for key in specs if key.path[0] == "toy"} == ASSETS
+    (broken,) = [spec for key, spec in specs.items() if key.path[0] == "broken"]
+    assert "Did you mean evaluation?" in broken.description
+    with pytest.raises(BadInput):
+        definitions.resolve_assets_def(broken.key)()
+
+
+def test_the_examples_merge_into_another_project():
+    @dg.asset
+    def own(): ...
+
+    examples = build_definitions(Path(eco_eval.__file__).parent / "examples")
+    merged = dg.Definitions.merge(dg.Definitions(assets=[own]), examples)
+    dg.Definitions.validate_loadable(merged)
+    assert {"own", "credit", "support", "router"} <= {spec.key.path[0] for spec in merged.resolve_all_asset_specs()}
+
+
+def test_under_the_real_daemon_the_sensor_evaluates_each_candidate_once(toy):
+    def succeeded(count):
+        return wait_for(lambda: sum(run.is_success for run in instance.get_runs()) == count)
+
+    with running_daemon(toy.folder.parent) as instance:
+        succeeded(1)
+        toy.serve(upto=95)
+        succeeded(2)
+    assert len(instance.get_runs()) == 2
+    assert api.gate(toy.folder).scorecard.metrics["acc"].median == 0.95
+    sensor = build_definitions(toy.folder.parent).resolve_sensor_def("toy_new_candidate")
+    with open_instance() as instance:
+        context = dg.build_sensor_context(instance=instance, resources={"eco_store": StoreResource()})
+        assert not sensor.evaluate_tick(context).run_requests

@@ -1,0 +1,33 @@
+import os
+import shutil
+from itertools import count
+
+import pytest
+
+from eco_eval import api
+from eco_eval.promotion.mlflow_access import open_mlflow
+from eco_eval_tests.children import exit_codes, killed_at, spawn
+
+pytestmark = pytest.mark.usefixtures("registry")
+STEPS = [
+    "eco_eval.store.local:LocalStore.write",
+    "mlflow:MlflowClient.create_model_version",
+    "mlflow:MlflowClient.set_registered_model_alias",
+]
+
+
+def test_after_kill_9_at_any_step_the_same_command_finishes_the_promotion(toy, home, tmp_path):
+    toy.release(upto=80)
+    toy.serve(upto=95).evaluate()
+    before = shutil.copytree(home, tmp_path / "before")
+    for step in count():
+        os.environ["ECO_EVAL_HOME"] = str(shutil.copytree(before, tmp_path / f"home-{step}"))
+        if exit_codes(spawn(killed_at, step, STEPS, toy.promote)) == [0]:
+            break
+        assert api.config("toy") == {"upto": 80}
+        assert (toy.promote().version, api.config("toy")) == (2, {"upto": 95})
+        with open_mlflow() as client:
+            assert len(client.search_model_versions("name = 'toy'")) == 2
+            assert int(client.get_registered_model("toy").aliases["prod"]) == 2
+        assert len(api.history("toy").moves) == 2
+    assert step >= 6
