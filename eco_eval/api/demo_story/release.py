@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from eco_eval import api
 from eco_eval.api.demo_story.chapter import Chapter, Signal
 from eco_eval.api.demo_story.workspace import Workspace
+from eco_eval.errors import CannotMeasure
 from eco_eval.evaluation.records import Assessment
 from eco_eval.promotion.ledger import Stage
 
@@ -70,7 +71,7 @@ def real_gain(workspace: Workspace) -> Chapter:
 
 
 def _promote(workspace: Workspace, title: str, premise: str, measure: bool = True) -> Chapter:
-    evidence = list(_evidence(api.run(workspace.support))) if measure else []
+    evidence = list(_evidence(_evaluate(workspace))) if measure else []
     promotion = api.promote(workspace.support)
     outcome, signal = OUTCOMES[promotion.stage]
     return Chapter(
@@ -82,6 +83,14 @@ def _promote(workspace: Workspace, title: str, premise: str, measure: bool = Tru
         details=evidence + promotion.reasons,
         result=promotion,
     )
+
+
+def _evaluate(workspace: Workspace) -> Assessment:
+    """A model that cannot be downloaded is a reason to stop, and no part of the story."""
+    assessment = api.run(workspace.support)
+    if assessment.gate.decision == "unmeasured":
+        raise CannotMeasure(assessment.headline)
+    return assessment
 
 
 def _evidence(assessment: Assessment) -> Iterator[str]:
