@@ -14,6 +14,7 @@ from eco_eval.golden.case import Case
 from eco_eval.providers.session import Session, Usage
 from eco_eval.secrets import redactor
 from eco_eval.targets.base import Call, Context, Target, Timed
+from eco_eval.user_code import no_hard_exit
 
 MAX_OUTPUT_BYTES = 4 * 2**20
 MAX_OUTPUT_DEPTH = 64
