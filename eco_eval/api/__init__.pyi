@@ -1,4 +1,5 @@
-from .calibrate import calibrate as calibrate
+from .calibration import calibrate as calibrate
+from .calibration import label as label
 from .checks import check as check
 from .checks import schema as schema
 from .checks import smoke as smoke
@@ -8,10 +9,13 @@ from .evaluate import estimate as estimate
 from .evaluate import gate as gate
 from .evaluate import run as run
 from .golden_import import golden_import as golden_import
+from .prompt_search import optimize as optimize
 from .registry import history as history
 from .registry import promote as promote
 from .registry import prune as prune
 from .registry import rollback as rollback
+from .report import report as report
+from .router_modes import routing as routing
 from .scaffold import init as init
 from .serving import LiveConfig as LiveConfig
 from .serving import config as config

@@ -7,6 +7,8 @@ REPLICATES_TAG = "eco_eval/replicates"
 MAX_CASES_TAG = "eco_eval/max_cases"
 RESCORE_TAG = "eco_eval/rescore"
 AIM_TAG = "eco_eval/to"
+OPTIMIZE_TAG = "eco_eval/optimize."
+"""Followed by a key of the `optimize` block, which the tag overrides."""
 OVERRIDE_TAG = "eco_eval/override"
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from eco_eval.errors import BadInput
 from eco_eval.golden.case import Case
-from eco_eval.scorers.base import Sample, Score
+from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, lacking, shown
 from eco_eval.scorers.fields import MISSING, as_label, as_list, lookup, same_value
 from eco_eval.spec.validation import suggest
@@ -20,6 +20,11 @@ OTHER_MISTAKE = 1.0
 def is_acceptable(actual: Any, wanted: Any) -> bool:
     """`wanted` is one value, or a list of acceptable ones."""
     return same_value(actual, wanted) or (isinstance(wanted, list) and any(same_value(actual, one) for one in wanted))
+
+
+def true_label(actual: Any, wanted: Any) -> Any:
+    """Of several acceptable labels, the one answered, or else the first."""
+    return actual if is_acceptable(actual, wanted) else as_list(wanted)[0]
 
 
 def _as_name(text: Any) -> str:
@@ -37,6 +42,16 @@ class Categorical(FieldScorer):
     """`false_<label>` is the cost of wrongly answering that label. Other mistakes cost 1."""
     labels: list[str] = []
     """Labels that the system may answer, though no case expects them."""
+    precision_of: str | None = None
+    """Score only the outputs that answer this label."""
+    recall_of: str | None = None
+    """Score only the cases that needed this label."""
+
+    @model_validator(mode="after")
+    def _one_measure(self) -> Self:
+        if sum(map(bool, (self.cost_weights, self.precision_of, self.recall_of))) > 1:
+            raise ValueError("cost_weights, precision_of and recall_of each need a metric of their own")
+        return self
 
     @cached_property
     def costs(self) -> dict[str, float]:
@@ -61,6 +76,10 @@ class Categorical(FieldScorer):
         if self.every_field:
             return self._score_every_field(sample)
         wanted, actual = self.wanted(sample.case), lookup(sample.output, self.output_path)
+        if self.precision_of and not same_value(actual, self.precision_of):
+            return NOT_APPLICABLE
+        if self.recall_of and not same_value(true_label(actual, wanted), self.recall_of):
+            return NOT_APPLICABLE
         worst = self._worst_cost(wanted)
         if actual is MISSING:
             return Score(0.0, reason=lacking(sample.output, self.output_path).reason, weight=worst)
@@ -74,6 +93,8 @@ class Categorical(FieldScorer):
         return Score(max(0.0, 1 - cost / worst), reason=f"{reason}, at a cost of {cost:g}", weight=worst)
 
     def miss(self, case: Case) -> Score:
+        if self.recall_of and not is_acceptable(self.recall_of, self.wanted(case)):
+            return NOT_APPLICABLE
         return Score(0.0, reason=super().miss(case).reason, weight=self._worst_cost(self.wanted(case)))
 
     def unusable(self, wanted: Any) -> str | None:
@@ -81,11 +102,12 @@ class Categorical(FieldScorer):
 
     def prepare(self, folder: Path, cases: Sequence[Case]) -> None:
         super().prepare(folder, cases)
-        if not self.cost_weights or not cases:
+        one_label = self.precision_of or self.recall_of
+        if not (self.cost_weights or one_label) or not cases:
             return
         if self.every_field:
-            raise BadInput("cost_weights weigh the labels of one field. Name it in `field`.")
-        expected = (label for case in cases if self.applies(case) for label in as_list(self.wanted(case)))
+            raise BadInput("cost_weights, precision_of and recall_of are about one field. Name it in `field`.")
+        expected = [label for case in cases if self.applies(case) for label in as_list(self.wanted(case))]
         known = sorted({*map(_weight_name, expected), *map(_weight_name, self.labels)})
         faults = [
             f"cost_weights: {name} names no label that a case expects. {suggest(name, known)} "
@@ -93,6 +115,8 @@ class Categorical(FieldScorer):
             for name in self.cost_weights
             if _as_name(name) not in known
         ]
+        if one_label and not is_acceptable(one_label, expected):
+            faults.append(f"no case expects {one_label}. {suggest(one_label, sorted({*map(as_label, expected)}))}")
         if len(self.costs) < len(self.cost_weights):
             faults.append("cost_weights: two weights name the same label. Remove one.")
         if faults:

@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 from eco_eval.spec.models import JudgeConfig
 from eco_eval.spec.monitoring import MonitoringConfig, OnlineConfig
 from eco_eval.spec.options import NAME, Options, Share
-from eco_eval.spec.routing import RoutingConfig
+from eco_eval.spec.routing import LANE, RoutingConfig, lane_metric
 from eco_eval.spec.tuning import OptimizeConfig
 
 GateMode = Literal["block", "warn", "off"]
@@ -99,3 +99,11 @@ class EcosystemConfig(Options):
     routing: RoutingConfig | None = None
     optimize: OptimizeConfig | None = None
     monitoring: MonitoringConfig | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_router_is_scored_on_its_lane(cls, data: Any) -> Any:
+        match data:
+            case {"routing": dict(routing), "evaluation": dict(evaluation)} if "metrics" not in evaluation:
+                return data | {"evaluation": evaluation | {"metrics": [lane_metric(routing.get("field", LANE))]}}
+        return data

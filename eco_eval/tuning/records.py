@@ -38,6 +38,10 @@ class Lift(msgspec.Struct):
     fixed: list[str]
     broken: list[str]
 
+    @property
+    def interval_text(self) -> str:
+        return f"{self.interval[0]:+.3f} to {self.interval[1]:+.3f}" if self.interval else "unknown"
+
 
 class Proposal(msgspec.Struct):
     """The result of a search. Only a recommended one is put in MLflow."""

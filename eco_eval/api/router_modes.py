@@ -1,0 +1,29 @@
+"""Score a router's modes."""
+
+from pathlib import Path
+from urllib.parse import quote
+
+import msgspec
+
+from eco_eval.reports.confusion import confusion_svg
+from eco_eval.routing.modes import compile_modes
+from eco_eval.routing.records import RoutingReport
+from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.store import open_store
+
+
+def routing(folder: str | Path, *, out: str | Path | None = None) -> RoutingReport:
+    """Also writes routing_eval.json and each mode's confusion picture into `out`, by default the ecosystem's folder."""
+    ecosystem = load_ecosystem(folder)
+    compile_modes(ecosystem)  # a fault should not wait for Dagster to start
+    from eco_eval.api.jobs import execute
+    from eco_eval.defs import naming
+    from eco_eval.defs.routing import definitions
+
+    job = execute(definitions, ecosystem, "routing")
+    report = open_store().load(naming.outcome_key(ecosystem.name, job.run_id), RoutingReport)
+    files = open_store(str(out or ecosystem.folder))
+    files.write("routing_eval.json", msgspec.json.format(msgspec.json.encode(report)) + b"\n")
+    for name, mode in report.modes.items():
+        files.write(f"routing_confusion_{quote(name, safe='')}.svg", confusion_svg(mode.confusion).encode())
+    return report

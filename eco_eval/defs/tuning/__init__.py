@@ -1,0 +1,25 @@
+"""The search for a better prompt: a job that a person starts."""
+
+import dagster as dg
+
+from eco_eval.defs.naming import job_name
+from eco_eval.defs.tuning.assets import proposal_asset
+from eco_eval.spec.ecosystem import Ecosystem
+
+
+def definitions(ecosystem: Ecosystem) -> dg.Definitions:
+    has_prompt = any("prompt" in key.lower() for key in ecosystem.serving)
+    wanted = ecosystem.config.evaluation and (ecosystem.config.optimize or has_prompt)
+    return search_definitions(ecosystem) if wanted else dg.Definitions()
+
+
+def search_definitions(ecosystem: Ecosystem) -> dg.Definitions:
+    """For any ecosystem: the command line can name a prompt that the config does not."""
+    asset = proposal_asset(ecosystem)
+    job = dg.define_asset_job(
+        job_name(ecosystem.name, "optimize"),
+        [asset],
+        description="Search for a better prompt. A run tag such as eco_eval/optimize.max_calls overrides the config.",
+        executor_def=dg.in_process_executor,
+    )
+    return dg.Definitions(assets=[asset], jobs=[job])

@@ -1,0 +1,46 @@
+"""The prompt proposal asset."""
+
+from typing import Any
+
+import dagster as dg
+
+from eco_eval.defs import naming
+from eco_eval.defs.evaluation.metadata import table
+from eco_eval.defs.progress import progress_in_store
+from eco_eval.reports.proposal import attempt_rows
+from eco_eval.spec.ecosystem import Ecosystem, identifier
+from eco_eval.tuning.goal import compile_goal
+from eco_eval.tuning.optimize import optimize
+from eco_eval.tuning.records import Proposal
+
+
+def proposal_asset(ecosystem: Ecosystem) -> dg.AssetsDefinition:
+    prefix = identifier(ecosystem.name)
+
+    @dg.asset(key_prefix=prefix, group_name=f"{prefix}/improve", required_resource_keys={"eco_store", "eco_plans"})
+    def prompt_proposal(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
+        """A prompt that beats the served one on unseen cases, or the finding that none did. It serves nothing."""
+        overrides = {
+            tag.removeprefix(naming.OPTIMIZE_TAG): value
+            for tag, value in context.run.tags.items()
+            if tag.startswith(naming.OPTIMIZE_TAG)
+        }
+        goal = compile_goal(context.resources.eco_plans.of(ecosystem.folder), overrides)
+        store = context.resources.eco_store.open()
+        with progress_in_store(store, naming.progress_key(ecosystem.name, context.run.run_id)):
+            return dg.MaterializeResult(metadata=_metadata(optimize(goal, store)))
+
+    return prompt_proposal
+
+
+def _metadata(proposal: Proposal) -> dict[str, Any]:
+    metadata = {
+        "verdict": proposal.headline,
+        "attempts": table(attempt_rows(proposal)),
+        "target calls": proposal.usage["target"].calls,
+        "in MLflow": proposal.uri or "no",
+    }
+    if lift := proposal.lift:
+        metadata |= {"lift": lift.gain, "95% interval": lift.interval_text, "diff": proposal.diff}
+        metadata |= {"fixed": lift.fixed, "broken": lift.broken}
+    return metadata
