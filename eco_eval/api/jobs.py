@@ -11,7 +11,7 @@ from dagster._core.errors import DagsterAssetCheckFailedError
 from eco_eval.defs import naming
 from eco_eval.defs.dispatch import evaluate_on_workers
 from eco_eval.defs.executor import on_workers
-from eco_eval.defs.instance import open_instance
+from eco_eval.defs.instance import attended, open_instance
 from eco_eval.defs.resources import RESOURCES, Plans
 from eco_eval.evaluation.plan import Plan
 from eco_eval.spec.ecosystem import Ecosystem
@@ -44,7 +44,7 @@ def execute(
             run_id = evaluate_on_workers(instance, ecosystem.folder, QUIET, texts | {"dagster/partition": partition})
         else:
             run_id = str(uuid4())
-            with suppress(dg.Failure, DagsterAssetCheckFailedError), _plain_interrupts():
+            with suppress(dg.Failure, DagsterAssetCheckFailedError), attended(instance, run_id), _plain_interrupts():
                 job.execute_in_process(QUIET, instance, partition_key=partition, run_id=run_id, tags=texts)
         finished = instance.get_run_by_id(run_id)
     assert finished is not None

@@ -1,10 +1,12 @@
 """The Dagster instance that the command line, the daemon and the UI share."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import dagster as dg
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from eco_eval.errors import StoreError
 from eco_eval.store import home
@@ -32,3 +34,16 @@ def open_instance() -> dg.DagsterInstance:
     except OSError as error:
         raise StoreError(f"Cannot use {folder} as Dagster's home: {error.strerror}.") from error
     return instance
+
+
+@contextmanager
+def attended(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
+    """Vouch for a run in this process. A killed one would show as running for ever, and hold a place in the queue."""
+    locks = dagster_home() / "attended"
+    for path in locks.glob("*.lock"):
+        with suppress(Timeout), FileLock(path, blocking=False):
+            if (run := instance.get_run_by_id(path.stem)) and not run.is_finished:
+                instance.report_run_failed(run, "The process of this run was killed.")
+            path.unlink(missing_ok=True)
+    with FileLock(locks / f"{run_id}.lock"):
+        yield

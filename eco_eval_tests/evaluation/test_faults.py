@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from eco_eval import api
+from eco_eval.defs.instance import open_instance
 from eco_eval.errors import StoreError
 from eco_eval_tests.children import exit_codes, killed_at, spawn
 from eco_eval_tests.daemon import wait_for
@@ -55,6 +56,8 @@ def test_a_stopped_run_repeats_only_what_it_lacks(toy, monkeypatch, tmp_path, st
     monkeypatch.setenv("TOY_CALLS", str(log := tmp_path / "calls"))
     assert api.run(toy.folder).scorecard.target_errors == 0
     assert log.read_text().splitlines() == ["c001 1", "c002 0", "c002 1"]
+    with open_instance() as instance:
+        assert [run.is_finished for run in instance.get_runs()] == [True, True]
 
 
 def test_several_first_runs_at_once(toy):
