@@ -1,5 +1,6 @@
 """From the `routing` block to a plan, and to the serving config of each mode."""
 
+from dataclasses import replace
 from typing import Any
 
 from eco_eval.errors import BadInput
@@ -24,7 +25,7 @@ def compile_modes(ecosystem: Ecosystem) -> tuple[Plan, dict[str, Serving]]:
     settings = ecosystem.config.evaluation or EvaluationConfig(golden_set="cases.jsonl", metrics=[metric])
     target, scorer = compile_target(ecosystem), compile_scorer(ecosystem, metric, ["routing"])
     golden = read_golden_set(ecosystem.locate(config.golden_set or settings.golden_set), ecosystem.config.inputs)
-    faults = [*golden_faults(ecosystem, golden, target, ())]
+    faults: list[str] = []
     for index, case in enumerate(golden.cases):
         if not scorer.applies(case) or any(scorer.case_faults(case)):
             faults.append(golden.fault(index, f"needs expected.{config.field}: a lane, or a list of acceptable ones."))
@@ -35,6 +36,7 @@ def compile_modes(ecosystem: Ecosystem) -> tuple[Plan, dict[str, Serving]]:
             for key, value in (overrides or {}).items()
         }
         modes[name] = _overlay(ecosystem.serving, resolved)
+        faults += golden_faults(replace(ecosystem, serving=modes[name]), golden, target, ())
     if faults:
         raise BadInput(faults)
     candidate = identify(ecosystem, settings, target, [scorer], golden, None)

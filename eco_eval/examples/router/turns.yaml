@@ -1,0 +1,364 @@
+# What the classifier learns from. Escalation is left to the rules. A turn with two tasks is under the one to do first.
+stylist:
+- what should I wear to an outdoor wedding in October
+- I need an outfit for a first date at a wine bar
+- help me pick a coat for a Chicago winter
+- any present ideas for a teenager who skateboards
+- my girlfriend turns 30 next month and loves earth tones, what would she like
+- secret santa at work, 25 dollar limit, ideas?
+- what shoes go with a navy midi skirt
+- can you put together a capsule wardrobe for me
+- I'm petite, which jeans would suit me
+- show me some warm hats under $30
+- recommend a rain jacket for cycling to work
+- looking for leggings that hold up for marathon training
+- going to Lisbon for a week in May, what should I pack
+- need a look for a black tie gala
+- I start an office job soon and own nothing but t-shirts
+- which colors look good on olive skin
+- what's trending this spring
+- do you have anything nice for a new mom
+- what would you suggest for a beach holiday
+- best socks for long hikes?
+- I want a bag that fits a laptop but still looks smart
+- should I get the camel coat or the charcoal one
+- is a blazer too much for a casual dinner
+- how do I style wide leg trousers
+- something comfy for a twelve hour flight
+- father's day is coming and he only wears grey
+- my brother is impossible to shop for, he's into fishing
+- matching pajamas for the whole family for christmas morning
+- need a dress for my cousin's graduation, nothing too flashy
+- what top would work with a leather skirt
+- I'm tall with long arms, which shirts would you point me to
+- maternity clothes that are ok for the office
+- find me a scarf to match a burgundy coat
+- I run cold in the office, any cardigans you'd recommend
+- what do people wear to a gallery opening
+- I'd like to refresh my wardrobe on about 300 bucks
+- got anything for someone who works outside all day
+- a thank you gift for my kid's teacher
+- which of your jackets is best for a rainy trip to Scotland
+- want a cute set for pilates
+- funeral on thursday and I have nothing appropriate
+- picking between the crewneck and the quarter zip for my son, which is the better call
+- back to school clothes for a 9 year old who hates itchy things
+- what accessories would dress up a plain black dress
+- I need new gym shorts, something with pockets
+- valentine's surprise for my boyfriend, he's a minimalist
+- festival outfit inspo please
+- can I wear brown boots with black jeans
+- I'm after a lightweight summer shirt that doesn't wrinkle
+- what's a good starter kit for someone who just took up running
+- my style is kind of preppy, what would you pick for me
+- housewarming present for a couple who love the outdoors
+- need loungewear that looks ok on video calls
+- first time skiing, what do I need to buy
+- suggest a swimsuit for a curvy figure
+- engagement photos in a forest, what should we both wear
+- got any cozy stuff for my niece heading off to college
+- I have broad shoulders, what necklines are flattering
+- trying to dress less like a student
+- wedding guest, July, very humid, help
+- shopping for my wife, she likes gardening and soft fabrics
+- what are your best picks for fall layering
+- I want something like the denim jacket but warmer
+- smart casual for a conference, three days, carry-on only
+- grandpa is turning 80, something classic and easy to put on
+- need a belt and shoes to finish off a grey suit
+- what would be good for walking the dog on freezing mornings
+- stocking stuffers under fifteen dollars
+- I lost weight and need to rebuild my basics, where do I start
+- new year's eve party, I want sparkle
+- do you have a good travel pant for hot countries
+- baby shower this weekend, what can I bring
+- I'm a nurse on my feet all day, what would be comfortable
+- looking for a sweater for my aunt, and what is your return policy
+- what should I wear to a christening? also has my order shipped
+- need a jacket for autumn hikes, also do you ship to Canada
+- busco un regalo para mi hermana, le gusta correr
+- qué me pongo para una boda en la playa
+- je cherche une tenue pour un entretien
+- was passt zu einer grünen Hose
+- preciso de um casaco quente para viajar
+care:
+- where is my order
+- has my package shipped yet
+- can I get the tracking number for my last purchase
+- 'what''s the status of order #48213'
+- when will my jacket get here
+- any eta on the jeans I bought monday
+- I need to change the delivery address on my order
+- can I still cancel the order I placed this morning
+- I'd like to swap the size on my order before it ships
+- please add a scarf to the order I just made
+- did you receive my return
+- when will my refund show up
+- I want to return the skirt I bought, can you start that for me
+- send me a return label for my last order
+- how many loyalty points do I have
+- what's my store credit balance
+- how much is left on my gift card
+- update the email on my account
+- I forgot my password
+- can't log in to my account, can you reset it
+- which card did I use for my last purchase
+- remove my old visa from my profile
+- can you resend my receipt
+- I need an invoice for my March order
+- what did I order last time
+- what size were the trousers I bought in the spring
+- list my recent purchases
+- reorder the same socks as before
+- is my preorder still on schedule
+- which carrier has my parcel
+- is my order coming in one box or two
+- tracking says label created, does that mean it's on the way
+- will my order arrive before saturday
+- is my pickup order ready at the store
+- can I upgrade my order to express
+- checking in on the dress I ordered a few days ago
+- just want to make sure my order was placed
+- I didn't get a confirmation email, is the order there
+- was my discount code applied to my order
+- what was the total on my most recent order
+- am I still within the return window for my sneakers
+- is the replacement you're sending on its way
+- what tier am I in the rewards program
+- change my phone number please
+- unsubscribe me from the marketing emails
+- please delete my account
+- what's saved in my wishlist
+- do I have any open orders
+- my order says processing, when does it go out
+- is it out for delivery today?
+- can you look up my order with my email address
+- I'm moving next week, can my parcel be redirected
+- only the shirt has come so far, is the rest shipping separately
+- can you check whether the gift I sent my sister was delivered
+- I mailed the boots back last tuesday, have they reached you
+- I'd like to exchange my sweater for a smaller one
+- when does my membership renew
+- do I have any coupons on my account
+- did the gift note get added to my order
+- could you hold my delivery until I'm back on the 12th
+- whats going on with my cardigan order
+- hey where's my stuff at
+- order 77310 update pls
+- has the refund for my blazer been issued
+- is my default shipping address still the old apartment
+- how many orders have I made with you
+- has my card been charged for the preorder yet
+- I checked out as a guest, can you link that order to my account
+- still waiting on my parka, could you see where it is
+- did my cancellation go through
+- when was my last order delivered
+- need the order number for the sandals I got
+- where is my parcel, and do you offer gift wrapping
+- check my points balance and suggest a scarf to spend them on
+- has my return been received? also what are your store hours
+- cuándo llega mi paquete
+- quiero cambiar la dirección de mi pedido
+- où en est ma commande
+- wo ist meine Bestellung
+- qual é o status da minha encomenda
+complaint:
+- the zipper broke the first time I wore it
+- my shirt arrived with a stain on the collar
+- you sent me the wrong size
+- I ordered blue and received red
+- I was charged twice for the same order
+- you overcharged me, the sale price wasn't honored
+- it says delivered but there is nothing at my door
+- three weeks and my order still hasn't come, this is ridiculous
+- the seams are coming apart after one wash
+- this sweater shrank two sizes and I followed the label
+- half of my order is missing from the box
+- I returned it a month ago and still no refund, I want my money
+- paid for express and it took nine days
+- the box was crushed and the hat is ruined
+- these boots leak and they're sold as waterproof
+- worst shopping experience I've ever had
+- your delivery driver threw my parcel over the fence
+- the staff at your store were rude to me
+- I got someone else's order
+- the dress looks nothing like the picture
+- fabric feels cheap and it's see-through, not worth the price
+- the jacket smells like smoke, it has clearly been worn
+- a button fell off on day one
+- the dye bled all over my other clothes
+- this is the second time you've messed up my order
+- I cancelled and you billed me anyway
+- my refund was twenty dollars short
+- there's a charge from you on my card that I did not make
+- my promo code was accepted and then I was charged full price
+- the sole is peeling off after two weeks
+- I'm really disappointed with the quality of these leggings
+- my package has been stuck for 15 days and nobody answers my emails
+- you lost my return and now you say I get nothing
+- the security tag was left on the coat
+- the print cracked and faded right away
+- item was listed in stock and now you tell me it's gone, after taking payment
+- great, another late delivery. really impressive
+- I want a refund, this thing is junk
+- the wool gave me a rash and the label said cotton
+- received two left shoes
+- it was supposed to be here for christmas and it showed up in january
+- you keep sending me emails after I unsubscribed three times
+- my gift card balance vanished and I never spent it
+- the parcel was opened and the scarf is gone
+- tag says large but it fits like a small, totally mislabeled
+- charged a return fee although returns are advertised as free
+- you delivered to the wrong house
+- the strap snapped while I was walking, I'm so annoyed
+- pilling everywhere after wearing it twice
+- the replacement is damaged too. unbelievable
+- I was promised a credit and never got it
+- why was I billed for shipping when my order was over the minimum
+- the lining is ripped straight out of the bag
+- I am never ordering from you again
+- your site took my payment three times
+- my order was cancelled twice and no one told me why
+- my package was stolen because you left it on the street
+- I've been waiting over a month, this is not acceptable
+- the gift wrap I paid for wasn't there and the price tag was showing
+- I'd like to make a complaint about my last delivery
+- the hem is crooked and there are loose threads all over
+- you signed me up for a membership I never asked for
+- empty envelope arrived. where is the thing I paid for
+- tracking hasn't moved in two weeks and I needed it for my trip, so frustrated
+- the earrings turned my ears green
+- my return was rejected even though it was unworn with tags
+- one sleeve is longer than the other
+- that is false advertising, it's polyester not silk
+- the pants ripped when I sat down, also can you suggest a sturdier pair
+- I got billed twice, and by the way do you ship to Ireland
+- wrong item in the box. also where is my other order
+- my coat came torn and I need another for a trip friday, what do you recommend
+- me llegó la camisa rota
+- me cobraron dos veces, quiero mi dinero
+- le colis est arrivé abîmé, c'est inadmissible
+- ihr habt mir den falschen Artikel geschickt
+- o produto veio com defeito
+answers:
+- what's your return policy
+- how many days do I have to send something back
+- are returns free
+- can sale items be returned
+- how do exchanges work
+- how long do refunds normally take
+- how much is shipping
+- is there a minimum for free delivery
+- do you deliver to Norway
+- do you offer overnight shipping
+- which couriers do you use
+- can you ship to a PO box
+- who pays customs duties
+- what's the cutoff for holiday delivery
+- what payment methods do you take
+- do you accept paypal or apple pay
+- can I pay in installments
+- do you charge sales tax
+- do you have a student discount
+- when is your next sale
+- can I use two promo codes together
+- do you price match
+- how does the rewards program work
+- do gift cards expire
+- do you sell gift cards
+- is gift wrapping available
+- can a gift be returned without a receipt
+- where are your stores
+- what time do you open on sundays
+- is there a warranty on the jackets
+- do you repair or hem clothes
+- where is the size chart
+- do your jeans run true to size
+- how do I measure my inseam
+- do you carry tall or petite sizes
+- what is the oxford shirt made of
+- is the parka waterproof or just water resistant
+- can the cashmere go in the washing machine
+- how should I care for linen
+- will the cotton tees shrink
+- does the trail jacket have a hood
+- does this come in black
+- how much does the canvas tote cost
+- is the rain shell in stock in medium
+- will you be getting more of the green cardigan
+- what temperature is the down coat rated for
+- what's the difference between the slim and the straight fit
+- are the leggings squat proof
+- where are your clothes made
+- is your leather vegan
+- do you use recycled packaging
+- what's your stance on factory working conditions
+- do you have a kids line
+- do I need an account to order
+- how do you use my personal data
+- are you hiring
+- do you do wholesale or bulk orders
+- is there an app
+- what happens if a parcel gets lost
+- what is your policy on damaged items
+- can orders be changed after they're placed
+- do you email tracking numbers
+- hi
+- hey there
+- good morning
+- thanks so much
+- thank you, that helped
+- bye for now
+- how are you today
+- are you a real person
+- am I talking to a bot
+- what can you do
+- tell me a joke
+- lol ok
+- cool, got it
+- that's all I needed
+- you've been great, cheers
+- who made you
+- nice weather today isn't it
+- never mind
+- help
+- I have a question
+- hmm
+- it's not right
+- can you fix it
+- what about the other one
+- that thing from before
+- I don't get it
+- so what now
+- something's off
+- is it ok?
+- not sure, maybe
+- it did it again
+- the blue one
+- can you check
+- ugh
+- I need to change something
+- what does that mean
+- I have an issue I guess
+- any news?
+- yeah about that
+- still the same
+- it won't let me
+- can you do the thing
+- this is kind of weird
+- I think something happened but I don't know what
+- how much is it
+- size?
+- about the stuff
+- that's not what I meant
+- is this normal
+- um so I was wondering about something
+- do you ship to Mexico, and can you suggest a gift for my dad
+- what's the return window? also has my order left yet
+- cuál es la política de devoluciones
+- hacen envíos a Chile
+- quels sont les frais de livraison
+- kann ich auf Rechnung zahlen
+- vocês têm loja física
+- hola, buenos días
+- merci beaucoup
