@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint wheel bench
 
 install: $(INSTALLED)
 
@@ -22,3 +22,16 @@ lint: install
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile
+
+# The main job from a built wheel, in an empty folder, with the locked versions.
+wheel: install
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
+	$(BIN)/uv build --quiet --wheel --out-dir "$$scratch" && \
+	$(BIN)/uv export --quiet --frozen --no-hashes --no-emit-project --output-file "$$scratch/locked.txt" && \
+	$(BIN)/uv venv --quiet --python $(BIN)/python "$$scratch/venv" && \
+	$(BIN)/uv pip install --quiet --python "$$scratch/venv" --constraint "$$scratch/locked.txt" "$$scratch"/*.whl && \
+	cd "$$scratch" && export PATH="$$scratch/venv/bin:$$PATH" ECO_EVAL_HOME="$$scratch/home" && \
+	eco-eval init credit --example credit && eco-eval run credit && eco-eval promote credit && eco-eval report credit
+
+bench: install
+	$(BIN)/python benchmarks/speed.py

@@ -1,0 +1,84 @@
+"""Whole `eco-eval` processes on an instant target, beside pydantic-evals on the same cases."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from peers import peer, print_rows, row
+
+CONFIG = """
+name: bench
+target: {python: "app:shout"}
+evaluation:
+  golden_set: cases.jsonl
+  smoke_set: smoke.jsonl
+  metrics: [{id: exact, field: text, scorer: categorical}]
+"""
+APP = "def shout(inputs):\n    return {'text': inputs['text'].upper()}\n"
+
+
+def lay_out(folder, cases, prefix=""):
+    folder.mkdir()
+    expected = (f"QUESTION {i}" if i % 10 else "other" for i in range(cases))
+    lines = [
+        json.dumps({"name": f"question {i}", "inputs": {"text": f"question {i}"}, "expected": {"text": text}}) + "\n"
+        for i, text in enumerate(expected)
+    ]
+    (folder / "cases.jsonl").write_text("".join(lines))
+    (folder / "smoke.jsonl").write_text("".join(lines[1:6]))
+    (folder / "ecosystem.yaml").write_text(CONFIG)
+    (folder / "app.py").write_text(prefix + APP)
+    return folder
+
+
+def timed(*arguments):
+    """Seconds and peak megabytes of one command, on an empty home."""
+    with tempfile.TemporaryDirectory() as home:
+        command, started = [Path(sys.executable).with_name("eco-eval"), *arguments], time.perf_counter()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | {"ECO_EVAL_HOME": home})
+        _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0, arguments
+        return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+def typical(times, *arguments):
+    return [median(column) for column in zip(*(timed(*arguments) for _ in range(times)), strict=True)]
+
+
+def measure():
+    with tempfile.TemporaryDirectory() as scratch:
+        return [*large_runs(Path(scratch)), *start_up(Path(scratch))]
+
+
+def large_runs(scratch):
+    theirs = peer("a_pydantic", cases=20_000, repeats=3)
+    wall, memory = theirs["proc_wall_s"], theirs["peak_rss_mb"]
+    for kind, prefix in (("async", "async "), ("sync", "")):
+        seconds, used = typical(3, "run", lay_out(scratch / kind, 20_000, prefix))
+        ours = f"{seconds:.1f} s ({wall / seconds:.1f}x), {used:.0f} MB"
+        met = wall / seconds >= 3 and used <= memory
+        peer_figure = f"pydantic-evals {wall:.1f} s, {memory:.0f} MB"
+        yield row(f"`run`, 20,000 cases × 3, {kind} target", ours, peer_figure, "3x, no more memory", met)
+    longer, used = timed("run", lay_out(scratch / "huge", 200_000))
+    met = longer <= 10 * seconds and used < 1024
+    yield row("`run`, 200,000 cases × 3", f"{longer:.1f} s, {used:.0f} MB", "", "linear, under 1 GB", met)
+
+
+def start_up(scratch):
+    wall = median(peer("a_pydantic", cases=20, repeats=3)["proc_wall_s"] for _ in range(5))
+    folder, theirs = lay_out(scratch / "small", 20), f"pydantic-evals {wall:.2f} s"
+    seconds, _ = typical(5, "run", folder)
+    ours = f"{seconds:.2f} s ({seconds / wall:.1f}x as long)"
+    yield row("`run`, 20 cases × 3", ours, theirs, "within 2.5x", seconds <= 2.5 * wall)
+    for command in (["--help"], ["check", folder], ["smoke", folder]):
+        seconds, _ = typical(5, *command)
+        yield row(f"`{command[0]}`", f"{seconds:.2f} s ({wall / seconds:.1f}x)", theirs, "2x", wall / seconds >= 2)
+
+
+if __name__ == "__main__":
+    print_rows(measure())

@@ -1,0 +1,11 @@
+"""Every speed target, side by side with the peers in one run: `make bench`."""
+
+import drift_speed
+import http_target
+import judge_calls
+import pages
+import runs
+from peers import print_rows
+
+if __name__ == "__main__":
+    print_rows(row for part in (runs, judge_calls, http_target, drift_speed, pages) for row in part.measure())
