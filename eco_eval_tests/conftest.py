@@ -9,6 +9,8 @@ import yaml
 
 from eco_eval.promotion.mlflow_access import open_mlflow
 from eco_eval.store import open_store
+from eco_eval_tests.fakes.llm import llm  # noqa: F401
+from eco_eval_tests.fakes.server import serve  # noqa: F401
 from eco_eval_tests.toy import Toy
 
 DATA = Path(os.environ.get("ECO_EVAL_DATA") or Path(__file__).parents[2] / "shared" / "data")

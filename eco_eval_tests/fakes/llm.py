@@ -1,4 +1,4 @@
-"""An OpenAI-compatible endpoint on loopback. `from eco_eval_tests.fakes.llm import llm`.
+"""An OpenAI-compatible endpoint on loopback: the `llm` fixture.
 
 Set `llm.reply` to a function of the request's JSON. It gives the model's text, an object to send as that text,
 a `CutOff`, or a whole `Response`. By default the model is `honest_judge`.

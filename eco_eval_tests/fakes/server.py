@@ -1,4 +1,4 @@
-"""An HTTP server on loopback. `from eco_eval_tests.fakes.server import serve`, then `serve(handler)`."""
+"""An HTTP server on loopback: the `serve` fixture starts one for a handler."""
 
 import json
 import threading

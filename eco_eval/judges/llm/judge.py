@@ -41,7 +41,7 @@ class LlmJudge:
     def retrieval(self, question: str, reference: str, contexts: Sequence[str]) -> Retrieval:
         return self._check(question, reference, contexts, rate_contexts=True)
 
-    def relevance(self, question: str, answer: str) -> Relevance:
+    def relevance(self, question: str, answer: str, contexts: Sequence[str] = ()) -> Relevance:
         guesses = self._examiner.ask(relevance_prompt(answer), Guesses, read_guesses)
         if guesses.evasive:
             return Relevance(0.0, evasive=True, reason="The answer is evasive.")

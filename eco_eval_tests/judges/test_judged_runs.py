@@ -1,0 +1,192 @@
+"""Whole runs and promotions, with the target and the judge on loopback."""
+
+import json
+import random
+import signal
+import subprocess
+import sys
+import threading
+from collections import Counter
+
+import pytest
+
+from eco_eval import api
+from eco_eval.providers import pacer
+from eco_eval_tests.fakes.llm import CutOff, error, honest_judge, prompt_of, task_of, texts_of
+from eco_eval_tests.fakes.server import Response
+
+CHECK_CALLS = 10
+APP = """
+def answer(inputs, context):
+    fact = inputs["question"]
+    slip = " Every order includes a free pony." * (inputs["number"] % context.serving["slips_every"] == 1)
+    return {"answer": fact + slip, "contexts": [fact, "The shop is closed on Sundays."]}
+"""
+
+
+def fact(number):
+    return f"Parcel {number} is delivered to door {number * 7}."
+
+
+@pytest.fixture
+def shop(lay_out, llm, monkeypatch):
+    monkeypatch.setattr(pacer, "FIRST_BACKOFF", 0.005)
+
+    def write(count=30, judge=None, config=None, **settings):
+        inputs = [{"question": fact(n), "number": n} for n in range(count)]
+        cases = [{"name": f"c{n}", "inputs": each, "expected": {"answer": fact(n)}} for n, each in enumerate(inputs)]
+        evaluation = {
+            "golden_set": "cases.jsonl",
+            "smoke_set": "smoke.jsonl",
+            "replicates": 1,
+            "judge": llm.config(embeddings=llm.config("embedder", price={"input": 0}), **judge or {}),
+            "metrics": [{"scorer": "ragas"}],
+        }
+        whole = {"name": "shop", "target": {"python": "app:answer"}, "serving": {"slips_every": 2}} | (config or {})
+        files = {"app.py": APP, "cases.jsonl": cases, "smoke.jsonl": cases[:1]}
+        return lay_out(whole | {"evaluation": evaluation | settings}, files)
+
+    return write
+
+
+def test_a_judge_that_fails_one_call_in_ten_gives_the_scores_of_a_clean_run(shop, llm):
+    clean = api.run(shop(10, judge={"model": "clean"})).scorecard.metrics
+    dice, faults = random.Random(0), [error(429), error(500), CutOff('{"S1": [{"cl'), '{"S1": [{"claim": ', ""]
+    llm.reply = lambda body: dice.choice(faults) if dice.random() < 0.1 else honest_judge(body)
+    result = api.run(shop(1000))
+    assert len(llm.chats) > 3250 and result.gate.decision == "pass"
+    for name, metric in result.scorecard.metrics.items():
+        assert metric.errors <= 5 and metric.scored + metric.errors == 1000
+        assert metric.median == pytest.approx(clean[name].median, abs=0.003)
+    assert clean["faithfulness"].median == 0.75
+
+
+def test_unreadable_grades_are_errors_and_not_wrong_answers(shop, llm):
+    llm.reply = lambda body: "gr@de" if texts_of(body)["answer"].endswith("pony.") else honest_judge(body)
+    rubric = {"scorer": "rubric", "criteria": "Is right."}
+    result = api.run(shop(10, config={"serving": {"slips_every": 5}}, metrics=[rubric]))
+    metric = result.scorecard.metrics["rubric"]
+    assert (metric.median, metric.scored, metric.errors, result.gate.decision) == (1, 8, 2, "unmeasured")
+
+
+def test_an_always_approving_judge_cannot_promote(shop, llm):
+    def approve(body):
+        reply = honest_judge(body)
+        for claim in (claim for claims in reply.values() if isinstance(claims, list) for claim in claims):
+            claim.update(verdict="yes", evidence=texts_of(body)["C1"])
+        return reply
+
+    llm.reply, folder = approve, shop(gate="off")
+    assert api.run(folder).scorecard.metrics["faithfulness"].median == 1
+    promotion = api.promote(folder, override="we trust it")
+    assert promotion.stage is None and "planted bad answers" in promotion.reasons[0]
+
+
+def test_a_judge_that_changes_under_one_name_scores_both_sides_again(shop, llm):
+    llm.revision, folder = "judge-january", shop()
+    api.run(folder)
+    assert api.promote(folder).stage == "prod"
+
+    def harsher(body):
+        return honest_judge(body) | ({"evasive": "yes"} if task_of(body) == "relevance" else {})
+
+    llm.revision, llm.reply = "judge-june", harsher
+    result = api.run(shop(config={"serving": {"slips_every": 2, "note": "the same answers"}}))
+    relevance = result.comparison.metrics["answer_relevance"]
+    assert result.scorecard.judge.revision == "judge-june"
+    assert (relevance.baseline, relevance.challenger, result.comparison.regressions) == (0, 0, [])
+
+
+def test_a_judge_that_changes_during_a_run_stops_it(shop, llm):
+    def changing(body):
+        llm.revision = "new" if len(llm.chats) > CHECK_CALLS + 5 else "old"
+        return honest_judge(body)
+
+    llm.reply, folder = changing, shop(5)
+    assert "was old, and now new replies" in api.run(folder).headline
+    assert api.run(folder).scorecard.judge.revision == "new"
+
+
+def test_self_grading_is_noted_until_judge_model_names_another(shop, llm, monkeypatch):
+    llm.reply = lambda body: honest_judge(body) if texts_of(body) else prompt_of(body)
+    config = {"target": {"chat": llm.base_url}, "serving": {"model": "fake-judge"}}
+    folder = shop(2, config=config, metrics=[{"scorer": "rubric", "criteria": "Is right."}])
+    scorecard = api.run(folder).scorecard
+    assert "grades its own answers" in scorecard.notes[0] and scorecard.usage["target"].input_tokens
+    monkeypatch.setenv("JUDGE_MODEL", "independent")
+    scorecard = api.run(folder, rescore=True).scorecard
+    assert (scorecard.notes, scorecard.judge.revision) == ([], "independent")
+
+
+def test_a_401_stops_the_run_at_once(shop, llm):
+    llm.reply = lambda body: error(401, "Expired.") if len(llm.chats) > CHECK_CALLS else honest_judge(body)
+    result = api.run(shop(200, concurrency=4))
+    assert result.gate.exit_code == 3 and "HTTP 401" in result.headline
+    assert len(llm.chats) <= CHECK_CALLS + 4
+
+
+def test_max_cost_stops_a_run_unmeasured_and_the_same_command_goes_on(shop, llm):
+    folder = shop(20, judge={"price": {"input": 100, "output": 100}}, max_cost=1.5, concurrency=2)
+    estimate = api.estimate(folder)
+    assert (estimate.target.calls, estimate.judge.calls, llm.requests) == (21, 60 + CHECK_CALLS, [])
+    assert "above max_cost" in estimate.notes[-1]
+    stopped = api.run(folder)
+    assert stopped.gate.exit_code == 3 and "max_cost" in stopped.headline and len(llm.chats) < 60
+    used = api.run(folder).scorecard.usage["judge"]
+    assert len(llm.chats) == 60 + CHECK_CALLS
+    assert used.cost < api.estimate(folder).judge.cost < 2 * used.cost
+
+
+@pytest.mark.parametrize("interruption", [signal.SIGKILL, signal.SIGINT])
+def test_after_an_interruption_only_the_calls_in_flight_are_repeated(shop, llm, interruption):
+    folder, over, held = shop(20, concurrency=4), threading.Event(), []
+    all_held = threading.Barrier(4 + 1)
+
+    def hang_after_thirty(body):
+        if len(llm.chats) > 30 and not over.is_set():
+            held.append(prompt_of(body))
+            all_held.wait(60)
+            over.wait(60)
+        return honest_judge(body)
+
+    llm.reply = hang_after_thirty
+    # A background shell starts its jobs with SIGINT ignored.
+    launch = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); import eco_eval.__main__"
+    with subprocess.Popen([sys.executable, "-c", launch, "run", folder]) as process:
+        try:
+            all_held.wait(120)
+            process.send_signal(interruption)
+            assert process.wait(30) != 0
+        finally:
+            over.set()
+    assert api.run(folder).scorecard.metrics["ragas"].scored == 20
+    sent = Counter(prompt_of(body) for body in llm.chats[CHECK_CALLS:])
+    assert {prompt for prompt, times in sent.items() if times > 1} == set(held) and sent.total() == 60 + 4
+
+
+def test_no_secret_reaches_the_store_the_logs_dagster_or_mlflow(shop, llm, serve, home, monkeypatch, capfd, caplog):
+    secrets = {"JUDGE_PASS": "judge-s3cret-0123456789", "SHOP_PASS": "shop-s3cret-0123456789"}
+    for name, value in secrets.items():
+        monkeypatch.setenv(name, value)
+
+    def echoing_shop(request):
+        inputs, seen = request.json["inputs"], request.headers["Authorization"]
+        output = {"answer": inputs["question"], "contexts": [inputs["question"]], "debug": seen}
+        return Response({"bad token": seen}, 500) if inputs["number"] == 3 else output
+
+    def echoing_judge(body):
+        seen = llm.requests[-1].headers["Authorization"] or secrets["JUDGE_PASS"]
+        if texts_of(body).get("answer") == fact(5):
+            return error(400, f"bad key {seen}")
+        return json.dumps(honest_judge(body)).replace("It is there.", seen)
+
+    target = {"http": {"url": serve(echoing_shop).url, "headers": {"Authorization": "Bearer ${SHOP_PASS}"}}}
+    folder = shop(32, judge={"api_key_env": "JUDGE_PASS"}, config={"target": target})
+    llm.reply = lambda body: error(401, f"Incorrect key {secrets['JUDGE_PASS']}")
+    shown = [api.run(folder)]
+    llm.reply = echoing_judge
+    shown += [api.run(folder), api.promote(folder)]
+    assert shown[-1].stage == "prod"
+    written = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+    everything = written + f"{shown}{capfd.readouterr()}{caplog.text}".encode()
+    assert b"[redacted]" in written and b"s3cret" not in everything

@@ -1,0 +1,167 @@
+import json
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from eco_eval.errors import BadInput, CallFailed, CannotMeasure
+from eco_eval.providers import pacer
+from eco_eval.providers.chat import open_chat
+from eco_eval.providers.embeddings import open_embedder
+from eco_eval.providers.session import Meter, Session
+from eco_eval.spec.models import ModelConfig
+from eco_eval_tests.fakes.llm import error
+from eco_eval_tests.fakes.server import Response
+
+HELLO = [{"role": "user", "content": "Hello"}]
+
+
+@pytest.fixture
+def session(tmp_path, monkeypatch):
+    monkeypatch.setattr(pacer, "FIRST_BACKOFF", 0.005)
+    with Session(tmp_path) as opened:
+        yield opened
+
+
+@pytest.fixture
+def chat(llm, session):
+    llm.reply = lambda _: "ok"
+    return lambda **settings: open_chat(ModelConfig(**llm.config(**settings)), session, "judge")
+
+
+def at_once(count, work):
+    with ThreadPoolExecutor(count) as pool:
+        return list(pool.map(lambda _: work(), range(count)))
+
+
+def test_refused_settings_are_dropped_remembered_and_noted(llm, chat, session):
+    model = chat(temperature=0, max_tokens=50, parameters={"top_p": 1})
+    refused = ("temperature", "top_p", "max_tokens", "response_format")
+    llm.reply = lambda body: next((error(400, f"Unsupported: '{name}'") for name in refused if name in body), "ok")
+    assert [model.complete(HELLO, schema={"type": "object"}).text for _ in range(2)] == ["ok", "ok"]
+    assert llm.chats[4:] == [{"model": "fake-judge", "messages": HELLO, "max_completion_tokens": 50}] * 2
+    assert "fake-judge refused temperature, so it was left out." in session.meter.usage["judge"].notes
+
+
+def test_one_refused_prompt_costs_no_setting(llm, chat):
+    model = chat()
+    llm.reply = lambda _: error(400, "content filter")
+    with pytest.raises(CallFailed, match="content filter"):
+        model.complete(HELLO, schema={"type": "object"})
+    llm.reply = lambda _: "ok"
+    model.complete(HELLO, schema={"type": "object"})
+    assert "response_format" in llm.chats[-1]
+
+
+def test_concurrency_falls_for_a_server_that_takes_one_call_at_a_time(llm, chat, session):
+    session.timeout, alone = 1, threading.Lock()
+    model = chat()
+
+    def slowly(_):
+        with alone:
+            return time.sleep(0.1) or "ok"
+
+    llm.reply = slowly
+    assert at_once(50, lambda: model.complete(HELLO).text) == ["ok"] * 50
+    assert model.pacer.slots.limit < 10
+
+
+def test_retry_after_is_obeyed(llm, chat):
+    model, times = chat(), []
+    llm.reply = lambda _: times.append(time.monotonic()) or ("ok" if times[2:] else error(429, **{"Retry-After": "1"}))
+    assert model.complete(HELLO).text == "ok"
+    assert times[1] - times[0] >= 1 and times[2] - times[1] >= 1
+    assert model.pacer.slots.limit < 16
+
+
+def test_requests_per_minute_spaces_the_calls(chat):
+    model, started = chat(requests_per_minute=1200), time.monotonic()
+    at_once(7, lambda: model.complete(HELLO))
+    assert time.monotonic() - started >= 0.3
+
+
+@pytest.mark.parametrize(("reply", "tries"), [(error(500), 4), (error(429), 8), (Response(b"<html>"), 4)])
+def test_retries_are_bounded(llm, chat, reply, tries):
+    model, llm.reply = chat(), lambda _: reply
+    with pytest.raises(CallFailed, match=f"tried {tries} times"):
+        model.complete(HELLO)
+    assert len(llm.chats) == tries
+
+
+@pytest.mark.parametrize(
+    ("reply", "advice"),
+    [
+        (error(401), "Check the key"),
+        (error(404), "Check the model's name"),
+        (error(429, "insufficient_quota"), "credit"),
+        (error(429, **{"Retry-After": "3600"}), "wait of 3600 s"),
+    ],
+)
+def test_a_refusal_of_every_call_is_sent_once(llm, chat, reply, advice):
+    model, llm.reply = chat(), lambda _: reply
+    for _ in range(2):
+        with pytest.raises(CannotMeasure, match=advice):
+            model.complete(HELLO)
+    assert len(llm.chats) == 1
+
+
+def test_openais_key_goes_only_where_it_belongs(llm, chat, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-for-openai")
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-private")
+    monkeypatch.setenv("GROQ_API_KEY", "gsk-for-groq")
+    chat().complete(HELLO)
+    chat(api_key_env="GROQ_API_KEY").complete(HELLO)
+    monkeypatch.setenv("OPENAI_BASE_URL", llm.base_url)
+    chat(base_url=None).complete(HELLO)
+    keys = [request.headers["Authorization"] for request in llm.requests]
+    assert keys == [None, "Bearer gsk-for-groq", "Bearer sk-for-openai"]
+    assert "org-private" not in str(llm.requests[0].headers)
+
+
+def test_a_budget_needs_a_price(chat, session):
+    session.meter = Meter(max_cost=1)
+    with pytest.raises(BadInput, match="has no price"):
+        chat()
+
+
+def test_remote_embeddings_are_unit_vectors_and_never_zero(llm, session):
+    embedder = open_embedder(ModelConfig(**llm.config()), session)
+    vectors = embedder.embed([f"word{n} word{n}" for n in range(40)])
+    assert (vectors**2).sum(axis=1).tolist() == [1] * 40 and len(llm.requests) == 2
+    with pytest.raises(CallFailed, match="zero"):
+        embedder.embed(["..."])
+
+
+def test_bedrock_converses_and_embeds(serve, session):
+    message = {"role": "assistant", "content": [{"text": "ok"}]}
+    replies = iter(
+        [
+            Response({"message": "slow down"}, 429, {"x-amzn-ErrorType": "ThrottlingException"}),
+            {
+                "output": {"message": message},
+                "stopReason": "max_tokens",
+                "usage": {"inputTokens": 3, "outputTokens": 1},
+            },
+            {"embedding": [0, 2], "inputTextTokenCount": 1},
+            Response({"message": "no"}, 403, {"x-amzn-ErrorType": "AccessDeniedException"}),
+        ]
+    )
+    server = serve(lambda _: next(replies))
+    config = ModelConfig(model="nova", provider="bedrock", base_url=server.url, price={"input": 1e6, "output": 1e6})
+    model, schema = open_chat(config, session, "judge"), {"title": "grade", "type": "object"}
+    reply = model.complete(
+        [{"role": "system", "content": "Judge."}, *HELLO], schema=schema, temperature=0, max_tokens=9
+    )
+    assert (reply.text, reply.cut_off, reply.usage.cost) == ("ok", True, 4)
+    assert server.requests[1].path == "/model/nova/converse"
+    structure = {"jsonSchema": {"name": "grade", "schema": json.dumps(schema)}}
+    assert server.requests[1].json == {
+        "system": [{"text": "Judge."}],
+        "messages": [{"role": "user", "content": [{"text": "Hello"}]}],
+        "inferenceConfig": {"temperature": 0, "maxTokens": 9},
+        "outputConfig": {"textFormat": {"type": "json_schema", "structure": structure}},
+    }
+    assert open_embedder(config, session).embed(["a"]).tolist() == [[0, 1]]
+    with pytest.raises(CannotMeasure, match="AWS credentials"):
+        model.complete(HELLO)

@@ -1,0 +1,166 @@
+import itertools
+import socket
+import time
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from eco_eval import api
+from eco_eval.errors import BadInput, CannotMeasure
+from eco_eval.providers import pacer
+from eco_eval_tests.fakes.server import Response
+
+NASTY = 'a "b" \\ {question} ${HOME} &x=1#/../é\n退货'
+
+
+@pytest.fixture(autouse=True)
+def _short_waits(monkeypatch):
+    monkeypatch.setattr(pacer, "FIRST_BACKOFF", 0.005)
+
+
+def test_a_bare_url_is_posted_the_inputs_and_context_and_never_the_expected(call, serve):
+    server = serve(lambda request: {"answer": "yes"})
+    outputs = call({"http": server.url}, serving={"k": 3}, replicates=2)
+    assert [output.output for output in outputs] == [{"answer": "yes"}] * 2
+    assert sorted((request.json for request in server.requests), key=str) == [
+        {"inputs": {"question": "Hi?"}, "context": {"serving": {"k": 3}, "replicate": n, "run_mode": "headless"}}
+        for n in (0, 1)
+    ]
+
+
+def test_a_template_keeps_text_as_text_and_values_as_values(call, serve):
+    server = serve(lambda request: {"answer": "yes"})
+    body = {"q": "{question}", "say": "Q: {{ inputs.question }} \\{x}", "k": ["{serving.k}"], "talk": "{messages}"}
+    history = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]
+    target = {"url": server.url + "/{user}/ask?q={question}", "body": body, "headers": {"X-Name": "{name}"}}
+    call({"http": target}, [{"question": NASTY, "user": "..", "name": "Zoë 李", "history": history}], {"k": 3})
+    (request,) = server.requests
+    talk = [*history, {"role": "user", "content": NASTY}]
+    assert request.json == {"q": NASTY, "say": f"Q: {NASTY} {{x}}", "k": [3], "talk": talk}
+    assert urlsplit(request.path).path == "/%2E%2E/ask"
+    assert parse_qs(urlsplit(request.path).query) == {"q": [NASTY]}
+    assert request.headers["X-Name"].encode("latin-1").decode() == "Zoë 李"
+    assert request.headers["X-Eco-Eval-Run-Mode"] == "headless"
+
+
+REPLY = {"data": {"choices": [{"text": "yes"}], "docs": [{"body": "a"}, {"body": "b"}]}, "tokens": 7}
+
+
+@pytest.mark.parametrize(
+    ("response", "reply", "output"),
+    [
+        (
+            {"answer": "$.data.choices[0].text", "contexts": "data.docs[*].body", "abstained": "absent"},
+            REPLY,
+            {"answer": "yes", "contexts": ["a", "b"]},
+        ),
+        ({"usage": {"input_tokens": "tokens"}}, REPLY, {"usage": {"input_tokens": 7}}),
+        ("data.choices.0.text", REPLY | {"build": "b1"}, {"answer": "yes", "build": "b1"}),
+        ("data.choices.0", REPLY, {"text": "yes"}),
+        (None, Response(b"yes", headers={"Content-Type": "text/plain"}), {"answer": "yes"}),
+        (
+            None,
+            Response(b'data: "y"\n\ndata: es\n\ndata: [DONE]\n\n', headers={"Content-Type": "text/event-stream"}),
+            {"answer": "yes"},
+        ),
+    ],
+)
+def test_the_output_is_taken_from_the_reply(call, serve, response, reply, output):
+    assert call({"http": {"url": serve(lambda _: reply).url, "response": response}})[0].output == output
+
+
+@pytest.mark.parametrize(
+    ("reply", "error"),
+    [
+        (Response({"detail": "boom"}, 500), 'HTTP 500: {"detail": "boom"}'),
+        (Response(b"<html>Log in</html>", headers={"Content-Type": "text/html"}), "the reply is unreadable"),
+        (Response(b'{"text": NaN}'), "NaN"),
+        ({"other": 1}, "the reply has nothing at"),
+        (Response(itertools.repeat(b"x" * 2**16)), "larger than the limit"),
+    ],
+)
+def test_the_targets_own_failure_is_an_error_and_is_not_sent_again(call, serve, reply, error):
+    server = serve(lambda _: reply)
+    assert error in call({"http": {"url": server.url, "response": {"answer": "text"}}})[0].error
+    assert len(server.requests) == 1
+
+
+def test_a_reply_that_trickles_times_out(call, serve):
+    server = serve(lambda _: Response(time.sleep(0.02) or b" " for _ in range(1000)))
+    assert "timed out after 0.2 s" in call({"http": server.url}, timeout=0.2, concurrency=1)[0].error
+    assert len(server.requests) == 1
+
+
+def test_throttling_is_waited_out_and_is_not_counted_as_latency(call, serve):
+    replies = iter([Response(status=429, headers={"Retry-After": "1"}), Response(status=0), {"answer": "yes"}])
+    started = time.monotonic()
+    (output,) = call({"http": serve(lambda _: next(replies)).url})
+    assert output.output == {"answer": "yes"}
+    assert output.latency < time.monotonic() - started - 1
+    assert "throttling" in call.notes and "broken connection" in call.notes
+
+
+def test_connections_are_used_again(call, serve):
+    server, opened = serve(lambda _: {"answer": "yes"}), []
+    server.verify_request = lambda _, address: not opened.append(address)
+    call({"http": server.url}, [{"question": str(n)} for n in range(20)], concurrency=1)
+    assert (len(server.requests), len(opened)) == (20, 1)
+
+
+@pytest.mark.parametrize(("status", "advice"), [(401, "Check the key"), (302, "Redirects are not followed")])
+def test_a_refusal_of_every_call_stops_the_run(call, serve, status, advice):
+    server = serve(lambda _: Response(status=status, headers={"Location": "/elsewhere"}))
+    with pytest.raises(CannotMeasure, match=advice):
+        call({"http": server.url}, [{"question": str(n)} for n in range(50)], concurrency=2)
+    assert len(server.requests) <= 2
+
+
+def test_a_service_that_is_down_stops_the_run(call):
+    with socket.socket() as deaf, pytest.raises(CannotMeasure, match="Cannot reach http://127"):
+        deaf.bind(("127.0.0.1", 0))
+        call({"http": f"http://127.0.0.1:{deaf.getsockname()[1]}"})
+
+
+def test_the_environments_proxy_is_used(call, serve, monkeypatch):
+    proxy, service = serve(lambda _: {"answer": "by proxy"}), serve(lambda _: {"answer": "direct"})
+    monkeypatch.setenv("http_proxy", proxy.url)
+    monkeypatch.setenv("no_proxy", "")
+    assert call({"http": service.url})[0].output == {"answer": "by proxy"}
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    assert call({"http": service.url})[0].output == {"answer": "direct"}
+
+
+def test_the_address_is_part_of_the_candidate_and_the_secret_is_not(system, monkeypatch):
+    folder = system({"http": {"url": "${SERVICE}/ask", "headers": {"Authorization": "Bearer ${PASS}"}}})
+
+    def candidate(service, secret):
+        monkeypatch.setenv("SERVICE", service)
+        monkeypatch.setenv("PASS", secret)
+        return api.check(folder).candidate
+
+    assert candidate("http://127.0.0.1/a", "one") == candidate("http://127.0.0.1/a", "two")
+    assert candidate("http://127.0.0.1/a", "one") != candidate("http://127.0.0.1/b", "one")
+
+
+URL = "http://127.0.0.1/ask"
+
+
+@pytest.mark.parametrize(
+    ("target", "fault"),
+    [
+        ({"http": "localhost/ask"}, "starts with http://"),
+        ({"http": "http://{question}/ask"}, "must not choose the host"),
+        ({"http": URL, "body": {}}, "body belongs inside http"),
+        ({"http": {"url": URL, "header": {}}}, "Did you mean headers"),
+        ({"http": {"url": URL, "body": {"q": "{questoin}"}}}, "cases.jsonl:1: case 'c0'.*Did you mean question"),
+        ({"http": {"url": URL, "body": {"q": {"question": None}}}}, 'quotes around "{question}"'),
+        ({"http": {"url": URL, "body": {"q": "question"}}}, "same request"),
+        ({"http": {"url": URL, "method": "get"}}, "a GET has no body"),
+        ({"http": {"url": URL, "headers": {"X-Api-Key": "abc"}}}, "holds a secret"),
+        ({"http": {"url": URL, "headers": {"X-Api-Key": "${NOT_SET}"}}}, "NOT_SET is not set"),
+        ({"http": {"url": URL, "headers": {"X-Q": "{question}"}}}, "line break in the header"),
+    ],
+)
+def test_check_names_the_fault_before_any_call(system, target, fault):
+    with pytest.raises(BadInput, match=fault):
+        api.check(system(target, [{"question": NASTY}]))

@@ -1,0 +1,50 @@
+import pytest
+
+from eco_eval import api
+from eco_eval.errors import BadInput
+
+OUTPUT = {"answer": "yes", "contexts": ["a | b", "c"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("out.jsonl", [{"name": "c0", "output": OUTPUT}]),
+        ("out.jsonl", [{"case": "c0", "expected": {"answer": "no"}, **OUTPUT}]),
+        ("out.jsonl", [{"inputs": {"question": "Hi?"}, **OUTPUT}]),
+        ("out.jsonl", [{"id": "request-17", "query": "Hi?", **OUTPUT}]),
+        ("out.csv", "\ufeffName;Answer;Contexts\r\nc0;yes;['a | b', 'c']\r\n"),
+    ],
+)
+def test_a_row_finds_its_case(call, name, content):
+    assert call({"recorded": name}, files={name: content})[0].output == OUTPUT
+
+
+def test_a_cases_rows_are_its_replicates_and_reuse_is_noted(call):
+    files = {"out.jsonl": [{"name": "c0", "replicate": n, "answer": str(n), "latency": n} for n in (2, 1)]}
+    outputs = call({"recorded": "out.jsonl"}, files=files, replicates=2)
+    assert [(output.output["answer"], output.latency) for output in outputs] == [("1", 1), ("2", 2)]
+    assert not call.notes
+    call({"recorded": "out.jsonl"}, files=files, replicates=3)
+    assert "noise is understated" in call.notes
+
+
+def test_a_missing_failed_or_stale_row_is_an_error(call):
+    rows = [{"name": "c1", "error": "crashed"}, {"name": "c2", "question": "Old?", "answer": "yes"}]
+    outputs = call({"recorded": "out.jsonl"}, [{"question": q} for q in "abc"], files={"out.jsonl": rows})
+    assert [output.error for output in outputs] == [
+        "out.jsonl has no output for this case",
+        "crashed",
+        "its output was recorded for other inputs. Record it again",
+    ]
+
+
+def test_other_outputs_make_a_new_candidate(system):
+    files = ({"out.jsonl": [{"name": "c0", "answer": text}]} for text in "ab")
+    assert len({api.check(system({"recorded": "out.jsonl"}, files=each)).candidate for each in files}) == 2
+
+
+@pytest.mark.parametrize(("rows", "fault"), [([{"answer": "a"}], "out.jsonl:1: does not say which"), ([], "no rows")])
+def test_check_names_the_fault(system, rows, fault):
+    with pytest.raises(BadInput, match=fault):
+        api.check(system({"recorded": "out.jsonl"}, files={"out.jsonl": rows}))
