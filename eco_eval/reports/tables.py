@@ -1,5 +1,7 @@
 """Results as rows of plain text, for every report that shows a table."""
 
+from collections.abc import Mapping, Sequence
+
 from eco_eval.evaluation.records import Comparison, Metric, Scorecard
 from eco_eval.promotion.ledger import Move
 
@@ -58,6 +60,11 @@ def history_rows(moves: list[Move]) -> Rows:
         }
         for move in moves
     ]
+
+
+def filled_columns(rows: Sequence[Mapping[str, str]]) -> list[str]:
+    """Those that are not empty in every row."""
+    return [name for name in (rows[0] if rows else ()) if any(row[name] for row in rows)]
 
 
 def with_band(metric: Metric) -> str:

@@ -7,6 +7,8 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from eco_eval.reports.tables import filled_columns
+
 STYLES = {
     "pass": "green",
     "better": "green",
@@ -29,7 +31,7 @@ def plain(text: str, style: str = "") -> Text:
 
 def table(rows: Sequence[Mapping[str, str]]) -> Table:
     """Columns that are empty in every row are left out."""
-    columns = [name for name in (rows[0] if rows else ()) if any(row[name] for row in rows)]
+    columns = filled_columns(rows)
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="dim")
     for name in columns:
         drawn.add_column(plain(name), overflow="fold")

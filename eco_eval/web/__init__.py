@@ -1,1 +1,1 @@
-"""The dashboard and REST API."""
+"""The dashboard, the REST API, and the stack that `eco-eval up` starts around them."""

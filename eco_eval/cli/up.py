@@ -1,0 +1,37 @@
+"""up."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from eco_eval.cli.output import Json, as_json, write
+
+
+def up(
+    folder: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[DIR]",
+            help="An ecosystem, or a folder of them. By default ECO_EVAL_ECOSYSTEMS, or else the current folder.",
+        ),
+    ] = None,
+    port: Annotated[
+        int, typer.Option(min=1, max=65533, help="Dagster takes the next port, and MLflow the one after.")
+    ] = 8000,
+    host: Annotated[str, typer.Option(help="Any address but loopback needs ECO_EVAL_TOKEN.")] = "127.0.0.1",
+    json: Json = False,
+) -> None:
+    """Start the dashboard, the REST API, Dagster and the MLflow UI."""
+    from eco_eval.spec.ecosystem import ecosystems_root
+    from eco_eval.store import store_url
+    from eco_eval.web.stack import serve
+
+    root = folder.expanduser().resolve() if folder else ecosystems_root()
+
+    def announce(links: dict[str, str]) -> None:
+        lines = [f"  {name:<10} {url}" for name, url in links.items()]
+        told = [f"Serving {root}, with results in {store_url()}", "", *lines, "", "Press Ctrl-C to stop."]
+        write(as_json(links) if json else "\n".join(told))
+
+    serve(root, host, port, announce)

@@ -1,0 +1,150 @@
+"""One case as a reader sees it: its replicates, and the champion's beside them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from eco_eval.evaluation.compile import conventional_fields
+from eco_eval.evaluation.plan import Plan
+from eco_eval.evaluation.results import Attempt, CaseResult
+from eco_eval.evaluation.table import misses_mark
+from eco_eval.golden.case import Case
+from eco_eval.reports.dossier import Dossier
+from eco_eval.reports.marking import Pieces, mark_claims, word_diff
+from eco_eval.scorers.base import Score
+from eco_eval.scorers.fields import Fields, Passage, as_text
+
+LONGEST_TEXT = 20_000
+
+
+@dataclass
+class Reply:
+    """Replicates that gave the same output and got the same scores."""
+
+    attempt: Attempt
+    missed: list[str]
+    """The metrics that make it a miss."""
+    answer: Pieces
+    others: dict[str, Any]
+    """The output, less its answer and contexts."""
+    contexts: list[Passage]
+    useful: list[bool]
+    unsupported: list[dict[str, Any]]
+    replicates: list[int] = field(default_factory=list)
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.missed) or self.attempt.error is not None
+
+
+@dataclass
+class CaseView:
+    case: Case
+    miss_rate: float
+    change: str | None
+    """`broken` or `fixed`."""
+    replies: list[Reply]
+    """Misses first."""
+    baseline: list[Reply]
+    edited: bool
+    """Whether the baseline was asked, or held to, something else."""
+    differences: dict[str, Pieces]
+    """By field, from the baseline's first reply to the candidate's."""
+
+
+def view_case(dossier: Dossier, name: str) -> CaseView | None:
+    if not (dossier.results and (result := dossier.results.find(name))):
+        return None
+    fields, earlier = conventional_fields(dossier.plan.scorers), dossier.baseline and dossier.baseline.find(name)
+    change = next((group for group in ("broken", "fixed") if name in dossier.groups.get(group, ())), None)
+    # The first on each side shows the change: a miss beside a pass, or for a fixed case the other way round.
+    fixed = change == "fixed"
+    replies = sorted(_replies(dossier.plan, fields, result), key=lambda reply: reply.failed == fixed)
+    baseline = sorted(
+        _replies(dossier.plan, fields, earlier) if earlier else (), key=lambda reply: reply.failed != fixed
+    )
+    return CaseView(
+        case=result.case,
+        miss_rate=dossier.results.scorecard.miss_rate[name],
+        change=change,
+        replies=replies,
+        baseline=baseline,
+        edited=bool(dossier.comparison and name in dossier.comparison.edited),
+        differences=_differences(fields, baseline[0], replies[0]) if baseline else {},
+    )
+
+
+def missed_metrics(plan: Plan, scores: dict[str, Score]) -> list[str]:
+    known = plan.scorer_of
+    return [
+        metric
+        for metric, score in scores.items()
+        if metric in known and score.value is not None and misses_mark(plan, metric, np.array(score.value))
+    ]
+
+
+def why_missed(plan: Plan, result: CaseResult) -> str:
+    """Each distinct reason, in a line."""
+    reasons = []
+    for attempt in result.attempts:
+        if attempt.error is not None:
+            reasons.append(f"the target failed: {attempt.error}")
+        else:
+            missed = ((metric, attempt.scores[metric]) for metric in missed_metrics(plan, attempt.scores))
+            reasons += [f"{metric}: {score.reason or f'scored {score.value:.2f}'}" for metric, score in missed]
+    return "; ".join(dict.fromkeys(reasons))
+
+
+def most_telling(dossier: Dossier) -> list[str]:
+    """The newly broken cases, and then the others that missed, worst first."""
+    rates = dossier.scorecard.miss_rate if dossier.scorecard else {}
+    failed = sorted(dossier.groups.get("failed", ()), key=lambda name: -rates[name])
+    return list(dict.fromkeys([*dossier.groups.get("broken", ()), *failed]))
+
+
+def clipped(text: str, longest: int = LONGEST_TEXT) -> str:
+    return text if len(text) <= longest else f"{text[:longest]}… ({len(text) - longest:,} more characters)"
+
+
+def _replies(plan: Plan, fields: Fields, result: CaseResult) -> Iterator[Reply]:
+    seen: dict[bytes, Reply] = {}
+    for number, attempt in enumerate(result.attempts, 1):
+        key = msgspec.json.encode([attempt.output, attempt.error, attempt.scores])
+        if key not in seen:
+            seen[key] = _reply(plan, fields, attempt)
+        seen[key].replicates.append(number)
+    yield from seen.values()
+
+
+def _reply(plan: Plan, fields: Fields, attempt: Attempt) -> Reply:
+    output, shown_apart = attempt.output or {}, (fields.answer_path, fields.contexts_path)
+    answer, contexts = clipped(fields.answer(output)), fields.contexts(output)
+    unsupported = [claim for claim in _detail(attempt, "faithfulness", "claims") if claim.get("supported") is False]
+    return Reply(
+        attempt=attempt,
+        missed=missed_metrics(plan, attempt.scores),
+        answer=mark_claims(answer, (as_text(claim.get("text")) for claim in unsupported)) if answer else [],
+        others={key: value for key, value in output.items() if not (key in shown_apart and value)},
+        contexts=contexts,
+        useful=_detail(attempt, "context_precision", "useful"),
+        unsupported=unsupported,
+    )
+
+
+def _detail(attempt: Attempt, metric: str, name: str) -> list[Any]:
+    details = attempt.scores[metric].details if metric in attempt.scores else None
+    return (details or {}).get(name) or []
+
+
+def _differences(fields: Fields, before: Reply, after: Reply) -> dict[str, Pieces]:
+    def texts(reply: Reply) -> dict[str, str]:
+        ids = ", ".join(passage.id for passage in reply.contexts if passage.id)
+        others = {key: as_text(value) for key, value in reply.others.items() if key != "usage"}
+        return others | {fields.answer_path: "".join(text for _, text in reply.answer), fields.contexts_path: ids}
+
+    old, new = texts(before), texts(after)
+    keys = dict.fromkeys([fields.answer_path, *new, *old])
+    return {key: diff for key in keys if (diff := word_diff(old.get(key, ""), new.get(key, "")))}

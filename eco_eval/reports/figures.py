@@ -1,0 +1,92 @@
+"""Where things go in the scorecard's drawings. The templates do the drawing."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from math import ceil, floor
+
+from eco_eval.evaluation.plan import Plan
+from eco_eval.evaluation.records import RESOURCE_METRICS, Metric, Scorecard
+from eco_eval.reports.dossier import Dossier
+
+
+@dataclass(frozen=True)
+class Scale:
+    low: float
+    high: float
+
+    @classmethod
+    def of_scores(cls, values: Iterable[float]) -> "Scale":
+        """Up to 1, from the tenth below the lowest."""
+        return cls(max(floor(min(values, default=0) * 10 - 0.1) / 10, 0), 1)
+
+    @classmethod
+    def around(cls, values: Sequence[float]) -> "Scale":
+        low, high = floor(min(values) * 10 - 0.1) / 10, ceil(max(values) * 10 + 0.1) / 10
+        return cls(max(low, 0), min(high, 1))
+
+    def at(self, value: float) -> float:
+        """In percent of the way along."""
+        return round(100 * min(max((value - self.low) / (self.high - self.low), 0), 1), 2)
+
+
+@dataclass(frozen=True)
+class MetricRow:
+    name: str
+    metric: Metric
+    champion: float | None
+    scale: Scale
+    is_part: bool
+    """Whether it is one of the lesser metrics of a scorer."""
+
+
+def metric_figures(dossier: Dossier, scorecard: Scorecard) -> list[MetricRow]:
+    """Scores share one scale. Latency and cost each have their own."""
+    compared = dossier.comparison.metrics if dossier.comparison else {}
+    champion = {name: difference.baseline for name, difference in compared.items()}
+    extents = {name: list(_extent(metric, champion.get(name))) for name, metric in scorecard.metrics.items()}
+    shared = Scale.of_scores(value for name in extents if name not in RESOURCE_METRICS for value in extents[name])
+    parts = {name for stored in scorecard.scores for name in stored.metrics[1:]}
+    return [
+        MetricRow(
+            name,
+            metric,
+            champion.get(name),
+            Scale(0, 1.2 * max(extents[name], default=0) or 1) if name in RESOURCE_METRICS else shared,
+            name in parts,
+        )
+        for name, metric in scorecard.metrics.items()
+    ]
+
+
+@dataclass(frozen=True)
+class TrendLine:
+    name: str
+    points: list[tuple[float, Scorecard, Metric]]
+    """Each with its place along the line, in percent."""
+    threshold: float | None
+    scale: Scale
+
+
+def leading_metrics(plan: Plan) -> list[str]:
+    """Each scorer's own, and any further one that is gated."""
+    return list(dict.fromkeys([*(scorer.id for scorer in plan.scorers), *plan.gated]))
+
+
+def trend_figures(dossier: Dossier) -> Iterator[TrendLine]:
+    plan, cards = dossier.plan, dossier.trend
+    for name in leading_metrics(plan):
+        points = [
+            (round(100 * (index + 0.5) / len(cards), 2), card, card.metrics[name])
+            for index, card in enumerate(cards)
+            if name in card.metrics and card.metrics[name].median is not None
+        ]
+        if points:
+            threshold = plan.settings.thresholds.get(name)
+            ends = [(metric.median or 0) + side * metric.band for *_, metric in points for side in (-1, 1)]
+            yield TrendLine(name, points, threshold, Scale.around(ends if threshold is None else [*ends, threshold]))
+
+
+def _extent(metric: Metric, champion: float | None) -> Iterator[float]:
+    if metric.median is not None:
+        yield from (metric.median - metric.band, metric.median + metric.band, *(metric.interval or ()))
+    yield from (value for value in (metric.threshold, champion) if value is not None)

@@ -1,0 +1,77 @@
+"""The templates that the dashboard and the HTML report share, and that report."""
+
+import re
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import msgspec
+from markupsafe import Markup, escape
+
+from eco_eval.reports import figures, tables
+from eco_eval.reports.case_view import clipped, most_telling, view_case
+from eco_eval.reports.dossier import Dossier
+from eco_eval.reports.scorecard import facts
+from eco_eval.scorers.fields import as_text
+
+STYLE_SHEET = Path(__file__).with_name("templates") / "style.css"
+CASES_IN_FULL = 50
+
+
+@cache
+def templates(*packages: str) -> jinja2.Environment:
+    """The shared templates, and those in `packages`. Every value is escaped."""
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(name) for name in (*packages, "eco_eval.reports")]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals |= {"figures": figures, "tables": tables, "facts": facts}
+    environment.filters |= {
+        "shown": _shown,
+        "as_json": _as_json,
+        "as_line": as_text,
+        "quoted": _quoted,
+        "clipped": clipped,
+        "fmt": format,
+        "counted": lambda number, noun: f"{number:,} {noun}{'s' * (number != 1)}",
+        "moment": lambda at: f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
+        "sentence": lambda text: text[:1].upper() + text[1:],
+    }
+    return environment
+
+
+def html_report(dossier: Dossier) -> str:
+    """One file, with no script, that fetches nothing."""
+    names = most_telling(dossier)
+    return (
+        templates()
+        .get_template("report.html")
+        .render(
+            dossier=dossier,
+            style=STYLE_SHEET.read_text("utf-8"),
+            written=datetime.now(UTC),
+            missed=len(names),
+            views=[view_case(dossier, name) for name in names[:CASES_IN_FULL]],
+        )
+    )
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) else _as_json(value, wrap=True)
+
+
+def _as_json(value: Any, wrap: bool = False) -> str:
+    """With `wrap`, on several lines unless it is short."""
+    line = msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+    return msgspec.json.format(line, indent=2) if wrap and len(line) > 72 else line
+
+
+def _quoted(message: str) -> Markup:
+    """Messages put commands in backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))

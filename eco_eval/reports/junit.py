@@ -1,0 +1,65 @@
+"""The gate, the metrics and the cases as JUnit XML. It holds a failure exactly when the gate refuses."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from eco_eval.evaluation.records import Scorecard
+from eco_eval.reports.case_view import clipped, why_missed
+from eco_eval.reports.dossier import Dossier
+from eco_eval.reports.tables import metric_rows
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+class _Check(NamedTuple):
+    name: str
+    passed: bool
+    message: str
+    seconds: float = 0
+
+
+def junit_report(dossier: Dossier) -> str:
+    """What fell short while the gate allows the deploy is `skipped`, so that it shows and fails no build."""
+    assessment, gate = dossier.assessment, dossier.assessment.gate
+    shortfall = "skipped" if gate.allow_deploy else "error" if gate.decision == "unmeasured" else "failure"
+    verdict = "\n".join([assessment.headline, *gate.reasons[1:]])
+    suites: dict[str, Iterable[_Check]] = {"gate": [_Check("may ship", not gate.reasons, verdict)]}
+    if dossier.scorecard:
+        suites |= {"metrics": _metrics(dossier, dossier.scorecard), "cases": _cases(dossier, dossier.scorecard)}
+    root = ElementTree.Element("testsuites", name=f"{dossier.plan.name} {dossier.plan.candidate.key}")
+    for title, checks in suites.items():
+        suite = ElementTree.SubElement(root, "testsuite", name=(name := f"{dossier.plan.name}.{title}"))
+        for check in checks:
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=name, name=check.name, time=f"{check.seconds:.3f}"
+            )
+            if not check.passed:
+                ElementTree.SubElement(case, shortfall, message=clipped(check.message, 500)).text = clipped(
+                    check.message
+                )
+            elif check.message:
+                ElementTree.SubElement(case, "system-out").text = check.message
+    for element in (root, *root):
+        element.attrib |= {count: str(len(element.findall(f".//{tag}"))) for count, tag in _COUNTS.items()}
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{_NOT_XML.sub("�", ElementTree.tostring(root, "unicode"))}\n'
+
+
+def _metrics(dossier: Dossier, scorecard: Scorecard) -> Iterator[_Check]:
+    comparison = dossier.assessment.comparison
+    for row in metric_rows(scorecard):
+        name = row.pop("metric")
+        regressed = comparison is not None and name in comparison.regressions
+        passed = scorecard.metrics[name].verdict in (None, "pass", "within_noise") and not regressed
+        told = "; ".join(f"{column} {text}" for column, text in row.items() if text)
+        yield _Check(name, passed, told + "; regressed against the champion" * regressed)
+
+
+def _cases(dossier: Dossier, scorecard: Scorecard) -> Iterator[_Check]:
+    for result in dossier.results or ():
+        rate = scorecard.miss_rate[result.case.name]
+        message = f"missed on {rate:.0%} of replicates: {why_missed(dossier.plan, result)}" if rate else ""
+        yield _Check(result.case.name, not rate, message, sum(attempt.latency for attempt in result.attempts))

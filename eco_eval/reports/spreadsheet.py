@@ -1,0 +1,52 @@
+"""Every case and replicate as a row of CSV."""
+
+import csv
+import io
+from collections.abc import Iterator
+
+from eco_eval.reports.case_view import missed_metrics
+from eco_eval.reports.dossier import Dossier
+from eco_eval.scorers.fields import as_text
+
+FORMULA_STARTS = tuple("=+-@＝＋－＠")
+BYTE_ORDER_MARK = "\ufeff"
+"""Without it Excel does not read the file as UTF-8."""
+
+
+def csv_report(dossier: Dossier) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows([_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in _rows(dossier))
+    return BYTE_ORDER_MARK + text.getvalue()
+
+
+def _rows(dossier: Dossier) -> Iterator[list[object]]:
+    results = dossier.results
+    metrics = [name for stored in results.scorecard.scores for name in stored.metrics] if results else []
+    labels = list(dict.fromkeys(label for case in results.cases for label in case.labels)) if results else []
+    changes = {name: group for group in ("broken", "fixed") for name in dossier.groups.get(group, ())}
+    yield [
+        *("case", "replicate", "missed", "change"),
+        *(f"labels.{label}" for label in labels),
+        *("inputs", "expected", "output", "error", "latency", "cost"),
+        *(f"{column}.{metric}" for metric in metrics for column in ("score", "reason")),
+    ]
+    for result in results or ():
+        case = result.case
+        about = [
+            *(", ".join(case.label_values(label)) for label in labels),
+            as_text(case.inputs),
+            as_text(case.expected),
+        ]
+        for number, attempt in enumerate(result.attempts, 1):
+            missed = attempt.error is not None or bool(missed_metrics(dossier.plan, attempt.scores))
+            row = [case.name, number, int(missed), changes.get(case.name), *about]
+            row += [as_text(attempt.output), attempt.error, attempt.latency, attempt.cost]
+            for score in map(attempt.scores.__getitem__, metrics):
+                row += [score.value, score.reason if score.error is None else f"error: {score.error}"]
+            yield row
+
+
+def _inert(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+    return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) or text.startswith(("\t", "\r")) else text

@@ -1,0 +1,99 @@
+"""Saves the `evaluation` block of ecosystem.yaml for someone who may tune the measuring, and reach nothing new."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from eco_eval.errors import BadInput
+from eco_eval.files.location import update_location
+from eco_eval.files.text import decode
+from eco_eval.files.yaml_file import Location
+from eco_eval.golden.write import StaleEdit
+from eco_eval.judges import LOCAL_MODELS
+from eco_eval.scorers import SCORERS
+from eco_eval.secrets import VARIABLE
+from eco_eval.spec.config import EvaluationConfig
+from eco_eval.spec.ecosystem import MAX_CONFIG_BYTES, Ecosystem, load_ecosystem
+from eco_eval.store.digest import digest
+from eco_eval.web.workspace import Workspace
+from eco_eval.web.yaml_splice import with_block
+
+# Lists of what is harmless, so that a key or scorer added later stays locked until someone has thought about it.
+FREE_KEYS = frozenset(
+    {"replicates", "run_mode", "trajectory", "thresholds", "gate", "max_band", "max_error_rate", "slices"}
+    | {"cluster_by", "concurrency", "timeout", "max_cost", "shards", "online"}
+)
+FREE_JUDGE_KEYS = frozenset(
+    {"temperature", "max_tokens", "price", "requests_per_minute", "max_context_chars", "min_agreement"}
+)
+FREE_SCORERS = (
+    *("abstention", "categorical", "citation_resolves", "contains", "json_schema", "numeric_tolerance"),
+    *("ragas", "regex", "retrieval_hit", "rubric", "set_recall", "trajectory"),
+)
+LOCKED = "would name new code, a file, an endpoint or a variable, which the API may not. Edit the file itself."
+
+
+class EvaluationBlock(msgspec.Struct):
+    """The block as it is written in ecosystem.yaml."""
+
+    evaluation: dict[str, Any] | None
+    version: str
+
+
+def read_block(ecosystem: Ecosystem) -> EvaluationBlock:
+    block = ecosystem.source.data.get("evaluation")
+    return EvaluationBlock(block, digest(block))
+
+
+def save_block(
+    workspace: Workspace, ecosystem: Ecosystem, block: dict[str, Any], base_version: str | None
+) -> EvaluationBlock:
+    """The rest of the file, and the keys that do not change, stay as they were typed."""
+
+    def rewrite(content: bytes) -> bytes:
+        text = decode(content, ecosystem.source.name).replace("\r\n", "\n")
+        old = load_ecosystem(ecosystem.folder, text)
+        if base_version not in (None, version := read_block(old).version):
+            raise StaleEdit(f"The evaluation block is now version {version}. Reload it, and edit again.")
+        text = with_block(old.source, text, "evaluation", block)
+        if len(text.encode()) > MAX_CONFIG_BYTES // 2:
+            raise BadInput(f"evaluation: the file would be over {MAX_CONFIG_BYTES // 2:,} bytes. Shorten it.")
+        new = load_ecosystem(ecosystem.folder, text)
+        # Before compiling, which opens the files that the block names.
+        if locked := list(_locked(old.config.evaluation, new.config.evaluation)):
+            raise BadInput(new.source.fault(["evaluation", *where], LOCKED) for where in locked)
+        workspace.plan(new)
+        return (text.replace("\n", "\r\n") if b"\r\n" in content else text).encode()
+
+    update_location(ecosystem.source.name, MAX_CONFIG_BYTES, rewrite)
+    return EvaluationBlock(block, digest(block))
+
+
+def _locked(old: EvaluationConfig | None, new: EvaluationConfig | None) -> Iterator[Location]:
+    """Where `new` reaches for something that `old` does not."""
+    if not (old and new):
+        yield ["golden_set"]
+        return
+    for key, value in new:
+        if value != getattr(old, key) and key not in {*FREE_KEYS, "judge", "metrics"} and value is not None:
+            yield [key]
+    for key, value in new.judge:
+        # A model's name calls no new endpoint, unless the judge was local until now.
+        same_endpoint = key == "model" and (value in LOCAL_MODELS or old.judge.model not in LOCAL_MODELS)
+        if value != getattr(old.judge, key) and key not in FREE_JUDGE_KEYS and not same_endpoint:
+            yield ["judge", key]
+    for index, entry in enumerate(new.metrics):
+        if entry not in old.metrics and (key := _reaching_key(entry)):
+            yield ["metrics", index, key]
+    if new.run_mode != old.run_mode and VARIABLE.search(new.run_mode):
+        yield ["run_mode"]
+
+
+def _reaching_key(metric: dict[str, Any]) -> str | None:
+    if "python" in metric:
+        return "python"
+    if isinstance(metric.get("schema"), str):
+        return "schema"
+    # A scorer that does not exist is left for the compiler, which suggests one that does.
+    return "scorer" if str(metric.get("scorer")) in SCORERS.keys() - set(FREE_SCORERS) else None

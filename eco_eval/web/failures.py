@@ -1,0 +1,56 @@
+"""Errors as HTTP answers: JSON for the API, and a page for people."""
+
+import re
+from collections.abc import Mapping
+
+import msgspec
+from fastapi import Request
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from eco_eval.errors import BadInput, EcoEvalError, NotPromoted, NotStored
+from eco_eval.golden.write import StaleEdit
+from eco_eval.secrets import redact
+from eco_eval.web.rendering import page
+
+STATUSES = {StaleEdit: 409, NotPromoted: 409, BadInput: 422, NotStored: 404, EcoEvalError: 503}
+_FIELD_OF_FAULT = re.compile(r"\.yaml:\d+: (\S+): ")
+
+
+class Problem(msgspec.Struct):
+    """What went wrong, and the likely fix."""
+
+    detail: str
+    fields: list[str] = []
+    """The fields at fault, as dotted paths."""
+
+
+def is_api(request: Request) -> bool:
+    return str(request.scope["path"]).startswith(("/api/", "/openapi.json"))
+
+
+def failure_response(
+    request: Request,
+    status: int,
+    detail: str,
+    headers: Mapping[str, str] | None = None,
+    fields: list[str] | None = None,
+) -> Response:
+    detail = redact(detail).encode(errors="replace").decode()
+    if is_api(request):
+        return Response(msgspec.json.encode(Problem(detail, fields or [])), status, headers, "application/json")
+    return page(request, "error.html", status, status=status, detail=detail)
+
+
+def answer_failure(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return failure_response(request, error.status_code, error.detail, error.headers)
+    if isinstance(error, RequestValidationError):
+        # The value is never quoted: it may be a key pasted in by mistake.
+        faults = [(".".join(map(str, fault["loc"][1:])) or "body", fault["msg"]) for fault in error.errors()]
+        detail = "\n".join(f"{field}: {problem}" for field, problem in faults)
+        return failure_response(request, 422, detail, fields=[field for field, _ in faults])
+    status = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 500)
+    detail = str(error) if status != 500 else f"An unexpected {type(error).__name__}. The server's log has the details."
+    return failure_response(request, status, detail, fields=_FIELD_OF_FAULT.findall(detail))

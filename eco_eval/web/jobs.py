@@ -1,0 +1,86 @@
+"""Evaluations and promotions of the current candidate, as runs of its Dagster jobs."""
+
+import threading
+import time
+
+import msgspec
+
+from eco_eval.defs import naming
+from eco_eval.errors import CannotMeasure
+from eco_eval.evaluation.archive import Archive
+from eco_eval.evaluation.plan import Plan
+from eco_eval.progress import Task
+from eco_eval.promotion.policy import Promotion
+from eco_eval.secrets import redact
+from eco_eval.web.dagster_client import PARTITION_TAG, JobRun, State
+from eco_eval.web.workspace import Workspace
+
+PROMOTION_SECONDS = 600
+_LAUNCHING = threading.Lock()
+
+
+class RunStatus(msgspec.Struct):
+    """The current candidate's run that is under way, or else its last."""
+
+    state: State
+    """`finished` says that it was measured. The gate says whether it may ship."""
+    candidate: str
+    scorecard_present: bool
+    evaluation: str | None
+    """The candidate's newest."""
+    run_id: str | None = None
+    run_url: str | None = None
+    progress: Task | None = None
+    error: str | None = None
+
+
+def launch_evaluation(workspace: Workspace, plan: Plan, replicates: int | None, max_cases: int | None) -> RunStatus:
+    """While a run of this candidate is queued or running, whoever launched it, that run is the answer."""
+    with _LAUNCHING:
+        run = _current_run(workspace, plan)
+        if not (run and run.is_active):
+            tags = {naming.REPLICATES_TAG: replicates, naming.MAX_CASES_TAG: max_cases}
+            run = workspace.dagster.launch(plan.name, "eval", plan.candidate.key, tags)
+    return _status(workspace, plan, run)
+
+
+def cancel_evaluation(workspace: Workspace, plan: Plan) -> RunStatus:
+    if (run := _current_run(workspace, plan)) and run.is_active:
+        workspace.dagster.cancel(run.id)
+    return evaluation_status(workspace, plan)
+
+
+def evaluation_status(workspace: Workspace, plan: Plan) -> RunStatus:
+    return _status(workspace, plan, _current_run(workspace, plan))
+
+
+def run_promotion(workspace: Workspace, plan: Plan, to: str, override: str | None) -> Promotion:
+    """Launch the job, and wait for its outcome."""
+    dagster, deadline = workspace.dagster, time.monotonic() + PROMOTION_SECONDS
+    run = dagster.launch(plan.name, "promote", plan.candidate.key, {naming.AIM_TAG: to, naming.OVERRIDE_TAG: override})
+    while (run := dagster.run(run.id)).is_active:
+        if time.monotonic() > deadline:
+            raise CannotMeasure(f"The promotion is still {run.state}. Follow it at {dagster.url}/runs/{run.id}")
+        time.sleep(0.5)
+    if outcome := workspace.store.find(naming.outcome_key(plan.name, run.id), Promotion):
+        return outcome
+    raise CannotMeasure(f"The promotion did not finish: {dagster.failure(run.id)}")
+
+
+def _current_run(workspace: Workspace, plan: Plan) -> JobRun | None:
+    runs = workspace.dagster.recent_runs(plan.name, "eval")
+    own = [run for run in runs if run.tags.get(PARTITION_TAG, "").endswith(f"-{plan.candidate.hash}")]
+    return max(own, key=lambda run: run.is_active, default=None)
+
+
+def _status(workspace: Workspace, plan: Plan, run: JobRun | None) -> RunStatus:
+    evaluation = next(iter(Archive(workspace.store, plan.name).evaluation_ids(plan.candidate.hash)), None)
+    status = RunStatus(run.state if run else "idle", plan.candidate.key, evaluation is not None, evaluation)
+    if run:
+        status.run_id, status.run_url = run.id, f"{workspace.dagster.url}/runs/{run.id}"
+        if run.state == "running":
+            status.progress = workspace.store.find(naming.progress_key(plan.name, run.id), Task)
+        elif run.state == "failed":
+            failure = workspace.dagster.failure(run.id)
+            status.state, status.error = ("failed", redact(failure)) if failure else ("finished", None)
+    return status

@@ -1,0 +1,79 @@
+"""The scorecard, the case browser and the settings."""
+
+from fastapi import APIRouter, HTTPException, Request, Response
+
+from eco_eval.errors import RegistryError
+from eco_eval.evaluation.compile import conventional_fields
+from eco_eval.evaluation.gate import decide
+from eco_eval.evaluation.plan import Plan
+from eco_eval.evaluation.records import RESOURCE_METRICS, Finding
+from eco_eval.files.yaml_file import dump_yaml
+from eco_eval.reports.case_view import view_case
+from eco_eval.reports.dossier import Dossier, open_dossier
+from eco_eval.web import rendering
+from eco_eval.web.case_index import Page, Show, evaluated_index, grouped_cases
+from eco_eval.web.evaluation_block import read_block
+from eco_eval.web.workspace import Chosen, Planned, Served, Workspace
+
+router = APIRouter(prefix="/ecosystems/{id}")
+
+
+@router.get("")
+def scorecard(request: Request, workspace: Served, ecosystem: Chosen, evaluation: str | None = None) -> Response:
+    if ecosystem.config.evaluation is None:
+        return rendering.page(request, "opted_out.html", assessment=workspace.assess(ecosystem))
+    dossier = dossier_to_show(workspace, workspace.plan(ecosystem), evaluation)
+    newest = next(iter(dossier.archive.evaluation_ids(dossier.plan.candidate.hash)), None)
+    return rendering.page(request, "scorecard.html", dossier=dossier, newest=newest)
+
+
+@router.get("/cases")
+def cases(
+    request: Request,
+    workspace: Served,
+    plan: Planned,
+    evaluation: str | None = None,
+    show: Show = "all",
+    label: str | None = None,
+    q: str | None = None,
+    page: int = 1,
+    case: str | None = None,
+) -> Response:
+    dossier = dossier_to_show(workspace, plan, evaluation)
+    groups = grouped_cases(dossier, label, q)
+    listed = Page.of(groups.get(show, []), page)
+    name = case or next((each.name for each in listed.items), None)
+    view = view_case(dossier, name) if name else None
+    if case and not view:
+        raise HTTPException(404, f"This evaluation has no case {case!r}.")
+    return rendering.page(
+        request,
+        "cases.html",
+        dossier=dossier,
+        show=show,
+        counts={group: len(members) for group, members in groups.items()},
+        changes={name: group for group in ("broken", "fixed") for name in dossier.groups.get(group, ())},
+        labels=evaluated_index(dossier).labels,
+        fields=conventional_fields(plan.scorers),
+        listed=listed,
+        view=view,
+    )
+
+
+@router.get("/settings")
+def settings(request: Request, plan: Planned) -> Response:
+    block = read_block(plan.ecosystem)
+    written = dump_yaml({"evaluation": block.evaluation})
+    return rendering.page(request, "settings.html", plan=plan, block=block, written=written, ceilings=RESOURCE_METRICS)
+
+
+def dossier_to_show(workspace: Workspace, plan: Plan, evaluation: str | None = None) -> Dossier:
+    """Under a verdict that is never better than the gate's, the most useful evaluation there is."""
+    try:
+        assessment = workspace.gate(plan)
+    except RegistryError as error:
+        assessment = decide("block", [Finding("unmeasured", str(error))])
+    dossier = open_dossier(plan, workspace.store, assessment, evaluation or None)
+    if dossier.scorecard is None and dossier.trend:
+        return open_dossier(plan, workspace.store, assessment, dossier.trend[-1].evaluation)
+    return dossier

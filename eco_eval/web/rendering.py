@@ -1,0 +1,38 @@
+"""Renders the dashboard's pages, with what all of them need."""
+
+from functools import partial
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from fastapi import Request
+from starlette.responses import HTMLResponse
+
+from eco_eval.defs.naming import job_name
+from eco_eval.reports.html import templates
+from eco_eval.web.dagster_client import LOCATION
+
+
+def page(request: Request, template: str, code: int = 200, /, **context: Any) -> HTMLResponse:
+    workspace, id = request.app.state.workspace, request.path_params.get("id")
+    shared = {
+        "id": id,
+        "here": page_of(id) if id else None,
+        "api": f"/api{page_of(id)}" if id else None,
+        "path": request.scope["path"],
+        "query": request.query_params,
+        "link": partial(_with_query, request),
+        "page_of": page_of,
+        "dagster_url": workspace.dagster.url,
+        "job_url": lambda job: f"{workspace.dagster.url}/locations/{LOCATION}/jobs/{job_name(id or '', job)}",
+        "mlflow_url": workspace.mlflow_url,
+    }
+    return HTMLResponse(templates("eco_eval.web").get_template(template).render(shared | context), code)
+
+
+def page_of(id: str) -> str:
+    return f"/ecosystems/{quote(id, safe='')}"
+
+
+def _with_query(request: Request, **changes: object) -> str:
+    """This page's query with some of it changed. None removes a key."""
+    return "?" + urlencode({key: value for key, value in {**request.query_params, **changes}.items() if value})

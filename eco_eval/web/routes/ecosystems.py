@@ -1,0 +1,80 @@
+"""Ecosystems, their verdicts and their settings."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from fastapi import Query, Response
+
+from eco_eval.evaluation.records import Assessment
+from eco_eval.reports.dossier import open_dossier
+from eco_eval.reports.formats import FORMATS
+from eco_eval.web.evaluation_block import EvaluationBlock, read_block, save_block
+from eco_eval.web.failures import Problem
+from eco_eval.web.glance import Glance, glances
+from eco_eval.web.routes.contract import Body, answer, api_router, reply
+from eco_eval.web.workspace import Chosen, Planned, Served
+
+router = api_router("Ecosystems")
+
+
+class BlockEdit(Body):
+    evaluation: dict[str, Any]
+    """The whole block, as in ecosystem.yaml."""
+    base_version: str | None = None
+    """The version that was read. If the block has changed since, nothing is saved."""
+
+
+@router.get("", responses={200: answer(list[Glance])})
+def list_ecosystems(workspace: Served) -> Response:
+    """Every ecosystem's gate, champion and drift."""
+    return reply(glances(workspace))
+
+
+@router.get("/{id}", responses={200: answer(Assessment)})
+def read_scorecard(
+    workspace: Served,
+    ecosystem: Chosen,
+    artifact: Annotated[Literal["scorecard"], Query(description="What to read.")] = "scorecard",
+) -> Response:
+    """The current candidate's scorecard and gate. With only a preview, the scorecard is that; with nothing, null."""
+    if ecosystem.config.evaluation is None:
+        return reply(workspace.assess(ecosystem))
+    plan = workspace.plan(ecosystem)
+    dossier = open_dossier(plan, workspace.store, workspace.gate(plan))
+    return reply(msgspec.structs.replace(dossier.assessment, scorecard=dossier.scorecard))
+
+
+@router.get(
+    "/{id}/deploy-check",
+    responses={200: answer(Assessment, "It may deploy."), 409: answer(Assessment, "The gate refuses.")},
+)
+def check_deploy(workspace: Served, ecosystem: Chosen) -> Response:
+    """May the current candidate deploy? The answer of `eco-eval gate`."""
+    assessment = workspace.assess(ecosystem)
+    return reply(assessment, 200 if assessment.gate.allow_deploy else 409)
+
+
+@router.get("/{id}/evaluation", responses={200: answer(EvaluationBlock)})
+def read_evaluation_block(ecosystem: Chosen) -> Response:
+    """The `evaluation` block, with its version."""
+    return reply(read_block(ecosystem))
+
+
+@router.put("/{id}/evaluation", responses={200: answer(EvaluationBlock), 409: answer(Problem, "It has changed since.")})
+def save_evaluation_block(workspace: Served, ecosystem: Chosen, edit: BlockEdit) -> Response:
+    """Save the `evaluation` block. It cannot name new code, commands, files, endpoints or variables."""
+    return reply(save_block(workspace, ecosystem, edit.evaluation, edit.base_version))
+
+
+@router.get(
+    "/{id}/report",
+    response_class=Response,
+    responses={200: {"content": {format.media_type: {} for format in FORMATS.values()}}},
+)
+def download_report(
+    workspace: Served, plan: Planned, format: Literal["html", "markdown", "junit", "csv"] = "html"
+) -> Response:
+    """The file that `eco-eval report` writes."""
+    render, media_type, suffixes = FORMATS[format]
+    headers = {"Content-Disposition": f'attachment; filename="{plan.name}-{plan.candidate.key}{suffixes[0]}"'}
+    return Response(render(open_dossier(plan, workspace.store, workspace.gate(plan))), 200, headers, media_type)

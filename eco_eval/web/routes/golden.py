@@ -1,0 +1,133 @@
+"""The golden set, and the cases proposed for it."""
+
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal
+
+import msgspec
+from fastapi import Form, Response, UploadFile
+from pydantic import Field
+
+from eco_eval.errors import BadInput
+from eco_eval.golden.case import Case, list_versions
+from eco_eval.golden.read import parse_golden_set
+from eco_eval.monitoring import proposals
+from eco_eval.monitoring.records import Accepted, Proposal
+from eco_eval.web.case_index import Page, golden_index
+from eco_eval.web.failures import Problem
+from eco_eval.web.golden_edits import GoldenVersion, edited, labelled, save_cases
+from eco_eval.web.routes.contract import Body, answer, api_router, reply
+from eco_eval.web.routes.runs import Label, Words
+from eco_eval.web.workspace import Chosen, Planned, Served
+
+router = api_router("Golden set")
+SAVED: dict[int | str, Any] = {200: answer(GoldenVersion), 409: answer(Problem, "It has changed since base_version.")}
+
+
+class CaseBody(Body):
+    name: str
+    inputs: dict[str, Any]
+    expected: dict[str, Any] = {}
+    labels: dict[str, Any] = {}
+
+    def as_case(self) -> Case:
+        return Case(**dict(self))
+
+
+class Labelling(Body):
+    cases: list[str] = Field(min_length=1)
+    name: str = Field(min_length=1)
+    value: Any
+    """Null or "" takes the label away."""
+
+
+class GoldenEdit(Body):
+    base_version: str
+    """The version that was read. If the set has changed since, nothing is saved."""
+    add: list[CaseBody] = []
+    update: dict[str, CaseBody] = {}
+    """By the case's present name."""
+    remove: list[str] = []
+    label: Labelling | None = None
+
+
+class Acceptance(Body):
+    answer: str | None = None
+    """The right answer."""
+    abstain: bool = False
+    """The system should decline to answer."""
+    use_output: bool = False
+    """Someone has checked that the system's own answer was right."""
+    question: str | None = None
+    """The question, reworded."""
+    expected: dict[str, Any] = {}
+    """Further expected fields."""
+    inputs: dict[str, Any] = {}
+    """Further inputs."""
+
+
+class GoldenPage(msgspec.Struct):
+    """Cases of the golden set, in the file's order."""
+
+    version: str
+    versions: list[str]
+    """Every version that is kept."""
+    total: int
+    cases: list[Case]
+
+
+@router.get("/{id}/golden", responses={200: answer(GoldenPage)})
+def read_cases(
+    workspace: Served, plan: Planned, label: Label = None, q: Words = None, page: int | None = None
+) -> Response:
+    """The golden cases: all that match, or with `page`, 50 of them."""
+    cases, versions = golden_index(plan.golden).select(label, q), list_versions(workspace.store, plan.name)
+    shown = cases if page is None else Page.of(cases, page).items
+    return reply(GoldenPage(plan.golden.version, versions, len(cases), list(shown)))
+
+
+@router.patch("/{id}/golden", responses=SAVED)
+def edit_cases(workspace: Served, plan: Planned, edit: GoldenEdit) -> Response:
+    """Add, update, remove and label cases, all or nothing, in the golden set's own file."""
+    add, update = [case.as_case() for case in edit.add], {name: case.as_case() for name, case in edit.update.items()}
+
+    def change(cases: list[Case]) -> list[Case]:
+        cases = edited(cases, add, update, edit.remove)
+        return labelled(cases, edit.label.cases, edit.label.name, edit.label.value) if edit.label else cases
+
+    return reply(save_cases(workspace.store, plan, edit.base_version, change))
+
+
+@router.post("/{id}/golden/upload", responses=SAVED)
+def upload_cases(
+    workspace: Served,
+    plan: Planned,
+    file: UploadFile,
+    mode: Annotated[Literal["add", "replace"], Form()] = "add",
+    base_version: Annotated[str | None, Form(description="Needed to replace.")] = None,
+) -> Response:
+    """Add a file's cases, or replace all by them. JSONL, JSON, YAML, CSV, TSV or xlsx, up to 64 MiB."""
+    name = PurePosixPath(file.filename or "").name
+    if name.lower().endswith(".gz"):
+        raise BadInput(f"{name}: an upload cannot be compressed. Unzip it first.")
+    if mode == "replace" and base_version is None:
+        raise BadInput("base_version: is needed to replace the cases, so that nobody's edit is overwritten unseen.")
+    uploaded = parse_golden_set(file.file.read(), name, plan.ecosystem.config.inputs).cases
+    return reply(save_cases(workspace.store, plan, base_version, lambda old: (old if mode == "add" else []) + uploaded))
+
+
+@router.get("/{id}/golden/proposed", responses={200: answer(list[Proposal])})
+def read_proposed_cases(workspace: Served, ecosystem: Chosen) -> Response:
+    """The questions that production flagged, the commonest first."""
+    return reply(proposals.list_proposals(workspace.store, ecosystem.name))
+
+
+@router.post("/{id}/golden/proposed/{proposal}/accept", responses={200: answer(Accepted)})
+def accept_proposed_case(workspace: Served, ecosystem: Chosen, proposal: str, truth: Acceptance) -> Response:
+    """Add a proposed case to the golden set. It needs `answer`, `abstain`, `use_output` or `expected`."""
+    return reply(proposals.accept(workspace.store, ecosystem, proposal, **dict(truth)))
+
+
+@router.post("/{id}/golden/proposed/{proposal}/dismiss", responses={200: answer(Proposal)})
+def dismiss_proposed_case(workspace: Served, ecosystem: Chosen, proposal: str) -> Response:
+    """It is not proposed again."""
+    return reply(proposals.dismiss(workspace.store, ecosystem.name, proposal))

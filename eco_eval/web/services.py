@@ -1,0 +1,102 @@
+"""Dagster and the MLflow UI as child processes, always on loopback."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import httpx2
+
+from eco_eval.defs.instance import dagster_home, open_instance
+from eco_eval.errors import CannotMeasure
+from eco_eval.files.yaml_file import dump_yaml
+from eco_eval.promotion.mlflow_access import open_mlflow, tracking_uri
+from eco_eval.secrets import redact
+from eco_eval.store import home
+from eco_eval.store.local import write_atomically
+from eco_eval.web.dagster_client import LOCATION
+from eco_eval.web.guards import TOKEN_VARIABLE
+
+LOOPBACK = "127.0.0.1"
+SECONDS_TO_STOP = 20
+
+
+class Service:
+    """A Python module, run in a process group of its own so that all it starts can be stopped."""
+
+    def __init__(self, name: str, health_url: str, arguments: Sequence[str], settings: Mapping[str, str]) -> None:
+        self.name, self.health_url, self.log = name, health_url, home() / "logs" / f"{name.lower()}.log"
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        with self.log.open("wb") as log:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", *arguments],
+                env={key: value for key, value in os.environ.items() if key != TOKEN_VARIABLE} | dict(settings),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def is_ready(self) -> bool:
+        self.require_alive()
+        try:
+            return httpx2.get(self.health_url, trust_env=False).is_success
+        except httpx2.HTTPError:
+            return False
+
+    def require_alive(self) -> None:
+        if self._process.poll() is not None:
+            ending = "\n".join(self.log.read_text(errors="replace").splitlines()[-12:])
+            raise CannotMeasure(f"{self.name} has stopped. The end of {self.log}:\n{redact(ending)}")
+
+    def ask_to_stop(self) -> None:
+        self._process.terminate()
+
+    def finish(self, deadline: float) -> None:
+        """Whatever is left of its group at the deadline, or once it has gone itself, is killed."""
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(max(deadline - time.monotonic(), 0))
+        with suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+
+
+def stop_all(services: Sequence[Service]) -> None:
+    deadline = time.monotonic() + SECONDS_TO_STOP
+    for service in services:
+        service.ask_to_stop()
+    for service in services:
+        service.finish(deadline)
+
+
+def start_dagster(root: Path, port: int) -> Service:
+    """The web server, the daemon, and the code location that both use."""
+    open_instance().dispose()
+    workspace = home() / "workspace.yaml"
+    module = {"module_name": "eco_eval.definitions", "location_name": LOCATION, "working_directory": str(home())}
+    write_atomically(workspace, dump_yaml({"load_from": [{"python_module": module}]}).encode())
+    return Service(
+        "Dagster",
+        f"http://{LOOPBACK}:{port}/server_info",
+        ["dagster", "dev", "--host", LOOPBACK, "--port", str(port), "--workspace", str(workspace)],
+        {"DAGSTER_HOME": str(dagster_home()), "ECO_EVAL_HOME": str(home()), "ECO_EVAL_ECOSYSTEMS": str(root)},
+    )
+
+
+def start_mlflow(port: int) -> Service:
+    with open_mlflow():  # creates the database, which two processes must not do at once
+        pass
+    return Service(
+        "MLflow",
+        f"http://{LOOPBACK}:{port}/health",
+        [
+            *("mlflow", "server", "--host", LOOPBACK, "--port", str(port), "--workers", "1"),
+            *("--no-serve-artifacts", "--default-artifact-root", (home() / "mlflow-artifacts").as_uri()),
+        ],
+        # The URI may hold a password, which a command line would show to every user of the machine.
+        {"MLFLOW_BACKEND_STORE_URI": tracking_uri(), "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+    )

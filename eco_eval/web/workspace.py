@@ -1,0 +1,100 @@
+"""The ecosystems that the web app serves. Nothing here loads users' code, or remembers a verdict."""
+
+import hashlib
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request
+from fastapi import Path as InPath
+
+from eco_eval.api.evaluate import gate_on
+from eco_eval.errors import BadInput, EcoEvalError
+from eco_eval.evaluation.compile import compile_plan
+from eco_eval.evaluation.gate import decide
+from eco_eval.evaluation.plan import Plan
+from eco_eval.evaluation.records import Assessment
+from eco_eval.files.location import read_location
+from eco_eval.files.rows import MAX_FILE_BYTES
+from eco_eval.golden.case import GoldenSet
+from eco_eval.golden.read import parse_golden_set
+from eco_eval.spec.ecosystem import Ecosystem, find_ecosystems
+from eco_eval.store import open_store
+from eco_eval.web.dagster_client import DagsterClient
+
+MLFLOW_TURN = threading.Lock()
+"""MLflow's state is global, so threads take turns with it."""
+
+
+class Workspace:
+    """Every request reads the files again. Only the parsing of a golden set is spared, while its bytes are the same."""
+
+    def __init__(self, root: Path, dagster_url: str, mlflow_url: str) -> None:
+        self.root, self.store = root, open_store()
+        self.dagster, self.mlflow_url = DagsterClient(dagster_url, root), mlflow_url
+        self._parsed: dict[str, tuple[object, GoldenSet]] = {}
+
+    def ecosystems(self) -> list[tuple[str, Ecosystem | BadInput]]:
+        """By id: its name, or its folder's when the config cannot be read."""
+        found = find_ecosystems(self.root).items()
+        return [(folder.name if isinstance(each, BadInput) else each.name, each) for folder, each in found]
+
+    def find(self, id: str) -> Ecosystem | BadInput:
+        """An id is only ever looked up among those found, so it never becomes a path."""
+        matches = [each for name, each in self.ecosystems() if name == id]
+        if not matches:
+            raise HTTPException(404, f"There is no ecosystem {id!r} in {self.root}.")
+        return min(matches, key=lambda each: isinstance(each, BadInput))
+
+    def plan(self, ecosystem: Ecosystem) -> Plan:
+        return compile_plan(ecosystem, verify=False, read=self._read_cases)
+
+    def gate(self, plan: Plan) -> Assessment:
+        with MLFLOW_TURN:
+            return gate_on(plan, self.store)
+
+    def assess(self, ecosystem: Ecosystem) -> Assessment:
+        """What `eco-eval gate` answers."""
+        return self.gate(self.plan(ecosystem)) if ecosystem.config.evaluation else decide("off", [])
+
+    def warm_up(self) -> None:
+        """Pay for the imports and the parsing before the first visitor does."""
+        for _, found in self.ecosystems():
+            with suppress(EcoEvalError):
+                if isinstance(found, Ecosystem):
+                    self.assess(found)
+
+    def _read_cases(self, location: str, types: Mapping[str, str]) -> GoldenSet:
+        # By content: a file's time and size can outlive an edit, and with them a "yes" that no longer holds.
+        content = read_location(location, MAX_FILE_BYTES)
+        state, known = (hashlib.sha256(content).digest(), dict(types)), self._parsed.get(location)
+        if not known or known[0] != state:
+            known = self._parsed[location] = state, parse_golden_set(content, location, types)
+        return known[1]
+
+
+def _workspace(request: Request) -> Workspace:
+    workspace: Workspace = request.app.state.workspace
+    return workspace
+
+
+Served = Annotated[Workspace, Depends(_workspace)]
+Id = Annotated[str, InPath(description="The ecosystem's name.")]
+
+
+def _ecosystem(workspace: Served, id: Id) -> Ecosystem:
+    if isinstance(found := workspace.find(id), BadInput):
+        raise found
+    return found
+
+
+Chosen = Annotated[Ecosystem, Depends(_ecosystem)]
+
+
+def _plan(workspace: Served, ecosystem: Chosen) -> Plan:
+    return workspace.plan(ecosystem)
+
+
+Planned = Annotated[Plan, Depends(_plan)]
