@@ -1,13 +1,16 @@
 """Runs an evaluation from this process, with its steps on the workers."""
 
 from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 import dagster as dg
 
+from eco_eval import errors
 from eco_eval.defs import evaluation, naming
 from eco_eval.defs.resources import RESOURCES
-from eco_eval.errors import BadInput, CannotMeasure
-from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
+from eco_eval.progress import track
+from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import store_url
 
 
@@ -19,29 +22,26 @@ def evaluation_job(folder: str) -> dg.JobDefinition:
 
 
 def evaluate_on_workers(
-    instance: dg.DagsterInstance, ecosystem: Ecosystem, candidate: str, tags: Mapping[str, str]
-) -> dg.DagsterRun:
-    """Wait for the job. A closed gate is an answer, which the caller reads from the store; a step's error is raised."""
-    instance.add_dynamic_partitions(naming.candidates_name(ecosystem.name), [candidate])
+    instance: dg.DagsterInstance, folder: Path, run_config: Mapping[str, Any], tags: Mapping[str, str]
+) -> str:
+    """Wait for the job, and give its run id. A closed gate is an answer; a step's error is raised here again."""
     job = dg.build_reconstructable_job(
-        __name__,
-        evaluation_job.__name__,
-        (str(ecosystem.folder),),
-        reconstructor_working_directory=str(ecosystem.folder),
+        __name__, evaluation_job.__name__, (str(folder),), reconstructor_working_directory=str(folder)
     )
-    run_config = {
-        "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
-        "resources": {"eco_store": {"config": {"url": store_url()}}},
-    }
-    with dg.execute_job(job, instance, run_config=run_config, tags={**tags, "dagster/partition": candidate}) as result:
-        errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
-        for error in filter(None, errors):
-            if error.cls_name != "DagsterAssetCheckFailedError":
-                cause = error.cause or error
-                kind = BadInput if cause.cls_name == BadInput.__name__ else CannotMeasure
-                raise kind(cause.message.partition(": ")[2].strip())
-        if not (result.success or errors):
-            raise CannotMeasure(f"The workers did not finish run {result.run_id}. The Dagster UI has its log.")
-        finished = instance.get_run_by_id(result.run_id)
-    assert finished is not None
-    return finished
+    run_config = {**run_config, "resources": {"eco_store": {"config": {"url": store_url()}}}}
+    with track("Waiting for the workers"), dg.execute_job(job, instance, run_config=run_config, tags=tags) as result:
+        failures = [getattr(event.event_specific_data, "error", None) for event in result.all_events]
+        for failure in filter(None, failures):
+            if failure.cls_name != "DagsterAssetCheckFailedError":
+                raise _as_raised(failure.cause or failure)
+        if not (result.success or any(failures)):
+            raise errors.CannotMeasure(f"The workers did not finish run {result.run_id}. The Dagster UI has its log.")
+        return result.run_id
+
+
+def _as_raised(failure: Any) -> errors.EcoEvalError:
+    """Only a class name and a message come back from a worker."""
+    kind = getattr(errors, failure.cls_name or "", None)
+    if isinstance(kind, type) and issubclass(kind, errors.EcoEvalError):
+        return kind(failure.message.partition(": ")[2].strip())
+    return errors.CannotMeasure(f"The workers or their broker failed: {failure.message.strip()}")

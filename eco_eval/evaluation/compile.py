@@ -12,7 +12,7 @@ from eco_eval.evaluation.plan import Plan
 from eco_eval.evaluation.records import RESOURCE_METRICS
 from eco_eval.files.yaml_file import Location
 from eco_eval.golden.case import GoldenSet
-from eco_eval.golden.read import read_golden_set
+from eco_eval.golden.read import ReadCases, read_golden_set
 from eco_eval.judges import LOCAL_MODELS
 from eco_eval.scorers import SCORERS
 from eco_eval.scorers.abstention import Abstention
@@ -25,7 +25,7 @@ from eco_eval.targets import TARGETS
 from eco_eval.targets.base import Target
 
 
-def compile_plan(ecosystem: Ecosystem, *, verify: bool = True) -> Plan:
+def compile_plan(ecosystem: Ecosystem, *, verify: bool = True, read: ReadCases = read_golden_set) -> Plan:
     """Without `verify` no case is checked and no user code is loaded: enough to name the candidate, not to score."""
     settings = ecosystem.config.evaluation
     if settings is None:
@@ -34,8 +34,8 @@ def compile_plan(ecosystem: Ecosystem, *, verify: bool = True) -> Plan:
         )
     compiler = _Compiler(ecosystem, settings)
     target, scorers = compiler.target(), compiler.scorers()
-    golden = compiler.cases(settings.golden_set)
-    smoke = compiler.cases(settings.smoke_set) if settings.smoke_set else None
+    golden = compiler.cases(settings.golden_set, read)
+    smoke = compiler.cases(settings.smoke_set, read) if settings.smoke_set else None
     if golden:
         scorers += compiler.implied_scorers(scorers, golden)
     if len(scorers) >= len(settings.metrics):
@@ -93,9 +93,9 @@ class _Compiler:
             return compile_target(self.ecosystem)
         return None
 
-    def cases(self, path: str) -> GoldenSet | None:
+    def cases(self, path: str, read: ReadCases) -> GoldenSet | None:
         with self._collecting():
-            return read_golden_set(self.ecosystem.locate(path), self.ecosystem.config.inputs)
+            return read(self.ecosystem.locate(path), self.ecosystem.config.inputs)
         return None
 
     def scorers(self) -> list[Scorer]:

@@ -11,7 +11,7 @@ import yaml
 from eco_eval.errors import BadInput
 from eco_eval.files.json_value import check_value, parse_json
 from eco_eval.files.text import decode
-from eco_eval.files.yaml_file import MAX_DEPTH, YamlFile
+from eco_eval.files.yaml_file import TOO_DEEP, YamlFile
 from eco_eval.store.size import too_large
 
 MAX_ROW_BYTES = 8 * 2**20
@@ -21,7 +21,9 @@ Reject = Callable[[int, str], None]
 Numbered = Iterator[tuple[int, Any]]
 
 
-def json_lines(stream: IO[bytes], name: str, limit: int, reject: Reject) -> Numbered:
+def json_lines(
+    stream: IO[bytes], name: str, limit: int, reject: Reject, parse: Callable[[bytes], Any] = parse_json
+) -> Numbered:
     """One value a line, holding only that line in memory."""
     number = size = 0
     starts_line = True
@@ -38,7 +40,7 @@ def json_lines(stream: IO[bytes], name: str, limit: int, reject: Reject) -> Numb
         # Files that were joined together have a byte-order mark on later lines too.
         elif line := line.removeprefix(codecs.BOM_UTF8).strip():
             try:
-                yield number, parse_json(line)
+                yield number, parse(line)
             except ValueError as error:
                 if number == 1 and line[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
                     raise BadInput(f"{name}:1: {error}") from None
@@ -59,7 +61,7 @@ def json_items(content: bytes, name: str, reject: Reject, other_keys: list[str])
     except msgspec.ValidationError as error:
         raise _not_a_list(name) from error
     except RecursionError:
-        raise BadInput(f"{name}: nested more than {MAX_DEPTH} levels deep. Flatten it.") from None
+        raise BadInput(f"{name}: {TOO_DEEP}") from None
     except (msgspec.DecodeError, ValueError) as error:
         raise BadInput(_malformed(content, name, str(error))) from error
     line, counted, position = 1, 0, 0

@@ -5,10 +5,9 @@ import re
 
 import jiter
 
-from eco_eval.files.yaml_file import MAX_DEPTH
+from eco_eval.files.yaml_file import MAX_DEPTH, TOO_DEEP
 
-_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it."
-_MAY_OVERFLOW = re.compile(rb"[eE]\+?[0-9]{3}")
+_OUTLINE = bytes.maketrans(b"123456789+E[", b"0000000000e{")
 
 
 def parse_json(content: bytes) -> object:
@@ -17,7 +16,9 @@ def parse_json(content: bytes) -> object:
         value = jiter.from_json(content, allow_inf_nan=False, catch_duplicate_keys=True, cache_mode="keys")
     except ValueError as error:
         raise ValueError(_explain(content, str(error))) from None
-    if content.count(b"[") + content.count(b"{") > MAX_DEPTH or _MAY_OVERFLOW.search(content):
+    # Walking a value costs more than parsing it, so only one with many brackets or a long exponent is walked.
+    outline = content.translate(_OUTLINE)
+    if outline.count(b"{") > MAX_DEPTH or b"0e000" in outline:
         check_value(value)
     return value
 
@@ -26,7 +27,7 @@ def check_value(value: object, depth: int = 0) -> None:
     """Raise a `ValueError` unless JSON can hold the value as it is."""
     if isinstance(value, dict | list):
         if depth >= MAX_DEPTH:
-            raise ValueError(_TOO_DEEP)
+            raise ValueError(TOO_DEEP)
         if isinstance(value, dict) and not all(isinstance(key, str) for key in value):
             raise ValueError("has a key that is not text. Quote it.")
         for item in value.values() if isinstance(value, dict) else value:
@@ -41,7 +42,7 @@ def _explain(content: bytes, error: str) -> str:
     if repeated := re.match(r"Detected duplicate key (.*) at line", error):
         return f"the key {repeated[1][:60]} is repeated. Keep one."
     if error.startswith("recursion limit"):
-        return _TOO_DEEP
+        return TOO_DEEP
     try:
         check_value(jiter.from_json(content))
     except ValueError as lenient:

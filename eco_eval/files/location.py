@@ -1,8 +1,6 @@
 """A user's file or folder, named by a local path or an s3:// URL."""
 
 import io
-import shutil
-import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
@@ -10,6 +8,7 @@ from typing import BinaryIO
 from eco_eval.errors import BadInput, NotStored
 from eco_eval.files.text import open_file
 from eco_eval.store import open_store
+from eco_eval.store.local import write_atomically
 from eco_eval.store.s3_bucket import Bucket, Object, split_url
 
 
@@ -58,17 +57,8 @@ def write_location(location: str, content: bytes) -> None:
     if is_s3(location):
         bucket, key = _object_at(location)
         return bucket.put(key, content)
-    path = Path(location).resolve()
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(content)
-            if path.exists():
-                shutil.copymode(path, draft)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_atomically(Path(location).resolve(), content)
     except OSError as error:
         raise _unwritable(location, error) from error
 

@@ -4,9 +4,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 
 from eco_eval.errors import BadInput
 from eco_eval.files.documents import MAX_ROW_BYTES, ROW_TOO_LARGE, Numbered, Reject
@@ -81,14 +81,14 @@ class Delimited:
         self.separator = max(headers, key=lambda separator: headers[separator].fit)
         self.header = headers[self.separator]
 
-    def grid(self, reject: Reject) -> Grid:
-        """The rows from the header on."""
+    def grid(self, reject: Reject, rest: Iterable[str] = ()) -> Grid:
+        """The rows from the header on. `rest` are the further lines of a file too large to hold."""
         # Spaces after a separator are padding only if the header has them too.
         padded = bool(self.header.line) and f"{self.separator} " in self.lines[self.header.line - 1]
-        return self._split(self.separator, padded, reject, max(self.header.line - 1, 0))
+        return self._split(self.separator, padded, reject, max(self.header.line - 1, 0), rest)
 
-    def _split(self, separator: str, padded: bool, reject: Reject, skip: int = 0) -> Iterator[tuple[int, list[str]]]:
-        lines = (line.rstrip("\r\n") + "\n" for line in islice(self.lines, skip, None))
+    def _split(self, separator: str, padded: bool, reject: Reject, skip: int = 0, rest: Iterable[str] = ()) -> Grid:
+        lines = (line.rstrip("\r\n") + "\n" for line in chain(islice(self.lines, skip, None), rest))
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True)
         while True:
             line = skip + reader.line_num + 1

@@ -9,6 +9,7 @@ import yaml
 from eco_eval.errors import BadInput
 
 MAX_DEPTH = 64
+TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it."
 MAX_REPEATED_NODES = 100_000
 Location = Sequence[str | int]
 
@@ -59,6 +60,8 @@ class YamlFile:
             self.data: Any = loader.construct_document(self._root) if self._root else None
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
+            if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may meet its own limit first
+                raise BadInput(f"{name}:{line}: {TOO_DEEP}") from error
             raise BadInput(
                 f"{name}:{line}: not valid YAML: {error.problem}. "
                 "Indent with spaces, and quote text that holds ': ' or starts with *, { or [."
@@ -120,7 +123,7 @@ class YamlFile:
             deepest[-1] = max(deepest[-1], height)
             where = f"{self.name}:{event.start_mark.line + 1 if event.start_mark else 1}"
             if len(open_nodes) + height > MAX_DEPTH:
-                raise BadInput(f"{where}: nested more than {MAX_DEPTH} levels deep. Flatten it.")
+                raise BadInput(f"{where}: {TOO_DEEP}")
             if repeated > MAX_REPEATED_NODES:
                 raise BadInput(f"{where}: aliases repeat more than {MAX_REPEATED_NODES:,} values. Write them out.")
 

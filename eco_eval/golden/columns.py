@@ -1,5 +1,6 @@
 """Which field of a case each column of a table fills."""
 
+import difflib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -7,7 +8,6 @@ from eco_eval.errors import BadInput
 from eco_eval.files.rows import Rows
 from eco_eval.files.table import NO_HEADER, fold
 from eco_eval.golden.cells import infer_kind, read_cell
-from eco_eval.spec.validation import suggest
 from eco_eval.store.digest import digest
 
 SECTIONS = ("inputs", "expected", "labels")
@@ -112,5 +112,5 @@ def name_for(inputs: object) -> str:
 
 def likely(word: str, known: list[str]) -> str:
     """ "Did you mean ...?", if something is close."""
-    advice = suggest(word, (name for name in known if not name.endswith("*")))
-    return advice if advice.endswith("?") else ""
+    close = difflib.get_close_matches(word.lower(), [name for name in known if not name.endswith("*")], n=1)
+    return f"Did you mean {close[0]}?" if close else ""

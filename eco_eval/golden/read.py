@@ -1,10 +1,11 @@
 """Reads a golden set from a user's file."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 from eco_eval.errors import BadInput
+from eco_eval.files.location import list_location
 from eco_eval.files.rows import Rows, parse_rows, read_rows
 from eco_eval.files.values import as_boolean
 from eco_eval.golden.case import Case, GoldenSet
@@ -13,6 +14,7 @@ from eco_eval.golden.columns import SECTIONS, Columns, likely
 MAX_CASES = 2_000_000
 MAX_NAME_LENGTH = 256
 _KEYS = frozenset(["name", *SECTIONS])
+ReadCases = Callable[[str, Mapping[str, str]], GoldenSet]
 
 
 def read_golden_set(location: str, types: Mapping[str, str] | None = None) -> GoldenSet:
@@ -28,6 +30,20 @@ def parse_golden_set(content: bytes, name: str, types: Mapping[str, str] | None 
     """The cases in a file's content; `name` tells the format."""
     columns = Columns(types)
     return _golden_set(parse_rows(content, name, columns.known), columns)
+
+
+class ReadWhenChanged:
+    """`read_golden_set` for one who polls: a file is read again only when its ETag, or time and size, have changed."""
+
+    def __init__(self) -> None:
+        self._last: dict[str, tuple[object, GoldenSet]] = {}
+
+    def __call__(self, location: str, types: Mapping[str, str]) -> GoldenSet:
+        # Looked at before reading, so that a change made in between is seen the next time.
+        state = list_location(location), dict(types)
+        if location not in self._last or self._last[location][0] != state:
+            self._last[location] = state, read_golden_set(location, types)
+        return self._last[location][1]
 
 
 def collect_cases(rows: Rows, shaped: Iterable[tuple[int, dict[str, Any]]]) -> GoldenSet:

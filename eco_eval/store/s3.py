@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
 
 from eco_eval.store.base import Append, Store, check_key
-from eco_eval.store.s3_bucket import Bucket, split_url
+from eco_eval.store.s3_bucket import Bucket, Connect, connect_with_boto3, split_url
 from eco_eval.store.s3_journal import PartWriter
 from eco_eval.store.s3_lease import Lease
 
@@ -13,10 +12,10 @@ from eco_eval.store.s3_lease import Lease
 class S3Store(Store):
     """Keys are objects below the URL's path. As in a local store, names that start with a dot are never listed."""
 
-    def __init__(self, url: str, client: Any = None) -> None:
+    def __init__(self, url: str, connect: Connect = connect_with_boto3) -> None:
         self.url = url.rstrip("/")
         bucket, path = split_url(url)
-        self._bucket = Bucket(bucket, client)
+        self._bucket = Bucket(bucket, connect)
         self._root = f"{path.rstrip('/')}/" if path.strip("/") else ""
         self._leases: list[Lease] = []
 

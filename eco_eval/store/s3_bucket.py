@@ -1,8 +1,9 @@
 """The S3 calls that eco_eval makes, with their failures explained."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from eco_eval.errors import BadInput, NotStored, StoreError
@@ -12,12 +13,10 @@ DELETES_PER_CALL = 1000
 # A condition on an object that is gone gives 404, and two conditional writes at once may give 409.
 _LOST_RACE = {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}
 _BAD_KEYS = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"}
-CLIENT_SETTINGS: dict[str, Any] = {
-    "connect_timeout": 5,
-    "read_timeout": 30,
-    "retries": {"mode": "standard", "total_max_attempts": 3},
-    "max_pool_connections": 32,
-}
+CONNECT_SECONDS = 5
+READ_SECONDS = 20
+RETRIES = 2
+Connect = Callable[[], Any]
 
 
 class Object(NamedTuple):
@@ -33,12 +32,30 @@ def split_url(url: str) -> tuple[str, str]:
     return bucket, key
 
 
+def connect_with_boto3() -> Any:
+    import boto3
+    from botocore.config import Config
+
+    config = Config(
+        connect_timeout=CONNECT_SECONDS,
+        read_timeout=READ_SECONDS,
+        retries={"mode": "standard", "max_attempts": RETRIES},
+    )
+    return boto3.Session().client("s3", config=config)
+
+
+@lru_cache(8)
+def _shared_client(connect: Connect, settings: frozenset[tuple[str, str]]) -> Any:
+    """A client takes a tenth of a second to make. It is kept for as long as its `settings` hold."""
+    return connect()
+
+
 class Bucket:
     """One bucket. Only a missing key is `NotStored`; every other failure is a plain `StoreError`."""
 
-    def __init__(self, name: str, client: Any = None) -> None:
+    def __init__(self, name: str, connect: Connect = connect_with_boto3) -> None:
         self.name = name
-        self._given_client = client
+        self._connect = connect
 
     def get(self, key: str, limit: int | None = None) -> Object:
         """The object, refused unread when it is over `limit` bytes."""
@@ -103,10 +120,7 @@ class Bucket:
 
     @cached_property
     def _client(self) -> Any:
-        import boto3
-        from botocore.config import Config
-
-        return self._given_client or boto3.Session().client("s3", config=Config(**CLIENT_SETTINGS))
+        return _shared_client(self._connect, frozenset(item for item in os.environ.items() if item[0][:4] == "AWS_"))
 
     @contextmanager
     def _explained(self, verb: str, key: str) -> Iterator[None]:
@@ -137,7 +151,7 @@ class Bucket:
             return "access denied. Allow s3:ListBucket, s3:GetObject, s3:PutObject and s3:DeleteObject."
         if code in _BAD_KEYS:
             return f"the AWS credentials were refused ({code}). Renew them."
-        return f"S3 answered {code}."
+        return f"S3 answered {code}. If it is down, run the same command again later."
 
 
 def _code(error: Any) -> str:

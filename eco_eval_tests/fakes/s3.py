@@ -7,6 +7,9 @@ import uuid
 import boto3
 import pytest
 
+OUTAGE = []
+"""A request fails with 503 while its path holds one of these texts."""
+
 
 @pytest.fixture(scope="session")
 def s3_endpoint():
@@ -17,6 +20,9 @@ def s3_endpoint():
     moto, turn = create_backend_app("s3"), threading.Lock()
 
     def one_at_a_time(environ, start_response):
+        if any(text in environ["PATH_INFO"] for text in OUTAGE):
+            start_response("503 Service Unavailable", [("Content-Length", "0")])
+            return []
         # S3 checks a write's condition and stores it in one step; moto takes two.
         with turn:
             return moto(environ, start_response)
@@ -33,4 +39,5 @@ def bucket(s3_endpoint, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
     name = f"test-{uuid.uuid4().hex[:12]}"
     boto3.client("s3", endpoint_url=s3_endpoint).create_bucket(Bucket=name)
-    return f"s3://{name}"
+    yield f"s3://{name}"
+    OUTAGE.clear()

@@ -6,6 +6,7 @@ import boto3
 import pytest
 from botocore.stub import Stubber
 
+from eco_eval.defs import resources
 from eco_eval.errors import NotStored, StoreError
 from eco_eval.store import s3_bucket, s3_journal, s3_lease
 from eco_eval.store.s3 import S3Store
@@ -44,24 +45,35 @@ def test_absent_credentials_are_named(ask, url, monkeypatch, tmp_path):
         monkeypatch.delenv(name)
     for name in ("AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE"):
         monkeypatch.setenv(name, str(tmp_path / "absent"))
-    assert_fails(ask, S3Store(url), "no AWS credentials")
+    for store in (S3Store(url), resources.StoreResource(url=url).open()):
+        assert_fails(ask, store, "no AWS credentials")
 
 
 def test_an_endpoint_that_is_down_is_named(url, monkeypatch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
-        monkeypatch.setitem(s3_bucket.CLIENT_SETTINGS, "retries", {"total_max_attempts": 1})
+        monkeypatch.setattr(s3_bucket, "RETRIES", 0)
         store = S3Store(url)
         for ask in QUESTIONS:
             assert_fails(ask, store, "cannot be reached")
+
+
+def test_dagsters_client_gives_up_on_a_silent_server(url, monkeypatch):
+    monkeypatch.setattr(resources, "READ_SECONDS", 0.1)
+    monkeypatch.setattr(resources, "RETRIES", 0)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        started = time.monotonic()
+        assert_fails(QUESTIONS[0], resources.StoreResource(url=url).open(), "cannot be reached .ReadTimeout")
+    assert time.monotonic() - started < 50  # botocore alone waits for 60
 
 
 @pytest.mark.parametrize(("code", "message"), [("AccessDenied", "access denied"), ("ExpiredToken", "were refused")])
 def test_a_refusal_is_named(url, code, message):
     with Stubber(client := boto3.client("s3")) as stub:
         stub.add_client_error("get_object", code, http_status_code=403)
-        assert_fails(QUESTIONS[0], S3Store(url, client), message)
+        assert_fails(QUESTIONS[0], S3Store(url, lambda: client), message)
 
 
 def test_a_key_that_was_not_deleted_is_an_error(url):
@@ -69,14 +81,14 @@ def test_a_key_that_was_not_deleted_is_an_error(url):
         stub.add_response("list_objects_v2", {"Contents": [{"Key": "a/1", "ETag": "x"}]})
         stub.add_response("list_objects_v2", {})
         stub.add_response("delete_objects", {"Errors": [{"Key": "a/1", "Code": "AccessDenied"}]})
-        assert_fails(lambda store: store.delete("a"), S3Store(url, client), "a/1: access denied")
+        assert_fails(lambda store: store.delete("a"), S3Store(url, lambda: client), "a/1: access denied")
 
 
 def test_lists_and_deletes_past_one_page(url, monkeypatch):
     client = boto3.client("s3")
     client.meta.events.register("provide-client-params.s3.ListObjectsV2", lambda params, **_: {"MaxKeys": 2, **params})
     monkeypatch.setattr(s3_bucket, "DELETES_PER_CALL", 2)
-    store, keys = S3Store(url, client), [f"a/{number}" for number in range(5)]
+    store, keys = S3Store(url, lambda: client), [f"a/{number}" for number in range(5)]
     for key in keys:
         store.write(key, b"")
     client.put_object(Bucket=url.removeprefix("s3://"), Key="a/folder/")
@@ -124,7 +136,7 @@ def test_a_holder_that_was_replaced_is_told_even_if_it_wrote_nothing(url, monkey
 def test_a_write_whose_answer_was_lost_does_not_lose_the_lock(url):
     client = boto3.client("s3")
     client.meta.events.register_first("needs-retry.s3.PutObject", lambda attempts, **_: 0 if attempts == 1 else None)
-    store = S3Store(url, client)
+    store = S3Store(url, lambda: client)
     for content in (b"1", b"2"):
         with store.lock("job"):
             store.write("key", content)
@@ -134,7 +146,7 @@ def test_a_write_whose_answer_was_lost_does_not_lose_the_lock(url):
 def test_a_server_that_ignores_conditions_is_refused(url):
     client = boto3.client("s3")
     client.meta.events.register("before-parameter-build.s3.PutObject", lambda params, **_: params.pop("IfNoneMatch"))
-    assert_fails(QUESTIONS[-1], S3Store(url, client), "ignores conditional writes")
+    assert_fails(QUESTIONS[-1], S3Store(url, lambda: client), "ignores conditional writes")
 
 
 def test_a_failed_upload_surfaces_in_the_writer(monkeypatch):

@@ -30,7 +30,8 @@ def evaluation_assets(ecosystem: Ecosystem, shards: int) -> list[dg.AssetsDefini
         with steps_of(context, folder, may_start=True) as steps:
             return dg.MaterializeResult(metadata=metadata.of_smoke(steps.smoke()))
 
-    parts = [_shard(ecosystem, number, shards, golden_set) for number in range(shards)] if shards > 1 else []
+    # Together the shards use the whole rate limit, so they wait for the smoke gate's calls.
+    parts = [_shard(ecosystem, number, shards, [golden_set, smoke_gate]) for number in range(shards) if shards > 1]
 
     @dg.asset(**shared, deps=parts or [golden_set])
     def replicate_outputs(context: Context) -> dg.MaterializeResult:
@@ -94,8 +95,8 @@ def evaluation_assets(ecosystem: Ecosystem, shards: int) -> list[dg.AssetsDefini
     ]
 
 
-def _shard(ecosystem: Ecosystem, number: int, shards: int, golden_set: dg.AssetsDefinition) -> dg.AssetsDefinition:
-    @dg.asset(**by_candidate(ecosystem, "shards"), name=f"outputs_shard_{number}", deps=[golden_set])
+def _shard(ecosystem: Ecosystem, number: int, shards: int, deps: list[dg.AssetsDefinition]) -> dg.AssetsDefinition:
+    @dg.asset(**by_candidate(ecosystem, "shards"), name=f"outputs_shard_{number}", deps=deps)
     def shard(context: Context) -> None:
         """One worker's share of the target's calls."""
         with steps_of(context, ecosystem.folder, may_start=True) as steps:

@@ -1,0 +1,139 @@
+"""Machines that share an S3 store."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import ExitStack, suppress
+
+import mlflow
+import pytest
+
+from eco_eval import api
+from eco_eval.errors import StoreError
+from eco_eval.promotion.aliases import read_aliases
+from eco_eval.promotion.ledger import ledger_key, read_ledger
+from eco_eval.promotion.mlflow_access import open_mlflow
+from eco_eval.store import open_store
+from eco_eval_tests.deployment.conftest import APP
+from eco_eval_tests.fakes.s3 import OUTAGE
+
+RACER = """
+import contextlib, random, sys, time
+import mlflow
+from eco_eval.evaluation.compile import compile_plan
+from eco_eval.promotion.promote import promote
+from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.store import open_store
+
+@contextlib.contextmanager
+def tracking(experiment):
+    with mlflow.start_run(experiment_id=mlflow.get_experiment_by_name(experiment).experiment_id):
+        yield mlflow
+
+plan = compile_plan(load_ecosystem(sys.argv[1]))
+print("ready", flush=True)
+for delay in sys.stdin:
+    time.sleep(float(delay))
+    print(promote(plan, open_store(), tracking).stage, flush=True)
+"""
+CUTS_OFF_S3 = """
+import os
+from eco_eval_tests.fakes.s3 import OUTAGE
+
+def decide(inputs, context, decide=decide):
+    if inputs["n"] == 30 and os.environ.pop("CUT_OFF_S3", None):
+        OUTAGE.append("/")
+    return decide(inputs, context)
+"""
+
+
+@pytest.fixture(autouse=True)
+def store(bucket, monkeypatch):
+    monkeypatch.setenv("ECO_EVAL_STORE", f"{bucket}/store")
+    return open_store()
+
+
+@pytest.fixture
+def mlflow_server(tmp_path_factory, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = f"-m mlflow server --host 127.0.0.1 --port {port} --workers 1 --backend-store-uri sqlite:///mlflow.db"
+    server = subprocess.Popen(
+        [sys.executable, *command.split()],
+        cwd=tmp_path_factory.mktemp("mlflow"),
+        env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+        start_new_session=True,
+    )
+    try:
+        while True:
+            assert server.poll() is None
+            with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/health"):
+                break
+            time.sleep(0.3)
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", url := f"http://127.0.0.1:{port}")
+        yield mlflow.MlflowClient(url, url)
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+def test_run_gate_and_promote_each_start_from_an_empty_home(parity, bucket, mlflow_server, monkeypatch, tmp_path):
+    def on_a_new_runner(command, right_below):
+        name = f"{command.__name__}-{right_below}"
+        monkeypatch.setenv("ECO_EVAL_HOME", str(tmp_path / name))
+        return command(parity(name, right_below, golden_set=golden))
+
+    golden = f"{bucket}/evaluations/parity/v1/cases.jsonl"
+    api.golden_import(parity("source", 0) / "cases.jsonl", golden)
+    assert on_a_new_runner(api.run, 60).gate.decision == "pass"
+    assert on_a_new_runner(api.gate, 60).gate.decision == "pass"
+    assert on_a_new_runner(api.promote, 60).stage == "prod"
+    assert mlflow_server.get_model_version_by_alias("parity", "prod").version == "1"
+
+    assert on_a_new_runner(api.run, 50).scorecard.metrics["accuracy"].verdict == "pass"
+    assert [finding.kind for finding in on_a_new_runner(api.gate, 50).gate.findings] == ["regression"]
+    assert on_a_new_runner(api.promote, 50).stage is None
+
+
+def test_thirty_races_leave_the_better_champion(parity, store):
+    folders = parity("good", 50), parity("better", 60)
+    better = [api.run(folder).scorecard.candidate for folder in folders][-1]
+    fates_of_the_worse = set()
+    with open_mlflow() as registry, ExitStack() as stack:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        racers = [stack.enter_context(subprocess.Popen([sys.executable, "-c", RACER, f], **pipes)) for f in folders]
+        assert [racer.stdout.readline() for racer in racers] == ["ready\n"] * 2
+        for race in range(30):
+            for index, racer in enumerate(racers):
+                print(0.02 * (race % 3 == index), file=racer.stdin, flush=True)
+            fate, _ = (racer.stdout.readline().strip() for racer in racers)
+            fates_of_the_worse.add(fate)
+            champion = read_ledger(store, "parity").champion
+            assert champion.candidate == better
+            assert read_aliases(registry, "parity")["prod"] == champion.version
+            store.delete(ledger_key("parity"))
+            registry.delete_registered_model("parity")
+    # Both orders came up: the worse was champion for a moment, or was refused.
+    assert fates_of_the_worse == {"prod", "None"}
+
+
+def test_s3_going_down_is_an_error_and_never_no_champion(parity, monkeypatch):
+    monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
+    api.run(champion := parity("champion", 60))
+    api.promote(champion)
+    challenger = parity("challenger", 50, APP + CUTS_OFF_S3, gate="warn")
+    monkeypatch.setenv("CUT_OFF_S3", "1")
+    with pytest.raises(StoreError, match="S3 answered 503"):
+        api.run(challenger)
+    # Then only the champion's record is out of reach.
+    OUTAGE[:] = [ledger_key("parity")]
+    for command in (api.run, api.gate, api.promote):
+        with pytest.raises(StoreError, match=r"registry\.json: S3 answered 503"):
+            command(challenger)
+    OUTAGE.clear()
+    recovered = api.gate(challenger)
+    assert (recovered.scorecard.replicates, [each.kind for each in recovered.gate.findings]) == (3, ["regression"])
