@@ -51,7 +51,8 @@ class Judge(Protocol):
     def support(self, question: str, answer: str, contexts: Sequence[str]) -> list[Claim]:
         """The answer's claims, each checked against the contexts."""
 
-    def relevance(self, question: str, answer: str) -> Relevance: ...
+    def relevance(self, question: str, answer: str, contexts: Sequence[str] = ()) -> Relevance:
+        """The contexts are for a judge that must see the sentence around an answer such as "308"."""
 
     def retrieval(self, question: str, reference: str, contexts: Sequence[str]) -> Retrieval: ...
 

@@ -104,9 +104,7 @@ def _faithfulness(judge: Judge, question: str, answer: str, contexts: list[str])
 
 
 def _relevance(judge: Judge, question: str, answer: str, contexts: list[str]) -> Score:
-    # A judge that cannot guess the question from "308" needs to see the sentence that it came from.
-    in_context = getattr(judge, "relevance_in_context", None)
-    found = in_context(question, answer, contexts) if in_context else judge.relevance(question, answer)
+    found = judge.relevance(question, answer, contexts)
     if found.evasive:
         return Score(0.0, reason=found.reason or "the answer is evasive")
     if not -1.001 <= found.value <= 1.001:

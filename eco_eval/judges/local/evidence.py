@@ -23,12 +23,14 @@ class Evidence:
     """Every sentence of the contexts, by the terms in it."""
 
     def __init__(self, contexts: Sequence[str], words: Lexicon) -> None:
+        self.words = words
         self.sentences = [sentence for context in contexts for sentence in _read(context, words)]
         self._holders: dict[str, list[int]] = {}
         for index, sentence in enumerate(self.sentences):
             for key in sentence.places:
                 self._holders.setdefault(key, []).append(index)
         self._order = {id(sentence): index for index, sentence in enumerate(self.sentences)}
+        self._names = {term.key for sentence in self.sentences for term in sentence.terms if term.firm}
         self._roots = {key[:ROOT] for key in self._holders if len(key) >= ROOT}
         self._characters = {char for context in contexts for char in _HAN.findall(context)}
 
@@ -36,6 +38,14 @@ class Evidence:
         if term.key in self._holders or term.key in self._characters:
             return True
         return term.kind != "number" and not term.firm and term.key[:ROOT] in self._roots
+
+    def bears_on(self, term: Term) -> bool:
+        """A vague term counts when the contexts have it, and is not missed when they do not."""
+        return not term.vague or self.holds(term)
+
+    def is_name(self, term: Term) -> bool:
+        """Whether it has a capital where only a name would, here or anywhere in the contexts."""
+        return term.firm or term.key in self._names
 
     def nearest(self, claim: Statement, count: int = NEAREST) -> list[Statement]:
         """The sentences that share most with the claim, best first. Rare terms count for more."""
@@ -52,6 +62,8 @@ class Evidence:
         wanted = dict.fromkeys(claim.places, 1.0)
         left = self.nearest(claim, 3 * NEAREST) or self.sentences[:NEAREST]
         while left and sum(len(sentence.text) for sentence in chosen) < PREMISE_CHARACTERS:
+            if len(chosen) > 1 and max(wanted.values()) < 1:
+                break
             best = max(left, key=lambda sentence: sum(wanted.get(key, 0) for key in sentence.places))
             chosen.append(best)
             left = [sentence for sentence in left if sentence.text != best.text]

@@ -7,12 +7,12 @@ from eco_eval.errors import CallFailed
 from eco_eval.judges.base import Claim, Grade, Relevance, Retrieval
 from eco_eval.judges.local import nli
 from eco_eval.judges.local.evidence import Evidence
-from eco_eval.judges.local.findings import examine, features
+from eco_eval.judges.local.findings import examine
 from eco_eval.judges.local.languages import answer_language, other_languages, readable
 from eco_eval.judges.local.lexicon import lexicon
 from eco_eval.judges.local.relevance import relevance
 from eco_eval.judges.local.statement import read_source
-from eco_eval.judges.local.verdicts import WEIGHTS, verdicts
+from eco_eval.judges.local.verdicts import WEIGHTS, Weighing, verdict, weigh
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.providers.language import language_name, language_of
 from eco_eval.providers.local_embedder import LocalEmbedder
@@ -41,10 +41,7 @@ class LocalJudge:
             self._meter.record("judge", Usage(notes={"local-nli checks entailment in English, and words elsewhere."}))
         return list(_support(question, answer, tuple(contexts), entails))
 
-    def relevance(self, question: str, answer: str) -> Relevance:
-        return _relevance(question, answer, ())
-
-    def relevance_in_context(self, question: str, answer: str, contexts: Sequence[str]) -> Relevance:
+    def relevance(self, question: str, answer: str, contexts: Sequence[str] = ()) -> Relevance:
         return _relevance(question, answer, tuple(contexts))
 
     def retrieval(self, question: str, reference: str, contexts: Sequence[str]) -> Retrieval:
@@ -55,16 +52,18 @@ class LocalJudge:
         raise CallFailed("the local judge cannot grade against free-text criteria; name an LLM under judge.model")
 
 
+def weigh_answer(question: str, answer: str, contexts: Sequence[str], language: str, entails: bool) -> list[Weighing]:
+    """What speaks against each claim, before the fitted weights are applied."""
+    evidence = Evidence(contexts, lexicon(language))
+    findings = examine(question, answer, evidence)
+    return weigh(findings, nli.opinions(findings, evidence) if entails else None)
+
+
 @lru_cache(REMEMBERED)
 def _support(question: str, answer: str, contexts: tuple[str, ...], entails: bool) -> list[Claim]:
     language = answer_language(question, answer, contexts)
-    words = lexicon(language)
-    evidence = Evidence(contexts, words)
-    findings = examine(question, answer, evidence, words)
-    values = features(findings)
-    if entails:
-        values = [own + more for own, more in zip(values, nli.nli_features(findings, evidence), strict=True)]
-    claims = verdicts(findings, values, WEIGHTS["local-nli" if entails else "local"])
+    weights = WEIGHTS["local-nli" if entails else "local"]
+    claims = [verdict(each, weights) for each in weigh_answer(question, answer, contexts, language, entails)]
     if unsupported := [claim.text for claim in claims if not claim.supported]:
         _rule_out_translation(unsupported, language, contexts)
     return claims
@@ -103,5 +102,5 @@ def _is_useful(question: str, reference: str, context: str) -> bool:
     on_subject = not asked.terms or any(map(evidence.holds, asked.terms))
     return any(
         not finding.conflict and 2 * len(finding.missing) < finding.telling and (on_subject or finding.telling > 2)
-        for finding in examine(question, reference, evidence, words)
+        for finding in examine(question, reference, evidence)
     )

@@ -1,5 +1,6 @@
 """What the local judge knows of each language."""
 
+import re
 import threading
 import tomllib
 import unicodedata
@@ -27,13 +28,15 @@ class Lexicon:
             set(table[key].split()) for key in ("filler", "negators", "joiners")
         )
         self.sources, self.telling = (set(map(self.stem, table[key].split())) for key in ("sources", "telling"))
+        self.pronouns = set(table["pronouns"].split())
+        self.no_name = re.compile(table.get("no_name", "$^"))
         self.turns = set(table["turns"].split())
         self.joiners |= self.turns
         self.vague = set(map(self.stem, [*self.filler, *table.get("vague", "").split()])) | self.sources | self.telling
         self.idioms: str = table["idioms"]
         self.bare_answers: dict[str, bool] = {table["agree"]: True, table["disagree"]: False}
         self.contrasts = {
-            self.stem(word): (f"contrast {group}", side)
+            word if word.istitle() else self.stem(word): (f"contrast {group}", side)
             for group, line in enumerate(table["contrasts"].splitlines())
             for side in line.split()
             for word in side.split("/")

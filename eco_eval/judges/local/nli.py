@@ -3,18 +3,35 @@
 import math
 import threading
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from eco_eval.errors import CannotMeasure
 from eco_eval.judges.local.evidence import Evidence
 from eco_eval.judges.local.findings import Finding
 from eco_eval.judges.local.identity import NLI
+from eco_eval.judges.local.statement import without_pointers
 
 FILES = ("model.safetensors", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "config.json")
+BATCH = 8
 _turn = threading.Lock()
+
+
+class Opinion(NamedTuple):
+    """The model's logits."""
+
+    entailment: float
+    neutral: float
+    contradiction: float
+
+    def chance(self, logit: float) -> float:
+        return math.exp(logit) / sum(map(math.exp, self))
+
+
+OBVIOUS = Opinion(5, -3, -3)
+"""What the model says of a copied sentence, without the cost of asking."""
 
 
 def require_extra() -> None:
@@ -23,28 +40,37 @@ def require_extra() -> None:
         raise CannotMeasure("The judge local-nli needs an extra: pip install 'eco-eval[nli]'. Or use the judge local.")
 
 
-def nli_features(findings: Sequence[Finding], evidence: Evidence) -> list[list[float]]:
-    """For each claim: the chances that its evidence leaves it open, and that it contradicts it."""
-    rows = []
-    for finding in findings:
-        odds = [math.exp(logit) for logit in logits(evidence.premise(finding.claim), finding.claim.text)]
-        rows.append([odds[1] / sum(odds), odds[2] / sum(odds)])
-    return rows
+def opinions(findings: Sequence[Finding], evidence: Evidence) -> list[Opinion]:
+    """Each claim against the sentences that cover most of it."""
+    pairs = {
+        index: (evidence.premise(finding.claim), without_pointers(finding.claim.text))
+        for index, finding in enumerate(findings)
+        if not _is_obvious(finding)
+    }
+    asked = dict(zip(pairs, logits(list(pairs.values())), strict=True)) if pairs else {}
+    return [Opinion(*asked.get(index, OBVIOUS)) for index in range(len(findings))]
 
 
-@lru_cache(maxsize=20_000)
-def logits(premise: str, claim: str) -> list[float]:
-    """Entailment, neutral, contradiction."""
+def logits(pairs: list[tuple[str, str]]) -> list[list[float]]:
+    """For each premise and claim, in the order of an `Opinion`."""
     with _turn:
-        return _model().predict([(premise, claim)], show_progress_bar=False)[0].tolist()
+        return model().predict(pairs, batch_size=BATCH, show_progress_bar=False).tolist()
 
 
 @cache
-def _model() -> Any:
+def model() -> Any:
+    """Loaded once a process."""
+    paths = [NLI.file(name) for name in FILES]
     from sentence_transformers import CrossEncoder
     from transformers.utils import logging
 
     logging.set_verbosity_error()
     logging.disable_progress_bar()
-    paths = [NLI.file(name) for name in FILES]
     return CrossEncoder(str(Path(paths[0]).parent), local_files_only=True, model_kwargs={"dtype": "float32"})
+
+
+def _is_obvious(finding: Finding) -> bool:
+    """A copy, or a line that only announces a list."""
+    text = without_pointers(finding.claim.text).strip(" .").lower()
+    copied = finding.nearest is not None and text in finding.nearest.text.lower()
+    return (copied or text.endswith(":")) and not finding.conflict

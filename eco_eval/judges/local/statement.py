@@ -16,15 +16,24 @@ DENIAL_REACH = 2
 LIST_ITEM = 3
 """An admission of a gap runs on over clauses no longer than this: "... fees, taxes or delivery times"."""
 _TOKEN = re.compile(
-    rf"(?P<number>{NUMBER})(?:st|nd|rd|th|º|ª)?|(?P<han>[{HAN}]+)|(?P<word>[^\W\d_{HAN}]+)|(?P<stop>[,;:()—–。]| - )"
+    rf"(?P<number>{NUMBER})(?:st|nd|rd|th|º|ª)?|(?P<han>[{HAN}]+)|"
+    rf"(?P<word>[$€£¥]|°[CF]\b|[^\W\d_{HAN}]+)|(?P<stop>[,;:()—–。]| - )"
 )
-_DENIALS = re.compile(r"\b(?:ca|wo|sha)? ?n't\b|n't\b|\bnon-|\brather than\b|\binstead of\b", re.IGNORECASE)
+_HYPHEN = re.compile(r"(?<=[^\W\d])-(?=[^\W\d])")
+_LISTED = re.compile(r"(?<![\d.,])\d{1,2}(?:,\d{1,2}){2,}(?!\d)")
+_DENIALS = re.compile(r"\b(?:ca|wo|sha)? ?n't\b|n't\b|\bnon ?-|\brather than\b|\binstead of\b", re.IGNORECASE)
 # Citation marks, JSON keys and pointers such as "passage 2" are not part of what is claimed.
 _POINTERS = re.compile(
     r'\[(?:[\d, ]{1,20}|[\w:#.-]{1,40})\](?![,}])|"\w{1,40}"\s?:'
     r"|\b(?:first|second|third|last) passage\b"
     r"|\b(?:passage|question|step|source|document|context|option|method|paso|pasaje|fuente|schritt|quelle)s? #?\d\b"
     r"(?:(?:, |,? and | & |,? or |-)\d\b)*",
+    re.IGNORECASE,
+)
+_ATTRIBUTION = re.compile(
+    r" ?\((?:passage|and|[ ,&])+\)|(?<=[\w.]) passage(?=[.\s]*$)"
+    r"|(?:, ?)?\b(?:according to|based on|as (?:\w+ )?in) (?:\w+ ){0,4}(?:passages?|contexts?)\b(?: provided)?,?"
+    r"|^(?:the )?passages?(?::| (?:also )?(?:states|says|mentions|suggests|notes|explains)(?: that)?)",
     re.IGNORECASE,
 )
 
@@ -42,6 +51,8 @@ class Term:
     vague: bool = False
     """A paraphrase may bring it in without adding a fact."""
     clause: int = 0
+    phrase: int = 0
+    """Terms with no other word between them share it."""
     negated: bool = False
     """It stands in a clause with a negator."""
     denied: bool = False
@@ -54,6 +65,12 @@ class Statement:
 
     text: str
     terms: list[Term]
+    refers_back: bool = False
+    """It has a pronoun, and so may speak of someone whom it does not name."""
+
+    @property
+    def denies(self) -> bool:
+        return any(term.negated for term in self.terms)
 
     @cached_property
     def places(self) -> dict[str, list[int]]:
@@ -66,7 +83,8 @@ class Statement:
 
 def read_source(text: str, words: Lexicon) -> Statement:
     """A sentence of a context, or a question."""
-    return Statement(text, [term for _, clause in _clauses(text, words) for term in clause])
+    terms = [term for _, clause in _clauses(text, words) for term in clause]
+    return Statement(text, terms, refers_back=not words.pronouns.isdisjoint(text.lower().split()))
 
 
 def read_claim(text: str, words: Lexicon) -> Statement:
@@ -81,45 +99,50 @@ def read_claim(text: str, words: Lexicon) -> Statement:
     return Statement(text, terms)
 
 
+def without_pointers(text: str) -> str:
+    """The claim without "(Passage 2)" or "According to the context,", which no context could entail."""
+    return " ".join(_ATTRIBUTION.sub("", _POINTERS.sub("passage", text)).split())
+
+
 def _admits_gap(clause: list[Term], words: Lexicon) -> bool:
-    about_sources = clause[0].negated and clause[0].key in words.sources
+    about_sources = any(term.negated and term.key in words.sources for term in clause[:2])
     return about_sources or any(term.denied and term.key in words.telling for term in clause)
 
 
 def _clauses(text: str, words: Lexicon) -> Iterator[tuple[str, list[Term]]]:
     """Each clause, after the word or mark that opened it."""
     plain = _DENIALS.sub(" not ", unicodedata.normalize("NFKC", text).replace("’", "'").replace("−", "-"))
-    plain = in_digits(_idioms(words).sub(" ", plain), words)
-    telling_capitals = not words.capitalises_nouns and not text.istitle() and not text.isupper()
+    plain = _LISTED.sub(lambda numbers: numbers[0].replace(",", ", "), plain)
+    plain = in_digits(_HYPHEN.sub(" ", _idioms(words).sub(" ", plain)), words)
+    telling = not words.capitalises_nouns and not text.istitle() and not text.isupper()
     clause: list[Term] = []
     negators: list[int] = []
-    opening, joiner, count = True, "", 0
-    for kind, token in [*_tokens(plain, words), ("stop", "")]:
+    opening, joiner, count, terms = True, "", 0, 0
+    for position, (kind, token) in enumerate([*_tokens(plain, words), ("stop", "")]):
         lower = token.lower()
         if kind == "stop" or lower in words.joiners:
             if clause:
                 yield joiner, _mark(clause, count, negators)
-            clause, negators, joiner, count = (
-                [],
-                [],
-                lower if clause or joiner not in words.turns else joiner,
-                count + 1,
-            )
+            joiner = lower if clause or joiner not in words.turns else joiner
+            clause, negators, count = [], [], count + 1
         elif lower in words.negators:
             negators.append(len(clause))
-        elif kind == "number":
-            figure = token in text
-            clause.append(Term(token, canonical(token, words), "number", figure, vague=token == "1" and not figure))
-        elif term := _word(token, words, telling_capitals and not opening):
+        elif term := _number(token, text, words) if kind == "number" else _word(token, words, telling and not opening):
+            term.phrase, terms = position - terms, terms + 1
             clause.append(term)
         opening = kind == "stop" and token != ","
 
 
+def _number(token: str, text: str, words: Lexicon) -> Term:
+    figure = token in text
+    return Term(token, canonical(token, words), "number", figure, vague=token == "1" and not figure)
+
+
 def _word(token: str, words: Lexicon, telling_capital: bool) -> Term | None:
     stem = words.stem(token.lower())
-    if contrast := words.contrasts.get(stem):
+    if contrast := words.contrasts.get(stem) or (telling_capital and words.contrasts.get(token)):
         return Term(token, contrast[1], contrast[0], vague=stem in words.vague)
-    if token.lower() in words.filler:
+    if token.lower() in words.filler or not token[0].isalpha():
         return None
     if token[0].isupper() and len(token) > 1 and stem not in words.vague:
         return Term(token, stem, "name", firm=telling_capital)

@@ -1,41 +1,96 @@
-"""Turns findings into verdicts."""
+"""Turns findings into verdicts: a few rules that reject a claim outright, and a count of new words for the rest."""
 
-import json
 import math
 from collections.abc import Sequence
 from importlib.resources import files
+from typing import NamedTuple
+
+import msgspec
 
 from eco_eval.judges.base import Claim
 from eco_eval.judges.local.findings import Finding
+from eco_eval.judges.local.nli import Opinion
 
-WEIGHTS: dict[str, list[float]] = json.loads(files(__package__).joinpath("weights.json").read_text(encoding="utf-8"))
-"""For each judge, an intercept and one weight for each feature. benchmarks/fit_judge.py writes the file."""
 RULED_OUT = 0.2
 """What is left of the confidence in a claim that a rule rejects."""
+INVENTED_CLAIM, INVENTED_ANSWER = 0.6, 0.3
+"""With this share of its words missing from the contexts, and at least two, it is no paraphrase."""
+ENTAILED_WORD = 0.25
+"""What a missing word still counts for in a claim that is entailed."""
+CONTRADICTED = 0.1
+"""The chance of no contradiction below which a lone claim is rejected. Among several, one is often misread."""
 WORDS_SHOWN = 6
 
 
-def verdicts(findings: Sequence[Finding], features: Sequence[list[float]], weights: Sequence[float]) -> list[Claim]:
+class Weights(NamedTuple):
+    """All that is fitted."""
+
+    cut_off: float
+    """The number of new words at which a claim is as likely invented as not."""
+    slope: float
+
+
+WEIGHTS = msgspec.json.decode(files(__package__).joinpath("weights.json").read_bytes(), type=dict[str, Weights])
+"""For each judge. benchmarks/fit_judge.py writes the file."""
+
+
+class Weighing(NamedTuple):
+    """What speaks against one claim."""
+
+    finding: Finding
+    blame: float
+    ruling: str | None
+    """Why a rule rejects it."""
+
+
+def weigh(findings: Sequence[Finding], opinions: Sequence[Opinion] | None = None) -> list[Weighing]:
+    """With `opinions`, a missing word or a conflict counts for less in a claim that the contexts entail."""
+    doubts = [1 - each.chance(each.entailment) for each in opinions] if opinions else [1.0] * len(findings)
+    missing, telling = sum(len(each.missing) for each in findings), sum(each.telling for each in findings)
+    invented = _mostly(missing, telling, INVENTED_ANSWER) or missing == telling
+    rulings = [_ruling(finding, invented, doubt) for finding, doubt in zip(findings, doubts, strict=True)]
+    for index, opinion in enumerate(opinions or ()):
+        if 1 - opinion.chance(opinion.contradiction) < CONTRADICTED / len(findings) ** 2:
+            rulings[index] = rulings[index] or "the contexts contradict it"
+    return list(map(Weighing, findings, _blames(findings, doubts), rulings))
+
+
+def verdict(weighing: Weighing, weights: Weights) -> Claim:
     """A claim is supported when its confidence reaches one half."""
-    claims = []
-    for finding, values, rejected in zip(findings, features, ruled_out(findings), strict=True):
-        risk = weights[0] + sum(weight * value for weight, value in zip(weights[1:], values, strict=True))
-        confidence = round((RULED_OUT if rejected else 1) / (1 + math.exp(risk)), 4)
-        source = (finding.conflict and finding.conflict.source) or finding.nearest
-        reason = "" if confidence >= 0.5 else _reason(finding)
-        claims.append(Claim(finding.claim.text, not reason, source.text if source else "", reason, confidence))
-    return claims
+    finding, blame, ruling = weighing
+    risk = weights.slope * math.log((1 + blame) / (1 + weights.cut_off))
+    confidence = round((RULED_OUT if ruling else 1) / (1 + math.exp(risk)), 4)
+    source = (finding.conflict and finding.conflict.source) or finding.nearest
+    reason = "" if confidence >= 0.5 else ruling or _lacking(finding)
+    return Claim(finding.claim.text, not reason, source.text if source else "", reason, confidence)
 
 
-def ruled_out(findings: Sequence[Finding]) -> list[bool]:
-    """Claims that no weighing may pass: a conflict, no evidence, or missing words in an answer made mostly of them."""
-    invented = 2 * sum(len(finding.missing) for finding in findings) > sum(finding.telling for finding in findings)
-    return [bool(finding.conflict or (invented and finding.missing)) for finding in findings]
+def _blames(findings: Sequence[Finding], doubts: Sequence[float]) -> list[float]:
+    """For each claim, the new words in it and in all claims that are less suspect.
+
+    Their number in the whole answer is what tells invention from paraphrase. Counted this way, it rejects the worst
+    claims first, and only as many as it takes.
+    """
+    suspicion = [doubt * len(each.missing) / (each.telling + 2) for each, doubt in zip(findings, doubts, strict=True)]
+    blames, seen, total = [0.0] * len(findings), set[str](), 0.0
+    for index in sorted(range(len(findings)), key=suspicion.__getitem__):
+        if keys := findings[index].missing.keys():
+            total += len(keys - seen) * (ENTAILED_WORD + (1 - ENTAILED_WORD) * doubts[index])
+            seen |= keys
+            blames[index] = total
+    return blames
 
 
-def _reason(finding: Finding) -> str:
-    if finding.conflict:
+def _ruling(finding: Finding, invented_answer: bool, doubt: float) -> str | None:
+    if finding.conflict and (finding.conflict.certain or doubt > 0.5):
         return finding.conflict.reason
-    if finding.missing:
-        return f"not in the contexts: {', '.join(finding.missing[:WORDS_SHOWN])}"
-    return "its words are in the contexts, but no passage says this"
+    invented = invented_answer or _mostly(len(finding.missing), finding.size, INVENTED_CLAIM)
+    return _lacking(finding) if finding.missing and invented and doubt > 0.5 else None
+
+
+def _mostly(missing: int, telling: int, share: float) -> bool:
+    return missing >= max(2, share * telling)
+
+
+def _lacking(finding: Finding) -> str:
+    return f"not in the contexts: {', '.join(list(finding.missing.values())[:WORDS_SHOWN])}"
