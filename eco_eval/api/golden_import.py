@@ -6,10 +6,9 @@ from pathlib import Path
 import msgspec
 
 from eco_eval.errors import BadInput
-from eco_eval.files.location import is_s3, location_exists, write_location
+from eco_eval.files.location import location_exists, write_location
 from eco_eval.golden.edit_document import as_json_lines
 from eco_eval.golden.importing.convert import Conversion
-from eco_eval.golden.read import parse_golden_set
 
 
 class LeftOut(msgspec.Struct):
@@ -29,6 +28,9 @@ class Imported(msgspec.Struct):
     left_out: list[LeftOut]
     without_expected: int
     """How many cases expect nothing."""
+    assumed: str | None
+    """How the columns were read, when their names did not say."""
+    outputs: int
 
 
 def golden_import(
@@ -37,24 +39,36 @@ def golden_import(
     *,
     mapping: Mapping[str, str] | None = None,
     split: Mapping[str, str] | None = None,
-    promptfoo: bool = False,
+    outputs: str | Path | None = None,
     overwrite: bool = False,
 ) -> Imported:
     """Convert a test set of ragas, DeepEval, promptfoo or OpenAI evals, or any table given a `mapping`, to JSONL.
 
     `mapping` sends a column to a field such as `inputs.question`. `split` gives a list column's separator.
+    `outputs` is a file for what a system answered, which a `recorded` target can replay.
     """
-    file, out = str(file), str(out)
-    if not out.lower().endswith(".jsonl"):
-        raise BadInput(f"{out}: cases are imported as JSON Lines. End the name in .jsonl.")
-    if file == out or (not is_s3(out) and Path(file).resolve() == Path(out).resolve()):
-        raise BadInput(f"{out} is the file to import. Name another for the cases.")
-    if not overwrite and location_exists(out):
-        raise BadInput(f"{out} exists. Name another file, or add --overwrite.")
-    conversion = Conversion(file, mapping or {}, split or {}, promptfoo)
-    content = as_json_lines(conversion.cases().cases)
-    golden, ledger = parse_golden_set(content, out), conversion.ledger
-    write_location(out, content)
-    left_out = [LeftOut(what, rows, why) for (what, why), rows in ledger.left_out.items()]
-    without_expected = sum(not case.expected for case in golden.cases)
-    return Imported(out, len(golden.cases), golden.version, ledger.carried, left_out, without_expected)
+    written = [str(path) for path in (out, outputs) if path]
+    for path in written:
+        if not path.lower().endswith(".jsonl"):
+            raise BadInput(f"{path}: an import writes JSON Lines. End the name in .jsonl.")
+        if [Path(other).resolve() for other in (file, *written)].count(Path(path).resolve()) > 1:
+            raise BadInput(f"{path} is named twice. The file to import, and each file to write, must differ.")
+        if not overwrite and location_exists(path):
+            raise BadInput(f"{path} exists. Name another file, or add --overwrite.")
+    conversion = Conversion(str(file), mapping or {}, split or {}, keep_outputs=bool(outputs))
+    golden, ledger = conversion.cases(), conversion.ledger
+    if outputs:
+        if not conversion.outputs:
+            raise BadInput(f"{file} has no column of outputs, such as response or actual_output. Leave out --outputs.")
+        write_location(str(outputs), msgspec.json.Encoder().encode_lines(conversion.outputs))
+    write_location(str(out), as_json_lines(golden.cases))
+    return Imported(
+        out=str(out),
+        cases=len(golden.cases),
+        version=golden.version,
+        carried=ledger.carried,
+        left_out=[LeftOut(what, rows, why) for (what, why), rows in ledger.left_out.items()],
+        without_expected=sum(not case.expected for case in golden.cases),
+        assumed=conversion.assumed,
+        outputs=len(conversion.outputs),
+    )

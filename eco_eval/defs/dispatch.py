@@ -1,5 +1,6 @@
 """Runs an evaluation from this process, with its steps on the workers."""
 
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ def evaluate_on_workers(
     job = dg.build_reconstructable_job(
         __name__, evaluation_job.__name__, (str(folder),), reconstructor_working_directory=str(folder)
     )
+    warnings.filterwarnings("ignore", "Task name 'execute_plan'")  # dagster-celery registers it for every step
     run_config = {**run_config, "resources": {"eco_store": {"config": {"url": store_url()}}}}
     with track("Waiting for the workers"), dg.execute_job(job, instance, run_config=run_config, tags=tags) as result:
         failures = [getattr(event.event_specific_data, "error", None) for event in result.all_events]

@@ -87,7 +87,7 @@ def test_repeated_names_lose_no_row():
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("text,label\n" + "a,b\n" * 2000, {}, r"which of its columns \(text, label\).*--map"),
+        ("ask,gold\n" + "a,b\n" * 2000, {}, r"which of its columns \(ask, gold\).*--map"),
         ("text\na", {"mapping": {"txt": "inputs.q"}}, "no column 'txt'. Did you mean text"),
         ("text\na", {"mapping": {"text": "input.q"}}, "Cannot map a column to 'input.q'"),
         ("question,reference,ground_truth\nQ,A,B", {}, "a.csv:2: .*fills expected.answer too"),
@@ -107,7 +107,7 @@ def test_never_overwrites_unasked():
     Path("out.jsonl").write_text("mine")
     with pytest.raises(BadInput, match="--overwrite"):
         imported("a.csv", "question\nQ")
-    with pytest.raises(BadInput, match="the file to import"):
+    with pytest.raises(BadInput, match="named twice"):
         api.golden_import("./out.jsonl", "out.jsonl", overwrite=True)
     assert Path("out.jsonl").read_text() == "mine"
 
@@ -117,22 +117,56 @@ def test_the_command_maps_and_splits_columns():
     options = ["--map", "text=inputs.question", "--map", "labels=expected.labels", "--split", "labels=;"]
     result = CliRunner().invoke(app, ["golden", "import", "a.csv", "--out", "out.jsonl", *options])
     assert result.exit_code == 0
-    assert "priority (1): not a known column" in result.output
+    assert "priority (1 of the rows): not a known column" in result.output
     assert read_golden_set("out.jsonl").cases == [Case("007", {"question": "Help"}, {"labels": ["Billing", "Refund"]})]
 
 
 @pytest.mark.parametrize(
-    ("name", "cases"),
+    ("name", "cases", "without_expected"),
     [
-        ("deepeval_goldens.csv", 15),
-        ("deepeval_goldens.json", 15),
-        ("openai_evals_fuzzy_match.jsonl", 3),
-        ("promptfoo_csv_metadata.csv", 3),
+        ("deepeval_goldens.csv", 15, 0),
+        ("deepeval_goldens.json", 15, 0),
+        ("openai_evals_fuzzy_match.jsonl", 3, 0),
+        ("promptfoo_csv_metadata.csv", 3, 0),
+        ("promptfoo_simple_csv.csv", 4, 4),
+        ("ragas_hf_doc_qa_eval.csv", 65, 1),
+        ("ragas_support_triage.csv", 20, 0),
     ],
 )
-def test_the_other_tools_own_examples(public_data, name, cases):
+def test_the_other_tools_own_examples(public_data, name, cases, without_expected):
     result = api.golden_import(public_data / "peer_files" / name, "out.jsonl")
-    assert (result.cases, result.without_expected) == (cases, 0)
+    assert (result.cases, result.without_expected) == (cases, without_expected)
+
+
+@pytest.mark.parametrize(
+    ("content", "inputs", "expected"),
+    [
+        ("language,body\nFrench,Hi", {"language": "French", "body": "Hi"}, {}),
+        ("id,Text,labels,priority\n1,Hi,a;b,P1", {"text": "Hi"}, {"labels": "a;b", "priority": "P1"}),
+    ],
+)
+def test_a_table_with_no_question_says_how_it_was_read(content, inputs, expected):
+    Path("a.csv").write_text(content)
+    assert api.golden_import("a.csv", "out.jsonl").assumed
+    [case] = read_golden_set("out.jsonl").cases
+    assert (case.inputs, case.expected) == (inputs, expected)
+
+
+@pytest.mark.parametrize("column", ["contexts", "reference_contexts", "context"])
+@pytest.mark.parametrize("cell", ["\"['a | b', 'c;d']\"", '"[""a | b"", ""c;d""]"'])
+def test_a_bar_or_semicolon_inside_an_item_does_not_split_it(column, cell):
+    [case], _ = imported("a.csv", f"question,{column}\nQ,{cell}")
+    assert case.expected == {"contexts": ["a | b", "c;d"]}
+
+
+def test_a_systems_outputs_can_be_scored_as_they_are(lay_out):
+    metrics = [{"scorer": "categorical"}, {"scorer": "retrieval_hit"}]
+    evaluation = {"golden_set": "cases.jsonl", "replicates": 1, "metrics": metrics}
+    folder = lay_out({"name": "old", "target": {"recorded": "outputs.jsonl"}, "evaluation": evaluation})
+    Path("a.csv").write_text("input,expected_output,actual_output,retrieval_context\nQ,A,A,x|A\nR,B,C,B")
+    result = api.golden_import("a.csv", folder / "cases.jsonl", outputs=folder / "outputs.jsonl")
+    assert (result.outputs, result.left_out) == (2, [])
+    assert [metric.median for metric in api.run(folder).scorecard.metrics.values()] == [0.5, 1]
 
 
 def test_a_damaged_row_is_left_out_by_line():

@@ -18,8 +18,10 @@ class Ledger:
 class Draft:
     """Every value is either carried or left out with a reason, and the ledger hears of both."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, keeps_output: bool) -> None:
         self.row: dict[str, Any] = {}
+        """The case, and beside it the `output` that a system gave."""
+        self.keeps_output = keeps_output
         self._ledger = ledger
 
     def carry(self, source: str, path: str, value: object) -> None:

@@ -11,10 +11,11 @@ QUESTIONS = ("question", "user_input", "input")
 ANSWERS = ("ground_truth", "reference", "expected_output", "expected_answer", "reference_answer")
 ANSWER_LISTS = ("ground_truths", "ideal")
 CONTEXTS = ("reference_contexts", "ground_truth_contexts", "ground_truth_context", "context")
-OUTPUTS = (
-    *("answer", "response", "actual_output", "output", "completion"),
-    *("contexts", "retrieved_contexts", "retrieved_context_ids", "retrieval_context", "tools_called"),
-)
+OUTPUTS = {
+    **dict.fromkeys(["answer", "response", "actual_output", "output", "completion"], "answer"),
+    **dict.fromkeys(["contexts", "retrieved_contexts", "retrieval_context"], "contexts"),
+    "tools_called": "trajectory",
+}
 LABELS = ("synthesizer_name", "evolution_type", "question_type", "persona_name", "query_style", "query_length")
 LABELS += ("comments", "source_file")
 _ROLES = {"human": "user", "ai": "assistant"}
@@ -47,13 +48,12 @@ def read_answers(draft: Draft, column: str, value: Any) -> None:
         answers = as_list(value)
     if answers:
         draft.carry(column, "expected.answer", answers[0])
-    if len(answers) > 1:
+    if len(answers) > 1 or (answers and column == "ideal"):
         draft.carry(column, "expected.acceptable", answers)
 
 
 def read_contexts(draft: Draft, column: str, value: Any) -> None:
-    # DeepEval joins its `context` with bars; ragas writes lists out.
-    if contexts := as_list(value, "|" if column == "context" else None):
+    if contexts := _contexts(column, value):
         draft.carry(column, "expected.contexts", contexts)
 
 
@@ -61,12 +61,12 @@ def read_context_ids(draft: Draft, column: str, value: Any) -> None:
     draft.carry(column, "expected.context_ids", as_list(value))
 
 
-def read_tools(draft: Draft, column: str, value: Any) -> None:
+def read_tools(draft: Draft, column: str, value: Any, path: str = "expected.trajectory") -> None:
     calls = as_list(value, "|")
     names = [call.get("name") if isinstance(call, dict) else call for call in calls]
     if not all(isinstance(name, str) for name in names):
         raise ValueError(f"{shown(value)} has a tool call with no name. Add one.")
-    draft.carry(column, "expected.trajectory", names)
+    draft.carry(column, path, names)
     if any(isinstance(call, dict) and sum(map(bool, call.values())) > 1 for call in calls):
         draft.leave_out(f"{column} arguments", "only the tools' names are carried over")
 
@@ -85,8 +85,19 @@ def read_metadata(draft: Draft, column: str, value: Any) -> None:
             draft.carry(column, f"labels.{key.replace('.', '_')}", item)
 
 
-def skip_output(draft: Draft, column: str, _: Any) -> None:
-    draft.leave_out(column, "what a system produced is not what is expected; --map it if people have checked it")
+def read_output(draft: Draft, column: str, value: Any) -> None:
+    path = f"output.{OUTPUTS[column]}"
+    if not draft.keeps_output:
+        draft.leave_out(column, "a system's output; --outputs FILE keeps it for scoring, and --map makes it expected")
+    elif path == "output.trajectory":
+        read_tools(draft, column, value, path)
+    else:
+        draft.carry(column, path, _contexts(column, value) if path == "output.contexts" else value)
+
+
+def _contexts(column: str, value: Any) -> list[Any]:
+    # DeepEval joins its lists with bars; ragas writes them out.
+    return as_list(value, "|" if column in ("context", "retrieval_context") else None)
 
 
 def _role(message: dict[str, Any]) -> str:
@@ -102,7 +113,7 @@ READERS: dict[str, Callable[[Draft, str, Any], None]] = {
     **dict.fromkeys(ANSWERS, read_answer),
     **dict.fromkeys(ANSWER_LISTS, read_answers),
     **dict.fromkeys(CONTEXTS, read_contexts),
-    **dict.fromkeys(OUTPUTS, skip_output),
+    **dict.fromkeys(OUTPUTS, read_output),
     **dict.fromkeys(LABELS, read_label),
     **dict.fromkeys(["expected_tools", "reference_tool_calls"], read_tools),
     **dict.fromkeys(["metadata", "additional_metadata"], read_metadata),
