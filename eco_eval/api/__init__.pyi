@@ -9,6 +9,12 @@ from .evaluate import estimate as estimate
 from .evaluate import gate as gate
 from .evaluate import run as run
 from .golden_import import golden_import as golden_import
+from .monitor import drift as drift
+from .monitor import drift_between as drift_between
+from .monitor import golden_accept as golden_accept
+from .monitor import golden_dismiss as golden_dismiss
+from .monitor import golden_proposed as golden_proposed
+from .monitor import online as online
 from .prompt_search import optimize as optimize
 from .registry import history as history
 from .registry import promote as promote

@@ -24,10 +24,15 @@ COMMANDS = {
     ],
     "Release": ["registry:promote", "registry:rollback", "registry:history", "registry:config"],
     "Watch production": ["monitor:drift", "monitor:online"],
-    "Improve": ["calibrate:calibrate", "routing:routing", "optimize:optimize"],
+    "Improve": ["calibrate:calibrate", "calibrate:label", "routing:routing", "optimize:optimize"],
     "Maintain": ["registry:prune", "evaluate:schema"],
 }
-GOLDEN_COMMANDS = {"proposed": "monitor:proposed", "accept": "monitor:accept", "import": "golden_import:golden_import"}
+GOLDEN_COMMANDS = {
+    "proposed": "monitor:proposed",
+    "accept": "monitor:accept",
+    "dismiss": "monitor:dismiss",
+    "import": "golden_import:golden_import",
+}
 
 
 def _load(reference):  # TEMPORARY until every command exists; then plain imports

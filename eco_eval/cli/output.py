@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, NoReturn, TextIO
 
 import typer
 
+from eco_eval.errors import BadInput
+
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
@@ -57,6 +59,17 @@ def finish(result: object, view: "Iterable[RenderableType]", json: bool, exit_co
     else:
         show(view)
     raise typer.Exit(exit_code)
+
+
+def pairs(options: list[str] | None) -> dict[str, str]:
+    """A repeated `--option NAME=VALUE`."""
+    found = {}
+    for option in options or ():
+        name, _, value = option.partition("=")
+        if not name or not value or name in found:
+            raise BadInput(f"Cannot use {option!r}. Write NAME=VALUE, once for each name.")
+        found[name] = value
+    return found
 
 
 def _stdout() -> TextIO:

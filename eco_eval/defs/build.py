@@ -4,12 +4,12 @@ from pathlib import Path
 
 import dagster as dg
 
-from eco_eval.defs import evaluation, promotion, routing, tuning
+from eco_eval.defs import evaluation, monitoring, promotion, routing, tuning
 from eco_eval.defs.resources import RESOURCES
 from eco_eval.errors import BadInput
 from eco_eval.spec.ecosystem import find_ecosystems, identifier
 
-TOPICS = (evaluation, promotion, routing, tuning)
+TOPICS = (evaluation, promotion, monitoring, routing, tuning)
 
 
 def build_definitions(root: str | Path) -> dg.Definitions:

@@ -44,7 +44,15 @@ def json_lines(
             except ValueError as error:
                 if number == 1 and line[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
                     raise BadInput(f"{name}:1: {error}") from None
-                reject(number, str(error))
+                reject(number, _not_json_lines(line) or str(error))
+
+
+def _not_json_lines(line: bytes) -> str | None:
+    if line.startswith((b"#", b"//", b"```")):
+        return "JSON has no comments or Markdown fences. Remove the line."
+    if line in (b"[", b"{"):
+        return "not valid JSON Lines. Put each object on one line, or rename a file that is one list to .json."
+    return "lines end in a bare carriage return. Save the file with LF or CRLF." if b"}\r{" in line else None
 
 
 def json_items(content: bytes, name: str, reject: Reject, other_keys: list[str]) -> Numbered:
@@ -125,6 +133,8 @@ def _malformed(content: bytes, name: str, error: str) -> str:
     fix = "Check the quotes, commas and brackets."
     if "trailing char" in error:
         fix = "If it has one object a line, rename it to .jsonl."
+    elif content[position:].startswith((b"#", b"//", b"```")):
+        fix = "JSON has no comments or Markdown fences."
     elif content[position:].startswith((b"NaN", b"Infinity")):
         fix = "NaN and Infinity are not values: write null."
     problem = error[: at.start()].removeprefix("JSON is malformed: ")

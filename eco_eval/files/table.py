@@ -14,6 +14,7 @@ from eco_eval.files.documents import MAX_ROW_BYTES, ROW_TOO_LARGE, Numbered, Rej
 HEADER_WITHIN = 30
 SEPARATORS = ",;\t|"
 NO_HEADER = "has no header. Name it, or quote the cell that holds a separator."
+_TOTALS = ("total", "totals", "grand_total", "sum", "average")
 Grid = Iterable[tuple[int, list[str]]]
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
@@ -56,7 +57,7 @@ def table_rows(grid: Grid, header: Header, name: str, reject: Reject) -> Numbere
     if repeated := [column for column, count in Counter(names).items() if column and count > 1]:
         raise BadInput(f"{name}:{header.line}: the column {column} is repeated. Keep one." for column in repeated)
     for line, cells in grid:
-        if line <= header.line or cells == header.typed:
+        if line <= header.line or cells == header.typed or cells == ["```"]:
             continue
         filled = {index: cell for index, cell in enumerate(cells) if cell.strip()}
         if names[0] == "" and filled.get(0, "").isdigit():
@@ -67,6 +68,12 @@ def table_rows(grid: Grid, header: Header, name: str, reject: Reject) -> Numbere
             reject(line, ROW_TOO_LARGE)
         elif filled:
             yield line, {names[index] or f"column {index + 1}": cell for index, cell in filled.items()}
+
+
+def is_total(row: dict[str, str]) -> bool:
+    """Whether a last row is one that a spreadsheet adds: a word such as Total, and then only figures."""
+    label, *figures = row.values()
+    return fold(label.strip(" :")) in _TOTALS and bool(figures) and not any(map(str.isalpha, "".join(figures)))
 
 
 class Delimited:

@@ -9,6 +9,7 @@ from eco_eval.errors import BadInput
 from eco_eval.evaluation.case_faults import golden_faults
 from eco_eval.evaluation.compile import compile_plan, conventional_fields
 from eco_eval.golden.case import Case, GoldenSet, keep_version
+from eco_eval.golden.read import read_golden_set
 from eco_eval.golden.write import edit_golden_set
 from eco_eval.monitoring.records import Accepted, Proposal, ProposalStatus
 from eco_eval.scorers.fields import Fields, fold_spaces
@@ -28,6 +29,13 @@ def list_proposals(store: Store, ecosystem: str, status: ProposalStatus | None =
     """The most often flagged first. With no `status`, all."""
     wanted = (each for each in _load(store, ecosystem).values() if status in (None, each.status))
     return sorted(wanted, key=lambda each: (-each.count, each.id))
+
+
+def golden_question_ids(ecosystem: Ecosystem, fields: Fields) -> set[str]:
+    """What is in the golden set already needs no proposing."""
+    assert ecosystem.config.evaluation is not None
+    golden = read_golden_set(ecosystem.locate(ecosystem.config.evaluation.golden_set), ecosystem.config.inputs)
+    return {question_id(fields.question(case)) for case in golden.cases}
 
 
 def propose(store: Store, ecosystem: str, found: Iterable[Proposal]) -> int:
@@ -63,7 +71,7 @@ def accept(
 ) -> Accepted:
     """Add the proposal to the golden set. The truth is an `answer`, `abstain`, other `expected` fields, or, only
     when asked, the system's own output. `question` rewords it."""
-    plan = compile_plan(ecosystem)
+    plan = compile_plan(ecosystem, verify=False)
     fields = conventional_fields(plan.scorers)
     with _editing(store, ecosystem.name) as proposals:
         proposal = _unaccepted(proposals, proposal_id)

@@ -156,6 +156,23 @@ class OnlineDay(msgspec.Struct):
     faults: list[str] = []
     fingerprint: str = ""
     """Of the files and settings that this was computed from."""
+    proposed: bool = False
+    """Whether the flagged records have become proposed cases yet."""
+
+
+class OnlineReport(msgspec.Struct):
+    """What `online` found."""
+
+    days: list[OnlineDay]
+    proposed: int
+    """How many cases this run added."""
+    pending: int
+    reasons: list[str]
+    """Why it could not measure."""
+
+    @property
+    def exit_code(self) -> int:
+        return 3 if self.reasons else 0
 
 
 class Proposal(msgspec.Struct):

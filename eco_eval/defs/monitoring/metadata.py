@@ -1,0 +1,74 @@
+"""What the Dagster UI shows for each day. Numbers plot over time; users' text goes only in plain fields and plots."""
+
+from collections.abc import Sequence
+
+import dagster as dg
+
+from eco_eval.defs.evaluation.metadata import SHOWN, Metadata, table
+from eco_eval.monitoring.records import DriftReport, OnlineDay, Proposal, Span
+from eco_eval.promotion.review import markdown_text
+from eco_eval.reports.monitoring_plots import drift_plots
+from eco_eval.reports.monitoring_tables import gap_rows, monitor_rows, proposal_rows
+from eco_eval.reports.plots import data_url
+
+ENOUGH_DATA = "enough_data"
+CHECKS = {
+    "query_centroid": "People ask about what they asked about before.",
+    "retrieval_score_psi": "Retrieval scores are spread as before, in each language.",
+    "confidence_psi": "Confidence is spread as before, in each language.",
+    "thumbs_down_rate": "Thumbs-down has not risen.",
+    "refusal_rate": "The system declines as often as before.",
+    ENOUGH_DATA: "There is enough traffic, and no field has vanished. A failure here is not drift.",
+}
+
+
+def of_traffic(span: Span) -> Metadata:
+    counts: Metadata = {"records": span.rows, "repeated": span.repeated, "unreadable": span.unreadable}
+    return counts | ({"faults": span.faults} if span.faults else {})
+
+
+def of_drift(report: DriftReport) -> Metadata:
+    plots = "\n\n".join(f"![What moved]({data_url(plot)})" for plot in drift_plots(report))
+    shown = {
+        "verdict": report.headline,
+        "why": " ".join(report.reasons) if report.status == "insufficient_data" else None,
+        "monitors": table(monitor_rows(report.monitors)),
+        "topics that grew": table(gap_rows(report.gaps)) if report.gaps else None,
+        "what moved": dg.MetadataValue.md(plots) if plots else None,
+        **{result.label: result.statistic for result in report.monitors},
+        "window": str(report.window),
+        "reference": str(report.reference),
+        "notes": " ".join(report.notes) or None,
+    }
+    return {name: value for name, value in shown.items() if value is not None}
+
+
+def checks(report: DriftReport, monitors: Sequence[str]) -> list[dg.AssetCheckResult]:
+    """A monitor that could not measure warns, and `enough_data` fails the run."""
+    found, severities = [], dg.AssetCheckSeverity
+    for name in monitors:
+        results = [result for result in report.monitors if result.monitor == name]
+        failed = [result for result in results if result.status in ("drift", "insufficient_data")]
+        found.append(
+            dg.AssetCheckResult(
+                check_name=name,
+                passed=not failed,
+                severity=severities.ERROR if any(result.tripped for result in results) else severities.WARN,
+                description=markdown_text("; ".join(f"{each.label}: {each.detail}" for each in failed or results)),
+                metadata={result.label: result.statistic for result in results if result.statistic is not None},
+            )
+        )
+    lacking = [result.detail for result in report.monitors if result.status == "insufficient_data"]
+    why = " ".join(report.reasons if report.status == "insufficient_data" else lacking)
+    description = markdown_text(why or str(report.window))
+    return [*found, dg.AssetCheckResult(check_name=ENOUGH_DATA, passed=not why, description=description)]
+
+
+def of_online(day: OnlineDay) -> Metadata:
+    means: Metadata = {f"mean {name}": trend.mean for name, trend in day.metrics.items() if trend.mean is not None}
+    counts = {"sampled": day.sampled, "flagged": day.flagged, "errors": day.errors, "flagged by": day.reasons}
+    return means | counts | ({"first error": day.first_error} if day.first_error else {})
+
+
+def of_proposals(added: int, pending: list[Proposal]) -> Metadata:
+    return {"new": added, "pending": len(pending), "most often flagged": table(proposal_rows(pending[:SHOWN]))}

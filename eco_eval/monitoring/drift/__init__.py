@@ -1,0 +1,1 @@
+"""Holds a window of traffic against a pinned reference."""

@@ -1,0 +1,69 @@
+"""Runs every monitor on a reference and a window, and explains what moved."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from eco_eval.errors import CallFailed, CannotMeasure, StoreError
+from eco_eval.monitoring.drift import monitors
+from eco_eval.monitoring.drift.gaps import find_gaps
+from eco_eval.monitoring.drift.reference import MAX_UNREADABLE_SHARE
+from eco_eval.monitoring.drift.side import Side
+from eco_eval.monitoring.drift.vectors import Embeddings, Vectoriser
+from eco_eval.monitoring.drift.verdict import decide
+from eco_eval.monitoring.records import DriftReport, MonitorResult, Span
+from eco_eval.secrets import redact
+from eco_eval.spec.monitoring import MonitoringConfig
+
+
+def compare(reference: Side, window: Side, settings: MonitoringConfig, vectoriser: Vectoriser) -> DriftReport:
+    if shortfalls := [*_shortfalls("reference", reference, settings), *_shortfalls("window", window, settings)]:
+        return unmeasured(shortfalls, settings, reference.span, window.span)
+    results, embeddings = [], None
+    for name in settings.monitors.enabled:
+        if name in monitors.SCORES:
+            results += monitors.score_monitor(name, reference.frame, window.frame, settings.bins)
+        elif name in monitors.RATES:
+            results.append(monitors.rate_monitor(name, reference.frame, window.frame))
+        else:
+            try:
+                results.append(
+                    monitors.centroid_monitor(embeddings := vectoriser.embed(reference.sample, window.sample))
+                )
+            except StoreError:
+                raise
+            except (CallFailed, CannotMeasure) as error:
+                results.append(MonitorResult(name, status="insufficient_data", detail=redact(str(error))))
+    report = DriftReport(decide(results, settings), results, datetime.now(UTC), reference.span, window.span)
+    failed = (result for result in results if result.status in ("drift", "insufficient_data"))
+    report.reasons = [f"{result.label}: {result.detail}" for result in failed]
+    if report.status != "ok" and not report.reasons:
+        report.reasons.append("No monitor that is enabled has enough values to measure.")
+    if embeddings:
+        _explain(report, embeddings, window)
+    return report
+
+
+def unmeasured(reasons: list[str], settings: MonitoringConfig, reference: Span, window: Span) -> DriftReport:
+    """The report of a run in which no monitor could measure."""
+    results = [MonitorResult(name, status="insufficient_data", detail=reasons[0]) for name in settings.monitors.enabled]
+    return DriftReport("insufficient_data", results, datetime.now(UTC), reference, window, reasons)
+
+
+def _shortfalls(name: str, side: Side, settings: MonitoringConfig) -> Iterator[str]:
+    if side.span.rows < settings.min_rows:
+        yield f"Too little data: the {name} has {side.span}, and the minimum is {settings.min_rows}."
+    if side.unreadable_share > MAX_UNREADABLE_SHARE:
+        yield f"{side.unreadable_share:.0%} of the {name}'s records are unreadable, which is too many."
+
+
+def _explain(report: DriftReport, embeddings: Embeddings, window: Side) -> None:
+    report.embedder, embedded = embeddings.model, len(embeddings.window.sample)
+    if left_out := len(window.sample) - embedded:
+        report.notes.append(
+            f"The centroid leaves out {left_out:,} of {len(window.sample):,} sampled queries, "
+            "which have no vector or are in a language that the embedder cannot read."
+        )
+    if report.status == "drift" and report.monitors[0].statistic is not None:
+        report.gaps = find_gaps(embeddings.reference, embeddings.window)
+        for gap in report.gaps:
+            gap.queries = round(gap.queries * window.span.rows / len(window.sample))

@@ -1,0 +1,58 @@
+"""The reference is read once and then pinned, so that it cannot slide along with a slow drift."""
+
+from datetime import date
+
+from eco_eval.errors import BadInput
+from eco_eval.monitoring.drift.side import Side, read_reference
+from eco_eval.monitoring.frames import load_frame, save_frame
+from eco_eval.monitoring.records import Span
+from eco_eval.monitoring.traffic.catalogue import Traffic
+from eco_eval.spec.monitoring import MonitoringConfig
+from eco_eval.store import Store
+from eco_eval.store.digest import digest
+
+MAX_UNREADABLE_SHARE = 0.2
+
+
+class Reference:
+    """Other dates, or another way of reading the files, make another reference."""
+
+    def __init__(self, store: Store, ecosystem: str, settings: MonitoringConfig) -> None:
+        self._store, self._ecosystem, self._settings = store, ecosystem, settings
+        identity = settings.model_dump(mode="json", include={"reference", "fields", "timezone", "sample", "mask"})
+        self.prefix = f"{ecosystem}/monitoring/references/{digest(identity)}"
+
+    def load(self, traffic: Traffic, day: date) -> Side:
+        """What `day` is held against. It is pinned by the first day after it, once it has enough records."""
+        with self._store.lock(f"{self._ecosystem}-reference"):
+            if span := self._store.find(f"{self.prefix}/span.json", Span):
+                frame, sample = (
+                    load_frame(self._store, f"{self.prefix}/{name}.parquet") for name in ("rows", "sample")
+                )
+                return Side(frame, sample, span).without(day)
+            days = self.days(traffic)
+            side = read_reference(traffic, days)
+            usable = side.span.rows >= self._settings.min_rows and side.unreadable_share <= MAX_UNREADABLE_SHARE
+            if usable and (end := self._end(days)) and day > end and any(later > end for later in traffic.counts()):
+                save_frame(self._store, f"{self.prefix}/rows.parquet", side.frame)
+                save_frame(self._store, f"{self.prefix}/sample.parquet", side.sample)
+                self._store.save(f"{self.prefix}/span.json", side.span)
+            return side.without(day)
+
+    def unpin(self, traffic: Traffic) -> None:
+        """The next check reads it from the files again. The pin may be its only copy, so they must be there."""
+        if not self.days(traffic):
+            raise BadInput(f"{traffic.location} has no traffic of the reference's days. Change monitoring.reference.")
+        with self._store.lock(f"{self._ecosystem}-reference"):
+            self._store.delete(f"{self.prefix}/span.json")
+            self._store.delete(self.prefix)
+
+    def days(self, traffic: Traffic) -> list[date]:
+        """Those that the files have now."""
+        wanted = self._settings.reference
+        days = [day for day in traffic.counts() if (wanted.first or date.min) <= day <= (wanted.last or date.max)]
+        return days if wanted.last else days[: wanted.days]
+
+    def _end(self, days: list[date]) -> date | None:
+        wanted = self._settings.reference
+        return wanted.last or (days[-1] if len(days) == wanted.days else None)

@@ -1,0 +1,63 @@
+"""One side of a comparison: the reference, or the window."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from eco_eval.monitoring.masking import mask
+from eco_eval.monitoring.records import Span
+from eco_eval.monitoring.traffic.catalogue import Traffic
+
+MAX_REFERENCE_ROWS = 500_000
+REFERENCE_SAMPLES = 3
+"""The reference is embedded once, so it can afford a larger sample than a window."""
+SAMPLE_COLUMNS = ["day", "query", "retrieval_score", "vector", "embedding_model"]
+
+
+@dataclass(frozen=True)
+class Side:
+    frame: pd.DataFrame
+    """Every record's numbers."""
+    sample: pd.DataFrame
+    """`SAMPLE_COLUMNS` of a stable random sample."""
+    span: Span
+    unreadable_share: float = 0
+
+    def without(self, day: date) -> "Side":
+        frame, sample = (table[table["day"] != day.toordinal()] for table in (self.frame, self.sample))
+        rows = round(self.span.rows * len(frame) / max(len(self.frame), 1))
+        return Side(frame, sample, msgspec.structs.replace(self.span, rows=rows), self.unreadable_share)
+
+
+def read_window(traffic: Traffic, days: Collection[date]) -> Side:
+    return _read(traffic, days, 1, traffic.settings.sample)
+
+
+def read_reference(traffic: Traffic, days: Collection[date]) -> Side:
+    """A large reference is thinned at random."""
+    rows = sum(count for day, count in traffic.counts().items() if day in days)
+    share = min(MAX_REFERENCE_ROWS / max(rows, 1), 1)
+    return _read(traffic, days, share, REFERENCE_SAMPLES * traffic.settings.sample)
+
+
+def _read(traffic: Traffic, days: Collection[date], share: float, sample_size: int) -> Side:
+    found, reader = traffic.days(days, share), traffic.reader
+    found.span.rows, found.span.repeated = round(found.span.rows / share), round(found.span.repeated / share)
+    rows = {
+        (record.key, record.day): (
+            record.day.toordinal(),
+            mask(record.query) if traffic.settings.mask else record.query,
+            record.retrieval_score,
+            np.array(vector, np.float32) if (vector := reader.vector(record.row)) else None,
+            str(reader.value(record.row, "embedding_model") or ""),
+        )
+        for record in traffic.records(found.frame.nsmallest(sample_size, "key"))
+    }
+    # In the order of their keys, so that a report does not depend on how the files were cut.
+    sample = pd.DataFrame([rows[key] for key in sorted(rows)], columns=SAMPLE_COLUMNS)
+    frame = found.frame.drop(columns=["key", "position", "file"])
+    return Side(frame, sample.astype({"retrieval_score": float}), found.span, traffic.unreadable_share(days))

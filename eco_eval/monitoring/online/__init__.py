@@ -1,0 +1,1 @@
+"""Scores a sample of production's answers, and all the flagged ones."""

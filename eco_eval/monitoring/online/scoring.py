@@ -1,0 +1,112 @@
+"""Applies the evaluation's own scorers to production's records, where no reference is needed."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from eco_eval.errors import BadInput
+from eco_eval.evaluation.compile import compile_scorer, conventional_fields
+from eco_eval.evaluation.records import Output
+from eco_eval.evaluation.scoring import score_outputs
+from eco_eval.files.values import as_list
+from eco_eval.golden.case import Case
+from eco_eval.judges import open_judge
+from eco_eval.monitoring.traffic.record import Record, RecordReader
+from eco_eval.providers.session import Session
+from eco_eval.scorers.abstention import Abstention
+from eco_eval.scorers.base import Score, Scorer
+from eco_eval.scorers.citation_resolves import CitationResolves
+from eco_eval.scorers.fields import MISSING, lookup
+from eco_eval.scorers.python import PythonScorer
+from eco_eval.scorers.ragas import Ragas
+from eco_eval.spec.config import EvaluationConfig
+from eco_eval.spec.ecosystem import Ecosystem
+from eco_eval.spec.models import JudgeConfig
+
+_NO_REFERENCE = Case("", {})
+
+
+def online_scorers(ecosystem: Ecosystem, settings: EvaluationConfig) -> list[Scorer]:
+    """The metrics that need no expected value; if there is none, RAGAS."""
+    scorers = [
+        compile_scorer(ecosystem, entry, ["evaluation", "metrics", i]) for i, entry in enumerate(settings.metrics)
+    ]
+    for scorer in scorers:
+        scorer.prepare(ecosystem.folder, [])
+    usable = {scorer.id: scorer for scorer in scorers if _is_reference_free(scorer)} or {"ragas": Ragas(id="ragas")}
+    wanted = settings.online.metrics if settings.online and settings.online.metrics is not None else list(usable)
+    if unknown := [name for name in wanted if name not in usable]:
+        problem = f"{unknown[0]} is not a metric that needs no expected value. Choose from: {', '.join(usable)}."
+        raise BadInput(ecosystem.source.fault(["evaluation", "online", "metrics"], problem))
+    return [usable[name] for name in wanted]
+
+
+class RecordScorer:
+    def __init__(self, scorers: list[Scorer], judge: JudgeConfig, reader: RecordReader, session: Session) -> None:
+        self._scorers, self._reader, self._session = scorers, reader, session
+        self._fields = conventional_fields(scorers)
+        self._judge = open_judge(judge, session) if any(scorer.judged for scorer in scorers) else None
+        self._screen = open_judge(JudgeConfig(), session)
+
+    def screen(self, record: Record) -> float | None:
+        """Faithfulness by the keyless judge, or None if there is nothing to check. It may raise `CallFailed`."""
+        if record.refused or not record.answer or not (contexts := self._contexts(record)):
+            return None
+        claims = self._screen.support(record.query, record.answer, contexts)
+        return sum(claim.supported for claim in claims) / len(claims) if claims else None
+
+    def score(self, records: Sequence[Record]) -> list[dict[str, Score]]:
+        """For each record, its scores and errors by metric. What was not logged is not held against the system."""
+        outputs = [self._output(record) for record in records]
+        pairs = [
+            (self._case(record), Output("", 0, msgspec.Raw(msgspec.json.encode(output, enc_hook=str))))
+            for record, output in zip(records, outputs, strict=True)
+        ]
+        found: list[dict[str, Score]] = [{} for _ in records]
+        for scorer in self._scorers:
+            chosen = [index for index, record in enumerate(records) if self._fits(scorer, record, outputs[index])]
+            scores = score_outputs(scorer, [pairs[index] for index in chosen], self._session, self._judge)
+            for index, row in zip(chosen, scores, strict=True):
+                blind = isinstance(scorer, Ragas) and not self._contexts(records[index])
+                for metric, score in zip(scorer.metric_ids, row, strict=True):
+                    if (score.value is not None or score.error) and not (blind and metric != "answer_relevance"):
+                        found[index][metric] = Score(score.value, score.error)
+        return found
+
+    def _fits(self, scorer: Scorer, record: Record, output: dict[str, Any]) -> bool:
+        """Nobody knows whether a refusal was right, so the refusal monitor counts those and no scorer does."""
+        path = getattr(scorer, "field", None) or self._fields.answer_path
+        if isinstance(scorer, CitationResolves) and path == "*":
+            path = scorer.fields.citations_path
+        return not record.refused and lookup(output, path) is not MISSING
+
+    def _case(self, record: Record) -> Case:
+        inputs = own if isinstance(own := record.row.get("inputs"), dict) else {}
+        labels = {"language": record.language} if record.language else {}
+        return Case(record.id or str(record.key), {self._fields.question_path: record.query} | inputs, {}, labels)
+
+    def _output(self, record: Record) -> dict[str, Any]:
+        fields, vector = self._fields, self._reader.paths["embedding"]
+        output = {name: value for name, value in record.row.items() if value is not None and name != vector}
+        if isinstance(cited := output.get(fields.citations_path), str):
+            with suppress(ValueError):  # a table's cell
+                output[fields.citations_path] = as_list(cited)
+        known = {
+            fields.answer_path: record.answer,
+            fields.contexts_path: self._reader.contexts(record.row) or None,
+            fields.abstained_path: record.abstained,
+            "retrieval_score": record.retrieval_score,
+            "confidence": record.confidence,
+        }
+        return output | {name: value for name, value in known.items() if value is not None}
+
+    def _contexts(self, record: Record) -> list[str]:
+        return [passage.text for passage in self._reader.contexts(record.row) if passage.text.strip()]
+
+
+def _is_reference_free(scorer: Scorer) -> bool:
+    if isinstance(scorer, PythonScorer):
+        return "expected" not in (*scorer.prepared["by_position"], *scorer.prepared["by_name"].values())
+    return not isinstance(scorer, Abstention) and scorer.applies(_NO_REFERENCE)

@@ -1,0 +1,1 @@
+"""Production's records: from files in several formats to one table a day."""

@@ -1,0 +1,172 @@
+"""Streams the rows of one traffic file, whatever its format."""
+
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Collection, Container, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import IO, Any
+
+import jiter
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from eco_eval.errors import BadInput
+from eco_eval.files.documents import LIST_KEYS, MAX_ROW_BYTES, Numbered, json_lines
+from eco_eval.files.json_value import parse_json
+from eco_eval.files.location import is_s3, open_location
+from eco_eval.files.rows import MAX_FILE_BYTES, format_of, read_rows
+from eco_eval.files.table import Delimited, fold, table_rows
+from eco_eval.monitoring.traffic import spans
+from eco_eval.monitoring.traffic.record import Record, RecordReader, Row
+from eco_eval.store.size import too_large
+
+MAX_STREAMED_BYTES = 64 * 2**30
+FAULTS_KEPT = 5
+LINES_FOR_HEADER = 200
+PARQUET_BATCH = 4096
+
+
+def traffic_format(name: str) -> str | None:
+    """The format that a file's name stands for, if traffic may come in it."""
+    kind = "parquet" if name.lower().endswith(".parquet") else format_of(name)
+    return None if kind == "yaml" else kind
+
+
+class TrafficFile:
+    """What cannot be read is counted and never raised. A file that breaks off gives the records before the break."""
+
+    def __init__(self, location: str, reader: RecordReader) -> None:
+        self.location = location
+        self.unreadable = 0
+        self.faults: list[str] = []
+        """The first few."""
+        self._reader = reader
+        self._columns = list(reader.paths.values())
+
+    def records(self, wanted: Container[int] | None = None) -> Iterator[tuple[int, Record]]:
+        """Each record with its position. With `wanted` no other position is parsed; without, vectors may be absent."""
+        read = self._reader.read
+        try:
+            for position, (line, row) in enumerate(self._rows(wanted)):
+                if wanted is None or position in wanted:
+                    try:
+                        yield position, read(_parse(row) if type(row) is bytes else row)
+                    except ValueError as error:
+                        self._reject(line, str(error))
+        except BadInput as error:
+            self._count(error.faults[0])
+        except UnicodeDecodeError:
+            self._count(f"{self.location}: not UTF-8 text. Save the file as UTF-8.")
+        except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
+            self._count(f"{self.location}: cannot be read to its end ({error}). Copy it again.")
+
+    def _rows(self, wanted: Container[int] | None) -> Numbered:
+        if (kind := traffic_format(self.location)) == "xlsx":
+            yield from self._whole_file()
+            return
+        with open_location(self.location, MAX_FILE_BYTES if is_s3(self.location) else MAX_STREAMED_BYTES) as file:
+            stream: Any = gzip.open(file) if self.location.lower().endswith(".gz") else file  # noqa: SIM115
+            if kind == "parquet":
+                yield from self._parquet(stream, wanted)
+            elif kind in ("csv", "tsv"):
+                yield from self._table(stream, "\t" if kind == "tsv" else ",")
+            else:
+                yield from self._json(stream, may_be_document=kind == "json")
+
+    def _json(self, stream: IO[bytes], may_be_document: bool) -> Numbered:
+        first = stream.readline(MAX_ROW_BYTES)
+        head = first[:256] + stream.readline(256)
+        stream.seek(0)
+        if head[:2] in (b"\xff\xfe", b"\xfe\xff"):
+            head.decode()
+        is_export = spans.MARK in head
+        if may_be_document and not _is_one_of_many(first):
+            return spans.trace_rows(self._document(stream), self._reject) if is_export else self._whole_file()
+        if is_export:
+            exports = json_lines(stream, self.location, MAX_FILE_BYTES, self._reject, _parse)
+            return spans.trace_rows(exports, self._reject)
+        return json_lines(stream, self.location, MAX_STREAMED_BYTES, self._reject, bytes)
+
+    def _document(self, stream: IO[bytes]) -> Numbered:
+        if len(content := stream.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
+            raise too_large(self.location, MAX_FILE_BYTES)
+        try:
+            yield 1, _parse(content)
+        except ValueError as error:
+            self._reject(1, str(error))
+
+    def _whole_file(self) -> Numbered:
+        rows = read_rows(self.location, self._columns, skip_unreadable=True)
+        yield from rows
+        self.unreadable += rows.skipped
+        self.faults = (self.faults + rows.faults)[:FAULTS_KEPT]
+
+    def _table(self, stream: IO[bytes], usual: str) -> Numbered:
+        text = io.TextIOWrapper(stream, "utf-8-sig", newline="")
+        lines = iter(lambda: text.readline(MAX_ROW_BYTES + 1), "")
+        table = Delimited("".join(islice(lines, LINES_FOR_HEADER)), self._columns, usual)
+        if not table.header.names:
+            return
+        grid = self._whole_rows(table.grid(self._reject, lines), table.header.names)
+        for line, row in table_rows(grid, table.header, self.location, self._reject):
+            yield line, Row(row) if table.separator == ";" else row
+
+    def _whole_rows(self, grid: Any, names: Collection[str]) -> Any:
+        """A last row that is shorter than the one before is still being written: its last cell may be cut."""
+        before, last = 0, next(grid)
+        for row in grid:
+            yield last
+            before, last = len(last[1]), row
+        if any(last[1]) and len(last[1]) < min(before, len(names)):
+            self._reject(last[0], "the last row is cut short.")
+        else:
+            yield last
+
+    def _parquet(self, stream: IO[bytes], wanted: Container[int] | None) -> Numbered:
+        file, start = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False), 0
+        unneeded = self._reader.paths["embedding"] if wanted is None else None
+        spellings = {fold(column): column for column in self._columns}
+        columns = [name for name in file.schema_arrow.names if name != unneeded]
+        for batch in file.iter_batches(PARQUET_BATCH, columns=columns, use_threads=False):
+            positions = range(start, start := start + len(batch))
+            taken = [position for position in positions if wanted is None or position in wanted]
+            chosen = batch.take(pa.array([position - positions.start for position in taken], pa.int64()))
+            table = {
+                spellings.get(fold(name), name): _plain(column)
+                for name, column in zip(chosen.schema.names, chosen.columns, strict=True)
+            }
+            rows = dict(zip(taken, pa.table(table).to_pylist(maps_as_pydicts="lossy"), strict=True))
+            yield from ((position + 1, rows.get(position)) for position in positions)
+
+    def _reject(self, line: int, problem: str) -> None:
+        self._count(f"{self.location}:{line}: {problem}")
+
+    def _count(self, fault: str) -> None:
+        self.unreadable += 1
+        if len(self.faults) < FAULTS_KEPT:
+            self.faults.append(fault)
+
+
+def _parse(line: bytes) -> Any:
+    """Python's own `json` writes NaN for a missing score, so it is allowed here."""
+    try:
+        return jiter.from_json(line, cache_mode="keys")
+    except ValueError:
+        return parse_json(re.sub(rb"^\xef\xbb\xbf", b"", line))
+
+
+def _is_one_of_many(line: bytes) -> bool:
+    """Exporters and loggers write JSON Lines under the name `.json` too."""
+    with suppress(ValueError):
+        row = _parse(line)
+        return isinstance(row, dict) and not any(isinstance(row.get(key), list) for key in LIST_KEYS)
+    return False
+
+
+def _plain(column: Any) -> Any:
+    """Times and bytes as text."""
+    kind = column.type
+    return column.cast(pa.string()) if pa.types.is_temporal(kind) or pa.types.is_binary(kind) else column

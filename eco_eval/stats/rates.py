@@ -1,0 +1,44 @@
+"""Has a rate changed?"""
+
+from dataclasses import dataclass
+from math import asin, sqrt
+
+import numpy as np
+
+from eco_eval.stats.days import Days, shift_p_value
+from eco_eval.stats.noise import Array
+
+
+@dataclass(frozen=True)
+class RateChange:
+    reference: float
+    window: float
+    p_value: float
+
+    @property
+    def effect(self) -> float:
+        """Cohen's h. It is 0.1 from 1% to 2.2%, from 5% to 7.4%, and from 50% to 55%."""
+        return 2 * abs(asin(sqrt(self.window)) - asin(sqrt(self.reference)))
+
+
+def rate_change(reference: Array, window: Array, reference_days: Array, window_days: Array, rise: bool) -> RateChange:
+    """Each row is 0 or 1. With `rise`, a fall is no change."""
+    before, after = Days.of(reference, reference_days), Days.of(window, window_days)
+    hits, rows = int(before.sums.sum() + after.sums.sum()), len(reference) + len(window)
+    old, new = float(before.mean[0]), float(after.mean[0])
+    below, above = fisher_tails(int(after.sums.sum()), len(window), hits, rows)
+    # The exact test holds for rare events, and the other for days that differ: both must agree.
+    over_days = shift_p_value(before, after, np.array([[hits / rows * (1 - hits / rows)]]))
+    p_value = max(above, over_days / 2) if rise else max(2 * min(below, above), over_days)
+    return RateChange(old, new, min(p_value, 1.0))
+
+
+def fisher_tails(observed: int, drawn: int, hits: int, rows: int) -> tuple[float, float]:
+    """The chances of at most and of at least `observed` hits, in `drawn` of `rows` that hold `hits` in all."""
+    from scipy.special import gammaln
+
+    counts = np.arange(max(0, drawn + hits - rows), min(drawn, hits) + 1)
+    logs = -sum(gammaln(cell + 1) for cell in (counts, hits - counts, drawn - counts, rows - hits - drawn + counts))
+    chances = np.exp(logs - np.max(logs))
+    chances /= chances.sum()
+    return float(chances[counts <= observed].sum()), float(chances[counts >= observed].sum())

@@ -1,0 +1,238 @@
+"""Online evaluation, its sensor, and the loop back to the golden set."""
+
+import json
+
+import dagster as dg
+import pytest
+
+from eco_eval import api
+from eco_eval.defs.build import build_definitions
+from eco_eval.defs.instance import open_instance
+from eco_eval.defs.monitoring import sensors
+from eco_eval.defs.resources import RESOURCES
+from eco_eval.errors import BadInput
+from eco_eval.files.location import write_location
+from eco_eval.golden.case import list_versions
+from eco_eval.monitoring.online.evaluate import Online
+from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval_tests.fakes.s3 import bucket, s3_endpoint  # noqa: F401
+from eco_eval_tests.toy import eco_eval
+from eco_eval_tests.traffic import day, records, write
+
+APP = """
+from pathlib import Path
+
+def answer(inputs):
+    return {"answer": "five days"}
+
+def polite(output, case):
+    with Path(__file__).with_name("calls.txt").open("a") as calls:
+        calls.write(case.name + "\\n")
+    if Path(__file__).with_name("broken").exists():
+        raise ValueError("down")
+    return output["answer"] != "Go away."
+"""
+CONTEXTS = ["Refunds reach your account within five days."]
+CASE = {"name": "first", "inputs": {"question": "How long is a refund?"}, "expected": {"answer": "five days"}}
+POLITE = {"id": "polite", "python": "app:polite"}
+
+
+@pytest.fixture
+def live(lay_out):
+    def make(rows=(), scorers=(POLITE,), monitoring=None, **online):
+        evaluation = {
+            "golden_set": "cases.jsonl",
+            "metrics": [{"id": "right", "scorer": "contains"}, *scorers],
+            "online": {"baseline_sample_rate": 0.2, "always_eval_when": ["gate_fired"]} | online,
+        }
+        watching = {"traffic": "traffic", "reference": {"from": day(1)}} | (monitoring or {})
+        config = {"name": "live", "target": {"python": "app:answer"}, "evaluation": evaluation, "monitoring": watching}
+        return lay_out(config, {"app.py": APP, "cases.jsonl": [CASE]} | ({"traffic/a.jsonl": rows} if rows else {}))
+
+    return make
+
+
+@pytest.fixture
+def evaluate(store):
+    def first_day(folder):
+        online = Online(load_ecosystem(folder), store)
+        online.traffic.refresh()
+        summary = online.evaluate(day(1))
+        online.propose(day(1))
+        return summary
+
+    return first_day
+
+
+def answered(rows, **fields):
+    return records(1, rows, abstained=False, without=["embedding"], **fields)
+
+
+def calls(folder):
+    return (folder / "calls.txt").read_text().split()
+
+
+def flagged(*questions):
+    rows = answered(len(questions), flags=["gate_fired"], answer="Go away.")
+    return [row | {"query": question} for row, question in zip(rows, questions, strict=True)]
+
+
+def test_each_record_is_scored_once_and_trends_come_from_the_random_sample(live):
+    rows = answered(500)
+    rows[:100] = [row | {"flags": ["gate_fired"], "answer": "Go away."} for row in rows[:100]]
+    (found,) = api.online(folder := live(rows[:400])).days
+    write(folder / "traffic/late.jsonl", rows[::-1])
+    report = api.online(folder)
+    (later,) = report.days
+    assert (found.records, later.records, later.flagged, report.exit_code) == (400, 500, 100, 0)
+    assert len(calls(folder)) == len(set(calls(folder))) == later.evaluated
+    assert 70 < later.sampled == later.metrics["polite"].scored < 130 and list(later.metrics) == ["polite"]
+    low, high = later.metrics["polite"].interval
+    assert low < 0.8 < high and low > 0.6
+    assert api.online(folder).days == [later]
+
+
+def test_the_sample_depends_on_the_id_alone(live, evaluate, store):
+    evaluate(folder := live(answered(200)))
+    first = set(calls(folder))
+    store.delete("live")
+    (folder / "calls.txt").unlink()
+    evaluate(live(answered(200, query="Another question")[::-1], baseline_sample_rate=0.4))
+    assert first < set(calls(folder))
+
+
+def test_every_kind_of_rule_flags(live, evaluate):
+    changes = [
+        {"flags": ["Gate_Fired"]},
+        {"human_override": True},
+        {"feedback": "down"},
+        {"confidence": 0.1},
+        {"usage": {"seconds": 9}},
+        {"faithfulness": 0.2},
+        {"answer": "Refunds are paid in Bitcoin after ninety weeks."},
+        {"answer": "Refunds are paid in Bitcoin after ninety weeks.", "faithfulness": 0.9},
+        {"answer": "I don't know.", "abstained": True},
+        {},
+    ]
+    usual = answered(len(changes), contexts=CONTEXTS, answer=CONTEXTS[0], confidence=0.9, feedback=None)
+    limits = [{"confidence_below": 0.3}, {"usage.seconds_above": 5}, {"faithfulness_below": 0.8}]
+    rules = ["gate_fired", "human_override", "thumbs_down", *limits]
+    folder = live([row | change for row, change in zip(usual, changes, strict=True)], always_eval_when=rules)
+    assert evaluate(folder).reasons == {
+        **dict.fromkeys(["gate_fired", "human_override", "thumbs_down"], 1),
+        "confidence below 0.3": 1,
+        "usage.seconds above 5": 1,
+        "faithfulness below 0.8": 2,
+    }
+
+
+def test_ragas_scores_what_was_logged_and_no_more(live, evaluate):
+    rows = answered(3, query="How long do refunds take?", answer=CONTEXTS[0])
+    rows[0]["contexts"], rows[1]["abstained"] = CONTEXTS, True
+    metrics = [{"scorer": "ragas"}, {"scorer": "citation_resolves"}, {"scorer": "abstention"}]
+    trends = evaluate(live(rows, metrics, baseline_sample_rate=1)).metrics
+    scored = {name: trend.scored for name, trend in trends.items()}
+    assert scored == {"ragas": 1, "faithfulness": 1, "answer_relevance": 2, "context_precision": 1}
+    assert trends["faithfulness"].mean == 1
+
+
+def test_errors_are_no_scores_and_are_tried_again(live):
+    (folder := live(answered(40))).joinpath("broken").touch()
+    failed = api.online(folder)
+    assert failed.exit_code == 3 and failed.days[0].metrics["polite"].mean is None and "down" in failed.reasons[0]
+    (folder / "broken").unlink()
+    assert api.online(folder).days[0].metrics["polite"].mean == 1
+
+
+def test_no_traffic_and_bad_settings_are_told(live):
+    assert api.online(live()).exit_code == 3
+    with pytest.raises(BadInput, match="online evaluation is off"):
+        api.online(live(enabled=False))
+    with pytest.raises(BadInput, match="FIELD_below"):
+        api.online(live(always_eval_when=[{"confidence_under": 0.5}]))
+    with pytest.raises(BadInput, match="Choose from: polite"):
+        api.online(live(answered(5), metrics=["right"]))
+
+
+def test_proposals_are_masked_and_made_once(live, evaluate, store):
+    asked = ["I am ann@shop.example, where is it?", "i am bob@shop.example where is it", "Card 4111 1111 1111 1111"]
+    for _ in range(2):
+        evaluate(folder := live(flagged(*asked, "how long is a REFUND")))
+    found = [(proposal.question, proposal.count) for proposal in api.golden_proposed(folder)]
+    assert found == [("I am [email], where is it?", 2), ("Card [card]", 1)]
+    assert not any(b"shop.example" in (kept := store.read(key)) or b"4111 " in kept for key in store.keys(""))
+
+
+def test_masking_can_be_turned_off(live, evaluate):
+    evaluate(folder := live(flagged("I am ann@shop.example"), monitoring={"mask": False}))
+    assert api.golden_proposed(folder)[0].question == "I am ann@shop.example"
+
+
+def test_accepting_needs_the_truth_and_makes_a_candidate_that_the_sensor_asks_for(live, evaluate, store):
+    evaluate(folder := live(flagged("Do you rent bicycles?", "Is it raining?", "Hello?", "Who won?")))
+    ids, before = {each.question: each.id for each in api.golden_proposed(folder)}, api.check(folder).candidate
+    for truth in ({}, {"answer": " "}, {"answer": "Yes", "abstain": True}):
+        with pytest.raises(BadInput, match="--answer"):
+            api.golden_accept(folder, ids["Hello?"], **truth)
+    assert api.check(folder).candidate == before
+    done = eco_eval("golden", "accept", folder, ids["Do you rent bicycles?"], "--answer", "Yes", "--json")
+    assert (done.returncode, json.loads(done.stdout)["cases"]) == (0, 2)
+    api.golden_accept(folder, ids["Is it raining?"], abstain=True, question="Will it rain?")
+    accepted = api.golden_accept(folder, ids["Hello?"], use_output=True)
+    api.golden_dismiss(folder, ids["Who won?"])
+    cases = [json.loads(line) for line in (folder / "cases.jsonl").read_text().splitlines()]
+    assert [(case["inputs"]["question"], case["expected"]) for case in cases[1:]] == [
+        ("Do you rent bicycles?", {"answer": "Yes"}),
+        ("Will it rain?", {"should_abstain": True}),
+        ("Hello?", {"answer": "Go away."}),
+    ]
+    evaluate(folder)
+    assert api.golden_proposed(folder) == [] and accepted.version in list_versions(store, "live")
+    with pytest.raises(BadInput, match="already"):
+        api.golden_accept(folder, ids["Hello?"], answer="Hi")
+    assert next(ticks(folder, "live_new_candidate")) == [api.check(folder).candidate] != [before]
+
+
+def test_a_case_that_would_break_the_golden_set_is_refused(live, evaluate):
+    evaluate(folder := live(flagged("Hello?")))
+    (folder / "cases.jsonl").write_text(json.dumps(CASE | {"inputs": {"question": "Hi", "plan": "gold"}}))
+    with (folder / "ecosystem.yaml").open("a") as config:
+        config.write("inputs: {plan: string}\n")
+    (proposal,) = api.golden_proposed(folder)
+    with pytest.raises(BadInput, match=r"inputs\.plan is missing"):
+        api.golden_accept(folder, proposal.id, answer="Hi")
+    assert api.golden_accept(folder, proposal.id, answer="Hi", inputs={"plan": "free"}).cases == 2
+
+
+def ticks(folder, name="live_new_traffic"):
+    """The partitions that each tick asks for."""
+    definitions, cursor = build_definitions(folder), None
+    with open_instance() as instance:
+        while True:
+            with dg.build_sensor_context(instance, cursor, definitions=definitions, resources=RESOURCES) as context:
+                tick = definitions.resolve_sensor_def(name).evaluate_tick(context)
+            cursor = tick.cursor
+            yield [request.partition_key for request in tick.run_requests]
+
+
+def test_a_backlog_is_worked_off_in_bounded_ticks_with_no_scoring(live, monkeypatch):
+    monkeypatch.setattr(sensors, "FILES_A_TICK", 20)
+    folder = live()
+    for number in range(1, 51):
+        write(folder / f"traffic/{number}.jsonl", records(number, 100, without=["embedding"]))
+    asked = list(iter(ticks(folder).__next__, []))
+    assert max(map(len, asked)) == sensors.RUNS_A_TICK and not (folder / "calls.txt").exists()
+    assert sorted(key for keys in asked for key in keys) == [str(day(number)) for number in range(1, 51)]
+
+
+def test_an_upload_to_s3_starts_its_day_and_only_that(live, bucket):  # noqa: F811
+    def upload(name, rows):
+        write_location(f"{bucket}/traffic/{name}.jsonl", "\n".join(map(json.dumps, rows)).encode())
+
+    tick = ticks(live(monitoring={"traffic": f"{bucket}/traffic/"}))
+    assert next(tick) == []
+    upload("a", records(1, 5))
+    upload("b", records(2, 5))
+    assert (next(tick), next(tick)) == ([str(day(2)), str(day(1))], [])
+    upload("a", records(1, 6))
+    assert next(tick) == [str(day(1))]

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from eco_eval.stats.centroid import centroid_shift
+from eco_eval.stats.days import quadratic_tail
+from eco_eval.stats.psi import psi, psi_parts
+from eco_eval.stats.rates import fisher_tails, rate_change
+
+
+def on_one_day(test, reference, window, *more):
+    reference, window = np.array(reference, float), np.array(window, float)
+    return test(reference, window, np.zeros(len(reference)), np.zeros(len(window)), *more)
+
+
+def test_an_empty_bin_gives_a_finite_index_and_an_alarm():
+    assert psi_parts(np.array([50, 50]), np.array([100, 0])).sum() == pytest.approx(2.625, abs=1e-3)
+    found = on_one_day(psi, [0] * 50 + [1] * 50, [0] * 100)
+    assert found.value == pytest.approx(2.625, abs=1e-3) and found.p_value < 1e-9
+
+
+@pytest.mark.parametrize("bins", [None, 2, 20])
+def test_a_constant_moves_only_when_it_changes(bins):
+    same = on_one_day(psi, [1] * 100, [1] * 60, bins)
+    assert (same.value, same.p_value) == (0, 1)
+    for other in (2, 0.5):
+        moved = on_one_day(psi, [1] * 100, [other] * 60, bins)
+        assert moved.effect > 1 and moved.p_value < 1e-9
+
+
+@pytest.mark.parametrize("bins", [5, 20])
+def test_there_are_as_many_bins_as_asked_cut_on_the_reference_alone(bins):
+    rng = np.random.default_rng(0)
+    reference = rng.normal(size=1000)
+    near, far = (on_one_day(psi, reference, rng.normal(mean, size=40), bins) for mean in (0, 9))
+    assert near.reference.tolist() == [1000 // bins] * bins
+    assert near.edges.tolist() == far.edges.tolist()
+
+
+@pytest.mark.parametrize("rows", [20, 50, 300])
+def test_psi_is_significant_about_as_often_as_it_says(rows):
+    rng = np.random.default_rng(rows)
+    p_values = np.array([on_one_day(psi, rng.normal(size=200), rng.normal(size=rows)).p_value for _ in range(200)])
+    assert (p_values < 0.05).mean() <= 0.08 and (p_values < 0.5).mean() >= 0.35
+
+
+@pytest.mark.parametrize("terms", [1, 2, 9, 300])
+@pytest.mark.parametrize("chance", [0.9, 0.05, 1e-3, 1e-8])
+def test_the_saddlepoint_agrees_with_chi_square(terms, chance):
+    assert quadratic_tail(3 * stats.chi2.isf(chance, terms), np.full(terms, 3.0)) == pytest.approx(chance, rel=0.12)
+
+
+def test_fishers_tails_agree_with_scipy():
+    exact = stats.hypergeom(1200, 70, 200)
+    assert fisher_tails(22, 200, 70, 1200) == pytest.approx((exact.cdf(22), exact.sf(21)))
+
+
+def test_the_centroids_p_value_agrees_with_permutations():
+    rng = np.random.default_rng(1)
+    rows = rng.normal(size=(360, 20)) * np.linspace(0.2, 2, 20) + 1
+    rows[:60] += 0.25
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    orders = [rows, *(rng.permutation(rows) for _ in range(2000))]
+    distances = np.array([((each[:60].mean(0) - each[60:].mean(0)) ** 2).sum() for each in orders])
+    permuted = (distances >= distances[0]).mean()
+    assert on_one_day(centroid_shift, rows[60:], rows[:60]).p_value == pytest.approx(permuted, rel=0.3, abs=0.004)
+
+
+def test_a_day_like_the_references_own_weekends_is_no_news():
+    rng, days = np.random.default_rng(2), np.repeat(np.arange(14), 2000)
+    rates = np.where(days % 7 < 5, 0.05, 0.12)
+    reference, weekend, outage = (1.0 * (rng.random(len(each)) < each) for each in (rates, [0.12] * 2000, [0.3] * 2000))
+    assert on_one_day(rate_change, reference, weekend, True).p_value < 1e-9
+    assert rate_change(reference, weekend, days, np.zeros(2000), True).p_value > 0.05
+    assert rate_change(reference, outage, days, np.zeros(2000), True).p_value < 1e-4
