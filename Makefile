@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint wheel bench
+.PHONY: cluster install demo test lint wheel bench
 
 install: $(INSTALLED)
 
@@ -35,3 +35,8 @@ wheel: install
 
 bench: install
 	$(BIN)/python benchmarks/speed.py
+
+# Needs postgres, redis-server and weed (SeaweedFS) on PATH: see docs/deployment.md.
+cluster: install
+	$(BIN)/uv sync --frozen --inexact --extra cluster
+	$(BIN)/python benchmarks/cluster.py

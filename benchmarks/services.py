@@ -65,7 +65,7 @@ class Services(ExitStack):
         for database in databases:
             connection.cursor().execute(f"CREATE DATABASE {database}")
         connection.close()
-        return url
+        return url.replace("postgresql:", "postgresql+psycopg2:")
 
     def redis(self) -> str:
         self.start("redis", "redis-server", "--bind", HOST, "--port", port := self._port(), "--save", "")
