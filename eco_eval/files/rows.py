@@ -10,7 +10,7 @@ from typing import IO, Any
 from eco_eval.errors import BadInput
 from eco_eval.files.documents import Numbered, json_items, json_lines, yaml_items
 from eco_eval.files.location import open_location
-from eco_eval.files.table import Delimited, Header, table_rows
+from eco_eval.files.table import Delimited, Header, is_total, table_rows
 from eco_eval.files.text import decode
 from eco_eval.files.workbook import read_sheet
 from eco_eval.store.size import too_large
@@ -84,7 +84,10 @@ class Rows:
 
     def readable(self) -> list[tuple[int, dict[str, Any]]]:
         """All readable rows at once, for a caller that checks them afterwards and then calls `raise_faults`."""
-        return list(self._read())
+        rows = list(self._read())
+        if self.is_table and len(rows) > 1 and is_total(rows[-1][1]):
+            self.reject(rows.pop()[0], "this looks like a row of totals. Remove it, or change its first cell.")
+        return rows
 
     def __iter__(self) -> Iterator[tuple[int, dict[str, Any]]]:
         yield from self._read()

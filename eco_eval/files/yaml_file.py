@@ -21,6 +21,11 @@ _YAML_1_2 = {
     "null": r"~|null|Null|NULL|",
     "merge": r"<<",
 }
+_CAUSES = {
+    r"^ *\t": "Indent with spaces, not tabs.",
+    "\u00a0": "Replace the no-break space here with an ordinary one.",
+    "^```": "Remove the Markdown fence (```).",
+}
 
 
 class _Loader(yaml.CSafeLoader):
@@ -46,6 +51,15 @@ def dump_yaml(value: object) -> str:
     return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
 
 
+def _likely_fix(text: str, line: int) -> str:
+    # The parser may stop a line after the cause.
+    near = "\n".join(text.split("\n")[max(line - 2, 0) : line])
+    for cause, fix in _CAUSES.items():
+        if re.search(cause, near, re.MULTILINE):
+            return fix
+    return "Check the indentation, and quote text that holds ': ' or starts with *, { or [."
+
+
 class YamlFile:
     """The parsed `data` of a document, and the line of each key."""
 
@@ -62,10 +76,7 @@ class YamlFile:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may meet its own limit first
                 raise BadInput(f"{name}:{line}: {TOO_DEEP}") from error
-            raise BadInput(
-                f"{name}:{line}: not valid YAML: {error.problem}. "
-                "Indent with spaces, and quote text that holds ': ' or starts with *, { or [."
-            ) from error
+            raise BadInput(f"{name}:{line}: not valid YAML: {error.problem}. {_likely_fix(text, line)}") from error
         except (yaml.YAMLError, ValueError) as error:
             raise BadInput(f"{name}: not valid YAML: {error}") from error
 

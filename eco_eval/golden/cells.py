@@ -14,6 +14,7 @@ EXACT = "json:"
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 # Only a number that prints as it was typed: 007, 1.10 and +44 are text.
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})([.,](0|[0-9]*[1-9]))?|-?[1-9](\.[0-9]*[1-9])?e[-+][0-9]{2}")
+_POINT_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 _BOOLEAN = re.compile("true|false", re.IGNORECASE)
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_x[0-9A-Fa-f]{4}_")
 
@@ -21,7 +22,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_x[0-9A-Fa-f]{4}_")
 def infer_kind(cells: Iterable[str], decimal_comma: bool) -> str:
     """The kind of an undeclared column: `number` or `boolean` only if every plain cell is one, else `any`."""
     plain = [cell.strip() for cell in cells if not _escaped(cell) and _structure(cell) is None]
-    if all(_NUMBER.fullmatch(cell) and (decimal_comma or "," not in cell) for cell in plain):
+    if all(_is_number(cell, decimal_comma) for cell in plain):
         return "number"
     return "boolean" if all(map(_BOOLEAN.fullmatch, plain)) else "any"
 
@@ -70,6 +71,13 @@ def same(one: object, other: object) -> bool:
     return msgspec.json.encode(one, order="sorted") == msgspec.json.encode(other, order="sorted")
 
 
+def _is_number(cell: str, decimal_comma: bool) -> bool:
+    # Left as text, 12.000 would later be read as twelve. As a number, it is refused as ambiguous.
+    if decimal_comma:
+        return bool(_NUMBER.fullmatch(cell) or _POINT_THOUSANDS.fullmatch(cell))
+    return "," not in cell and bool(_NUMBER.fullmatch(cell))
+
+
 def _plain(value: object) -> str:
     if not isinstance(value, str):
         text = msgspec.json.encode(value).decode()
@@ -88,7 +96,7 @@ def _escaped(cell: str) -> tuple[Any] | None:
     """As in a spreadsheet, a leading ' marks text. It is dropped only where it was needed, so 'Tis stays."""
     if cell.startswith("'"):
         text = cell.lstrip("'")
-        if _FORMULA.match(text) or _NUMBER.fullmatch(text) or _BOOLEAN.fullmatch(text) or _structure(text) is not None:
+        if _FORMULA.match(text) or _is_number(text, True) or _BOOLEAN.fullmatch(text) or _structure(text) is not None:
             return (cell[1:],)
     elif cell.startswith(EXACT):
         with suppress(ValueError):

@@ -16,12 +16,14 @@ PLAIN_COLUMNS = {
     **{field: f"inputs.{field}" for field in ("question", "query", "history")},
     **{field: f"expected.{field}" for field in ("answer", "keyword", "should_abstain", "trajectory", "lane")},
     **{field: f"labels.{field}" for field in ("language", "archetype")},
+    **dict.fromkeys(["note", "notes", "comment", "comments", "remarks"], "labels.notes"),
     "expected_answer": "expected.answer",
 }
 CONVENTIONAL_KINDS = {
     "name": "name",
     **dict.fromkeys(SECTIONS, "object"),
     **dict.fromkeys(["inputs.question", "inputs.query"], "string"),
+    "labels.notes": "string",
     "inputs.history": "list",
     # One text, or a list of acceptable ones.
     "expected.answer": "any",

@@ -6,8 +6,9 @@ APP = """
 import random
 
 def decide(inputs, context):
-    slips = inputs["n"] >= context.serving["right_below"] and random.Random(inputs["n"] + context.replicate).random() < 0.9
-    return {"parity": ["even", "odd"][(inputs["n"] + slips) % 2]}
+    n = inputs["n"]
+    slips = n >= context.serving["right_below"] and random.Random(n + context.replicate).random() < 0.9
+    return {"parity": ["even", "odd"][(n + slips) % 2]}
 """
 CASES = [{"name": f"n{n}", "inputs": {"n": n}, "expected": {"parity": ["even", "odd"][n % 2]}} for n in range(60)]
 

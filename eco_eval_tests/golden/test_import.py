@@ -20,13 +20,25 @@ def imported(name, content, **options):
 @pytest.mark.parametrize(
     ("name", "content", "outputs"),
     [
-        ("new.jsonl", [{"user_input": "Q", "reference": "35", "reference_contexts": ["a|b", "c"], "response": "x"}], {"response"}),
+        (
+            "new.jsonl",
+            [{"user_input": "Q", "reference": "35", "reference_contexts": ["a|b", "c"], "response": "x"}],
+            {"response"},
+        ),
         ("new.csv", "user_input,reference,reference_contexts\nQ,35,\"['a|b', 'c']\"", set()),
         ("numpy.csv", "Question,Ground Truths,ground_truth_context,Answer\nQ,['35'],\"['a|b'\n 'c']\",x", {"answer"}),
-        ("old.csv", ",question,ground_truth,reference_contexts,contexts\n0,Q,35,\"[\"\"a|b\"\",\"\"c\"\"]\",['x']", {"contexts"}),
-        ("deep.json", '[{"input": "Q", "expected_output": "35", "context": ["a|b", "c"], "actual_output": "x"}]', {"actual_output"}),
+        (
+            "old.csv",
+            ',question,ground_truth,reference_contexts,contexts\n0,Q,35,"[""a|b"",""c""]",[\'x\']',
+            {"contexts"},
+        ),
+        (
+            "deep.json",
+            '[{"input": "Q", "expected_output": "35", "context": ["a|b", "c"], "actual_output": "x"}]',
+            {"actual_output"},
+        ),
     ],
-)  # fmt: skip
+)
 def test_every_spelling_gives_the_same_case(name, content, outputs):
     [case], left_out = imported(name, content)
     assert (case.inputs, case.expected) == ({"question": "Q"}, {"answer": "35", "contexts": ["a|b", "c"]})

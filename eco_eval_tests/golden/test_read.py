@@ -27,7 +27,10 @@ ROWS = [
     },
 ]
 JSONL = "".join(json.dumps(row) + "\n" for row in ROWS)
-HEADER = "name,inputs.question,inputs.amount,inputs.code,expected.answer,expected.should_abstain,expected.trajectory,labels.language"
+HEADER = (
+    "name,inputs.question,inputs.amount,inputs.code,"
+    "expected.answer,expected.should_abstain,expected.trajectory,labels.language"
+)
 BODY = '007,42,12.5,007,35,false,"[""find"", ""pay""]",NA\nb,"Größe,\n""bitte""",3,123,,true,,no\n'
 PLAIN = ["ID", "Question", "Inputs.Amount", "INPUTS.CODE", "Answer", "Should abstain", "Trajectory", " Language "]
 YAML = """
@@ -49,8 +52,11 @@ SAVED = {
     "typed.yaml": YAML,
     "clean.csv": f"{HEADER}\n{BODY}",
     "titled.csv": f"\ufeffOur cases, v2\n,,,\n{HEADER},\n\n{BODY},,,\n".replace("\n", "\r\n"),
-    "german.csv": "sep=;\n" + ";".join(PLAIN) + '\n007;42;12,5;007;35;No;find|pay;NA\nb;"Größe,\n""bitte""";3;123;;TRUE;;no',
-    "tabs.tsv": "\t".join(PLAIN) + "\n007\t42\t12.5\t007\t35\t0\t['find' 'pay']\tNA\nb\t\"Größe,\n\"\"bitte\"\"\"\t3\t123\t\t1\t\tno",
+    "german.csv": "sep=;\n"
+    + ";".join(PLAIN)
+    + '\n007;42;12,5;007;35;No;find|pay;NA\nb;"Größe,\n""bitte""";3;123;;TRUE;;no',
+    "tabs.tsv": "\t".join(PLAIN)
+    + '\n007\t42\t12.5\t007\t35\t0\t[\'find\' \'pay\']\tNA\nb\t"Größe,\n""bitte"""\t3\t123\t\t1\t\tno',
     "book.xlsx": workbook(
         [["Read me"]],
         Cases=[
@@ -61,7 +67,7 @@ SAVED = {
             ["b", 'Größe,\n"bitte"', 3, 123, None, True, None, "no"],
         ],
     ),
-}  # fmt: skip
+}
 
 
 def parse(content, name, types=None):
@@ -95,6 +101,10 @@ def test_undeclared_cells_stay_as_typed_unless_nothing_would_be_lost():
     header = "inputs.a,inputs.b,inputs.c,inputs.d,inputs.user.firstName,inputs.f"
     [case] = parse(f"{header}\n1.10,+44,yes,[draft] note,'Tis,12345678901234567890", "c.csv").cases
     assert list(case.inputs.values()) == ["1.10", "+44", "yes", "[draft] note", "1234567890" * 2, {"firstName": "'Tis"}]
+
+
+def test_a_column_of_remarks_is_a_label():
+    assert parse("question,Remarks\nQ,checked", "c.csv").cases[0].labels == {"notes": "checked"}
 
 
 def test_unnamed_cases_keep_their_names_when_rows_are_sorted():
@@ -133,6 +143,13 @@ def test_all_faults_come_together_with_their_lines():
         ("c.csv", "name,question\na,b\nTotal: 1", "c.csv:3: the row has no inputs"),
         ("c.csv", "name,question,\na,well,yes", "c.csv:2: column 3 has no header"),
         ("c.csv", "name;inputs.amount\na;1.234", "c.csv:2: inputs.amount: '1.234' could be 1234 or 1.234"),
+        ("c.csv", "question;expected.limit\na;12.000\nb;0,5", "c.csv:2: expected.limit: '12.000' could be 12000"),
+        ("c.csv", "name,inputs.amount\na,1\nb,2\nTotal,3", "c.csv:4: this looks like a row of totals"),
+        ("c.jsonl", "[\n{}\n]", "rename a file that is one list to .json"),
+        ("c.jsonl", "```json\n{}", "Markdown fences"),
+        ("c.jsonl", "{}\r{}", "bare carriage return"),
+        ("c.yaml", "- name: a\n\tinputs: {}", "not tabs"),
+        ("c.yaml", "- name:\u00a0a\n  inputs: {}", "no-break space"),
         ("c.csv", "question,history\nq,a|b", "one item or several"),
         ("c.csv", "inputs.a,inputs.a.b\n1,2", "another column fills"),
         ("c.yaml", "- name: a\n  inputs: {q: !!binary aGk=}", "c.yaml:1: holds a bytes"),

@@ -112,7 +112,8 @@ class Conversion:
 
     def _read(self, draft: Draft, column: str, value: Any) -> None:
         if column not in self._mapping and (read := READERS.get(fold(column))):
-            return read(draft, fold(column), value)
+            read(draft, fold(column), value)
+            return
         path = self._mapping.get(column) or _OWN.path(column)
         if path == DROP:
             draft.leave_out(column, "as asked")

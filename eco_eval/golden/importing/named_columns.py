@@ -27,7 +27,8 @@ def read_question(draft: Draft, column: str, value: Any) -> None:
     with suppress(ValueError):
         messages = as_list(value)
     if not messages or not all(isinstance(message, dict) and "content" in message for message in messages):
-        return draft.carry(column, "inputs.question", value)
+        draft.carry(column, "inputs.question", value)
+        return
     *history, last = [{"role": _role(message), "content": message["content"]} for message in messages]
     if last["role"] != "user":
         raise ValueError("the conversation does not end with the user's message. Cut it off there.")
@@ -79,7 +80,7 @@ def read_metadata(draft: Draft, column: str, value: Any) -> None:
     try:
         labels = as_object(value)
     except ValueError:
-        return read_label(draft, column, value)
+        labels = {column: value}
     for key, item in labels.items():
         if item is not None:
             draft.carry(column, f"labels.{key.replace('.', '_')}", item)
