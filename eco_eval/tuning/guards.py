@@ -24,27 +24,36 @@ def variables_of(prompt: str) -> list[str]:
     return sorted(set(VARIABLE.findall(prompt)))
 
 
-def objection(prompt: str, earlier: Sequence[str], train: Sequence[Case]) -> str:
-    """Empty when there is none. `earlier` starts with the served prompt."""
-    served, needed, found = earlier[0], variables_of(earlier[0]), variables_of(prompt)
-    if not prompt.strip():
-        return "it is empty"
-    if len(prompt) > LONGEST_PROMPT:
-        return f"it is longer than {LONGEST_PROMPT:,} characters"
-    if lost := [name for name in needed if name not in found]:
-        return f"it lacks {', '.join(lost)}"
-    if added := [name for name in found if name not in needed]:
-        return f"it adds {', '.join(added)}, which nothing would fill in"
-    if prompt.strip() in map(str.strip, earlier):
-        return "it was tried before"
-    if (copied := _copied(prompt, served, train)) > MOST_QUOTED:
-        return f"it copies {copied} training cases"
-    return ""
+class Guard:
+    """Remembers the prompts that it has let through."""
 
+    def __init__(self, served: str, train: Sequence[Case]) -> None:
+        self._variables, self._seen = variables_of(served), {served.strip()}
+        texts, already_there = (
+            Counter(fold_spaces(text) for case in train for text in texts_in(case.inputs)),
+            fold_spaces(served),
+        )
+        # A text that several cases share is a category, which a prompt may well name.
+        self._quotable = [
+            text
+            for text, count in texts.items()
+            if count == 1 and len(text) >= SHORTEST_QUOTE and text not in already_there
+        ]
 
-def _copied(prompt: str, served: str, train: Sequence[Case]) -> int:
-    """A text that several cases share is a category, which a prompt may well name."""
-    texts = Counter(fold_spaces(text) for case in train for text in texts_in(case.inputs))
-    prompt, served = fold_spaces(prompt), fold_spaces(served)
-    own = (text for text, count in texts.items() if count == 1 and len(text) >= SHORTEST_QUOTE)
-    return sum(text in prompt and text not in served for text in own)
+    def objection(self, prompt: str) -> str:
+        """Empty when there is none."""
+        found, folded = variables_of(prompt), fold_spaces(prompt)
+        if not folded:
+            return "it is empty"
+        if len(prompt) > LONGEST_PROMPT:
+            return f"it is longer than {LONGEST_PROMPT:,} characters"
+        if lost := [name for name in self._variables if name not in found]:
+            return f"it lacks {', '.join(lost)}"
+        if added := [name for name in found if name not in self._variables]:
+            return f"it adds {', '.join(added)}, which nothing would fill in"
+        if (copied := sum(text in folded for text in self._quotable)) > MOST_QUOTED:
+            return f"it copies {copied} training cases"
+        if prompt.strip() in self._seen:
+            return "it was tried before"
+        self._seen.add(prompt.strip())
+        return ""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from math import ceil
 
 from eco_eval.golden.case import Case
-from eco_eval.tuning.guards import objection
+from eco_eval.tuning.guards import Guard
 from eco_eval.tuning.records import Attempt
 from eco_eval.tuning.results import Result, Run, mean_score, pair
 
@@ -17,6 +17,7 @@ def search(
     served: str, train: Sequence[Case], validation: Sequence[Case], run: Run, propose: Propose, rounds: int, width: int
 ) -> list[Attempt]:
     """Every attempt, in order. At most one is the winner."""
+    guard = Guard(served, train)
     history = [Attempt(served, "finalist", score=mean_score(run(served, train)), cases=len(train))]
     for _ in range(rounds):
         best = max((attempt for attempt in history if attempt.fate == "finalist"), key=_score)
@@ -25,7 +26,7 @@ def search(
             break
         for _ in range(width):
             prompt = propose(history, failures)
-            why = objection(prompt, [attempt.prompt for attempt in history], train)
+            why = guard.objection(prompt)
             history.append(Attempt(prompt, "rejected" if why else "dropped", why))
         _race(served, [attempt for attempt in history[-width:] if not attempt.why], train, run)
     _choose(served, [attempt for attempt in history[1:] if attempt.fate == "finalist"], train, validation, run)

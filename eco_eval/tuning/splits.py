@@ -65,6 +65,8 @@ def texts_in(value: Any) -> Iterator[str]:
 def _group_numbers(cases: Sequence[Case], cluster_by: str | None) -> list[int]:
     from scipy.sparse.csgraph import connected_components
 
+    if not cases:
+        return []
     linked = _similarities(cases) >= NEAR_DUPLICATE
     first_with: dict[str, int] = {}
     for row, case in enumerate(cases):

@@ -7,8 +7,8 @@ person: '(?:(?:an?|the|your|some|any|one of your) )?(?:(?:real|live|actual|human
 escalate:
   - '\b(?:talk|speak|chat|talking|speaking|deal)(?: directly| live)? (?:to|with|w/?) PERSON'
   - '\b(?:connect|transfer|switch|forward|pass|hand|route|escalate|put|patch)(?: me| this| it| the chat)?(?: off| over| through| in touch)? (?:to|with) PERSON'
-  - '\b(?:get|give|bring|put|want|need|demand|request|prefer|rather have|like|reach)(?: me)? (?:an?|the|your) (?:real |live |actual )?(?:human(?! hair)|agent|rep|representative|operator|manager|supervisor)\b'
-  - '\b(?:get|give|want|need|demand|prefer|like|reach|with|from|there|have)(?: me)? (?:an? |some )?(?:real|live|actual|human) (?:\w+ ){0,2}(?:person|human|agent|rep|representative|employee|people|help|support)\b'
+  - '\b(?:get|give|bring|put|want|needs?|demand|request|prefer|rather have|(?:id|would) like|reach)(?: me)? (?:an?|the|your) (?:real |live |actual )?(?:human(?! hair)|agent|rep|representative|operator|manager|supervisor)\b'
+  - '\b(?:get|give|want|need|demand|prefer|(?:id|would) like|reach|contact|with|from|there|have)(?: me)? (?:an? |some )?(?:real|live|actual|human) (?:\w+ ){0,2}(?:person|human|agent|rep|representative|employee|people|help|support)\b'
   - '^\W*(?:(?:just|please|pls|ok|no|hi|hello)\W+)*(?:an? )?(?:(?:real|live|actual|human|customer|service|support) ){0,3}(?:(?:human|person|agent|rep|representative|operator|manager|supervisor|customer service|live chat|escalate)\b\W*)+(?:(?:please|pls|plz|now|asap|thanks)\W*)*$'
   - '[,.!?] (?:an? )?(?:real |live )?(?:human|agent|representative|manager|supervisor)\W*(?:please|pls|now)\b'
   - '\b(?:escalate (?:this|my|it|me|the)|(?:this|it) escalated|transfer me)\b'

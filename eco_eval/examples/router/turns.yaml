@@ -81,6 +81,16 @@ stylist:
 - je cherche une tenue pour un entretien
 - was passt zu einer grünen Hose
 - preciso de um casaco quente para viajar
+- need a warm layer for early morning soccer games
+- what are some good pieces for a business trip
+- any dresses that work for a baby bump
+- which sweater would you choose for a guy in his sixties
+- I want pants that feel like sweats but pass at work
+- what's nice for a friend recovering from surgery
+- build me a weekend outfit around white sneakers
+- need something for a concert, it'll be hot and crowded
+- cerco un regalo per mia madre
+- 我想给朋友买一件生日礼物
 care:
 - where is my order
 - has my package shipped yet
@@ -162,6 +172,17 @@ care:
 - où en est ma commande
 - wo ist meine Bestellung
 - qual é o status da minha encomenda
+- has the skirt been dispatched
+- I entered the wrong zip code, can you update it before it goes out
+- I picked the wrong color by mistake, can I change my order
+- I see a pending payment, does that mean my order is confirmed
+- I'd like to send back the hat, it doesn't suit me
+- was I charged yet or only when it ships
+- how much did I pay for shipping on my last order
+- I ordered two weeks ago, just curious where it's at
+- has my store credit been added
+- sigo esperando mi pedido, ¿me pueden decir dónde está?
+- 我的订单发货了吗
 complaint:
 - the zipper broke the first time I wore it
 - my shirt arrived with a stain on the collar
@@ -240,6 +261,16 @@ complaint:
 - le colis est arrivé abîmé, c'est inadmissible
 - ihr habt mir den falschen Artikel geschickt
 - o produto veio com defeito
+- my new jumper is covered in fuzz after one day
+- the elastic gave out within a week
+- you shipped a small when I clearly chose a large
+- the jeans stretched out and lost their shape after two wears
+- feathers keep poking out of the coat I just got
+- the shirt came wrinkled, damp and dirty
+- my order is ten days past the date you gave me
+- I've asked three times about my refund and keep being ignored
+- j'ai été débité deux fois
+- 衣服收到就是破的
 answers:
 - what's your return policy
 - how many days do I have to send something back
@@ -362,3 +393,41 @@ answers:
 - vocês têm loja física
 - hola, buenos días
 - merci beaucoup
+- why does it do that
+- what happened
+- this doesn't look right to me, or does it
+- it's just not happening
+- I think I messed something up
+- where is it
+- did it work?
+- same problem as before
+- huh, that's odd
+- I'm confused
+- something about my thing, I forget
+- maybe I should return it? or keep it, I don't know
+- it never works
+- the second one, I think
+- I got a message about something
+- can I get a different one
+- is the flannel thick or more of a light layer
+- does the quilted vest pack down small
+- how breathable is the running tee
+- would the suede hold up in snow
+- do the joggers have zip pockets
+- is the silk blouse see-through
+- how long is the maxi dress
+- I'm between sizes, do your sweaters run big
+- are the sneakers ok for wide feet
+- is the alpaca itchy
+- do you refund the difference if the price drops
+- how do I start a return
+- do you have a newsletter
+- haha you're funny
+- what's your name
+- hope you're having a good one
+- sorry, my cat walked on the keyboard
+- ¿de qué material es el abrigo?
+- ¿las tallas son europeas o americanas?
+- ist die Jacke wasserdicht
+- quanto costa la spedizione
+- 你们可以退货吗
