@@ -16,8 +16,10 @@ OUTPUTS = {
     **dict.fromkeys(["contexts", "retrieved_contexts", "retrieval_context"], "contexts"),
     "tools_called": "trajectory",
 }
-LABELS = ("synthesizer_name", "evolution_type", "question_type", "persona_name", "query_style", "query_length")
-LABELS += ("comments", "source_file")
+LABELS = (
+    *("synthesizer_name", "evolution_type", "question_type", "persona_name", "query_style", "query_length"),
+    *("comments", "source_file"),
+)
 _ROLES = {"human": "user", "ai": "assistant"}
 
 

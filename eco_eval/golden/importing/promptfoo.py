@@ -64,7 +64,8 @@ def read_test(draft: Draft, test: dict[str, Any], is_table: bool) -> None:
 
 
 def _from_cells(draft: Draft, cells: dict[str, str]) -> tuple[dict[str, Any], list[tuple[str, Any]]]:
-    variables, assertions = {}, []
+    variables = {}
+    assertions: list[tuple[str, Any]] = []
     for column, cell in cells.items():
         special, _, label = column.partition(":")
         if not column.startswith("__"):
