@@ -41,7 +41,7 @@ def templates(*packages: str) -> jinja2.Environment:
         "fmt": format,
         "counted": lambda number, noun: f"{number:,} {noun}{'s' * (number != 1)}",
         "moment": lambda at: f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
-        "sentence": lambda text: text[:1].upper() + text[1:],
+        "sentence": lambda text: re.sub(r"^[a-z](?![a-z]*[_@\d])", lambda first: first[0].upper(), text),
     }
     return environment
 
@@ -74,4 +74,4 @@ def _as_json(value: Any, wrap: bool = False) -> str:
 
 def _quoted(message: str) -> Markup:
     """Messages put commands in backticks."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))

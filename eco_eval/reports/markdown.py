@@ -10,6 +10,7 @@ from eco_eval.reports.case_view import clipped, most_telling, why_missed
 from eco_eval.reports.dossier import Dossier
 from eco_eval.reports.scorecard import facts
 from eco_eval.reports.tables import Rows, comparison_rows, filled_columns, metric_rows
+from eco_eval.reports.terminal import CONTROL_CODES
 
 CASES_LISTED = 15
 LONGEST_TEXT = 400
@@ -66,5 +67,5 @@ def _table(rows: Rows) -> str:
 
 
 def _text(text: str) -> str:
-    inert = _BECOMES_LIVE.sub("\\g<0>\u200b", clipped(text, LONGEST_TEXT))
+    inert = _BECOMES_LIVE.sub("\\g<0>\u200b", CONTROL_CODES.sub(" ", clipped(text, LONGEST_TEXT)))
     return markdown_text(html.escape(inert, quote=False))

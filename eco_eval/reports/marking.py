@@ -10,7 +10,7 @@ Pieces = list[tuple[str, str]]
 """Each piece's kind ("" when it is plain) and its text."""
 
 # Scripts that are written without spaces are compared letter by letter.
-_TOKEN = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]|[^\W\u0e00-\u0e7f\u3040-\u9fff]+|\s+|.")
+_TOKEN = re.compile(r"\d+(?:[.,]\d+)+|[\u0e00-\u0e7f\u3040-\u9fff]|[^\W\u0e00-\u0e7f\u3040-\u9fff]+|\s+|.")
 MOST_TOKENS = 1200
 """Comparing takes more than linear time, so longer texts are only shown side by side."""
 LEAST_OVERLAP = 0.5
@@ -55,4 +55,4 @@ def _closest(claim: str, sentences: dict[str, set[str]]) -> str:
 
 
 def _words(text: str) -> set[str]:
-    return {token for token in _TOKEN.findall(text.casefold()) if token.isalnum()}
+    return {token for token in _TOKEN.findall(text.casefold()) if token[0].isalnum()}

@@ -1,0 +1,166 @@
+import signal
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+import httpx2
+import pytest
+import uvicorn
+import yaml
+from playwright.sync_api import expect
+
+from eco_eval.defs.instance import open_instance
+from eco_eval.evaluation.runs import RunOptions, open_run
+from eco_eval_tests.daemon import wait_for
+from eco_eval_tests.toy import APP, cases, start
+
+
+def three_free_ports():
+    while True:
+        with suppress(OSError, OverflowError), ExitStack() as held:
+            first = held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+            for port in (first + 1, first + 2):
+                held.enter_context(socket.create_server(("127.0.0.1", port)))
+            return first
+
+
+@pytest.fixture
+def stack(toy, registry, home):
+    """`eco-eval up`, with a champion, and a worse candidate whose run was interrupted: the sensor leaves that alone."""
+    toy.release(upto=90)
+    open_run(toy.serve(first=10, upto=90).plan, toy.archive, RunOptions())
+    port = three_free_ports()
+    with start("up", toy.folder.parent, "--port", port) as up:
+        try:
+            links = "".join(up.stdout.readline() for _ in range(8))
+            assert all(f"http://127.0.0.1:{port + step}" in links for step in range(3)), up.communicate()[1]
+            yield up, port
+        finally:
+            up.terminate()
+
+
+def dagster_runs(job):
+    with open_instance() as instance:
+        return [run for run in instance.get_runs() if run.job_name == job]
+
+
+def test_the_whole_stack(stack, toy, lay_out, proposed, browser_page):
+    (up, port), page = stack, browser_page
+    api = httpx2.Client(base_url=f"http://127.0.0.1:{port}/api/ecosystems", timeout=600, trust_env=False)
+
+    page.goto(f"http://127.0.0.1:{port}")
+    page.get_by_role("link", name="toy").click()
+    page.get_by_role("button", name="Run evaluation").dblclick()
+    expect(page.get_by_role("progressbar")).to_be_visible()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Blocked: acc regressed against the champion")
+    expect(page.get_by_role("row").filter(has_text="acc").first).to_contain_text("0.800")
+    status = wait_for(lambda: (found := api.get("/toy/runs/_eval/status").json())["state"] != "running" and found)
+    assert (status["state"], status["scorecard_present"], len(dagster_runs("toy_eval"))) == ("finished", True, 1)
+    assert api.get("/toy/deploy-check").status_code == 409
+
+    page.get_by_role("link", name="10 newly broken").click()
+    page.get_by_role("link", name="c003").click()
+    expect(page.get_by_role("heading", name="c003")).to_be_visible()
+    expect(page.get_by_role("region", name="Candidate").locator("dd").first).to_have_text("no")
+    expect(page.get_by_role("region", name="Champion").locator("dd").first).to_have_text("yes")
+    page.wait_for_load_state()
+    page.keyboard.press("j")
+    expect(page.get_by_role("heading", name="c004")).to_be_visible()
+
+    config = yaml.safe_load((toy.folder / "ecosystem.yaml").read_text()) | {"name": "new-one", "serving": {"upto": 40}}
+    lay_out(config, {"app.py": APP, "cases.jsonl": cases(40), "smoke.jsonl": (toy.folder / "smoke.jsonl").read_text()})
+    wait_for(lambda: api.get("/new-one/runs/_eval/status").json().get("state") == "finished")
+    promoted = api.post("/new-one/promote")
+    assert (promoted.status_code, promoted.json()["stage"]) == (200, "prod")
+    model = httpx2.get(
+        f"http://127.0.0.1:{port + 2}/api/2.0/mlflow/registered-models/get?name=new-one", trust_env=False
+    )
+    assert {"alias": "prod", "version": "1"} in model.json()["registered_model"]["aliases"]
+
+    with ThreadPoolExecutor() as pool:
+        launches = list(
+            pool.map(lambda _: api.post("/new-one/runs/_eval/launch", json={"max_cases": 5}).json(), range(4))
+        )
+    assert len({launch["run_id"] for launch in launches}) == 1
+    assert [run.tags.get("eco_eval/max_cases") for run in dagster_runs("new_one_eval")] == ["5", None]
+    assert api.post("/new-one/runs/_eval/cancel").json()["state"] == "canceled"
+
+    page.get_by_role("link", name="Golden set").click()
+    page.get_by_role("link", name="Review proposed").click()
+    page.get_by_label("The right answer").fill("We do not.")
+    page.get_by_role("button", name="Accept").click()
+    expect(page.get_by_text("The case was added to the golden set.")).to_be_visible()
+    assert toy.plan.golden.cases[-1].expected == {"answer": "We do not."}
+
+    up.send_signal(signal.SIGTERM)
+    assert up.wait(120) == 0 and "Traceback" not in up.stderr.read()
+    for step in range(3):
+        socket.create_server(("127.0.0.1", port + step)).close()
+
+
+@pytest.fixture
+def site(app_for):
+    server = uvicorn.Server(uvicorn.Config(app_for(), log_level="warning"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}/ecosystems/toy"
+        server.should_exit = True
+        thread.join()
+
+
+def test_the_forms(toy, site, browser_page, tmp_path):
+    page, awkward = (
+        browser_page,
+        {"n": 0, "big": 2**63 + 1, "whole": 1.0, "blank": "", "lines": "\na\r\nb", "code": "007"},
+    )
+    toy.set_cases([cases(1)[0] | {"inputs": awkward}, *cases(5, 1)])
+
+    def submit(button, outcome):
+        page.get_by_role("button", name=button).click()
+        expect(page.get_by_text(outcome)).to_be_visible()
+
+    page.goto(f"{site}/golden/case?name=c000")
+    page.get_by_label("archetype").fill("edge")
+    submit("Save case", "The case was saved.")
+    edited = toy.plan.golden.cases[0]
+    assert repr(edited.inputs) == repr(awkward) and edited.labels == {"language": "en", "archetype": "edge"}
+
+    page.get_by_role("link", name="Add a case").click()
+    page.get_by_label("Name", exact=True).fill("mine")
+    page.get_by_label("n (JSON)").fill("{oops")
+    submit("Save case", "is not valid JSON")
+    page.get_by_label("n (JSON)").fill("9")
+    page.get_by_role("group", name="Expected").get_by_label("label", exact=True).fill("yes")
+    submit("Save case", "The case was saved.")
+
+    page.get_by_label("Tick mine").check()
+    page.get_by_label("Label's value").fill("new")
+    submit("Apply", "The labels were saved.")
+    assert toy.plan.golden.cases[-1].labels == {"archetype": "new"}
+
+    (tmp_path / "more.csv").write_text("name,inputs.n,expected.label\nsheet,1,yes\n")
+    page.get_by_text("Upload", exact=True).click()
+    page.locator("[type=file]").set_input_files(tmp_path / "more.csv")
+    submit("Upload cases", "The cases were uploaded.")
+
+    page.get_by_role("link", name="sheet").click()
+    expect(page.get_by_role("heading", name="Edit sheet")).to_be_visible()
+    toy.set_cases([*cases(3), cases(1)[0] | {"name": "sheet"}])
+    submit("Remove case", "Reload it, and edit again.")
+    page.reload()
+    submit("Remove case", "The case was removed.")
+    assert len(toy.plan.golden.cases) == 3
+
+    page.goto(f"{site}/settings")
+    page.get_by_label("Warn").check()
+    page.get_by_label("acc at least").fill("0.75")
+    submit("Save settings", "The settings were saved.")
+    assert (toy.plan.settings.gate, toy.plan.settings.thresholds) == ("warn", {"acc": 0.75})
+
+    page.set_viewport_size({"width": 375, "height": 700})
+    toy.evaluate()
+    for section in ("", "/cases", "/golden", "/releases", "/settings"):
+        page.goto(site + section)
+        assert page.locator("html").evaluate("root => root.scrollWidth") == 375, section

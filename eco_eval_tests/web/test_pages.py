@@ -1,0 +1,113 @@
+import re
+from datetime import UTC, date, datetime
+
+import pytest
+
+from eco_eval.monitoring import records as monitoring
+from eco_eval.monitoring.history import History
+from eco_eval.monitoring.proposals import propose
+from eco_eval.routing import records as routing
+from eco_eval.tuning import records as tuning
+from eco_eval_tests.hostile import MARKUP, NAME, TEXT, make_hostile
+
+SECTIONS = (
+    "",
+    "/cases",
+    "/golden",
+    "/golden/case",
+    "/golden/proposed",
+    "/drift",
+    "/routing",
+    "/prompts",
+    "/releases",
+    "/settings",
+)
+NOW = datetime(2026, 12, 3, tzinfo=UTC)
+
+
+def store_hostile_records(store):
+    tripped = monitoring.MonitorResult("confidence_psi", MARKUP, 0.4, 1e-6, True, "drift", detail=TEXT)
+    tripped.bins = [monitoring.Bin(None, 0.5, 0.2, 0.6, 0.4)]
+    gap = monitoring.Gap([MARKUP], 0.01, 0.2, 40, 0.2, None, [monitoring.Example(TEXT, None)])
+    span, history = monitoring.Span(rows=200, unreadable=1, faults=[TEXT]), History(store, "toy")
+    for day in (date(2026, 12, 1), date(2026, 12, 2)):
+        history.save_drift(day, monitoring.DriftReport("drift", [tripped], NOW, span, span, [TEXT], [gap], day=day))
+        history.save_online(monitoring.OnlineDay(day, 200, 20, 3, {MARKUP: monitoring.Trend(0.9, (0.8, 1), 20, 0)}))
+    propose(store, "toy", [monitoring.Proposal("p1", TEXT, TEXT, MARKUP, [MARKUP], {date(2026, 12, 1): 2})])
+    lanes, confusion = {MARKUP: routing.Lane(None, 1, 5, 5)}, {MARKUP: {MARKUP: 5.0}}
+    mode = routing.Mode(0.9, 0, (0.8, 1), 0.9, 0, 0, 0, 0.1, 0.1, 0, 0, lanes, confusion, {}, {NAME: TEXT})
+    store.save(
+        routing.report_key("toy"), routing.RoutingReport({MARKUP: mode}, MARKUP, TEXT, [], "toy", "", 5, 1, NOW, [])
+    )
+    lift, attempts = tuning.Lift(30, 0.5, 0.7, 0.2, None, 0.01, 0.05, 0.1, [NAME], []), [tuning.Attempt(TEXT, "winner")]
+    found = tuning.Proposal(
+        True, TEXT, "s", "toy", NOW, "prompt", "acc", "", TEXT, f"+{TEXT}", lift, {}, attempts, {}, []
+    )
+    store.save(tuning.proposal_key("toy", "s"), found)
+
+
+def test_users_and_models_text_stays_text_on_every_page(toy, registry, store, client):
+    make_hostile(toy)
+    store_hostile_records(store)
+    pages = [client.get(f"/ecosystems/toy{section}") for section in SECTIONS]
+    pages += [
+        client.get("/"),
+        client.get("/docs"),
+        client.get("/ecosystems/toy/cases", params={"case": "c001", "q": MARKUP}),
+        client.get("/ecosystems/toy/cases", params={"case": NAME, "label": f"language={TEXT}"}),
+        client.get("/ecosystems/toy/golden/case", params={"name": NAME}),
+    ]
+    assert {page.status_code for page in pages} == {200}
+    for page in [
+        *pages,
+        client.get("/ecosystems/toy/cases", params={"case": MARKUP}),
+        client.get("/ecosystems/<img src=x>"),
+    ]:
+        assert not re.search(r"<script>|<img src=x|\"'><b>", page.text), page.url
+        assert not re.search(r'(src|<link[^>]* href)="(?!/static/)', page.text), page.url
+    assert sum("&lt;script&gt;" in page.text for page in pages) >= 11
+
+
+@pytest.mark.parametrize(
+    ("section", "words"),
+    [
+        ("", "Nothing has been measured yet"),
+        ("/cases", "No results yet"),
+        ("/golden/proposed", "Nothing to review"),
+        ("/drift", "Production is not monitored"),
+        ("/routing", "not a router"),
+        ("/prompts", "No prompt has been proposed"),
+        ("/releases", "would be refused"),
+    ],
+)
+def test_empty_pages_say_what_to_do(client, section, words):
+    assert words in client.get(f"/ecosystems/toy{section}").text
+
+
+def test_a_malformed_ecosystem_shows_its_fault_and_spoils_no_other(toy, lay_out, client):
+    toy.evaluate()
+    lay_out({"name": "broken", "verison": "v1"})
+    overview, page = client.get("/").text, client.get("/ecosystems/broken")
+    assert "Did you mean version?" in overview and "May ship" in overview
+    assert page.status_code == 422 and "ecosystem.yaml:2" in page.text
+    assert client.get("/api/ecosystems/broken/deploy-check").status_code == 422
+
+
+def test_an_earlier_evaluation_is_shown_under_todays_verdict(toy, client):
+    passed = toy.configure("evaluation", thresholds={"acc": 0.8}).evaluate().scorecard
+    toy.serve(upto=50).evaluate()
+    page = client.get("/ecosystems/toy", params={"evaluation": passed.evaluation}).text
+    assert "0.900" in page and "Blocked" in page and "does not go by this evaluation" in page and "May ship" not in page
+
+
+def test_the_judges_unsupported_claims_are_marked_in_the_answer(toy, llm, client):
+    output = {"answer": "Returns are free. You get a pony.", "contexts": ["Returns are free."]}
+    toy.write("app.py", f"def decide(inputs): return {output!r}")
+    toy.set_cases(
+        [{"name": "a", "inputs": {"question": "Are returns free?"}, "expected": {"answer": "Returns are free."}}]
+    )
+    judge = llm.config(embeddings=llm.config("fake-embedder"))
+    toy.configure("evaluation", metrics=[{"scorer": "ragas"}], judge=judge).configure(None, promotion=None).evaluate()
+    page = client.get("/ecosystems/toy/cases").text
+    assert re.search(r">Returns are free\. <mark[^>]*>You get a pony\.</mark>", page)
+    assert "It is not there." in page and "Replicates 1, 2, 3" in page
