@@ -46,8 +46,7 @@ def timed_run(url, config, cases, files=None):
     def stopwatch(task):
         started = time.perf_counter()
         yield
-        # Tasks of one name are nested.
-        seconds[task.label] = time.perf_counter() - started
+        seconds[task.label] += time.perf_counter() - started
 
     before = _counts(url)
     with tempfile.TemporaryDirectory() as scratch, patch.dict(os.environ, ECO_EVAL_HOME=f"{scratch}/home"):

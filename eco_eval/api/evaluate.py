@@ -29,6 +29,7 @@ def run(
     RunOptions(replicates, max_cases, rescore).shape(plan)
     if not rescore:
         plan.check_target()
+    plan.check_judge()
     from eco_eval.api.jobs import execute
     from eco_eval.defs import evaluation, naming
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from eco_eval.errors import BadInput
 from eco_eval.evaluation.records import Candidate
 from eco_eval.golden.case import GoldenSet
+from eco_eval.judges import LOCAL_MODELS, open_judge
 from eco_eval.providers.session import Meter, Session
 from eco_eval.scorers.base import Scorer
 from eco_eval.spec.config import EvaluationConfig
@@ -43,6 +44,16 @@ class Plan:
                 self.target.connect(session)
         except BadInput as error:
             raise BadInput(self.ecosystem.source.fault(["target"], fault) for fault in error.faults) from error
+
+    def check_judge(self) -> None:
+        """Raise `BadInput` if an LLM judge lacks its key or price, before the target's calls are paid for."""
+        if self.candidate.judge in (None, *LOCAL_MODELS):
+            return
+        try:
+            with self.session() as session:
+                open_judge(self.ecosystem.judge, session)
+        except BadInput as error:
+            raise BadInput(self.ecosystem.source.fault(["evaluation", "judge"], str(error))) from error
 
     def session(self, cache: Store | None = None) -> Session:
         """Limits and budget as configured."""

@@ -17,7 +17,6 @@ from eco_eval.evaluation.smoke import run_smoke
 from eco_eval.evaluation.spending import Spending
 from eco_eval.judges import open_judge
 from eco_eval.judges.check import Specimen, check_judge
-from eco_eval.progress import track
 
 SPECIMENS = 250
 
@@ -80,7 +79,7 @@ class Steps:
 
     def _check_judge(self) -> JudgeStanding:
         metrics = [scorer.metric_ids for scorer in self.plan.scorers if scorer.judged]
-        with self.spending.session() as session, track("Checking the judge"):
+        with self.spending.session() as session:
             session.cache = None
             check = check_judge(
                 open_judge(self.plan.ecosystem.judge, session),

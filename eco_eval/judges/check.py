@@ -1,7 +1,7 @@
 """Whether a judge can tell planted bad answers from good ones. One that cannot must not promote anything."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from itertools import chain, islice
 from typing import Literal
 
@@ -14,6 +14,7 @@ from eco_eval.judges.sentences import split_sentences
 from eco_eval.progress import track
 from eco_eval.store.digest import digest
 
+Task = Literal["support", "grade"]
 PAIRS = 5
 NEEDED = 0.8
 """The share of the good answers, and of the bad ones, that the judge must get right."""
@@ -43,7 +44,7 @@ class Specimen(msgspec.Struct):
 class Probe(msgspec.Struct):
     """One answer whose right verdict is known, and what the judge made of it."""
 
-    task: Literal["support", "grade"]
+    task: Task
     question: str
     answer: str
     good: bool
@@ -68,23 +69,24 @@ class _Pair(msgspec.Struct):
 
 def check_judge(judge: Judge, samples: Sequence[Specimen], *, support: bool, grade: bool) -> JudgeCheck:
     """Ask the judge about sentences copied from the samples' sources, and about sentences foreign to them."""
-    tasks: list[Literal["support", "grade"]] = [*(["support"] if support else []), *(["grade"] if grade else [])]
+    wanted: dict[Task, bool] = {"support": support, "grade": grade}
+    tasks = [task for task in wanted if wanted[task]]
     asked = [(task, pair, good) for pair in _pairs(samples) for task in tasks for good in (True, False)]
     if not asked:
         return JudgeCheck(True, True, "No metric uses the judge.")
     with track("Checking the judge", len(asked)) as progress:
         pool = ThreadPoolExecutor(min(len(asked), judge.threads))
         try:
-            probes = []
-            for probe in pool.map(lambda question: _ask(judge, *question), asked):
-                probes.append(probe)
+            answers = [pool.submit(_ask, judge, *question) for question in asked]
+            for answer in as_completed(answers):
+                answer.result()
                 progress.advance()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-    return _conclude(probes)
+    return _conclude([answer.result() for answer in answers])
 
 
-def _ask(judge: Judge, task: Literal["support", "grade"], pair: _Pair, good: bool) -> Probe:
+def _ask(judge: Judge, task: Task, pair: _Pair, good: bool) -> Probe:
     probe = Probe(task, pair.question, pair.good if good else pair.bad, good)
     try:
         if task == "grade":

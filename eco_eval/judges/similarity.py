@@ -17,7 +17,8 @@ def answer_similarity(question: str, texts: Sequence[str], embedder: "Embedder |
     if not texts:
         raise CallFailed("there is no text to compare with the question")
     embedder = embedder or embedder_for(" ".join([question[:200], *texts]))
-    vectors = np.asarray(embedder.embed([question, *texts]), dtype=float)
+    distinct = list(dict.fromkeys([question, *texts]))
+    vectors = np.asarray(embedder.embed(distinct), dtype=float)[[distinct.index(text) for text in (question, *texts)]]
     lengths = np.linalg.norm(vectors, axis=1)
     if not np.all(np.isfinite(lengths) & (lengths > 0)):
         raise CallFailed(f"{embedder.name} gave a vector with no direction")

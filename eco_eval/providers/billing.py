@@ -22,7 +22,8 @@ class Forecast(msgspec.Struct):
 
     @classmethod
     def of_call(cls, config: ModelConfig, input_tokens: int, output_tokens: int) -> "Forecast":
-        return cls(1, input_tokens, output_tokens, config.price and config.price.of(input_tokens, output_tokens))
+        cost = config.price.of(input_tokens, output_tokens) if config.price else None
+        return cls(1, input_tokens, output_tokens, cost)
 
     @classmethod
     def total(cls, parts: Sequence["Forecast"], times: float = 1) -> "Forecast":

@@ -18,11 +18,15 @@ def estimate_view(estimate: RunEstimate) -> Iterator[RenderableType]:
                 "calls": f"{used.calls:,}",
                 "tokens in": f"{used.input_tokens:,}" if used.input_tokens else "",
                 "tokens out": f"{used.output_tokens:,}" if used.output_tokens else "",
-                "cost": "unknown" if used.cost is None else f"{used.cost:.4g}",
+                "cost": _amount(used.cost),
             }
             for role, used in {"target": estimate.target, "judge": estimate.judge}.items()
         ]
     )
     if estimate.cost is not None:
-        yield plain(f"Estimated cost: {estimate.cost:.4g}")
+        yield plain(f"Estimated cost: {_amount(estimate.cost)}")
     yield from (plain(note, "dim") for note in estimate.notes)
+
+
+def _amount(cost: float | None) -> str:
+    return "unknown" if cost is None else f"{cost:,.0f}" if cost >= 100 else f"{cost:.2g}"

@@ -1,6 +1,5 @@
 """A program that reads JSON on standard input and prints JSON."""
 
-import hashlib
 import os
 import shlex
 import shutil
@@ -20,6 +19,7 @@ from eco_eval.errors import BadInput, CallFailed, CannotMeasure
 from eco_eval.providers.failures import SHOWN, TimedOut, excerpt
 from eco_eval.providers.session import Session
 from eco_eval.secrets import redact
+from eco_eval.store.digest import digest
 from eco_eval.targets.base import Call, Context, Target
 from eco_eval.targets.exchange import MAX_REPLY_BYTES, Exchange
 
@@ -67,7 +67,7 @@ class CommandTarget(Target):
         """With the content of the script, which is the first word that names one of the folder's files."""
         own = (word for word in self.command if not word.removeprefix("./").startswith((".", "/")))
         script = next((folder / word for word in own if os.path.isfile(folder / word)), None)
-        return ["command", self.command, script and hashlib.sha256(script.read_bytes()).hexdigest()]
+        return ["command", self.command, script and digest(script.read_bytes())]
 
 
 class _Processes:
@@ -85,10 +85,9 @@ class _Processes:
         with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:
             stdin.write(request)
             stdin.seek(0)
-            process, ended = self._start(stdin, stdout, stderr), threading.Event()
-            threading.Thread(target=lambda: (process.wait(), ended.set()), daemon=True).start()
+            process = self._start(stdin, stdout, stderr)
             try:
-                self._watch(ended, [stdout, stderr])
+                self._watch(process, [stdout, stderr])
             finally:
                 if process.returncode != 0:
                     _kill(process)
@@ -114,9 +113,15 @@ class _Processes:
             self._running.add(process)
         return process
 
-    def _watch(self, ended: threading.Event, files: list[IO[bytes]]) -> None:
+    def _watch(self, process: "subprocess.Popen[bytes]", files: list[IO[bytes]]) -> None:
         deadline = time.monotonic() + self._timeout
-        while not ended.wait(min(WATCH_EVERY, self._timeout)):
+        # `wait` with a timeout polls, which would add up to 50 ms to the latency.
+        waiter = threading.Thread(target=process.wait, daemon=True)
+        waiter.start()
+        while True:
+            waiter.join(min(WATCH_EVERY, self._timeout))
+            if not waiter.is_alive():
+                return
             if time.monotonic() >= deadline:
                 raise TimedOut(self._timeout)
             if any(os.fstat(file.fileno()).st_size > MAX_REPLY_BYTES for file in files):

@@ -1,6 +1,5 @@
 """Outputs that are already in a file."""
 
-import hashlib
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from eco_eval.errors import BadInput, CallFailed
-from eco_eval.files.location import is_s3, open_location
+from eco_eval.files.location import is_s3, read_location
 from eco_eval.files.rows import MAX_FILE_BYTES, read_rows
 from eco_eval.files.values import as_list, as_number, as_object
 from eco_eval.providers.session import Session, Usage
@@ -45,8 +44,7 @@ class RecordedTarget(Target):
         return call
 
     def identity(self, folder: Path) -> Any:
-        with open_location(self._location(folder), MAX_FILE_BYTES) as file:
-            return ["recorded", hashlib.file_digest(file, "sha256").hexdigest()]  # type: ignore[arg-type]
+        return ["recorded", digest(read_location(self._location(folder), MAX_FILE_BYTES))]
 
     def _location(self, folder: Path) -> str:
         return self.recorded if is_s3(self.recorded) else str(folder / self.recorded)

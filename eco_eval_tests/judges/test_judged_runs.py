@@ -2,15 +2,18 @@
 
 import json
 import random
+import re
 import signal
 import subprocess
 import sys
 import threading
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from eco_eval import api
+from eco_eval.errors import BadInput
 from eco_eval.providers import pacer
 from eco_eval_tests.fakes.llm import CutOff, error, honest_judge, prompt_of, task_of, texts_of
 from eco_eval_tests.fakes.server import Response
@@ -59,6 +62,17 @@ def test_a_judge_that_fails_one_call_in_ten_gives_the_scores_of_a_clean_run(shop
         assert metric.errors <= 5 and metric.scored + metric.errors == 1000
         assert metric.median == pytest.approx(clean[name].median, abs=0.003)
     assert clean["faithfulness"].median == 0.75
+
+
+def test_the_manuals_example_runs_with_the_local_embedder_and_as_its_dry_run_says(shop, llm, monkeypatch):
+    page, folder = (Path(__file__).parents[2] / "docs" / "providers.md").read_text(), shop(1)
+    example = re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1]
+    (folder / "ecosystem.yaml").write_text(example + "serving: {slips_every: 2}\n")
+    monkeypatch.setenv("OPENAI_BASE_URL", llm.base_url)
+    estimate = api.estimate(folder, replicates=1)
+    scorecard = api.run(folder, replicates=1).scorecard
+    assert (scorecard.metrics["ragas"].median, scorecard.metrics["tone"].median) == (1, 1)
+    assert estimate.judge.calls == scorecard.usage["judge"].calls == 4 + 2 * CHECK_CALLS
 
 
 def test_unreadable_grades_are_errors_and_not_wrong_answers(shop, llm):
@@ -116,6 +130,13 @@ def test_self_grading_is_noted_until_judge_model_names_another(shop, llm, monkey
     monkeypatch.setenv("JUDGE_MODEL", "independent")
     scorecard = api.run(folder, rescore=True).scorecard
     assert (scorecard.notes, scorecard.judge.revision) == ([], "independent")
+
+
+def test_a_missing_key_is_found_before_the_target_is_called(shop, serve):
+    service = serve(lambda _: {})
+    with pytest.raises(BadInput, match=r"evaluation\.judge: The environment variable NOT_SET is not set"):
+        api.run(shop(judge={"api_key_env": "NOT_SET"}, config={"target": {"http": service.url}}))
+    assert not service.requests
 
 
 def test_a_401_stops_the_run_at_once(shop, llm):

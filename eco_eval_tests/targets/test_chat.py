@@ -2,6 +2,7 @@ import pytest
 
 from eco_eval import api
 from eco_eval.errors import BadInput
+from eco_eval.reports.estimate import estimate_view
 
 HISTORY = [{"role": "user", "content": "I am in Spain."}, {"role": "assistant", "content": "Noted."}]
 
@@ -36,6 +37,15 @@ def test_the_model_that_replied_and_its_cost_are_recorded(call, llm):
     (output,) = call(target, [{"question": "x" * 40}], {"model": "small"})
     assert (output.output["answer"], output.model, output.input_tokens, output.cost) == ("yes", "small-2027", 10, 20)
     assert call({"chat": llm.base_url}, serving={"model": "small"})[0].cost is None
+
+
+def test_a_dry_run_prices_the_prompts_and_calls_nothing(system, llm):
+    serving = {"model": "small", "max_tokens": 5, "price": {"input": 1e6, "output": 2e6}}
+    folder = system({"chat": llm.base_url}, [{"question": "x" * 40}] * 300, serving, replicates=2)
+    estimate = api.estimate(folder)
+    assert (estimate.target.calls, estimate.judge.calls, estimate.cost, llm.requests) == (600, 0, 600 * 20, [])
+    assert "Estimated cost: 12,000" in [str(part) for part in estimate_view(estimate)]
+    assert api.estimate(folder, rescore=True).cost == 0
 
 
 def test_a_json_reply_gives_fields_but_not_its_own_sources(call, llm):

@@ -1,6 +1,10 @@
 import itertools
+import json
+import re
 import socket
+import threading
 import time
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -91,6 +95,14 @@ def test_a_reply_that_trickles_times_out(call, serve):
     assert len(server.requests) == 1
 
 
+def test_calls_that_hang_are_errors_and_spoil_no_other(call, serve):
+    over = threading.Event()
+    server = serve(lambda request: {"hung": request.json["inputs"]["n"] < 12 and over.wait(30)})
+    outputs = call({"http": server.url}, [{"n": n} for n in range(30)], timeout=0.5, concurrency=8)
+    over.set()
+    assert [output.error is None for output in outputs] == [False] * 12 + [True] * 18
+
+
 def test_throttling_is_waited_out_and_is_not_counted_as_latency(call, serve):
     replies = iter([Response(status=429, headers={"Retry-After": "1"}), Response(status=0), {"answer": "yes"}])
     started = time.monotonic()
@@ -164,3 +176,16 @@ URL = "http://127.0.0.1/ask"
 def test_check_names_the_fault_before_any_call(system, target, fault):
     with pytest.raises(BadInput, match=fault):
         api.check(system(target, [{"question": NASTY}]))
+
+
+def test_the_manuals_example_runs(serve, tmp_path, monkeypatch):
+    server = serve(lambda _: {"result": {"text": "Within 30 days.", "sources": [{"text": "30 days"}]}})
+    page = (Path(__file__).parents[2] / "docs" / "targets.md").read_text()
+    case = {"name": "a", "inputs": {"question": "Returns?"}, "expected": {"answer": "30 days"}}
+    (tmp_path / "ecosystem.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    (tmp_path / "cases.jsonl").write_text(json.dumps(case))
+    monkeypatch.setenv("SUPPORT_URL", server.url)
+    monkeypatch.setenv("SUPPORT_TOKEN", "token-for-support")
+    assert api.run(tmp_path).scorecard.metrics["contains"].median == 1
+    assert server.requests[0].json == {"query": "Returns?", "top_k": 4}
+    assert server.requests[0].headers["Authorization"] == "Bearer token-for-support"

@@ -15,7 +15,7 @@ T = TypeVar("T")
 Reader = Callable[[dict[str, Any], Prompt], T]
 ATTEMPTS = 4
 MAX_TOKENS = 2048
-SMALLEST_WINDOW = 2000
+SMALLEST_WINDOW = 1024
 MOST_CHARACTERS_A_TOKEN = 6
 
 

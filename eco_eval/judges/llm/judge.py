@@ -1,6 +1,8 @@
 """The RAGAS judgements in one call each, and grades against a rubric."""
 
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
 
 from eco_eval.errors import CallFailed
 from eco_eval.judges.base import Claim, Grade, Relevance, Retrieval
@@ -32,6 +34,7 @@ class LlmJudge:
         self.threads = min(4 * session.concurrency, session.concurrency + 128)
         self._room = config.max_context_chars
         self._embedder = open_embedder(config.embeddings, session) if config.embeddings else None
+        self._first_to_embed = threading.Lock()
         self._cache = VerdictCache(session, [identity(config), session.judge_revision])
         self._examiner = Examiner(open_chat(config, session, "judge"), self._cache, session.judge_revision)
 
@@ -42,6 +45,10 @@ class LlmJudge:
         return self._check(question, reference, contexts, rate_contexts=True)
 
     def relevance(self, question: str, answer: str, contexts: Sequence[str] = ()) -> Relevance:
+        # One thread loads the local embedder while the others wait for replies, so that they need not wait for it.
+        if not self._embedder and self._first_to_embed.acquire(blocking=False):
+            with suppress(CallFailed):
+                answer_similarity(question, [answer[:200]])
         guesses = self._examiner.ask(relevance_prompt(answer), Guesses, read_guesses)
         if guesses.evasive:
             return Relevance(0.0, evasive=True, reason="The answer is evasive.")
