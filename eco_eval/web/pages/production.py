@@ -10,7 +10,7 @@ from eco_eval.monitoring.history import History
 from eco_eval.monitoring.proposals import list_proposals as list_proposed_cases
 from eco_eval.promotion.ledger import read_ledger
 from eco_eval.promotion.policy import rule_on
-from eco_eval.reports import monitoring_plots
+from eco_eval.reports import monitoring_plots, monitoring_tables
 from eco_eval.reports.confusion import confusion_svg
 from eco_eval.routing.records import latest_report
 from eco_eval.tuning.records import list_proposals
@@ -35,6 +35,7 @@ def drift(request: Request, workspace: Served, ecosystem: Chosen, day: date | No
         online=days.online_trend(DAYS_SHOWN),
         proposed=len(list_proposed_cases(workspace.store, ecosystem.name)),
         plots=monitoring_plots,
+        rows=monitoring_tables,
     )
 
 
