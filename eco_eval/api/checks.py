@@ -7,7 +7,9 @@ import msgspec
 
 from eco_eval.evaluation.compile import compile_plan
 from eco_eval.evaluation.records import SmokeResult
+from eco_eval.routing.modes import compile_modes
 from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.tuning.goal import compile_goal
 
 
 class Checked(msgspec.Struct):
@@ -25,10 +27,14 @@ class Checked(msgspec.Struct):
 def check(folder: str | Path) -> Checked:
     """Validate the config, the cases and the target, without calling it. All faults are raised in one `BadInput`."""
     ecosystem = load_ecosystem(folder)
+    if ecosystem.config.routing:
+        compile_modes(ecosystem)
     if ecosystem.config.evaluation is None:
         return Checked(ecosystem.name)
     plan = compile_plan(ecosystem)
     plan.check_target()
+    if ecosystem.config.optimize:
+        compile_goal(plan, {})
     smoke_cases = len(plan.smoke.cases) if plan.smoke else 0
     return Checked(
         plan.name, plan.candidate.key, plan.golden.version, len(plan.golden.cases), smoke_cases, [*plan.scorer_of]

@@ -37,8 +37,5 @@ def lanes_of(confusion: Confusion) -> dict[str, Lane]:
 
 
 def _cell(wanted: Any, chosen: Any, names: dict[str, str]) -> tuple[str, str]:
-    if is_acceptable(chosen, wanted):
-        lane = next((lane for lane in as_list(wanted) if is_acceptable(chosen, lane)), as_list(wanted)[0])
-        return names[as_label(lane)], names[as_label(lane)]
-    label = as_label(as_text(chosen))
-    return names[as_label(true_label(chosen, wanted))], names.get(label, label or NO_LANE)
+    row, label = names[as_label(true_label(chosen, wanted))], as_label(as_text(chosen))
+    return row, row if is_acceptable(chosen, wanted) else names.get(label, label or NO_LANE)

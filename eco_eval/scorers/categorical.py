@@ -24,7 +24,8 @@ def is_acceptable(actual: Any, wanted: Any) -> bool:
 
 def true_label(actual: Any, wanted: Any) -> Any:
     """Of several acceptable labels, the one answered, or else the first."""
-    return actual if is_acceptable(actual, wanted) else as_list(wanted)[0]
+    labels = as_list(wanted)
+    return next((label for label in labels if same_value(actual, label)), labels[0])
 
 
 def _as_name(text: Any) -> str:

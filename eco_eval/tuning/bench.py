@@ -20,14 +20,13 @@ from eco_eval.tuning.results import Result
 
 
 class Bench:
-    """A failed call is a miss. Too many with the served prompt, or too many failed scores, stop the search."""
+    """A failed call is a miss, and a failed score is no score."""
 
     def __init__(self, goal: Goal, store: Store, prefix: str, session: Session) -> None:
         self._goal, self._session, self._calls = goal, session, 0
         self._trials = Trials(goal.plan, store, prefix, session, self.spend_a_call)
         self._judge = open_judge(goal.plan.ecosystem.judge, session) if goal.scorer.judged else None
-        self._scores: dict[tuple[str, str], Score] = {}
-        self._served: dict[str, Output] = {}
+        self._known: dict[str, dict[str, tuple[Output, Score]]] = {}
 
     def spend_a_call(self) -> None:
         self._session.meter.check_budget()
@@ -36,34 +35,18 @@ class Bench:
         self._calls += 1
 
     def run(self, prompt: str, cases: Sequence[Case]) -> list[Result]:
-        goal = self._goal
-        what = "the served prompt" if prompt == goal.served else "a proposal"
-        outputs = self._trials.outputs(goal.serving_with(prompt), cases, f"Trying {what}")
-        if prompt == goal.served:
-            self._served |= {output.case: output for output in outputs}
-            self._trials.require_working(list(self._served.values()), what)
-        scores = self._score(prompt, list(zip(cases, outputs, strict=True)))
-        values = np.array([score.value for score in scores], float)
-        return [
-            Result(
-                case,
-                None if score.value is None else goal.oriented(score.value),
-                bool(missed),
-                score.weight,
-                "" if output.error else bytes(output.output).decode(),
-                output.error or score.reason,
-                output.error is not None,
-            )
-            for case, output, score, missed in zip(
-                cases, outputs, scores, misses_mark(goal.plan, goal.metric, values), strict=True
-            )
-        ]
+        """A proposal may break the target or the scorer. When the served prompt seems to, something is down."""
+        served = prompt == self._goal.served
+        found = self._measure(prompt, cases, "Trying the served prompt" if served else "Trying a proposal")
+        if served:
+            self._require_measured(list(self._known[prompt].values()), "the served prompt")
+        return self._results(cases, found)
 
     def run_strictly(self, prompt: str, cases: Sequence[Case]) -> list[Result]:
-        """For the test split, where too many failed calls with either prompt leave nothing measured."""
-        outputs = self._trials.outputs(self._goal.serving_with(prompt), cases, "Testing")
-        self._trials.require_working(outputs, "the test split")
-        return self.run(prompt, cases)
+        """For the test split, where too many failures with either prompt leave nothing measured."""
+        found = self._measure(prompt, cases, "Testing")
+        self._require_measured(found, "the test split")
+        return self._results(cases, found)
 
     def target_usage(self) -> Usage:
         """Over every invocation of this search."""
@@ -78,14 +61,36 @@ class Bench:
             notes={f"{failed:,} of the target's calls failed, and count as misses."} if failed else set(),
         )
 
-    def _score(self, prompt: str, pairs: Sequence[tuple[Case, Output]]) -> list[Score]:
-        scorer, metric = self._goal.scorer, self._goal.metric
-        if new := [(case, output) for case, output in pairs if (prompt, case.name) not in self._scores]:
+    def _measure(self, prompt: str, cases: Sequence[Case], label: str) -> list[tuple[Output, Score]]:
+        scorer, known = self._goal.scorer, self._known.setdefault(prompt, {})
+        if new := [case for case in cases if case.name not in known]:
+            outputs = self._trials.outputs(self._goal.serving_with(prompt), new, label)
             with track("Scoring", len(new)) as task:
-                scored = score_outputs(scorer, new, self._session, self._judge, task)
-            for (case, _), of_case in zip(new, scored, strict=True):
-                self._scores[prompt, case.name] = of_case[scorer.metric_ids.index(metric)]
-        errors = [score.error for score in self._scores.values() if score.error]
-        if len(errors) > self._goal.plan.settings.max_error_rate * len(self._scores):
-            raise CannotMeasure(f"{metric} failed on {len(errors)} of {len(self._scores)} outputs ({errors[0]}).")
-        return [self._scores[prompt, case.name] for case, _ in pairs]
+                scores = score_outputs(scorer, list(zip(new, outputs, strict=True)), self._session, self._judge, task)
+            for output, by_metric in zip(outputs, scores, strict=True):
+                known[output.case] = output, by_metric[scorer.metric_ids.index(self._goal.metric)]
+        return [known[case.name] for case in cases]
+
+    def _require_measured(self, found: Sequence[tuple[Output, Score]], what: str) -> None:
+        self._trials.require_working([output for output, _ in found], what)
+        errors = [score.error for _, score in found if score.error]
+        if len(errors) > self._goal.plan.settings.max_error_rate * len(found):
+            raise CannotMeasure(
+                f"{self._goal.metric} failed on {len(errors)} of {len(found)} outputs with {what} ({errors[0]})."
+            )
+
+    def _results(self, cases: Sequence[Case], found: Sequence[tuple[Output, Score]]) -> list[Result]:
+        goal = self._goal
+        misses = misses_mark(goal.plan, goal.metric, np.array([score.value for _, score in found], float))
+        return [
+            Result(
+                case=case,
+                value=None if score.value is None else goal.oriented(score.value),
+                missed=bool(missed),
+                weight=score.weight,
+                output="" if output.error else bytes(output.output).decode(),
+                reason=output.error or score.reason,
+                call_failed=output.error is not None,
+            )
+            for case, (output, score), missed in zip(cases, found, misses, strict=True)
+        ]

@@ -43,7 +43,7 @@ class Goal:
     def id(self) -> str:
         """The budget is left out, so that a search can go on under another."""
         proposer = self.proposer.python or self.proposer.identity()
-        shape = [self.options.rounds, self.options.proposals]
+        shape = [self.options.rounds, self.options.proposals, self.plan.settings.slices]
         return digest([self.plan.candidate.key, self.key, self.metric, proposer, shape])[:12]
 
     def serving_with(self, prompt: str) -> dict[str, Any]:

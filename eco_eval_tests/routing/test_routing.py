@@ -146,6 +146,8 @@ def test_an_outage_is_unmeasured_and_resumes_but_a_finished_run_does_not(router,
 def test_faults_name_their_place(router, lay_out, store):
     with pytest.raises(BadInput, match=r"cases.jsonl:2: case 'turn-1': needs expected.lane"):
         api.routing(router({"a": {}}, [CASES[0], CASES[1] | {"expected": {"route": "care"}}]))
+    with pytest.raises(BadInput, match=r"routing\.modes\.a\.prompt"):
+        api.check(router({"a": {"prompt": {"file": "gone.txt"}}}))
     with pytest.raises(BadInput, match="no `routing` block"):
         api.routing(lay_out({"name": "plain"}))
     with pytest.raises(BadInput, match=r'the output has no lane; its fields are \["route"\]'):

@@ -29,11 +29,16 @@ def answer(inputs, context):
         log.write(json.dumps([prompt, context.case]) + "\\n")
     if (outage := Path(__file__).with_name("outage")).exists() and context.case in outage.read_text().split():
         raise ConnectionError("refused")
+    if "Mumble" in prompt:
+        return {"answer": "hm"}
     right = number % 10 < (9 if "Think" in prompt else 6) or f" {number} " in prompt
     return {"answer": "yes" if right else "no", "usage": {"cost": 0.01}}
 
 def wrong(output, case):
     return output["answer"] != "yes"
+
+def fussy(output, case):
+    return {"yes": 1, "no": 0}[output["answer"]]
 
 def propose(request):
     return "Think, then answer {question}"
@@ -109,18 +114,17 @@ def test_no_real_lift_is_a_normal_result(system):
     assert not has_registry()
 
 
-@pytest.mark.parametrize("entry", ["{question} means yes", "number {number} means yes"])
-def test_a_lookup_table_of_training_cases_is_not_recommended(system, search, llm, entry):
+@pytest.mark.parametrize(
+    ("entry", "fate"),
+    [("{question} means yes", ("it copies 80 training cases", None)), ("number {number} means yes", ("", 1))],
+)
+def test_a_lookup_table_of_training_cases_is_not_recommended(system, search, llm, entry, fate):
     splits = splits_of(goal_of(folder := system("")))
     questions = [case.inputs["question"] for case in splits.train]
     table = "\n".join(entry.format(question=question, number=question.split()[1]) for question in questions)
     found = search(system(f"{table}\n{SERVED}"), rounds=2)
     assert not found.recommended
-    assert (
-        found.attempts[0].why == "it copies 80 training cases"
-        if "{question}" in entry
-        else found.attempts[0].score == 1
-    )
+    assert (found.attempts[0].why, found.attempts[0].score) == fate
     shown = set(re.findall(r"ticket \d+ is open", "".join(map(prompt_of, llm.chats))))
     assert shown and shown <= set(questions)
     assert (folder / "prompt.txt").read_text() == SERVED
@@ -187,6 +191,15 @@ def test_an_outage_on_the_test_split_is_unmeasured_and_keeps_the_winner(system, 
     assert len(llm.chats) == 4
 
 
+def test_a_proposal_that_breaks_the_scorer_is_dropped_but_a_broken_scorer_stops_the_search(system, search):
+    evaluation = {"golden_set": "cases.jsonl", "metrics": [{"python": "app:fussy"}]}
+    folder = system("Mumble {question}", BETTER, evaluation=evaluation)
+    assert search(folder).prompt == BETTER
+    (folder / "prompt.txt").write_text("Mumble {question}")
+    with pytest.raises(CannotMeasure, match="failed on 80 of 80 outputs with the served prompt"):
+        search(folder)
+
+
 def test_a_failing_proposer_is_unmeasured(system, search, llm):
     folder = system(BETTER)
     llm.reply = lambda body: error(400, "too long")
@@ -227,3 +240,8 @@ def test_all_that_is_missing_is_said_at_once(system):
     assert "instructions" in prompt and "categorical, contains" in metric and "optimize.proposer: is needed" in proposer
     with pytest.raises(BadInput, match="max_calls"):
         api.optimize(folder, max_calls=0)
+
+
+def test_check_reads_the_optimize_block(system):
+    with pytest.raises(BadInput, match="Did you mean right"):
+        api.check(system(optimize={"proposer": {"python": "app:propose"}, "metric": "rigth"}))
