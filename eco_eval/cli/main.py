@@ -5,10 +5,23 @@ import os
 import sys
 import threading
 import traceback
-from importlib import import_module
+from collections.abc import Callable
 
 import typer
 
+from eco_eval.cli import (
+    calibrate,
+    demo,
+    evaluate,
+    golden_import,
+    init,
+    monitor,
+    optimize,
+    registry,
+    report,
+    routing,
+    up,
+)
 from eco_eval.cli.output import as_json, stdout_reserved, write
 from eco_eval.cli.progress import show_progress
 from eco_eval.errors import CannotMeasure, EcoEvalError
@@ -16,32 +29,14 @@ from eco_eval.progress import listening
 from eco_eval.secrets import redact
 
 INTERRUPTED = 130
-COMMANDS = {
-    "Start": ["demo:demo", "init:init", "up:up"],
-    "Evaluate": [
-        *("evaluate:check", "evaluate:smoke", "evaluate:run", "evaluate:gate", "evaluate:compare"),
-        "report:report",
-    ],
-    "Release": ["registry:promote", "registry:rollback", "registry:history", "registry:config"],
-    "Watch production": ["monitor:drift", "monitor:online"],
-    "Improve": ["calibrate:calibrate", "calibrate:label", "routing:routing", "optimize:optimize"],
-    "Maintain": ["registry:prune", "evaluate:schema"],
+COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Start": [demo.demo, init.init, up.up],
+    "Evaluate": [evaluate.check, evaluate.smoke, evaluate.run, evaluate.gate, evaluate.compare, report.report],
+    "Release": [registry.promote, registry.rollback, registry.history, registry.config],
+    "Watch production": [monitor.drift, monitor.online],
+    "Improve": [calibrate.calibrate, calibrate.label, routing.routing, optimize.optimize],
+    "Maintain": [registry.prune, evaluate.schema],
 }
-GOLDEN_COMMANDS = {
-    "proposed": "monitor:proposed",
-    "accept": "monitor:accept",
-    "dismiss": "monitor:dismiss",
-    "import": "golden_import:golden_import",
-}
-
-
-def _load(reference):  # TEMPORARY until every command exists; then plain imports
-    module, _, name = reference.partition(":")
-    try:
-        return getattr(import_module(f"eco_eval.cli.{module}"), name, None)
-    except ModuleNotFoundError:
-        return None
-
 
 app = typer.Typer(
     help="Decide whether a change to an LLM system may ship, and notice when production drifts.",
@@ -52,12 +47,12 @@ app = typer.Typer(
 )
 golden = typer.Typer(help="Import cases, and review those proposed from traffic.", no_args_is_help=True)
 app.add_typer(golden, name="golden", rich_help_panel="Improve")
-for _panel, _references in COMMANDS.items():
-    for _command in filter(None, map(_load, _references)):
+for _panel, _commands in COMMANDS.items():
+    for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
-for _name, _reference in GOLDEN_COMMANDS.items():
-    if _command := _load(_reference):
-        golden.command(_name)(_command)
+for _command in (monitor.proposed, monitor.accept, monitor.dismiss):
+    golden.command()(_command)
+golden.command("import")(golden_import.golden_import)
 
 
 def main() -> None:
