@@ -79,7 +79,7 @@ def test_the_python_api_and_an_application_that_follows_it(registry, capsys):
     exec(blocks("docs/commands.md", "python")[0], {})
     assert capsys.readouterr().out.startswith("May ship")
     exec(blocks("docs/promotion.md", "python")[0], names := {})
-    assert names["cutoff"]() == api.config("credit")["cutoff"]
+    assert names["max_risk"]() == api.config("credit")["max_risk"] == 4
 
 
 def test_a_new_scorer():
