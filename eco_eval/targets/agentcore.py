@@ -1,6 +1,7 @@
 """An agent on Amazon Bedrock AgentCore Runtime."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 from uuid import uuid4
@@ -59,7 +60,7 @@ class AgentCoreTarget(Target):
         def invoke(payload: bytes, address: dict[str, str]) -> tuple[bytes, str]:
             with aws_failures(arn, session.timeout, AWS_IS_BUSY):
                 reply = client.invoke_agent_runtime(payload=payload, contentType="application/json", **address)
-                with reply["response"] as stream:
+                with closing(reply["response"]) as stream:
                     content = stream.read(MAX_REPLY_BYTES + 1)
             return content, reply.get("contentType", "")
 

@@ -31,7 +31,7 @@ class LlmJudge:
 
     def __init__(self, config: JudgeConfig, session: Session) -> None:
         # Spare threads keep every slot busy while others embed, back off or wait for a shared verdict.
-        self.threads = min(4 * session.concurrency, session.concurrency + 128)
+        self.threads = min(8 * session.concurrency, session.concurrency + 128)
         self._room = config.max_context_chars
         self._embedder = open_embedder(config.embeddings, session) if config.embeddings else None
         self._first_to_embed = threading.Lock()
