@@ -20,6 +20,7 @@ from eco_eval_tests.fakes.server import Response
 
 FACTS = ["Returns are free within 15 days.", "Shipping takes two days.", "Gift cards never expire."]
 INVENTED = "Every order includes a free pony."
+HOLLOW = '{"S1": [{"claim": "...", "evidence": "...", "reason": "...", "verdict": "no"}]}'
 YES, NO = '{"reason": "r", "verdict": "yes"}', '{"reason": "r", "verdict": "no"}'
 
 
@@ -71,7 +72,9 @@ def test_claims_without_a_verdict_are_asked_again_and_then_an_error(llm, judge):
     assert len({prompt_of(body) for body in llm.chats}) == 4
 
 
-@pytest.mark.parametrize("reply", ["I can't help with that.", "", "{}", '{"S1": []}', '{"S1": [{"claim": "c"}]}', "[]"])
+@pytest.mark.parametrize(
+    "reply", ["I can't help with that.", "", "{}", '{"S1": []}', '{"S1": [{"claim": "c"}]}', HOLLOW, "[]"]
+)
 def test_a_judge_that_declines_gives_an_error(llm, judge, reply):
     llm.reply = lambda _: reply
     with pytest.raises(CallFailed, match="no usable reply"):

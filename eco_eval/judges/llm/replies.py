@@ -87,7 +87,7 @@ def read_verdicts(reply: dict[str, Any], prompt: Prompt) -> Verdicts:
 def read_guesses(reply: dict[str, Any], _: Prompt) -> Guesses:
     evasive = _verdict(reply, "evasive", ("yes", "no")) == "yes"
     questions = [_text(reply, key) for key in GUESSES]
-    if not evasive and not all(questions):
+    if not evasive and not all(map(_words, questions)):
         raise BadReply("it did not hold three questions")
     return Guesses(questions, evasive)
 
@@ -110,7 +110,8 @@ def _claims(entries: Any, sentence: str) -> list[Claim]:
         for entry, verdict in zip(entries, verdicts, strict=True)
         if verdict != "none"
     ]
-    if not all(claim.text for claim in claims):
+    # A weak model copies the "..." of the instructions.
+    if not all(_words(claim.text) for claim in claims):
         raise BadReply(f"{sentence} had a verdict without its claim")
     return claims
 
