@@ -43,7 +43,7 @@ def one_day(rng, day, rows, topics, *, new=0.0, drop=0.0, drop_in=LANGUAGES, thu
     """The last of `topics` is the new one. On `uneven` days the topics' mix, the scores and the rates all wander."""
     mix = rng.dirichlet([30] * (len(topics) - 1)) if uneven else np.full(len(topics) - 1, 1 / (len(topics) - 1))
     wander = rng.normal(size=4) * uneven
-    counts = rng.multinomial(rows, [*(mix * (1 - new)), new])
+    counts = [*rng.multinomial(rows - round(new * rows), mix), round(new * rows)]
     asked = rng.permutation(np.concatenate([rng.choice(topic, n) for topic, n in zip(topics, counts, strict=True)]))
     language = rng.choice(3, rows, p=LANGUAGE_SHARES)
     mean_score = np.take(USUAL_SCORES, language) - drop * np.isin(LANGUAGES, drop_in)[language] + 0.02 * wander[0]
@@ -94,7 +94,7 @@ def tripped(report):
 
 def rows_of(trials):
     def alarms(count, rows, seed, **change):
-        return (report.status != "ok" for report in reports(count, rows, seed, **change))
+        return (bool(tripped(report)) for report in reports(count, rows, seed, **change))
 
     def caught(rows, seed, **change):
         return ("query_centroid" in tripped(report) for report in reports(trials // 5, rows, seed, **change))

@@ -8,6 +8,9 @@ import numpy as np
 from eco_eval.stats.days import Days, shift_p_value
 from eco_eval.stats.noise import Array
 
+RIDGE = 2
+"""In mean variances. Directions with less variance than this are not stretched much further."""
+
 
 @dataclass(frozen=True)
 class CentroidShift:
@@ -23,12 +26,28 @@ class CentroidShift:
 
 def centroid_shift(reference: Array, window: Array, reference_days: Array, window_days: Array) -> CentroidShift:
     """Each row is a vector of unit length, with the day that it is from."""
-    before, after = Days.of(reference, reference_days), Days.of(window, window_days)
-    centre = (before.sums.sum(0) + after.sums.sum(0)) / (rows := before.size + after.size)
-    centred = np.concatenate([reference, window]) - centre.astype(reference.dtype)
-    covariance = (centred.T @ centred).astype(float) / (rows - 1)
-    squared, variance = float(((after.mean - before.mean) ** 2).sum()), float(covariance.trace())
-    excess = max(squared - variance * (1 / before.size + 1 / after.size), 0)
-    cosine = before.mean @ after.mean / max(np.linalg.norm(before.mean) * np.linalg.norm(after.mean), 1e-300)
-    effect = sqrt(excess / variance) if variance > 1e-12 else 0.0
-    return CentroidShift(max(1 - float(cosine), 0.0), effect, shift_p_value(before, after, covariance))
+    old, new = reference.mean(0, dtype=float), window.mean(0, dtype=float)
+    distance = max(1 - float(old @ new / max(np.linalg.norm(old) * np.linalg.norm(new), 1e-300)), 0.0)
+    rows = np.concatenate([reference, window])
+    if np.ptp(rows, axis=0).max() < 1e-5:
+        return CentroidShift(distance, 0.0, 1.0)
+    rows = _evened(rows)
+    covariance = (rows.T @ rows).astype(float) / (len(rows) - 1)
+    before, after = Days.of(rows[: len(reference)], reference_days), Days.of(rows[len(reference) :], window_days)
+    excess = ((after.mean - before.mean) ** 2).sum() / covariance.trace() - 1 / before.size - 1 / after.size
+    return CentroidShift(distance, sqrt(max(excess, 0)), shift_p_value(before, after, covariance))
+
+
+def _evened(rows: Array) -> Array:
+    """Shrink the directions in which queries differ anyway.
+
+    The mix of known topics wobbles along those, and would drown a new topic, which lies along the quiet ones.
+    Both sides are treated as one, so this favours neither.
+    """
+    rows = rows - rows.mean(0, dtype=float).astype(rows.dtype)
+    variances, directions = np.linalg.eigh((rows.T @ rows).astype(float))
+    # The fewer the rows, the less is known of the variances.
+    ridge = RIDGE * variances.mean() * (1 + 4 * rows.shape[1] / len(rows))
+    rows = rows @ (directions / np.sqrt(variances + ridge)).astype(rows.dtype)
+    rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+    return rows - rows.mean(0, dtype=float).astype(rows.dtype)

@@ -3,6 +3,7 @@
 A row is a vector: an embedding, the bin that a score falls in, or a single 0 or 1.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import erfc, log, sqrt
 
@@ -12,8 +13,10 @@ from eco_eval.stats.noise import Array
 
 FEWEST_DAYS = 5
 FEWEST_ROWS_A_DAY = 10
-SPREAD_IS_REAL = 0.05
-"""Days count as different below this p-value. A spread that is only noise would hide real drift."""
+DIFFER_ALONG_SHIFT = 0.1
+DIFFER_OVERALL = 0.01
+LIKE_DIRECTIONS = 3
+"""Days that differ along the shift are taken to differ as much along a few other directions."""
 WORKING_LEVEL = 0.002
 """About the p-value at which a monitor trips."""
 
@@ -46,52 +49,77 @@ class Days:
 
 
 def shift_p_value(reference: Days, window: Days, covariance: Array) -> float:
-    """Of the squared distance between the two means. `covariance` is that of single rows."""
+    """Of the squared distance between the two means. `covariance` is that of both sides' single rows."""
     spectrum = np.maximum(np.linalg.eigvalsh(covariance)[::-1], 0)
-    weights = spectrum * (1 / reference.size + 1 / window.size)
-    variance, directions = _spread(reference, covariance, spectrum)
-    weights[:directions] += variance / directions * (reference.concentration + window.concentration)
-    return quadratic_tail(float(((window.mean - reference.mean) ** 2).sum()), weights)
+    shift, sampling = window.mean - reference.mean, 1 / reference.size + 1 / window.size
+    if (squared := float(shift @ shift)) <= 1e-12:
+        return 1.0
+    # Shuffling rows between the sides leaves their total variance as it is, so that part is no noise. The rows span
+    # `free` directions, and those past the spectrum's end have none of it. This matters for few rows of many numbers.
+    free, excess = int(reference.size + window.size) - 1, squared - spectrum.sum() * sampling
+    weights = (np.append(spectrum[:free], 0) - spectrum.sum() / free) * sampling
+    repeats = np.append(np.ones(len(weights) - 1), free - len(weights) + 1)
+    # Part of the shift's length is noise, which points nowhere: the rest is what days must vary by.
+    along = shift / sqrt(max(excess, squared / 4)) if len(shift) > 1 else np.ones(1)
+    p_values = []
+    for variance, directions in [(0, 1), *_spreads(reference, covariance, spectrum, along)]:
+        added = variance / directions * (reference.concentration + window.concentration)
+        widened = weights + added * (np.arange(len(weights)) < directions)
+        p_values.append(quadratic_tail(excess, widened[repeats > 0], repeats[repeats > 0]))
+    return max(p_values)
 
 
-def quadratic_tail(observed: float, weights: Array) -> float:
+def quadratic_tail(observed: float, weights: Array, repeats: Array) -> float:
     """The chance that a weighted sum of squared normals reaches `observed`, by the saddlepoint approximation."""
-    if observed <= 1e-12 or not weights.max() > 0:
-        return float(observed <= 1e-12)
+    if not weights.max() > 1e-18:
+        return 1.0
     observed, weights = observed / weights.max(), weights / weights.max()
-    low, high = -len(weights) / observed, 0.5
-    for _ in range(100):
+    low, high = 0.5 / min(weights.min(), -1e-9), 0.5
+    for _ in range(90):
         point = (low + high) / 2
-        low, high = (point, high) if (weights / (1 - 2 * point * weights)).sum() < observed else (low, point)
-    root = np.sign(low) * sqrt(max(2 * low * observed + np.log1p(-2 * low * weights).sum(), 0))
+        low, high = (point, high) if repeats @ (weights / (1 - 2 * point * weights)) < observed else (low, point)
+    point = low if low > 0 else high
+    root = np.sign(point) * sqrt(max(2 * point * observed + repeats @ np.log1p(-2 * point * weights), 0))
     if abs(root) < 1e-3:  # the formula is 0/0 at the mean
         return 0.5
-    slope = low * sqrt(2 * ((weights / (1 - 2 * low * weights)) ** 2).sum())
+    slope = point * sqrt(2 * repeats @ (weights / (1 - 2 * point * weights)) ** 2)
     return erfc((root + log(slope / root) / root) / sqrt(2)) / 2
 
 
-def _spread(reference: Days, covariance: Array, spectrum: Array) -> tuple[float, int]:
-    """The variance of the days' true means, and the number of directions that it lies in."""
-    from scipy.special import chdtri, fdtri
+def _spreads(reference: Days, covariance: Array, spectrum: Array, shift: Array) -> Iterator[tuple[float, int]]:
+    """Estimates of the variance of the days' true means, each with the number of directions that it lies in.
+
+    A spread counts only if the days differ significantly: one that is only noise would hide real drift.
+    """
+    from scipy.special import chdtrc
 
     full = reference.sizes >= FEWEST_ROWS_A_DAY
-    if (count := int(full.sum())) < FEWEST_DAYS:
-        return 0, 1
+    if (free := int(full.sum()) - 1) < FEWEST_DAYS - 1:
+        return
     days = Days(reference.sums[full], reference.sizes[full])
+    typical_day = days.size * (1 - days.concentration) / free
     deviations = (days.sums / days.sizes[:, None] - days.mean) * np.sqrt(days.sizes)[:, None]
+
+    # Along the shift itself a slight spread shows, such as a weekend's, that the noise of all directions would drown.
+    between, within = ((deviations @ shift) ** 2).sum() / free, shift @ covariance @ shift
+    if within > 0 and chdtrc(free, free * between / within) < DIFFER_ALONG_SHIFT:
+        directions = min(LIKE_DIRECTIONS, len(spectrum))
+        yield directions * (between - within) / typical_day * _doubt(1, free), directions
+
     products = deviations @ deviations.T
-    if quadratic_tail(float(products.trace()), np.tile(spectrum, count - 1)) > SPREAD_IS_REAL:
-        return 0, 1
-    excess = max(products.trace() / (count - 1) - spectrum.sum(), 0)
-    # The trace of the excess covariance's square, from products of different days.
-    square = (
-        (products[~np.eye(count, dtype=bool)] ** 2).mean()
-        - 2 * ((deviations @ covariance) * deviations).sum() / (count - 1)
-        + (spectrum**2).sum()
+    if quadratic_tail(float(products.trace()), spectrum, np.full(len(spectrum), float(free))) < DIFFER_OVERALL:
+        excess = max(products.trace() / free - spectrum.sum(), 0)
+        # The trace of the excess covariance's square, from products of different days.
+        square = (products[~np.eye(free + 1, dtype=bool)] ** 2).mean() + (spectrum**2).sum()
+        square -= 2 * ((deviations @ covariance) * deviations).sum() / free
+        directions = int(np.clip(excess**2 / max(square, 1e-30), 1, min(free, len(spectrum))))
+        yield excess / typical_day * _doubt(directions, free), directions
+
+
+def _doubt(directions: int, free: int) -> float:
+    """A spread is itself estimated, so it is widened as an F test would."""
+    from scipy.special import chdtri, fdtri
+
+    return float(
+        directions * fdtri(directions, directions * free, 1 - WORKING_LEVEL) / chdtri(directions, WORKING_LEVEL)
     )
-    directions = int(np.clip(excess**2 / max(square, 1e-300), 1, min(count - 1, len(spectrum))))
-    # The spread is itself estimated: widen it as an F test would.
-    doubt = fdtri(directions, directions * (count - 1), 1 - WORKING_LEVEL) * directions
-    doubt /= chdtri(directions, WORKING_LEVEL)
-    typical_day = days.size * (1 - days.concentration) / (count - 1)
-    return float(doubt * excess / typical_day), directions

@@ -36,6 +36,10 @@ def test_the_story(monkeypatch):
     assert [each.stage for each in (weak, fair, good, lucky, gain)] == ["dev", "staging", "prod", "staging", "prod"]
     assert weak.quality < 0.65 < fair.quality < 0.78 < good.quality < lucky.quality < gain.quality
     assert "does not beat the champion" in lucky.reasons[0]
+    drift, measured = (chapter.result for chapter in played.chapters[7:9])
+    assert played.chapters[7].details[0].startswith("day 8: ok, day 9: ok, day 10: ok, day 11: ok")
+    assert drift.status == "drift" and "electric" in drift.gaps[0].label
+    assert any(name.startswith("traffic-") for name in measured.scorecard.miss_rate)
     assert os.listdir() == ["eco-eval-demo"] and "ECO_EVAL_HOME" not in os.environ
 
     monkeypatch.setenv("ECO_EVAL_HOME", played.home)

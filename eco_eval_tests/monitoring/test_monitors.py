@@ -128,7 +128,7 @@ def test_vectors_of_different_models_are_never_compared(against, change):
 
 def test_a_fixed_cutoff_and_a_disabled_monitor_are_obeyed(against, shop):
     folder = shop(monitors={"confidence_psi": {"cutoff": 0.001}, "query_centroid": {"enabled": False}}, bins=4)
-    report = against(records(2, without=["embedding"]), folder=folder)
+    report = against(records(3, without=["embedding"]), folder=folder)
     assert tripped(report) == ["confidence_psi (en)", "confidence_psi (es)"] and len(report.monitors[0].bins) == 4
 
 

@@ -47,7 +47,9 @@ def test_psi_is_significant_about_as_often_as_it_says(rows):
 @pytest.mark.parametrize("terms", [1, 2, 9, 300])
 @pytest.mark.parametrize("chance", [0.9, 0.05, 1e-3, 1e-8])
 def test_the_saddlepoint_agrees_with_chi_square(terms, chance):
-    assert quadratic_tail(3 * stats.chi2.isf(chance, terms), np.full(terms, 3.0)) == pytest.approx(chance, rel=0.12)
+    assert quadratic_tail(3 * stats.chi2.isf(chance, terms), np.array([3.0]), np.array([terms])) == pytest.approx(
+        chance, rel=0.12
+    )
 
 
 def test_fishers_tails_agree_with_scipy():

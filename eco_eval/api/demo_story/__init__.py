@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from eco_eval.api.demo_story import release
+from eco_eval.api.demo_story import production, release
 from eco_eval.api.demo_story.chapter import Chapter
 from eco_eval.api.demo_story.workspace import Workspace, open_workspace
 
@@ -17,6 +17,8 @@ CHAPTERS: list[Callable[[Workspace], Chapter]] = [
     release.good,
     release.lucky_lead,
     release.real_gain,
+    production.new_topic,
+    production.back_to_the_golden_set,
 ]
 
 

@@ -21,3 +21,9 @@ evaluation:
     - {id: right_answer, scorer: contains}
     - {id: abstention, scorer: abstention}
   thresholds: {right_article: 0.6}
+  online:
+    baseline_sample_rate: 0.1
+    always_eval_when: [thumbs_down, abstained, {faithfulness_below: 0.8}]
+monitoring:
+  traffic: traffic/  # where the application writes, with eco_eval.recorder.Recorder
+  reference: {days: 7}  # its first week counts as normal

@@ -7,7 +7,7 @@ from eco_eval.monitoring.records import MonitorResult, Status
 from eco_eval.spec.monitoring import MonitoringConfig
 from eco_eval.stats.multiple import holm
 
-MIN_EFFECTS = {CENTROID: 0.025, **dict.fromkeys(SCORES, 0.1), **dict.fromkeys(RATES, 0.1)}
+MIN_EFFECTS = {CENTROID: 0.02, **dict.fromkeys(SCORES, 0.1), **dict.fromkeys(RATES, 0.1)}
 
 
 def decide(results: Sequence[MonitorResult], settings: MonitoringConfig) -> Status:
