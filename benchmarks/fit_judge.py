@@ -1,8 +1,8 @@
-"""Fits a local judge's weights, and measures them on source texts that they were not fitted on.
+"""Fits a local judge's two weights on RAGTruth QA, and measures them on source texts that they were not fitted on.
 
     python benchmarks/fit_judge.py [local | local-nli] [--write] [--bfloat16] [--cache FILE]
 
-RAGTruth is by Wu et al. (2024), and SummEdits by Laban et al. (2023). Both are read from ECO_EVAL_DATA.
+RAGTruth is by Wu et al. (2024). It is read from ECO_EVAL_DATA.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from eco_eval.cli.progress import show_progress
@@ -22,50 +23,48 @@ from eco_eval.judges.local.verdicts import Weighing, Weights
 from eco_eval.progress import listening, track
 
 DATA = Path(os.environ.get("ECO_EVAL_DATA") or Path(__file__).parents[2] / "shared" / "data")
-FITTED_ON = {"local": {"ragtruth_qa": 1.0}, "local-nli": {"ragtruth_qa": 1.0, "summedits_sales": 0.3}}
-"""What each data set counts for. Words alone can learn nothing from SummEdits' small edits."""
 FOLDS = 5
-CUT_OFFS = [words + 0.5 for words in range(12)]
-Sample = tuple[str, Example, list[Weighing]]
-"""The data set's name, an example of it, and what speaks against each of its claims."""
+CUT_OFFS = [tenths / 10 for tenths in range(5, 120)]
+SHARPNESS = 10
+"""Answers close to a cut-off count as partly on each side, so that a few of them cannot decide it."""
+Sample = tuple[Example, list[Weighing]]
 
 
 def examples(name: str) -> list[Example]:
     return read_examples(str(DATA / f"faithfulness_{name}.jsonl"))
 
 
-def weigh_all(judge: str) -> list[Sample]:
-    named = [(name, example) for name in FITTED_ON[judge] for example in examples(name)]
+def weigh_all(labelled: list[Example], judge: str) -> list[Sample]:
     samples = []
-    with track("Reading", len(named)) as task:
-        for name, each in named:
-            samples.append(
-                (name, each, weigh_answer(each.question, each.answer, each.contexts, "en", judge != "local"))
-            )
+    with track("Reading", len(labelled)) as task:
+        for each in labelled:
+            samples.append((each, weigh_answer(each.question, each.answer, each.contexts, "en", judge != "local")))
             task.advance()
     return samples
 
 
-def fit(samples: list[Sample], shares: dict[str, float]) -> Weights:
+def fit(samples: list[Sample]) -> Weights:
     """The slope is a logistic regression's, and the cut-off the one with the best balanced accuracy, rules included."""
-    kinds = [(name, example.faithful) for name, example, _ in samples]
-    counts = np.array([shares[kind[0]] / kinds.count(kind) for kind in kinds])
-    unfaithful = np.array([not faithful for _, faithful in kinds])
-    blames = np.array([max((claim.blame for claim in claims), default=0) for *_, claims in samples])
-    ruled_out = np.array([any(claim.ruling for claim in claims) for *_, claims in samples])
-    model = LogisticRegression().fit(np.log1p(blames)[:, None], unfaithful, sample_weight=counts / counts.mean())
-    cut_off = max(CUT_OFFS, key=lambda words: counts @ ((ruled_out | (blames > words)) == unfaithful))
-    return Weights(cut_off, round(float(model.coef_[0, 0]), 2))
+    unfaithful = np.array([not example.faithful for example, _ in samples])
+    blames = np.array([max((claim.blame for claim in claims), default=0) for _, claims in samples])
+    ruled_out = np.array([any(claim.ruling for claim in claims) for _, claims in samples])
+    model = LogisticRegression(class_weight="balanced").fit(np.log1p(blames)[:, None], unfaithful)
+
+    def agreement(cut_off: float) -> float:
+        rejected = np.maximum(ruled_out, expit(SHARPNESS * np.log((1 + blames) / (1 + cut_off))))
+        return rejected[unfaithful].mean() - rejected[~unfaithful].mean()
+
+    return Weights(max(CUT_OFFS, key=agreement), round(float(model.coef_[0, 0]), 2))
 
 
-def held_out(samples: list[Sample], shares: dict[str, float]) -> dict[str, list[Judged]]:
+def held_out(samples: list[Sample]) -> list[Judged]:
     """Every answer, judged with weights that were fitted without its source text."""
-    folds = {group: index % FOLDS for index, group in enumerate(sorted({each.group for _, each, _ in samples}))}
-    fits = [fit([sample for sample in samples if folds[sample[1].group] != fold], shares) for fold in range(FOLDS)]
-    judged: dict[str, list[Judged]] = {name: [] for name in shares}
-    for name, example, claims in samples:
-        judged[name].append(Judged(example, [verdicts.verdict(claim, fits[folds[example.group]]) for claim in claims]))
-    return judged
+    folds = {group: index % FOLDS for index, group in enumerate(sorted({example.group for example, _ in samples}))}
+    fits = [fit([sample for sample in samples if folds[sample[0].group] != fold]) for fold in range(FOLDS)]
+    return [
+        Judged(example, [verdicts.verdict(claim, fits[folds[example.group]]) for claim in claims])
+        for example, claims in samples
+    ]
 
 
 def figures(judged: list[Judged]) -> str:
@@ -108,10 +107,9 @@ def main() -> None:
     parser.add_argument("--write", action="store_true", help="put the weights in the package's weights.json")
     options = parse_options(parser)
     with listening(show_progress):
-        samples, shares = weigh_all(options.judge), FITTED_ON[options.judge]
-    for name, judged in held_out(samples, shares).items():
-        print(f"{name}, held out: {figures(judged)}")
-    weights = verdicts.WEIGHTS | {options.judge: fit(samples, shares)}
+        samples = weigh_all(examples("ragtruth_qa"), options.judge)
+    print(f"Held out: {figures(held_out(samples))}")
+    weights = verdicts.WEIGHTS | {options.judge: fit(samples)}
     print(f"Fitted on all: {weights[options.judge]}")
     if options.write:
         Path(verdicts.__file__).with_name("weights.json").write_text(json.dumps(weights) + "\n")

@@ -44,6 +44,7 @@ def compile_plan(ecosystem: Ecosystem, *, verify: bool = True, read: ReadCases =
         usable = compiler.prepare(scorers, golden)
         compiler.faults += golden_faults(ecosystem, golden, target, usable)
         compiler.faults += smoke_faults(ecosystem, smoke, target) if smoke else ()
+        compiler.check_labels(scorers)
     if compiler.faults or not (target and golden):
         raise BadInput(compiler.faults)
     candidate = identify(ecosystem, settings, target, scorers, golden, smoke)
@@ -143,6 +144,13 @@ class _Compiler:
                 for fault in error.faults:
                     self._fault(self.locations[scorer.id], fault)
         return usable
+
+    def check_labels(self, scorers: list[Scorer]) -> None:
+        if path := self.settings.judge.labels:
+            from eco_eval.evaluation.output_labels import read_labels
+
+            with self._collecting():
+                read_labels(self.ecosystem.locate(path), scorers)
 
     def gated(self, scorers: list[Scorer]) -> list[str]:
         wanted = {*self.settings.thresholds, self.ecosystem.config.promotion.quality}

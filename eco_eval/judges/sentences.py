@@ -6,7 +6,44 @@ from collections.abc import Iterator
 LONGEST = 600
 """Text with no punctuation is cut about here, so that evidence stays readable and checking stays linear."""
 ABBREVIATIONS = frozenset(
-    ["mr", "mrs", "ms", "dr", "prof", "sr", "sra", "srta", "jr", "st", "mt", "vs", "etc", "inc", "ltd", "co", "corp", "approx", "fig", "ca", "bzw", "nr", "ggf", "inkl", "evtl", "usw", "vgl", "ud", "uds", "ee", "uu", "núm", "pág", "aprox", "av", "mme"]
+    [
+        "mr",
+        "mrs",
+        "ms",
+        "dr",
+        "prof",
+        "sr",
+        "sra",
+        "srta",
+        "jr",
+        "st",
+        "mt",
+        "vs",
+        "etc",
+        "inc",
+        "ltd",
+        "co",
+        "corp",
+        "approx",
+        "fig",
+        "ca",
+        "bzw",
+        "nr",
+        "ggf",
+        "inkl",
+        "evtl",
+        "usw",
+        "vgl",
+        "ud",
+        "uds",
+        "ee",
+        "uu",
+        "núm",
+        "pág",
+        "aprox",
+        "av",
+        "mme",
+    ]
 )
 _END = re.compile(
     r"""\n|[。！？।॥؟۔።]+[”」』）]*|(?<![.!?…])[.!?…]+["'”’»“)\]]*(?=\s|$)|(?<=[a-z]{3})[.!?](?=[A-Z][a-z])"""

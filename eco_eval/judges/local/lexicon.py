@@ -33,7 +33,7 @@ class Lexicon:
         self.turns = set(table["turns"].split())
         self.joiners |= self.turns
         self.vague = set(map(self.stem, [*self.filler, *table.get("vague", "").split()])) | self.sources | self.telling
-        self.idioms: str = table["idioms"]
+        self.idioms, self.asks = (self._phrases(table[key]) for key in ("idioms", "asks"))
         self.bare_answers: dict[str, bool] = {table["agree"]: True, table["disagree"]: False}
         self.contrasts = {
             word if word.istitle() else self.stem(word): (f"contrast {group}", side)
@@ -42,6 +42,9 @@ class Lexicon:
             for word in side.split("/")
         }
         """A word's group, and its side within the group."""
+
+    def _phrases(self, choices: str) -> re.Pattern[str]:
+        return re.compile(choices if self.language == "zh" else rf"\b(?:{choices})\b", re.IGNORECASE)
 
     def _stem(self, word: str) -> str:
         if self._stemmer:

@@ -113,7 +113,7 @@ def _clauses(text: str, words: Lexicon) -> Iterator[tuple[str, list[Term]]]:
     """Each clause, after the word or mark that opened it."""
     plain = _DENIALS.sub(" not ", unicodedata.normalize("NFKC", text).replace("’", "'").replace("−", "-"))
     plain = _LISTED.sub(lambda numbers: numbers[0].replace(",", ", "), plain)
-    plain = in_digits(_HYPHEN.sub(" ", _idioms(words).sub(" ", plain)), words)
+    plain = in_digits(_HYPHEN.sub(" ", words.idioms.sub(" ", plain)), words)
     telling = not words.capitalises_nouns and not text.istitle() and not text.isupper()
     clause: list[Term] = []
     negators: list[int] = []
@@ -167,11 +167,6 @@ def _tokens(text: str, words: Lexicon) -> Iterator[tuple[str | None, str]]:
         # Chinese has no spaces: pairs of characters between its function words stand in for words.
         for run in filter(None, _han_breaks(words).split(match[0])):
             yield from (("word", piece) for piece in [a + b for a, b in pairwise(run)] or [run])
-
-
-@cache
-def _idioms(words: Lexicon) -> re.Pattern[str]:
-    return re.compile(words.idioms if words.language == "zh" else rf"\b(?:{words.idioms})\b", re.IGNORECASE)
 
 
 @cache

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from eco_eval.judges.local.alignment import NEIGHBOUR, REACH, Conflict, Match, matches, restates, same
 from eco_eval.judges.local.evidence import Evidence
@@ -44,11 +43,15 @@ def swapped_in_copy(claim: Statement, evidence: Evidence) -> Iterator[Conflict]:
 def swapped_characters(claim: Statement, near: Sequence[Statement]) -> Iterator[Conflict]:
     """Chinese marks no name with a capital, so there any short stretch that is replaced in an exact copy counts."""
     for source in near[:1]:
-        edits = SequenceMatcher(None, claim.text, source.text, autojunk=False).get_opcodes()
-        replaced = [(claim.text[a:b], source.text[c:d]) for edit, a, b, c, d in edits if edit == "replace"]
-        for ours, theirs in replaced if len(replaced) == 1 else ():
-            if _HAN_NAME.fullmatch(ours) and _HAN_NAME.fullmatch(theirs) and len(claim.text) > 3 * len(ours):
-                yield Conflict(f"the contexts say {theirs}, not {ours}", source)
+        pair = [claim.text.rstrip("。"), source.text.rstrip("。")]
+        start, end = _same_start(*pair), _same_start(*(text[::-1] for text in pair))
+        ours, theirs = (text[start : len(text) - end] for text in pair)
+        if _HAN_NAME.fullmatch(ours) and _HAN_NAME.fullmatch(theirs) and len(claim.text) > 3 * len(ours):
+            yield Conflict(f"the contexts say {theirs}, not {ours}", source)
+
+
+def _same_start(one: str, other: str) -> int:
+    return sum(takewhile(bool, map(str.__eq__, one, other)))
 
 
 def _rivals(term: Term, other: Term) -> bool:

@@ -15,8 +15,8 @@ RULED_OUT = 0.2
 """What is left of the confidence in a claim that a rule rejects."""
 INVENTED_CLAIM, INVENTED_ANSWER = 0.6, 0.3
 """With this share of its words missing from the contexts, and at least two, it is no paraphrase."""
-ENTAILED_WORD = 0.25
-"""What a missing word still counts for in a claim that is entailed."""
+ENTAILED_WORDS = 1
+"""An entailed claim counts for no more new words than this: the rest are taken as paraphrase."""
 CONTRADICTED = 0.1
 """The chance of no contradiction below which a lone claim is rejected. Among several, one is often misread."""
 WORDS_SHOWN = 6
@@ -47,7 +47,7 @@ def weigh(findings: Sequence[Finding], opinions: Sequence[Opinion] | None = None
     """With `opinions`, a missing word or a conflict counts for less in a claim that the contexts entail."""
     doubts = [1 - each.chance(each.entailment) for each in opinions] if opinions else [1.0] * len(findings)
     missing, telling = sum(len(each.missing) for each in findings), sum(each.telling for each in findings)
-    invented = _mostly(missing, telling, INVENTED_ANSWER) or missing == telling
+    invented = _is_invented(missing, telling)
     rulings = [_ruling(finding, invented, doubt) for finding, doubt in zip(findings, doubts, strict=True)]
     for index, opinion in enumerate(opinions or ()):
         if 1 - opinion.chance(opinion.contradiction) < CONTRADICTED / len(findings) ** 2:
@@ -75,7 +75,8 @@ def _blames(findings: Sequence[Finding], doubts: Sequence[float]) -> list[float]
     blames, seen, total = [0.0] * len(findings), set[str](), 0.0
     for index in sorted(range(len(findings)), key=suspicion.__getitem__):
         if keys := findings[index].missing.keys():
-            total += len(keys - seen) * (ENTAILED_WORD + (1 - ENTAILED_WORD) * doubts[index])
+            new, doubt = len(keys - seen), doubts[index]
+            total += doubt * new + (1 - doubt) * min(new, ENTAILED_WORDS)
             seen |= keys
             blames[index] = total
     return blames
@@ -84,12 +85,14 @@ def _blames(findings: Sequence[Finding], doubts: Sequence[float]) -> list[float]
 def _ruling(finding: Finding, invented_answer: bool, doubt: float) -> str | None:
     if finding.conflict and (finding.conflict.certain or doubt > 0.5):
         return finding.conflict.reason
-    invented = invented_answer or _mostly(len(finding.missing), finding.size, INVENTED_CLAIM)
-    return _lacking(finding) if finding.missing and invented and doubt > 0.5 else None
+    missing = len(finding.missing)
+    invented = missing >= max(2, INVENTED_CLAIM * finding.size)
+    invented |= invented_answer and _is_invented(missing, finding.telling)
+    return _lacking(finding) if invented and doubt > 0.5 else None
 
 
-def _mostly(missing: int, telling: int, share: float) -> bool:
-    return missing >= max(2, share * telling)
+def _is_invented(missing: int, telling: int) -> bool:
+    return missing == telling or missing >= max(2, INVENTED_ANSWER * telling)
 
 
 def _lacking(finding: Finding) -> str:

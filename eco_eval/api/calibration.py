@@ -1,0 +1,95 @@
+"""A judge against people's labels."""
+
+import os
+from pathlib import Path
+
+import msgspec
+from pydantic import ValidationError
+
+from eco_eval.errors import BadInput
+from eco_eval.evaluation.calibration import Calibration, judge_examples, read_examples, summarise
+from eco_eval.files.location import location_exists, write_location
+from eco_eval.judges import LOCAL_MODELS, open_judge
+from eco_eval.providers.session import Meter, Session
+from eco_eval.spec.config import EvaluationConfig
+from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.spec.models import JudgeConfig
+from eco_eval.store import open_store
+
+
+class LabelSample(msgspec.Struct):
+    """The outputs that were written out for people to label."""
+
+    out: str
+    rows: int
+    evaluation: str
+    columns: list[str]
+    """Those to fill in."""
+
+
+def calibrate(
+    labelled: str | Path,
+    judge: str | None = None,
+    *,
+    ecosystem: str | Path | None = None,
+    base_url: str | None = None,
+    api_key_env: str | None = None,
+    min_agreement: float | None = None,
+) -> Calibration:
+    """Measure a judge on labelled answers. It is `judge`, else JUDGE_MODEL, else the `ecosystem`'s, else `local`."""
+    config, session = JudgeConfig(), Session(Path.cwd())
+    if ecosystem:
+        loaded = load_ecosystem(ecosystem)
+        config, session = loaded.judge, _session(loaded.folder, loaded.config.evaluation)
+    model = judge or os.environ.get("JUDGE_MODEL", "").strip() or None
+    config = _changed(config, model=model, base_url=base_url, api_key_env=api_key_env, min_agreement=min_agreement)
+    if config.model in LOCAL_MODELS and (base_url or api_key_env):
+        raise BadInput(f"The judge {config.model} calls no endpoint. Name the model with --judge.")
+    examples = read_examples(str(labelled))
+    with session:
+        session.cache = None if config.model in LOCAL_MODELS else open_store()
+        judged = judge_examples(examples, open_judge(config, session))
+    return summarise(judged, config.model, config.min_agreement, session.meter.usage["judge"])
+
+
+def label(folder: str | Path, out: str | Path, cases: int = 50) -> LabelSample:
+    """Write a random sample of the current candidate's outputs to a new CSV or JSONL file, for people to label."""
+    from eco_eval.evaluation.archive import Archive
+    from eco_eval.evaluation.compile import compile_plan
+    from eco_eval.evaluation.label_sample import as_file, draw_sample
+    from eco_eval.evaluation.output_labels import labellings
+    from eco_eval.evaluation.results import Results
+
+    if not (out := str(out)).lower().endswith((".csv", ".jsonl")):
+        raise BadInput(f"{out}: end the name in .csv or .jsonl.")
+    if location_exists(out):
+        raise BadInput(f"{out} exists, and may hold labels. Name another file.")
+    plan = compile_plan(load_ecosystem(folder), verify=False)
+    if not (wanted := list(labellings(plan.scorers))):
+        raise BadInput(f"{plan.name} has no ragas or rubric metric, so there is nothing to label.")
+    archive = Archive(open_store(), plan.name)
+    if (scorecard := archive.latest(plan.candidate.hash)) is None:
+        raise BadInput(f"There is no evaluation of {plan.candidate.key}. Use `eco-eval run` first.")
+    if not (rows := draw_sample(Results(archive, scorecard), wanted, cases)):
+        raise BadInput(f"The judge scored none of the outputs of {plan.candidate.key}, so there is nothing to label.")
+    write_location(out, as_file(rows, table=out.lower().endswith(".csv")))
+    return LabelSample(out, len(rows), scorecard.evaluation, [name for name, cell in rows[0].items() if cell is None])
+
+
+def _session(folder: Path, settings: EvaluationConfig | None) -> Session:
+    if settings is None:
+        return Session(folder)
+    return Session(folder, None, settings.concurrency, settings.timeout, meter=Meter(settings.max_cost))
+
+
+def _changed(config: JudgeConfig, **options: object) -> JudgeConfig:
+    given = {key: value for key, value in options.items() if value is not None}
+    # A key belongs to its endpoint, and must not follow the judge to another.
+    kept = config.model_dump(exclude_unset=True, exclude={"api_key_env"} if "base_url" in given else None)
+    try:
+        return JudgeConfig.model_validate(kept | given)
+    except ValidationError as invalid:
+        raise BadInput(
+            f"{'.'.join(map(str, error['loc'])) or 'judge'}: {error['msg'].removeprefix('Value error, ')}."
+            for error in invalid.errors()
+        ) from None

@@ -1,0 +1,41 @@
+"""calibrate and label."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from eco_eval import api
+from eco_eval.cli.output import Folder, Json, finish
+
+
+def calibrate(
+    labelled: Annotated[str, typer.Argument(metavar="LABELLED", help="Rows of question, contexts, answer, faithful.")],
+    judge: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="local (the default), local-nli or an LLM.")
+    ] = None,
+    ecosystem: Annotated[Path | None, typer.Option(metavar="DIR", help="Use this ecosystem's judge.")] = None,
+    base_url: Annotated[str | None, typer.Option(metavar="URL", help="The LLM's OpenAI-compatible endpoint.")] = None,
+    api_key_env: Annotated[str | None, typer.Option(metavar="VAR", help="The variable that holds its key.")] = None,
+    min_agreement: Annotated[float | None, typer.Option(help="Exit 1 below this balanced accuracy.")] = None,
+    json: Json = False,
+) -> None:
+    """Measure a judge against people's labels."""
+    from eco_eval.reports.calibrate import calibration_view
+
+    result = api.calibrate(
+        labelled, judge, ecosystem=ecosystem, base_url=base_url, api_key_env=api_key_env, min_agreement=min_agreement
+    )
+    finish(result, calibration_view(result), json, result.exit_code)
+
+
+def label(
+    folder: Folder,
+    out: Annotated[str, typer.Option(metavar="FILE", help="A new .csv or .jsonl file.")],
+    cases: Annotated[int, typer.Option(min=1, help="How many to draw.")] = 50,
+    json: Json = False,
+) -> None:
+    """Draw a random sample of the latest outputs, for people to label."""
+    sample = api.label(folder, out, cases)
+    advice = f"Fill in {' and '.join(sample.columns)} with yes or no, and name the file under evaluation.judge.labels."
+    finish(sample, [f"Wrote {sample.rows} outputs to {sample.out}. {advice}"], json)

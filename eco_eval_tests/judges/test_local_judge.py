@@ -1,0 +1,181 @@
+import json
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from eco_eval.errors import CallFailed, CannotMeasure
+from eco_eval.judges import open_judge
+from eco_eval.judges.check import Specimen, check_judge
+from eco_eval.judges.local import nli
+from eco_eval.judges.local.verdicts import WEIGHTS
+from eco_eval.judges.sentences import split_sentences
+from eco_eval.providers.session import Session
+from eco_eval.spec.models import JudgeConfig
+
+SHOP = (
+    "What is the refund policy?",
+    [
+        "Customers may return items within 30 days of delivery for a full refund. Shipping fees are not refundable.",
+        "Express delivery costs $12.50 and takes two business days. Standard delivery costs $4 and takes five.",
+    ],
+)
+ACME = (
+    "Who founded Acme?",
+    ["Acme was founded by Maria Lopez in Denver in 1998. John Smith joined in 2004. It employs 1,200 people."],
+)
+DRUG = (
+    "Is the drug safe?",
+    ["The drug is safe for children over 12. It was approved by the FDA in March 2019. The dose is 50 mg twice a day."],
+)
+TIENDA = (
+    "¿Cuál es el plazo de devolución?",
+    ["Los clientes pueden devolver los artículos en 30 días. La tienda fue fundada por Ana Ruiz en Sevilla."],
+)
+LADEN = (
+    "Wie lange ist die Rückgabefrist?",
+    ["Die Versandkosten werden nicht erstattet. Das Geschäft wurde 1998 von Anna Weber in Hamburg gegründet."],
+)
+STORE = ("退货政策是什么？", ["顾客可以在30天内退货。配送需要两天。公司由张伟于1998年在上海创立。"])
+
+
+def local(model="local"):
+    return open_judge(JudgeConfig(model=model), Session(Path.cwd()))
+
+
+def claims_of(source, answer, model="local"):
+    return local(model).support(source[0], answer, source[1])
+
+
+@pytest.mark.parametrize(
+    ("source", "answer"),
+    [
+        (SHOP, "Items can be returned within thirty days."),
+        (SHOP, "Sure! You have 30 days to return an item [1]. Let me know if you need anything else."),
+        (SHOP, "Shipping fees are non-refundable."),
+        (SHOP, "You may return items within 30 days, but the passages do not mention exchanges."),
+        (ACME, "Maria Lopez"),
+        (ACME, "Acme employs 1200 people."),
+        (ACME, '{"year": 1998}'),
+        (DRUG, "Yes."),
+        (DRUG, "The dose is 50mg, twice daily."),
+        (TIENDA, "Ana Ruiz fundó la tienda."),
+        (LADEN, "Versandkosten werden nicht erstattet."),
+        (STORE, "配送需要2天。"),
+    ],
+)
+def test_a_paraphrase_is_supported_with_evidence_from_the_contexts(source, answer):
+    claims = claims_of(source, answer)
+    assert claims and all(claim.supported for claim in claims)
+    assert all(claim.evidence and claim.evidence in " ".join(source[1]) for claim in claims)
+
+
+@pytest.mark.parametrize(
+    ("source", "answer", "reason"),
+    [
+        (SHOP, "You can return items within 60 days.", "60"),
+        (SHOP, "You can return items within 30 weeks.", "days, not weeks"),
+        (SHOP, "Express delivery costs $4.", "12.50, not 4"),
+        (SHOP, "Express delivery costs €12.50.", "$, not €"),
+        (SHOP, "Shipping fees are refundable.", "opposite"),
+        (SHOP, "Customers may not return items within 30 days.", "opposite"),
+        (SHOP, "Customers never get a refund.", "do not deny"),
+        (SHOP, "Items can be returned within 30 days and you also get a free voucher.", "free, voucher"),
+        (ACME, "Acme was founded by Maria Garcia.", "Garcia"),
+        (ACME, "John Smith founded Acme.", "Maria Lopez, not John Smith"),
+        (ACME, "Acme was founded in 2004.", "1998, not 2004"),
+        (ACME, "Globex was founded by Maria Lopez in Denver.", "Acme, not Globex"),
+        (ACME, '{"year": 1950}', "1950"),
+        (DRUG, "No.", "opposite"),
+        (DRUG, "The drug is unsafe for children.", "safe, not unsafe"),
+        (DRUG, "The drug is safe for children under 12.", "over, not under"),
+        (DRUG, "It was approved by the FDA in May 2019.", "March, not May"),
+        (DRUG, "The dose is 50 g twice a day.", "mg, not g"),
+        (TIENDA, "La tienda fue fundada por Ana Ruiz en Madrid.", "Madrid"),
+        (TIENDA, "Los clientes no pueden devolver los artículos.", "opposite"),
+        (LADEN, "Die Versandkosten werden erstattet.", "opposite"),
+        (LADEN, "Das Geschäft wurde 1998 von Peter Schulz in Hamburg gegründet.", "Peter Schulz"),
+        (STORE, "配送需要五天。", "2, not 5"),
+        (STORE, "顾客不可以在30天内退货。", "opposite"),
+        (STORE, "公司由李娜于1998年在上海创立。", "张伟, not 李娜"),
+    ],
+)
+def test_a_changed_number_name_or_negation_is_caught(source, answer, reason):
+    (claim,) = claims_of(source, answer)
+    assert not claim.supported and claim.confidence < 0.5
+    assert reason in claim.reason
+
+
+def test_only_the_invented_claim_of_an_answer_is_rejected():
+    answer = "You can send items back within 30 days. Robot butlers collect parcels overnight. Standard delivery is $4."
+    assert [claim.supported for claim in claims_of(SHOP, answer)] == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("answer", "named"),
+    [
+        ("Товар можно вернуть в течение тридцати дней после доставки.", "does not read Russian"),
+        ("สามารถคืนสินค้าได้ภายในสามสิบวัน", "does not read Thai"),
+        ("Los clientes pueden devolver los artículos en un plazo de 30 días.", "Spanish .* contexts in English"),
+    ],
+)
+def test_what_it_cannot_read_is_declined_by_name(answer, named):
+    with pytest.raises(CallFailed, match=named):
+        claims_of(SHOP, answer)
+
+
+@pytest.mark.parametrize("answer", ["Who founded Acme?", "They founded Acme.", "Sure, happy to help!"])
+def test_an_answer_that_says_nothing_new_is_not_relevant(answer):
+    assert local().relevance(ACME[0], answer, ACME[1]).evasive
+
+
+def test_a_short_answer_is_read_in_its_sentence():
+    right, other = (local().relevance(ACME[0], f"The answer is {x}.", ACME[1]).value for x in ("Lopez", "bananas"))
+    assert right > 0.8 > 0.2 > other
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("退货免费。配送需要两天。", 2),
+        ("वापसी मुफ़्त है। डिलीवरी दो दिन में होती है।", 2),
+        ("Dr. J. Smith paid $3.50 in the U.S. last May. Did he? Yes", 3),
+        ("1. Open it\n2. Close it\n\n---", 2),
+    ],
+)
+def test_sentences_end_in_any_script(text, count):
+    sentences = split_sentences(text)
+    assert len(sentences) == count and all(sentence in text for sentence in sentences)
+
+
+@pytest.mark.parametrize("language", ["en", "es", "de", "zh"])
+def test_it_passes_the_planted_answer_check(public_data, language):
+    rows = map(json.loads, (public_data / "xquad_passages.jsonl").read_bytes().splitlines())
+    specimens = [Specimen(row["title"], contexts=[row["text"]]) for row in rows if row["lang"] == language]
+    check = check_judge(local(), specimens, support=True, grade=False)
+    assert check.passed and all(probe.accepted == probe.good for probe in check.probes)
+
+
+def test_the_shipped_weights_are_the_fitted_ones_and_hold_on_unseen_sources(public_data):
+    script = Path(__file__).parents[2] / "benchmarks" / "fit_judge.py"
+    environment = os.environ | {"ECO_EVAL_DATA": str(public_data)}
+    printed = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True).stdout
+    assert float(printed.partition("balanced_accuracy ")[2].split()[0]) >= 0.78
+    assert str(WEIGHTS["local"]) in printed
+
+
+def test_without_its_extra_the_nli_judge_does_not_fall_back(monkeypatch):
+    monkeypatch.setattr(nli, "find_spec", lambda name: None)
+    with pytest.raises(CannotMeasure, match=r"eco-eval\[nli\]"):
+        local("local-nli")
+
+
+@pytest.mark.skipif(not find_spec("sentence_transformers"), reason="needs the nli extra")
+@pytest.mark.parametrize(
+    ("answer", "supported"), [("Express delivery is free.", False), ("Postage charges are not paid back.", True)]
+)
+def test_the_nli_judge_sees_what_words_alone_do_not(answer, supported):
+    assert claims_of(SHOP, answer, "local-nli")[0].supported == supported != claims_of(SHOP, answer)[0].supported

@@ -1,0 +1,135 @@
+import json
+import random
+from itertools import pairwise
+from pathlib import Path
+from statistics import fmean
+
+import msgspec
+import numpy as np
+import pytest
+
+from eco_eval.errors import CallFailed
+from eco_eval.golden.case import Case
+from eco_eval.judges import open_judge
+from eco_eval.judges.base import Claim, Relevance, Retrieval
+from eco_eval.judges.sentences import split_sentences
+from eco_eval.judges.similarity import answer_similarity
+from eco_eval.providers.session import Session
+from eco_eval.scorers.base import NOT_APPLICABLE, Sample
+from eco_eval.scorers.ragas import Ragas, average_precision
+from eco_eval.spec.models import JudgeConfig
+
+RAGAS = Ragas(id="ragas")
+OUTPUT = {"answer": "Two days.", "contexts": ["Unrelated.", "It takes two days."]}
+
+
+class Scripted:
+    """Three of four claims hold, the second context is useful, and one of two facts is found."""
+
+    def __init__(self, relevance=0.8):
+        self.value, self.references = relevance, []
+
+    def support(self, question, answer, contexts):
+        return [Claim("a", True, "It takes two days.")] * 3 + [Claim("b", False)]
+
+    def relevance(self, question, answer, contexts):
+        if self.value is None:
+            raise CallFailed("no reply")
+        return Relevance(self.value)
+
+    def retrieval(self, question, reference, contexts):
+        self.references.append(reference)
+        return Retrieval([False, True], [Claim("c", True), Claim("d", False)])
+
+
+def scores(output=OUTPUT, judge=None, question="How long?", **expected):
+    sample = Sample(Case("case", {"question": question}, expected), output, judge or Scripted())
+    return dict(zip(RAGAS.metric_ids, RAGAS.scores(sample), strict=True))
+
+
+def values(found):
+    return [score.value for score in found.values()]
+
+
+def test_the_score_is_the_mean_of_the_four_and_keeps_the_claims():
+    found = scores(answer="Two days")
+    assert values(found) == pytest.approx([0.6375, 0.75, 0.8, 0.5, 0.5])
+    assert found["faithfulness"].details["claims"][0] == {
+        "text": "a",
+        "supported": True,
+        "evidence": "It takes two days.",
+    }
+
+
+def test_without_a_reference_the_answer_stands_in_and_recall_does_not_apply():
+    found = scores(judge=(judge := Scripted()))
+    assert judge.references == ["Two days."] and found["context_recall"] == NOT_APPLICABLE
+    assert found["ragas"].value == pytest.approx((0.75 + 0.8 + 0.5) / 3)
+
+
+@pytest.mark.parametrize("silence", [{"answer": "I don't know."}, {"answer": " "}, {"abstained": True}])
+def test_an_abstention_scores_0_for_the_answer_and_is_no_error(silence):
+    found = scores(OUTPUT | silence, answer="Two days")
+    assert values(found) == [0.25, 0, 0, 0.5, 0.5]
+    assert "abstained" in found["faithfulness"].reason and b"NaN" not in msgspec.json.encode(found)
+
+
+def test_a_case_to_abstain_on_is_left_to_another_metric():
+    assert set(scores(should_abstain=True).values()) == {NOT_APPLICABLE}
+
+
+@pytest.mark.parametrize("relevance", [None, float("nan")])
+def test_a_judges_failure_is_an_error_in_that_part_and_in_the_mean(relevance):
+    found = scores(judge=Scripted(relevance), answer="Two days")
+    assert values(found) == [None, 0.75, None, 0.5, 0.5] and found["ragas"].error
+
+
+@pytest.mark.parametrize(("useful", "precision"), [([0, 1], 0.5), ([1, 0], 1), ([1, 0, 1], 5 / 6), ([0, 0], 0)])
+def test_context_precision_rewards_rank(useful, precision):
+    assert average_precision(useful) == pytest.approx(precision)
+
+
+def test_relevance_is_never_negative_and_a_zero_vector_is_an_error():
+    class Fixed:
+        name = "fixed"
+
+        def embed(self, texts):
+            return np.array([{"question": (1, 0), "opposite": (-1, 0), "nothing": (0, 0)}[text] for text in texts])
+
+    assert answer_similarity("question", ["opposite"], Fixed()) == 0
+    with pytest.raises(CallFailed, match="no direction"):
+        answer_similarity("question", ["nothing"], Fixed())
+
+
+@pytest.mark.parametrize("language", ["en", "es", "de", "zh"])
+def test_on_xquad_right_answers_reach_prod_and_inventing_or_abstaining_stays_in_dev(public_data, language):
+    def rows(name):
+        return [
+            row for row in map(json.loads, (public_data / name).read_bytes().splitlines()) if row["lang"] == language
+        ]
+
+    passages = {row["id"]: row["text"] for row in rows("xquad_passages.jsonl")}
+    questions = random.Random(0).sample(rows("xquad_questions.jsonl"), 11)
+    judge = open_judge(JudgeConfig(), Session(Path.cwd()))
+
+    def sentence(row):
+        holders = (text for text in split_sentences(passages[row["passage_id"]]) if row["answer"] in text)
+        return next(holders, row["answer"])
+
+    def quality_and_faithfulness(answer):
+        found = [
+            scores(
+                {"answer": answer(row, other), "contexts": [passages[row["passage_id"]]]},
+                judge,
+                row["question"],
+                answer=row["answer"],
+            )
+            for row, other in pairwise(questions)
+        ]
+        return [fmean(each[metric].value for each in found) for metric in ("ragas", "faithfulness")]
+
+    assert min(quality_and_faithfulness(lambda row, _: row["answer"])) > 0.78
+    assert min(quality_and_faithfulness(lambda row, _: sentence(row))) > 0.78
+    assert max(quality_and_faithfulness(lambda _, other: sentence(other))) < 0.65
+    assert quality_and_faithfulness(lambda row, other: f"{row['question'].strip('¿?？')} {other['answer']}")[1] < 0.5
+    assert max(quality_and_faithfulness(lambda *_: "I don't know.")) <= 0.5
