@@ -45,5 +45,6 @@ def _as_raised(failure: Any) -> errors.EcoEvalError:
     """Only a class name and a message come back from a worker."""
     kind = getattr(errors, failure.cls_name or "", None)
     if isinstance(kind, type) and issubclass(kind, errors.EcoEvalError):
-        return kind(failure.message.partition(": ")[2].strip())
-    return errors.CannotMeasure(f"The workers or their broker failed: {failure.message.strip()}")
+        return kind("On a worker: " + failure.message.partition(": ")[2].strip())
+    first_error = failure.message.partition("Stack Trace:")[0].strip()
+    return errors.CannotMeasure(f"The workers or their broker failed: {first_error}")

@@ -7,6 +7,8 @@ import warnings
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
+import msgspec
+
 from eco_eval.files.json_value import check_value, parse_json
 
 _BOOLEANS = {
@@ -103,6 +105,7 @@ def _literal(text: str, kind: type, example: str) -> Any:
             with warnings.catch_warnings(action="ignore"):
                 value = ast.literal_eval(text)
             check_value(value)
+            msgspec.json.encode(value)  # Python can spell half a character, which UTF-8 cannot hold
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         value = None
     if not isinstance(value, kind):

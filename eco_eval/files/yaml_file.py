@@ -24,6 +24,7 @@ _YAML_1_2 = {
 _CAUSES = {
     r"^ *\t": "Indent with spaces, not tabs.",
     "\u00a0": "Replace the no-break space here with an ordinary one.",
+    "^---": "A file holds one document. Remove the ---.",
     "^```": "Remove the Markdown fence (```).",
 }
 
@@ -77,8 +78,12 @@ class YamlFile:
             if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may meet its own limit first
                 raise BadInput(f"{name}:{line}: {TOO_DEEP}") from error
             raise BadInput(f"{name}:{line}: not valid YAML: {error.problem}. {_likely_fix(text, line)}") from error
-        except (yaml.YAMLError, ValueError) as error:
+        except yaml.YAMLError as error:
             raise BadInput(f"{name}: not valid YAML: {error}") from error
+        except (ValueError, LookupError, AttributeError) as error:
+            raise BadInput(
+                f"{name}: a value does not fit its type ({error}). Quote it, and remove any !!tag."
+            ) from error
 
     def node(self, location: Location) -> yaml.Node | None:
         """The value at `location`, as it was typed."""

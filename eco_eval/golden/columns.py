@@ -7,6 +7,7 @@ from typing import Any
 from eco_eval.errors import BadInput
 from eco_eval.files.rows import Rows
 from eco_eval.files.table import NO_HEADER, fold
+from eco_eval.files.yaml_file import MAX_DEPTH, TOO_DEEP
 from eco_eval.golden.cells import infer_kind, read_cell
 from eco_eval.store.digest import digest
 
@@ -53,19 +54,17 @@ class Columns:
     def paths(self, rows: Rows) -> dict[str, str]:
         """The path of each column of a table that has been read."""
         header = rows.header
-        paths: dict[str, str] = {}
+        filled_by: dict[str, str] = {}
         faults = []
         for column in filter(None, header.names):
             if (path := self.path(column)) is None:
                 fix = f"Name it inputs.{column}, expected.{column} or labels.{column}, or use `eco-eval golden import`."
                 faults.append(f"unknown column {column!r}. {likely(column, self.known) or fix}")
-            elif rival := next((other for other in paths if paths[other] == path), None):
+            elif (rival := filled_by.setdefault(path, column)) != column:
                 faults.append(f"the columns {rival} and {column} both fill {path}. Keep one.")
-            else:
-                paths[column] = path
         if faults:
             raise BadInput([*(f"{rows.name}:{header.line}: {fault}" for fault in faults), *rows.faults])
-        return paths
+        return {column: path for path, column in filled_by.items()}
 
     def nest(self, rows: Rows, table: TableRows) -> Iterator[tuple[int, dict[str, Any]]]:
         """A table's rows in the shape of cases."""
@@ -100,6 +99,8 @@ def cells_of(table: TableRows, column: str) -> Iterator[str]:
 def put(row: dict[str, Any], path: str, value: object) -> None:
     """Set a dotted path, never over another value."""
     *parents, last = path.split(".")
+    if len(parents) >= MAX_DEPTH:
+        raise ValueError(TOO_DEEP)
     for parent in parents:
         row = row.setdefault(parent, {}) if isinstance(row, dict) else row
     if not isinstance(row, dict) or last in row:

@@ -3,6 +3,8 @@ import sys
 import pytest
 
 from eco_eval import api
+from eco_eval.defs.dispatch import evaluate_on_workers
+from eco_eval.defs.instance import open_instance
 from eco_eval.errors import BadInput
 from eco_eval.evaluation.records import Output
 
@@ -15,6 +17,17 @@ def test_shards_call_each_case_once_and_change_no_score(parity, store, monkeypat
     whole = api.run(parity("b", 50)).scorecard
     assert (sharded.candidate, sharded.metrics, sharded.miss_rate) == (whole.candidate, whole.metrics, whole.miss_rate)
     assert 0.8 < whole.metrics["accuracy"].median < 1
+
+
+def test_a_dispatched_job_answers_when_the_gate_closes_and_raises_a_steps_own_error(parity):
+    folder = parity("a", 10)
+    candidate = api.check(folder).candidate
+    with open_instance() as instance:
+        instance.add_dynamic_partitions("parity_candidates", [candidate, "v1-stale"])
+        evaluate_on_workers(instance, folder, {}, {"dagster/partition": candidate})
+        assert api.gate(folder).scorecard.metrics["accuracy"].verdict == "fail"
+        with pytest.raises(BadInput, match=r"^On a worker: v1-stale is no longer what"):
+            evaluate_on_workers(instance, folder, {}, {"dagster/partition": "v1-stale"})
 
 
 def test_a_misconfigured_executor_is_named(parity, monkeypatch):
