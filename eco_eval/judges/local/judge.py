@@ -34,6 +34,8 @@ class LocalJudge:
         self._meter = session.meter
         if self._entails:
             nli.require_extra()
+        if config.embeddings:
+            self._meter.record("judge", Usage(notes={"judge.embeddings is for LLM judges: a local judge has its own."}))
 
     def support(self, question: str, answer: str, contexts: Sequence[str]) -> list[Claim]:
         entails = self._entails and answer_language(question, answer, contexts) == "en"
