@@ -18,7 +18,7 @@ SETTINGS = ("ECO_EVAL_", "DAGSTER_HOME", "MLFLOW_TRACKING_", "JUDGE_", "OPENAI_"
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _no_outside_world():
+def _no_outside_world(closed_port):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith(SETTINGS)]:
             patch.delenv(name)
@@ -26,7 +26,7 @@ def _no_outside_world():
         patch.setenv("AWS_SECRET_ACCESS_KEY", "testing")
         patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        patch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
+        patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{closed_port}")
         yield
 
 
@@ -88,7 +88,7 @@ def registry(home, empty_mlflow_database):
     shutil.copy(empty_mlflow_database, home)
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def closed_port():
     """A loopback port that is ours, and that nothing listens on."""
     with socket.socket() as reserved:
