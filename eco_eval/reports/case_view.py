@@ -30,6 +30,8 @@ class Reply:
     answer: Pieces
     others: dict[str, Any]
     """The output, less its answer and contexts."""
+    leading: dict[str, Any]
+    """Those of `others` that the case expects something of; all, when there is no answer."""
     contexts: list[Passage]
     useful: list[bool]
     unsupported: list[dict[str, Any]]
@@ -47,7 +49,6 @@ class CaseView:
     change: str | None
     """`broken` or `fixed`."""
     replies: list[Reply]
-    """Misses first."""
     baseline: list[Reply]
     edited: bool
     """Whether the baseline was asked, or held to, something else."""
@@ -114,20 +115,22 @@ def _replies(plan: Plan, fields: Fields, result: CaseResult) -> Iterator[Reply]:
     for number, attempt in enumerate(result.attempts, 1):
         key = msgspec.json.encode([attempt.output, attempt.error, attempt.scores])
         if key not in seen:
-            seen[key] = _reply(plan, fields, attempt)
+            seen[key] = _reply(plan, fields, result.case, attempt)
         seen[key].replicates.append(number)
     yield from seen.values()
 
 
-def _reply(plan: Plan, fields: Fields, attempt: Attempt) -> Reply:
+def _reply(plan: Plan, fields: Fields, case: Case, attempt: Attempt) -> Reply:
     output, shown_apart = attempt.output or {}, (fields.answer_path, fields.contexts_path)
     answer, contexts = clipped(fields.answer(output)), fields.contexts(output)
     unsupported = [claim for claim in _detail(attempt, "faithfulness", "claims") if claim.get("supported") is False]
+    others = {key: value for key, value in output.items() if not (key in shown_apart and value)}
     return Reply(
         attempt=attempt,
         missed=missed_metrics(plan, attempt.scores),
         answer=mark_claims(answer, (as_text(claim.get("text")) for claim in unsupported)) if answer else [],
-        others={key: value for key, value in output.items() if not (key in shown_apart and value)},
+        others=others,
+        leading={key: value for key, value in others.items() if key in case.expected or not answer},
         contexts=contexts,
         useful=_detail(attempt, "context_precision", "useful"),
         unsupported=unsupported,

@@ -107,12 +107,17 @@ def open_dossier(plan: Plan, store: Store, assessment: Assessment, evaluation: s
     """Shows `evaluation`; or else the one that counts; or else the current candidate's latest preview."""
     archive, scorecard = Archive(store, plan.name), assessment.scorecard
     if evaluation is None and scorecard is None:
-        evaluation = next(iter(archive.evaluation_ids(plan.candidate.hash)), None)
+        evaluation = newest_evaluation(archive, plan)
     if evaluation and not (scorecard and scorecard.evaluation == evaluation):
         if evaluation not in archive.evaluation_ids():
             raise NotStored(f"{plan.name} has no evaluation {evaluation!r}. It may have been pruned.")
         scorecard = with_verdicts(archive.scorecard(evaluation), plan.settings)
     return Dossier(plan, archive, assessment, scorecard)
+
+
+def newest_evaluation(archive: Archive, plan: Plan) -> str | None:
+    """Of the current candidate, be it a preview."""
+    return next(iter(archive.evaluation_ids(plan.candidate.hash)), None)
 
 
 @lru_cache(maxsize=6)

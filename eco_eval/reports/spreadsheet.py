@@ -40,7 +40,7 @@ def _rows(dossier: Dossier) -> Iterator[list[object]]:
         ]
         for number, attempt in enumerate(result.attempts, 1):
             missed = attempt.error is not None or bool(missed_metrics(dossier.plan, attempt.scores))
-            row = [case.name, number, int(missed), changes.get(case.name), *about]
+            row: list[object] = [case.name, number, int(missed), changes.get(case.name), *about]
             row += [as_text(attempt.output), attempt.error, attempt.latency, attempt.cost]
             for score in map(attempt.scores.__getitem__, metrics):
                 row += [score.value, score.reason if score.error is None else f"error: {score.error}"]

@@ -112,6 +112,8 @@ class DagsterClient:
         )["events"]
         if not (errors := [event["error"] for event in events if event.get("error")]):
             return next((event["message"] for event in events if event.get("message")), "The run failed.")
+        if any(error["className"] == "DagsterExecutionInterruptedError" for error in errors):
+            return "it was interrupted. Launching it again resumes it."
         faults = (error for error in errors if error["className"] != "DagsterAssetCheckFailedError")
         messages = ((error["causes"] or [error])[0]["message"] for error in faults)
         return next((message.partition(": ")[2].strip() or message for message in messages), None)

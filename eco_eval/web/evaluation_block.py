@@ -1,11 +1,14 @@
 """Saves the `evaluation` block of ecosystem.yaml for someone who may tune the measuring, and reach nothing new."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import msgspec
 
 from eco_eval.errors import BadInput
+from eco_eval.evaluation.case_faults import golden_faults
+from eco_eval.evaluation.plan import Plan
 from eco_eval.files.location import update_location
 from eco_eval.files.text import decode
 from eco_eval.files.yaml_file import Location
@@ -63,7 +66,8 @@ def save_block(
         # Before compiling, which opens the files that the block names.
         if locked := list(_locked(old.config.evaluation, new.config.evaluation)):
             raise BadInput(new.source.fault(["evaluation", *where], LOCKED) for where in locked)
-        workspace.plan(new)
+        if faults := list(_unusable_metrics(workspace.plan(new), old)):
+            raise BadInput(faults)
         return (text.replace("\n", "\r\n") if b"\r\n" in content else text).encode()
 
     update_location(ecosystem.source.name, MAX_CONFIG_BYTES, rewrite)
@@ -84,10 +88,23 @@ def _locked(old: EvaluationConfig | None, new: EvaluationConfig | None) -> Itera
         if value != getattr(old.judge, key) and key not in FREE_JUDGE_KEYS and not same_endpoint:
             yield ["judge", key]
     for index, entry in enumerate(new.metrics):
-        if entry not in old.metrics and (key := _reaching_key(entry)):
-            yield ["metrics", index, key]
+        if entry not in old.metrics and (option := _reaching_key(entry)):
+            yield ["metrics", index, option]
     if new.run_mode != old.run_mode and VARIABLE.search(new.run_mode):
         yield ["run_mode"]
+
+
+def _unusable_metrics(plan: Plan, old: Ecosystem) -> Iterator[str]:
+    """What a run would find wrong with the changed metrics. None of them is users' code."""
+    before = old.config.evaluation.metrics if old.config.evaluation else []
+    for index, (entry, scorer) in enumerate(zip(plan.settings.metrics, plan.scorers, strict=False)):
+        if entry not in before:
+            try:
+                scorer.prepare(plan.ecosystem.folder, plan.golden.cases)
+                faults = list(islice(golden_faults(plan.ecosystem, plan.golden, None, [scorer]), 3))
+            except BadInput as error:
+                faults = error.faults
+            yield from (plan.ecosystem.source.fault(["evaluation", "metrics", index], fault) for fault in faults)
 
 
 def _reaching_key(metric: dict[str, Any]) -> str | None:

@@ -45,7 +45,7 @@ def failure_response(
 
 def answer_failure(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        return failure_response(request, error.status_code, error.detail, error.headers)
+        return failure_response(request, error.status_code, error.detail, _allowed(request) or error.headers)
     if isinstance(error, RequestValidationError):
         # The value is never quoted: it may be a key pasted in by mistake.
         faults = [(".".join(map(str, fault["loc"][1:])) or "body", fault["msg"]) for fault in error.errors()]
@@ -53,4 +53,10 @@ def answer_failure(request: Request, error: Exception) -> Response:
         return failure_response(request, 422, detail, fields=[field for field, _ in faults])
     status = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 500)
     detail = str(error) if status != 500 else f"An unexpected {type(error).__name__}. The server's log has the details."
-    return failure_response(request, status, detail, fields=_FIELD_OF_FAULT.findall(detail))
+    return failure_response(request, status, detail, fields=[*dict.fromkeys(_FIELD_OF_FAULT.findall(detail))])
+
+
+def _allowed(request: Request) -> dict[str, str]:
+    """All the methods of this path. Starlette names only those of its first route."""
+    operations = request.app.openapi()["paths"].get(getattr(request.scope.get("route"), "path", None))
+    return {"Allow": ", ".join(operations).upper()} if operations else {}

@@ -11,6 +11,7 @@ from eco_eval.evaluation.archive import Archive
 from eco_eval.evaluation.plan import Plan
 from eco_eval.progress import Task
 from eco_eval.promotion.policy import Promotion
+from eco_eval.reports.dossier import newest_evaluation
 from eco_eval.secrets import redact
 from eco_eval.web.dagster_client import PARTITION_TAG, JobRun, State
 from eco_eval.web.workspace import Workspace
@@ -74,7 +75,7 @@ def _current_run(workspace: Workspace, plan: Plan) -> JobRun | None:
 
 
 def _status(workspace: Workspace, plan: Plan, run: JobRun | None) -> RunStatus:
-    evaluation = next(iter(Archive(workspace.store, plan.name).evaluation_ids(plan.candidate.hash)), None)
+    evaluation = newest_evaluation(Archive(workspace.store, plan.name), plan)
     status = RunStatus(run.state if run else "idle", plan.candidate.key, evaluation is not None, evaluation)
     if run:
         status.run_id, status.run_url = run.id, f"{workspace.dagster.url}/runs/{run.id}"

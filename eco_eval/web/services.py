@@ -22,7 +22,8 @@ from eco_eval.web.dagster_client import LOCATION
 from eco_eval.web.guards import TOKEN_VARIABLE
 
 LOOPBACK = "127.0.0.1"
-SECONDS_TO_STOP = 20
+SECONDS_TO_STOP = 8
+"""Container runtimes wait ten."""
 
 
 class Service:
@@ -40,6 +41,14 @@ class Service:
                 stderr=log,
                 start_new_session=True,
             )
+        # It signals the group when its input closes, which happens even if this process is killed.
+        self._watchdog = subprocess.Popen(
+            ["sh", "-c", f"read _; kill -s TERM -- -{self._process.pid}"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
 
     def is_ready(self) -> bool:
         self.require_alive()
@@ -54,7 +63,7 @@ class Service:
             raise CannotMeasure(f"{self.name} has stopped. The end of {self.log}:\n{redact(ending)}")
 
     def ask_to_stop(self) -> None:
-        self._process.terminate()
+        self._watchdog.communicate()
 
     def finish(self, deadline: float) -> None:
         """Whatever is left of its group at the deadline, or once it has gone itself, is killed."""

@@ -97,7 +97,7 @@ def _listen(host: str, port: int, purpose: str) -> socket.socket:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise BadInput(
-            f"Cannot use port {port} on {host} for {purpose}: {os.strerror(error.errno or 0).lower()}. "
+            f"Cannot use port {port} on {host} for {purpose}: {str(error.strerror).partition(' (')[0].lower()}. "
             "Stop what is using it, or choose another with --port N; N+1 and N+2 must be free too."
         ) from error
 

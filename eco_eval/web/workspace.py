@@ -20,6 +20,7 @@ from eco_eval.files.location import read_location
 from eco_eval.files.rows import MAX_FILE_BYTES
 from eco_eval.golden.case import GoldenSet
 from eco_eval.golden.read import parse_golden_set
+from eco_eval.reports.html import templates
 from eco_eval.spec.ecosystem import Ecosystem, find_ecosystems
 from eco_eval.store import open_store
 from eco_eval.web.dagster_client import DagsterClient
@@ -60,7 +61,9 @@ class Workspace:
         return self.gate(self.plan(ecosystem)) if ecosystem.config.evaluation else decide("off", [])
 
     def warm_up(self) -> None:
-        """Pay for the imports and the parsing before the first visitor does."""
+        """Pay for the imports, the templates and the parsing before the first visitor does."""
+        for name in templates("eco_eval.web").list_templates(["html"]):
+            templates("eco_eval.web").get_template(name)
         for _, found in self.ecosystems():
             with suppress(EcoEvalError):
                 if isinstance(found, Ecosystem):

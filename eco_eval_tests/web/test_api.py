@@ -57,6 +57,7 @@ def test_rollback_and_an_alias_moved_by_hand(toy, registry, client):
     toy.release(upto=80)
     assert client.post(f"{TOY}/rollback").status_code == 409
     toy.release(upto=95)
+    assert client.post(f"{TOY}/rollback", json={"to": 9.0}).status_code == 409
     assert "Version 1: " in client.get("/ecosystems/toy/releases").text
     with open_mlflow() as mlflow:
         mlflow.set_registered_model_alias("toy", "prod", "1")
@@ -156,6 +157,7 @@ def test_uploads(toy, client):
 def test_a_proposed_case_needs_its_truth(toy, client, proposed):
     assert client.post(f"{TOY}/golden/proposed/p1/accept", json={}).status_code == 422
     assert [each["id"] for each in client.get(f"{TOY}/golden/proposed").json()] == ["p1"]
+    assert client.post(f"{TOY}/golden/proposed/p2/dismiss").status_code == 404
     assert client.post(f"{TOY}/golden/proposed/p1/dismiss").is_success
     assert client.get(f"{TOY}/golden/proposed").json() == [] and len(toy.plan.golden.cases) == 100
 
@@ -224,6 +226,7 @@ def test_a_malformed_or_reaching_block_is_refused_by_field(toy, save):
         ("gaet", {"gaet": "warn"}),
         ("thresholds.nope", {"thresholds": {"nope": 0.5}}),
         ("metrics.0.scorer", {"metrics": [{"scorer": "categorial"}]}),
+        ("metrics.2", {"metrics": [*acc, {"scorer": "json_schema", "schema": {"type": "objekt"}}]}),
         ("golden_set", {"golden_set": "other.jsonl"}),
         ("smoke_set", {"smoke_set": "s3://bucket/smoke.jsonl"}),
         ("judge.base_url", {"judge": judge | {"base_url": "http://localhost:2/v1"}}),

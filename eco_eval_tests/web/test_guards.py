@@ -51,6 +51,11 @@ def test_a_token_guards_every_page_and_route(app_for):
     assert client.post("/login?next=//evil.test", data={"token": TOKEN}).headers["Location"] == "/"
 
 
+def test_a_wrong_method_is_told_all_the_right_ones(client):
+    response = client.delete("/api/ecosystems/toy/golden")
+    assert (response.status_code, response.headers["Allow"]) == (405, "GET, PATCH")
+
+
 def test_ids_cannot_leave_the_store(toy, client, store):
     toy.evaluate()
     store.save("other/golden/secret.json", [])

@@ -3,13 +3,14 @@
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from eco_eval.errors import RegistryError
+from eco_eval.evaluation.archive import Archive
 from eco_eval.evaluation.compile import conventional_fields
 from eco_eval.evaluation.gate import decide
 from eco_eval.evaluation.plan import Plan
 from eco_eval.evaluation.records import RESOURCE_METRICS, Finding
 from eco_eval.files.yaml_file import dump_yaml
 from eco_eval.reports.case_view import view_case
-from eco_eval.reports.dossier import Dossier, open_dossier
+from eco_eval.reports.dossier import Dossier, newest_evaluation, open_dossier
 from eco_eval.web import rendering
 from eco_eval.web.case_index import Page, Show, evaluated_index, grouped_cases
 from eco_eval.web.evaluation_block import read_block
@@ -22,8 +23,10 @@ router = APIRouter(prefix="/ecosystems/{id}")
 def scorecard(request: Request, workspace: Served, ecosystem: Chosen, evaluation: str | None = None) -> Response:
     if ecosystem.config.evaluation is None:
         return rendering.page(request, "opted_out.html", assessment=workspace.assess(ecosystem))
-    dossier = dossier_to_show(workspace, workspace.plan(ecosystem), evaluation)
-    newest = next(iter(dossier.archive.evaluation_ids(dossier.plan.candidate.hash)), None)
+    plan = workspace.plan(ecosystem)
+    # Read before the verdict, so that the page reloads itself for an evaluation that ends in between.
+    newest = newest_evaluation(Archive(workspace.store, plan.name), plan)
+    dossier = dossier_to_show(workspace, plan, evaluation)
     return rendering.page(request, "scorecard.html", dossier=dossier, newest=newest)
 
 

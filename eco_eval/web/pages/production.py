@@ -5,7 +5,7 @@ from datetime import date
 from fastapi import APIRouter, Request, Response
 
 from eco_eval.api.registry import history
-from eco_eval.errors import BadInput, RegistryError
+from eco_eval.errors import BadInput, EcoEvalError, RegistryError
 from eco_eval.monitoring.history import History
 from eco_eval.monitoring.proposals import list_proposals as list_proposed_cases
 from eco_eval.promotion.ledger import read_ledger
@@ -65,6 +65,6 @@ def releases(request: Request, workspace: Served, id: Id) -> Response:
         if found.config.evaluation and not warnings:
             plan = workspace.plan(found)
             outlook = rule_on(plan, dossier_to_show(workspace, plan).assessment, "prod", None)
-    except BadInput as error:
+    except EcoEvalError as error:
         warnings.append(str(error))
     return page(request, "releases.html", ledger=read_ledger(workspace.store, id), warnings=warnings, outlook=outlook)

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 from fastapi import APIRouter, Depends, Request, Response
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from eco_eval.errors import BadInput
 from eco_eval.files.json_value import parse_json
@@ -21,6 +21,8 @@ FAILURES = {
 }
 RECORD_SCHEMAS: dict[str, Any] = {}
 """The schemas of the records that routes answer with. FastAPI knows only pydantic's."""
+WHOLE = BeforeValidator(lambda value: int(value) if isinstance(value, float) and value.is_integer() else value)
+"""To JSON Schema, 3.0 is an integer."""
 
 
 class Body(BaseModel):

@@ -4,7 +4,7 @@ from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal
 
 import msgspec
-from fastapi import Form, Response, UploadFile
+from fastapi import Depends, Form, HTTPException, Response, UploadFile
 from pydantic import Field
 
 from eco_eval.errors import BadInput
@@ -75,6 +75,15 @@ class GoldenPage(msgspec.Struct):
     cases: list[Case]
 
 
+def _proposed(workspace: Served, ecosystem: Chosen, proposal: str) -> str:
+    if all(each.id != proposal for each in proposals.list_proposals(workspace.store, ecosystem.name, None)):
+        raise HTTPException(404, f"No proposed case has the id {proposal!r}.")
+    return proposal
+
+
+Proposed = Annotated[str, Depends(_proposed)]
+
+
 @router.get("/{id}/golden", responses={200: answer(GoldenPage)})
 def read_cases(
     workspace: Served, plan: Planned, label: Label = None, q: Words = None, page: int | None = None
@@ -122,12 +131,12 @@ def read_proposed_cases(workspace: Served, ecosystem: Chosen) -> Response:
 
 
 @router.post("/{id}/golden/proposed/{proposal}/accept", responses={200: answer(Accepted)})
-def accept_proposed_case(workspace: Served, ecosystem: Chosen, proposal: str, truth: Acceptance) -> Response:
+def accept_proposed_case(workspace: Served, ecosystem: Chosen, proposal: Proposed, truth: Acceptance) -> Response:
     """Add a proposed case to the golden set. It needs `answer`, `abstain`, `use_output` or `expected`."""
     return reply(proposals.accept(workspace.store, ecosystem, proposal, **dict(truth)))
 
 
 @router.post("/{id}/golden/proposed/{proposal}/dismiss", responses={200: answer(Proposal)})
-def dismiss_proposed_case(workspace: Served, ecosystem: Chosen, proposal: str) -> Response:
+def dismiss_proposed_case(workspace: Served, ecosystem: Chosen, proposal: Proposed) -> Response:
     """It is not proposed again."""
     return reply(proposals.dismiss(workspace.store, ecosystem.name, proposal))

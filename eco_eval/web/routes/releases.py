@@ -1,16 +1,17 @@
 """Promotion, rollback and their history."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from fastapi import Response
+from fastapi import HTTPException, Response
 from pydantic import Field
 
 from eco_eval.api import registry
+from eco_eval.errors import BadInput
 from eco_eval.promotion.ledger import Move
 from eco_eval.promotion.policy import Promotion
 from eco_eval.web.failures import Problem
 from eco_eval.web.jobs import run_promotion
-from eco_eval.web.routes.contract import Body, answer, api_router, reply
+from eco_eval.web.routes.contract import WHOLE, Body, answer, api_router, reply
 from eco_eval.web.workspace import MLFLOW_TURN, Id, Planned, Served
 
 router = api_router("Releases")
@@ -25,7 +26,7 @@ class Promote(Body):
 
 
 class Rollback(Body):
-    to: int | None = Field(default=None, ge=1)
+    to: Annotated[int, Field(ge=1), WHOLE] | None = None
     """A version that held prod. By default the champion before this one."""
 
 
@@ -46,12 +47,15 @@ def promote(workspace: Served, plan: Planned, asked: Promote | None = None) -> R
     return reply(promotion, 200 if promotion.reached else 409)
 
 
-@router.post("/{id}/rollback", responses={200: answer(Move), 409: answer(Problem, "There is no earlier champion.")})
+@router.post("/{id}/rollback", responses={200: answer(Move), 409: answer(Problem, "There is no such champion.")})
 def rollback(workspace: Served, id: Id, asked: Rollback | None = None) -> Response:
     """Put an earlier champion back. It works while the ecosystem's config is broken."""
     workspace.find(id)
-    with MLFLOW_TURN:
-        return reply(registry.rollback(id, to=asked.to if asked else None))
+    try:
+        with MLFLOW_TURN:
+            return reply(registry.rollback(id, to=asked.to if asked else None))
+    except BadInput as error:
+        raise HTTPException(409, str(error)) from error
 
 
 @router.get("/{id}/history", responses={200: answer(registry.History)})

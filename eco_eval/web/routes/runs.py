@@ -11,7 +11,7 @@ from eco_eval.reports.dossier import open_dossier
 from eco_eval.spec.config import MAX_REPLICATES
 from eco_eval.web import jobs
 from eco_eval.web.case_index import Page, Show, grouped_cases
-from eco_eval.web.routes.contract import Body, answer, api_router, reply
+from eco_eval.web.routes.contract import WHOLE, Body, answer, api_router, reply
 from eco_eval.web.workspace import Planned, Served
 
 router = api_router("Runs")
@@ -20,9 +20,9 @@ Words = Annotated[str | None, Query(description="Words that the case must hold."
 
 
 class Launch(Body):
-    replicates: int | None = Field(default=None, ge=1, le=MAX_REPLICATES)
+    replicates: Annotated[int, Field(ge=1, le=MAX_REPLICATES), WHOLE] | None = None
     """Fewer than configured makes a preview."""
-    max_cases: int | None = Field(default=None, ge=1)
+    max_cases: Annotated[int, Field(ge=1), WHOLE] | None = None
     """Preview on this many cases."""
 
 
