@@ -12,7 +12,14 @@ from eco_eval.errors import StoreError
 from eco_eval.store import home
 from eco_eval.store.local import write_atomically
 
-SETTINGS = b"telemetry:\n  enabled: false\n"
+SETTINGS = b"""\
+telemetry:
+  enabled: false
+nux:
+  enabled: false
+run_queue:
+  dequeue_interval_seconds: 1
+"""
 # Capturing a step's output would take the terminal away from the progress bar.
 WITHOUT_CAPTURE = {
     "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
