@@ -54,7 +54,7 @@ def drift_between(
     from eco_eval.monitoring.drift.check import check_files
 
     given = load_ecosystem(folder).config.monitoring if folder else None
-    settings = given.model_dump(by_alias=True, exclude_unset=True) if given else {"traffic": str(current)}
+    settings = (given or MonitoringConfig(traffic="-")).model_dump(by_alias=True, exclude_unset=True)
     if unknown := [name for name in fields or () if name not in TrafficFields.model_fields]:
         raise BadInput(f"{unknown[0]} is not a field of a record. {suggest(unknown[0], TrafficFields.model_fields)}")
     settings |= {"fields": settings.get("fields", {}) | dict(fields or {})} | ({} if bins is None else {"bins": bins})

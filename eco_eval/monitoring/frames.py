@@ -25,4 +25,8 @@ def load_frame(store: Store, key: str) -> pd.DataFrame:
         raise StoreError(f"{store.url}/{key} is corrupt ({error}). Restore it from a backup.") from error
     if version > FORMAT:
         raise StoreError(f"{store.url}/{key} was written by a newer eco_eval (format {version}). Upgrade eco_eval.")
-    return table.to_pandas(use_threads=False)
+    frame = table.to_pandas(use_threads=False).copy()
+    # Arrow would hold on to several times the frame's size, just when a model is about to be loaded.
+    del table
+    pa.default_memory_pool().release_unused()
+    return frame

@@ -190,7 +190,9 @@ def test_accepting_needs_the_truth_and_makes_a_candidate_that_the_sensor_asks_fo
     assert api.golden_proposed(folder) == [] and accepted.version in list_versions(store, "live")
     with pytest.raises(BadInput, match="already"):
         api.golden_accept(folder, ids["Hello?"], answer="Hi")
-    assert next(ticks(folder, "live_new_candidate")) == [api.check(folder).candidate] != [before]
+    sensor = build_definitions(folder).resolve_sensor_def("live_new_candidate")
+    (request,) = sensor(dg.build_sensor_context(resources=RESOURCES)).run_requests
+    assert request.partition_key == api.check(folder).candidate != before
 
 
 def test_a_case_that_would_break_the_golden_set_is_refused(live, evaluate):
@@ -204,13 +206,13 @@ def test_a_case_that_would_break_the_golden_set_is_refused(live, evaluate):
     assert api.golden_accept(folder, proposal.id, answer="Hi", inputs={"plan": "free"}).cases == 2
 
 
-def ticks(folder, name="live_new_traffic"):
+def ticks(folder):
     """The partitions that each tick asks for."""
     definitions, cursor = build_definitions(folder), None
     with open_instance() as instance:
         while True:
             with dg.build_sensor_context(instance, cursor, definitions=definitions, resources=RESOURCES) as context:
-                tick = definitions.resolve_sensor_def(name).evaluate_tick(context)
+                tick = definitions.resolve_sensor_def("live_new_traffic").evaluate_tick(context)
             cursor = tick.cursor
             yield [request.partition_key for request in tick.run_requests]
 

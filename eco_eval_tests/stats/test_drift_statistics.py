@@ -57,15 +57,13 @@ def test_fishers_tails_agree_with_scipy():
     assert fisher_tails(22, 200, 70, 1200) == pytest.approx((exact.cdf(22), exact.sf(21)))
 
 
-def test_the_centroids_p_value_agrees_with_permutations():
+@pytest.mark.parametrize(("rows", "width"), [(30, 64), (300, 8)])
+def test_the_centroids_p_values_are_even_when_rows_are_shuffled(rows, width):
     rng = np.random.default_rng(1)
-    rows = rng.normal(size=(360, 20)) * np.linspace(0.2, 2, 20) + 1
-    rows[:60] += 0.25
-    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    orders = [rows, *(rng.permutation(rows) for _ in range(2000))]
-    distances = np.array([((each[:60].mean(0) - each[60:].mean(0)) ** 2).sum() for each in orders])
-    permuted = (distances >= distances[0]).mean()
-    assert on_one_day(centroid_shift, rows[60:], rows[:60]).p_value == pytest.approx(permuted, rel=0.3, abs=0.004)
+    vectors = rng.normal(size=(2 * rows, width)) * np.linspace(0.2, 2, width) + 1
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    p_values = [on_one_day(centroid_shift, *np.split(rng.permutation(vectors), 2)).p_value for _ in range(300)]
+    assert stats.kstest(p_values, "uniform").statistic < 0.1 and np.mean(np.less(p_values, 0.01)) <= 0.02
 
 
 def test_a_day_like_the_references_own_weekends_is_no_news():

@@ -58,7 +58,7 @@ def back_to_the_golden_set(workspace: Workspace) -> Chapter:
     measured = api.run(workspace.support)
     day = online.days[-1]
     details = [
-        f"of {day.records} records, {day.sampled} were sampled and {day.flagged} flagged: {len(proposals)} proposed cases",
+        f"{day.records} records: {day.sampled} sampled, {day.flagged} flagged, {len(proposals)} proposed as cases",
         f"accepted “{proposal.question}”, expecting “{answer}”",
     ]
     if measured.scorecard:

@@ -28,7 +28,7 @@ def traffic_sensor(ecosystem: Ecosystem, days: dg.TimeWindowPartitionsDefinition
 
         online = Online(load_ecosystem(ecosystem.folder), eco_store.open())
         unread = online.traffic.refresh(FILES_A_TICK, SECONDS_OF_READING)
-        asked, requests = json.loads(context.cursor or "{}"), []
+        asked, requests = json.loads(context.cursor or "{}"), list[dg.RunRequest]()
         for day, fingerprint in reversed(online.fingerprints().items()):
             key = day.isoformat()
             if len(requests) < RUNS_A_TICK and asked.get(key) != fingerprint and days.has_partition_key(key):

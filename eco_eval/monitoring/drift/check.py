@@ -19,6 +19,7 @@ from eco_eval.spec.monitoring import MonitoringConfig
 from eco_eval.store import Store, open_store
 
 DAY = timedelta(days=1)
+PLENTY = 100
 
 
 def check_day(ecosystem: Ecosystem, store: Store, day: date) -> DriftReport:
@@ -83,7 +84,9 @@ def _window_days(traffic: Traffic, day: date, reference: Span) -> list[date]:
     """A thin day takes in the days before it, but never the reference's."""
     settings, counts, days = traffic.settings, traffic.counts(), [day]
     for earlier in (day - DAY * back for back in range(1, settings.max_window_days)):
-        if _holds(reference, earlier) or traffic.days(days).span.rows >= settings.min_rows:
+        # Repeats are worth taking out only of a count that is anywhere near the minimum.
+        rows = counts[day] if counts[day] > PLENTY * settings.min_rows else traffic.days(days).span.rows
+        if _holds(reference, earlier) or rows >= settings.min_rows:
             break
         days += [earlier] * (earlier in counts)
     return days

@@ -24,15 +24,10 @@ def compare(reference: Side, window: Side, settings: MonitoringConfig, vectorise
             results += monitors.score_monitor(name, reference.frame, window.frame, settings.bins)
         elif name in monitors.RATES:
             results.append(monitors.rate_monitor(name, reference.frame, window.frame))
-        else:
-            try:
-                results.append(
-                    monitors.centroid_monitor(embeddings := vectoriser.embed(reference.sample, window.sample))
-                )
-            except StoreError:
-                raise
-            except (CallFailed, CannotMeasure) as error:
-                results.append(MonitorResult(name, status="insufficient_data", detail=redact(str(error))))
+    # Last, so that the model and the others' working copies are not in memory together.
+    if monitors.CENTROID in settings.monitors.enabled:
+        centroid, embeddings = _centroid(reference, window, vectoriser)
+        results.insert(0, centroid)
     report = DriftReport(decide(results, settings), results, datetime.now(UTC), reference.span, window.span)
     failed = (result for result in results if result.status in ("drift", "insufficient_data"))
     report.reasons = [f"{result.label}: {result.detail}" for result in failed]
@@ -47,6 +42,17 @@ def unmeasured(reasons: list[str], settings: MonitoringConfig, reference: Span, 
     """The report of a run in which no monitor could measure."""
     results = [MonitorResult(name, status="insufficient_data", detail=reasons[0]) for name in settings.monitors.enabled]
     return DriftReport("insufficient_data", results, datetime.now(UTC), reference, window, reasons)
+
+
+def _centroid(reference: Side, window: Side, vectoriser: Vectoriser) -> tuple[MonitorResult, Embeddings | None]:
+    """An embedder that fails spoils this monitor alone."""
+    try:
+        embeddings = vectoriser.embed(reference.sample, window.sample)
+    except StoreError:
+        raise
+    except (CallFailed, CannotMeasure) as error:
+        return MonitorResult(monitors.CENTROID, status="insufficient_data", detail=redact(str(error))), None
+    return monitors.centroid_monitor(embeddings), embeddings
 
 
 def _shortfalls(name: str, side: Side, settings: MonitoringConfig) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Which clusters of queries grew, ranked as gaps in the content."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable
 from math import isnan, log
@@ -16,7 +17,7 @@ from eco_eval.stats.rates import fisher_tails
 
 MOST_CLUSTERS = 24
 QUERIES_A_CLUSTER = 8
-FITTED_ON = 2000
+FITTED_ON = 1500
 LEAST_GROWTH = 1.5
 SIGNIFICANCE = 0.1
 """Over all clusters. Gaps explain an alarm and never raise one, so this can be loose."""
@@ -55,13 +56,14 @@ def find_gaps(reference: Embedded, window: Embedded) -> list[Gap]:
 
 def _clusters(reference: Array, window: Array) -> list[NDArray[np.int32]]:
     """Each side weighs the same in the fit, so that a small window can still claim clusters."""
-    from sklearn.cluster import KMeans
+    from scipy.cluster.vq import kmeans2, vq
 
-    sides = [side[:: len(side) // FITTED_ON + 1] for side in (reference, window)]
-    rows, weights = np.concatenate(sides), np.concatenate([np.full(len(side), 1 / len(side)) for side in sides])
+    size = min(max(len(reference), len(window)), FITTED_ON)
+    rows = np.concatenate([side[np.arange(size) * len(side) // size] for side in (reference, window)])
     count = min(MOST_CLUSTERS, len(window) // QUERIES_A_CLUSTER, len({row.round(4).tobytes() for row in rows}))
-    model = KMeans(count, n_init=1, max_iter=30, random_state=0).fit(rows, sample_weight=weights)
-    return [model.predict(side) for side in (reference, window)]
+    with warnings.catch_warnings(action="ignore"):  # of an empty cluster, which does no harm here
+        centres, _ = kmeans2(rows, count, iter=20, minit="++", seed=0)
+    return [vq(side, centres)[0] for side in (reference, window)]
 
 
 def _words(queries: Iterable[str]) -> Counter[str]:

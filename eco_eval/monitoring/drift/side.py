@@ -55,9 +55,9 @@ def _read(traffic: Traffic, days: Collection[date], share: float, sample_size: i
             np.array(vector, np.float32) if (vector := reader.vector(record.row)) else None,
             str(reader.value(record.row, "embedding_model") or ""),
         )
-        for record in traffic.records(found.frame.nsmallest(sample_size, "key"))
+        for record in traffic.records(found.frame.iloc[np.argsort(found.frame["key"].to_numpy())[:sample_size]])
     }
     # In the order of their keys, so that a report does not depend on how the files were cut.
     sample = pd.DataFrame([rows[key] for key in sorted(rows)], columns=SAMPLE_COLUMNS)
-    frame = found.frame.drop(columns=["key", "position", "file"])
-    return Side(frame, sample.astype({"retrieval_score": float}), found.span, traffic.unreadable_share(days))
+    del found.frame["key"], found.frame["position"], found.frame["file"]
+    return Side(found.frame, sample.astype({"retrieval_score": float}), found.span, traffic.unreadable_share(days))

@@ -20,7 +20,7 @@ OWN = "the records' own"
 FOREIGN_SHARE = 0.05
 """Above this share of queries that are not English, the multilingual model is used."""
 LONGEST_QUERY = 1000
-BATCH = 256
+BATCH = 128
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,8 @@ def _readable(sample: pd.DataFrame, embedder: Embedder) -> pd.DataFrame:
 
 def _embed(embedder: Embedder, queries: pd.Series, known: dict[str, Array], label: str) -> dict[str, Array]:
     # Texts of a length batch well.
-    texts, found = sorted(set(queries) - known.keys(), key=lambda text: (len(text), text)), {}
+    texts = sorted(set(queries) - known.keys(), key=lambda text: (len(text), text))
+    found: dict[str, Array] = {}
     with track(label, len(texts)) as task:
         for start in range(0, len(texts), BATCH):
             batch = texts[start : start + BATCH]

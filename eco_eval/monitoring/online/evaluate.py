@@ -84,7 +84,7 @@ class Online:
             scorer = RecordScorer(scorers, self._ecosystem.judge, self.traffic.reader, session)
             known, records, selected = self._known(day), self.traffic.records(found.frame), []
             while batch := list(islice(records, BATCH)):
-                earlier = [known.pop(record.key, None) or Seen(record.key) for record in batch]
+                earlier = [known.pop(record.key, Seen(record.key)) for record in batch]
                 updated = self._update(batch, earlier, scorer)
                 changed = [new for new, old in zip(updated, earlier, strict=True) if new != old]
                 append(msgspec.json.Encoder().encode_lines(changed))

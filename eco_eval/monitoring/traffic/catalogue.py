@@ -1,7 +1,7 @@
 """Reads each version of a traffic file once, and remembers its days and a slim table of its records."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import date
 from itertools import islice
@@ -17,28 +17,13 @@ from eco_eval.monitoring.frames import load_frame, save_frame
 from eco_eval.monitoring.masking import mask
 from eco_eval.monitoring.records import Span
 from eco_eval.monitoring.traffic.file import FAULTS_KEPT, TrafficFile, traffic_format
+from eco_eval.monitoring.traffic.index import index_of, index_rows, repeats_in
 from eco_eval.monitoring.traffic.record import KEYS, Record, RecordReader
 from eco_eval.progress import Task, track
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.spec.monitoring import MonitoringConfig
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
-
-COLUMNS = {
-    "key": "int64",
-    "named": "bool",
-    "position": "int32",
-    "day": "int32",
-    "language": "object",
-    "retrieval_score": "float64",
-    "confidence": "float64",
-    "feedback": "float32",
-    "abstained": "float32",
-    "refused": "float32",
-}
-"""No text is kept. `day` is an ordinal, `feedback` is 1 for down, and what is absent is NaN."""
-CHUNK = 20_000
-_GOLDEN_RATIO = 0x9E3779B97F4A7C15
 
 
 class Entry(msgspec.Struct):
@@ -52,7 +37,7 @@ class Entry(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Days:
-    """The records of some days, each once: `COLUMNS`, and the `file` that it is in."""
+    """The records of some days, each once: `index.COLUMNS`, and the `file` that it is in."""
 
     frame: pd.DataFrame
     span: Span
@@ -105,15 +90,10 @@ class Traffic:
 
     def days(self, days: Collection[date], share: float = 1) -> Days:
         """With a `share`, a stable random sample."""
-        ordinals, parts = [day.toordinal() for day in days], [_frame([]).assign(file="")]
         files = {name: entry for name, entry in sorted(self.entries.items()) if entry.days.keys() & days}
-        for name in files:
-            index = load_frame(self._store, self._index_key(name))
-            parts.append(index[index["day"].isin(ordinals) & (index["key"] <= share * KEYS)].assign(file=name))
-        frame = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
-        # Of a record's copies the last wins, but one with feedback wins over one without.
-        identities = frame[["day", "key"]].iloc[np.argsort(frame["feedback"].notna().to_numpy(), kind="stable")]
-        repeats = identities.index[identities.duplicated(keep="last")]
+        parts = filter(len, (self._rows(name, days, share) for name in files))
+        frame = pd.concat(list(parts) or [index_rows([]).assign(file="")], ignore_index=True, copy=False)
+        repeats = repeats_in(frame)
         # A file with nothing readable may belong to any day.
         faulty = [*files.values(), *(entry for entry in self.entries.values() if not entry.days)]
         span = Span(
@@ -142,16 +122,15 @@ class Traffic:
                 record.key = int(keys[position])
                 yield record
 
+    def _rows(self, name: str, days: Collection[date], share: float) -> pd.DataFrame:
+        index = load_frame(self._store, self._index_key(name))
+        index["file"] = name
+        wanted = index["day"].isin([day.toordinal() for day in days]) & (index["key"] <= share * KEYS)
+        return index if wanted.all() else index[wanted]
+
     def _index(self, name: str, tag: str, task: Task) -> Entry:
-        file, chunks = TrafficFile(name, self.reader), []
-        rows = map(_slim, file.records())
-        while not chunks or len(chunks[-1]) == CHUNK:
-            chunks.append(_frame(islice(rows, CHUNK)))
-            task.advance(len(chunks[-1]))
-        frame = pd.concat(chunks, ignore_index=True)
-        # Without ids, equal records in one file are different requests; another file's equals are repeats of them.
-        earlier = frame.groupby("key").cumcount().where(~frame.pop("named"), 0).to_numpy(np.uint64)
-        frame["key"] = ((frame["key"].to_numpy(np.uint64) + earlier * _GOLDEN_RATIO) % KEYS).astype(np.int64)
+        file = TrafficFile(name, self.reader)
+        frame = index_of(file.records(), task)
         save_frame(self._store, self._index_key(name), frame)
         days = {date.fromordinal(day): count for day, count in frame["day"].value_counts().to_dict().items()}
         parts = (fault.partition(": ") for fault in file.faults)
@@ -169,16 +148,3 @@ def traffic_of(ecosystem: Ecosystem, store: Store) -> Traffic:
     if not (settings := ecosystem.config.monitoring):
         raise BadInput(ecosystem.source.fault([], "there is no `monitoring` block. Add one with `traffic: FOLDER`."))
     return Traffic(ecosystem.locate(settings.traffic), settings, store, ecosystem.name)
-
-
-def _slim(found: tuple[int, Record]) -> tuple[object, ...]:
-    position, record = found
-    identity = record.key, record.id is not None, position, record.day.toordinal(), record.language or ""
-    return *identity, record.retrieval_score, record.confidence, record.thumbs_down, record.abstained, record.refused
-
-
-def _frame(rows: Iterable[tuple[object, ...]]) -> pd.DataFrame:
-    columns = list(zip(*rows, strict=True)) or [()] * len(COLUMNS)
-    return pd.DataFrame(
-        {name: np.array(cells, kind) for (name, kind), cells in zip(COLUMNS.items(), columns, strict=True)}
-    )

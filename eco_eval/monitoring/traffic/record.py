@@ -1,6 +1,7 @@
 """One request, read from a row of any format."""
 
 import math
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
@@ -66,8 +67,10 @@ class RecordReader:
             raise ValueError('a record should be an object, like {"timestamp": "...", "query": "..."}.')
         moment, query = self._optional(row, "timestamp", self._moment), self._text(row, "query")
         if moment is None or query is None:
-            name = "query" if moment else "timestamp"
-            raise ValueError(f"has no {self.paths[name]}. Add it, or say where it is in monitoring.fields.{name}.")
+            field = "query" if moment else "timestamp"
+            raise ValueError(
+                f"has no {self.paths[field]}. Add it, or map it: monitoring.fields, or --field {field}=NAME."
+            )
         name, answer = self._text(row, "id"), self._text(row, "answer")
         language = self._optional(row, "language", _language)
         score, confidence = self.number(row, "retrieval_score"), self.number(row, "confidence")
@@ -135,7 +138,7 @@ class RecordReader:
 
 def _language(value: Any) -> str:
     """`en-GB` and `EN` are `en`."""
-    return str(value).strip().lower().replace("_", "-").partition("-")[0][:20]
+    return sys.intern(str(value).strip().lower().replace("_", "-").partition("-")[0][:20])
 
 
 def _thumbs_down(value: Any) -> bool | None:
