@@ -1,5 +1,6 @@
 import csv
 import json
+from pathlib import Path
 
 import pytest
 
@@ -104,3 +105,9 @@ def test_an_ecosystems_key_is_not_sent_to_another_endpoint(write, llm, lay_out, 
 def test_bad_options_are_refused(write, options):
     with pytest.raises(BadInput):
         api.calibrate(write(ROWS), **options)
+
+
+def test_the_manuals_example_works(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "judges.md").read_text("utf-8")
+    (path := tmp_path / "labelled.jsonl").write_text(page.partition("```jsonl\n")[2].partition("```")[0])
+    assert api.calibrate(path).balanced_accuracy == 1
