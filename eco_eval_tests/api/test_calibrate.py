@@ -92,16 +92,16 @@ def test_an_llm_judge_is_measured_once_and_its_failures_are_no_verdicts(write, l
     assert (failed.balanced_accuracy, failed.errors, failed.exit_code) == (None, 5, 3)
 
 
-def test_an_ecosystems_key_is_not_sent_to_another_endpoint(write, llm, lay_out, monkeypatch):  # noqa: F811
+def test_an_ecosystems_key_is_not_sent_to_another_endpoint(write, llm, lay_out, monkeypatch, closed_port):  # noqa: F811
     monkeypatch.setenv("JUDGE_KEY", "secret-of-the-first-endpoint")
-    judge = {"model": "fake", "base_url": "http://127.0.0.1:9/v1", "api_key_env": "JUDGE_KEY"}
+    judge = {"model": "fake", "base_url": f"http://127.0.0.1:{closed_port}/v1", "api_key_env": "JUDGE_KEY"}
     evaluation = {"golden_set": "cases.jsonl", "judge": judge, "metrics": [{"id": "ragas", "scorer": "ragas"}]}
     folder = lay_out({"name": "shop", "target": {"python": "app:f"}, "evaluation": evaluation})
     assert api.calibrate(write(ROWS), ecosystem=folder, base_url=llm.base_url).judge == "fake"
     assert llm.requests and not any("secret" in str(request.headers) for request in llm.requests)
 
 
-@pytest.mark.parametrize("options", [{"min_agreement": 80}, {"base_url": "http://127.0.0.1:9"}])
+@pytest.mark.parametrize("options", [{"min_agreement": 80}, {"base_url": "not a URL"}])
 def test_bad_options_are_refused(write, options):
     with pytest.raises(BadInput):
         api.calibrate(write(ROWS), **options)
