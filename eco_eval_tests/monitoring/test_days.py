@@ -58,6 +58,7 @@ def test_the_job_fails_on_drift_and_on_no_traffic_with_different_checks(shop):
 
 
 def test_traffic_that_stopped_does_not_go_on_passing(shop, store, check):
+    assert api.drift(shop()).status == "insufficient_data"
     history, report = History(store, "shop"), check(folder := shop(), 4, records(4))
     report.checked -= timedelta(days=1)
     history.save_drift(day(4), report)

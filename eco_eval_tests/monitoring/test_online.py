@@ -191,7 +191,8 @@ def test_accepting_needs_the_truth_and_makes_a_candidate_that_the_sensor_asks_fo
     with pytest.raises(BadInput, match="already"):
         api.golden_accept(folder, ids["Hello?"], answer="Hi")
     sensor = build_definitions(folder).resolve_sensor_def("live_new_candidate")
-    (request,) = sensor(dg.build_sensor_context(resources=RESOURCES)).run_requests
+    with open_instance() as instance:
+        (request,) = sensor(dg.build_sensor_context(instance, resources=RESOURCES)).run_requests
     assert request.partition_key == api.check(folder).candidate != before
 
 

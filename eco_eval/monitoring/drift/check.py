@@ -39,14 +39,16 @@ def check_day(ecosystem: Ecosystem, store: Store, day: date) -> DriftReport:
 
 
 def default_day(traffic: Traffic, history: History) -> date:
-    """The newest day that has traffic. If it was checked before today and nothing has come since, yesterday:
-    traffic that has stopped must not go on passing."""
-    today, days = traffic.settings.today(), list(traffic.counts())
+    """The newest day that has traffic. But traffic that has stopped must not go on passing: if that day is only the
+    reference's, or was checked before today, it is yesterday."""
+    settings, days = traffic.settings, list(traffic.counts())
+    today = settings.today()
     newest = max([day for day in days if day <= today] or days or [today - DAY])
-    if newest < today - DAY and newest in history.drift_days():
-        checked = history.drift_report(newest).checked.astimezone(traffic.settings.zone).date()
-        return today - DAY if checked < today else newest
-    return newest
+    if newest >= today - DAY:
+        return newest
+    checked = history.drift_report(newest).checked if newest in history.drift_days() else None
+    is_stale = checked is not None and checked.astimezone(settings.zone).date() < today
+    return today - DAY if is_stale or newest <= (settings.reference.last or date.min) else newest
 
 
 def check_files(reference: str, current: str, settings: MonitoringConfig) -> DriftReport:
@@ -75,7 +77,7 @@ def _measure(ecosystem: Ecosystem, store: Store, traffic: Traffic, day: date) ->
         report.notes.append(f"{day} is thin ({counts[day]:,} records), so the window goes back to {min(days)}.")
     if _holds(reference.span, day):
         report.notes.append(f"{day} is one of the reference's days, so it is held against the others.")
-    elif day < settings.today() - DAY and day == max(counts):
+    if day < settings.today() - DAY and day == max(counts):
         report.notes.append(f"No traffic has come since {day}.")
     return report
 

@@ -13,6 +13,7 @@ from eco_eval.monitoring.records import Span
 from eco_eval.monitoring.traffic.catalogue import Traffic
 
 MAX_REFERENCE_ROWS = 500_000
+LONGEST_QUERY = 1000
 REFERENCE_SAMPLES = 3
 """The reference is embedded once, so it can afford a larger sample than a window."""
 SAMPLE_COLUMNS = ["day", "query", "retrieval_score", "vector", "embedding_model"]
@@ -50,7 +51,7 @@ def _read(traffic: Traffic, days: Collection[date], share: float, sample_size: i
     rows = {
         (record.key, record.day): (
             record.day.toordinal(),
-            mask(record.query) if traffic.settings.mask else record.query,
+            (mask(record.query) if traffic.settings.mask else record.query)[:LONGEST_QUERY],
             record.retrieval_score,
             np.array(vector, np.float32) if (vector := reader.vector(record.row)) else None,
             str(reader.value(record.row, "embedding_model") or ""),

@@ -19,7 +19,6 @@ from eco_eval.store.digest import digest
 OWN = "the records' own"
 FOREIGN_SHARE = 0.05
 """Above this share of queries that are not English, the multilingual model is used."""
-LONGEST_QUERY = 1000
 BATCH = 128
 
 
@@ -83,7 +82,7 @@ def _embed(embedder: Embedder, queries: pd.Series, known: dict[str, Array], labe
     with track(label, len(texts)) as task:
         for start in range(0, len(texts), BATCH):
             batch = texts[start : start + BATCH]
-            found.update(zip(batch, embedder.embed([text[:LONGEST_QUERY] for text in batch]), strict=True))
+            found.update(zip(batch, embedder.embed(batch), strict=True))
             task.advance(len(batch))
     return found
 
@@ -100,6 +99,4 @@ def _own(reference: pd.DataFrame, window: pd.DataFrame) -> Embeddings:
     if len({*models[0], *models[1]}) > 1:
         before, after = (" and ".join(names[:3]) for names in models)
         raise CallFailed(f"vectors of different models are not compared: {before} before, and {after} now. {fix}")
-    stacks = (np.stack(side["vector"].tolist()) for side in sides)
-    units = (stack / np.linalg.norm(stack, axis=1, keepdims=True) for stack in stacks)
-    return Embeddings(OWN, *map(Embedded, sides, units))
+    return Embeddings(OWN, *(Embedded(side, np.stack(side["vector"].tolist())) for side in sides))

@@ -129,7 +129,7 @@ class TrafficFile:
         file, start = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False), 0
         unneeded = self._reader.paths["embedding"] if wanted is None else None
         spellings = {fold(column): column for column in self._columns}
-        columns = [name for name in file.schema_arrow.names if name != unneeded]
+        columns = [name for name in file.schema_arrow.names if name != unneeded] or None
         for batch in file.iter_batches(PARQUET_BATCH, columns=columns, use_threads=False):
             positions = range(start, start := start + len(batch))
             taken = [position for position in positions if wanted is None or position in wanted]

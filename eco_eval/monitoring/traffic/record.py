@@ -19,6 +19,7 @@ from eco_eval.spec.monitoring import MonitoringConfig
 T = TypeVar("T")
 KEYS = 2**63
 """Keys are spread evenly below this, so those under a share of it are a stable random sample."""
+MAX_VECTOR_SIZE = 4096
 _NOTHING = frozenset(["", "nan", "null", "none", "na", "n/a", "#n/a", "<na>", "-"])
 _THUMBS_DOWN = {
     **dict.fromkeys(["down", "thumbs_down", "negative", "dislike", "bad", "no", "false", "-1", "-1.0", "👎"], True),
@@ -111,12 +112,13 @@ class RecordReader:
         return {str(flag).strip().lower() for flag in found}
 
     def vector(self, row: dict[str, Any]) -> list[float] | None:
-        """The record's own embedding, if it has one with a direction."""
+        """The record's own embedding at unit length, if it has one with a direction."""
         if isinstance(found := self.value(row, "embedding"), str):
             found = found.strip("[] \n").replace(",", " ").split()
         with suppress(ValueError, TypeError, OverflowError):
             vector = list(map(float, found))
-            return vector if 0 < math.hypot(*vector) < math.inf else None
+            if 0 < (length := math.hypot(*vector)) < math.inf and len(vector) <= MAX_VECTOR_SIZE:
+                return [number / length for number in vector]
         return None
 
     def _moment(self, value: Any) -> Any:
