@@ -62,7 +62,8 @@ def _refusals(plan: Plan, assessment: Assessment, quality: float | None, overrid
         yield "promotion needs a smoke gate. Add evaluation.smoke_set"
     if quality is None:
         name = plan.ecosystem.config.promotion.quality
-        yield f"its quality, {name}, was not measured. Set promotion.quality to one of: {', '.join(plan.scorer_of)}"
+        hint = f". Set promotion.quality to one of: {', '.join(plan.scorer_of)}"
+        yield f"its quality, {name}, was not measured" + hint * (name not in plan.scorer_of)
     if scorecard.judge and (least := plan.ecosystem.judge.min_agreement) is not None:
         agreement = scorecard.agreement.balanced_accuracy if scorecard.agreement else None
         if agreement is None:
