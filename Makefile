@@ -35,6 +35,7 @@ wheel: install
 
 bench: install
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/commands.py
 
 # Needs postgres, redis-server and weed (SeaweedFS) on PATH: see docs/deployment.md.
 cluster: install

@@ -36,11 +36,12 @@ def lay_out(folder, cases, prefix=""):
     return folder
 
 
-def timed(*arguments):
-    """Seconds and peak megabytes of one command, on an empty home."""
-    with tempfile.TemporaryDirectory() as home:
+def timed(*arguments, home=None):
+    """Seconds and peak megabytes of one command, by default on an empty home."""
+    with tempfile.TemporaryDirectory() as empty:
         command, started = [Path(sys.executable).with_name("eco-eval"), *arguments], time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | {"ECO_EVAL_HOME": home})
+        environment = os.environ | {"ECO_EVAL_HOME": str(home or empty)}
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
         assert status == 0, arguments
         return time.perf_counter() - started, usage.ru_maxrss / 1024

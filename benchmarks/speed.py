@@ -2,10 +2,12 @@
 
 import drift_speed
 import http_target
+import judge_accuracy
 import judge_calls
 import pages
 import runs
 from peers import print_rows
 
 if __name__ == "__main__":
-    print_rows(row for part in (runs, judge_calls, http_target, drift_speed, pages) for row in part.measure())
+    parts = (runs, judge_calls, judge_accuracy, http_target, drift_speed, pages)
+    print_rows(row for part in parts for row in part.measure())
