@@ -1,5 +1,6 @@
 """One set of definitions for each ecosystem in a folder."""
 
+import warnings
 from pathlib import Path
 
 import dagster as dg
@@ -19,7 +20,9 @@ def build_definitions(root: str | Path) -> dg.Definitions:
         try:
             if isinstance(found, BadInput):
                 raise found
-            parts += [topic.definitions(found) for topic in TOPICS]
+            # Checks that know their partition are a preview feature of Dagster.
+            with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
+                parts += [topic.definitions(found) for topic in TOPICS]
         except BadInput as error:
             parts.append(dg.Definitions(assets=[_config_error(folder, error, len(parts))]))
     return dg.Definitions.merge(*parts)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from eco_eval.errors import RegistryError
 from eco_eval.promotion.ledger import STAGES, Ledger, Stage, lock_name, read_ledger
-from eco_eval.promotion.mlflow_access import has_registry, open_mlflow
+from eco_eval.promotion.mlflow_access import glance_at_aliases, has_registry, open_mlflow
 from eco_eval.store import Store
 
 
@@ -59,6 +59,8 @@ def read_both(store: Store, name: str) -> tuple[Ledger, dict[Stage, int]]:
     """The ledger and MLflow's aliases, as of one moment."""
     if not has_registry():
         return read_ledger(store, name), {}
+    if not (ledger := read_ledger(store, name)).moving and glance_at_aliases(name) == ledger.stages:
+        return ledger, dict(ledger.stages)
     with open_mlflow() as client:
         ledger, aliases = read_ledger(store, name), read_aliases(client, name)
         if ledger.moving or aliases != ledger.stages:

@@ -3,8 +3,9 @@
 import logging
 import os
 import re
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,16 @@ def tracking_uri() -> str:
 def has_registry() -> bool:
     """False when nothing can have been registered, which spares importing MLflow."""
     return bool(os.environ.get("MLFLOW_TRACKING_URI")) or _local_database().exists()
+
+
+def glance_at_aliases(name: str) -> dict[str, int] | None:
+    """Straight from a SQLite registry, since opening MLflow takes seconds. None when MLflow itself must be asked."""
+    if not (uri := tracking_uri()).startswith("sqlite:///"):
+        return None
+    read_only = Path(uri.removeprefix("sqlite:///")).absolute().as_uri() + "?mode=ro"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(read_only, uri=True)) as database:
+        return dict(database.execute("SELECT alias, version FROM registered_model_aliases WHERE name = ?", [name]))
+    return None
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 from eco_eval_tests.toy import eco_eval
 
@@ -19,7 +20,7 @@ def test_the_main_job_keeps_the_contract(toy, registry):
     promoted = eco_eval("promote", toy.folder, "--json")
     assert (promoted.returncode, promoted.stderr) == (0, "")
     assert {"stage": "prod", "version": 1, "quality": 0.9}.items() <= json.loads(promoted.stdout).items()
-    assert json.loads(eco_eval("config", "toy").stdout) == {"upto": 90}
+    assert json.loads(eco_eval("config", toy.folder).stdout) == {"upto": 90}
     worse = eco_eval("run", toy.serve(upto=80).folder)
     assert worse.returncode == 1 and "regressed" in worse.stdout and "Newly broken: c080" in worse.stdout
 
@@ -29,6 +30,19 @@ def test_bad_input_exits_2_with_no_traceback(toy):
     assert (done.returncode, json.loads(done.stdout)["exit_code"]) == (2, 2)
     assert "Did you mean replicates?" in done.stderr and "Traceback" not in done.stderr
     assert eco_eval("run", "--no-such-option").returncode == 2
+
+
+def test_a_first_run_says_where_its_history_is_and_why_it_missed(toy, tmp_path, monkeypatch):
+    monkeypatch.delenv("ECO_EVAL_HOME")
+    done = eco_eval("run", toy.write("app.py", "def decide(inputs): return {'reply': 'yes'}").folder)
+    assert 'c000 misses acc: the output has no label; its fields are ["reply"]' in done.stdout
+    assert f"Started a new history in {tmp_path / '.eco_eval'}." in done.stderr
+    assert (tmp_path / ".eco_eval/.gitignore").read_text() == "*\n"
+    assert eco_eval("gate", toy.folder).stderr == ""
+
+
+def test_the_version_is_printed():
+    assert eco_eval("--version").stdout == f"eco-eval {version('eco-eval')}\n"
 
 
 def test_an_unmeasured_run_exits_3_even_when_the_gate_only_warns(toy):
@@ -41,7 +55,8 @@ def test_a_targets_text_cannot_drive_the_terminal(toy):
     assert done.returncode == 1 and "[bold]x" in done.stdout and "\x1b" not in done.stdout
 
 
-def test_quick_commands_import_nothing_heavy(toy):
+def test_quick_commands_import_nothing_heavy(toy, registry):
+    assert toy.release(upto=90).stage == "prod"
     program = f"""
 import sys
 import eco_eval.cli.main
