@@ -1,5 +1,7 @@
 """Two ways to run a BERT encoder without PyTorch. Each turns padded token ids into one vector a token."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -31,19 +33,22 @@ class NumpyEncoder:
     """For a 12-layer MiniLM published as safetensors."""
 
     LAYERS = HEADS = 12
+    WORDS = "embeddings.word_embeddings.weight"
+    """Four fifths of the file: its rows are read as they are needed."""
 
     def __init__(self, model: HubModel) -> None:
         from safetensors import safe_open
         from threadpoolctl import ThreadpoolController
 
-        self._file = safe_open(model.file("model.safetensors"), framework="np")
-        # The word table is four fifths of the file: its rows are read as they are needed.
-        self._words = self._file.get_slice(table := "embeddings.word_embeddings.weight")
-        self._weights = {name: self._file.get_tensor(name) for name in set(self._file.keys()) - {table}}
+        self._open = partial(safe_open, model.file("model.safetensors"), framework="np")
+        with self._open() as file:
+            self._weights = {name: file.get_tensor(name) for name in set(file.keys()) - {self.WORDS}}
         self._blas = ThreadpoolController()
 
     def __call__(self, ids: Tokens, mask: Tokens) -> Floats:
-        words = np.concatenate([self._words[token : token + 1] for token in ids.ravel().tolist()])
+        with self._open() as file:  # kept open, every page that was ever read would count as this process's memory
+            table = file.get_slice(self.WORDS)
+            words = np.concatenate([table[token : token + 1] for token in ids.ravel().tolist()])
         state = words.reshape(*ids.shape, -1) + self._weights["embeddings.position_embeddings.weight"][: ids.shape[1]]
         state = self._norm(state + self._weights["embeddings.token_type_embeddings.weight"][0], "embeddings")
         padding = np.where(mask, 0, -1e9).astype(np.float32)[:, None, None, :]
