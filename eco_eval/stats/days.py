@@ -13,7 +13,7 @@ from eco_eval.stats.noise import Array
 
 FEWEST_DAYS = 5
 FEWEST_ROWS_A_DAY = 10
-DIFFER_ALONG_SHIFT = 0.1
+DIFFER_ALONG_SHIFT = 0.15
 DIFFER_OVERALL = 0.01
 LIKE_DIRECTIONS = 3
 """Days that differ along the shift are taken to differ as much along a few other directions."""
@@ -59,8 +59,9 @@ def shift_p_value(reference: Days, window: Days, covariance: Array) -> float:
     free, excess = int(reference.size + window.size) - 1, squared - spectrum.sum() * sampling
     weights = (np.append(spectrum[:free], 0) - spectrum.sum() / free) * sampling
     repeats = np.append(np.ones(len(weights) - 1), free - len(weights) + 1)
-    # Part of the shift's length is noise, which points nowhere: the rest is what days must vary by.
-    along = shift / sqrt(max(excess, squared / 4)) if len(shift) > 1 else np.ones(1)
+    # Part of the shift is noise. Lean towards where rows vary, as days do, and lengthen it for what noise remains.
+    along = covariance @ covariance @ shift
+    along /= max(np.linalg.norm(along), 1e-300) * (sqrt(max(excess / squared, 0.25)) if len(shift) > 1 else 1)
     p_values = []
     for variance, directions in [(0, 1), *_spreads(reference, covariance, spectrum, along)]:
         added = variance / directions * (reference.concentration + window.concentration)
