@@ -5,7 +5,9 @@ import os
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated
 
 import typer
 
@@ -29,6 +31,7 @@ from eco_eval.progress import listening
 from eco_eval.secrets import redact
 
 INTERRUPTED = 130
+HELP = ["--help", "-h"]
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Start": [demo.demo, init.init, up.up],
     "Evaluate": [evaluate.check, evaluate.smoke, evaluate.run, evaluate.gate, evaluate.compare, report.report],
@@ -42,6 +45,7 @@ app = typer.Typer(
     help="Decide whether a change to an LLM system may ship, and notice when production drifts.",
     epilog="Exit codes: 0 yes; 1 measured, and the answer is no; 2 bad config, input or usage; 3 could not measure.",
     no_args_is_help=True,
+    context_settings={"help_option_names": HELP},
     add_completion=False,
     pretty_exceptions_enable=False,
 )
@@ -55,14 +59,42 @@ for _command in (monitor.proposed, monitor.accept, monitor.dismiss):
 golden.command("import")(golden_import.golden_import)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        write(f"eco-eval {version('eco-eval')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     # Importing Dagster and reading a large golden set make many objects and almost no garbage.
     gc.set_threshold(200_000)
-    if "--help" in sys.argv or len(sys.argv) == 1:
+    if set(HELP) & set(sys.argv) or len(sys.argv) == 1:
         app()
-    with stdout_reserved(), listening(show_progress):
+    with stdout_reserved(), listening(show_progress), _new_home_announced():
         code = _exit_code()
     _leave(code)
+
+
+@contextmanager
+def _new_home_announced() -> Iterator[None]:
+    """From another folder there is another history, with no champion to be held against. That must not go unseen."""
+    from eco_eval.store import home
+
+    folder = home()
+    known = folder.exists()
+    yield
+    if not known and folder.exists() and not os.environ.get("ECO_EVAL_HOME"):
+        (folder / ".gitignore").write_text("*\n")
+        print(f"Started a new history in {folder}. To use it from another folder, set ECO_EVAL_HOME.", file=sys.stderr)
 
 
 def _exit_code() -> int:

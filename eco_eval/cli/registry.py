@@ -7,7 +7,19 @@ import typer
 from eco_eval import api
 from eco_eval.cli.output import Folder, Json, as_json, finish, write
 
-Name = Annotated[str, typer.Argument(help="The ecosystem's name.", show_default=False)]
+
+def _name(given: str) -> str:
+    """Only what cannot be a name is read as a folder, so that a folder never stands in for another ecosystem."""
+    if given != "." and "/" not in given:
+        return given
+    from eco_eval.spec.ecosystem import load_ecosystem
+
+    return load_ecosystem(given).name
+
+
+Name = Annotated[
+    str, typer.Argument(metavar="NAME", help="The ecosystem's name, or its folder as DIR/.", callback=_name)
+]
 
 
 def promote(
@@ -38,8 +50,11 @@ def rollback(
 def history(name: Name, json: Json = False) -> None:
     """List every promotion, refusal and rollback."""
     from eco_eval.reports.registry import history_view
+    from eco_eval.store import store_url
 
     found = api.history(name)
+    if not found.moves and not found.warnings:
+        finish(found, [f"{store_url()} records no promotion of {name}."], json)
     finish(found, history_view(found.name, found.stages, found.moves, found.warnings), json)
 
 

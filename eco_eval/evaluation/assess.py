@@ -87,4 +87,6 @@ def _why_no_evaluation(plan: Plan, archive: Archive) -> Finding:
         text += ", only a preview"
     elif last := next(archive.full_evaluations(), None):
         text += f": its {' and '.join(plan.candidate.changed_since(last.candidate))} changed since {last.candidate.key}"
+    else:
+        text += f" in {archive.store.url}"
     return Finding("no_evaluation", f"{text}. Use `eco-eval run`")

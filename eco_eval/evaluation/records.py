@@ -184,6 +184,7 @@ class Scorecard(msgspec.Struct):
     scores: list[StoredScores]
     notes: list[str]
     agreement: Agreement | None = None
+    example_misses: list[str] = []
 
     @property
     def judge_revision(self) -> str | None:

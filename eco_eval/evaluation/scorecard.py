@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from eco_eval.evaluation.archive import Archive
+from eco_eval.evaluation.misses import explain_misses
 from eco_eval.evaluation.plan import Plan
 from eco_eval.evaluation.records import JudgeStanding, Run, Scorecard, SmokeResult
 from eco_eval.evaluation.resources import summarise_resources
@@ -62,6 +63,7 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
         always_pass=float((misses == 0).mean()),
         flaky=[case.name for case, rate in zip(table.cases, misses, strict=True) if 0 < rate < 1],
         miss_rate=dict(zip((case.name for case in table.cases), misses.tolist(), strict=True)),
+        example_misses=explain_misses(plan, archive, run, table, scores),
         usage=usage,
         smoke=archive.note(run.id, "smoke", SmokeResult),
         judge=judge,

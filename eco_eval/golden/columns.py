@@ -1,6 +1,7 @@
 """Which field of a case each column of a table fills."""
 
 import difflib
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -110,7 +111,11 @@ def put(row: dict[str, Any], path: str, value: object) -> None:
 
 def name_for(inputs: object) -> str:
     """The name of a case that has none. Unlike a row number, it outlives sorting and inserting."""
-    return f"case-{digest(inputs)[:10]}"
+    given = inputs if isinstance(inputs, dict) else {}
+    texts = (given.get(key) for key in ("question", "query", *sorted(given)))
+    opening = next((text for text in texts if isinstance(text, str)), "")[:200]
+    words = "-".join(re.findall(r"\w+", opening.lower())[:6])[:32].rstrip("-")
+    return f"{words or 'case'}-{digest(inputs)[:10]}"
 
 
 def likely(word: str, known: list[str]) -> str:

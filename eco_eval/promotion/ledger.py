@@ -84,10 +84,10 @@ def read_ledger(store: Store, name: str) -> Ledger:
 
 
 def ledger_key(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.-]*", name):
-        raise BadInput(f"{name!r} is not an ecosystem's name. Give the `name` from its ecosystem.yaml.")
-    return f"{name}/registry.json"
+    return f"{lock_name(name)}.json"
 
 
 def lock_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise BadInput(f"{name!r} is not an ecosystem's name. Give the `name` from its ecosystem.yaml.")
     return f"{name}/registry"

@@ -79,6 +79,7 @@ def facts(scorecard: Scorecard) -> Iterator[str]:
         yield f"Always missed: {some(failing)}"
     if scorecard.flaky:
         yield f"Flaky: {some(scorecard.flaky)} ({scorecard.always_pass:.0%} of cases pass on every replicate)"
+    yield from (f"For example, {miss}" for miss in scorecard.example_misses)
     if scorecard.target_errors:
         calls = scorecard.cases * scorecard.replicates
         yield f"Target errors: {scorecard.target_errors} of {calls}, counted as misses ({scorecard.first_target_error})"
@@ -94,7 +95,7 @@ def facts(scorecard: Scorecard) -> Iterator[str]:
             yield f"Corrected for the judge's bias, {name} is {corrected.value:.3f} (95%: {low:.3f} to {high:.3f})"
         yield from agreement.notes
     latency, tail, cost = (scorecard.resources[name].median for name in ("latency", "latency_p95", "cost"))
-    yield f"Latency: {(latency or 0) * 1000:,.1f} ms a call, p95 {(tail or 0) * 1000:,.1f} ms. Cost: " + (
+    yield f"Latency: {(latency or 0) * 1000:,.1f} ms on average, p95 {(tail or 0) * 1000:,.1f} ms. Cost: " + (
         "not reported" if cost is None else f"{cost:.4g} a call"
     )
     for role, used in scorecard.usage.items():

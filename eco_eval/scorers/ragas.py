@@ -13,6 +13,7 @@ from eco_eval.errors import CallFailed
 from eco_eval.golden.case import Case
 from eco_eval.judges.base import Claim, Judge
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score, Scorer
+from eco_eval.scorers.field_scorer import lacking
 from eco_eval.scorers.fields import MISSING, Fields, lookup
 from eco_eval.scorers.refusals import is_refusal
 
@@ -79,7 +80,7 @@ class Ragas(Scorer):
         if fields.abstained(sample.output) or is_refusal(answer):
             return ABSTAINED
         if lookup(sample.output, fields.answer_path) is MISSING:
-            return Score(0.0, reason=f"the output has no {fields.answer_path}")
+            return lacking(sample.output, fields.answer_path)
         return None if answer.strip() else ABSTAINED
 
 
