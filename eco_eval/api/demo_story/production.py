@@ -13,8 +13,10 @@ from eco_eval.api.demo_story.chapter import Chapter
 from eco_eval.api.demo_story.workspace import Workspace
 from eco_eval.errors import CannotMeasure
 from eco_eval.golden.read import read_golden_set
+from eco_eval.monitoring.history import History
 from eco_eval.recorder import Recorder
 from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.store import open_store
 from eco_eval.targets.base import Context
 from eco_eval.user_code import load_function
 
@@ -22,6 +24,7 @@ NEW_TOPIC_SHARES = [0.0] * 11 + [0.1, 0.2, 0.3]
 """For each day of the fortnight. The first week is the reference."""
 REFERENCE_DAYS = 7
 REQUESTS_A_DAY = 150
+DAYS_SCORED = 4
 TEMPLATES = tomllib.loads(Path(__file__).with_name("traffic.toml").read_text(encoding="utf-8"))
 
 
@@ -49,16 +52,17 @@ def new_topic(workspace: Workspace) -> Chapter:
 
 
 def back_to_the_golden_set(workspace: Workspace) -> Chapter:
-    online = api.online(workspace.support, day="yesterday")
+    checked = History(open_store(), workspace.name).drift_days()
+    days = [api.online(workspace.support, day=day).days[0] for day in checked[-DAYS_SCORED:]]
     proposals = api.golden_proposed(workspace.support)
     proposal, answer = next(
         (each, answer) for each in proposals for word, answer in TEMPLATES["answers"].items() if word in each.question
     )
     accepted = api.golden_accept(workspace.support, proposal.id, answer=answer)
     measured = api.run(workspace.support)
-    day = online.days[-1]
+    sampled, flagged = sum(day.sampled for day in days), sum(day.flagged for day in days)
     details = [
-        f"{day.records} records: {day.sampled} sampled, {day.flagged} flagged, {len(proposals)} proposed as cases",
+        f"{sampled} records sampled and {flagged} flagged, which make {len(proposals)} proposed cases",
         f"accepted “{proposal.question}”, expecting “{answer}”",
     ]
     if measured.scorecard:
@@ -68,7 +72,7 @@ def back_to_the_golden_set(workspace: Workspace) -> Chapter:
         )
     return Chapter(
         title="Back to the golden set",
-        premise="The last day is scored online, and a person gives the right answer to a flagged question.",
+        premise="The last days are scored online, and a person gives the right answer to a flagged question.",
         commands=["online", "golden proposed", "golden accept", "run"],
         outcome=f"The golden set has a new version, of {accepted.cases} cases.",
         signal="green",
