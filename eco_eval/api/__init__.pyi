@@ -8,7 +8,7 @@ from .evaluate import compare as compare
 from .evaluate import estimate as estimate
 from .evaluate import gate as gate
 from .evaluate import run as run
-from .golden_import import golden_import as golden_import
+from .importing import golden_import as golden_import
 from .monitor import drift as drift
 from .monitor import drift_between as drift_between
 from .monitor import golden_accept as golden_accept
@@ -20,7 +20,7 @@ from .registry import history as history
 from .registry import promote as promote
 from .registry import prune as prune
 from .registry import rollback as rollback
-from .report import report as report
+from .reporting import report as report
 from .router_modes import routing as routing
 from .scaffold import init as init
 from .serving import LiveConfig as LiveConfig

@@ -11,7 +11,7 @@ from eco_eval.cli.output import Json, finish, pairs
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from eco_eval.api.golden_import import Imported
+    from eco_eval.api.importing import Imported
 
 
 def golden_import(

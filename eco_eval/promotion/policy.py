@@ -12,6 +12,7 @@ from eco_eval.promotion.ledger import STAGES, Stage
 LEAST_FAITHFULNESS: dict[Stage, float] = {"staging": 0.5, "prod": 0.65}
 ABOUT_THE_CHAMPION = ("regression", "no_comparison", "withdrawn")
 """The findings that an override waives."""
+REFUSED_IN_ANY_MODE = ("unmeasured", "no_evaluation", "smoke", "judge", "withdrawn")
 
 
 class Promotion(msgspec.Struct):
@@ -53,8 +54,8 @@ def rule_on(plan: Plan, assessment: Assessment, aim: Stage, override: str | None
 
 def _refusals(plan: Plan, assessment: Assessment, quality: float | None, override: str | None) -> Iterator[str]:
     for finding in assessment.gate.findings:
-        blocks = not assessment.gate.allow_deploy and not (override and finding.kind in ABOUT_THE_CHAMPION)
-        if blocks or finding.kind in ("unmeasured", "no_evaluation", "smoke", "judge"):
+        refuses = not assessment.gate.allow_deploy or finding.kind in REFUSED_IN_ANY_MODE
+        if refuses and not (override and finding.kind in ABOUT_THE_CHAMPION):
             yield finding.text
     if not (scorecard := assessment.scorecard):
         return
@@ -109,7 +110,9 @@ def _beats(plan: Plan, comparison: Comparison) -> tuple[bool, str]:
     found = comparison.metrics.get(rules.quality)
     if found is None or found.cases < rules.min_cases:
         return False, f"fewer than {rules.min_cases} cases were scored on {rules.quality} for both it and the champion"
-    lead = f"{found.difference:+.3f} ± {found.band:.3f} on {rules.quality}, p = {found.p_better:.2g}"
+    lead = f"{found.difference:+.3f} on {rules.quality}, p = {found.p_better:.2g}"
+    if found.band:
+        lead += f", noise band {found.band:.3f}"
     if found.improved:
         return True, f"it beats the champion {comparison.baseline} ({lead})"
     if rules.beat is None:
