@@ -115,8 +115,8 @@ def rows_of(trials):
 
 
 def measure():
-    return list(rows_of(500))
+    return list(rows_of(300))
 
 
 if __name__ == "__main__":
-    print_rows(rows_of(int(sys.argv[1]) if sys.argv[1:] else 500))
+    print_rows(rows_of(int(sys.argv[1]) if sys.argv[1:] else 300))
