@@ -22,5 +22,5 @@ def explain_misses(plan: Plan, archive: Archive, run: Run, table: Table, scores:
                 part, within = divmod(row, PART_SIZE)
                 score = archive.scores(run.id, stored.key, part)[within * run.replicates + replicate][position]
                 if score.reason:
-                    told.append(f"{table.cases[row].name} misses {name}: {score.reason[:LONGEST_REASON]}")
+                    told.append(f"case {table.cases[row].name} misses {name}: {score.reason[:LONGEST_REASON]}")
     return told

@@ -19,7 +19,8 @@ from eco_eval.scorers.fields import MISSING, Fields, as_text, fold_spaces, looku
 def run_smoke(plan: Plan, session: Session) -> SmokeResult:
     """Run the smoke set once, with `run_mode == "offline"`."""
     if plan.smoke is None:
-        raise BadInput(plan.ecosystem.source.fault(["evaluation"], "there is no smoke_set. Add a file of a few cases."))
+        problem = "there is no smoke_set. Add `smoke_set: FILE`, with a few cases that must always pass."
+        raise BadInput(plan.ecosystem.source.fault(["evaluation"], problem))
     cases, fields = plan.smoke.cases, conventional_fields(plan.scorers)
     outputs: dict[str, Output] = {}
     with track("Smoke gate", len(cases)) as task:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from math import ceil
 
 import msgspec
 
 from eco_eval.evaluation.plan import Plan
 from eco_eval.evaluation.records import Assessment, Comparison, Scorecard
 from eco_eval.promotion.ledger import STAGES, Stage
+from eco_eval.stats.paired import RULE_OF_THREE
 
 LEAST_FAITHFULNESS: dict[Stage, float] = {"staging": 0.5, "prod": 0.65}
 ABOUT_THE_CHAMPION = ("regression", "no_comparison", "withdrawn")
@@ -110,7 +112,7 @@ def _beats(plan: Plan, comparison: Comparison) -> tuple[bool, str]:
     found = comparison.metrics.get(rules.quality)
     if found is None or found.cases < rules.min_cases:
         return False, f"fewer than {rules.min_cases} cases were scored on {rules.quality} for both it and the champion"
-    lead = f"{found.difference:+.3f} on {rules.quality}, p = {found.p_better:.2g}"
+    lead = f"{found.difference:+.3f} on {rules.quality}, one-sided p = {found.p_better:.2g}"
     if found.band:
         lead += f", noise band {found.band:.3f}"
     if found.improved:
@@ -120,7 +122,10 @@ def _beats(plan: Plan, comparison: Comparison) -> tuple[bool, str]:
     allowed = rules.beat.not_worse_than
     if found.worst_case <= allowed:
         return True, f"it is not worse than the champion {comparison.baseline} by more than {allowed:g} ({lead})"
+    fewest = ceil(RULE_OF_THREE / allowed)
     return False, (
         f"{found.cases} cases cannot rule out that it is {found.worst_case:.3f} worse than the champion "
         f"{comparison.baseline}, and {allowed:g} is allowed ({lead})"
+        + f". Even identical answers need {fewest} cases for that bound"
+        * (found.cases < fewest)
     )

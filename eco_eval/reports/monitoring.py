@@ -54,7 +54,8 @@ def online_view(report: OnlineReport) -> Iterator[RenderableType]:
 
 def proposals_view(proposals: Sequence[Proposal], limit: int) -> Iterator[RenderableType]:
     if not proposals:
-        yield "No proposed cases. `eco-eval online DIR` proposes the records that meet an always_eval_when rule."
+        yield "No proposed cases. `eco-eval online DIR` proposes the records that meet a rule under"
+        yield "evaluation.online, such as `always_eval_when: [thumbs_down]`."
         return
     yield table(proposal_rows(proposals[:limit]))
     if len(proposals) > limit:

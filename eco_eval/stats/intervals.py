@@ -59,4 +59,7 @@ def share_interval(mean: Mean) -> tuple[float, float]:
     """Wilson's interval, at the number of pass-or-fail trials that would have this mean's variance."""
     most_variance = mean.value * (1 - mean.value)
     varies = mean.variance > 1e-20 and most_variance > 0
-    return wilson(mean.value, most_variance / mean.variance if varies else mean.effective_size)
+    low, high = wilson(mean.value, most_variance / mean.variance if varies else mean.effective_size)
+    # A few scores that barely differ say nothing of a kind of case that was not drawn, which may score 0 or 1.
+    _, unseen = wilson(0, mean.effective_size)
+    return min(low, mean.value * (1 - unseen)), max(high, mean.value + unseen * (1 - mean.value))

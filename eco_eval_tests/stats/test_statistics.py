@@ -53,6 +53,11 @@ def test_pass_rates_get_wilsons_interval(right, cases):
     assert share_interval(mean) == approx(expected) == wilson(right / cases, cases)
 
 
+def test_a_few_nearly_perfect_scores_prove_no_more_than_perfect_ones():
+    low, high = share_interval(Mean.of(np.array([1, 1, 1, 1, 0.999]), np.ones(5)))
+    assert (low, high) == approx(wilson(1, 5), abs=0.001)
+
+
 def test_the_band_takes_the_larger_of_two_spreads():
     agree_by_luck = replicates_of(np.array([[1.0, 0, 1], [0, 1, 0]]), np.ones(2))
     assert (agree_by_luck.median, agree_by_luck.band) == (0.5, approx(1.96 * (2 / 3) ** 0.5 / 2 / 3**0.5))

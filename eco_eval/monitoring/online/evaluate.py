@@ -52,7 +52,7 @@ class Online:
     def __init__(self, ecosystem: Ecosystem, store: Store) -> None:
         evaluation = ecosystem.config.evaluation
         if not (evaluation and evaluation.online and evaluation.online.enabled):
-            problem = "online evaluation is off. Add `online: {enabled: true}` under `evaluation`."
+            problem = "online evaluation is off. Add `online: {always_eval_when: [thumbs_down]}` under `evaluation`."
             raise BadInput(ecosystem.source.fault(["evaluation"] if evaluation else [], problem))
         self.traffic, self.history = traffic_of(ecosystem, store), History(store, ecosystem.name)
         self._ecosystem, self._store, self._evaluation, self._settings = ecosystem, store, evaluation, evaluation.online
