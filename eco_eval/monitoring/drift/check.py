@@ -65,7 +65,7 @@ def check_files(reference: str, current: str, settings: MonitoringConfig) -> Dri
 def _measure(ecosystem: Ecosystem, store: Store, traffic: Traffic, day: date) -> DriftReport:
     settings, counts = traffic.settings, traffic.counts()
     if day not in counts:
-        newest = f"The newest is of {max(counts)}; `--day` names another day." if counts else "No day has a readable record."
+        newest = f"The newest is of {max(counts)}; `--day` names another day." if counts else "No record was read."
         reason = f"No traffic on {day} in {traffic.location}. {newest}"
         return unmeasured([reason], settings, Span(), traffic.days([day]).span)
     pinned = Reference(store, ecosystem.name, settings)
