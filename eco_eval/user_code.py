@@ -4,8 +4,8 @@ import importlib
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import chdir, contextmanager
 from functools import reduce
 from importlib.machinery import SOURCE_SUFFIXES, FileFinder, SourceFileLoader
 from pathlib import Path
@@ -21,6 +21,9 @@ _lock = threading.RLock()
 _active: dict[Path, bytes] = {}
 """The source files of the one folder whose modules are imported, as they were then."""
 _active_folder: Path | None = None
+_watched: dict[Path, dict[Path, tuple[int, int]]] = {}
+"""For each folder, the time and size of its watched files."""
+_moved_to: dict[Path, str] = {}
 
 
 def source_files(folder: Path) -> Iterator[Path]:
@@ -38,10 +41,14 @@ def source_files(folder: Path) -> Iterator[Path]:
 def load_function(folder: Path, reference: str) -> Callable[..., Any]:
     """Import `module:function`, looking in `folder` first and then among the installed packages."""
     module_name, _, attribute = reference.partition(":")
-    with _lock, no_hard_exit():
+    with _lock:
         _activate(folder, module_name.partition(".")[0])
         try:
-            function = reduce(getattr, attribute.split("."), importlib.import_module(module_name))
+            with contained(folder):
+                start = os.getcwd()
+                function = reduce(getattr, attribute.split("."), importlib.import_module(module_name))
+                if os.getcwd() != start:
+                    _moved_to[folder] = os.getcwd()
         except (Exception, SystemExit) as error:
             raise BadInput(redact(f"cannot load {reference} from {folder}: {type(error).__name__}: {error}")) from error
     if not callable(function):
@@ -49,13 +56,26 @@ def load_function(folder: Path, reference: str) -> Callable[..., Any]:
     return function
 
 
+def reload_on_change(folder: Path, watched: Iterable[Path]) -> None:
+    """Have the folder's code imported anew when a watched file has changed, since a module keeps what it has read."""
+    stamps = {path: (status.st_mtime_ns, status.st_size) for path in watched for status in [path.stat()]}
+    with _lock:
+        if stamps != _watched.get(folder, {}):
+            _watched[folder] = stamps
+            _forget(folder, [*source_files(folder), *stamps])
+
+
 @contextmanager
-def no_hard_exit() -> Iterator[None]:
-    """`os._exit(0)` in a user's code would end a gate with the exit code for yes. Its child processes still may."""
+def contained(folder: Path) -> Iterator[None]:
+    """Runs the folder's code where importing it moved to, and then moves back, since the home may be relative.
+
+    `os._exit(0)` in it would end a gate with the exit code for yes, so only its child processes may call that.
+    """
     real_exit, process = os._exit, os.getpid()
     os._exit = lambda status: sys.exit(status) if os.getpid() == process else real_exit(status)
     try:
-        yield
+        with chdir(_moved_to.get(folder, os.curdir)):
+            yield
     finally:
         os._exit = real_exit
 
@@ -72,7 +92,7 @@ def _activate(folder: Path, top_module: str) -> None:
     global _active, _active_folder
     sources = {path: path.read_bytes() for path in source_files(folder)}
     if (folder, sources) != (_active_folder, _active):
-        _forget({str(path) for path in (*_active, *sources)})
+        _forget(folder, [*_active, *sources])
         if str(_active_folder) in sys.path:
             sys.path.remove(str(_active_folder))
         sys.path.insert(0, str(folder))
@@ -90,7 +110,9 @@ def _binary_loaders() -> list[Any]:
     return [(importlib.machinery.ExtensionFileLoader, importlib.machinery.EXTENSION_SUFFIXES)]
 
 
-def _forget(files: set[str]) -> None:
+def _forget(folder: Path, paths: Iterable[Path]) -> None:
+    _moved_to.pop(folder, None)
+    files = set(map(os.path.normpath, paths))
     stale = [name for name, module in list(sys.modules.items()) if _file_of(module) in files]
     # A package without __init__.py has no file, yet holds on to its stale modules.
     packages = {name.partition(".")[0] for name in stale} - {"__main__", "eco_eval"}
@@ -101,4 +123,5 @@ def _forget(files: set[str]) -> None:
 
 def _file_of(module: object) -> str | None:
     # Read past __getattr__: lazy modules import on any attribute access.
-    return getattr(module, "__dict__", {}).get("__file__")
+    file = getattr(module, "__dict__", {}).get("__file__")
+    return os.path.normpath(file) if isinstance(file, str) else None

@@ -85,7 +85,8 @@ def compare(folder: str | Path, baseline: str, challenger: str) -> Comparison:
 
 
 def _named(plan: Plan, archive: Archive, name: str) -> Scorecard:
-    if name in ("champion", "prod") and (found := champion_of(read_ledger(archive.store, plan.name)).evidence(archive)):
+    champion = champion_of(read_ledger(archive.store, plan.name))
+    if name in ("champion", "prod") and (found := champion.evidence(archive, plan.candidate.golden)):
         return found
     runs = list(archive.full_evaluations())
     for each in runs:

@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import TypeVar
 
-import msgspec
-
 from eco_eval.errors import StoreError
 from eco_eval.evaluation.records import Output, Run, Scorecard
 from eco_eval.golden.case import Case, GoldenSet, load_version
@@ -110,12 +108,21 @@ class Archive:
     def scores(self, run_id: str, scoring: str, part: int) -> PartScores:
         return self.store.load(self.scores_key(run_id, scoring, part), PartScores)
 
-    def save_note(self, run_id: str, name: str, record: msgspec.Struct | bool | str) -> None:
+    def save_note(self, run_id: str, name: str, record: object) -> None:
         """A small record that belongs to a run, such as its smoke result."""
         self.store.save(self.key(run_id, f"{name}.json"), record)
 
     def note(self, run_id: str, name: str, kind: type[T]) -> T | None:
         return self.store.find(self.key(run_id, f"{name}.json"), kind)
+
+    def refreshes(self, promoted_on: str) -> dict[str, str]:
+        """For each version of the golden set, the evaluation that has since taken the place of a promoted one."""
+        return self.note(promoted_on, "refreshes", dict[str, str]) or {}
+
+    def refresh(self, promoted_on: str, scorecard: Scorecard) -> None:
+        with self.store.lock(f"{self.ecosystem}/refreshes"):
+            latest = {scorecard.lineage.golden: scorecard.evaluation}
+            self.save_note(promoted_on, "refreshes", self.refreshes(promoted_on) | latest)
 
     def key(self, run_id: str, name: str) -> str:
         return f"{self.ecosystem}/results/{run_id}/{name}"

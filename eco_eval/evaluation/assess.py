@@ -20,12 +20,14 @@ class Champion:
     withdrawn: Sequence[str] = ()
     """The systems that were rolled back."""
 
-    def evidence(self, archive: Archive) -> Scorecard | None:
-        """The champion's latest sound evaluation."""
+    def evidence(self, archive: Archive, golden: str) -> Scorecard | None:
+        """The champion's latest sound evaluation on this version of the golden set, or else on any."""
         if self.promoted_on is None:
             return None
         try:
-            return archive.scorecard(archive.note(self.promoted_on, "refreshed", str) or self.promoted_on)
+            first = archive.run(self.promoted_on)
+            by_golden = {first.candidate.golden: first.id} | archive.refreshes(first.id)
+            return archive.scorecard(by_golden.get(golden) or max(by_golden.values()))
         except NotStored as error:
             raise StoreError(f"The champion's evidence is gone: {error}. Restore it from a backup.") from error
 
@@ -40,12 +42,12 @@ def assess(
     scorecard = with_verdicts(scorecard, plan.settings)
     findings, comparison = list(scorecard_findings(plan, scorecard)), None
     sound = not any(finding.kind in ("unmeasured", "judge", "no_evaluation") for finding in findings)
-    if (baseline := champion.evidence(archive)) and sound:
+    if (baseline := champion.evidence(archive, plan.candidate.golden)) and sound:
         comparison = with_regressions(_comparison(plan, archive, baseline, scorecard, may_score), plan.gated)
         findings += comparison_findings(plan, comparison)
         refreshes = comparison.same_system and not comparison.regressions and baseline.evaluation < scorecard.evaluation
         if may_score and refreshes and champion.promoted_on:
-            archive.save_note(champion.promoted_on, "refreshed", scorecard.evaluation)
+            archive.refresh(champion.promoted_on, scorecard)
     if plan.candidate.system in champion.withdrawn:
         findings.append(
             Finding("withdrawn", "this version was rolled back; `promote --override REASON` brings it back")

@@ -14,7 +14,7 @@ from eco_eval.golden.case import Case
 from eco_eval.providers.session import Session, Usage
 from eco_eval.secrets import redactor
 from eco_eval.targets.base import Call, Context, Target, Timed
-from eco_eval.user_code import no_hard_exit
+from eco_eval.user_code import contained
 
 MAX_OUTPUT_BYTES = 4 * 2**20
 MAX_OUTPUT_DEPTH = 64
@@ -58,7 +58,7 @@ def call_target(
         on_output(output)
 
     timeout = None if target.keeps_time else session.timeout
-    with no_hard_exit():
+    with contained(session.folder):
         Pool(attempt_async if inspect.iscoroutinefunction(call) else attempt, record, session.concurrency, timeout).run(
             jobs
         )
@@ -87,7 +87,7 @@ def _fill(output: Output, result: Any, strike_out: Callable[[str], str]) -> None
     if not isinstance(result, dict):
         raise CallFailed(f'the target returned a {type(result).__name__}. Return a dict, such as {{"answer": ...}}')
     try:
-        content = strike_out(_to_json(result)).encode()
+        content = (safe := strike_out(text := _to_json(result))).encode()
         if len(content) > MAX_OUTPUT_BYTES:
             raise CallFailed(f"the output is larger than the limit of {MAX_OUTPUT_BYTES // 2**20} MiB")
         stored = msgspec.json.decode(content)
@@ -95,7 +95,7 @@ def _fill(output: Output, result: Any, strike_out: Callable[[str], str]) -> None
         raise CallFailed(f"the output is not JSON: {error}") from error
     if content.count(b"[") + content.count(b"{") > MAX_OUTPUT_DEPTH and _depth(stored) > MAX_OUTPUT_DEPTH:
         raise CallFailed(f"the output is nested more than {MAX_OUTPUT_DEPTH} levels deep")
-    output.output = msgspec.Raw(content)
+    output.output, output.redacted = msgspec.Raw(content), safe != text
     if (build := stored.get("build")) is not None:
         output.build = str(build)
     if isinstance(usage := stored.get("usage"), dict):

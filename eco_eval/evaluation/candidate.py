@@ -29,11 +29,12 @@ def identify(
     """Thresholds, the gate's mode and the version label change no score, and so are left out."""
     folder = ecosystem.folder
     judged = any(scorer.judged for scorer in scorers)
+    code = _hash_files(folder, source_files(folder))
     system = {
         "serving config": digest(ecosystem.serving),
         "target": digest([target.identity(folder), settings.run_mode]),
-        "code": _digest_files(folder, source_files(folder)),
-        "watched files": _digest_files(folder, _watched_files(ecosystem, settings)),
+        "code": digest(code),
+        "watched files": digest(_hash_files(folder, watched_files(ecosystem, settings))),
     }
     parts = system | {
         "golden set": golden.version,
@@ -42,10 +43,12 @@ def identify(
         "judge": digest(judge_identity(ecosystem.judge)) if judged else "",
     }
     judge = ecosystem.judge.model if judged else None
-    return Candidate(ecosystem.config.version, digest(parts)[:12], digest(system), parts, ecosystem.serving, judge)
+    version = ecosystem.config.version
+    return Candidate(version, digest(parts)[:12], digest(system), parts, ecosystem.serving, judge, code)
 
 
-def _watched_files(ecosystem: Ecosystem, settings: EvaluationConfig) -> set[Path]:
+def watched_files(ecosystem: Ecosystem, settings: EvaluationConfig) -> set[Path]:
+    """What the `watch` globs match."""
     folder, files = ecosystem.folder, set()
     for index, pattern in enumerate(ecosystem.config.watch):
         matches = [folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True)]
@@ -58,7 +61,7 @@ def _watched_files(ecosystem: Ecosystem, settings: EvaluationConfig) -> set[Path
     return {path for path in files - measuring if state not in path.parents and "__pycache__" not in path.parts}
 
 
-def _digest_files(folder: Path, paths: Iterable[Path]) -> str:
+def _hash_files(folder: Path, paths: Iterable[Path]) -> dict[str, str]:
     hashes = {}
     for path in paths:
         try:
@@ -66,4 +69,4 @@ def _digest_files(folder: Path, paths: Iterable[Path]) -> str:
                 hashes[str(path).removeprefix(str(folder))] = hashlib.file_digest(file, "sha256").hexdigest()
         except OSError as error:
             raise BadInput(f"{path}: {error.strerror}. It is part of the candidate, so it must be readable.") from error
-    return digest(hashes)
+    return hashes

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from eco_eval.errors import BadInput
-from eco_eval.evaluation.candidate import identify
+from eco_eval.evaluation.candidate import identify, watched_files
 from eco_eval.evaluation.case_faults import golden_faults, smoke_faults
 from eco_eval.evaluation.plan import Plan
 from eco_eval.evaluation.records import RESOURCE_METRICS
@@ -23,6 +23,7 @@ from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.spec.validation import suggest, validate
 from eco_eval.targets import TARGETS
 from eco_eval.targets.base import Target
+from eco_eval.user_code import reload_on_change
 
 
 def compile_plan(ecosystem: Ecosystem, *, verify: bool = True, read: ReadCases = read_golden_set) -> Plan:
@@ -45,6 +46,7 @@ def compile_plan(ecosystem: Ecosystem, *, verify: bool = True, read: ReadCases =
         compiler.faults += golden_faults(ecosystem, golden, target, usable)
         compiler.faults += smoke_faults(ecosystem, smoke, target) if smoke else ()
         compiler.check_labels(scorers)
+        compiler.check_clusters(golden)
     if compiler.faults or not (target and golden):
         raise BadInput(compiler.faults)
     candidate = identify(ecosystem, settings, target, scorers, golden, smoke)
@@ -135,6 +137,8 @@ class _Compiler:
             self._fault(["promotion", "quality"], "should be a metric where higher is better.")
 
     def prepare(self, scorers: list[Scorer], golden: GoldenSet) -> list[Scorer]:
+        with self._collecting():
+            reload_on_change(self.ecosystem.folder, watched_files(self.ecosystem, self.settings))
         usable = []
         for scorer in scorers:
             try:
@@ -151,6 +155,12 @@ class _Compiler:
 
             with self._collecting():
                 read_labels(self.ecosystem.locate(path), scorers)
+
+    def check_clusters(self, golden: GoldenSet) -> None:
+        label = self.settings.cluster_by
+        if label and not any(case.label_values(label) for case in golden.cases):
+            known = sorted({name for case in golden.cases for name in case.labels} - {label})
+            self._fault(["evaluation", "cluster_by"], f"no case has this label. {suggest(label, known)}")
 
     def gated(self, scorers: list[Scorer]) -> list[str]:
         wanted = {*self.settings.thresholds, self.ecosystem.config.promotion.quality}

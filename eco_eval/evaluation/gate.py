@@ -67,7 +67,9 @@ def comparison_findings(plan: Plan, comparison: Comparison) -> Iterator[Finding]
         yield Finding(
             "regression",
             f"{name} regressed against {whose}, from {found.baseline:.3f} to {found.challenger:.3f} "
-            f"(p = {found.p_worse:.2g})",
+            f"(p = {found.p_worse:.2g})"
+            + ". Challengers are held to the earlier score until `promote --override REASON` accepts the fall"
+            * comparison.same_system,
         )
 
 
@@ -91,9 +93,9 @@ def _gaps(plan: Plan, scorecard: Scorecard) -> Iterator[str]:
                 f"{name} could not be scored on {metric.error_rate:.0%} of outputs, above the {allowed:.0%} allowed "
                 f"({metric.first_error})"
             )
-        elif not (metric.scored or metric.errors) and (name in plan.gated or metric.threshold is not None):
+        elif metric.error_rate <= allowed and not metric.scored and (name in plan.gated or metric.verdict):
             yield f"no case was scored on {name}"
-    if not any(metric.scored or metric.errors for metric in scorecard.metrics.values()) and not plan.gated:
+    if not (explained or plan.gated or any(metric.scored for metric in scorecard.metrics.values())):
         yield "no case was scored on any metric"
 
 

@@ -23,6 +23,8 @@ class Candidate(msgspec.Struct):
     """The hash of each part, to say which one changed."""
     serving: dict[str, Any]
     judge: str | None
+    code: dict[str, str] = {}
+    """The hash of each Python file."""
 
     @property
     def key(self) -> str:
@@ -66,6 +68,8 @@ class Output(msgspec.Struct, omit_defaults=True, gc=False):
     output_tokens: int = 0
     model: str | None = None
     build: str | None = None
+    redacted: bool = False
+    """Whether a secret was struck out of it."""
 
 
 class SmokeResult(msgspec.Struct):

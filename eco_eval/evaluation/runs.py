@@ -7,7 +7,8 @@ import msgspec
 from eco_eval.errors import BadInput
 from eco_eval.evaluation.archive import Archive
 from eco_eval.evaluation.plan import Plan
-from eco_eval.evaluation.records import Run, Scorecard
+from eco_eval.evaluation.records import Run
+from eco_eval.evaluation.rescore import stored_outputs
 from eco_eval.golden.case import keep_version
 from eco_eval.spec.config import MAX_REPLICATES
 
@@ -36,7 +37,7 @@ def open_run(plan: Plan, archive: Archive, options: RunOptions) -> Run:
     cases, replicates = options.shape(plan)
     keep_version(archive.store, plan.name, plan.golden)
     with archive.store.lock(f"{plan.name}/runs"):
-        source = _stored_outputs(plan, archive) if options.rescore else None
+        source = stored_outputs(plan, archive) if options.rescore else None
         rescores, replicates = (source.evaluation, source.replicates) if source else (None, replicates)
         preview = cases < len(plan.golden.cases) or replicates < plan.settings.replicates
         previous = archive.latest(plan.candidate.hash)
@@ -62,16 +63,3 @@ def open_run(plan: Plan, archive: Archive, options: RunOptions) -> Run:
         )
         archive.save_run(run)
         return run
-
-
-def _stored_outputs(plan: Plan, archive: Archive) -> Scorecard:
-    """The latest evaluation of this same system, which must have been asked everything that today's cases ask."""
-    run = next((run for run in archive.full_evaluations() if run.candidate.system == plan.candidate.system), None)
-    if run is None:
-        raise BadInput("There are no stored outputs of this serving config, target and code. Run without --rescore.")
-    asked = {case.name: case.inputs for case in archive.cases(run, plan.golden)}
-    if new := [case.name for case in plan.golden.cases if asked.get(case.name) != case.inputs]:
-        raise BadInput(
-            f"{len(new)} cases have no stored output for their inputs ({new[0]!r} first). Run without --rescore."
-        )
-    return archive.scorecard(run.id)

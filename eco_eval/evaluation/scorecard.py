@@ -43,6 +43,8 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
     usage = {"target": Usage() if run.rescores else latest.usage, "judge": spending.total("judge")}
     if judge and _grades_itself(plan, judge, latest.usage):
         notes.append(f"{judge.model} grades its own answers, which flatters them. Set JUDGE_MODEL to another model.")
+    if leaks := sum(calls.redacted for calls in table.calls):
+        notes.append(f"{leaks} outputs held a secret from the environment. It was struck out before any metric saw it.")
     scorecard = Scorecard(
         ecosystem=plan.name,
         candidate=plan.candidate.key,

@@ -20,7 +20,7 @@ from eco_eval.providers.session import Session
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score, Scorer
 from eco_eval.secrets import redactor
 from eco_eval.store.digest import digest
-from eco_eval.user_code import no_hard_exit
+from eco_eval.user_code import contained
 
 
 def stored_scores(plan: Plan, scorer: Scorer, judge_revision: str | None) -> StoredScores:
@@ -94,6 +94,6 @@ def score_outputs(
 
     if unscored:
         threads = judge.threads if judge and scorer.judged else session.concurrency
-        with no_hard_exit():
+        with contained(session.folder):
             Pool(score, keep, min(threads, len(unscored)), None if scorer.judged else session.timeout).run(unscored)
     return scores

@@ -29,9 +29,12 @@ class Steps:
         self.spending = Spending(plan, archive, run.id, invocation)
 
     def smoke(self) -> SmokeResult | None:
+        """An interrupted run tries a failed smoke gate again, as it does every failed call."""
         if self.plan.smoke is None:
             return None
         result = self.archive.note(self.run.id, "smoke", SmokeResult)
+        if result and not (result.passed or self.archive.is_finished(self.run.id)):
+            result = None
         if not result and self.run.rescores:
             source = self.archive.scorecard(self.run.rescores)
             result = None if "smoke set" in source.lineage.changed_since(self.plan.candidate) else source.smoke
@@ -66,7 +69,8 @@ class Steps:
         return standing
 
     def scorecard(self) -> Scorecard:
-        self.smoke()  # a scorecard materialized on its own must not skip the smoke gate
+        if not self.archive.note(self.run.id, "smoke", SmokeResult):
+            self.smoke()  # a scorecard materialized on its own must not skip the smoke gate
         return write_scorecard(self.plan, self.archive, self.run, self.spending)
 
     def _score(self, judged: bool, judge_revision: str | None = None) -> None:

@@ -65,6 +65,7 @@ class Calls:
     cost: Array
     usage: Usage = field(default_factory=Usage)
     wrong_builds: int = 0
+    redacted: int = 0
     first_error: str | None = None
 
     def fill(self, rows: slice, outputs: Sequence[Output], build: object) -> None:
@@ -81,6 +82,7 @@ class Calls:
                 models={output.model for output in outputs if output.model},
             )
         )
+        self.redacted += sum(output.redacted for output in outputs)
         if build is not None:
             self.wrong_builds += sum(output.error is None and output.build != str(build) for output in outputs)
         failures = (f"{output.case}: {output.error}" for output in outputs if output.error is not None)
@@ -133,7 +135,8 @@ class Table:
 def misses_mark(plan: Plan, metric: str, values: Array) -> Mask:
     """Which scores make their case a miss. A scorer's lesser metrics count only when they have a threshold."""
     scorer, threshold = plan.scorer_of[metric], plan.settings.thresholds.get(metric)
-    mark = (threshold or PASS_MARK) if scorer.graded else 1.0
+    never = scorer.lower_is_better and threshold == 0
+    mark = 0.0 if never else (threshold or PASS_MARK) if scorer.graded else 1.0
     counts = metric == scorer.id or threshold is not None
     return (values > mark if scorer.lower_is_better else values < mark) & counts
 

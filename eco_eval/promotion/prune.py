@@ -18,7 +18,7 @@ def prune(store: Store, name: str, current_hash: str, keep: int, dry_run: bool) 
     with store.lock(lock_name(name)), store.lock(f"{name}/runs"):
         ledger, everything = read_ledger(store, name), archive.run_ids()
         promoted = [move.evaluation for move in ledger.moves if move.version and move.evaluation]
-        refreshed = [later for run_id in promoted if (later := archive.note(run_id, "refreshed", str))]
+        refreshed = [later for run_id in promoted for later in archive.refreshes(run_id).values()]
         kept = {*everything[:keep], *archive.run_ids(current_hash), *promoted, *refreshed}
         for run_id in everything:  # newest first, and a run rests only on older ones
             if run_id in kept and archive.is_finished(run_id):

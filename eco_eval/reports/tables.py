@@ -18,6 +18,7 @@ def metric_rows(scorecard: Scorecard) -> Rows:
             if metric.threshold is None
             else f"{'≤' if metric.lower_is_better else '≥'} {metric.threshold:g}",
             "verdict": (metric.verdict or "").replace("_", " "),
+            "cases": f"{metric.cases} of {scorecard.cases}" if 0 < metric.cases < scorecard.cases else "",
             "errors": f"{metric.errors} of {metric.errors + metric.scored}" if metric.errors else "",
         }
         for name, metric in scorecard.metrics.items()

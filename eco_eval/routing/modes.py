@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from eco_eval.errors import BadInput
-from eco_eval.evaluation.candidate import identify
+from eco_eval.evaluation.candidate import identify, watched_files
 from eco_eval.evaluation.case_faults import golden_faults
 from eco_eval.evaluation.compile import compile_scorer, compile_target
 from eco_eval.evaluation.plan import Plan
@@ -12,6 +12,7 @@ from eco_eval.golden.read import read_golden_set
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import Ecosystem, resolve_serving
 from eco_eval.spec.routing import lane_metric
+from eco_eval.user_code import reload_on_change
 
 Serving = dict[str, Any]
 
@@ -41,6 +42,7 @@ def compile_modes(ecosystem: Ecosystem) -> tuple[Plan, dict[str, Serving]]:
         raise BadInput(faults)
     candidate = identify(ecosystem, settings, target, [scorer], golden, None)
     plan = Plan(ecosystem, settings, target, [scorer], golden, None, candidate, [])
+    reload_on_change(ecosystem.folder, watched_files(ecosystem, settings))
     plan.check_target()
     return plan, modes
 

@@ -39,7 +39,7 @@ class JsonSchema(Scorer):
         from referencing import Registry
         from referencing.jsonschema import DRAFT202012, specification_with
 
-        schema = self._read(folder)
+        schema = self._schema(folder)
         if not isinstance(schema, dict) or not isinstance(schema.get("$schema", ""), str):
             raise BadInput("schema: should be a JSON Schema, such as {type: object, required: [answer]}.")
         kind = validator_for(schema, default=Draft202012Validator)
@@ -71,7 +71,13 @@ class JsonSchema(Scorer):
         )
 
     def identity(self, folder: Path) -> Any:
-        return [super().identity(folder), self._read(folder)]
+        return [super().identity(folder), self._schema(folder)]
+
+    def _schema(self, folder: Path) -> Any:
+        """Read once, so that an edit made during a run changes neither the scores nor their key."""
+        if "schema" not in self.prepared:
+            self.prepared["schema"] = self._read(folder)
+        return self.prepared["schema"]
 
     def _read(self, folder: Path) -> Any:
         match self.definition:

@@ -90,8 +90,11 @@ class PythonScorer(Scorer):
             return Score(error=self._safe(f"{self.python}: {type(error).__name__}: {error}"))
 
     def identity(self, folder: Path) -> Any:
-        code = {path.relative_to(folder).as_posix(): digest(path.read_bytes()) for path in source_files(folder)}
-        return [super().identity(folder), code]
+        # Read once: an edit made during a run must not file the old function's scores under the new one's key.
+        if "code" not in self.prepared:
+            files = source_files(folder)
+            self.prepared["code"] = {path.relative_to(folder).as_posix(): digest(path.read_bytes()) for path in files}
+        return [super().identity(folder), self.prepared["code"]]
 
     def _plan(self, signature: inspect.Signature) -> tuple[list[str], dict[str, str]]:
         """Known names get what they name; other required parameters get output, then expected."""

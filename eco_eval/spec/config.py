@@ -52,6 +52,15 @@ class EvaluationConfig(Options):
     """Split the target's calls into this many Dagster steps, for workers to share."""
     online: OnlineConfig | None = None
 
+    @field_validator("metrics")
+    @classmethod
+    def _python_may_be_written_as_for_a_target(cls, metrics: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        def flattened(entry: dict[str, Any]) -> dict[str, Any]:
+            nested = entry.get("scorer")
+            return entry | nested | {"scorer": "python"} if isinstance(nested, dict) and "python" in nested else entry
+
+        return [*map(flattened, metrics)]
+
     @field_validator("gate", mode="before")
     @classmethod
     def _false_is_off(cls, value: object) -> object:
@@ -70,7 +79,7 @@ class PromotionConfig(Options):
     """The metric that decides."""
     staging: Share = 0.65
     production: Share = 0.78
-    min_cases: int = Field(30, ge=1)
+    min_cases: int = Field(30, ge=1, strict=True)
     """The fewest scored cases that can reach production."""
     beat: NotWorseThan | None = None
 

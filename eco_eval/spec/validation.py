@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from eco_eval.errors import BadInput
 from eco_eval.files.yaml_file import Location, YamlFile
 from eco_eval.spec.options import NAME
+from eco_eval.user_code import REFERENCE
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -40,9 +41,12 @@ def _explain(model: type[BaseModel], error: Mapping[str, Any]) -> str:
         case "missing":
             return "is required. Add it."
         case "model_type" | "dict_type":
-            return "should be a mapping of keys to values."
+            keys = ", ".join(_keys_at(model, error["loc"])[:8]) if error["type"] == "model_type" else ""
+            return "should be a mapping of keys to values" + (f", with keys such as {keys}." if keys else ".")
         case "string_pattern_mismatch" if error["ctx"]["pattern"] == NAME:
             return "should be up to 64 letters, digits, '_', '-' or '.', starting with a letter or digit."
+        case "string_pattern_mismatch" if error["ctx"]["pattern"] == REFERENCE:
+            return 'should be "module:function", such as "app:decide" for `def decide` in app.py.'
     return error["msg"].removeprefix("Value error, ").removeprefix("Input ").rstrip(".") + "."
 
 

@@ -13,6 +13,8 @@ Z_ALPHA, Z_POWER = 1.645, 0.842
 # Divisible by the usual replicate counts, so that pass-or-fail differences land on the grid exactly.
 GRID = 360
 MOST_EXACT_STEPS = 2e7
+RULE_OF_THREE = 3
+"""With no difference in n cases, up to 3/n of all cases may still differ."""
 
 
 @dataclass(frozen=True)
@@ -79,8 +81,7 @@ def paired_test(
         interval=(mean.value - half, mean.value + half) if size > 1 else None,
         p_higher=p_higher,
         p_lower=p_lower,
-        # With no difference in n cases, up to 3/n of all cases may still differ.
-        margin=hypot(float(stdtrit(max(size - 1, 1), 1 - ALPHA)) * error, 3 / mean.effective_size),
+        margin=hypot(float(stdtrit(max(size - 1, 1), 1 - ALPHA)) * error, RULE_OF_THREE / mean.effective_size),
         detectable=min(1.0, _detectable(error, band, mean.effective_size)),
     )
 

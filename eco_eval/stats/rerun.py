@@ -22,7 +22,8 @@ def has_changed(earlier: Array, latest: Array, weights: Array) -> bool:
         return False
     alpha = ALPHA_BETTER if shift > 0 else ALPHA_WORSE
     degrees = [len(side.scores) - 1 for side in (old, new)]
-    if not any(degrees):
+    # One replicate shows no noise of its own, so the earlier ones agreeing by luck must not vouch for its gain.
+    if not any(degrees) or (shift > 0 and not degrees[1]):
         return min(sign_flip(differences[both] * weights[both])) <= alpha
     spread = sqrt((degrees[0] * old.spread**2 + degrees[1] * new.spread**2) / sum(degrees))
     return abs(shift) > NormalDist().inv_cdf(1 - alpha) * spread * sqrt(1 / len(old.scores) + 1 / len(new.scores))

@@ -14,7 +14,7 @@ from eco_eval.tuning.goal import Goal
 from eco_eval.tuning.records import Attempt
 from eco_eval.tuning.request import read_reply, write_request
 from eco_eval.tuning.results import Result
-from eco_eval.user_code import load_function, no_hard_exit
+from eco_eval.user_code import contained, load_function
 
 TEMPERATURE = 1.0
 REPLY = {
@@ -46,7 +46,7 @@ class Proposer:
 
     def _reply_to(self, request: str) -> str:
         try:
-            with no_hard_exit():
+            with contained(self._goal.plan.ecosystem.folder):
                 reply = self._ask(request)
             if not isinstance(reply, str):
                 raise CallFailed(f"it returned a {type(reply).__name__}, not text")

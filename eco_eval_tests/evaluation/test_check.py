@@ -24,6 +24,10 @@ def faults(toy):
         ("evaluation", {"thresholds": {"acc": float("nan")}}, "valid number"),
         ("evaluation", {"gate": "on"}, "'block', 'warn' or 'off'"),
         ("evaluation", {"metrics": [{"id": "acc", "scorer": "categorial"}]}, "Did you mean categorical?"),
+        ("evaluation", {"cluster_by": "langauge"}, "Did you mean language?"),
+        ("evaluation", {"judge": "local"}, "keys such as model"),
+        (None, {"target": {"python": "app.decide"}}, "module:function"),
+        (None, {"watch": ["*.md"]}, "matches no file"),
         ("promotion", {"staging": 0.9}, "must not be above"),
         (None, {"target": {"pyton": "app:decide"}}, "Did you mean python?"),
         (None, {"serving": {"prompt": {"file": "gone.txt"}}}, "gone.txt"),
@@ -46,6 +50,15 @@ def test_all_faults_of_the_cases_are_reported_together(toy):
     rows[1]["inputs"], rows[3]["inputs"] = {}, {"n": "three"}
     found = faults(toy.configure(None, inputs={"n": "number"}).set_cases(rows))
     assert [fault.partition("cases.jsonl:")[2][0] for fault in found] == ["2", "4"]
+
+
+def test_a_case_that_no_metric_would_score_is_refused(toy):
+    rows = cases(5)
+    rows[2]["expected"], rows[3]["expected"] = {"verdict": "yes"}, {"should_abstain": True}
+    (fault,) = faults(toy.set_cases(rows))
+    assert "cases.jsonl:3" in fault and "no metric would score it" in fault
+    toy.configure("evaluation", metrics=[{"id": "acc", "field": "label", "scorer": "categorical", "optional": True}])
+    assert api.check(toy.folder).cases == 5
 
 
 def test_an_empty_golden_set_is_bad_input(toy):

@@ -4,6 +4,7 @@ from pytest import approx
 from eco_eval import api
 from eco_eval.evaluation.records import Metric
 from eco_eval.evaluation.verdict import explain, verdict_of
+from eco_eval.reports.tables import metric_rows
 from eco_eval_tests.toy import cases
 
 
@@ -110,3 +111,25 @@ def test_cost_takes_a_ceiling(toy):
     assert toy.serve(upto=90, usage={"cost": 0.01}).evaluate().gate.decision == "pass"
     assert toy.serve(upto=90, usage={"cost": 0.02}).evaluate().gate.decision == "block"
     assert toy.serve(upto=90).evaluate().gate.decision == "unmeasured"
+
+
+def test_a_gated_metric_that_only_has_errors_is_unmeasured_whatever_rate_is_allowed(toy):
+    toy.write("checks.py", "def score(output): raise ValueError").configure(
+        "evaluation", metrics=[{"id": "acc", "python": "checks:score"}], thresholds={"acc": 0.9}, max_error_rate=1
+    )
+    assert toy.evaluate().gate.exit_code == 3
+
+
+def test_a_metric_shows_when_it_covers_only_some_cases(toy):
+    rows = cases(10)
+    del rows[0]["expected"]["other"]
+    metrics = [{"id": field, "field": field, "scorer": "categorical"} for field in ("label", "other")]
+    toy.set_cases(rows).configure(None, promotion=None).configure("evaluation", metrics=metrics)
+    assert [row["cases"] for row in metric_rows(toy.evaluate().scorecard)] == ["", "9 of 10"]
+
+
+def test_under_a_ceiling_of_zero_any_score_is_a_miss(toy):
+    metrics = [{"id": "harm", "python": "checks:harm", "lower_is_better": True}]
+    toy.write("checks.py", "def harm(inputs): return inputs['n'] / 10").configure(None, promotion=None)
+    found = toy.set_cases(cases(2)).configure("evaluation", metrics=metrics, thresholds={"harm": 0}).evaluate()
+    assert (found.gate.exit_code, found.scorecard.miss_rate) == (1, {"c000": 0, "c001": 1})

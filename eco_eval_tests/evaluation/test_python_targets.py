@@ -5,7 +5,7 @@ import pytest
 from eco_eval import api
 from eco_eval.errors import BadInput
 from eco_eval.evaluation.results import Results
-from eco_eval_tests.toy import cases
+from eco_eval_tests.toy import APP, cases
 
 
 def run(toy, body, signature="def decide(inputs)", count=2, **settings):
@@ -68,11 +68,12 @@ def test_two_ecosystems_may_each_have_an_app(toy, lay_out):
 
 def test_a_secret_in_an_error_is_not_stored(toy, monkeypatch, home):
     monkeypatch.setenv("SHOP_API_KEY", "sk-0123456789abcdef")
-    run(
+    found = run(
         toy,
         "if inputs['n']: raise ValueError(os.environ['SHOP_API_KEY'])\nreturn {'label': os.environ['SHOP_API_KEY']}",
     )
     assert not [path for path in home.rglob("*") if path.is_file() and b"sk-0123" in path.read_bytes()]
+    assert found.scorecard.notes[0].startswith("3 outputs held a secret")
 
 
 @pytest.mark.parametrize(
@@ -81,3 +82,27 @@ def test_a_secret_in_an_error_is_not_stored(toy, monkeypatch, home):
 def test_a_target_that_cannot_load_is_bad_input(toy, code):
     with pytest.raises(BadInput, match=r"ecosystem.yaml:\d+"):
         api.check(toy.write("app.py", code).folder)
+
+
+def test_a_watched_file_that_was_read_on_import_is_read_again(toy):
+    read = "import pathlib\nLABEL = pathlib.Path(__file__).with_name('label.txt').read_text()\ndef decide(inputs)"
+    toy.write("label.txt", "yes").configure(None, watch=["label.txt"])
+    assert run(toy, "return {'label': LABEL}", read).scorecard.metrics["acc"].median == 1
+    assert toy.write("label.txt", "no").evaluate().scorecard.metrics["acc"].median == 0
+
+
+def test_watched_code_outside_the_folder_is_imported_again(toy, monkeypatch):
+    (toy.folder.parent / "toy_library.py").write_text("LABEL = 'yes'")
+    monkeypatch.syspath_prepend(toy.folder.parent)
+    toy.configure(None, watch=["../toy_library.py"])
+    found = run(toy, "import toy_library\nreturn {'label': toy_library.LABEL}")
+    (toy.folder.parent / "toy_library.py").write_text("LABEL = 'no'")
+    assert [each.scorecard.metrics["acc"].median for each in (found, toy.evaluate())] == [1, 0]
+
+
+def test_a_target_that_changes_folder_does_not_move_the_store(toy, monkeypatch):
+    monkeypatch.setenv("ECO_EVAL_HOME", "relative")
+    toy.write(
+        "app.py", APP.replace("    n = ", "    os.stat('app.py')\n    n = ") + "os.chdir(os.path.dirname(__file__))"
+    )
+    assert api.run(toy.folder).gate.allow_deploy and not (toy.folder / "relative").exists()

@@ -3,7 +3,9 @@ import pytest
 from eco_eval import api
 from eco_eval.errors import BadInput
 from eco_eval.evaluation.results import Results
-from eco_eval_tests.toy import cases
+from eco_eval.evaluation.runs import RunOptions, open_run
+from eco_eval.evaluation.steps import Steps
+from eco_eval_tests.toy import APP, cases
 
 
 @pytest.fixture
@@ -64,3 +66,45 @@ def test_large_sets_are_kept_in_parts(toy):
     assert scorecard.metrics["acc"].median == 0.5
     results = Results(toy.archive, scorecard)
     assert [results.find(name).attempts[2].scores["acc"].value for name in ("c309", "c310", "c619")] == [1, 0, 0]
+
+
+def test_a_python_scorer_can_be_added_and_edited_without_calling_the_target(toy, calls):
+    toy.evaluate()
+    toy.configure("evaluation", metrics=[{"id": "acc", "scorer": {"python": "checks:score"}}])
+    for value in (0.25, 0.5):
+        toy.write("checks.py", f"def score(output): return {value}")
+        assert toy.evaluate(rescore=True).scorecard.metrics["acc"].median == value
+    assert len(calls()) == 300
+
+
+@pytest.mark.parametrize("use", ["import checks", "from checks import (\n    score,\n)"])
+def test_a_scorer_that_the_target_imports_is_part_of_the_system(toy, use):
+    toy.write("checks.py", "def score(output): return 0").write("app.py", f"{use}\n{APP}")
+    toy.configure("evaluation", metrics=[{"id": "acc", "python": "checks:score"}]).evaluate()
+    with pytest.raises(BadInput, match=r"checks\.py changed"):
+        toy.write("checks.py", "def score(output): return 1").evaluate(rescore=True)
+
+
+def test_a_scorer_edited_during_a_run_counts_from_the_next_one(toy):
+    toy.write("checks.py", "def score(output): return 0")
+    plan, archive = toy.configure("evaluation", metrics=[{"id": "acc", "python": "checks:score"}]).plan, toy.archive
+    steps = Steps(plan, archive, open_run(plan, archive, RunOptions()))
+    steps.collect()
+    steps.score()
+    toy.write("checks.py", "def score(output): return 1")
+    assert steps.scorecard().metrics["acc"].median == 0
+
+
+def test_an_interrupted_run_tries_a_failed_smoke_gate_again(toy, monkeypatch):
+    plan, archive = toy.plan, toy.archive
+    monkeypatch.setenv("TOY_REMOTE", '{"smoke": "down"}')
+    assert not Steps(plan, archive, open_run(plan, archive, RunOptions())).smoke().passed
+    monkeypatch.delenv("TOY_REMOTE")
+    assert api.run(toy.folder).gate.decision == "pass" and len(archive.run_ids()) == 1
+
+
+def test_one_lucky_replicate_does_not_replace_those_that_agreed(toy, monkeypatch):
+    toy.configure("evaluation", replicates=1, thresholds={"acc": 1.0}).serve(upto=99).evaluate()
+    toy.evaluate()
+    monkeypatch.setenv("TOY_REMOTE", '{"upto": 100}')
+    assert not toy.evaluate().gate.allow_deploy

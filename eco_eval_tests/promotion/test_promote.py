@@ -83,6 +83,7 @@ def test_an_override_waives_the_champion_alone_and_is_recorded(toy):
 def test_a_cheaper_equal_takes_over_only_when_the_cases_can_show_it(toy):
     toy.configure("promotion", beat={"not_worse_than": 0.01}).release(upto=90)
     assert toy.release(upto=90, model="small").stage == "staging"
+    assert "need 300 cases" in toy.promote().reasons[0]
     assert toy.configure("promotion", beat={"not_worse_than": 0.05}).promote().stage == "prod"
 
 
@@ -180,3 +181,31 @@ def test_prune_spares_the_evidence_of_every_version(toy):
     assert len(api.prune(toy.folder, keep=1, dry_run=True).removed) == len(api.prune(toy.folder, keep=1).removed) == 2
     assert len(toy.archive.run_ids()) == 3
     assert toy.release(upto=100).stage == "prod"
+
+
+def test_a_golden_set_that_was_tried_and_dropped_does_not_hide_a_regression(toy):
+    toy.release(upto=100)
+    assert toy.set_cases(cases(50)).evaluate().gate.allow_deploy
+    challenger = toy.set_cases(cases(100)).serve(upto=80).evaluate()
+    assert (challenger.comparison.cases, challenger.comparison.regressions) == (100, ["acc"])
+    api.prune(toy.folder, keep=1)
+    assert toy.set_cases(cases(50)).evaluate().gate.allow_deploy
+
+
+@pytest.mark.parametrize("mode", ["warn", "off"])
+def test_a_withdrawn_version_needs_an_override_whatever_the_gate(toy, mode):
+    toy.configure("evaluation", gate=mode).release(upto=80)
+    toy.release(upto=95)
+    api.rollback("toy")
+    assert toy.promote("staging").stage is None and aliases()["staging"] == 1
+    assert toy.promote(override="the outage was elsewhere").stage == "prod"
+
+
+def test_a_champion_that_has_fallen_lowers_the_bar_only_on_the_record(toy, monkeypatch):
+    toy.release(upto=100)
+    monkeypatch.setenv("TOY_REMOTE", '{"upto": 80}')
+    assert "--override" in toy.evaluate().gate.reasons[0]
+    monkeypatch.delenv("TOY_REMOTE")
+    assert toy.release(upto=90).stage is None
+    assert toy.serve(upto=100).promote(override="the provider changed its model").reached
+    assert toy.serve(upto=90).promote().stage == "prod"

@@ -236,7 +236,7 @@ def test_a_schema_file_is_part_of_the_identity(tmp_path):
     before = scorer.identity(tmp_path)
     assert score(scorer, {}).value == 0
     (tmp_path / "shape.yaml").write_text("required: [m]")
-    assert scorer.identity(tmp_path) != before
+    assert scorer.identity(tmp_path) == before != JsonSchema(id="m", schema="shape.yaml").identity(tmp_path)
 
 
 KEYS = st.sampled_from(["answer", "contexts", "citations", "evidence", "abstained", "id", "text", "source", "quote"])
