@@ -8,7 +8,7 @@ import dagster as dg
 from eco_eval.evaluation.plan import Plan
 from eco_eval.evaluation.records import Assessment, JudgeStanding, Scorecard, SmokeResult
 from eco_eval.evaluation.steps import Steps
-from eco_eval.reports.tables import Rows, comparison_rows, metric_rows
+from eco_eval.reports.tables import Rows, comparison_rows, filled_columns, metric_rows
 
 Metadata = dict[str, Any]
 SHOWN = 20
@@ -18,6 +18,12 @@ def table(rows: Rows) -> dg.MetadataValue[Any]:
     return (
         dg.MetadataValue.table([dg.TableRecord(dict(row)) for row in rows]) if rows else dg.MetadataValue.text("none")
     )
+
+
+def figures(rows: Rows, outcome: str) -> dg.MetadataValue[Any]:
+    """Dagster wraps a cell at every space and cuts a wide table off, so the outcome stands next to the metric."""
+    columns = dict.fromkeys(["metric", outcome, *filled_columns(rows)])
+    return table([{name: row[name].replace(" ", "\N{NO-BREAK SPACE}") for name in columns} for row in rows])
 
 
 def of_golden_set(plan: Plan) -> Metadata:
@@ -53,7 +59,7 @@ def of_judge(judge: JudgeStanding | None) -> Metadata:
 def of_scorecard(scorecard: Scorecard) -> Metadata:
     measured = {} if scorecard.preview else scorecard.metrics | scorecard.resources
     return {
-        "scores": table(metric_rows(scorecard)),
+        "scores": figures(metric_rows(scorecard), "verdict"),
         **{f"median {name}": metric.median for name, metric in measured.items() if metric.median is not None},
         "flaky cases": len(scorecard.flaky),
         "target errors": scorecard.target_errors,
@@ -68,7 +74,7 @@ def of_comparison(assessment: Assessment) -> Metadata:
     return {
         "verdict": assessment.headline,
         "champion": comparison.baseline,
-        "differences": table(comparison_rows(comparison)),
+        "differences": figures(comparison_rows(comparison), "finding"),
         **{f"change in {name}": found.difference for name, found in comparison.metrics.items()},
         "newly broken": comparison.broken[:SHOWN],
         "removed or edited cases": (comparison.removed + comparison.edited)[:SHOWN],
