@@ -27,7 +27,7 @@ MARKS = {"green": "✓", "yellow": "•", "red": "✗"}
 
 
 def demo(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to lay out the examples.")] = Path(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to lay out the examples.")] = Path(
         "eco-eval-demo"
     ),
     json: Json = False,

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def golden_import(
-    file: Annotated[str, typer.Argument(help="A path or s3:// URL.", show_default=False)],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A path or s3:// URL.", show_default=False)],
     out: Annotated[str, typer.Option(metavar="FILE", help="Where to write the cases.")] = "cases.jsonl",
     mapping: Annotated[
         list[str] | None,

@@ -14,7 +14,7 @@ Id = Annotated[str, typer.Argument(metavar="ID", help="As `golden proposed` list
 
 
 def drift(
-    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="The ecosystem's folder.")] = None,
+    folder: Annotated[Path | None, typer.Argument(metavar="DIR", help="The ecosystem's folder.")] = None,
     day: Day = None,
     reference: Annotated[str | None, typer.Option(metavar="FILE", help="Normal traffic; needs no DIR.")] = None,
     current: Annotated[str | None, typer.Option(metavar="FILE", help="Traffic to hold against --reference.")] = None,

@@ -12,7 +12,7 @@ def up(
     folder: Annotated[
         Path | None,
         typer.Argument(
-            metavar="[DIR]",
+            metavar="DIR",
             help="An ecosystem, or a folder of them. By default ECO_EVAL_ECOSYSTEMS, or else the current folder.",
         ),
     ] = None,
