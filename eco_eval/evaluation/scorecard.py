@@ -15,7 +15,7 @@ from eco_eval.evaluation.summary import summarise
 from eco_eval.evaluation.table import Table, load_table
 from eco_eval.evaluation.verdict import with_verdicts
 from eco_eval.providers.session import Usage
-from eco_eval.stats.rerun import has_changed
+from eco_eval.stats.rerun import has_changed, has_recovered
 
 
 def write_scorecard(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorecard:
@@ -82,7 +82,10 @@ def _changed_in_latest_run(plan: Plan, table: Table) -> str | None:
     if len({calls.wrong_builds > 0 for calls in table.calls}) > 1:
         return "the build that answered"
     split, scorer_of = -table.calls[-1].failed.shape[1], plan.scorer_of
-    series = {"target errors": (-table.failed.astype(float), np.ones(len(table.cases)))} | {
+    failed = table.failed.astype(float)
+    if failed[:, :split].mean() > plan.settings.max_error_rate and has_recovered(failed[:, :split], failed[:, split:]):
+        return "target errors"
+    series = {"target errors": (-failed, np.ones(len(table.cases)))} | {
         name: (-column.values if scorer_of[name].lower_is_better else column.values, column.weights)
         for name, column in table.columns.items()
     }

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from eco_eval.evaluation.records import Comparison, Metric, Scorecard
+from eco_eval.evaluation.records import Comparison, Metric, Scorecard, Slice
 from eco_eval.promotion.ledger import Move
 
 Rows = list[dict[str, str]]
@@ -30,9 +30,13 @@ def slice_rows(scorecard: Scorecard, label: str, metrics: list[str]) -> Rows:
     values = sorted({value for by_value in slices.values() for value in by_value})
     return [
         {label: value, "cases": str(max(by[value].cases for by in slices.values() if value in by))}
-        | {name: f"{by[value].median:.2f} ± {by[value].band:.2f}" if value in by else "" for name, by in slices.items()}
+        | {name: _slice_text(by[value], scorecard.replicates) if value in by else "" for name, by in slices.items()}
         for value in values
     ]
+
+
+def _slice_text(found: Slice, replicates: int) -> str:
+    return f"{found.median:.2f}" + f" ± {found.band:.2f}" * (replicates > 1)
 
 
 def comparison_rows(comparison: Comparison) -> Rows:

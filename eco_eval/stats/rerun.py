@@ -11,6 +11,7 @@ from eco_eval.stats.paired import sign_flip
 # Believing in a gain throws away bad replicates, which is what a lucky retry hopes for: it needs far more evidence.
 ALPHA_WORSE = 0.005
 ALPHA_BETTER = 0.0001
+ALPHA_RECOVERED = 0.01
 
 
 def has_changed(earlier: Array, latest: Array, weights: Array) -> bool:
@@ -27,3 +28,14 @@ def has_changed(earlier: Array, latest: Array, weights: Array) -> bool:
         return min(sign_flip(differences[both] * weights[both])) <= alpha
     spread = sqrt((degrees[0] * old.spread**2 + degrees[1] * new.spread**2) / sum(degrees))
     return abs(shift) > NormalDist().inv_cdf(1 - alpha) * spread * sqrt(1 / len(old.scores) + 1 / len(new.scores))
+
+
+def has_recovered(earlier: Array, latest: Array) -> bool:
+    """Whether fewer calls fail (a 1 in the matrices) than chance explains.
+
+    It counts calls, since an outage also widens the replicates' spread, and would hide in it.
+    """
+    from scipy.special import bdtr
+
+    failures, share = int(earlier.sum() + latest.sum()), latest.size / (earlier.size + latest.size)
+    return bool(bdtr(int(latest.sum()), failures, share) <= ALPHA_RECOVERED)

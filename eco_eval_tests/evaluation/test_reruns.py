@@ -108,3 +108,15 @@ def test_one_lucky_replicate_does_not_replace_those_that_agreed(toy, monkeypatch
     toy.evaluate()
     monkeypatch.setenv("TOY_REMOTE", '{"upto": 100}')
     assert not toy.evaluate().gate.allow_deploy
+
+
+@pytest.mark.parametrize(
+    ("outage", "replicates"), [("context.replicate > 0", 3), ("(3 * n + context.replicate) % 7 == 0", 3), ("0", 6)]
+)
+def test_a_clean_run_after_an_outage_is_measured(toy, monkeypatch, outage, replicates):
+    app = APP.replace('n < serving.get("crashes", 0)', 'eval(os.environ["OUTAGE"])')
+    monkeypatch.setenv("OUTAGE", outage)
+    toy.write("app.py", app).set_cases(cases(20)).evaluate()
+    monkeypatch.setenv("OUTAGE", "0")
+    found = toy.evaluate()
+    assert (found.gate.decision, found.scorecard.replicates) == ("pass", replicates)

@@ -7,6 +7,7 @@ from eco_eval.stats.intervals import Mean, share_interval, wilson
 from eco_eval.stats.multiple import holm
 from eco_eval.stats.noise import replicates_of
 from eco_eval.stats.paired import paired_test, sign_flip
+from eco_eval.stats.rerun import has_recovered
 
 
 def column(*runs):
@@ -68,3 +69,9 @@ def test_the_band_takes_the_larger_of_two_spreads():
 
 def test_holm_steps_down():
     assert holm({"a": 0.01, "b": 0.04, "c": 0.03}) == approx({"a": 0.03, "b": 0.06, "c": 0.06})
+
+
+@pytest.mark.parametrize(("before", "after", "recovered"), [(7, 0, True), (6, 0, False), (9, 3, False), (40, 3, True)])
+def test_a_few_errors_less_are_no_recovery(before, after, recovered):
+    earlier, latest = ((np.arange(60) < failures).astype(float).reshape(20, 3) for failures in (before, after))
+    assert has_recovered(earlier, latest) == recovered
