@@ -13,7 +13,8 @@ LONGEST_REASON = 300
 
 def explain_misses(plan: Plan, archive: Archive, run: Run, table: Table, scores: list[StoredScores]) -> list[str]:
     """Each metric's first miss in the latest run, with its scorer's reason. Target errors are told apart."""
-    table, told = table.latest_run(), []
+    table = table.latest_run()
+    told: list[str] = []
     for stored in scores:
         for position, name in enumerate(stored.metrics):
             missed = np.argwhere(misses_mark(plan, name, table.columns[name].values) & ~table.failed)
