@@ -9,7 +9,7 @@ import msgspec
 from eco_eval.evaluation.plan import Plan
 from eco_eval.evaluation.records import Assessment, Comparison, Scorecard
 from eco_eval.promotion.ledger import STAGES, Stage
-from eco_eval.stats.paired import RULE_OF_THREE
+from eco_eval.stats import RULE_OF_THREE
 
 LEAST_FAITHFULNESS: dict[Stage, float] = {"staging": 0.5, "prod": 0.65}
 ABOUT_THE_CHAMPION = ("regression", "no_comparison", "withdrawn")

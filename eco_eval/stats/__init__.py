@@ -2,3 +2,5 @@
 
 ALPHA = 0.05
 """How often a one-sided test may be wrong."""
+RULE_OF_THREE = 3
+"""With no difference in n cases, up to 3/n of all cases may still differ."""

@@ -5,7 +5,7 @@ from math import ceil, erfc, hypot, log2, sqrt
 
 import numpy as np
 
-from eco_eval.stats import ALPHA
+from eco_eval.stats import ALPHA, RULE_OF_THREE
 from eco_eval.stats.intervals import Clusters, Mean
 from eco_eval.stats.noise import DIGITS, Array, case_means, replicates_of
 
@@ -13,8 +13,6 @@ Z_ALPHA, Z_POWER = 1.645, 0.842
 # Divisible by the usual replicate counts, so that pass-or-fail differences land on the grid exactly.
 GRID = 360
 MOST_EXACT_STEPS = 2e7
-RULE_OF_THREE = 3
-"""With no difference in n cases, up to 3/n of all cases may still differ."""
 
 
 @dataclass(frozen=True)
