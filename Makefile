@@ -9,6 +9,7 @@ install: $(INSTALLED)
 $(INSTALLED): pyproject.toml uv.lock
 	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet uv; }
 	$(BIN)/uv sync --frozen --inexact --compile-bytecode
+	$(BIN)/python -m compileall -q -x examples eco_eval
 	touch $@
 
 demo: install
