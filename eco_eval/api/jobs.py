@@ -11,8 +11,9 @@ from dagster._core.errors import DagsterAssetCheckFailedError
 from eco_eval.defs import naming
 from eco_eval.defs.dispatch import evaluate_on_workers
 from eco_eval.defs.executor import on_workers
-from eco_eval.defs.instance import attended, open_instance
+from eco_eval.defs.instance import attended, dagster_home, open_instance
 from eco_eval.defs.resources import RESOURCES, Plans
+from eco_eval.defs.sqlite_events import databases_held_open
 from eco_eval.evaluation.plan import Plan
 from eco_eval.spec.ecosystem import Ecosystem
 
@@ -32,7 +33,7 @@ def execute(
     Tags whose value is None are left out. `plan` spares the job compiling it again.
     """
     resources = RESOURCES | {"eco_plans": Plans(plan) if plan else Plans()}
-    with warnings.catch_warnings(), open_instance() as instance:
+    with warnings.catch_warnings(), databases_held_open(dagster_home()), open_instance() as instance:
         for category in (dg.BetaWarning, dg.PreviewWarning):
             warnings.simplefilter("ignore", category)
         definitions = dg.Definitions.merge(define(ecosystem), dg.Definitions(resources=resources))

@@ -76,7 +76,7 @@ def _options(
 
 def main() -> None:
     # Importing Dagster and reading a large golden set make many objects and almost no garbage.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     if set(HELP) & set(sys.argv) or len(sys.argv) == 1:
         app()
     with stdout_reserved(), listening(show_progress), _new_home_announced():
