@@ -7,7 +7,7 @@ from typing import Any
 
 from eco_eval.providers.billing import bill, guess_tokens
 from eco_eval.providers.clients import Client, Message, Reply, open_client
-from eco_eval.providers.failures import Rejected
+from eco_eval.providers.failures import ABOUT_THE_SCHEMA, Rejected
 from eco_eval.providers.pacer import Pacer
 from eco_eval.providers.session import Role, Session
 from eco_eval.spec.models import ModelConfig
@@ -62,7 +62,8 @@ class Chat:
                 reply, latency = self.pacer.call(partial(self._send, messages, settings))
                 break
             except Rejected as rejection:
-                if not (suspect := _suspect(settings, str(rejection))) or suspect in refused:
+                sent_schema = bool(schema) and "json_schema" not in refused
+                if not (suspect := _suspect(settings, sent_schema, str(rejection))):
                     raise
                 refused |= {suspect}
         # Only now is it known that the settings were at fault, and not this one prompt.
@@ -99,9 +100,12 @@ def _settings(wanted: dict[str, Any], schema: dict[str, Any] | None, refused: fr
     return {name: value for name, value in wanted.items() if value is not None and name not in refused}
 
 
-def _suspect(settings: dict[str, Any], complaint: str) -> str | None:
+def _suspect(settings: dict[str, Any], sent_schema: bool, complaint: str) -> str | None:
+    # First, since a complaint may go on to quote the whole request, and a judge must keep its temperature.
+    if sent_schema and ABOUT_THE_SCHEMA.search(complaint):
+        return "json_schema"
     for name, pattern in COMPLAINTS.items():
         if name in settings and re.search(pattern, complaint, re.IGNORECASE):
             return name
     # Servers refuse a schema in too many wordings to list.
-    return "json_schema" if "response_format" in settings else None
+    return "json_schema" if sent_schema else None

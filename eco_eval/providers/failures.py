@@ -21,6 +21,7 @@ ADVICE = {
     **dict.fromkeys((301, 302, 307, 308), "Redirects are not followed: write the final URL in base_url."),
 }
 """Statuses with which a model's provider will refuse every call."""
+ABOUT_THE_SCHEMA = re.compile(r"response_format|json_schema")
 TOO_LONG = re.compile(
     r"context[ _](length|size|window)|(prompt|input) is too long|too many (input )?tokens|reduce the length", re.I
 )
@@ -88,7 +89,8 @@ def status_failure(
         return CannotMeasure(f"{where} replied {message}\n{ADVICE[402]}")
     if status in advice:
         return CannotMeasure(f"{where} replied {message}\n{advice[status]}")
-    if status in passing:
+    # llama.cpp's servers refuse a reply schema with a 500.
+    if status in passing and not (status == 500 and ABOUT_THE_SCHEMA.search(body)):
         return (Throttled if status == 429 else Transient)(message, _retry_after(headers))
     return TooLong(message) if status == 413 or TOO_LONG.search(body) else Rejected(message)
 

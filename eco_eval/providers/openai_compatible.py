@@ -7,6 +7,7 @@ import httpx2
 import msgspec
 import openai
 
+from eco_eval.errors import BadInput
 from eco_eval.providers.billing import bill
 from eco_eval.providers.clients import Message, Reply
 from eco_eval.providers.failures import Dropped, TimedOut, Transient, Unreachable, excerpt, status_failure
@@ -68,7 +69,9 @@ class OpenAiClient:
     def __init__(self, config: ModelConfig, session: Session) -> None:
         self._config = config
         self._timeout = session.timeout
-        key = config.api_key()
+        if (key := config.api_key()) and not (key.isascii() and key.isprintable()):
+            variable = config.api_key_env or "OPENAI_API_KEY"
+            raise BadInput(f"{variable} holds a line break, or a character that no key has. Copy the key again.")
         pool = httpx2.Limits(max_connections=None, max_keepalive_connections=session.concurrency)
         self._sdk = openai.OpenAI(
             api_key=key or "none",

@@ -44,6 +44,14 @@ def test_refused_settings_are_dropped_remembered_and_noted(llm, chat, session):
     assert "fake-judge refused temperature, so it was left out." in session.meter.usage["judge"].notes
 
 
+@pytest.mark.parametrize("status", [400, 422, 500])
+def test_a_refused_schema_is_all_that_is_dropped(llm, chat, status):
+    model, complaint = chat(temperature=0, max_tokens=50), "No response_format here, only temperature and max_tokens."
+    llm.reply = lambda body: error(status, complaint) if "response_format" in body else "ok"
+    assert model.complete(HELLO, schema={"type": "object"}).text == "ok"
+    assert llm.chats[1:] == [{"model": "fake-judge", "messages": HELLO, "temperature": 0, "max_tokens": 50}]
+
+
 def test_one_refused_prompt_costs_no_setting(llm, chat):
     model = chat()
     llm.reply = lambda _: error(400, "content filter")
@@ -117,6 +125,13 @@ def test_openais_key_goes_only_where_it_belongs(llm, chat, monkeypatch):
     keys = [request.headers["Authorization"] for request in llm.requests]
     assert keys == [None, "Bearer gsk-for-groq", "Bearer sk-for-openai"]
     assert "org-private" not in str(llm.requests[0].headers)
+
+
+@pytest.mark.parametrize("key", ["sk-pasted\u200b", "sk-in-two\nlines"])
+def test_a_key_that_cannot_be_sent_is_refused_by_its_variable(chat, monkeypatch, key):
+    monkeypatch.setenv("GROQ_API_KEY", key)
+    with pytest.raises(BadInput, match="GROQ_API_KEY holds"):
+        chat(api_key_env="GROQ_API_KEY")
 
 
 def test_a_budget_needs_a_price(chat, session):
