@@ -60,7 +60,7 @@ def view_case(dossier: Dossier, name: str) -> CaseView | None:
     if not (dossier.results and (result := dossier.results.find(name))):
         return None
     fields, earlier = conventional_fields(dossier.plan.scorers), dossier.baseline and dossier.baseline.find(name)
-    change = next((group for group in ("broken", "fixed") if name in dossier.groups.get(group, ())), None)
+    change = dossier.changes.get(name)
     # The first on each side shows the change: a miss beside a pass, or for a fixed case the other way round.
     fixed = change == "fixed"
     replies = sorted(_replies(dossier.plan, fields, result), key=lambda reply: reply.failed == fixed)

@@ -81,6 +81,11 @@ class Dossier:
         return groups
 
     @cached_property
+    def changes(self) -> dict[str, str]:
+        """`broken` or `fixed`, for each case that is."""
+        return {name: group for group in ("broken", "fixed") for name in self.groups.get(group, ())}
+
+    @cached_property
     def trend(self) -> list[Scorecard]:
         """The latest full evaluation of each recent candidate, oldest first, without its cases."""
         latest: dict[str, Scorecard] = {}

@@ -24,7 +24,6 @@ def _rows(dossier: Dossier) -> Iterator[list[object]]:
     results = dossier.results
     metrics = [name for stored in results.scorecard.scores for name in stored.metrics] if results else []
     labels = list(dict.fromkeys(label for case in results.cases for label in case.labels)) if results else []
-    changes = {name: group for group in ("broken", "fixed") for name in dossier.groups.get(group, ())}
     yield [
         *("case", "replicate", "missed", "change"),
         *(f"labels.{label}" for label in labels),
@@ -40,7 +39,7 @@ def _rows(dossier: Dossier) -> Iterator[list[object]]:
         ]
         for number, attempt in enumerate(result.attempts, 1):
             missed = attempt.error is not None or bool(missed_metrics(dossier.plan, attempt.scores))
-            row: list[object] = [case.name, number, int(missed), changes.get(case.name), *about]
+            row: list[object] = [case.name, number, int(missed), dossier.changes.get(case.name), *about]
             row += [as_text(attempt.output), attempt.error, attempt.latency, attempt.cost]
             for score in map(attempt.scores.__getitem__, metrics):
                 row += [score.value, score.reason if score.error is None else f"error: {score.error}"]

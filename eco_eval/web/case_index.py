@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class CaseIndex:
-    """Two with the same `key` hold the same cases."""
+    """Two with the same `key` hold the same cases, in the same order."""
 
     key: Hashable
     cases: Sequence[Case] = field(compare=False)
@@ -67,7 +67,7 @@ class Page(Generic[T]):
 
 
 def golden_index(golden: GoldenSet) -> CaseIndex:
-    return _kept(CaseIndex(golden.version, golden.cases))
+    return _kept(CaseIndex((golden.version, *(case.name for case in golden.cases)), golden.cases))
 
 
 def evaluated_index(dossier: Dossier) -> CaseIndex:

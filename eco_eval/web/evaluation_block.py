@@ -108,9 +108,10 @@ def _unusable_metrics(plan: Plan, old: Ecosystem) -> Iterator[str]:
 
 
 def _reaching_key(metric: dict[str, Any]) -> str | None:
-    if "python" in metric:
-        return "python"
-    if isinstance(metric.get("schema"), str):
-        return "schema"
+    match metric:
+        case {"python": _}:
+            return "python"
+        case {"schema": str() | {"file": _}}:
+            return "schema"
     # A scorer that does not exist is left for the compiler, which suggests one that does.
     return "scorer" if str(metric.get("scorer")) in SCORERS.keys() - set(FREE_SCORERS) else None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 import msgspec
 from fastapi import Request
@@ -47,13 +48,21 @@ def answer_failure(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return failure_response(request, error.status_code, error.detail, _allowed(request) or error.headers)
     if isinstance(error, RequestValidationError):
-        # The value is never quoted: it may be a key pasted in by mistake.
-        faults = [(".".join(map(str, fault["loc"][1:])) or "body", fault["msg"]) for fault in error.errors()]
+        faults = [_field_and_problem(fault) for fault in error.errors()]
         detail = "\n".join(f"{field}: {problem}" for field, problem in faults)
         return failure_response(request, 422, detail, fields=[field for field, _ in faults])
     status = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 500)
     detail = str(error) if status != 500 else f"An unexpected {type(error).__name__}. The server's log has the details."
     return failure_response(request, status, detail, fields=[*dict.fromkeys(_FIELD_OF_FAULT.findall(detail))])
+
+
+def _field_and_problem(fault: Mapping[str, Any]) -> tuple[str, str]:
+    """The value is never quoted: it may be a key pasted in by mistake."""
+    if fault["type"] == "json_invalid":
+        return "body", f"not valid JSON, at character {fault['loc'][-1]}."
+    if isinstance(fault.get("input"), bytes):
+        return "body", "send it as JSON, with the header `Content-Type: application/json`."
+    return ".".join(map(str, fault["loc"][1:])) or "body", fault["msg"]
 
 
 def _allowed(request: Request) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """The ecosystems that the web app serves. Nothing here loads users' code, or remembers a verdict."""
 
 import hashlib
+import re
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
@@ -18,15 +19,18 @@ from eco_eval.evaluation.plan import Plan
 from eco_eval.evaluation.records import Assessment
 from eco_eval.files.location import read_location
 from eco_eval.files.rows import MAX_FILE_BYTES
+from eco_eval.files.text import read_text
 from eco_eval.golden.case import GoldenSet
 from eco_eval.golden.read import parse_golden_set
 from eco_eval.reports.html import templates
-from eco_eval.spec.ecosystem import Ecosystem, find_ecosystems
+from eco_eval.spec.ecosystem import CONFIG_FILE, MAX_CONFIG_BYTES, Ecosystem, find_ecosystems
+from eco_eval.spec.options import NAME
 from eco_eval.store import open_store
 from eco_eval.web.dagster_client import DagsterClient
 
 MLFLOW_TURN = threading.Lock()
 """MLflow's state is global, so threads take turns with it."""
+_NAME_LINE = re.compile(r"""^name: +["']?([^\s"']+)""", re.MULTILINE)
 
 
 class Workspace:
@@ -38,16 +42,21 @@ class Workspace:
         self._parsed: dict[str, tuple[object, GoldenSet]] = {}
 
     def ecosystems(self) -> list[tuple[str, Ecosystem | BadInput]]:
-        """By id: its name, or its folder's when the config cannot be read."""
-        found = find_ecosystems(self.root).items()
-        return [(folder.name if isinstance(each, BadInput) else each.name, each) for folder, each in found]
+        """By id, which is its name. A malformed one whose name is unreadable or taken goes by its folder's."""
+        found = find_ecosystems(self.root)
+        taken = {each.name for each in found.values() if isinstance(each, Ecosystem)}
+        return [
+            (each.name if isinstance(each, Ecosystem) else _id_of_malformed(folder, taken), each)
+            for folder, each in found.items()
+        ]
 
     def find(self, id: str) -> Ecosystem | BadInput:
         """An id is only ever looked up among those found, so it never becomes a path."""
         matches = [each for name, each in self.ecosystems() if name == id]
         if not matches:
             raise HTTPException(404, f"There is no ecosystem {id!r} in {self.root}.")
-        return min(matches, key=lambda each: isinstance(each, BadInput))
+        # A copy that kept the name must not say yes for the folder that has it.
+        return max(matches, key=lambda each: isinstance(each, BadInput))
 
     def plan(self, ecosystem: Ecosystem) -> Plan:
         return compile_plan(ecosystem, verify=False, read=self._read_cases)
@@ -76,6 +85,15 @@ class Workspace:
         if not known or known[0] != state:
             known = self._parsed[location] = state, parse_golden_set(content, location, types)
         return known[1]
+
+
+def _id_of_malformed(folder: Path, taken: set[str]) -> str:
+    """Its releases are kept under its name, and a rollback must still find them."""
+    with suppress(BadInput):
+        written = _NAME_LINE.search(read_text(folder / CONFIG_FILE, MAX_CONFIG_BYTES))
+        if written and re.match(NAME, written[1]) and written[1] not in taken:
+            return written[1]
+    return folder.name
 
 
 def _workspace(request: Request) -> Workspace:

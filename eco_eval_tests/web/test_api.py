@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 
 import msgspec
 import pytest
@@ -70,6 +71,21 @@ def test_rollback_and_an_alias_moved_by_hand(toy, registry, client):
     assert client.get(f"{TOY}/history").json()["stages"]["prod"] == 1
 
 
+def test_a_copy_that_kept_the_name_says_no_yes_for_the_original(toy, client):
+    toy.configure("evaluation", gate="off")
+    shutil.copytree(toy.folder, toy.folder.with_name("backup"))
+    toy.configure("evaluation", gate="block")
+    response = client.get(f"{TOY}/deploy-check")
+    assert response.status_code == 422 and "has this name too" in response.json()["detail"]
+
+
+def test_a_malformed_ecosystem_keeps_its_name_in_any_folder(toy, client):
+    toy.write("ecosystem.yaml", "name: toy\ntarget: [").folder.rename(toy.folder.with_name("my app"))
+    assert [each["id"] for each in client.get("/api/ecosystems").json()] == ["toy"]
+    assert client.get(f"{TOY}/deploy-check").status_code == 422
+    assert client.get(f"{TOY}/history").json()["name"] == "toy"
+
+
 def test_a_candidate_that_nobody_reviewed_is_not_promoted(toy, client):
     response = client.post(f"{TOY}/promote", json={"candidate": "v1-000000000000"})
     assert response.status_code == 409 and "current candidate is now" in response.json()["reasons"][0]
@@ -138,6 +154,12 @@ def test_golden_edits_apply_once_and_a_stale_one_conflicts(toy, client):
         response = client.patch(f"{TOY}/golden", json={"base_version": golden.version} | change)
         assert response.status_code == 422 and message in response.json()["detail"]
     assert (toy.folder / "cases.jsonl").read_bytes() == content
+
+
+def test_cases_are_listed_in_the_files_present_order(toy, client):
+    for rows in (cases(3), cases(3)[::-1]):
+        toy.set_cases(rows)
+        assert client.get(f"{TOY}/golden").json()["cases"] == rows
 
 
 def test_uploads(toy, client):
@@ -236,6 +258,7 @@ def test_a_malformed_or_reaching_block_is_refused_by_field(toy, save):
         ("judge.embeddings", {"judge": judge | {"embeddings": {"model": "any"}}}),
         ("metrics.2.python", {"metrics": [*acc, {"id": "new", "python": "app:other"}]}),
         ("metrics.2.schema", {"metrics": [*acc, {"scorer": "json_schema", "schema": "schema.json"}]}),
+        ("metrics.2.schema", {"metrics": [*acc, {"scorer": "json_schema", "schema": {"file": "schema.json"}}]}),
         ("run_mode", {"run_mode": "${OTHER_KEY}"}),
     ]:
         response = save(**change)

@@ -80,6 +80,15 @@ def test_bodies_have_a_limit_and_are_strict_json(client, monkeypatch):
         assert client.patch(url, content=body, headers=as_json).status_code == 422
 
 
+@pytest.mark.parametrize(
+    ("body", "kind", "advice"),
+    [("{}", "application/x-www-form-urlencoded", "Content-Type"), ("{", "application/json", "not valid JSON")],
+)
+def test_a_body_that_is_not_json_is_told_so(client, body, kind, advice):
+    problem = client.post("/api/ecosystems/toy/runs/_eval/launch", content=body, headers={"Content-Type": kind}).json()
+    assert advice in problem["detail"] and problem["fields"] == ["body"]
+
+
 @pytest.fixture
 def busy_port():
     with socket.create_server(("127.0.0.1", 0)) as busy:

@@ -55,7 +55,6 @@ def cases(
         dossier=dossier,
         show=show,
         counts={group: len(members) for group, members in groups.items()},
-        changes={name: group for group in ("broken", "fixed") for name in dossier.groups.get(group, ())},
         labels=evaluated_index(dossier).labels,
         fields=conventional_fields(plan.scorers),
         listed=listed,
