@@ -13,11 +13,9 @@ from eco_eval.monitoring import proposals
 from eco_eval.monitoring.history import History
 from eco_eval.monitoring.records import Accepted, DriftReport, OnlineReport, Proposal, ProposalStatus
 from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
-from eco_eval.spec.monitoring import MonitoringConfig, TrafficFields
+from eco_eval.spec.monitoring import EARLIEST_DAY, LATEST_DAY, MonitoringConfig, TrafficFields
 from eco_eval.spec.validation import suggest
 from eco_eval.store import open_store
-
-EARLIEST_DAY, LATEST_DAY = date(1973, 1, 1), date(2200, 1, 1)
 
 
 def drift(folder: str | Path, *, day: date | str | None = None, reset_reference: bool = False) -> DriftReport:

@@ -10,10 +10,12 @@ _DATE_OR_AMOUNT = (
     r"(?<![\d.+-])(?:(?:19|20)\d\d([-./])\d\d?\1\d\d?|\d\d?([-./])\d\d?\2(?:19|20)\d\d|(?:19|20)\d\d-(?:19|20)\d\d"
     r"|\d{1,3}(?:\.\d{3})*,\d\d|\d+\.\d\d)(?![-./]?\d)|[$€£¥]\s?\d[\d.,]*+"
 )
-_DIGITS = r"(?P<digits>[+(]{0,2}\d(?:[-\s.‐‑–/()]{0,3}+\d)*+)"
+_DIGITS = r"(?P<digits>[+(]{0,2}\d(?:[-\s.‐‑‒–—−－ー·/()（）\u200b]{0,3}+\d)*+)"
 _NUMBER = re.compile(f"{_DATE_OR_AMOUNT}|{_DIGITS}")
 FEWEST_PHONE_DIGITS = 7
 FEWEST_CARD_DIGITS = 13
+LARGEST_AMOUNT = 10**9 - 1
+"""A whole number above this may be a phone or a card that was logged without quotes."""
 
 
 def mask(text: str) -> str:
@@ -22,12 +24,13 @@ def mask(text: str) -> str:
 
 
 def mask_within(value: Any) -> Any:
-    """Every text inside a JSON value."""
+    """Every text and long number inside a JSON value."""
     if isinstance(value, dict):
         return {key: mask_within(item) for key, item in value.items()}
     if isinstance(value, list):
         return [mask_within(item) for item in value]
-    return mask(value) if isinstance(value, str) else value
+    may_be_personal = isinstance(value, str) or (isinstance(value, int) and value > LARGEST_AMOUNT)
+    return mask(str(value)) if may_be_personal else value
 
 
 def _masked_number(match: re.Match[str]) -> str:

@@ -56,6 +56,13 @@ class MonitorResult(msgspec.Struct):
     def label(self) -> str:
         return f"{self.monitor} ({self.language})" if self.language else self.monitor
 
+    @property
+    def failed(self) -> bool:
+        return self.status in ("drift", "insufficient_data")
+
+    def __str__(self) -> str:
+        return f"{self.label}: {self.detail}"
+
 
 class Example(msgspec.Struct):
     query: str

@@ -10,6 +10,8 @@ from pydantic import Field, field_validator, model_validator
 from eco_eval.spec.models import ModelConfig
 from eco_eval.spec.options import Options, Share, VariableName
 
+EARLIEST_DAY, LATEST_DAY = date(1973, 1, 1), date(2200, 1, 1)
+"""Dates outside these are what programs write for no date, such as 1970-01-01 and 9999-12-31."""
 _CRON_RANGES = ((0, 59), (0, 23), (1, 31), (1, 12), (0, 7))
 _CRON_PART = re.compile(r"(?:\*|(\d+|[a-z]{3})(?:-(\d+|[a-z]{3}))?)(?:/[1-9]\d*)?", re.IGNORECASE)
 _LIMIT = re.compile(r"(.+)_(below|above)")

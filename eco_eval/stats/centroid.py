@@ -45,9 +45,12 @@ def _evened(rows: Array) -> Array:
     Both sides are treated as one, so this favours neither.
     """
     rows = rows - rows.mean(0, dtype=float).astype(rows.dtype)
+    count, width = rows.shape
+    if count < width:  # the same rows, in the fewer directions that they span: the work below is cubic in those
+        rows = np.transpose(np.linalg.qr(rows.T, mode="r"))
     variances, directions = np.linalg.eigh((rows.T @ rows).astype(float))
     # The fewer the rows, the less is known of the variances.
-    ridge = RIDGE * variances.mean() * (1 + 4 * rows.shape[1] / len(rows))
+    ridge = RIDGE * variances.sum() / width * (1 + 4 * width / count)
     rows = rows @ (directions / np.sqrt(variances + ridge)).astype(rows.dtype)
     rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
     return rows - rows.mean(0, dtype=float).astype(rows.dtype)

@@ -60,7 +60,7 @@ def shift_p_value(reference: Days, window: Days, covariance: Array) -> float:
     weights = (np.append(spectrum[:free], 0) - spectrum.sum() / free) * sampling
     repeats = np.append(np.ones(len(weights) - 1), free - len(weights) + 1)
     # Part of the shift is noise. Lean towards where rows vary, as days do, and lengthen it for what noise remains.
-    along = covariance @ covariance @ shift
+    along = covariance @ (covariance @ shift)
     along /= max(float(np.linalg.norm(along)), 1e-300) * (sqrt(max(excess / squared, 0.25)) if len(shift) > 1 else 1)
     p_values = []
     for variance, directions in [(0, 1), *_spreads(reference, covariance, spectrum, along)]:

@@ -12,8 +12,9 @@ from eco_eval import api
 from eco_eval.defs.build import build_definitions
 from eco_eval.defs.instance import open_instance
 from eco_eval.errors import BadInput
-from eco_eval.monitoring.drift.check import check_day
+from eco_eval.monitoring.drift.check import check_day, default_day
 from eco_eval.monitoring.history import History
+from eco_eval.monitoring.traffic.catalogue import traffic_of
 from eco_eval.reports.monitoring_plots import monitor_trends
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval_tests.daemon import running_daemon, wait_for
@@ -105,6 +106,16 @@ def test_a_day_that_is_largely_unreadable_is_not_ok(shop, check):
     assert report.status == "insufficient_data" and "50% of the window" in report.reasons[0]
 
 
+def test_files_that_lost_the_query_count_against_their_own_day(shop, check, store):
+    folder = shop()
+    write(folder / "traffic/afternoon.jsonl", records(5, without=["query"]) + records(6, 1, query=""))
+    assert check(folder, 4, records(4)).status == "ok"
+    (traffic := traffic_of(load_ecosystem(folder), store)).refresh()
+    assert default_day(traffic, History(store, "shop")) == day(5)
+    assert "No readable traffic" in check(folder, 5).reasons[0]
+    assert "50% of the window's records are unreadable" in check(folder, 5, records(5)).reasons[0]
+
+
 def test_the_reference_is_embedded_once_for_each_model(shop, check, serve):  # noqa: F811
     def embed(request):
         vectors = [[1, len(text) % 5, request.json["model"] == "b"] for text in request.json["input"]]
@@ -137,6 +148,13 @@ def test_a_failed_call_is_noted_and_made_again_and_the_url_stays_secret(shop, ch
     assert check(folder, 4).notes[-1] == "The webhook was called."
     assert "&lt;!channel&gt;" in webhook.requests[-1].json["text"]
     assert not any(b"secret-path" in store.read(key) for key in store.keys(""))
+
+
+@pytest.mark.parametrize(("value", "note"), [("", "SHOP_HOOK is not set"), ("hooks.example", "not hold an http")])
+def test_a_webhook_that_could_not_be_called_is_noted_before_any_incident(shop, check, monkeypatch, value, note):
+    monkeypatch.setenv("SHOP_HOOK", value)
+    report = check(shop(webhook_env="SHOP_HOOK"), 4, records(4))
+    assert report.status == "ok" and note in report.notes[-1]
 
 
 def test_traffic_that_cannot_be_reached_raises_the_alarm(shop, webhook, serve, monkeypatch):  # noqa: F811

@@ -169,3 +169,38 @@ def test_the_command_keeps_the_contract(tmp_path):
     assert all({"monitor", "language", "statistic", "p_value", "tripped"} <= each.keys() for each in report["monitors"])
     assert [(each["language"], len(each["bins"])) for each in report["monitors"] if each["tripped"]] == [("es", 5)]
     assert eco_eval("drift", "--reference", before).returncode == 2
+
+
+def test_a_language_that_was_rare_and_surged_is_held_against_all(against):
+    reference = records(1, 600) + records(3, 3, languages=["fr"])
+    assert tripped(against(records(2, languages=["en", "fr"], drop="fr"), reference)) == ["retrieval_score_psi (fr)"]
+
+
+def test_a_rare_language_that_a_small_reference_missed_is_no_alarm(against):
+    window = records(2, 800) + records(3, 24, languages=["fr"], drop="fr")
+    assert against(window, records(1, 50)).status == "ok"
+
+
+def test_a_field_that_only_the_window_has_is_noted(against):
+    report = against(records(2), records(1, without=["feedback"]))
+    assert report.status == "ok" and "the reference has no feedback" in report.notes[0]
+
+
+@pytest.mark.parametrize("nothing", [float("nan"), "NULL", "-"])
+def test_a_placeholder_for_an_id_makes_no_repeats(against, nothing):
+    assert against(records(2, id=nothing)).window.rows == 200
+
+
+def test_a_placeholder_for_a_timestamp_is_unreadable(against):
+    strays = [records(3, 1, timestamp=f"{day}T00:00:00Z")[0] for day in ("0001-01-01", "1970-01-01", "9999-12-31")]
+    window = against(records(2) + strays).window
+    assert (window.rows, window.unreadable, window.first) == (200, 3, window.last)
+
+
+def test_a_tied_score_saved_in_single_precision_has_not_moved(against):
+    assert against(records(2, confidence=0.699999988079071), records(1, confidence=0.7)).status == "ok"
+
+
+def test_a_number_that_no_float_holds_spoils_its_record_alone(against):
+    huge = records(3, 1, without=["retrieval_score"], contexts=[{"text": "a", "score": 10**400}])
+    assert against(records(2) + huge).window.unreadable == 1

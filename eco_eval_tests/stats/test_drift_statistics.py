@@ -73,3 +73,10 @@ def test_a_day_like_the_references_own_weekends_is_no_news():
     assert on_one_day(rate_change, reference, weekend, True).p_value < 1e-9
     assert rate_change(reference, weekend, days, np.zeros(2000), True).p_value > 0.05
     assert rate_change(reference, outage, days, np.zeros(2000), True).p_value < 1e-4
+
+
+def test_few_rows_of_a_wide_embedding_are_tested_in_the_directions_that_they_span(monkeypatch):
+    sizes, eigh = [], np.linalg.eigh
+    monkeypatch.setattr(np.linalg, "eigh", lambda matrix: sizes.append(len(matrix)) or eigh(matrix))
+    rows = np.random.default_rng(0).normal(size=(120, 3072)) / 3072**0.5
+    assert centroid_shift(rows[:60], rows[60:], np.zeros(60), np.ones(60)).p_value > 0.01 and sizes == [120]

@@ -48,13 +48,13 @@ def checks(report: DriftReport, monitors: Sequence[str]) -> list[dg.AssetCheckRe
     found, severities = [], dg.AssetCheckSeverity
     for name in monitors:
         results = [result for result in report.monitors if result.monitor == name]
-        failed = [result for result in results if result.status in ("drift", "insufficient_data")]
+        failed = [result for result in results if result.failed]
         found.append(
             dg.AssetCheckResult(
                 check_name=name,
                 passed=not failed,
                 severity=severities.ERROR if any(result.tripped for result in results) else severities.WARN,
-                description=markdown_text("; ".join(f"{each.label}: {each.detail}" for each in failed or results)),
+                description=markdown_text("; ".join(map(str, failed or results))),
                 metadata={result.label: result.statistic for result in results if result.statistic is not None},
             )
         )

@@ -19,7 +19,15 @@ REASONS_SENT = 8
 def alert(history: History, report: DriftReport, variable: str | None) -> list[str]:
     """An incident lasts from one ok day to the next. Gives notes for the report; a call that fails is made again
     by the incident's next run."""
-    if report.status == "ok" or not (variable and report.day):
+    if not (variable and report.day):
+        return []
+    try:
+        url = check_url(read_secret(variable))
+    except BadInput as error:
+        return [f"No alert can be sent. {error}"]
+    except ValueError:
+        return [f"No alert can be sent. {variable} does not hold an http(s) URL."]
+    if report.status == "ok":
         return []
     store, key = history.store, f"{history.ecosystem}/monitoring/alerts.json"
     with store.lock(f"{history.ecosystem}-alerts"):
@@ -29,7 +37,7 @@ def alert(history: History, report: DriftReport, variable: str | None) -> list[s
         gaps = {UNMEASURED for result in report.monitors if result.status == UNMEASURED or not drifts}
         # Drift in monitors that were all quiet so far is another matter than the one that was announced.
         is_news = any(causes and not causes & told for causes in (drifts, gaps))
-        if is_news and (failure := _post(variable, _message(report))):
+        if is_news and (failure := _post(url, _message(report))):
             return [f"The webhook in {variable} was not called: {failure}"]
         store.save(key, sent | {report.day: sent.get(report.day, set()) | drifts | gaps})
     return ["The webhook was called." if is_news else "The webhook was called earlier in this incident."]
@@ -53,14 +61,12 @@ def _message(report: DriftReport) -> dict[str, object]:
     return {"text": escape("\n".join(lines), quote=False)}
 
 
-def _post(variable: str, message: dict[str, object]) -> str | None:
+def _post(url: str, message: dict[str, object]) -> str | None:
     """What went wrong, without the URL, which is a secret."""
     import httpx2
 
     try:
-        reply = httpx2.post(check_url(read_secret(variable)), json=message, timeout=TIMEOUT)
-    except BadInput as error:
-        return str(error)
+        reply = httpx2.post(url, json=message, timeout=TIMEOUT)
     except (ValueError, httpx2.InvalidURL):
         return "it is not an http(s) URL."
     except httpx2.HTTPError as error:

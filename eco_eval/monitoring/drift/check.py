@@ -41,7 +41,7 @@ def check_day(ecosystem: Ecosystem, store: Store, day: date) -> DriftReport:
 def default_day(traffic: Traffic, history: History) -> date:
     """The newest day that has traffic. But traffic that has stopped must not go on passing: if that day is only the
     reference's, or was checked before today, it is yesterday."""
-    settings, days = traffic.settings, list(traffic.counts())
+    settings, days = traffic.settings, traffic.logged_days()
     today = settings.today()
     newest = max([day for day in days if day <= today] or days or [today - DAY])
     if newest >= today - DAY:
@@ -56,7 +56,7 @@ def check_files(reference: str, current: str, settings: MonitoringConfig) -> Dri
     with TemporaryDirectory() as scratch, Session(Path.cwd()) as session:
         store = open_store(scratch)
         before, after = (_opened(location, settings, store) for location in (reference, current))
-        sides = read_reference(before, before.counts()), read_window(after, after.counts())
+        sides = read_reference(before, before.counts()), read_window(after, after.logged_days())
         report = compare(*sides, settings, Vectoriser(settings.embedder, session, store, "vectors"))
     report.notes += _ignored(before) + _ignored(after)
     return report
@@ -66,7 +66,7 @@ def _measure(ecosystem: Ecosystem, store: Store, traffic: Traffic, day: date) ->
     settings, counts = traffic.settings, traffic.counts()
     if day not in counts:
         newest = f"The newest is of {max(counts)}; `--day` names another day." if counts else "No record was read."
-        reason = f"No traffic on {day} in {traffic.location}. {newest}"
+        reason = f"No {'readable ' * (day in traffic.logged_days())}traffic on {day} in {traffic.location}. {newest}"
         return unmeasured([reason], settings, Span(), traffic.days([day]).span)
     pinned = Reference(store, ecosystem.name, settings)
     reference = pinned.load(traffic, day)

@@ -1,12 +1,10 @@
 """Runs every monitor on a reference and a window, and explains what moved."""
 
-from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from eco_eval.errors import CallFailed, CannotMeasure, StoreError
 from eco_eval.monitoring.drift import monitors
 from eco_eval.monitoring.drift.gaps import find_gaps
-from eco_eval.monitoring.drift.reference import MAX_UNREADABLE_SHARE
 from eco_eval.monitoring.drift.side import Side
 from eco_eval.monitoring.drift.vectors import Embeddings, Vectoriser
 from eco_eval.monitoring.drift.verdict import decide
@@ -16,7 +14,11 @@ from eco_eval.spec.monitoring import MonitoringConfig
 
 
 def compare(reference: Side, window: Side, settings: MonitoringConfig, vectoriser: Vectoriser) -> DriftReport:
-    if shortfalls := [*_shortfalls("reference", reference, settings), *_shortfalls("window", window, settings)]:
+    shortfalls = [
+        *reference.shortfalls("reference", settings.min_rows),
+        *window.shortfalls("window", settings.min_rows),
+    ]
+    if shortfalls:
         return unmeasured(shortfalls, settings, reference.span, window.span)
     results, embeddings = [], None
     for name in settings.monitors.enabled:
@@ -29,8 +31,8 @@ def compare(reference: Side, window: Side, settings: MonitoringConfig, vectorise
         centroid, embeddings = _centroid(reference, window, vectoriser)
         results.insert(0, centroid)
     report = DriftReport(decide(results, settings), results, datetime.now(UTC), reference.span, window.span)
-    failed = (result for result in results if result.status in ("drift", "insufficient_data"))
-    report.reasons = [f"{result.label}: {result.detail}" for result in failed]
+    report.reasons = [str(result) for result in results if result.failed]
+    report.notes = [str(result) for result in results if result.status == "not_applicable" and result.current_rows]
     if report.status != "ok" and not report.reasons:
         report.reasons.append("No monitor that is enabled has enough values to measure.")
     if embeddings:
@@ -53,13 +55,6 @@ def _centroid(reference: Side, window: Side, vectoriser: Vectoriser) -> tuple[Mo
     except (CallFailed, CannotMeasure) as error:
         return MonitorResult(monitors.CENTROID, status="insufficient_data", detail=redact(str(error))), None
     return monitors.centroid_monitor(embeddings), embeddings
-
-
-def _shortfalls(name: str, side: Side, settings: MonitoringConfig) -> Iterator[str]:
-    if side.span.rows < settings.min_rows:
-        yield f"Too little data: the {name} has {side.span}, and the minimum is {settings.min_rows}."
-    if side.unreadable_share > MAX_UNREADABLE_SHARE:
-        yield f"{side.unreadable_share:.0%} of the {name}'s records are unreadable, which is too many."
 
 
 def _explain(report: DriftReport, embeddings: Embeddings, window: Side) -> None:

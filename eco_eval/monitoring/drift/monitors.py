@@ -3,19 +3,23 @@
 from collections.abc import Iterator
 from math import isfinite
 
+import numpy as np
 import pandas as pd
 
 from eco_eval.monitoring.drift.vectors import Embeddings
 from eco_eval.monitoring.records import POOLED, Bin, MonitorResult
 from eco_eval.stats.centroid import centroid_shift
 from eco_eval.stats.psi import psi
-from eco_eval.stats.rates import rate_change
+from eco_eval.stats.rates import fisher_tails, rate_change
 
 CENTROID = "query_centroid"
 SCORES = {"retrieval_score_psi": "retrieval_score", "confidence_psi": "confidence"}
 RATES = {"thumbs_down_rate": "feedback", "refusal_rate": "refused"}
 FEWEST_VALUES = 20
 """A language with fewer on either side is pooled."""
+SURGE_LEVEL = 0.001
+"""A language that is thin in the reference is new when its share has grown at this significance."""
+LARGEST_SCORE = 1e38
 FEWEST_EXPECTED = 15
 VANISHED_BELOW = 0.1
 """A field has vanished when it is in under this share of the records that the reference says should have it."""
@@ -80,7 +84,7 @@ def _by_language(
     for language in sorted(sizes.index[(sizes >= FEWEST_VALUES) & (sizes.index != "")]):
         if known.get(language, 0) >= FEWEST_VALUES:
             before = reference[reference["language"] == language]
-        elif language not in known.index and any(known.index):
+        elif any(known.index) and _surged(language, reference, window):
             before = reference  # a new language should be served as well as the others were
         else:
             continue
@@ -89,6 +93,12 @@ def _by_language(
     before, after = (side[~side["language"].isin(apart)] for side in (reference, window))
     if len(after):
         yield POOLED if apart else None, before, after
+
+
+def _surged(language: str, reference: pd.DataFrame, window: pd.DataFrame) -> bool:
+    before, after = (int((side["language"] == language).sum()) for side in (reference, window))
+    _, p_value = fisher_tails(after, len(window), before + after, len(reference) + len(window))
+    return before < FEWEST_VALUES and p_value < SURGE_LEVEL
 
 
 def _psi_result(name: str, reference: pd.DataFrame, window: pd.DataFrame, bins: int | None) -> MonitorResult:
@@ -100,8 +110,10 @@ def _psi_result(name: str, reference: pd.DataFrame, window: pd.DataFrame, bins: 
         result.detail = f"{len(after)} values against {len(before)}; each side needs {FEWEST_VALUES}"
         return result
     values, days = ([side[column].to_numpy() for side in (before, after)] for column in (field, "day"))
-    found = psi(values[0], values[1], days[0], days[1], bins)
-    edges = [edge if isfinite(edge) else None for edge in found.edges.tolist()]
+    # In single precision, or a tied score would seem to move when one file holds it so and the other does not.
+    old, new = (side.clip(-LARGEST_SCORE, LARGEST_SCORE).astype(np.float32) for side in values)
+    found = psi(old, new, days[0], days[1], bins)
+    edges = [float(str(edge)) if isfinite(edge) else None for edge in found.edges.astype(np.float32)]
     shares = ((counts / counts.sum()).tolist() for counts in (found.reference, found.window))
     result.bins = list(map(Bin, edges[:-1], edges[1:], *shares, found.parts.tolist()))
     result.statistic, result.p_value, result.effect = found.value, found.p_value, found.effect
@@ -116,8 +128,9 @@ def _psi_result(name: str, reference: pd.DataFrame, window: pd.DataFrame, bins: 
 def _unmeasured(name: str, field: str, reference: pd.DataFrame, window: pd.DataFrame) -> MonitorResult | None:
     if reference[field].count():
         return _vanishing(name, field) if _vanished(field, reference, window) else None
-    why = "the reference has no {}; reset it to watch that" if window[field].count() else "the records have no {}"
-    return MonitorResult(name, status="not_applicable", detail=why.format(_shown(field)))
+    rows = int(window[field].count())
+    why = "the reference has no {}; give it newer dates to watch that" if rows else "the records have no {}"
+    return MonitorResult(name, status="not_applicable", current_rows=rows, detail=why.format(_shown(field)))
 
 
 def _vanished(field: str, reference: pd.DataFrame, window: pd.DataFrame) -> bool:

@@ -11,8 +11,6 @@ from eco_eval.spec.monitoring import MonitoringConfig
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
 
-MAX_UNREADABLE_SHARE = 0.2
-
 
 class Reference:
     """Other dates, or another way of reading the files, make another reference."""
@@ -32,7 +30,7 @@ class Reference:
                 return Side(frame, sample, span).without(day)
             days = self.days(traffic)
             side = read_reference(traffic, days)
-            usable = side.span.rows >= self._settings.min_rows and side.unreadable_share <= MAX_UNREADABLE_SHARE
+            usable = not any(side.shortfalls("reference", self._settings.min_rows))
             if usable and (end := self._end(days)) and day > end and any(later > end for later in traffic.counts()):
                 save_frame(self._store, f"{self.prefix}/rows.parquet", side.frame)
                 save_frame(self._store, f"{self.prefix}/sample.parquet", side.sample)

@@ -1,6 +1,6 @@
 """One side of a comparison: the reference, or the window."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import date
 
@@ -13,6 +13,7 @@ from eco_eval.monitoring.records import Span
 from eco_eval.monitoring.traffic.catalogue import Traffic
 
 MAX_REFERENCE_ROWS = 500_000
+MAX_UNREADABLE_SHARE = 0.2
 LONGEST_QUERY = 1000
 REFERENCE_SAMPLES = 3
 """The reference is embedded once, so it can afford a larger sample than a window."""
@@ -27,6 +28,13 @@ class Side:
     """`SAMPLE_COLUMNS` of a stable random sample."""
     span: Span
     unreadable_share: float = 0
+
+    def shortfalls(self, name: str, min_rows: int) -> Iterator[str]:
+        """Why it cannot be compared, if so."""
+        if self.span.rows < min_rows:
+            yield f"Too little data: the {name} has {self.span}, and the minimum is {min_rows}."
+        if self.unreadable_share > MAX_UNREADABLE_SHARE:
+            yield f"{self.unreadable_share:.0%} of the {name}'s records are unreadable, which is too many."
 
     def without(self, day: date) -> "Side":
         frame, sample = (table[table["day"] != day.toordinal()] for table in (self.frame, self.sample))

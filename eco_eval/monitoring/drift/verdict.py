@@ -28,10 +28,6 @@ def decide(results: Sequence[MonitorResult], settings: MonitoringConfig) -> Stat
             result.tripped = (result.effect or 0) >= least
         result.status = "drift" if result.tripped else "ok"
     statuses = {result.status for result in results}
-    return (
-        "drift"
-        if "drift" in statuses
-        else "ok"
-        if tests and "insufficient_data" not in statuses
-        else "insufficient_data"
-    )
+    if "drift" in statuses:
+        return "drift"
+    return "ok" if tests and "insufficient_data" not in statuses else "insufficient_data"

@@ -1,13 +1,10 @@
 """Works through a day's records. A journal keeps what is done, so each is scored once and a stopped run resumes."""
 
-from collections import Counter
-from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from datetime import date
 from itertools import islice
 
 import msgspec
-import numpy as np
 
 from eco_eval.errors import BadInput, CallFailed
 from eco_eval.evaluation.compile import conventional_fields
@@ -15,35 +12,19 @@ from eco_eval.monitoring.history import History
 from eco_eval.monitoring.masking import mask, mask_within
 from eco_eval.monitoring.online.rules import Rules
 from eco_eval.monitoring.online.scoring import RecordScorer, online_scorers
+from eco_eval.monitoring.online.seen import Seen, summarise_day
 from eco_eval.monitoring.proposals import golden_question_ids, propose, question_id
-from eco_eval.monitoring.records import OnlineDay, Proposal, Trend
+from eco_eval.monitoring.records import OnlineDay, Proposal
 from eco_eval.monitoring.traffic.catalogue import traffic_of
 from eco_eval.monitoring.traffic.record import Record
 from eco_eval.progress import track
 from eco_eval.providers.session import Meter, Session
 from eco_eval.scorers.base import Score
 from eco_eval.spec.ecosystem import Ecosystem
-from eco_eval.stats.intervals import Mean, share_interval
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
 
 BATCH = 128
-
-
-class Seen(msgspec.Struct, omit_defaults=True, gc=False):
-    """What is known of one record. A later line of the journal replaces an earlier one."""
-
-    key: int
-    id: str | None = None
-    screened: Score | None = None
-    scores: dict[str, Score] | None = None
-    sampled: bool = False
-    reasons: list[str] = []
-    proposal: Proposal | None = None
-
-    @property
-    def error(self) -> str | None:
-        return next((score.error for score in (self.scores or {}).values() if score.error), None)
 
 
 class Online:
@@ -88,9 +69,9 @@ class Online:
                 updated = self._update(batch, earlier, scorer)
                 changed = [new for new, old in zip(updated, earlier, strict=True) if new != old]
                 append(msgspec.json.Encoder().encode_lines(changed))
-                selected += [each for each in updated if each.sampled or each.reasons or _unscreened(each)]
+                selected += [each for each in updated if each.chosen or each.screening_error]
                 task.advance(len(batch))
-            summary = _summarise(day, found.span.rows, selected)
+            summary = summarise_day(day, found.span.rows, selected)
             summary.unreadable, summary.faults = found.span.unreadable, found.span.faults
             summary.fingerprint = self.fingerprints().get(day, "")
             self.history.save_online(summary)
@@ -124,7 +105,7 @@ class Online:
                     seen.screened = Score(error=str(error))
             seen.sampled = self._rules.samples(record)
             seen.reasons = self._rules.reasons(record, seen.screened.value if seen.screened else None)
-        chosen = [pair for pair in zip(records, updated, strict=True) if pair[1].sampled or pair[1].reasons]
+        chosen = [(record, seen) for record, seen in zip(records, updated, strict=True) if seen.chosen]
         due = [(record, seen) for record, seen in chosen if seen.scores is None or seen.error]
         for (record, seen), scores in zip(due, scorer.score([record for record, _ in due]), strict=True):
             seen.id, seen.scores = record.id, self._masked_errors(scores)
@@ -133,8 +114,7 @@ class Online:
         return updated
 
     def _proposal(self, record: Record, seen: Seen) -> Proposal:
-        inputs = own if isinstance(own := record.row.get("inputs"), dict) else {}
-        texts = msgspec.json.decode(msgspec.json.encode([record.query, record.answer, inputs], enc_hook=str))
+        texts = msgspec.json.decode(msgspec.json.encode([record.query, record.answer, record.inputs], enc_hook=str))
         question, answer, inputs = mask_within(texts) if self.traffic.settings.mask else texts
         scores = {name: score.value for name, score in (seen.scores or {}).items() if score.value is not None}
         known = question, answer, record.language, seen.reasons, {record.day: 1}, scores, record.retrieval_score
@@ -152,37 +132,3 @@ class Online:
 
     def _journal(self, day: date) -> str:
         return f"{self._ecosystem.name}/monitoring/scores/{day}"
-
-
-def _unscreened(seen: Seen) -> str | None:
-    return seen.screened.error if seen.screened else None
-
-
-def _summarise(day: date, records: int, selected: list[Seen]) -> OnlineDay:
-    sample, errors = [each for each in selected if each.sampled], [each.error or _unscreened(each) for each in selected]
-    return OnlineDay(
-        day,
-        records,
-        len(sample),
-        sum(bool(each.reasons) for each in selected),
-        dict(_trends(sample)),
-        dict(Counter(reason for each in selected for reason in each.reasons).most_common()),
-        sum(each.sampled or bool(each.reasons) for each in selected),
-        sum(map(bool, errors)),
-        next(filter(None, errors), None),
-    )
-
-
-def _trends(sample: list[Seen]) -> Iterator[tuple[str, Trend]]:
-    """Flagged records were chosen for being bad, so only the random sample says how the day went."""
-    by_metric: dict[str, list[float | None]] = {}
-    for each in sample:
-        for name, score in (each.scores or {}).items():
-            by_metric.setdefault(name, []).append(score.value)
-    for name, found in by_metric.items():
-        values = np.array([value for value in found if value is not None])
-        mean = Mean.of(values, np.ones(len(values))) if len(values) else None
-        yield (
-            name,
-            Trend(mean.value if mean else None, share_interval(mean) if mean else None, len(values), found.count(None)),
-        )

@@ -83,9 +83,9 @@ class RecordScorer:
         return not record.refused and lookup(output, path) is not MISSING
 
     def _case(self, record: Record) -> Case:
-        inputs = own if isinstance(own := record.row.get("inputs"), dict) else {}
+        inputs = {self._fields.question_path: record.query} | record.inputs
         labels = {"language": record.language} if record.language else {}
-        return Case(record.id or str(record.key), {self._fields.question_path: record.query} | inputs, {}, labels)
+        return Case(record.id or str(record.key), inputs, {}, labels)
 
     def _output(self, record: Record) -> dict[str, Any]:
         fields, vector = self._fields, self._reader.paths["embedding"]

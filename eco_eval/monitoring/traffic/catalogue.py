@@ -1,6 +1,7 @@
 """Reads each version of a traffic file once, and remembers its days and a slim table of its records."""
 
 import time
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import date
@@ -25,12 +26,16 @@ from eco_eval.spec.monitoring import MonitoringConfig
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
 
+STRAYS = 4
+"""So few unreadable records in a file do not make their date a day of traffic."""
+
 
 class Entry(msgspec.Struct):
     """What one version of a file holds."""
 
     tag: str
     days: dict[date, int]
+    """Readable records. A day that has only unreadable ones is there with 0."""
     unreadable: int
     faults: list[str]
 
@@ -74,17 +79,21 @@ class Traffic:
         return len(unread) - done
 
     def counts(self) -> dict[date, int]:
-        """Records by day, oldest first, repeats included."""
-        counts: dict[date, int] = {}
+        """Readable records by day, oldest first, repeats included."""
+        counts = Counter[date]()
         for entry in self.entries.values():
-            counts |= {day: counts.get(day, 0) + count for day, count in entry.days.items()}
-        return dict(sorted(counts.items()))
+            counts.update(entry.days)
+        return dict(sorted((+counts).items()))
+
+    def logged_days(self) -> set[date]:
+        """Those too on which no record can be read."""
+        return {day for entry in self.entries.values() for day in entry.days}
 
     def fingerprints(self) -> dict[date, str]:
         """For each day, a text that changes when a file that holds it does."""
         versions: dict[date, list[str]] = {}
         for name, entry in sorted(self.entries.items()):
-            for day in entry.days:
+            for day in filter(entry.days.get, entry.days):
                 versions.setdefault(day, [self._prefix]).extend((name, entry.tag))
         return {day: digest(parts) for day, parts in sorted(versions.items())}
 
@@ -95,7 +104,9 @@ class Traffic:
         frame = pd.concat(list(parts) or [index_rows([]).assign(file="")], ignore_index=True, copy=False)
         repeats = repeats_in(frame)
         # A file with nothing readable may belong to any day.
-        faulty = [*files.values(), *(entry for entry in self.entries.values() if not entry.days)]
+        faulty = [
+            entry for name, entry in sorted(self.entries.items()) if name in files or not any(entry.days.values())
+        ]
         span = Span(
             min(days, default=None),
             max(days, default=None),
@@ -133,6 +144,7 @@ class Traffic:
         frame = index_of(file.records(), task)
         save_frame(self._store, self._index_key(name), frame)
         days = {date.fromordinal(day): count for day, count in frame["day"].value_counts().to_dict().items()}
+        days = {day: 0 for day, count in file.unreadable_by_day.items() if count > STRAYS} | days
         parts = (fault.partition(": ") for fault in file.faults)
         return Entry(tag, days, file.unreadable, [f"{place}: {mask(problem)}" for place, _, problem in parts])
 

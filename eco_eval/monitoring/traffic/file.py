@@ -4,8 +4,10 @@ import gzip
 import io
 import re
 import zlib
+from collections import Counter
 from collections.abc import Collection, Container, Iterator
 from contextlib import suppress
+from datetime import date
 from itertools import islice
 from typing import IO, Any
 
@@ -43,6 +45,8 @@ class TrafficFile:
         self.unreadable = 0
         self.faults: list[str] = []
         """The first few."""
+        self.unreadable_by_day = Counter[date]()
+        """Of the unreadable records that have a timestamp."""
         self._reader = reader
         self._columns = list(reader.paths.values())
 
@@ -50,12 +54,15 @@ class TrafficFile:
         """Each record with its position. With `wanted` no other position is parsed; without, vectors may be absent."""
         read = self._reader.read
         try:
-            for position, (line, row) in enumerate(self._rows(wanted)):
+            for position, (line, raw) in enumerate(self._rows(wanted)):
                 if wanted is None or position in wanted:
+                    row = None
                     try:
-                        yield position, read(_parse(row) if type(row) is bytes else row)
-                    except ValueError as error:
+                        yield position, read(row := _parse(raw) if type(raw) is bytes else raw)
+                    except (ValueError, OverflowError) as error:
                         self._reject(line, str(error))
+                        if day := self._reader.day(row):
+                            self.unreadable_by_day[day] += 1
         except BadInput as error:
             self._count(error.faults[0])
         except UnicodeDecodeError:

@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, TypeVar
@@ -14,7 +14,7 @@ import msgspec
 from eco_eval.files.values import as_boolean, as_list, as_number, as_timestamp, shown
 from eco_eval.scorers.fields import MISSING, Passage, as_text, lookup, passages
 from eco_eval.scorers.refusals import LONGEST_REFUSAL, is_refusal
-from eco_eval.spec.monitoring import MonitoringConfig
+from eco_eval.spec.monitoring import EARLIEST_DAY, LATEST_DAY, MonitoringConfig
 
 T = TypeVar("T")
 KEYS = 2**63
@@ -49,6 +49,10 @@ class Record(msgspec.Struct, gc=False):
     row: dict[str, Any]
 
     @property
+    def inputs(self) -> dict[str, Any]:
+        return own if isinstance(own := self.row.get("inputs"), dict) else {}
+
+    @property
     def refused(self) -> bool | None:
         """The flag, or else whether the answer is only a refusal."""
         if self.abstained is not None or self.answer is None:
@@ -72,7 +76,7 @@ class RecordReader:
             raise ValueError(
                 f"has no {self.paths[field]}. Add it, or map it: monitoring.fields, or --field {field}=NAME."
             )
-        name, answer = self._text(row, "id"), self._text(row, "answer")
+        name, answer = self._optional(row, "id", _stripped), self._text(row, "answer")
         language = self._optional(row, "language", _language)
         score, confidence = self.number(row, "retrieval_score"), self.number(row, "confidence")
         if score is None:
@@ -83,6 +87,13 @@ class RecordReader:
         abstained = self._optional(row, "abstained", as_boolean)
         thumbs_down = self._optional(row, "feedback", _thumbs_down)
         return Record(key, name, moment.date(), query, language, answer, abstained, score, confidence, thumbs_down, row)
+
+    def day(self, row: Any) -> date | None:
+        """Of a row that may not be readable otherwise."""
+        with suppress(ValueError):
+            if isinstance(row, dict) and (moment := self._optional(row, "timestamp", self._moment)):
+                return moment.date()
+        return None
 
     def value(self, row: dict[str, Any], field: str) -> Any:
         """None when it is absent."""
@@ -121,12 +132,15 @@ class RecordReader:
                 return [number / length for number in vector]
         return None
 
-    def _moment(self, value: Any) -> Any:
-        return as_timestamp(value, self._zone).astimezone(self._zone)
+    def _moment(self, value: Any) -> datetime:
+        moment = as_timestamp(value, self._zone).astimezone(self._zone)
+        if not EARLIEST_DAY <= moment.date() < LATEST_DAY:
+            raise ValueError(f"the year {moment.year} is no time of traffic. Log when the request came.")
+        return moment
 
     def _text(self, row: dict[str, Any], field: str) -> str | None:
         found = self.value(row, field)
-        return (found if type(found) is str else as_text(found)).strip() or None
+        return (_stripped(found) or None) if found == found else None  # NaN is an empty cell
 
     def _optional(self, row: dict[str, Any], field: str, read: Callable[[Any], T]) -> T | None:
         found = self.value(row, field)
@@ -136,6 +150,10 @@ class RecordReader:
             return read(found)
         except (ValueError, OverflowError) as error:
             raise ValueError(f"{self.paths.get(field, field)}: {error}") from None
+
+
+def _stripped(value: Any) -> str:
+    return (value if type(value) is str else as_text(value)).strip()
 
 
 def _language(value: Any) -> str:
