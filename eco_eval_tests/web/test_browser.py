@@ -89,9 +89,11 @@ def test_the_whole_stack(stack, toy, lay_out, proposed, browser_page):
     page.get_by_role("link", name="Golden set").click()
     page.get_by_role("link", name="Review proposed").click()
     page.get_by_label("The right answer").fill("We do not.")
+    page.get_by_text("or expect more").click()
+    page.get_by_role("textbox", name="label", exact=True).fill("no")
     page.get_by_role("button", name="Accept").click()
     expect(page.get_by_text("The case was added to the golden set.")).to_be_visible()
-    assert toy.plan.golden.cases[-1].expected == {"answer": "We do not."}
+    assert toy.plan.golden.cases[-1].expected == {"answer": "We do not.", "label": "no"}
 
     up.send_signal(signal.SIGTERM)
     assert up.wait(120) == 0 and "Traceback" not in up.stderr.read()
