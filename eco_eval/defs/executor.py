@@ -25,7 +25,7 @@ def executor() -> dg.ExecutorDefinition:
     try:
         from dagster_celery import celery_executor
     except ImportError as error:
-        raise BadInput("ECO_EVAL_EXECUTOR=celery needs the cluster extra: pip install 'eco-eval[cluster]'.") from error
+        raise BadInput("ECO_EVAL_EXECUTOR=celery needs the cluster extra: pip install '.[cluster]'.") from error
     read_secret(BROKER)
     # By name, so that the password in the URL is never stored with a run.
     return celery_executor.configured({"broker": {"env": BROKER}, "backend": {"env": BROKER}})

@@ -8,6 +8,7 @@ import sys
 import time
 import urllib.request
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import mlflow
 import pytest
@@ -22,23 +23,19 @@ from eco_eval_tests.deployment.conftest import APP
 from eco_eval_tests.fakes.s3 import OUTAGE
 
 RACER = """
-import contextlib, random, sys, time
+import sys, time
 import mlflow
 from eco_eval.evaluation.compile import compile_plan
 from eco_eval.promotion.promote import promote
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import open_store
-
-@contextlib.contextmanager
-def tracking(experiment):
-    with mlflow.start_run(experiment_id=mlflow.get_experiment_by_name(experiment).experiment_id):
-        yield mlflow
+from eco_eval_tests.toy import plain_tracking
 
 plan = compile_plan(load_ecosystem(sys.argv[1]))
 print("ready", flush=True)
 for delay in sys.stdin:
     time.sleep(float(delay))
-    print(promote(plan, open_store(), tracking).stage, flush=True)
+    print(promote(plan, open_store(), plain_tracking).stage, flush=True)
 """
 CUTS_OFF_S3 = """
 import os
@@ -99,12 +96,16 @@ def test_run_gate_and_promote_each_start_from_an_empty_home(parity, bucket, mlfl
     assert on_a_new_runner(api.promote, 50).stage is None
 
 
-def test_thirty_races_leave_the_better_champion(parity, store):
+@pytest.mark.parametrize("kind", ["local", "s3"])
+def test_thirty_races_leave_the_better_champion(parity, registry, monkeypatch, kind):
+    if kind == "local":
+        monkeypatch.delenv("ECO_EVAL_STORE")
+    store = open_store()
     folders = parity("good", 50), parity("better", 60)
     better = [api.run(folder).scorecard.candidate for folder in folders][-1]
     fates_of_the_worse = set()
-    with open_mlflow() as registry, ExitStack() as stack:
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with open_mlflow() as client, ExitStack() as stack:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": Path(__file__).parents[2]}
         racers = [stack.enter_context(subprocess.Popen([sys.executable, "-c", RACER, f], **pipes)) for f in folders]
         assert [racer.stdout.readline() for racer in racers] == ["ready\n"] * 2
         for race in range(30):
@@ -114,9 +115,9 @@ def test_thirty_races_leave_the_better_champion(parity, store):
             fates_of_the_worse.add(fate)
             champion = read_ledger(store, "parity").champion
             assert champion.candidate == better
-            assert read_aliases(registry, "parity")["prod"] == champion.version
+            assert read_aliases(client, "parity")["prod"] == champion.version
             store.delete(ledger_key("parity"))
-            registry.delete_registered_model("parity")
+            client.delete_registered_model("parity")
     # Both orders came up: the worse was champion for a moment, or was refused.
     assert fates_of_the_worse == {"prod", "None"}
 

@@ -37,7 +37,7 @@ OBVIOUS = Opinion(5, -3, -3)
 def require_extra() -> None:
     """Fails before any work is done."""
     if find_spec("sentence_transformers") is None:
-        raise CannotMeasure("The judge local-nli needs an extra: pip install 'eco-eval[nli]'. Or use the judge local.")
+        raise CannotMeasure("The judge local-nli needs the nli extra: pip install sentence-transformers. Or use local.")
 
 
 def opinions(findings: Sequence[Finding], evidence: Evidence) -> list[Opinion]:
