@@ -169,7 +169,7 @@ def test_the_shipped_weights_are_the_fitted_ones_and_hold_on_unseen_sources(publ
 
 def test_without_its_extra_the_nli_judge_does_not_fall_back(monkeypatch):
     monkeypatch.setattr(nli, "find_spec", lambda name: None)
-    with pytest.raises(CannotMeasure, match=r"eco-eval\[nli\]"):
+    with pytest.raises(CannotMeasure, match="needs the nli extra"):
         local("local-nli")
 
 
