@@ -32,7 +32,8 @@ wheel: install
 	$(BIN)/uv venv --quiet --python $(BIN)/python "$$scratch/venv" && \
 	$(BIN)/uv pip install --quiet --python "$$scratch/venv" --constraint "$$scratch/locked.txt" "$$scratch"/*.whl && \
 	cd "$$scratch" && export PATH="$$scratch/venv/bin:$$PATH" ECO_EVAL_HOME="$$scratch/home" && \
-	eco-eval init credit --example credit && eco-eval run credit && eco-eval promote credit && eco-eval report credit
+	eco-eval init credit --example credit && eco-eval run credit && eco-eval promote credit && \
+	eco-eval report credit --out report.html
 
 bench: install
 	$(BIN)/python benchmarks/speed.py

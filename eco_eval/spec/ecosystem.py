@@ -17,6 +17,10 @@ CONFIG_FILE = "ecosystem.yaml"
 MAX_CONFIG_BYTES = 2**20
 
 
+class NameTaken(BadInput):
+    """A valid ecosystem has the name of an earlier one."""
+
+
 @dataclass(frozen=True)
 class Ecosystem:
     """A folder and its validated config."""
@@ -97,7 +101,7 @@ def find_ecosystems(root: Path) -> dict[Path, Ecosystem | BadInput]:
         try:
             ecosystem = load_ecosystem(path)
             if (first := taken.setdefault(identifier(ecosystem.name), path)) != path:
-                raise BadInput(ecosystem.source.fault(["name"], f"{first} has this name too. Rename one."))
+                raise NameTaken(ecosystem.source.fault(["name"], f"{first} has this name too. Rename one."))
             found[path.parent] = ecosystem
         except BadInput as error:
             found[path.parent] = error

@@ -23,7 +23,7 @@ from eco_eval.files.text import read_text
 from eco_eval.golden.case import GoldenSet
 from eco_eval.golden.read import parse_golden_set
 from eco_eval.reports.html import templates
-from eco_eval.spec.ecosystem import CONFIG_FILE, MAX_CONFIG_BYTES, Ecosystem, find_ecosystems
+from eco_eval.spec.ecosystem import CONFIG_FILE, MAX_CONFIG_BYTES, Ecosystem, NameTaken, find_ecosystems
 from eco_eval.spec.options import NAME
 from eco_eval.store import open_store
 from eco_eval.web.dagster_client import DagsterClient
@@ -46,7 +46,7 @@ class Workspace:
         found = find_ecosystems(self.root)
         taken = {each.name for each in found.values() if isinstance(each, Ecosystem)}
         return [
-            (each.name if isinstance(each, Ecosystem) else _id_of_malformed(folder, taken), each)
+            (each.name if isinstance(each, Ecosystem) else _id_of_malformed(folder, each, taken), each)
             for folder, each in found.items()
         ]
 
@@ -55,7 +55,7 @@ class Workspace:
         matches = [each for name, each in self.ecosystems() if name == id]
         if not matches:
             raise HTTPException(404, f"There is no ecosystem {id!r} in {self.root}.")
-        # A copy that kept the name must not say yes for the folder that has it.
+        # A copy that kept the name must not say yes for the original, and nothing tells which is which.
         return max(matches, key=lambda each: isinstance(each, BadInput))
 
     def plan(self, ecosystem: Ecosystem) -> Plan:
@@ -87,11 +87,11 @@ class Workspace:
         return known[1]
 
 
-def _id_of_malformed(folder: Path, taken: set[str]) -> str:
+def _id_of_malformed(folder: Path, error: BadInput, taken: set[str]) -> str:
     """Its releases are kept under its name, and a rollback must still find them."""
     with suppress(BadInput):
         written = _NAME_LINE.search(read_text(folder / CONFIG_FILE, MAX_CONFIG_BYTES))
-        if written and re.match(NAME, written[1]) and written[1] not in taken:
+        if written and re.match(NAME, written[1]) and (isinstance(error, NameTaken) or written[1] not in taken):
             return written[1]
     return folder.name
 

@@ -74,7 +74,7 @@ def test_rollback_and_an_alias_moved_by_hand(toy, registry, client):
 def test_a_copy_that_kept_the_name_says_no_yes_for_the_original(toy, client):
     toy.configure("evaluation", gate="off")
     shutil.copytree(toy.folder, toy.folder.with_name("backup"))
-    toy.configure("evaluation", gate="block")
+    toy.configure("evaluation", gate="block").folder.rename(toy.folder.with_name("original"))
     response = client.get(f"{TOY}/deploy-check")
     assert response.status_code == 422 and "has this name too" in response.json()["detail"]
 
