@@ -71,13 +71,18 @@ def large_runs(scratch):
 
 
 def start_up(scratch):
-    wall = median(peer("a_pydantic", cases=20, repeats=3)["proc_wall_s"] for _ in range(5))
-    folder, theirs = lay_out(scratch / "small", 20), f"pydantic-evals {wall:.2f} s"
-    seconds, _ = typical(5, "run", folder)
-    ours = f"{seconds:.2f} s ({seconds / wall:.1f}x as long)"
-    yield row("`run`, 20 cases × 3", ours, theirs, "within 2.5x", seconds <= 2.5 * wall)
-    for command in (["--help"], ["check", folder], ["smoke", folder]):
-        seconds, _ = typical(5, *command)
+    """The sides take turns, since a shared machine's speed drifts by more than these margins."""
+    folder = lay_out(scratch / "small", 20)
+    commands = (["run", folder], ["--help"], ["check", folder], ["smoke", folder])
+    turns = [
+        [peer("a_pydantic", cases=20, repeats=3)["proc_wall_s"], *(timed(*command)[0] for command in commands)]
+        for _ in range(7)
+    ]
+    wall, run, *quick = map(median, zip(*turns, strict=True))
+    theirs = f"pydantic-evals {wall:.2f} s"
+    ours = f"{run:.2f} s ({run / wall:.1f}x as long)"
+    yield row("`run`, 20 cases × 3", ours, theirs, "within 2.5x", run <= 2.5 * wall)
+    for command, seconds in zip(commands[1:], quick, strict=True):
         yield row(f"`{command[0]}`", f"{seconds:.2f} s ({wall / seconds:.1f}x)", theirs, "2x", wall / seconds >= 2)
 
 
