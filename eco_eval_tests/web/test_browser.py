@@ -17,12 +17,13 @@ from eco_eval_tests.toy import APP, cases, start
 
 
 def three_free_ports():
-    while True:
-        with suppress(OSError, OverflowError), ExitStack() as held:
-            first = held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-            for port in (first + 1, first + 2):
+    """Below the range that the system hands out, where another test's socket could take one before `up` binds it."""
+    for first in range(21000, 32000, 3):
+        with suppress(OSError), ExitStack() as held:
+            for port in range(first, first + 3):
                 held.enter_context(socket.create_server(("127.0.0.1", port)))
             return first
+    raise AssertionError("no three ports in a row are free")
 
 
 @pytest.fixture
