@@ -8,11 +8,11 @@ from uuid import uuid4
 import dagster as dg
 from dagster._core.errors import DagsterAssetCheckFailedError
 
-from eco_eval.defs import naming
 from eco_eval.defs.dispatch import evaluate_on_workers
 from eco_eval.defs.executor import on_workers
 from eco_eval.defs.instance import attended, dagster_home, open_instance
-from eco_eval.defs.resources import RESOURCES, Plans
+from eco_eval.defs.jobs import resolve_job
+from eco_eval.defs.resources import Plans
 from eco_eval.defs.sqlite_events import databases_held_open
 from eco_eval.evaluation.plan import Plan
 from eco_eval.spec.ecosystem import Ecosystem
@@ -32,12 +32,10 @@ def execute(
 
     Tags whose value is None are left out. `plan` spares the job compiling it again.
     """
-    resources = RESOURCES | {"eco_plans": Plans(plan) if plan else Plans()}
     with warnings.catch_warnings(), databases_held_open(dagster_home()), open_instance() as instance:
         for category in (dg.BetaWarning, dg.PreviewWarning):
             warnings.simplefilter("ignore", category)
-        definitions = dg.Definitions.merge(define(ecosystem), dg.Definitions(resources=resources))
-        job = definitions.resolve_job_def(naming.job_name(ecosystem.name, job_name))
+        job = resolve_job(define(ecosystem), ecosystem, job_name, eco_plans=Plans(plan) if plan else Plans())
         if partition and isinstance(partitions := job.partitions_def, dg.DynamicPartitionsDefinition):
             instance.add_dynamic_partitions(str(partitions.name), [partition])
         texts = {name: str(value) for name, value in (tags or {}).items() if value is not None}

@@ -8,8 +8,8 @@ from typing import Any
 import dagster as dg
 
 from eco_eval import errors
-from eco_eval.defs import evaluation, naming
-from eco_eval.defs.resources import RESOURCES
+from eco_eval.defs import evaluation
+from eco_eval.defs.jobs import resolve_job
 from eco_eval.progress import track
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import store_url
@@ -18,8 +18,7 @@ from eco_eval.store import store_url
 def evaluation_job(folder: str) -> dg.JobDefinition:
     """What a worker calls to rebuild the job, so the folder must have this path there too."""
     ecosystem = load_ecosystem(folder)
-    definitions = dg.Definitions.merge(evaluation.definitions(ecosystem), dg.Definitions(resources=RESOURCES))
-    return definitions.resolve_job_def(naming.job_name(ecosystem.name, "eval"))
+    return resolve_job(evaluation.definitions(ecosystem), ecosystem, "eval")
 
 
 def evaluate_on_workers(

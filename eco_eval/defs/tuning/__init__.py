@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from eco_eval.defs.naming import job_name
+from eco_eval.defs.jobs import with_its_job
 from eco_eval.defs.tuning.assets import proposal_asset
 from eco_eval.spec.ecosystem import Ecosystem
 
@@ -15,11 +15,5 @@ def definitions(ecosystem: Ecosystem) -> dg.Definitions:
 
 def search_definitions(ecosystem: Ecosystem) -> dg.Definitions:
     """For any ecosystem: the command line can name a prompt that the config does not."""
-    asset = proposal_asset(ecosystem)
-    job = dg.define_asset_job(
-        job_name(ecosystem.name, "optimize"),
-        [asset],
-        description="Search for a better prompt. A run tag such as eco_eval/optimize.max_calls overrides the config.",
-        executor_def=dg.in_process_executor,
-    )
-    return dg.Definitions(assets=[asset], jobs=[job])
+    description = "Search for a better prompt. A run tag such as eco_eval/optimize.max_calls overrides the config."
+    return with_its_job(ecosystem, proposal_asset(ecosystem), "optimize", description)
