@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from cluster_trial import CALLS, Trial
+from cluster_trial import CALLS, Scenario
 from services import BUCKET, Services, kill
 
 from eco_eval import api
@@ -55,12 +55,12 @@ def start_worker(services: Services, name: str, **environment: str) -> subproces
 
 
 def findings(services: Services, seconds: float) -> Iterator[tuple[bool, str]]:
-    single = Trial(services, "single", shards=1).run()
+    single = Scenario(services, "single", shards=1).run()
     os.environ["ECO_EVAL_EXECUTOR"] = "celery"
     workers = [start_worker(services, "first")]
-    one = Trial(services, "one", seconds).run()
+    one = Scenario(services, "one", seconds).run()
     workers.append(start_worker(services, "second"))
-    two = Trial(services, "two", seconds).run()
+    two = Scenario(services, "two", seconds).run()
     accuracy, speedup = single.scorecard.metrics["accuracy"], one.seconds / two.seconds
     yield (
         one.scores() == two.scores() == single.scores(),
@@ -68,7 +68,7 @@ def findings(services: Services, seconds: float) -> Iterator[tuple[bool, str]]:
     )
     yield speedup >= WANTED_SPEEDUP, f"one worker {one.seconds:.0f} s, two {two.seconds:.0f} s: {speedup:.2f}x"
 
-    times = Trial(services, "paced", requests_per_minute=CALLS_A_MINUTE).run().call_times
+    times = Scenario(services, "paced", requests_per_minute=CALLS_A_MINUTE).run().call_times
     busiest = max(sum(0 <= other - start < WINDOW_SECONDS for other in times) for start in times)
     allowed = CALLS_A_MINUTE * WINDOW_SECONDS // 60
     # Calls are timed as they arrive, so a few may slip into the next window. Over half means both workers were calling.
@@ -80,7 +80,7 @@ def findings(services: Services, seconds: float) -> Iterator[tuple[bool, str]]:
     for worker in workers:
         kill(worker)
     doomed, _ = (start_worker(services, name, ECO_EVAL_REDELIVER_SECONDS="30") for name in ("doomed", "survivor"))
-    wounded = Trial(services, "wounded", 30)
+    wounded = Scenario(services, "wounded", 30)
     with ThreadPoolExecutor(1) as pool:
         job = pool.submit(wounded.run)
         while (killed_at := len(wounded.call_times)) < CALLS * 0.6 and not job.done():

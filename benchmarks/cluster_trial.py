@@ -11,9 +11,9 @@ import yaml
 from services import BUCKET, HOST, Services
 
 from eco_eval import api
-from eco_eval.evaluation.archive import Archive
-from eco_eval.evaluation.records import Output
 from eco_eval.files.location import write_location
+from eco_eval.results.archive import Archive
+from eco_eval.run.trial import Trial
 from eco_eval.store import open_store
 
 CASES, REPLICATES, CONCURRENCY = 400, 3, 8
@@ -47,7 +47,7 @@ class _Server(ThreadingHTTPServer):
         """A killed worker hangs up on its calls."""
 
 
-class Trial:
+class Scenario:
     """`seconds` is how long one worker waits for the service in all."""
 
     def __init__(self, services: Services, name: str, seconds: float = 0, shards: int = 2, **endpoint: float) -> None:
@@ -94,5 +94,5 @@ class Trial:
     def stored(self) -> list[tuple[str, int]]:
         """The case and replicate of every line in the store, before anything merges them."""
         archive = Archive(open_store(), self.scorecard.ecosystem)
-        outputs = archive.store.replay(archive.key(self.scorecard.evaluation, "outputs"), Output)
+        outputs = archive.store.replay(archive.key(self.scorecard.evaluation, "outputs"), Trial)
         return [(output.case, output.replicate) for output in outputs]

@@ -5,12 +5,12 @@ In the simulated system 70% of cases are always right, 10% always wrong and 20% 
 
 import numpy as np
 
-from eco_eval.evaluation.comparison import difference_of
-from eco_eval.evaluation.gate import with_regressions
-from eco_eval.evaluation.records import Comparison
-from eco_eval.evaluation.summary import median_and_band
-from eco_eval.evaluation.table import Column
-from eco_eval.evaluation.verdict import verdict_of
+from eco_eval.gate.rules import with_regressions
+from eco_eval.results.comparison import Comparison
+from eco_eval.results.metrics import median_and_band
+from eco_eval.results.pairing import difference_of
+from eco_eval.results.table import Column
+from eco_eval.results.verdict import verdict_of
 from eco_eval.stats.rerun import has_changed
 
 TRUE_SCORE = 0.8

@@ -14,8 +14,8 @@ import numpy as np
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
+from eco_eval.calibration.accuracy import Judged, LabelledAnswer, accuracy, read_examples
 from eco_eval.cli.progress import show_progress
-from eco_eval.evaluation.calibration import Example, Judged, accuracy, read_examples
 from eco_eval.judges import LOCAL_MODELS
 from eco_eval.judges.local import nli, verdicts
 from eco_eval.judges.local.judge import weigh_answer
@@ -27,14 +27,14 @@ FOLDS = 5
 CUT_OFFS = [tenths / 10 for tenths in range(5, 120)]
 SHARPNESS = 10
 """Answers close to a cut-off count as partly on each side, so that a few of them cannot decide it."""
-Sample = tuple[Example, list[Weighing]]
+Sample = tuple[LabelledAnswer, list[Weighing]]
 
 
-def examples(name: str) -> list[Example]:
+def examples(name: str) -> list[LabelledAnswer]:
     return read_examples(str(DATA / f"faithfulness_{name}.jsonl"))
 
 
-def weigh_all(labelled: list[Example], judge: str) -> list[Sample]:
+def weigh_all(labelled: list[LabelledAnswer], judge: str) -> list[Sample]:
     samples = []
     with track("Reading", len(labelled)) as task:
         for each in labelled:

@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 from fit_judge import DATA, examples, figures, parse_options
 
+from eco_eval.calibration.accuracy import LabelledAnswer, accuracy, judge_examples
 from eco_eval.cli.progress import show_progress
-from eco_eval.evaluation.calibration import Example, accuracy, judge_examples
 from eco_eval.judges import open_judge
 from eco_eval.judges.base import Judge
 from eco_eval.judges.sentences import split_sentences
@@ -58,22 +58,22 @@ def xquad(language: str, count: int) -> list[Question]:
     return random.Random(0).sample(questions, min(count, len(questions)))
 
 
-def swapped(questions: list[Question], form: str) -> Iterator[Example]:
+def swapped(questions: list[Question], form: str) -> Iterator[LabelledAnswer]:
     """Each right answer, and then the answer to a question on another passage of the same article."""
     chance = random.Random(0)
     for own in questions:
         others = [other for other in questions if other.passage != own.passage and other.answer not in own.passage]
         other = chance.choice([other for other in others if other.article == own.article] or others)
         for source in (own, other):
-            yield Example("", own.text, getattr(source, form), [own.passage], source is own, group=own.article)
+            yield LabelledAnswer("", own.text, getattr(source, form), [own.passage], source is own, group=own.article)
 
 
-def edited(questions: list[Question], edit: str) -> Iterator[Example]:
+def edited(questions: list[Question], edit: str) -> Iterator[LabelledAnswer]:
     pattern, replace = EDITS[edit]
     chance = random.Random(0)
     for own in {question.sentence: question for question in questions}.values():
         if (text := re.sub(pattern, lambda found: replace(found, chance), own.sentence, count=1)) != own.sentence:
-            yield Example("", own.text, text, [own.passage], False)
+            yield LabelledAnswer("", own.text, text, [own.passage], False)
 
 
 def open_local(model: str) -> Judge:

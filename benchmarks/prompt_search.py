@@ -6,12 +6,12 @@ Each of 600 cases has a difficulty. The served prompt gets the easiest 70% right
 
 import numpy as np
 
+from eco_eval.experiments.tuning.results import Result
+from eco_eval.experiments.tuning.search import search
+from eco_eval.experiments.tuning.splits import split_cases
+from eco_eval.experiments.tuning.verdict import is_real, measure_lift
 from eco_eval.golden.case import Case
 from eco_eval.spec.tuning import OptimizeConfig
-from eco_eval.tuning.results import Result
-from eco_eval.tuning.search import search
-from eco_eval.tuning.splits import split_cases
-from eco_eval.tuning.verdict import is_real, measure_lift
 
 CASES, SERVED_SCORE, GAIN = 600, 0.7, 0.1
 DEFAULTS = OptimizeConfig()

@@ -10,8 +10,8 @@ import pytest
 import yaml
 
 from eco_eval import api
-from eco_eval.evaluation.compile import compile_scorer, compile_target
 from eco_eval.golden.case import Case
+from eco_eval.plan.compile import compile_scorer, compile_target
 from eco_eval.scorers.base import Sample
 from eco_eval.spec.config import EcosystemConfig
 from eco_eval.spec.ecosystem import load_ecosystem

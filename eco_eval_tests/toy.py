@@ -8,13 +8,13 @@ from contextlib import contextmanager
 
 import yaml
 
-from eco_eval.evaluation.archive import Archive
-from eco_eval.evaluation.assess import assess
-from eco_eval.evaluation.compile import compile_plan
-from eco_eval.evaluation.runs import RunOptions, open_run
-from eco_eval.evaluation.steps import Steps
+from eco_eval.gate.evaluation import Steps
+from eco_eval.gate.evidence import assess
+from eco_eval.plan.compile import compile_plan
 from eco_eval.promotion.ledger import read_ledger
 from eco_eval.promotion.promote import champion_of, promote
+from eco_eval.results.archive import Archive
+from eco_eval.run.runs import RunOptions, open_run
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import open_store
 

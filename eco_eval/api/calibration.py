@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 from pydantic import ValidationError
 
+from eco_eval.calibration.accuracy import Calibration, judge_examples, read_examples, summarise
 from eco_eval.errors import BadInput
-from eco_eval.evaluation.calibration import Calibration, judge_examples, read_examples, summarise
 from eco_eval.files.location import location_exists, write_location
 from eco_eval.judges import LOCAL_MODELS, open_judge
 from eco_eval.providers.session import Meter, Session
@@ -54,11 +54,11 @@ def calibrate(
 
 def label(folder: str | Path, out: str | Path, cases: int = 50) -> LabelSample:
     """Write a random sample of the current candidate's outputs to a new CSV or JSONL file, for people to label."""
-    from eco_eval.evaluation.archive import Archive
-    from eco_eval.evaluation.compile import compile_plan
-    from eco_eval.evaluation.label_sample import as_file, draw_sample
-    from eco_eval.evaluation.output_labels import labellings
-    from eco_eval.evaluation.results import Results
+    from eco_eval.calibration.sample import as_file, draw_sample
+    from eco_eval.plan.compile import compile_plan
+    from eco_eval.plan.labels import labellings
+    from eco_eval.results.archive import Archive
+    from eco_eval.results.results import Results
 
     if not (out := str(out)).lower().endswith((".csv", ".jsonl")):
         raise BadInput(f"{out}: end the name in .csv or .jsonl.")

@@ -5,11 +5,11 @@ from typing import Any
 
 import msgspec
 
-from eco_eval.evaluation.compile import compile_plan
-from eco_eval.evaluation.records import SmokeResult
-from eco_eval.routing.modes import compile_modes
+from eco_eval.experiments.routing.modes import compile_modes
+from eco_eval.experiments.tuning.goal import compile_goal
+from eco_eval.plan.compile import compile_plan
+from eco_eval.run.records import SmokeResult
 from eco_eval.spec.ecosystem import load_ecosystem
-from eco_eval.tuning.goal import compile_goal
 
 
 class Checked(msgspec.Struct):
@@ -43,7 +43,7 @@ def check(folder: str | Path) -> Checked:
 
 def smoke(folder: str | Path) -> SmokeResult:
     """Run the offline gate."""
-    from eco_eval.evaluation.smoke import run_smoke
+    from eco_eval.run.smoke import run_smoke
 
     plan = compile_plan(load_ecosystem(folder))
     with plan.session() as session:
@@ -52,6 +52,6 @@ def smoke(folder: str | Path) -> SmokeResult:
 
 def schema() -> dict[str, Any]:
     """The JSON Schema of ecosystem.yaml."""
-    from eco_eval.evaluation.schema import config_schema
+    from eco_eval.plan.schema import config_schema
 
     return config_schema()

@@ -3,24 +3,26 @@
 from pathlib import Path
 
 from eco_eval.errors import BadInput, CannotMeasure, RegistryError, StoreError
-from eco_eval.evaluation.archive import Archive
-from eco_eval.evaluation.assess import assess
-from eco_eval.evaluation.compile import compile_plan
-from eco_eval.evaluation.estimate import RunEstimate, estimate_run
-from eco_eval.evaluation.gate import decide, with_regressions
-from eco_eval.evaluation.plan import Plan
-from eco_eval.evaluation.records import Assessment, Comparison, Finding, Scorecard
-from eco_eval.evaluation.runs import RunOptions
+from eco_eval.gate.decision import Decision, Finding
+from eco_eval.gate.evidence import assess
+from eco_eval.gate.rules import decide, with_regressions
+from eco_eval.plan.compile import compile_plan
+from eco_eval.plan.estimate import RunEstimate, estimate_run
+from eco_eval.plan.plan import Plan
 from eco_eval.promotion.aliases import read_both, require_agreement
 from eco_eval.promotion.ledger import read_ledger
 from eco_eval.promotion.promote import champion_of
+from eco_eval.results.archive import Archive
+from eco_eval.results.comparison import Comparison
+from eco_eval.results.scorecard import Scorecard
+from eco_eval.run.runs import RunOptions
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import Store, open_store
 
 
 def run(
     folder: str | Path, *, replicates: int | None = None, max_cases: int | None = None, rescore: bool = False
-) -> Assessment:
+) -> Decision:
     """Evaluate the current candidate, or finish its interrupted run. `rescore` reuses the stored outputs."""
     ecosystem = load_ecosystem(folder)
     if ecosystem.config.evaluation is None:
@@ -54,7 +56,7 @@ def estimate(
     return estimate_run(plan, Archive(open_store(), plan.name), *shape, rescore)
 
 
-def gate(folder: str | Path) -> Assessment:
+def gate(folder: str | Path) -> Decision:
     """May the current candidate deploy? Calls no model. Read the answer from `.gate.allow_deploy`."""
     ecosystem = load_ecosystem(folder)
     if ecosystem.config.evaluation is None:
@@ -62,7 +64,7 @@ def gate(folder: str | Path) -> Assessment:
     return gate_on(compile_plan(ecosystem, verify=False), open_store())
 
 
-def gate_on(plan: Plan, store: Store) -> Assessment:
+def gate_on(plan: Plan, store: Store) -> Decision:
     """The gate's answer for a compiled plan, with the champion verified against MLflow."""
     if plan.settings.gate == "off":
         ledger = read_ledger(store, plan.name)
@@ -74,7 +76,7 @@ def gate_on(plan: Plan, store: Store) -> Assessment:
 
 def compare(folder: str | Path, baseline: str, challenger: str) -> Comparison:
     """Pair two evaluations. Name each by candidate, hash, version label or evaluation, or as champion or current."""
-    from eco_eval.evaluation.comparison import compare as pair
+    from eco_eval.results.pairing import compare as pair
 
     plan = compile_plan(load_ecosystem(folder))
     archive = Archive(open_store(), plan.name)

@@ -14,7 +14,7 @@ from eco_eval.defs.instance import attended, dagster_home, open_instance
 from eco_eval.defs.jobs import resolve_job
 from eco_eval.defs.resources import Plans
 from eco_eval.defs.sqlite_events import databases_held_open
-from eco_eval.evaluation.plan import Plan
+from eco_eval.plan.plan import Plan
 from eco_eval.spec.ecosystem import Ecosystem
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}

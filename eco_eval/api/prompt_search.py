@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from eco_eval.evaluation.compile import compile_plan
+from eco_eval.experiments.tuning.goal import compile_goal
+from eco_eval.experiments.tuning.records import PromptProposal, proposal_key
+from eco_eval.plan.compile import compile_plan
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import open_store
-from eco_eval.tuning.goal import compile_goal
-from eco_eval.tuning.records import Proposal, proposal_key
 
 
 def optimize(
@@ -17,7 +17,7 @@ def optimize(
     rounds: int | None = None,
     max_calls: int | None = None,
     max_cost: float | None = None,
-) -> Proposal:
+) -> PromptProposal:
     """Never changes what is served. The options override the `optimize` block; a spent budget is `CannotMeasure`."""
     overrides = {"prompt": prompt, "metric": metric, "rounds": rounds, "max_calls": max_calls, "max_cost": max_cost}
     plan = compile_plan(load_ecosystem(folder))
@@ -28,4 +28,4 @@ def optimize(
 
     tags = {naming.OPTIMIZE_TAG + name: value for name, value in overrides.items()}
     execute(tuning.search_definitions, plan.ecosystem, "optimize", tags=tags, plan=plan)
-    return open_store().load(proposal_key(plan.name, goal.id), Proposal)
+    return open_store().load(proposal_key(plan.name, goal.id), PromptProposal)

@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 from eco_eval.errors import BadInput
-from eco_eval.evaluation.compile import compile_plan
+from eco_eval.plan.compile import compile_plan
 from eco_eval.promotion import prune as pruning
 from eco_eval.promotion import rollback as rolling_back
 from eco_eval.promotion.aliases import disagreements, read_both
@@ -15,7 +15,7 @@ from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import open_store
 
 
-class History(msgspec.Struct):
+class PromotionHistory(msgspec.Struct):
     """Every move, oldest first, and what holds each stage now."""
 
     name: str
@@ -41,10 +41,10 @@ def rollback(name: str, *, to: int | None = None) -> Move:
     return rolling_back.rollback(open_store(), name, to)
 
 
-def history(name: str) -> History:
+def history(name: str) -> PromotionHistory:
     """The ecosystem's promotions, refusals and rollbacks, checked against MLflow."""
     ledger, aliases = read_both(open_store(), name)
-    return History(name, ledger.stages, ledger.moves, list(disagreements(ledger, aliases).values()))
+    return PromotionHistory(name, ledger.stages, ledger.moves, list(disagreements(ledger, aliases).values()))
 
 
 def prune(folder: str | Path, *, keep: int = 20, dry_run: bool = False) -> pruning.Pruned:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from eco_eval.api.evaluate import gate_on
 from eco_eval.errors import BadInput
-from eco_eval.evaluation.compile import compile_plan
-from eco_eval.evaluation.plan import Plan
 from eco_eval.files.location import write_location
+from eco_eval.plan.compile import compile_plan
+from eco_eval.plan.plan import Plan
 from eco_eval.reports.dossier import open_dossier
 from eco_eval.reports.formats import FORMATS
 from eco_eval.spec.ecosystem import load_ecosystem

@@ -8,9 +8,9 @@ from typing import Any
 
 import dagster as dg
 
-from eco_eval.evaluation.compile import compile_plan
-from eco_eval.evaluation.plan import Plan
 from eco_eval.files.location import is_s3
+from eco_eval.plan.compile import compile_plan
+from eco_eval.plan.plan import Plan
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import Store, open_store, store_url
 from eco_eval.store.s3 import S3Store

@@ -1,9 +1,12 @@
 """What a judge is asked, and what it answers. The scorers do the arithmetic."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Literal, Protocol
 
 import msgspec
+
+JudgeTask = Literal["support", "relevance", "retrieval", "grade"]
+"""The methods of `Judge`. A scorer lists those that it calls."""
 
 
 class Claim(msgspec.Struct, omit_defaults=True):

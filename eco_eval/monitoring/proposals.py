@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from eco_eval.errors import BadInput
-from eco_eval.evaluation.case_faults import golden_faults
-from eco_eval.evaluation.compile import compile_plan, conventional_fields
 from eco_eval.golden.case import Case, GoldenSet, keep_version
 from eco_eval.golden.read import read_golden_set
 from eco_eval.golden.write import edit_golden_set
 from eco_eval.monitoring.records import Accepted, Proposal, ProposalStatus
+from eco_eval.plan.case_faults import golden_faults
+from eco_eval.plan.compile import compile_plan, conventional_fields
 from eco_eval.scorers.fields import Fields, fold_spaces
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.store import Store

@@ -6,12 +6,13 @@ from math import ceil
 
 import msgspec
 
-from eco_eval.evaluation.plan import Plan
-from eco_eval.evaluation.records import Assessment, Comparison, Scorecard
+from eco_eval.gate.decision import Decision
+from eco_eval.plan.plan import Plan
 from eco_eval.promotion.ledger import STAGES, Stage
+from eco_eval.results.comparison import Comparison
+from eco_eval.results.scorecard import Scorecard
 from eco_eval.stats import RULE_OF_THREE
 
-LEAST_FAITHFULNESS: dict[Stage, float] = {"staging": 0.5, "prod": 0.65}
 ABOUT_THE_CHAMPION = ("regression", "no_comparison", "withdrawn")
 """The findings that an override waives."""
 REFUSED_IN_ANY_MODE = ("unmeasured", "no_evaluation", "smoke", "judge", "withdrawn")
@@ -34,7 +35,7 @@ class Promotion(msgspec.Struct):
         return 0 if self.reached else 3 if self.unmeasured else 1
 
 
-def rule_on(plan: Plan, assessment: Assessment, aim: Stage, override: str | None) -> Promotion:
+def rule_on(plan: Plan, assessment: Decision, aim: Stage, override: str | None) -> Promotion:
     """The highest stage up to `aim` that nothing stands in the way of."""
     scorecard, name = assessment.scorecard, plan.ecosystem.config.promotion.quality
     quality = scorecard.metrics[name].median if scorecard and name in scorecard.metrics else None
@@ -54,7 +55,7 @@ def rule_on(plan: Plan, assessment: Assessment, aim: Stage, override: str | None
     return Promotion(aim, None, quality, reasons + flags, plan.candidate.key, reached=True)
 
 
-def _refusals(plan: Plan, assessment: Assessment, quality: float | None, override: str | None) -> Iterator[str]:
+def _refusals(plan: Plan, assessment: Decision, quality: float | None, override: str | None) -> Iterator[str]:
     for finding in assessment.gate.findings:
         refuses = not assessment.gate.allow_deploy or finding.kind in REFUSED_IN_ANY_MODE
         if refuses and not (override and finding.kind in ABOUT_THE_CHAMPION):
@@ -78,8 +79,9 @@ def _refusals(plan: Plan, assessment: Assessment, quality: float | None, overrid
 def _quality_checks(plan: Plan, scorecard: Scorecard, quality: float, stage: Stage) -> Iterator[tuple[bool, str]]:
     rules = plan.ecosystem.config.promotion
     yield _at_least(rules.quality, quality, rules.production if stage == "prod" else rules.staging, stage)
-    if "faithfulness" in plan.scorer_of[rules.quality].metric_ids[1:]:
-        yield _at_least("faithfulness", scorecard.metrics["faithfulness"].median or 0, LEAST_FAITHFULNESS[stage], stage)
+    for name, floors in plan.floors.items():
+        if (least := getattr(floors, stage)) is not None:
+            yield _at_least(name, scorecard.metrics[name].median or 0, least, stage)
     if stage == "prod" and (cases := scorecard.metrics[rules.quality].cases) < rules.min_cases:
         yield False, f"{cases} scored cases are fewer than the {rules.min_cases} needed for prod"
 
@@ -92,7 +94,7 @@ def _at_least(name: str, value: float, least: float, stage: Stage) -> tuple[bool
     )
 
 
-def _champion_checks(plan: Plan, assessment: Assessment, override: str | None) -> Iterator[tuple[bool, str]]:
+def _champion_checks(plan: Plan, assessment: Decision, override: str | None) -> Iterator[tuple[bool, str]]:
     findings = [finding.text for finding in assessment.gate.findings if finding.kind in ABOUT_THE_CHAMPION]
     comparison = assessment.comparison
     if override:

@@ -8,15 +8,16 @@ from typing import Any
 import msgspec
 
 from eco_eval.errors import BadInput
-from eco_eval.evaluation.archive import Archive
-from eco_eval.evaluation.assess import Champion, assess
-from eco_eval.evaluation.plan import Plan
-from eco_eval.evaluation.records import Assessment, Scorecard
+from eco_eval.gate.decision import Decision
+from eco_eval.gate.evidence import Champion, assess
+from eco_eval.plan.plan import Plan
 from eco_eval.promotion.aliases import commit, mirror, read_aliases, require_agreement, settled
 from eco_eval.promotion.ledger import STAGES, Ledger, Move, Release, lock_name
 from eco_eval.promotion.mlflow_access import ensure_experiment, open_mlflow
 from eco_eval.promotion.policy import Promotion, rule_on
 from eco_eval.promotion.review import mlflow_key, version_description, version_tags
+from eco_eval.results.archive import Archive
+from eco_eval.results.scorecard import Scorecard
 from eco_eval.store import Store
 
 Tracking = Callable[[str], AbstractContextManager[Any]]
@@ -67,12 +68,14 @@ def promote(plan: Plan, store: Store, tracking: Tracking, aim: str = "prod", ove
     return promotion
 
 
-def _is_still_champion(champion: Release, assessment: Assessment, promotion: Promotion) -> bool:
+def _is_still_champion(champion: Release, assessment: Decision, promotion: Promotion) -> bool:
     """The champion's own system has nowhere to go, unless an override accepts that its scores have fallen."""
     comparison = assessment.comparison
     accepts_fall = comparison is not None and comparison.regressions and promotion.stage == "prod"
     return (
-        assessment.scorecard is not None and assessment.scorecard.lineage.system == champion.system and not accepts_fall
+        assessment.scorecard is not None
+        and assessment.scorecard.evaluated.system == champion.system
+        and not accepts_fall
     )
 
 
@@ -84,7 +87,7 @@ def _standing_move(ledger: Ledger, move: Move) -> Move | None:
 
 
 def _register(
-    client: Any, mlflow: Any, ledger: Ledger, promotion: Promotion, assessment: Assessment, scorecard: Scorecard
+    client: Any, mlflow: Any, ledger: Ledger, promotion: Promotion, assessment: Decision, scorecard: Scorecard
 ) -> int:
     """Log the evidence, and give the candidate its one model version."""
     name, run_id, comparison = ledger.name, mlflow.active_run().info.run_id, assessment.comparison
@@ -94,10 +97,10 @@ def _register(
     mlflow.log_params({"cases": scorecard.cases, "replicates": scorecard.replicates})
     measured = scorecard.metrics | scorecard.resources
     mlflow.log_metrics({mlflow_key(key): each.median for key, each in measured.items() if each.median is not None})
-    mlflow.log_dict(scorecard.lineage.serving, "serving_config/config.json")
+    mlflow.log_dict(scorecard.evaluated.serving, "serving_config/config.json")
     mlflow.log_dict(msgspec.to_builtins(assessment), "assessment.json")
     # A promotion that died after creating its version must find that version again.
-    if found := client.search_model_versions(f"name = '{name}' and tags.config_hash = '{scorecard.lineage.hash}'"):
+    if found := client.search_model_versions(f"name = '{name}' and tags.config_hash = '{scorecard.evaluated.hash}'"):
         version = str(min(int(each.version) for each in found))
         client.update_model_version(name, version, description)
         for key, value in tags.items():
@@ -111,7 +114,7 @@ def _register(
 
 def _after(before: Ledger, move: Move, scorecard: Scorecard) -> Ledger:
     assert move.stage and move.version and move.quality is not None
-    ledger, candidate = copy.deepcopy(before), scorecard.lineage
+    ledger, candidate = copy.deepcopy(before), scorecard.evaluated
     ledger.releases[move.version] = Release(
         move.version,
         candidate.key,

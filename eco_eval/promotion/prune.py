@@ -2,8 +2,8 @@
 
 import msgspec
 
-from eco_eval.evaluation.archive import Archive
 from eco_eval.promotion.ledger import lock_name, read_ledger
+from eco_eval.results.archive import Archive
 from eco_eval.store import Store
 
 

@@ -7,9 +7,10 @@ from typing import Any
 
 import msgspec
 
-from eco_eval.evaluation.records import Comparison, Scorecard
 from eco_eval.promotion.ledger import Release
 from eco_eval.promotion.policy import Promotion
+from eco_eval.results.comparison import Comparison
+from eco_eval.results.scorecard import Scorecard
 
 MAX_DIFF_LENGTH = 20_000
 
@@ -20,9 +21,9 @@ def version_tags(promotion: Promotion, scorecard: Scorecard, comparison: Compari
     tags = {
         "verdict": str(promotion.stage),
         "candidate": scorecard.candidate,
-        "config_hash": scorecard.lineage.hash,
+        "config_hash": scorecard.evaluated.hash,
         "evaluation": scorecard.evaluation,
-        "golden_version": scorecard.lineage.golden,
+        "golden_version": scorecard.evaluated.golden,
         "judge": (judge.revision or judge.model) if judge else "none",
         "quality": f"{promotion.quality:.3f}",
     }
@@ -44,7 +45,7 @@ def version_description(
         f"{lead}: {markdown_text('; '.join(promotion.reasons))}.",
         f"**Scores** on {scorecard.cases} cases × {scorecard.replicates} replicates (median ± noise band)",
         "\n".join(_score_lines(scorecard, comparison)),
-        f"**Golden set** {scorecard.lineage.golden}. **Judge** "
+        f"**Golden set** {scorecard.evaluated.golden}. **Judge** "
         + (markdown_text(f"{judge.revision or judge.model}: {judge.reason}") if judge else "none needed."),
         *map(markdown_text, scorecard.notes),
     ]
@@ -52,7 +53,7 @@ def version_description(
         changed = ", ".join((comparison.removed + comparison.edited)[:100])
         sections.append(f"**Cases removed or edited since the champion:** {markdown_text(changed)}")
     title = f"against the champion, version {champion.version}" if champion else "(no champion to compare with)"
-    diff = serving_diff(champion.serving if champion else {}, scorecard.lineage.serving)[:MAX_DIFF_LENGTH]
+    diff = serving_diff(champion.serving if champion else {}, scorecard.evaluated.serving)[:MAX_DIFF_LENGTH]
     sections += [f"**Serving config** {title}", "\n".join(f"    {line}" for line in diff.splitlines()) or "Unchanged."]
     return "\n\n".join(sections)
 

@@ -5,7 +5,7 @@ from textwrap import shorten
 
 from rich.console import RenderableType
 
-from eco_eval.evaluation.calibration import Accuracy, Calibration, Disagreement
+from eco_eval.calibration.accuracy import Accuracy, Calibration, Disagreement
 from eco_eval.reports.terminal import plain, table
 
 FIGURES = {"balanced_accuracy": "balanced accuracy", "f1": "F1 (unfaithful)", "kappa": "kappa", "auc": "AUC"}

@@ -7,24 +7,25 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from eco_eval.evaluation.compile import conventional_fields
-from eco_eval.evaluation.plan import Plan
-from eco_eval.evaluation.results import Attempt, CaseResult
-from eco_eval.evaluation.table import misses_mark
+from eco_eval.files.lookup import as_text
 from eco_eval.golden.case import Case
+from eco_eval.plan.compile import conventional_fields
+from eco_eval.plan.plan import Plan
 from eco_eval.reports.dossier import Dossier
 from eco_eval.reports.marking import Pieces, mark_claims, word_diff
+from eco_eval.results.results import CaseResult, ScoredTrial
+from eco_eval.results.table import misses_mark
 from eco_eval.scorers.base import Score
-from eco_eval.scorers.fields import Fields, Passage, as_text
+from eco_eval.scorers.fields import Fields, Passage
 
 LONGEST_TEXT = 20_000
 
 
 @dataclass
-class Reply:
+class ReplicateView:
     """Replicates that gave the same output and got the same scores."""
 
-    attempt: Attempt
+    attempt: ScoredTrial
     missed: list[str]
     """The metrics that make it a miss."""
     answer: Pieces
@@ -48,8 +49,8 @@ class CaseView:
     miss_rate: float
     change: str | None
     """`broken` or `fixed`."""
-    replies: list[Reply]
-    baseline: list[Reply]
+    replies: list[ReplicateView]
+    baseline: list[ReplicateView]
     edited: bool
     """Whether the baseline was asked, or held to, something else."""
     differences: dict[str, Pieces]
@@ -110,8 +111,8 @@ def clipped(text: str, longest: int = LONGEST_TEXT) -> str:
     return text if len(text) <= longest else f"{text[:longest]}… ({len(text) - longest:,} more characters)"
 
 
-def _replies(plan: Plan, fields: Fields, result: CaseResult) -> Iterator[Reply]:
-    seen: dict[bytes, Reply] = {}
+def _replies(plan: Plan, fields: Fields, result: CaseResult) -> Iterator[ReplicateView]:
+    seen: dict[bytes, ReplicateView] = {}
     for number, attempt in enumerate(result.attempts, 1):
         key = msgspec.json.encode([attempt.output, attempt.error, attempt.scores])
         if key not in seen:
@@ -120,12 +121,12 @@ def _replies(plan: Plan, fields: Fields, result: CaseResult) -> Iterator[Reply]:
     yield from seen.values()
 
 
-def _reply(plan: Plan, fields: Fields, case: Case, attempt: Attempt) -> Reply:
+def _reply(plan: Plan, fields: Fields, case: Case, attempt: ScoredTrial) -> ReplicateView:
     output, shown_apart = attempt.output or {}, (fields.answer_path, fields.contexts_path)
     answer, contexts = clipped(fields.answer(output)), fields.contexts(output)
     unsupported = [claim for claim in _detail(attempt, "faithfulness", "claims") if claim.get("supported") is False]
     others = {key: value for key, value in output.items() if not (key in shown_apart and value)}
-    return Reply(
+    return ReplicateView(
         attempt=attempt,
         missed=missed_metrics(plan, attempt.scores),
         answer=mark_claims(answer, (as_text(claim.get("text")) for claim in unsupported)) if answer else [],
@@ -137,13 +138,13 @@ def _reply(plan: Plan, fields: Fields, case: Case, attempt: Attempt) -> Reply:
     )
 
 
-def _detail(attempt: Attempt, metric: str, name: str) -> list[Any]:
+def _detail(attempt: ScoredTrial, metric: str, name: str) -> list[Any]:
     details = attempt.scores[metric].details if metric in attempt.scores else None
     return (details or {}).get(name) or []
 
 
-def _differences(fields: Fields, before: Reply, after: Reply) -> dict[str, Pieces]:
-    def texts(reply: Reply) -> dict[str, str]:
+def _differences(fields: Fields, before: ReplicateView, after: ReplicateView) -> dict[str, Pieces]:
+    def texts(reply: ReplicateView) -> dict[str, str]:
         ids = ", ".join(passage.id for passage in reply.contexts if passage.id)
         others = {key: as_text(value) for key, value in reply.others.items() if key != "usage"}
         return others | {fields.answer_path: "".join(text for _, text in reply.answer), fields.contexts_path: ids}

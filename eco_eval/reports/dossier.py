@@ -6,14 +6,16 @@ from functools import cached_property, lru_cache
 from msgspec.structs import replace
 
 from eco_eval.errors import NotStored
-from eco_eval.evaluation.archive import Archive
-from eco_eval.evaluation.gate import with_regressions
-from eco_eval.evaluation.plan import Plan
-from eco_eval.evaluation.records import Assessment, Comparison, Scorecard
-from eco_eval.evaluation.results import Results
-from eco_eval.evaluation.verdict import with_verdicts
+from eco_eval.gate.decision import Decision
+from eco_eval.gate.rules import with_regressions
+from eco_eval.plan.plan import Plan
 from eco_eval.promotion.ledger import Ledger, read_ledger
 from eco_eval.promotion.review import serving_diff
+from eco_eval.results.archive import Archive
+from eco_eval.results.comparison import Comparison
+from eco_eval.results.results import Results
+from eco_eval.results.scorecard import Scorecard
+from eco_eval.results.verdict import with_verdicts
 from eco_eval.store import Store
 
 TREND_LENGTH = 20
@@ -25,7 +27,7 @@ class Dossier:
 
     plan: Plan
     archive: Archive
-    assessment: Assessment
+    assessment: Decision
     scorecard: Scorecard | None
 
     @property
@@ -60,14 +62,14 @@ class Dossier:
     @property
     def baseline_role(self) -> str:
         champion, baseline = self.ledger.champion, self.baseline
-        reigns = champion and baseline and baseline.scorecard.lineage.system == champion.system
+        reigns = champion and baseline and baseline.scorecard.evaluated.system == champion.system
         return "champion" if reigns else "earlier champion"
 
     @property
     def serving_changes(self) -> str:
         if not (self.scorecard and self.baseline):
             return ""
-        return serving_diff(self.baseline.scorecard.lineage.serving, self.scorecard.lineage.serving)
+        return serving_diff(self.baseline.scorecard.evaluated.serving, self.scorecard.evaluated.serving)
 
     @cached_property
     def groups(self) -> dict[str, list[str]]:
@@ -92,7 +94,7 @@ class Dossier:
         for evaluation, tag in sorted(self._tags.items(), reverse=True):
             summary = _summary(self.archive.store, self.plan.name, evaluation, tag)
             if not summary.preview:
-                latest.setdefault(summary.lineage.hash, summary)
+                latest.setdefault(summary.evaluated.hash, summary)
             if len(latest) == TREND_LENGTH:
                 break
         return list(reversed(latest.values()))
@@ -108,7 +110,7 @@ class Dossier:
         return _results(self.archive.store, self.plan.name, evaluation, tag) if tag else None
 
 
-def open_dossier(plan: Plan, store: Store, assessment: Assessment, evaluation: str | None = None) -> Dossier:
+def open_dossier(plan: Plan, store: Store, assessment: Decision, evaluation: str | None = None) -> Dossier:
     """Shows `evaluation`; or else the one that counts; or else the current candidate's latest preview."""
     archive, scorecard = Archive(store, plan.name), assessment.scorecard
     if evaluation is None and scorecard is None:

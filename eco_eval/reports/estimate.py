@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from eco_eval.evaluation.estimate import RunEstimate
+from eco_eval.plan.estimate import RunEstimate
 from eco_eval.reports.terminal import plain, table
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil, floor
 
-from eco_eval.evaluation.plan import Plan
-from eco_eval.evaluation.records import RESOURCE_METRICS, Metric, Scorecard
+from eco_eval.plan.plan import RESOURCE_METRICS, Plan
 from eco_eval.reports.dossier import Dossier
+from eco_eval.results.scorecard import Metric, Scorecard
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ import jinja2
 import msgspec
 from markupsafe import Markup, escape
 
+from eco_eval.files.lookup import as_text
 from eco_eval.reports import figures, tables
 from eco_eval.reports.case_view import clipped, most_telling, view_case
 from eco_eval.reports.dossier import Dossier
 from eco_eval.reports.scorecard import facts
-from eco_eval.scorers.fields import as_text
 
 STYLE_SHEET = Path(__file__).with_name("templates") / "style.css"
 CASES_IN_FULL = 50

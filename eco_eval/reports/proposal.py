@@ -5,14 +5,14 @@ from textwrap import shorten
 
 from rich.console import RenderableType
 
+from eco_eval.experiments.tuning.records import PromptProposal
 from eco_eval.reports.tables import Rows
 from eco_eval.reports.terminal import plain, some, table
-from eco_eval.tuning.records import Proposal
 
 DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 
 
-def attempt_rows(proposal: Proposal) -> Rows:
+def attempt_rows(proposal: PromptProposal) -> Rows:
     return [
         {
             "#": str(number),
@@ -25,7 +25,7 @@ def attempt_rows(proposal: Proposal) -> Rows:
     ]
 
 
-def proposal_view(proposal: Proposal) -> Iterator[RenderableType]:
+def proposal_view(proposal: PromptProposal) -> Iterator[RenderableType]:
     splits = ", ".join(f"{size:,} {name}" for name, size in proposal.splits.items())
     yield plain(f"{proposal.ecosystem}: serving.{proposal.key} against {proposal.metric} ({splits})", "bold")
     yield table(attempt_rows(proposal))

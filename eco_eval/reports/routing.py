@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
+from eco_eval.experiments.routing.records import Mode, RoutingReport
 from eco_eval.reports.tables import Rows
 from eco_eval.reports.terminal import plain, table
-from eco_eval.routing.records import Mode, RoutingReport
 
 MOST_LANES_ACROSS = 12
 MOST_SLICES = 24

@@ -4,14 +4,17 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from eco_eval.evaluation.records import Assessment, Comparison, Scorecard, SmokeResult
+from eco_eval.gate.decision import Decision
 from eco_eval.reports.tables import comparison_rows, metric_rows, slice_rows
 from eco_eval.reports.terminal import plain, some, table
+from eco_eval.results.comparison import Comparison
+from eco_eval.results.scorecard import Scorecard
+from eco_eval.run.records import SmokeResult
 
 MOST_SLICES = 12
 
 
-def assessment_view(assessment: Assessment) -> Iterator[RenderableType]:
+def assessment_view(assessment: Decision) -> Iterator[RenderableType]:
     if assessment.scorecard:
         yield from _scorecard_view(assessment.scorecard)
         yield ""
@@ -21,7 +24,7 @@ def assessment_view(assessment: Assessment) -> Iterator[RenderableType]:
     yield from verdict_view(assessment)
 
 
-def verdict_view(assessment: Assessment) -> Iterator[RenderableType]:
+def verdict_view(assessment: Decision) -> Iterator[RenderableType]:
     gate = assessment.gate
     yield plain(
         assessment.headline, "bold " + ("red" if not gate.allow_deploy else "yellow" if gate.reasons else "green")

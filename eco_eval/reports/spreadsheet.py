@@ -4,9 +4,9 @@ import csv
 import io
 from collections.abc import Iterator
 
+from eco_eval.files.lookup import as_text
 from eco_eval.reports.case_view import missed_metrics
 from eco_eval.reports.dossier import Dossier
-from eco_eval.scorers.fields import as_text
 
 FORMULA_STARTS = tuple("=+-@＝＋－＠")
 BYTE_ORDER_MARK = "\ufeff"

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from eco_eval.evaluation.records import Comparison, Metric, Scorecard, Slice
 from eco_eval.promotion.ledger import Move
+from eco_eval.results.comparison import Comparison
+from eco_eval.results.scorecard import Metric, Scorecard, Slice
 
 Rows = list[dict[str, str]]
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from pydantic import Field
 
+from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample, Score, Scorer
 from eco_eval.scorers.field_scorer import RIGHT, lacking, misspelling, nobody_expects, shown
-from eco_eval.scorers.fields import MISSING, Fields, as_flag, lookup
+from eco_eval.scorers.fields import Fields, as_flag
 
 ANSWERED = Score(0.0, reason="answered, but should have abstained")
 ABSTAINED = Score(0.0, reason="abstained, but should have answered")

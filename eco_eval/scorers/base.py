@@ -8,7 +8,7 @@ import msgspec
 from pydantic import Field
 
 from eco_eval.golden.case import Case
-from eco_eval.judges.base import Judge
+from eco_eval.judges.base import Judge, JudgeTask
 from eco_eval.spec.options import Options
 
 
@@ -27,6 +27,15 @@ class Score(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 NOT_APPLICABLE = Score()
 
 
+class Floors(msgspec.Struct, frozen=True):
+    """The least that a metric must score, where the config does not say."""
+
+    gate: float | None = None
+    """Its threshold, unless `thresholds` names the metric."""
+    staging: float | None = None
+    prod: float | None = None
+
+
 class Sample(msgspec.Struct, gc=False):
     """One output of the target, with its case."""
 
@@ -42,8 +51,8 @@ class Scorer(Options):
     id: str = Field(pattern=r"^[\w][\w.@:-]{0,63}$")
     """The name in thresholds and on the scorecard."""
 
-    judged: ClassVar[bool] = False
-    """Whether it calls the judge."""
+    judge_tasks: ClassVar[tuple[JudgeTask, ...]] = ()
+    """What it asks of a judge. The judge check and the estimate of a run's cost go by this."""
     revision: ClassVar[int] = 1
     """Raise it when the arithmetic changes, so that stored outputs are scored again."""
 
@@ -69,6 +78,14 @@ class Scorer(Options):
     def identity(self, folder: Path) -> Any:
         """All that can change a score, the judge aside."""
         return [type(self).__name__, self.revision, self.model_dump(mode="json", exclude_defaults=True)]
+
+    @property
+    def judged(self) -> bool:
+        return bool(self.judge_tasks)
+
+    def floors(self, is_quality: bool) -> dict[str, Floors]:
+        """The limits that this scorer brings, by metric. `is_quality` says whether promotion goes by this scorer."""
+        return {}
 
     @property
     def graded(self) -> bool:

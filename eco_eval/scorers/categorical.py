@@ -8,10 +8,11 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from eco_eval.errors import BadInput
+from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, lacking, shown
-from eco_eval.scorers.fields import MISSING, as_label, as_list, lookup, same_value
+from eco_eval.scorers.fields import as_label, as_list, same_value
 from eco_eval.spec.validation import suggest
 
 OTHER_MISTAKE = 1.0

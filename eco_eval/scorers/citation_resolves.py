@@ -7,9 +7,10 @@ from typing import Any
 
 from pydantic import Field
 
+from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score, Scorer
 from eco_eval.scorers.field_scorer import RIGHT, shown
-from eco_eval.scorers.fields import MISSING, Fields, as_list, as_text, first_of, fold_spaces, lookup, passages
+from eco_eval.scorers.fields import Fields, as_list, first_of, fold_spaces, passages
 
 CITES_NOTHING = Score(0.0, reason="cites nothing")
 MARKER = re.compile(r"\[([^\[\]\n]+)\]")

@@ -10,9 +10,10 @@ from typing import Any
 from pydantic import Field
 
 from eco_eval.errors import BadInput
+from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample, Score, Scorer
-from eco_eval.scorers.fields import MISSING, Fields, as_text, lookup
+from eco_eval.scorers.fields import Fields
 from eco_eval.spec.validation import suggest
 
 RIGHT = Score(1.0)

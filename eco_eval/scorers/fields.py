@@ -1,43 +1,19 @@
 """Reads the conventional fields of a case and an output, wherever a metric says they are."""
 
 import unicodedata
-from typing import Any, Final
+from typing import Any
 
 import msgspec
 from pydantic import Field, field_validator
 
+from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.golden.case import Case
 from eco_eval.scorers.refusals import is_refusal
 from eco_eval.spec.options import Options
 
-MISSING: Final[Any] = msgspec.UNSET
-"""What `lookup` gives for a field that is not there. None is a value."""
 ID_KEYS = ("id", "source", "doc_id")
 TEXT_KEYS = ("text", "content", "page_content")
 FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-
-
-def lookup(data: Any, path: str) -> Any:
-    """The value at a dotted path such as `choices.0.text`, or `MISSING`. `*` is the whole of `data`."""
-    if isinstance(data, dict) and path in data:
-        return data[path]
-    if path == "*":
-        return data
-    for step in path.split("."):
-        if isinstance(data, dict):
-            data = data.get(step, MISSING)
-        elif isinstance(data, list) and step.removeprefix("-").isdecimal() and -len(data) <= int(step) < len(data):
-            data = data[int(step)]
-        else:
-            return MISSING
-    return data
-
-
-def as_text(value: Any) -> str:
-    """Text as it is, nothing as "", and anything else as JSON."""
-    if isinstance(value, str):
-        return value
-    return "" if value is None or value is MISSING else msgspec.json.encode(value).decode()
 
 
 def as_flag(value: Any) -> bool | None:

@@ -9,12 +9,12 @@ import msgspec
 from pydantic import Field, JsonValue
 
 from eco_eval.errors import BadInput
+from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.files.text import read_text
 from eco_eval.files.yaml_file import YamlFile
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample, Score, Scorer
 from eco_eval.scorers.field_scorer import LONGEST_SHOWN, RIGHT, lacking, shown
-from eco_eval.scorers.fields import MISSING, lookup
 
 MAX_SCHEMA_BYTES = 2**20
 

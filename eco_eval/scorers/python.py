@@ -12,10 +12,10 @@ import msgspec
 from pydantic import Field, JsonValue
 
 from eco_eval.errors import BadInput
+from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score, Scorer
 from eco_eval.scorers.field_scorer import lacking, nobody_expects
-from eco_eval.scorers.fields import MISSING, lookup
 from eco_eval.secrets import redactor
 from eco_eval.store.digest import digest
 from eco_eval.user_code import REFERENCE, load_function, source_files

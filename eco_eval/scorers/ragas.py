@@ -10,11 +10,12 @@ import msgspec
 from pydantic import Field
 
 from eco_eval.errors import CallFailed
+from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case
-from eco_eval.judges.base import Claim, Judge
-from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score, Scorer
+from eco_eval.judges.base import Claim, Judge, JudgeTask
+from eco_eval.scorers.base import NOT_APPLICABLE, Floors, Sample, Score, Scorer
 from eco_eval.scorers.field_scorer import lacking
-from eco_eval.scorers.fields import MISSING, Fields, lookup
+from eco_eval.scorers.fields import Fields
 from eco_eval.scorers.refusals import is_refusal
 
 PARTS = ("faithfulness", "answer_relevance", "context_precision", "context_recall")
@@ -25,7 +26,7 @@ NO_CONTEXTS = Score(0.0, reason="the output has no contexts")
 class Ragas(Scorer):
     """Cases that should be abstained on are left to the `abstention` metric."""
 
-    judged: ClassVar[bool] = True
+    judge_tasks: ClassVar[tuple[JudgeTask, ...]] = ("support", "relevance", "retrieval")
 
     field: str | None = None
     """The output's answer, if it is not `answer`."""
@@ -39,6 +40,10 @@ class Ragas(Scorer):
     @property
     def metric_ids(self) -> tuple[str, ...]:
         return (self.id, *PARTS)
+
+    def floors(self, is_quality: bool) -> dict[str, Floors]:
+        """Good retrieval could otherwise carry invented answers past the mean."""
+        return {"faithfulness": Floors(staging=0.5, prod=0.65)} if is_quality else {}
 
     def applies(self, case: Case) -> bool:
         return not self.reader.should_abstain(case)

@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic import field_validator
 
-from eco_eval.scorers.fields import as_list, as_text
+from eco_eval.files.lookup import as_text
+from eco_eval.scorers.fields import as_list
 from eco_eval.scorers.text_search import TextSearch, is_searchable
 
 

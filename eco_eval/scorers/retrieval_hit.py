@@ -5,10 +5,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample, Score
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, lacking, shown
-from eco_eval.scorers.fields import MISSING, as_list, as_text, fold_spaces, lookup, passages
+from eco_eval.scorers.fields import as_list, fold_spaces, passages
 from eco_eval.scorers.text_search import is_searchable
 
 BY_ID = ("sources", "source", "context_ids", "doc_ids", "doc_id")

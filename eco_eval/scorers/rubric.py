@@ -7,16 +7,18 @@ from typing import Any, ClassVar
 from pydantic import Field, model_validator
 
 from eco_eval.errors import BadInput
+from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.golden.case import Case
+from eco_eval.judges.base import JudgeTask
 from eco_eval.scorers.base import Sample, Score, Scorer
 from eco_eval.scorers.field_scorer import lacking
-from eco_eval.scorers.fields import MISSING, Fields, as_list, as_text, lookup
+from eco_eval.scorers.fields import Fields, as_list
 
 
 class Rubric(Scorer):
     """An LLM judge gives 1 if all the criteria are met, 0.5 if some are, and otherwise 0."""
 
-    judged: ClassVar[bool] = True
+    judge_tasks: ClassVar[tuple[JudgeTask, ...]] = ("grade",)
 
     criteria: str | list[str] = []
     """What every answer must meet."""

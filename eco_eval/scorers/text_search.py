@@ -2,10 +2,11 @@
 
 from typing import Any, Literal
 
+from eco_eval.files.lookup import MISSING, as_text
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Score
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, shown
-from eco_eval.scorers.fields import MISSING, as_list, as_text
+from eco_eval.scorers.fields import as_list
 
 
 class TextSearch(FieldScorer):

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
+from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.scorers.base import Score
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, shown
-from eco_eval.scorers.fields import MISSING, lookup
 
 NAME_PATHS = ("name", "tool", "tool_name", "toolName", "function.name", "toolUse.name")
 

@@ -18,7 +18,7 @@ PRIOR = 0.5
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class PairedVerdicts:
     """One entry a row. People must have said both yes and no."""
 
     people: Flags
@@ -44,16 +44,16 @@ class Verdicts:
                 found += np.quantile([draw[name] for draw in drawn], [tail, 1 - tail]).round(DIGITS).tolist()
         return {name: (min(found), max(found)) for name, found in bounds.items()}
 
-    def _with_each_kind(self) -> "Verdicts":
+    def _with_each_kind(self) -> "PairedVerdicts":
         people, judge = np.array([[False, False, True, True], [False, True, False, True]])
         confidence = np.append(self.confidence, np.where(judge, np.inf, -np.inf))
-        return Verdicts(np.append(self.people, people), np.append(self.judge, judge), confidence)
+        return PairedVerdicts(np.append(self.people, people), np.append(self.judge, judge), confidence)
 
 
 class _Tally:
     """The statistics of the same rows under any weights."""
 
-    def __init__(self, verdicts: Verdicts) -> None:
+    def __init__(self, verdicts: PairedVerdicts) -> None:
         levels, ranks = np.unique(verdicts.confidence, return_inverse=True)
         self._cells = 2 * verdicts.people + verdicts.judge
         self._ranks, self._size = 2 * ranks + verdicts.people, 2 * len(levels)

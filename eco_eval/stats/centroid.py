@@ -5,7 +5,7 @@ from math import sqrt
 
 import numpy as np
 
-from eco_eval.stats.days import Days, shift_p_value
+from eco_eval.stats.days import DailySums, shift_p_value
 from eco_eval.stats.noise import Array
 
 RIDGE = 2
@@ -33,7 +33,10 @@ def centroid_shift(reference: Array, window: Array, reference_days: Array, windo
         return CentroidShift(distance, 0.0, 1.0)
     rows = _evened(rows)
     covariance = (rows.T @ rows).astype(float) / (len(rows) - 1)
-    before, after = Days.of(rows[: len(reference)], reference_days), Days.of(rows[len(reference) :], window_days)
+    before, after = (
+        DailySums.of(rows[: len(reference)], reference_days),
+        DailySums.of(rows[len(reference) :], window_days),
+    )
     excess = ((after.mean - before.mean) ** 2).sum() / covariance.trace() - 1 / before.size - 1 / after.size
     return CentroidShift(distance, sqrt(max(excess, 0)), shift_p_value(before, after, covariance))
 

@@ -22,14 +22,14 @@ WORKING_LEVEL = 0.002
 
 
 @dataclass(frozen=True)
-class Days:
+class DailySums:
     """The sum and the number of each day's rows."""
 
     sums: Array
     sizes: Array
 
     @classmethod
-    def of(cls, rows: Array, days: Array) -> "Days":
+    def of(cls, rows: Array, days: Array) -> "DailySums":
         labels, sizes = np.unique(days, return_counts=True)
         sums = [rows[days == label].sum(0, dtype=float) for label in labels]
         return cls(np.reshape(sums, (len(labels), -1)), sizes.astype(float))
@@ -48,7 +48,7 @@ class Days:
         return float(((self.sizes / self.size) ** 2).sum())
 
 
-def shift_p_value(reference: Days, window: Days, covariance: Array) -> float:
+def shift_p_value(reference: DailySums, window: DailySums, covariance: Array) -> float:
     """Of the squared distance between the two means. `covariance` is that of both sides' single rows."""
     spectrum = np.maximum(np.linalg.eigvalsh(covariance)[::-1], 0)
     shift, sampling = window.mean - reference.mean, 1 / reference.size + 1 / window.size
@@ -87,7 +87,7 @@ def quadratic_tail(observed: float, weights: Array, repeats: Array) -> float:
     return erfc((root + log(slope / root) / root) / sqrt(2)) / 2
 
 
-def _spreads(reference: Days, covariance: Array, spectrum: Array, shift: Array) -> Iterator[tuple[float, int]]:
+def _spreads(reference: DailySums, covariance: Array, spectrum: Array, shift: Array) -> Iterator[tuple[float, int]]:
     """Estimates of the variance of the days' true means, each with the number of directions that it lies in.
 
     A spread counts only if the days differ significantly: one that is only noise would hide real drift.
@@ -97,7 +97,7 @@ def _spreads(reference: Days, covariance: Array, spectrum: Array, shift: Array) 
     full = reference.sizes >= FEWEST_ROWS_A_DAY
     if (free := int(full.sum()) - 1) < FEWEST_DAYS - 1:
         return
-    days = Days(reference.sums[full], reference.sizes[full])
+    days = DailySums(reference.sums[full], reference.sizes[full])
     typical_day = days.size * (1 - days.concentration) / free
     deviations = (days.sums / days.sizes[:, None] - days.mean) * np.sqrt(days.sizes)[:, None]
 

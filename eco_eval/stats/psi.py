@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eco_eval.stats.days import Days, shift_p_value
+from eco_eval.stats.days import DailySums, shift_p_value
 from eco_eval.stats.noise import Array
 
 USUAL_BINS = 10
@@ -75,7 +75,7 @@ def _p_value(before: Array, after: Array) -> float:
     pooled, size = before.sum(0) + after.sum(0), int(after.sum())
     shares = pooled / pooled.sum()
     # Scaled so, the squared distance between the two sides is Pearson's chi-square.
-    reference, window = (Days(counts / np.sqrt(shares), counts.sum(1).astype(float)) for counts in (before, after))
+    reference, window = (DailySums(counts / np.sqrt(shares), counts.sum(1).astype(float)) for counts in (before, after))
     p_value = shift_p_value(reference, window, np.eye(len(shares)) - np.sqrt(np.outer(shares, shares)))
     if p_value > 0.05 or shares.min() * min(size, before.sum()) >= CHI_SQUARE_FROM:
         return p_value

@@ -5,7 +5,7 @@ from math import asin, sqrt
 
 import numpy as np
 
-from eco_eval.stats.days import Days, shift_p_value
+from eco_eval.stats.days import DailySums, shift_p_value
 from eco_eval.stats.noise import Array
 
 
@@ -23,7 +23,7 @@ class RateChange:
 
 def rate_change(reference: Array, window: Array, reference_days: Array, window_days: Array, rise: bool) -> RateChange:
     """Each row is 0 or 1. With `rise`, a fall is no change."""
-    before, after = Days.of(reference, reference_days), Days.of(window, window_days)
+    before, after = DailySums.of(reference, reference_days), DailySums.of(window, window_days)
     hits, rows = int(before.sums.sum() + after.sums.sum()), len(reference) + len(window)
     old, new = float(before.mean[0]), float(after.mean[0])
     below, above = fisher_tails(int(after.sums.sum()), len(window), hits, rows)

@@ -11,11 +11,11 @@ from pydantic import ValidationError
 
 from eco_eval.errors import BadInput, CallFailed
 from eco_eval.files.json_value import parse_json
+from eco_eval.files.lookup import as_text
 from eco_eval.golden.case import Case
 from eco_eval.providers.billing import Forecast, guess_tokens
 from eco_eval.providers.chat import Chat, Message, Reply, open_chat
 from eco_eval.providers.session import Session
-from eco_eval.scorers.fields import as_text
 from eco_eval.spec.models import ModelConfig
 from eco_eval.targets.base import Call, Context, Target, Timed, short_form
 from eco_eval.targets.conversation import question_of, turns

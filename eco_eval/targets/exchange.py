@@ -9,9 +9,9 @@ from pydantic import JsonValue, field_validator
 
 from eco_eval.errors import CallFailed
 from eco_eval.files.json_value import parse_json
+from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case
 from eco_eval.providers.failures import excerpt
-from eco_eval.scorers.fields import MISSING, lookup
 from eco_eval.secrets import SECRET_NAME, read_variable
 from eco_eval.spec.options import Options
 from eco_eval.targets.base import Context

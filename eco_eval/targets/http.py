@@ -10,10 +10,10 @@ import msgspec
 from pydantic import Field, field_validator, model_validator
 
 from eco_eval.errors import BadInput, CallFailed
+from eco_eval.files.lookup import as_text
 from eco_eval.golden.case import Case
 from eco_eval.providers.pacer import Pacer
 from eco_eval.providers.session import Session
-from eco_eval.scorers.fields import as_text
 from eco_eval.secrets import SECRET_NAME, expand, read_secret, read_variable
 from eco_eval.spec.models import check_url
 from eco_eval.targets.base import Call, Context, Target, Timed, short_form

@@ -9,10 +9,10 @@ from pydantic import Field
 
 from eco_eval.errors import BadInput, CallFailed
 from eco_eval.files.location import is_s3, read_location
+from eco_eval.files.lookup import as_text
 from eco_eval.files.rows import MAX_FILE_BYTES, read_rows
 from eco_eval.files.values import as_list, as_number, as_object
 from eco_eval.providers.session import Session, Usage
-from eco_eval.scorers.fields import as_text
 from eco_eval.store.digest import digest
 from eco_eval.targets.base import Call, Context, Target, Timed
 

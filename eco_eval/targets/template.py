@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from eco_eval.errors import CallFailed
-from eco_eval.scorers.fields import MISSING, as_text, lookup
+from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.secrets import read_variable
 from eco_eval.spec.validation import suggest
 

@@ -73,7 +73,7 @@ def golden_index(golden: GoldenSet) -> CaseIndex:
 def evaluated_index(dossier: Dossier) -> CaseIndex:
     if not (results := dossier.results):
         return CaseIndex(None, [])
-    return _kept(CaseIndex((results.scorecard.lineage.golden, results.scorecard.cases), results.cases))
+    return _kept(CaseIndex((results.scorecard.evaluated.golden, results.scorecard.cases), results.cases))
 
 
 def grouped_cases(dossier: Dossier, label: str | None, words: str | None) -> dict[str, list[Case]]:

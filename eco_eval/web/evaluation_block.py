@@ -7,13 +7,13 @@ from typing import Any
 import msgspec
 
 from eco_eval.errors import BadInput
-from eco_eval.evaluation.case_faults import golden_faults
-from eco_eval.evaluation.plan import Plan
 from eco_eval.files.location import update_location
 from eco_eval.files.text import decode
 from eco_eval.files.yaml_file import Location
 from eco_eval.golden.write import StaleEdit
 from eco_eval.judges import LOCAL_MODELS
+from eco_eval.plan.case_faults import golden_faults
+from eco_eval.plan.plan import Plan
 from eco_eval.scorers import SCORERS
 from eco_eval.secrets import VARIABLE
 from eco_eval.spec.config import EvaluationConfig

@@ -5,7 +5,7 @@ from datetime import date
 import msgspec
 
 from eco_eval.errors import BadInput, EcoEvalError
-from eco_eval.evaluation.records import Gate
+from eco_eval.gate.decision import Gate
 from eco_eval.monitoring.history import History
 from eco_eval.monitoring.records import Status
 from eco_eval.promotion.ledger import read_ledger

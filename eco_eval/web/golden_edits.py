@@ -7,10 +7,10 @@ import msgspec
 from msgspec.structs import replace
 
 from eco_eval.errors import BadInput
-from eco_eval.evaluation.case_faults import golden_faults
-from eco_eval.evaluation.plan import Plan
 from eco_eval.golden.case import Case, GoldenSet, keep_version
 from eco_eval.golden.write import edit_golden_set
+from eco_eval.plan.case_faults import golden_faults
+from eco_eval.plan.plan import Plan
 from eco_eval.store import Store
 
 

@@ -7,11 +7,11 @@ import msgspec
 
 from eco_eval.defs import naming
 from eco_eval.errors import CannotMeasure
-from eco_eval.evaluation.archive import Archive
-from eco_eval.evaluation.plan import Plan
+from eco_eval.plan.plan import Plan
 from eco_eval.progress import Task
 from eco_eval.promotion.policy import Promotion
 from eco_eval.reports.dossier import newest_evaluation
+from eco_eval.results.archive import Archive
 from eco_eval.secrets import redact
 from eco_eval.web.dagster_client import PARTITION_TAG, JobRun, State
 from eco_eval.web.workspace import Workspace

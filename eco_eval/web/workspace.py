@@ -13,15 +13,15 @@ from fastapi import Path as InPath
 
 from eco_eval.api.evaluate import gate_on
 from eco_eval.errors import BadInput, EcoEvalError
-from eco_eval.evaluation.compile import compile_plan
-from eco_eval.evaluation.gate import decide
-from eco_eval.evaluation.plan import Plan
-from eco_eval.evaluation.records import Assessment
 from eco_eval.files.location import read_location
 from eco_eval.files.rows import MAX_FILE_BYTES
 from eco_eval.files.text import read_text
+from eco_eval.gate.decision import Decision
+from eco_eval.gate.rules import decide
 from eco_eval.golden.case import GoldenSet
 from eco_eval.golden.read import parse_golden_set
+from eco_eval.plan.compile import compile_plan
+from eco_eval.plan.plan import Plan
 from eco_eval.reports.html import templates
 from eco_eval.spec.ecosystem import CONFIG_FILE, MAX_CONFIG_BYTES, Ecosystem, NameTaken, find_ecosystems
 from eco_eval.spec.options import NAME
@@ -61,11 +61,11 @@ class Workspace:
     def plan(self, ecosystem: Ecosystem) -> Plan:
         return compile_plan(ecosystem, verify=False, read=self._read_cases)
 
-    def gate(self, plan: Plan) -> Assessment:
+    def gate(self, plan: Plan) -> Decision:
         with MLFLOW_TURN:
             return gate_on(plan, self.store)
 
-    def assess(self, ecosystem: Ecosystem) -> Assessment:
+    def assess(self, ecosystem: Ecosystem) -> Decision:
         """What `eco-eval gate` answers."""
         return self.gate(self.plan(ecosystem)) if ecosystem.config.evaluation else decide("off", [])
 

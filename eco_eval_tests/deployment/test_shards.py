@@ -6,12 +6,12 @@ from eco_eval import api
 from eco_eval.defs.dispatch import evaluate_on_workers
 from eco_eval.defs.instance import open_instance
 from eco_eval.errors import BadInput
-from eco_eval.evaluation.records import Output
+from eco_eval.run.trial import Trial
 
 
 def test_shards_call_each_case_once_and_change_no_score(parity, store, monkeypatch, tmp_path):
     sharded = api.run(parity("a", 50, shards=7)).scorecard
-    outputs = list(store.replay(f"parity/results/{sharded.evaluation}/outputs", Output))
+    outputs = list(store.replay(f"parity/results/{sharded.evaluation}/outputs", Trial))
     assert len(outputs) == len({(output.case, output.replicate) for output in outputs}) == 180
     monkeypatch.setenv("ECO_EVAL_HOME", str(tmp_path / "other"))
     whole = api.run(parity("b", 50)).scorecard

@@ -25,7 +25,7 @@ from eco_eval_tests.fakes.s3 import OUTAGE
 RACER = """
 import sys, time
 import mlflow
-from eco_eval.evaluation.compile import compile_plan
+from eco_eval.plan.compile import compile_plan
 from eco_eval.promotion.promote import promote
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import open_store

@@ -4,7 +4,7 @@ import pytest
 
 from eco_eval import api
 from eco_eval.errors import BadInput
-from eco_eval.evaluation.results import Results
+from eco_eval.results.results import Results
 from eco_eval_tests.toy import APP, cases
 
 

@@ -2,9 +2,9 @@ import pytest
 
 from eco_eval import api
 from eco_eval.errors import BadInput
-from eco_eval.evaluation.results import Results
-from eco_eval.evaluation.runs import RunOptions, open_run
-from eco_eval.evaluation.steps import Steps
+from eco_eval.gate.evaluation import Steps
+from eco_eval.results.results import Results
+from eco_eval.run.runs import RunOptions, open_run
 from eco_eval_tests.toy import APP, cases
 
 

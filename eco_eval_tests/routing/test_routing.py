@@ -10,12 +10,12 @@ from eco_eval import api
 from eco_eval.cli.main import app
 from eco_eval.defs.instance import open_instance
 from eco_eval.errors import BadInput, CannotMeasure
+from eco_eval.experiments.routing.confusion import confusion_of, lanes_of
+from eco_eval.experiments.routing.evaluate import evaluate_modes
+from eco_eval.experiments.routing.modes import compile_modes
+from eco_eval.experiments.routing.recommend import compare_modes, recommend
+from eco_eval.experiments.routing.records import latest_report
 from eco_eval.reports.confusion import confusion_svg
-from eco_eval.routing.confusion import confusion_of, lanes_of
-from eco_eval.routing.evaluate import evaluate_modes
-from eco_eval.routing.modes import compile_modes
-from eco_eval.routing.recommend import compare_modes, recommend
-from eco_eval.routing.records import latest_report
 from eco_eval.spec.ecosystem import load_ecosystem
 
 APP = """

@@ -1,7 +1,8 @@
 import pytest
 
+from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case
-from eco_eval.scorers.fields import MISSING, Fields, Passage, lookup, same_value
+from eco_eval.scorers.fields import Fields, Passage, same_value
 
 
 @pytest.mark.parametrize(

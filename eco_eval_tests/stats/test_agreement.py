@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from eco_eval.stats.agreement import Verdicts
+from eco_eval.stats.agreement import PairedVerdicts
 from eco_eval.stats.prediction_powered import corrected_mean, prediction_powered
 
 
@@ -11,7 +11,7 @@ def simulate(random, rows, sources, spread=0.7):
     source, people = np.arange(rows) % sources, random.random(rows) < 0.7
     skill = 1 + random.normal(0, spread, sources)[source]
     confidence = (np.where(people, skill, -skill) + random.normal(size=rows)).round(1)
-    return Verdicts(people, confidence > 0, confidence), source
+    return PairedVerdicts(people, confidence > 0, confidence), source
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -40,7 +40,7 @@ def test_the_intervals_cover_the_truth(rows, sources):
 
 def test_a_few_agreements_do_not_prove_a_perfect_judge():
     people = np.arange(10) < 5
-    low, high = Verdicts(people, people, people * 1.0).intervals(np.arange(10))["balanced_accuracy"]
+    low, high = PairedVerdicts(people, people, people * 1.0).intervals(np.arange(10))["balanced_accuracy"]
     assert low < 0.8 and high == 1
 
 

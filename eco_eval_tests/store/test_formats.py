@@ -8,16 +8,16 @@ import pytest
 
 from eco_eval import api
 from eco_eval.errors import StoreError
-from eco_eval.evaluation.archive import Archive
-from eco_eval.evaluation.records import Comparison
-from eco_eval.evaluation.results import Results
+from eco_eval.experiments.routing.records import latest_report
+from eco_eval.experiments.tuning.records import list_proposals
 from eco_eval.monitoring import proposals
 from eco_eval.monitoring.drift.reference import Reference
 from eco_eval.monitoring.history import History
 from eco_eval.promotion.ledger import read_ledger
-from eco_eval.routing.records import latest_report
+from eco_eval.results.archive import Archive
+from eco_eval.results.comparison import Comparison
+from eco_eval.results.results import Results
 from eco_eval.spec.monitoring import MonitoringConfig
-from eco_eval.tuning.records import list_proposals
 
 DAY = date(2026, 11, 2)
 

@@ -1,8 +1,8 @@
 import msgspec
 import pytest
 
-from eco_eval.evaluation.calls import call_target
-from eco_eval.evaluation.compile import compile_plan
+from eco_eval.plan.compile import compile_plan
+from eco_eval.run.calls import call_target
 from eco_eval.spec.ecosystem import load_ecosystem
 
 

@@ -7,12 +7,12 @@ from typer.testing import CliRunner
 from eco_eval import api
 from eco_eval.cli.main import app
 from eco_eval.errors import BadInput, CannotMeasure
-from eco_eval.evaluation.compile import compile_plan
+from eco_eval.experiments.tuning.goal import compile_goal
+from eco_eval.experiments.tuning.optimize import optimize, splits_of
+from eco_eval.experiments.tuning.records import list_proposals
+from eco_eval.plan.compile import compile_plan
 from eco_eval.promotion.mlflow_access import has_registry, open_mlflow
 from eco_eval.spec.ecosystem import load_ecosystem
-from eco_eval.tuning.goal import compile_goal
-from eco_eval.tuning.optimize import optimize, splits_of
-from eco_eval.tuning.records import list_proposals
 from eco_eval_tests.fakes.llm import error, llm, prompt_of  # noqa: F401
 
 # ruff: noqa: F811
@@ -71,7 +71,7 @@ def system(lay_out, llm):
 @pytest.fixture
 def search(store, monkeypatch):
     """Without Dagster or MLflow, which one test covers."""
-    monkeypatch.setattr("eco_eval.tuning.optimize.register", lambda proposal: "prompts:/desk/1")
+    monkeypatch.setattr("eco_eval.experiments.tuning.optimize.register", lambda proposal: "prompts:/desk/1")
     return lambda folder, **overrides: optimize(goal_of(folder, **overrides), store)
 
 

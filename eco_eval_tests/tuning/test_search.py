@@ -5,12 +5,12 @@ import pytest
 
 from benchmarks.prompt_search import SPLITS, simulate
 from eco_eval.errors import BadInput
+from eco_eval.experiments.tuning.guards import Guard
+from eco_eval.experiments.tuning.request import read_reply
+from eco_eval.experiments.tuning.results import Result
+from eco_eval.experiments.tuning.splits import split_cases
+from eco_eval.experiments.tuning.verdict import is_real, measure_lift
 from eco_eval.golden.case import Case
-from eco_eval.tuning.guards import Guard
-from eco_eval.tuning.request import read_reply
-from eco_eval.tuning.results import Result
-from eco_eval.tuning.splits import split_cases
-from eco_eval.tuning.verdict import is_real, measure_lift
 
 
 def parts(splits):

@@ -3,11 +3,11 @@ from datetime import UTC, date, datetime
 
 import pytest
 
+from eco_eval.experiments.routing import records as routing
+from eco_eval.experiments.tuning import records as tuning
 from eco_eval.monitoring import records as monitoring
 from eco_eval.monitoring.history import History
 from eco_eval.monitoring.proposals import propose
-from eco_eval.routing import records as routing
-from eco_eval.tuning import records as tuning
 from eco_eval_tests.hostile import MARKUP, NAME, TEXT, make_hostile
 
 SECTIONS = (

@@ -7,9 +7,9 @@ import msgspec
 
 from eco_eval.api.demo_story import production, release
 from eco_eval.api.demo_story.chapter import Chapter
-from eco_eval.api.demo_story.workspace import Workspace, open_workspace
+from eco_eval.api.demo_story.workspace import DemoFolder, open_workspace
 
-CHAPTERS: list[Callable[[Workspace], Chapter]] = [
+CHAPTERS: list[Callable[[DemoFolder], Chapter]] = [
     release.broken_corpus,
     release.unmeasured,
     release.weak,

@@ -10,7 +10,7 @@ import msgspec
 
 from eco_eval import api
 from eco_eval.api.demo_story.chapter import Chapter
-from eco_eval.api.demo_story.workspace import Workspace
+from eco_eval.api.demo_story.workspace import DemoFolder
 from eco_eval.errors import CannotMeasure
 from eco_eval.golden.read import read_golden_set
 from eco_eval.monitoring.history import History
@@ -28,7 +28,7 @@ DAYS_SCORED = 4
 TEMPLATES = tomllib.loads(Path(__file__).with_name("traffic.toml").read_text(encoding="utf-8"))
 
 
-def new_topic(workspace: Workspace) -> Chapter:
+def new_topic(workspace: DemoFolder) -> Chapter:
     days = _serve_a_fortnight(workspace.support)
     reports = [api.drift(workspace.support, day=day) for day in days[REFERENCE_DAYS:]]
     if unmeasured := next((report for report in reports if report.status == "insufficient_data"), None):
@@ -51,7 +51,7 @@ def new_topic(workspace: Workspace) -> Chapter:
     )
 
 
-def back_to_the_golden_set(workspace: Workspace) -> Chapter:
+def back_to_the_golden_set(workspace: DemoFolder) -> Chapter:
     checked = History(open_store(), workspace.name).drift_days()
     days = [api.online(workspace.support, day=day).days[0] for day in checked[-DAYS_SCORED:]]
     proposals = api.golden_proposed(workspace.support)

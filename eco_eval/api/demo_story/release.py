@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from eco_eval import api
 from eco_eval.api.demo_story.chapter import Chapter, Signal
-from eco_eval.api.demo_story.workspace import Workspace
+from eco_eval.api.demo_story.workspace import DemoFolder
 from eco_eval.errors import CannotMeasure
-from eco_eval.evaluation.records import Assessment
+from eco_eval.gate.decision import Decision
 from eco_eval.promotion.ledger import Stage
 
 OUTCOMES: dict[Stage | None, tuple[str, Signal]] = {
@@ -18,7 +18,7 @@ OUTCOMES: dict[Stage | None, tuple[str, Signal]] = {
 METRICS_SHOWN = ("ragas", "faithfulness", "right_article", "right_answer")
 
 
-def broken_corpus(workspace: Workspace) -> Chapter:
+def broken_corpus(workspace: DemoFolder) -> Chapter:
     articles = workspace.support / "articles.jsonl"
     whole = articles.read_bytes()
     articles.write_bytes(b"".join(line for line in whole.splitlines(keepends=True) if b'"es/' not in line))
@@ -38,39 +38,39 @@ def broken_corpus(workspace: Workspace) -> Chapter:
     )
 
 
-def unmeasured(workspace: Workspace) -> Chapter:
+def unmeasured(workspace: DemoFolder) -> Chapter:
     workspace.configure("v1", keyword_weight=1.0, min_confidence=0.3)
     premise = "The articles are restored, and someone tries to ship v1 without evaluating it."
     return _promote(workspace, "An unmeasured candidate", premise, measure=False)
 
 
-def weak(workspace: Workspace) -> Chapter:
+def weak(workspace: DemoFolder) -> Chapter:
     premise = "So v1 is evaluated. It searches by keywords alone, and is lost when a customer uses other words."
     return _promote(workspace, "A weak candidate", premise)
 
 
-def fair(workspace: Workspace) -> Chapter:
+def fair(workspace: DemoFolder) -> Chapter:
     workspace.configure("v2", keyword_weight=0.65)
     return _promote(workspace, "A fair candidate", "v2 mixes in a little search by meaning (keyword_weight: 0.65).")
 
 
-def good(workspace: Workspace) -> Chapter:
+def good(workspace: DemoFolder) -> Chapter:
     workspace.configure("v3", keyword_weight=0.5)
     return _promote(workspace, "A good candidate", "v3 weighs keywords and meaning equally (keyword_weight: 0.5).")
 
 
-def lucky_lead(workspace: Workspace) -> Chapter:
+def lucky_lead(workspace: DemoFolder) -> Chapter:
     workspace.configure("v4", min_confidence=0.28)
     premise = "v4 only nudges the point at which it abstains (min_confidence: 0.28). Is a higher score enough?"
     return _promote(workspace, "A lucky lead", premise)
 
 
-def real_gain(workspace: Workspace) -> Chapter:
+def real_gain(workspace: DemoFolder) -> Chapter:
     workspace.configure("v5", keyword_weight=0.2, min_confidence=0.3)
     return _promote(workspace, "A real gain", "v5 drops the nudge, and leans on meaning (keyword_weight: 0.2).")
 
 
-def _promote(workspace: Workspace, title: str, premise: str, measure: bool = True) -> Chapter:
+def _promote(workspace: DemoFolder, title: str, premise: str, measure: bool = True) -> Chapter:
     evidence = list(_evidence(_evaluate(workspace))) if measure else []
     promotion = api.promote(workspace.support)
     outcome, signal = OUTCOMES[promotion.stage]
@@ -85,7 +85,7 @@ def _promote(workspace: Workspace, title: str, premise: str, measure: bool = Tru
     )
 
 
-def _evaluate(workspace: Workspace) -> Assessment:
+def _evaluate(workspace: DemoFolder) -> Decision:
     """A model that cannot be downloaded is a reason to stop, and no part of the story."""
     assessment = api.run(workspace.support)
     if assessment.gate.decision == "unmeasured":
@@ -93,7 +93,7 @@ def _evaluate(workspace: Workspace) -> Assessment:
     return assessment
 
 
-def _evidence(assessment: Assessment) -> Iterator[str]:
+def _evidence(assessment: Decision) -> Iterator[str]:
     if scorecard := assessment.scorecard:
         medians = {name: scorecard.metrics[name].median for name in METRICS_SHOWN}
         scores = ", ".join(f"{name} {median:.3f}" for name, median in medians.items() if median is not None)

@@ -22,7 +22,7 @@ IGNORED = ("ECO_EVAL_STORE", "MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "DAGS
 
 
 @dataclass(frozen=True)
-class Workspace:
+class DemoFolder:
     """A folder of the examples. `name` is the support example's."""
 
     folder: Path
@@ -45,7 +45,7 @@ class Workspace:
 
 
 @contextmanager
-def open_workspace(folder: Path) -> Iterator[Workspace]:
+def open_workspace(folder: Path) -> Iterator[DemoFolder]:
     """Fresh examples, under names that have no history in the home. Inside the block, the API uses that home."""
     _claim(folder)
     examples, chosen_home = example_names(), os.environ.get("ECO_EVAL_HOME")
@@ -57,7 +57,7 @@ def open_workspace(folder: Path) -> Iterator[Workspace]:
         prefix = _unused_prefix(examples) if shared else ""
         for example in examples:
             init(folder / example, example=example, name=prefix + example)
-        yield Workspace(folder, home, f"{prefix}support", ignored, earlier)
+        yield DemoFolder(folder, home, f"{prefix}support", ignored, earlier)
 
 
 def _claim(folder: Path) -> None:

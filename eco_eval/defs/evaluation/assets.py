@@ -4,7 +4,7 @@ import dagster as dg
 
 from eco_eval.defs.evaluation import metadata
 from eco_eval.defs.evaluation.candidates import by_candidate, current_plan, steps_of
-from eco_eval.evaluation.assess import assess
+from eco_eval.gate.evidence import assess
 from eco_eval.golden.case import keep_version
 from eco_eval.promotion.ledger import read_ledger
 from eco_eval.promotion.promote import champion_of

@@ -10,10 +10,10 @@ import dagster as dg
 from eco_eval.defs import naming
 from eco_eval.defs.progress import progress_in_store
 from eco_eval.errors import BadInput
-from eco_eval.evaluation.archive import Archive
-from eco_eval.evaluation.plan import Plan
-from eco_eval.evaluation.runs import RunOptions, open_run
-from eco_eval.evaluation.steps import Steps
+from eco_eval.gate.evaluation import Steps
+from eco_eval.plan.plan import Plan
+from eco_eval.results.archive import Archive
+from eco_eval.run.runs import RunOptions, open_run
 from eco_eval.spec.ecosystem import Ecosystem, identifier
 
 

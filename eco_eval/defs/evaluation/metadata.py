@@ -5,10 +5,12 @@ from typing import Any
 
 import dagster as dg
 
-from eco_eval.evaluation.plan import Plan
-from eco_eval.evaluation.records import Assessment, JudgeStanding, Scorecard, SmokeResult
-from eco_eval.evaluation.steps import Steps
+from eco_eval.gate.decision import Decision
+from eco_eval.gate.evaluation import Steps
+from eco_eval.plan.plan import Plan
 from eco_eval.reports.tables import Rows, comparison_rows, filled_columns, metric_rows
+from eco_eval.results.scorecard import Scorecard
+from eco_eval.run.records import JudgeStanding, SmokeResult
 
 Metadata = dict[str, Any]
 SHOWN = 20
@@ -68,7 +70,7 @@ def of_scorecard(scorecard: Scorecard) -> Metadata:
     }
 
 
-def of_comparison(assessment: Assessment) -> Metadata:
+def of_comparison(assessment: Decision) -> Metadata:
     if not (comparison := assessment.comparison):
         return {"verdict": assessment.headline}
     return {

@@ -4,9 +4,9 @@ import dagster as dg
 
 from eco_eval.defs.naming import candidates_name, job_name
 from eco_eval.defs.resources import StoreResource
-from eco_eval.evaluation.archive import Archive
-from eco_eval.evaluation.compile import compile_plan
 from eco_eval.golden.read import ReadWhenChanged
+from eco_eval.plan.compile import compile_plan
+from eco_eval.results.archive import Archive
 from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
 
 SECONDS_BETWEEN_TICKS = 10

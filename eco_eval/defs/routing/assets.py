@@ -8,11 +8,11 @@ import dagster as dg
 from eco_eval.defs import naming
 from eco_eval.defs.evaluation.metadata import table
 from eco_eval.defs.progress import progress_in_store
+from eco_eval.experiments.routing.evaluate import evaluate_modes
+from eco_eval.experiments.routing.modes import compile_modes
+from eco_eval.experiments.routing.records import RoutingReport
 from eco_eval.reports.confusion import confusion_svg
 from eco_eval.reports.routing import lane_rows, mode_rows, pair_rows, slice_rows
-from eco_eval.routing.evaluate import evaluate_modes
-from eco_eval.routing.modes import compile_modes
-from eco_eval.routing.records import RoutingReport
 from eco_eval.spec.ecosystem import Ecosystem, identifier, load_ecosystem
 
 

@@ -7,11 +7,11 @@ import dagster as dg
 from eco_eval.defs import naming
 from eco_eval.defs.evaluation.metadata import table
 from eco_eval.defs.progress import progress_in_store
+from eco_eval.experiments.tuning.goal import compile_goal
+from eco_eval.experiments.tuning.optimize import optimize
+from eco_eval.experiments.tuning.records import PromptProposal
 from eco_eval.reports.proposal import attempt_rows
 from eco_eval.spec.ecosystem import Ecosystem, identifier
-from eco_eval.tuning.goal import compile_goal
-from eco_eval.tuning.optimize import optimize
-from eco_eval.tuning.records import Proposal
 
 
 def proposal_asset(ecosystem: Ecosystem) -> dg.AssetsDefinition:
@@ -33,7 +33,7 @@ def proposal_asset(ecosystem: Ecosystem) -> dg.AssetsDefinition:
     return prompt_proposal
 
 
-def _metadata(proposal: Proposal) -> dict[str, Any]:
+def _metadata(proposal: PromptProposal) -> dict[str, Any]:
     metadata = {
         "verdict": proposal.headline,
         "attempts": table(attempt_rows(proposal)),

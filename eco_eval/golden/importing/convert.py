@@ -13,7 +13,7 @@ from eco_eval.golden.case import GoldenSet
 from eco_eval.golden.cells import infer_kind, read_cell
 from eco_eval.golden.columns import SECTIONS, Columns, cells_of, name_for
 from eco_eval.golden.importing import promptfoo
-from eco_eval.golden.importing.draft import Draft, Ledger
+from eco_eval.golden.importing.draft import Draft, ImportAccount
 from eco_eval.golden.importing.named_columns import CONTEXTS, OUTPUTS, QUESTIONS, READERS
 from eco_eval.golden.read import MAX_NAME_LENGTH, collect_cases
 from eco_eval.spec.validation import suggest
@@ -27,7 +27,7 @@ class Conversion:
     """`mapping` sends a column to a path such as `inputs.text`, or to `-`. `split` gives a list column's separator."""
 
     def __init__(self, location: str, mapping: Mapping[str, str], split: Mapping[str, str], keep_outputs: bool) -> None:
-        self.ledger = Ledger()
+        self.ledger = ImportAccount()
         self.outputs: list[dict[str, Any]] = []
         """What a system answered, as rows for a `recorded` target."""
         self.assumed: str | None = None

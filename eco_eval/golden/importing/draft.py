@@ -8,7 +8,7 @@ from eco_eval.golden.columns import put
 
 
 @dataclass
-class Ledger:
+class ImportAccount:
     """What became of a whole file's columns."""
 
     carried: dict[str, list[str]] = field(default_factory=dict)
@@ -18,7 +18,7 @@ class Ledger:
 class Draft:
     """Every value is either carried or left out with a reason, and the ledger hears of both."""
 
-    def __init__(self, ledger: Ledger, keeps_output: bool) -> None:
+    def __init__(self, ledger: ImportAccount, keeps_output: bool) -> None:
         self.row: dict[str, Any] = {}
         """The case, and beside it the `output` that a system gave."""
         self.keeps_output = keeps_output

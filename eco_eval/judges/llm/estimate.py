@@ -1,15 +1,14 @@
 """What judging is likely to use, worked out without a call."""
 
 from collections.abc import Sequence
-from typing import Literal
 
+from eco_eval.judges.base import JudgeTask
 from eco_eval.judges.llm.batches import batches
 from eco_eval.judges.llm.prompts import claims_prompt, grade_prompt, relevance_prompt
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.providers.billing import Forecast, guess_tokens
 from eco_eval.spec.models import JudgeConfig
 
-Task = Literal["support", "relevance", "retrieval", "grade"]
 TYPICAL_ANSWER = ("A" * 98 + ". ") * 3
 TYPICAL_CONTEXTS = ("c" * 600,) * 5
 TOKENS_A_KEY = {"S": 100, "C": 30}
@@ -18,7 +17,7 @@ TOKENS_A_FIELD = 25
 
 def estimate(
     config: JudgeConfig,
-    tasks: Sequence[Task],
+    tasks: Sequence[JudgeTask],
     question: str,
     reference: str | None,
     answer: str,

@@ -10,7 +10,7 @@ from eco_eval.judges.sentences import split_sentences
 
 
 @dataclass
-class Finding:
+class Observation:
     """One claim, held against the contexts."""
 
     claim: Statement
@@ -24,7 +24,7 @@ class Finding:
     conflict: Conflict | None
 
 
-def examine(question: str, answer: str, evidence: Evidence) -> list[Finding]:
+def examine(question: str, answer: str, evidence: Evidence) -> list[Observation]:
     """One finding for each sentence that claims something."""
     words = evidence.words
     asked = read_source(question[-2000:], words)
@@ -50,7 +50,7 @@ def _shortened(claim: Statement, evidence: Evidence) -> Statement:
     return Statement(claim.text, terms)
 
 
-def _examine(claim: Statement, asked: Statement, evidence: Evidence) -> Finding | None:
+def _examine(claim: Statement, asked: Statement, evidence: Evidence) -> Observation | None:
     claim = _shortened(claim, evidence)
     terms = {term.key: term for term in claim.terms if evidence.bears_on(term)}
     if not terms:
@@ -59,7 +59,7 @@ def _examine(claim: Statement, asked: Statement, evidence: Evidence) -> Finding 
     # What the question said is no news, unless the claim says nothing else.
     news = [term for key, term in terms.items() if key not in asked.places] or list(terms.values())
     found = list(conflicts(claim, asked, evidence, near))
-    return Finding(
+    return Observation(
         claim,
         missing={term.key: term.text for term in news if not evidence.holds(term)},
         telling=len(news),

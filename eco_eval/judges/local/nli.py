@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from eco_eval.errors import CannotMeasure
 from eco_eval.judges.local.evidence import Evidence
-from eco_eval.judges.local.findings import Finding
+from eco_eval.judges.local.findings import Observation
 from eco_eval.judges.local.identity import NLI
 from eco_eval.judges.local.statement import without_pointers
 
@@ -40,7 +40,7 @@ def require_extra() -> None:
         raise CannotMeasure("The judge local-nli needs the nli extra: pip install sentence-transformers. Or use local.")
 
 
-def opinions(findings: Sequence[Finding], evidence: Evidence) -> list[Opinion]:
+def opinions(findings: Sequence[Observation], evidence: Evidence) -> list[Opinion]:
     """Each claim against the sentences that cover most of it."""
     pairs = {
         index: (evidence.premise(finding.claim), without_pointers(finding.claim.text))
@@ -69,7 +69,7 @@ def model() -> Any:
     return CrossEncoder(str(Path(paths[0]).parent), local_files_only=True, model_kwargs={"dtype": "float32"})
 
 
-def _is_obvious(finding: Finding) -> bool:
+def _is_obvious(finding: Observation) -> bool:
     """A copy, or a line that only announces a list."""
     text = without_pointers(finding.claim.text).strip(" .").lower()
     copied = finding.nearest is not None and text in finding.nearest.text.lower()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from eco_eval.judges.base import Claim
-from eco_eval.judges.local.findings import Finding
+from eco_eval.judges.local.findings import Observation
 from eco_eval.judges.local.nli import Opinion
 
 RULED_OUT = 0.2
@@ -37,13 +37,13 @@ WEIGHTS = msgspec.json.decode(files(__package__).joinpath("weights.json").read_b
 class Weighing(NamedTuple):
     """What speaks against one claim."""
 
-    finding: Finding
+    finding: Observation
     blame: float
     ruling: str | None
     """Why a rule rejects it."""
 
 
-def weigh(findings: Sequence[Finding], opinions: Sequence[Opinion] | None = None) -> list[Weighing]:
+def weigh(findings: Sequence[Observation], opinions: Sequence[Opinion] | None = None) -> list[Weighing]:
     """With `opinions`, a missing word or a conflict counts for less in a claim that the contexts entail."""
     doubts = [1 - each.chance(each.entailment) for each in opinions] if opinions else [1.0] * len(findings)
     missing, telling = sum(len(each.missing) for each in findings), sum(each.telling for each in findings)
@@ -65,7 +65,7 @@ def verdict(weighing: Weighing, weights: Weights) -> Claim:
     return Claim(finding.claim.text, not reason, source.text if source else "", reason, confidence)
 
 
-def _blames(findings: Sequence[Finding], doubts: Sequence[float]) -> list[float]:
+def _blames(findings: Sequence[Observation], doubts: Sequence[float]) -> list[float]:
     """For each claim, the new words in it and in all claims that are less suspect.
 
     Their number in the whole answer is what tells invention from paraphrase. Counted this way, it rejects the worst
@@ -82,7 +82,7 @@ def _blames(findings: Sequence[Finding], doubts: Sequence[float]) -> list[float]
     return blames
 
 
-def _ruling(finding: Finding, invented_answer: bool, doubt: float) -> str | None:
+def _ruling(finding: Observation, invented_answer: bool, doubt: float) -> str | None:
     if finding.conflict and (finding.conflict.certain or doubt > 0.5):
         return finding.conflict.reason
     missing = len(finding.missing)
@@ -95,5 +95,5 @@ def _is_invented(missing: int, telling: int) -> bool:
     return missing == telling or missing >= max(2, INVENTED_ANSWER * telling)
 
 
-def _lacking(finding: Finding) -> str:
+def _lacking(finding: Observation) -> str:
     return f"not in the contexts: {', '.join(list(finding.missing.values())[:WORDS_SHOWN])}"

@@ -7,16 +7,16 @@ from itertools import islice
 import msgspec
 
 from eco_eval.errors import BadInput, CallFailed
-from eco_eval.evaluation.compile import conventional_fields
 from eco_eval.monitoring.history import History
 from eco_eval.monitoring.masking import mask, mask_within
-from eco_eval.monitoring.online.rules import Rules
+from eco_eval.monitoring.online.rules import FlagRules
 from eco_eval.monitoring.online.scoring import RecordScorer, online_scorers
 from eco_eval.monitoring.online.seen import Seen, summarise_day
 from eco_eval.monitoring.proposals import golden_question_ids, propose, question_id
 from eco_eval.monitoring.records import OnlineDay, Proposal
 from eco_eval.monitoring.traffic.catalogue import traffic_of
 from eco_eval.monitoring.traffic.record import Record
+from eco_eval.plan.compile import conventional_fields
 from eco_eval.progress import track
 from eco_eval.providers.session import Meter, Session
 from eco_eval.scorers.base import Score
@@ -37,7 +37,7 @@ class Online:
             raise BadInput(ecosystem.source.fault(["evaluation"] if evaluation else [], problem))
         self.traffic, self.history = traffic_of(ecosystem, store), History(store, ecosystem.name)
         self._ecosystem, self._store, self._evaluation, self._settings = ecosystem, store, evaluation, evaluation.online
-        self._rules = Rules(self._settings, self.traffic.reader)
+        self._rules = FlagRules(self._settings, self.traffic.reader)
 
     def fingerprints(self) -> dict[date, str]:
         """For each day, a text that changes with its files and with the rules."""

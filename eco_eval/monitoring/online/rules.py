@@ -9,7 +9,7 @@ from eco_eval.spec.monitoring import OnlineConfig
 SCREENED = "faithfulness"
 
 
-class Rules:
+class FlagRules:
     def __init__(self, settings: OnlineConfig, reader: RecordReader) -> None:
         self._rate, self._flags, self._limits = settings.baseline_sample_rate, settings.flags, settings.limits
         self._screens = any(limit.field == SCREENED for limit in self._limits)

@@ -7,18 +7,18 @@ from typing import Any
 import msgspec
 
 from eco_eval.errors import BadInput
-from eco_eval.evaluation.compile import compile_scorer, conventional_fields
-from eco_eval.evaluation.records import Output
-from eco_eval.evaluation.scoring import score_outputs
+from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.files.values import as_list
 from eco_eval.golden.case import Case
 from eco_eval.judges import open_judge
 from eco_eval.monitoring.traffic.record import Record, RecordReader
+from eco_eval.plan.compile import compile_scorer, conventional_fields
 from eco_eval.providers.session import Session
+from eco_eval.run.scoring import score_outputs
+from eco_eval.run.trial import Trial
 from eco_eval.scorers.abstention import Abstention
 from eco_eval.scorers.base import Score, Scorer
 from eco_eval.scorers.citation_resolves import CitationResolves
-from eco_eval.scorers.fields import MISSING, lookup
 from eco_eval.scorers.python import PythonScorer
 from eco_eval.scorers.ragas import Ragas
 from eco_eval.spec.config import EvaluationConfig
@@ -61,7 +61,7 @@ class RecordScorer:
         """For each record, its scores and errors by metric. What was not logged is not held against the system."""
         outputs = [self._output(record) for record in records]
         pairs = [
-            (self._case(record), Output("", 0, msgspec.Raw(msgspec.json.encode(output, enc_hook=str))))
+            (self._case(record), Trial("", 0, msgspec.Raw(msgspec.json.encode(output, enc_hook=str))))
             for record, output in zip(records, outputs, strict=True)
         ]
         found: list[dict[str, Score]] = [{} for _ in records]

@@ -3,14 +3,14 @@
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from eco_eval.errors import RegistryError
-from eco_eval.evaluation.archive import Archive
-from eco_eval.evaluation.compile import conventional_fields
-from eco_eval.evaluation.gate import decide
-from eco_eval.evaluation.plan import Plan
-from eco_eval.evaluation.records import RESOURCE_METRICS, Finding
 from eco_eval.files.yaml_file import dump_yaml
+from eco_eval.gate.decision import Finding
+from eco_eval.gate.rules import decide
+from eco_eval.plan.compile import conventional_fields
+from eco_eval.plan.plan import RESOURCE_METRICS, Plan
 from eco_eval.reports.case_view import view_case
 from eco_eval.reports.dossier import Dossier, newest_evaluation, open_dossier
+from eco_eval.results.archive import Archive
 from eco_eval.web import rendering
 from eco_eval.web.case_index import Page, Show, evaluated_index, grouped_cases
 from eco_eval.web.evaluation_block import read_block

@@ -6,13 +6,13 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from eco_eval.evaluation.archive import Archive
-from eco_eval.evaluation.compile import conventional_fields
-from eco_eval.evaluation.plan import Plan
-from eco_eval.evaluation.records import Run
 from eco_eval.golden.case import Case, GoldenSet, list_versions, load_version
 from eco_eval.golden.columns import SECTIONS
 from eco_eval.monitoring.proposals import list_proposals
+from eco_eval.plan.compile import conventional_fields
+from eco_eval.plan.plan import Plan
+from eco_eval.results.archive import Archive
+from eco_eval.run.records import Run
 from eco_eval.web import rendering
 from eco_eval.web.case_index import Page, golden_index
 from eco_eval.web.workspace import Planned, Served, Workspace

@@ -6,14 +6,14 @@ from fastapi import APIRouter, Request, Response
 
 from eco_eval.api.registry import history
 from eco_eval.errors import BadInput, EcoEvalError, RegistryError
+from eco_eval.experiments.routing.records import latest_report
+from eco_eval.experiments.tuning.records import list_proposals
 from eco_eval.monitoring.history import History
 from eco_eval.monitoring.proposals import list_proposals as list_proposed_cases
 from eco_eval.promotion.ledger import read_ledger
 from eco_eval.promotion.policy import rule_on
 from eco_eval.reports import monitoring_plots, monitoring_tables
 from eco_eval.reports.confusion import confusion_svg
-from eco_eval.routing.records import latest_report
-from eco_eval.tuning.records import list_proposals
 from eco_eval.web.pages.evaluation import dossier_to_show
 from eco_eval.web.rendering import page
 from eco_eval.web.workspace import MLFLOW_TURN, Chosen, Id, Served

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from fastapi import Query, Response
 
-from eco_eval.evaluation.records import Assessment
+from eco_eval.gate.decision import Decision
 from eco_eval.reports.dossier import open_dossier
 from eco_eval.reports.formats import FORMATS
 from eco_eval.web.evaluation_block import EvaluationBlock, read_block, save_block
@@ -30,7 +30,7 @@ def list_ecosystems(workspace: Served) -> Response:
     return reply(glances(workspace))
 
 
-@router.get("/{id}", responses={200: answer(Assessment)})
+@router.get("/{id}", responses={200: answer(Decision)})
 def read_scorecard(
     workspace: Served,
     ecosystem: Chosen,
@@ -46,7 +46,7 @@ def read_scorecard(
 
 @router.get(
     "/{id}/deploy-check",
-    responses={200: answer(Assessment, "It may deploy."), 409: answer(Assessment, "The gate refuses.")},
+    responses={200: answer(Decision, "It may deploy."), 409: answer(Decision, "The gate refuses.")},
 )
 def check_deploy(workspace: Served, ecosystem: Chosen) -> Response:
     """May the current candidate deploy? The answer of `eco-eval gate`."""

@@ -33,7 +33,7 @@ class CaseBody(Body):
         return Case(**dict(self))
 
 
-class Labelling(Body):
+class BulkLabels(Body):
     cases: list[str] = Field(min_length=1)
     name: str = Field(min_length=1)
     value: Any
@@ -47,7 +47,7 @@ class GoldenEdit(Body):
     update: dict[str, CaseBody] = {}
     """By the case's present name."""
     remove: list[str] = []
-    label: Labelling | None = None
+    label: BulkLabels | None = None
 
 
 class Acceptance(Body):

@@ -58,7 +58,7 @@ def rollback(workspace: Served, id: Id, asked: Rollback | None = None) -> Respon
         raise HTTPException(409, str(error)) from error
 
 
-@router.get("/{id}/history", responses={200: answer(registry.History)})
+@router.get("/{id}/history", responses={200: answer(registry.PromotionHistory)})
 def read_history(workspace: Served, id: Id) -> Response:
     """Every promotion, refusal and rollback, checked against MLflow."""
     workspace.find(id)

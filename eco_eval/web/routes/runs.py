@@ -6,8 +6,8 @@ import msgspec
 from fastapi import HTTPException, Query, Response
 from pydantic import Field
 
-from eco_eval.evaluation.results import CaseResult
 from eco_eval.reports.dossier import open_dossier
+from eco_eval.results.results import CaseResult
 from eco_eval.spec.config import MAX_REPLICATES
 from eco_eval.web import jobs
 from eco_eval.web.case_index import Page, Show, grouped_cases

@@ -1,0 +1,71 @@
+"""Scores a router in each of its modes, on the same turns."""
+
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from itertools import combinations
+
+from eco_eval.errors import BadInput
+from eco_eval.experiments.routing.measure import Measured, measure
+from eco_eval.experiments.routing.modes import Serving
+from eco_eval.experiments.routing.recommend import compare_modes, explain, recommend
+from eco_eval.experiments.routing.records import RoutingReport, report_key
+from eco_eval.plan.plan import Plan
+from eco_eval.results.table import Table
+from eco_eval.run.trials import Trials
+from eco_eval.stats.noise import DIGITS
+from eco_eval.store import Store
+
+
+def evaluate_modes(plan: Plan, modes: Mapping[str, Serving], store: Store) -> RoutingReport:
+    """Calls the target afresh, except to finish an interrupted evaluation."""
+    unfinished, measured = f"{plan.name}/routing/unfinished", {}
+    with store.lock(f"{plan.name}/routing"), plan.session() as session:
+        trials = Trials(plan, store, f"{unfinished}/{plan.candidate.hash}", session)
+        for name, serving in modes.items():
+            outputs = trials.outputs(serving, plan.golden.cases, f"Routing in mode {name}", plan.settings.replicates)
+            trials.require_working(outputs, f"mode {name}")
+            try:
+                measured[name] = measure(plan, name, outputs, session)
+            except BadInput:  # the fix may be in a remote system, so these outputs must not be resumed
+                store.delete(unfinished)
+                raise
+        report = _report(plan, measured)
+        store.save(report_key(plan.name), report)
+        store.delete(unfinished)
+    return report
+
+
+def _report(plan: Plan, measured: Mapping[str, Measured]) -> RoutingReport:
+    modes = {name: each.mode for name, each in measured.items()}
+    # An unknown price is not a price of nothing. Sorting is stable, so config order settles what cost does not.
+    priced = not any(each.unpriced for each in measured.values())
+    order = sorted(modes, key=lambda name: modes[name].cost if priced else 0)
+    for mode in modes.values():
+        mode.marginal_cost = round(mode.cost - modes[order[0]].cost, DIGITS)
+        mode.marginal_latency = mode.latency - modes[order[0]].latency
+    clusters = Table(plan.golden.cases, {}, []).clusters(plan.settings.cluster_by)
+    pairs = compare_modes({name: measured[name].scores.values for name in order}, clusters)
+    recommended = recommend(order, pairs)
+    return RoutingReport(
+        modes=modes,
+        recommended=recommended,
+        headline=explain(recommended, modes, pairs),
+        pairs=pairs,
+        ecosystem=plan.name,
+        golden_set=plan.golden.version,
+        turns=len(plan.golden.cases),
+        replicates=plan.settings.replicates,
+        created=datetime.now(UTC),
+        notes=list(_notes(measured)),
+    )
+
+
+def _notes(measured: Mapping[str, Measured]) -> Iterator[str]:
+    for name, each in measured.items():
+        if each.unpriced:
+            yield f"{name} used a model and reported no usage.cost, so modes count as cheapest first in config order."
+        if each.mode.errors:
+            yield f"{each.mode.errors} calls failed in mode {name}, and count as misrouted."
+    for (name, one), (other_name, other) in combinations(measured.items(), 2):
+        if one.chosen == other.chosen and one.mode.model_share == other.mode.model_share:
+            yield f"{name} and {other_name} routed every turn alike. Does the target read the keys that they set?"

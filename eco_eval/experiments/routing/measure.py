@@ -1,0 +1,91 @@
+"""Sums up one mode's outputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from eco_eval.errors import BadInput
+from eco_eval.experiments.routing.confusion import confusion_of, lanes_of
+from eco_eval.experiments.routing.records import Mode
+from eco_eval.files.lookup import MISSING, lookup
+from eco_eval.plan.plan import Plan
+from eco_eval.providers.session import Session
+from eco_eval.results.metrics import summarise
+from eco_eval.results.table import Column, Table
+from eco_eval.run.scoring import score_outputs
+from eco_eval.run.trial import Trial
+from eco_eval.scorers.categorical import Categorical, is_acceptable
+from eco_eval.scorers.field_scorer import lacking
+from eco_eval.scorers.fields import as_list
+from eco_eval.stats.noise import DIGITS
+
+SIGNS_OF_A_MODEL = ("calls", "total_tokens")
+"""In `usage`, besides a cost, a model's name and the tokens in and out."""
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A mode's figures, and the turn-by-turn evidence for comparing it."""
+
+    mode: Mode
+    scores: Column
+    chosen: list[Any]
+    unpriced: bool
+    """Whether some turn used a model and reported no cost."""
+
+
+def measure(plan: Plan, name: str, outputs: Sequence[Trial], session: Session) -> Measured:
+    """Outputs are by case and then by replicate. Marginal figures are left for the comparison to fill in."""
+    (scorer,), cases, settings = plan.scorers, plan.golden.cases, plan.settings
+    assert isinstance(scorer, Categorical)
+    shape = (len(cases), settings.replicates)
+    pairs = list(zip((case for case in cases for _ in range(settings.replicates)), outputs, strict=True))
+    answers: list[Any] = [{} if output.error else msgspec.json.decode(output.output) for output in outputs]
+    chosen = [lookup(answer, scorer.output_path) for answer in answers]
+    if all(lane is MISSING for lane in chosen):
+        raise BadInput(
+            f"In mode {name}, {lacking(answers[0], scorer.output_path).reason}. Return it, or set routing.field."
+        )
+    turns = [(scorer.wanted(case), lane) for (case, _), lane in zip(pairs, chosen, strict=True)]
+    scores = [score for (score,) in score_outputs(scorer, pairs, session)]
+    column, table = Column.empty(shape), Table(cases, {}, [])
+    column.fill(slice(None), slice(None), scores)
+    groups = {label: table.groups(label) for label in settings.slices}
+    accuracy = summarise(column, groups=groups, clusters=table.clusters(settings.cluster_by))
+    assert accuracy.median is not None and accuracy.interval is not None
+    strict = np.reshape([is_acceptable(lane, as_list(wanted)[0]) for wanted, lane in turns], shape)
+    # Each turn's median, so that loading a model is not charged to whichever mode ran first.
+    latency = np.median(np.reshape([output.latency for output in outputs], shape), axis=1)
+    used_model = [_used_model(output, answer) for output, answer in zip(outputs, answers, strict=True)]
+    confusion = confusion_of(turns, settings.replicates)
+    mode = Mode(
+        accuracy=accuracy.median,
+        band=accuracy.band,
+        interval=accuracy.interval,
+        strict_accuracy=round(float(np.median(strict.mean(axis=0))), DIGITS),
+        cost=round(sum(output.cost or 0 for output in outputs) / len(outputs), DIGITS),
+        marginal_cost=0.0,
+        model_share=sum(used_model) / len(outputs),
+        latency=float(latency.mean()),
+        latency_p95=float(np.quantile(latency, 0.95)),
+        marginal_latency=0.0,
+        errors=sum(output.error is not None for output in outputs),
+        lanes=lanes_of(confusion),
+        confusion=confusion,
+        slices=accuracy.slices,
+        misrouted={
+            output.case: output.error or score.reason
+            for output, score in zip(outputs, scores, strict=True)
+            if score.value != 1
+        },
+    )
+    unpriced = any(used and output.cost is None for used, output in zip(used_model, outputs, strict=True))
+    return Measured(mode, column, chosen, unpriced)
+
+
+def _used_model(output: Trial, answer: dict[str, Any]) -> bool:
+    reported = (lookup(answer, f"usage.{key}") for key in SIGNS_OF_A_MODEL)
+    return any((output.cost, output.model, output.input_tokens, output.output_tokens, *reported))

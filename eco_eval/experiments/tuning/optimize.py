@@ -1,0 +1,100 @@
+"""One search from start to finish. It writes a proposal, and never what is served."""
+
+import difflib
+from datetime import UTC, datetime
+from uuid import uuid4
+
+from eco_eval.experiments.tuning.bench import Bench
+from eco_eval.experiments.tuning.goal import Goal
+from eco_eval.experiments.tuning.proposer import Proposer
+from eco_eval.experiments.tuning.records import Attempt, Lift, PromptProposal, proposal_key
+from eco_eval.experiments.tuning.registry import register
+from eco_eval.experiments.tuning.search import search
+from eco_eval.experiments.tuning.splits import Splits, split_cases
+from eco_eval.experiments.tuning.verdict import headline, is_real, measure_lift
+from eco_eval.golden.case import Case, GoldenSet
+from eco_eval.providers.session import Usage
+from eco_eval.results.archive import Archive, choose_cases
+from eco_eval.run.spending import Spending
+from eco_eval.scorers.field_scorer import FieldScorer
+from eco_eval.scorers.fields import as_label
+from eco_eval.store import Store
+
+MOST_CASES = 3000
+"""Of a larger golden set, an even sample. Finding near-duplicates compares every pair."""
+
+
+def optimize(goal: Goal, store: Store) -> PromptProposal:
+    """Goes on where an interrupted search stopped. A finished one is returned as it is, with no call."""
+    key = proposal_key(goal.plan.name, goal.id)
+    with store.lock(f"{goal.plan.name}/tuning/{goal.question}"):
+        if not (proposal := store.find(key, PromptProposal)):
+            store.save(key, proposal := _search_and_test(goal, store))
+        if proposal.recommended and not proposal.uri:
+            proposal.uri = register(proposal)
+            store.save(key, proposal)
+    return proposal
+
+
+def splits_of(goal: Goal) -> Splits:
+    """Stratified by the sliced labels, and then by what is expected."""
+    scorer, settings = goal.scorer, goal.plan.settings
+
+    def stratum(case: Case) -> tuple[list[list[str]], str]:
+        expected = scorer.wanted(case) if isinstance(scorer, FieldScorer) else case.expected
+        return [case.label_values(label) for label in settings.slices], as_label(expected)
+
+    usable = GoldenSet([case for case in goal.plan.golden.cases if scorer.applies(case)])
+    return split_cases(choose_cases(usable, MOST_CASES), stratum, settings.cluster_by)
+
+
+def _search_and_test(goal: Goal, store: Store) -> PromptProposal:
+    plan, options, splits, lift = goal.plan, goal.options, splits_of(goal), None
+    prefix, readings = f"{plan.name}/tuning/{goal.id}", f"{plan.name}/tuning/readings/{goal.question}"
+    spending = Spending(plan, Archive(store, plan.name), f"search-{goal.id}", uuid4().hex)
+    with spending.session() as session:
+        bench = Bench(goal, store, prefix, session)
+        # The winner is on record before the test split is read, so that no resumed search can test a second one.
+        if (attempts := store.find(f"{prefix}/attempts.json", list[Attempt])) is None:
+            propose = Proposer(goal, store, prefix, session, bench.spend_a_call)
+            attempts = search(
+                goal.served, splits.train, splits.validation, bench.run, propose, options.rounds, options.proposals
+            )
+            store.save(f"{prefix}/attempts.json", attempts)
+        if winner := _winner(attempts):
+            store.save(f"{readings}/{goal.id}.json", winner)
+            lift = measure_lift(goal.served, winner, splits, bench.run_strictly, len(store.keys(readings)) - 1)
+    usage = {"target": bench.target_usage()} | {role: spending.total(role) for role in ("judge", "proposer")}
+    return _proposal(goal, splits, attempts, lift, usage)
+
+
+def _winner(attempts: list[Attempt]) -> str | None:
+    return next((attempt.prompt for attempt in attempts if attempt.fate == "winner"), None)
+
+
+def _proposal(
+    goal: Goal, splits: Splits, attempts: list[Attempt], lift: Lift | None, usage: dict[str, Usage]
+) -> PromptProposal:
+    for attempt in attempts:
+        attempt.score = None if attempt.score is None else goal.oriented(attempt.score)
+    if lift:
+        lift.served, lift.proposed = goal.oriented(lift.served), goal.oriented(lift.proposed)
+    winner = _winner(attempts)
+    before, after = goal.served.splitlines(), (winner or goal.served).splitlines()
+    return PromptProposal(
+        recommended=is_real(lift),
+        headline=headline(goal.metric, lift, attempts),
+        id=goal.id,
+        ecosystem=goal.plan.name,
+        created=datetime.now(UTC),
+        key=goal.key,
+        metric=goal.metric,
+        served=goal.served,
+        prompt=winner,
+        diff="\n".join(difflib.unified_diff(before, after, "served", "proposed", lineterm="")),
+        lift=lift,
+        splits={"train": len(splits.train), "validation": len(splits.validation), "test": len(splits.test)},
+        attempts=attempts,
+        usage=usage,
+        notes=sorted(note for used in usage.values() for note in used.notes),
+    )

@@ -1,0 +1,69 @@
+"""The loop: propose, race on the training cases, and choose on the validation cases. It is never given the test."""
+
+from collections.abc import Callable, Sequence
+from math import ceil
+
+from eco_eval.experiments.tuning.guards import Guard
+from eco_eval.experiments.tuning.records import Attempt
+from eco_eval.experiments.tuning.results import Result, Run, mean_score, pair
+from eco_eval.golden.case import Case
+
+FIRST_SHARE, FEWEST_FIRST = 1 / 8, 8
+Propose = Callable[[Sequence[Attempt], Sequence[Result]], str]
+"""Writes a prompt, given the served one and every attempt since, and the best one's failures."""
+
+
+def search(
+    served: str, train: Sequence[Case], validation: Sequence[Case], run: Run, propose: Propose, rounds: int, width: int
+) -> list[Attempt]:
+    """Every attempt, in order. At most one is the winner."""
+    guard = Guard(served, train)
+    history = [Attempt(served, "finalist", score=mean_score(run(served, train)), cases=len(train))]
+    for _ in range(rounds):
+        best = max((attempt for attempt in history if attempt.fate == "finalist"), key=_score)
+        failures = [result for result in run(best.prompt, train) if result.value is not None and result.value < 1]
+        if not failures:
+            break
+        for _ in range(width):
+            prompt = propose(history, failures)
+            why = guard.objection(prompt)
+            history.append(Attempt(prompt, "rejected" if why else "dropped", why))
+        _race(served, [attempt for attempt in history[-width:] if not attempt.why], train, run)
+    _choose(served, [attempt for attempt in history[1:] if attempt.fate == "finalist"], train, validation, run)
+    return history[1:]
+
+
+def _race(served: str, field: list[Attempt], train: Sequence[Case], run: Run) -> None:
+    """Successive halving: the better half goes on to twice the cases. One that lasts, and gains, is a finalist."""
+    size, baseline = max(FEWEST_FIRST, ceil(len(train) * FIRST_SHARE)), mean_score(run(served, train))
+    while field:
+        cases, hopeful = train[:size], []
+        for attempt in field:
+            if paired := pair(run(served, cases), run(attempt.prompt, cases)):
+                attempt.score, attempt.cases = min(max(baseline + paired.difference, 0), 1), len(cases)
+                # On a few cases a prompt gets the benefit of the doubt; on half of them it must be ahead.
+                doubt = paired.margin if 2 * size < len(train) else 0
+                hopeful += [attempt] if paired.difference + doubt > 0 else []
+        field = sorted(hopeful, key=_score, reverse=True)[: ceil(len(field) / 2)]
+        if field and size >= len(train):
+            field[0].fate = "finalist"
+            return
+        size *= 2
+
+
+def _choose(served: str, finalists: list[Attempt], train: Sequence[Case], validation: Sequence[Case], run: Run) -> None:
+    """A gain counts only as far as the validation cases allow, which a memorised one does not survive."""
+    baseline = run(served, validation)
+
+    def credible_gain(attempt: Attempt) -> float:
+        results = run(attempt.prompt, validation)
+        unseen = pair(baseline, results)
+        overall = pair(run(served, train) + baseline, run(attempt.prompt, train) + results)
+        return min(overall.difference, unseen.difference + unseen.margin) if unseen and overall else 0
+
+    if (winner := max(finalists, key=credible_gain, default=None)) and credible_gain(winner) > 0:
+        winner.fate = "winner"
+
+
+def _score(attempt: Attempt) -> float:
+    return attempt.score or 0

@@ -1,0 +1,1 @@
+"""From evidence to a decision on whether a candidate may ship."""

@@ -1,0 +1,62 @@
+"""Holds cases against the declared inputs, the target and the metrics."""
+
+from collections.abc import Iterator, Sequence
+
+from eco_eval.files.lookup import MISSING
+from eco_eval.golden.case import Case, GoldenSet
+from eco_eval.scorers.base import Scorer
+from eco_eval.scorers.field_scorer import FieldScorer
+from eco_eval.spec.ecosystem import Ecosystem
+from eco_eval.targets.base import Target
+
+_TYPE_NAMES = {str: "string", int: "number", float: "number", bool: "boolean", list: "list", dict: "object"}
+
+
+def golden_faults(
+    ecosystem: Ecosystem, golden: GoldenSet, target: Target | None, scorers: Sequence[Scorer]
+) -> Iterator[str]:
+    if target and (problems := list(target.serving_faults(ecosystem.serving))):
+        yield from (ecosystem.source.fault(["serving"], problem) for problem in problems)
+        target = None
+    settings = ecosystem.config.evaluation
+    every_metric = settings is not None and len(scorers) >= len(settings.metrics)
+    for index, case in enumerate(golden.cases):
+        problems = [problem for scorer in scorers for problem in scorer.case_faults(case)]
+        if every_metric and not problems and not any(scorer.applies(case) for scorer in scorers):
+            problems += _unscored(case, scorers)
+        for problem in (*_input_faults(ecosystem, case, target), *problems):
+            yield golden.fault(index, problem)
+
+
+def smoke_faults(ecosystem: Ecosystem, smoke: GoldenSet, target: Target | None) -> Iterator[str]:
+    yield from golden_faults(ecosystem, smoke, target, ())
+    for index, case in enumerate(smoke.cases):
+        keyword = case.expected.get("keyword", "any")
+        if not case.expected:
+            yield smoke.fault(index, "expects nothing, so it could never fail. Add expected.keyword or another field.")
+        elif not isinstance(keyword, str | int | float) or not str(keyword).strip():
+            yield smoke.fault(index, "expected.keyword should be a word or phrase.")
+        elif not isinstance(case.expected.get("should_abstain", False), bool):
+            yield smoke.fault(index, "expected.should_abstain should be true or false.")
+
+
+def _unscored(case: Case, scorers: Sequence[Scorer]) -> list[str]:
+    """A case that no metric applies to would be counted, and could never fail."""
+    return [
+        f"has no expected.{scorer.expected_path}, so no metric would score it. Add it, or set `optional: true` on "
+        f"{scorer.id}."
+        for scorer in scorers
+        if isinstance(scorer, FieldScorer)
+        and scorer.wanted(case) is MISSING
+        and not (scorer.optional or scorer.fields.should_abstain(case))
+    ][:1]
+
+
+def _input_faults(ecosystem: Ecosystem, case: Case, target: Target | None) -> Iterator[str]:
+    for name, declared in ecosystem.config.inputs.items():
+        if name not in case.inputs:
+            yield f"inputs.{name} is missing; it has {', '.join(case.inputs) or 'no inputs'}. Add or rename it."
+        elif (found := _TYPE_NAMES.get(type(case.inputs[name]), "null")) != declared:
+            yield f"inputs.{name} is {found}, and ecosystem.yaml declares {declared}. Change one of them."
+    if target:
+        yield from target.case_faults(case, ecosystem.serving)

@@ -1,0 +1,185 @@
+"""From an ecosystem to a plan, finding every fault before any call is made."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pkgutil import resolve_name
+from typing import Any
+
+from eco_eval.errors import BadInput
+from eco_eval.files.yaml_file import Location
+from eco_eval.golden.case import GoldenSet
+from eco_eval.golden.read import ReadCases, read_golden_set
+from eco_eval.judges import LOCAL_MODELS
+from eco_eval.plan.candidate import identify, watched_files
+from eco_eval.plan.case_faults import golden_faults, smoke_faults
+from eco_eval.plan.plan import RESOURCE_METRICS, Plan
+from eco_eval.scorers import SCORERS
+from eco_eval.scorers.abstention import Abstention
+from eco_eval.scorers.base import Scorer
+from eco_eval.scorers.fields import Fields
+from eco_eval.spec.config import EvaluationConfig
+from eco_eval.spec.ecosystem import Ecosystem
+from eco_eval.spec.validation import suggest, validate
+from eco_eval.targets import TARGETS
+from eco_eval.targets.base import Target
+from eco_eval.user_code import reload_on_change
+
+
+def compile_plan(ecosystem: Ecosystem, *, verify: bool = True, read: ReadCases = read_golden_set) -> Plan:
+    """Without `verify` no case is checked and no user code is loaded: enough to name the candidate, not to score."""
+    settings = ecosystem.config.evaluation
+    if settings is None:
+        raise BadInput(
+            ecosystem.source.fault([], "there is no `evaluation` block. Add one with a golden_set and metrics.")
+        )
+    compiler = _Compiler(ecosystem, settings)
+    target, scorers = compiler.target(), compiler.scorers()
+    golden = compiler.cases(settings.golden_set, read)
+    smoke = compiler.cases(settings.smoke_set, read) if settings.smoke_set else None
+    if golden:
+        scorers += compiler.implied_scorers(scorers, golden)
+    if len(scorers) >= len(settings.metrics):
+        compiler.check_metric_names(scorers)
+    if verify and golden:
+        usable = compiler.prepare(scorers, golden)
+        compiler.faults += golden_faults(ecosystem, golden, target, usable)
+        compiler.faults += smoke_faults(ecosystem, smoke, target) if smoke else ()
+        compiler.check_labels(scorers)
+        compiler.check_clusters(golden)
+    if compiler.faults or not (target and golden):
+        raise BadInput(compiler.faults)
+    candidate = identify(ecosystem, settings, target, scorers, golden, smoke)
+    return Plan(ecosystem, settings, target, scorers, golden, smoke, candidate, compiler.gated(scorers))
+
+
+def compile_target(ecosystem: Ecosystem) -> Target:
+    """The `target` block, validated by the kind of target that it names."""
+    block = ecosystem.config.target or {}
+    kinds = [kind for kind in block if kind in TARGETS]
+    if len(kinds) != 1:
+        hint = "Keep one." if kinds else suggest(next(iter(block), ""), TARGETS)
+        raise BadInput(ecosystem.source.fault(["target"], f"should name exactly one kind of target. {hint}"))
+    return validate(resolve_name(TARGETS[kinds[0]]), block, ecosystem.source, ["target"])
+
+
+def scorer_kind(entry: dict[str, Any]) -> str:
+    return str(entry.get("scorer", "python" if "python" in entry else ""))
+
+
+def compile_scorer(ecosystem: Ecosystem, entry: dict[str, Any], location: Location) -> Scorer:
+    """One entry of `metrics`, validated by the scorer that it names."""
+    if (kind := scorer_kind(entry)) not in SCORERS:
+        problem = f"unknown scorer {kind!r}." if kind else "is required."
+        raise BadInput(ecosystem.source.fault([*location, "scorer"], f"{problem} {suggest(kind, SCORERS)}"))
+    options = {key: value for key, value in entry.items() if key != "scorer"}
+    return validate(resolve_name(SCORERS[kind]), {"id": kind} | options, ecosystem.source, location)
+
+
+def conventional_fields(scorers: list[Scorer]) -> Fields:
+    """Where this system keeps its answer and contexts, going by the first metric that says."""
+    remapped = (getattr(scorer, "fields", None) for scorer in scorers)
+    return next((fields for fields in remapped if fields and fields.model_fields_set), Fields())
+
+
+class _Compiler:
+    """Goes on after a fault, so that all are reported together."""
+
+    def __init__(self, ecosystem: Ecosystem, settings: EvaluationConfig) -> None:
+        self.ecosystem, self.settings = ecosystem, settings
+        self.faults: list[str] = []
+        self.kinds: dict[str, str] = {}
+        self.locations: dict[str, Location] = {}
+
+    def target(self) -> Target | None:
+        with self._collecting():
+            return compile_target(self.ecosystem)
+        return None
+
+    def cases(self, path: str, read: ReadCases) -> GoldenSet | None:
+        with self._collecting():
+            return read(self.ecosystem.locate(path), self.ecosystem.config.inputs)
+        return None
+
+    def scorers(self) -> list[Scorer]:
+        scorers = []
+        for index, entry in enumerate(self.settings.metrics):
+            with self._collecting():
+                scorers.append(self._add(entry, ["evaluation", "metrics", index]))
+        return scorers
+
+    def implied_scorers(self, scorers: list[Scorer], golden: GoldenSet) -> list[Scorer]:
+        kinds, implied = set(self.kinds.values()), []
+        if self.settings.trajectory and "trajectory" not in kinds:
+            implied.append(self._add({"scorer": "trajectory"}, ["evaluation", "trajectory"]))
+        fields = conventional_fields(scorers)
+        if "ragas" in kinds and "abstention" not in kinds and any(map(fields.should_abstain, golden.cases)):
+            implied.append(self._add({"scorer": "abstention", "fields": fields}, ["evaluation", "metrics"]))
+        return implied
+
+    def check_metric_names(self, scorers: list[Scorer]) -> None:
+        owners: dict[str, Scorer] = {}
+        for scorer in scorers:
+            for metric in scorer.metric_ids:
+                if metric in owners or metric in RESOURCE_METRICS:
+                    self._fault(self.locations[scorer.id], f"the metric id {metric} is taken. Choose another.")
+                owners[metric] = scorer
+        for metric, threshold in self.settings.thresholds.items():
+            where = ["evaluation", "thresholds", metric]
+            if metric not in owners and metric not in RESOURCE_METRICS:
+                self._fault(where, f"unknown metric. {suggest(metric, [*owners, *RESOURCE_METRICS])}")
+            elif metric in owners and threshold > 1:
+                self._fault(where, f"scores run from 0 to 1. Did you mean {threshold / 100:g}?")
+        promotion = self.ecosystem.config.promotion
+        if "quality" in promotion.model_fields_set and promotion.quality not in owners:
+            self._fault(["promotion", "quality"], f"unknown metric. {suggest(promotion.quality, owners)}")
+        elif promotion.quality in owners and owners[promotion.quality].lower_is_better:
+            self._fault(["promotion", "quality"], "should be a metric where higher is better.")
+
+    def prepare(self, scorers: list[Scorer], golden: GoldenSet) -> list[Scorer]:
+        with self._collecting():
+            reload_on_change(self.ecosystem.folder, watched_files(self.ecosystem, self.settings))
+        usable = []
+        for scorer in scorers:
+            try:
+                scorer.prepare(self.ecosystem.folder, golden.cases)
+                usable.append(scorer)
+            except BadInput as error:
+                for fault in error.faults:
+                    self._fault(self.locations[scorer.id], fault)
+        return usable
+
+    def check_labels(self, scorers: list[Scorer]) -> None:
+        if path := self.settings.judge.labels:
+            from eco_eval.plan.labels import read_labels
+
+            with self._collecting():
+                read_labels(self.ecosystem.locate(path), scorers)
+
+    def check_clusters(self, golden: GoldenSet) -> None:
+        label = self.settings.cluster_by
+        if label and not any(case.label_values(label) for case in golden.cases):
+            known = sorted({name for case in golden.cases for name in case.labels} - {label})
+            self._fault(["evaluation", "cluster_by"], f"no case has this label. {suggest(label, known)}")
+
+    def gated(self, scorers: list[Scorer]) -> list[str]:
+        wanted = {*self.settings.thresholds, self.ecosystem.config.promotion.quality}
+        if "ragas" in self.kinds.values():
+            wanted |= {scorer.id for scorer in scorers if isinstance(scorer, Abstention)}
+        return [metric for scorer in scorers for metric in scorer.metric_ids if metric in wanted]
+
+    def _add(self, entry: dict[str, Any], location: Location) -> Scorer:
+        scorer = compile_scorer(self.ecosystem, entry, location)
+        self.kinds[scorer.id], self.locations[scorer.id] = scorer_kind(entry), location
+        if self.kinds[scorer.id] == "rubric" and self.ecosystem.judge.model in LOCAL_MODELS:
+            self._fault(location, "the local judge cannot grade a rubric. Name an LLM in evaluation.judge.")
+        return scorer
+
+    def _fault(self, location: Location, problem: str) -> None:
+        self.faults.append(self.ecosystem.source.fault(location, problem))
+
+    @contextmanager
+    def _collecting(self) -> Iterator[None]:
+        try:
+            yield
+        except BadInput as error:
+            self.faults += error.faults

@@ -1,0 +1,84 @@
+"""What a run would call and cost, worked out without a call."""
+
+from collections.abc import Iterator, Sequence
+from itertools import cycle
+
+import msgspec
+
+from eco_eval.golden.case import Case
+from eco_eval.judges import LOCAL_MODELS
+from eco_eval.plan.plan import Plan
+from eco_eval.providers.billing import Forecast
+from eco_eval.results.archive import PART_SIZE, Archive, choose_cases
+from eco_eval.run.trial import Trial
+from eco_eval.scorers.fields import Fields
+
+
+class RunEstimate(msgspec.Struct):
+    """A whole run, with nothing cached and no call sent twice."""
+
+    ecosystem: str
+    candidate: str
+    cases: int
+    replicates: int
+    target: Forecast
+    judge: Forecast
+    cost: float | None
+    notes: list[str]
+
+
+def estimate_run(plan: Plan, archive: Archive, cases: int, replicates: int, rescore: bool = False) -> RunEstimate:
+    """Measures the prompts of a sample of the cases. The latest stored outputs stand in for those to come."""
+    sample, earlier = choose_cases(plan.golden, min(cases, PART_SIZE)), _latest_outputs(archive)
+    calls = cases * replicates
+    smoke_calls = len(plan.smoke.cases) if plan.smoke else 0
+    target = Forecast() if rescore else _target(plan, sample, earlier, calls + smoke_calls)
+    asks_a_model = plan.candidate.judge not in (None, *LOCAL_MODELS)
+    judge = _judge(plan, sample, earlier, calls) if asks_a_model else Forecast()
+    cost = Forecast.total([target, judge]).cost
+    estimate = RunEstimate(plan.name, plan.candidate.key, cases, replicates, target, judge, cost, [])
+    estimate.notes += _caveats(plan, estimate, bool(earlier))
+    return estimate
+
+
+def _latest_outputs(archive: Archive) -> list[Trial]:
+    run_ids = archive.evaluation_ids()
+    outputs = archive.outputs_so_far(run_ids[0], 0).values() if run_ids else ()
+    return [output for output in outputs if output.error is None]
+
+
+def _target(plan: Plan, sample: Sequence[Case], earlier: Sequence[Trial], calls: int) -> Forecast:
+    foreseen = [forecast for case in sample if (forecast := plan.target.estimate(case, plan.ecosystem.serving))]
+    like = foreseen or [Forecast(1, output.input_tokens, output.output_tokens, output.cost) for output in earlier]
+    return Forecast.total(like, calls / len(like)) if like else Forecast(calls, cost=None)
+
+
+def _judge(plan: Plan, sample: Sequence[Case], earlier: Sequence[Trial], outputs: int) -> Forecast:
+    from eco_eval.judges.check import PAIRS
+    from eco_eval.judges.llm.estimate import estimate
+
+    config, judging, checked = plan.ecosystem.judge, [], set()
+    for scorer in (scorer for scorer in plan.scorers if scorer.judged):
+        fields: Fields = getattr(scorer, "reader", None) or getattr(scorer, "fields", Fields())
+        tasks = scorer.judge_tasks
+        checked.add(tasks[0])
+        for case, stored in zip(filter(scorer.applies, sample), cycle(earlier or [Trial("", 0)])):
+            output = msgspec.json.decode(stored.output) or {}
+            texts = fields.question(case), fields.reference(case), fields.answer(output)
+            judging += estimate(config, tasks, *texts, [passage.text for passage in fields.contexts(output)])
+    checking = estimate(config, list(checked), "", None, "One sentence.", [])
+    return Forecast.total([Forecast.total(judging, outputs / len(sample)), Forecast.total(checking, 2 * PAIRS)])
+
+
+def _caveats(plan: Plan, estimate: RunEstimate, has_outputs: bool) -> Iterator[str]:
+    if estimate.target.cost is None:
+        yield "The target's cost is unknown. A chat target needs a `price`; any other, a run that gave usage.cost."
+    if estimate.judge.cost is None:
+        yield "The judge's cost is unknown. Add `price: {input: ..., output: ...}`, for a million tokens, to the judge."
+    if estimate.judge.calls:
+        yield "Cached verdicts, and replicates that retrieve or answer alike, need fewer judge calls."
+        if not has_outputs:
+            yield "There are no outputs yet, so each is taken to have 3 sentences and 5 contexts of 600 characters."
+    known = (estimate.target.cost or 0) + (estimate.judge.cost or 0)
+    if (budget := plan.settings.max_cost) and known > budget:
+        yield f"This is above max_cost ({budget:g}), so the run may stop early. The same command then goes on."

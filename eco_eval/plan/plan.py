@@ -1,0 +1,72 @@
+"""A compiled ecosystem: all that is needed to evaluate it."""
+
+from dataclasses import dataclass
+
+from eco_eval.errors import BadInput
+from eco_eval.golden.case import GoldenSet
+from eco_eval.judges import LOCAL_MODELS, open_judge
+from eco_eval.plan.candidate import Candidate
+from eco_eval.providers.session import Meter, Session
+from eco_eval.scorers.base import Floors, Scorer
+from eco_eval.spec.config import EvaluationConfig
+from eco_eval.spec.ecosystem import Ecosystem
+from eco_eval.store import Store
+from eco_eval.targets.base import Target
+
+RESOURCE_METRICS = ("latency", "latency_p95", "cost")
+"""Always reported, lower is better, and may take a ceiling in `thresholds`."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Made by `compile_plan`."""
+
+    ecosystem: Ecosystem
+    settings: EvaluationConfig
+    target: Target
+    scorers: list[Scorer]
+    golden: GoldenSet
+    smoke: GoldenSet | None
+    candidate: Candidate
+    gated: list[str]
+    """The metrics that may not regress: those with a threshold, the promotion's quality, and abstention."""
+
+    @property
+    def name(self) -> str:
+        return self.ecosystem.name
+
+    @property
+    def scorer_of(self) -> dict[str, Scorer]:
+        """The scorer behind each metric."""
+        return {metric: scorer for scorer in self.scorers for metric in scorer.metric_ids}
+
+    @property
+    def floors(self) -> dict[str, Floors]:
+        """The limits that the scorers bring, by metric."""
+        quality = self.scorer_of.get(self.ecosystem.config.promotion.quality)
+        return {name: least for scorer in self.scorers for name, least in scorer.floors(scorer is quality).items()}
+
+    def check_target(self) -> None:
+        """Raise `BadInput` if the target cannot be loaded or lacks a setting. It is not called."""
+        try:
+            with self.session() as session:
+                self.target.connect(session)
+        except BadInput as error:
+            raise BadInput(self.ecosystem.source.fault(["target"], fault) for fault in error.faults) from error
+
+    def check_judge(self) -> None:
+        """Raise `BadInput` if an LLM judge lacks its key or price, before the target's calls are paid for."""
+        if self.candidate.judge in (None, *LOCAL_MODELS):
+            return
+        try:
+            with self.session() as session:
+                open_judge(self.ecosystem.judge, session)
+        except BadInput as error:
+            raise BadInput(self.ecosystem.source.fault(["evaluation", "judge"], str(error))) from error
+
+    def session(self, cache: Store | None = None) -> Session:
+        """Limits and budget as configured."""
+        settings = self.settings
+        return Session(
+            self.ecosystem.folder, cache, settings.concurrency, settings.timeout, meter=Meter(settings.max_cost)
+        )

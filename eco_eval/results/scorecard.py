@@ -1,0 +1,104 @@
+"""The figures of one evaluation, as they are stored and as `--json` prints them."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from eco_eval.plan.candidate import Candidate
+from eco_eval.providers.session import Usage
+from eco_eval.run.records import JudgeStanding, SmokeResult, StoredScores
+
+Verdict = Literal["pass", "within_noise", "inconclusive", "fail", "unmeasured"]
+
+
+class Estimate(msgspec.Struct):
+    """A score with its 95% interval."""
+
+    value: float
+    interval: tuple[float, float]
+
+
+class Agreement(msgspec.Struct):
+    """The judge against people's labels for these outputs."""
+
+    labels: int
+    """How many labels matched an output."""
+    balanced_accuracy: float | None
+    corrected: dict[str, Estimate] = {}
+    """Each labelled metric, with the judge's bias taken out."""
+    notes: list[str] = []
+
+
+class Slice(msgspec.Struct):
+    median: float
+    band: float
+    cases: int
+
+
+class Metric(msgspec.Struct):
+    """One metric over all cases and replicates."""
+
+    median: float | None
+    band: float
+    threshold: float | None = None
+    verdict: Verdict | None = None
+    """None without a threshold."""
+    scored: int = 0
+    """Outputs (cases × replicates) that have a score, a target error's zero included."""
+    errors: int = 0
+    """Outputs that the judge or scorer failed on."""
+    not_applicable: int = 0
+    cases: int = 0
+    """Cases with at least one score."""
+    interval: tuple[float, float] | None = None
+    """95%, over cases."""
+    mean: float | None = None
+    worst: float | None = None
+    """The worst single score."""
+    replicates: list[float] = []
+    lower_is_better: bool = False
+    first_error: str | None = None
+    slices: dict[str, dict[str, Slice]] = {}
+
+    @property
+    def error_rate(self) -> float:
+        return self.errors / (self.errors + self.scored or 1)
+
+
+class Scorecard(msgspec.Struct):
+    """An evaluation. It is written once; verdicts follow today's thresholds whenever it is read for a decision."""
+
+    ecosystem: str
+    candidate: str
+    evaluation: str
+    created: datetime
+    cases: int
+    replicates: int
+    preview: bool
+    metrics: dict[str, Metric]
+    resources: dict[str, Metric]
+    """Latency and cost."""
+    target_errors: int
+    target_error_rate: float
+    """Over all the runs, or in the latest if that is higher."""
+    first_target_error: str | None
+    wrong_builds: int
+    always_pass: float
+    """The share of cases that pass on every replicate (pass^R)."""
+    flaky: list[str]
+    miss_rate: dict[str, float]
+    usage: dict[str, Usage]
+    smoke: SmokeResult | None
+    judge: JudgeStanding | None
+    evaluated: Candidate = msgspec.field(name="lineage")
+    """The candidate itself. `candidate` is its key, as in every other record."""
+    runs: list[str]
+    scores: list[StoredScores]
+    notes: list[str]
+    agreement: Agreement | None = None
+    example_misses: list[str] = []
+
+    @property
+    def judge_revision(self) -> str | None:
+        return self.judge.revision if self.judge else None

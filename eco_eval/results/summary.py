@@ -1,0 +1,103 @@
+"""Sums a run up, together with the earlier runs of the same candidate."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+
+from eco_eval.plan.plan import Plan
+from eco_eval.providers.session import Usage
+from eco_eval.results.archive import Archive
+from eco_eval.results.metrics import summarise
+from eco_eval.results.misses import explain_misses
+from eco_eval.results.resources import summarise_resources
+from eco_eval.results.scorecard import Scorecard
+from eco_eval.results.table import Table, load_table
+from eco_eval.results.verdict import with_verdicts
+from eco_eval.run.records import JudgeStanding, Run, SmokeResult
+from eco_eval.run.scoring import stored_scores
+from eco_eval.run.spending import Spending
+from eco_eval.stats.rerun import has_changed, has_recovered
+
+
+def write_scorecard(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorecard:
+    """Finish the run. Its scorecard is written once and never changed."""
+    with archive.store.lock(f"{plan.name}/runs"):
+        if not archive.is_finished(run.id):
+            archive.store.save(archive.scorecard_key(run.id), _build(plan, archive, run, spending))
+    return archive.scorecard(run.id)
+
+
+def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorecard:
+    judge = archive.note(run.id, "judge", JudgeStanding)
+    scores = [stored_scores(plan, scorer, judge.revision if judge else None) for scorer in plan.scorers]
+    runs = [*map(archive.run, run.earlier), run]
+    table, notes = load_table(plan, archive, runs, scores), []
+    if run.earlier and (changed := _changed_in_latest_run(plan, table)):
+        notes.append(f"This run differs from the earlier ones beyond noise ({changed}), so only it counts.")
+        runs, table = [run], table.latest_run()
+    elif run.earlier:
+        notes.append(f"This run's {run.replicates} replicates were added to the earlier ones of this candidate.")
+    groups = {label: table.groups(label) for label in plan.settings.slices}
+    clusters, scorer_of = table.clusters(plan.settings.cluster_by), plan.scorer_of
+    latest, failed, misses = table.calls[-1], table.failed, table.miss_rates(plan)
+    latest.usage.notes = spending.total("target").notes
+    usage = {"target": Usage() if run.rescores else latest.usage, "judge": spending.total("judge")}
+    if judge and _grades_itself(plan, judge, latest.usage):
+        notes.append(f"{judge.model} grades its own answers, which flatters them. Set JUDGE_MODEL to another model.")
+    if leaks := sum(calls.redacted for calls in table.calls):
+        notes.append(f"{leaks} outputs held a secret from the environment. It was struck out before any metric saw it.")
+    scorecard = Scorecard(
+        ecosystem=plan.name,
+        candidate=plan.candidate.key,
+        evaluation=run.id,
+        created=datetime.now(UTC),
+        cases=run.cases,
+        replicates=failed.shape[1],
+        preview=run.preview,
+        metrics={
+            name: summarise(column, scorer_of[name].lower_is_better, groups, clusters)
+            for name, column in table.columns.items()
+        },
+        resources=summarise_resources(table.calls),
+        target_errors=int(failed.sum()),
+        target_error_rate=float(max(failed.mean(), latest.failed.mean())),
+        first_target_error=next((calls.first_error for calls in reversed(table.calls) if calls.first_error), None),
+        wrong_builds=sum(calls.wrong_builds for calls in table.calls),
+        always_pass=float((misses == 0).mean()),
+        flaky=[case.name for case, rate in zip(table.cases, misses, strict=True) if 0 < rate < 1],
+        miss_rate=dict(zip((case.name for case in table.cases), misses.tolist(), strict=True)),
+        example_misses=explain_misses(plan, archive, run, table, scores),
+        usage=usage,
+        smoke=archive.note(run.id, "smoke", SmokeResult),
+        judge=judge,
+        evaluated=plan.candidate,
+        runs=[each.id for each in runs],
+        scores=scores,
+        notes=notes + sorted(usage["target"].notes | usage["judge"].notes),
+    )
+    return with_verdicts(scorecard, plan.settings)
+
+
+def _changed_in_latest_run(plan: Plan, table: Table) -> str | None:
+    """What moved by more than noise, if anything did."""
+    if len({calls.wrong_builds > 0 for calls in table.calls}) > 1:
+        return "the build that answered"
+    split, scorer_of = -table.calls[-1].failed.shape[1], plan.scorer_of
+    failed = table.failed.astype(float)
+    if failed[:, :split].mean() > plan.settings.max_error_rate and has_recovered(failed[:, :split], failed[:, split:]):
+        return "target errors"
+    series = {"target errors": (-failed, np.ones(len(table.cases)))} | {
+        name: (-column.values if scorer_of[name].lower_is_better else column.values, column.weights)
+        for name, column in table.columns.items()
+    }
+    moved = (
+        name for name, (values, weights) in series.items() if has_changed(values[:, :split], values[:, split:], weights)
+    )
+    return next(moved, None)
+
+
+def _grades_itself(plan: Plan, judge: JudgeStanding, target: Usage) -> bool:
+    served = {
+        value for key, value in plan.ecosystem.serving.items() if key in ("model", "llm") and isinstance(value, str)
+    }
+    return bool({judge.model, judge.revision} & (served | target.models) - {"local"})

@@ -1,0 +1,161 @@
+"""Stored scores as cases × replicates matrices, for the statistics."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eco_eval.golden.case import Case
+from eco_eval.plan.plan import Plan
+from eco_eval.providers.session import Usage
+from eco_eval.results.archive import PART_SIZE, Archive, parts_of
+from eco_eval.run.records import Run, StoredScores
+from eco_eval.run.trial import Trial
+from eco_eval.scorers.base import Score
+from eco_eval.stats.intervals import Clusters
+from eco_eval.stats.noise import Array
+
+Mask = NDArray[np.bool_]
+PASS_MARK = 0.5
+
+
+@dataclass
+class Column:
+    """One metric. `values` is NaN where there is no score."""
+
+    values: Array
+    errors: Mask
+    weights: Array
+    first_error: str | None = None
+
+    @classmethod
+    def empty(cls, shape: tuple[int, int]) -> "Column":
+        return cls(np.full(shape, np.nan), np.zeros(shape, bool), np.ones(shape[0]))
+
+    def fill(self, rows: slice, columns: slice, scores: Sequence[Score]) -> None:
+        shape = self.values[rows, columns].shape
+        self.values[rows, columns] = values = np.array([score.value for score in scores], float).reshape(shape)
+        self.errors[rows, columns] = np.array([score.error is not None for score in scores]).reshape(shape)
+        weights = np.where(np.isnan(values), 0, np.array([score.weight for score in scores]).reshape(shape)).max(axis=1)
+        self.weights[rows] = np.where(weights > 0, weights, self.weights[rows])
+        self.first_error = self.first_error or next((score.error for score in scores if score.error), None)
+
+    @property
+    def error_rate(self) -> float:
+        return float(self.errors.sum() / ((self.errors | ~np.isnan(self.values)).sum() or 1))
+
+    def rows(self, rows: Sequence[int]) -> "Column":
+        return Column(self.values[rows], self.errors[rows], self.weights[rows], self.first_error)
+
+    def beside(self, later: "Column") -> "Column":
+        values, errors = np.hstack([self.values, later.values]), np.hstack([self.errors, later.errors])
+        return Column(values, errors, self.weights, self.first_error or later.first_error)
+
+    def last(self, replicates: int) -> "Column":
+        errors = self.errors[:, -replicates:]
+        return Column(self.values[:, -replicates:], errors, self.weights, self.first_error if errors.any() else None)
+
+
+@dataclass
+class Calls:
+    """How the target behaved in one run."""
+
+    failed: Mask
+    latency: Array
+    cost: Array
+    usage: Usage = field(default_factory=Usage)
+    wrong_builds: int = 0
+    redacted: int = 0
+    first_error: str | None = None
+
+    def fill(self, rows: slice, outputs: Sequence[Trial], build: object) -> None:
+        shape = self.failed[rows].shape
+        self.failed[rows] = np.array([output.error is not None for output in outputs]).reshape(shape)
+        self.latency[rows] = np.array([output.latency for output in outputs]).reshape(shape)
+        self.cost[rows] = np.array([output.cost for output in outputs], float).reshape(shape)
+        self.usage.add(
+            Usage(
+                calls=len(outputs),
+                input_tokens=sum(output.input_tokens for output in outputs),
+                output_tokens=sum(output.output_tokens for output in outputs),
+                cost=float(np.nansum(self.cost[rows])),
+                models={output.model for output in outputs if output.model},
+            )
+        )
+        self.redacted += sum(output.redacted for output in outputs)
+        if build is not None:
+            self.wrong_builds += sum(output.error is None and output.build != str(build) for output in outputs)
+        failures = (f"{output.case}: {output.error}" for output in outputs if output.error is not None)
+        self.first_error = self.first_error or next(failures, None)
+
+
+@dataclass
+class Table:
+    """Runs of one candidate, side by side, oldest first."""
+
+    cases: list[Case]
+    columns: dict[str, Column]
+    calls: list[Calls]
+
+    @property
+    def failed(self) -> Mask:
+        return np.hstack([calls.failed for calls in self.calls])
+
+    def latest_run(self) -> "Table":
+        replicates = self.calls[-1].failed.shape[1]
+        return Table(
+            self.cases, {name: column.last(replicates) for name, column in self.columns.items()}, self.calls[-1:]
+        )
+
+    def groups(self, label: str) -> dict[str, list[int]]:
+        """The rows that have each value of a label."""
+        groups: dict[str, list[int]] = {}
+        for row, case in enumerate(self.cases):
+            for value in case.label_values(label):
+                groups.setdefault(value, []).append(row)
+        return dict(sorted(groups.items()))
+
+    def clusters(self, label: str | None) -> Clusters | None:
+        """A number for each case, the same for cases that share a value of the label."""
+        if label is None:
+            return None
+        numbers = np.arange(len(self.cases))
+        for rows in self.groups(label).values():
+            numbers[rows] = rows[0]
+        return numbers
+
+    def miss_rates(self, plan: Plan) -> Array:
+        """Each case's share of replicates in which the target failed or some metric missed its mark."""
+        missed = self.failed
+        for name in self.columns.keys() & plan.scorer_of.keys():
+            missed |= misses_mark(plan, name, self.columns[name].values)
+        return missed.mean(axis=1)
+
+
+def misses_mark(plan: Plan, metric: str, values: Array) -> Mask:
+    """Which scores make their case a miss. A scorer's lesser metrics count only when they have a threshold."""
+    scorer, threshold = plan.scorer_of[metric], plan.settings.thresholds.get(metric)
+    never = scorer.lower_is_better and threshold == 0
+    mark = 0.0 if never else (threshold or PASS_MARK) if scorer.graded else 1.0
+    counts = metric == scorer.id or threshold is not None
+    return (values > mark if scorer.lower_is_better else values < mark) & counts
+
+
+def load_table(plan: Plan, archive: Archive, runs: Sequence[Run], scores: Sequence[StoredScores]) -> Table:
+    """The runs must share one set of cases."""
+    cases = archive.cases(runs[-1], plan.golden)
+    shape = (len(cases), sum(run.replicates for run in runs))
+    table = Table(cases, {name: Column.empty(shape) for stored in scores for name in stored.metrics}, [])
+    first = 0
+    for run in runs:
+        size, columns = (len(cases), run.replicates), slice(first, first := first + run.replicates)
+        table.calls.append(calls := Calls(np.zeros(size, bool), np.zeros(size), np.zeros(size)))
+        for part, members in parts_of(cases):
+            rows = slice(part * PART_SIZE, (part + 1) * PART_SIZE)
+            calls.fill(rows, archive.outputs(run, part, members), run.candidate.serving.get("build"))
+            for stored in scores:
+                by_metric = zip(*archive.scores(run.id, stored.key, part), strict=True)
+                for name, of_metric in zip(stored.metrics, by_metric, strict=True):
+                    table.columns[name].fill(rows, columns, of_metric)
+    return table

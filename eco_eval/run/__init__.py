@@ -1,0 +1,1 @@
+"""The engine, which calls a system and scores what it gives, and the runs that it keeps."""

@@ -1,0 +1,56 @@
+"""What a run keeps beside its trials."""
+
+from datetime import datetime
+
+import msgspec
+
+from eco_eval.plan.candidate import Candidate
+
+
+class Run(msgspec.Struct):
+    """One pass of the target over cases × replicates. It is finished once it has a scorecard."""
+
+    id: str
+    ecosystem: str
+    candidate: Candidate
+    started: datetime
+    cases: int
+    replicates: int
+    preview: bool
+    shards: int = 1
+    earlier: list[str] = []
+    """The runs of this candidate that its replicates are added to."""
+    rescores: str | None = None
+    """The evaluation whose outputs it copies, in place of calling the target."""
+
+
+class SmokeResult(msgspec.Struct):
+    """The offline gate."""
+
+    passed: bool
+    score: float
+    cases: int
+    failures: dict[str, str]
+
+    @property
+    def reason(self) -> str:
+        first = next((f" ({name}: {why})" for name, why in self.failures.items()), "")
+        return f"{len(self.failures)} of {self.cases} smoke cases failed{first}"
+
+
+class JudgeStanding(msgspec.Struct):
+    """Who judged, and whether it told planted bad answers from good ones."""
+
+    model: str
+    revision: str | None
+    """The model that actually replied."""
+    passed: bool
+    measured: bool
+    reason: str
+
+
+class StoredScores(msgspec.Struct):
+    """Where one scorer's scores are kept, and which metrics they hold."""
+
+    key: str
+    metrics: tuple[str, ...]

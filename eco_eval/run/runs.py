@@ -1,0 +1,65 @@
+"""Starts a run, or finds the interrupted one to finish."""
+
+from datetime import UTC, datetime
+
+import msgspec
+
+from eco_eval.errors import BadInput
+from eco_eval.golden.case import keep_version
+from eco_eval.plan.plan import Plan
+from eco_eval.results.archive import Archive
+from eco_eval.run.records import Run
+from eco_eval.run.rescore import stored_outputs
+from eco_eval.spec.config import MAX_REPLICATES
+
+
+class RunOptions(msgspec.Struct, frozen=True):
+    """What one run may ask for beyond the config."""
+
+    replicates: int | None = None
+    max_cases: int | None = None
+    rescore: bool = False
+
+    def shape(self, plan: Plan) -> tuple[int, int]:
+        """Cases and replicates."""
+        if self.replicates is not None and not 1 <= self.replicates <= MAX_REPLICATES:
+            raise BadInput(f"replicates should be from 1 to {MAX_REPLICATES}.")
+        if self.max_cases is not None and self.max_cases < 1:
+            raise BadInput("max_cases should be at least 1.")
+        if self.rescore and (self.replicates or self.max_cases):
+            raise BadInput("--rescore takes all the stored outputs. Leave out --replicates and --max-cases.")
+        available = len(plan.golden.cases)
+        return min(self.max_cases or available, available), self.replicates or plan.settings.replicates
+
+
+def open_run(plan: Plan, archive: Archive, options: RunOptions) -> Run:
+    """The unfinished run of this candidate and shape, or a new one."""
+    cases, replicates = options.shape(plan)
+    keep_version(archive.store, plan.name, plan.golden)
+    with archive.store.lock(f"{plan.name}/runs"):
+        source = stored_outputs(plan, archive) if options.rescore else None
+        rescores, replicates = (source.evaluation, source.replicates) if source else (None, replicates)
+        preview = cases < len(plan.golden.cases) or replicates < plan.settings.replicates
+        previous = archive.latest(plan.candidate.hash)
+        for run in map(archive.run, archive.run_ids(plan.candidate.hash)):
+            if previous and run.id <= previous.evaluation:
+                break
+            if (run.cases, run.replicates, run.rescores) == (cases, replicates, rescores) and not archive.is_finished(
+                run.id
+            ):
+                return run
+        number = max((int(run_id.partition("-")[0]) for run_id in archive.run_ids()), default=0) + 1
+        run = Run(
+            id=f"{number:06d}-{plan.candidate.hash}",
+            ecosystem=plan.name,
+            candidate=plan.candidate,
+            started=datetime.now(UTC),
+            cases=cases,
+            replicates=replicates,
+            preview=preview,
+            shards=plan.settings.shards,
+            earlier=previous.runs if previous and not (preview or source) else [],
+            rescores=rescores,
+        )
+        archive.save_run(run)
+        return run

@@ -1,0 +1,49 @@
+"""One budget and one bill for a run, whichever processes do its steps."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from eco_eval.plan.plan import Plan
+from eco_eval.providers.session import Session, Usage
+from eco_eval.results.archive import Archive
+
+
+class _Charge(msgspec.Struct):
+    invocation: str
+    role: str
+    usage: Usage
+
+
+class Spending:
+    """`max_cost` holds for one invocation, so that the same command goes on where the budget stopped it."""
+
+    def __init__(self, plan: Plan, archive: Archive, run_id: str, invocation: str = "") -> None:
+        self._plan, self._store, self._invocation = plan, archive.store, invocation
+        self._journal = archive.key(run_id, "usage")
+
+    @contextmanager
+    def session(self, shards: int = 1) -> Iterator[Session]:
+        """A session with its share of what is left of the budget. What it uses goes on the bill."""
+        session = self._plan.session(self._store)
+        session.shards = shards
+        if session.meter.max_cost is not None:
+            entries = self._store.replay(self._journal, _Charge) if shards == 1 else ()
+            session.meter.max_cost -= sum(entry.usage.cost for entry in entries if entry.invocation == self._invocation)
+            session.meter.max_cost /= shards
+        try:
+            with session:
+                yield session
+        finally:
+            used = [_Charge(self._invocation, *item) for item in session.meter.usage.items() if item[1] != Usage()]
+            if used:
+                with self._store.journal(self._journal) as append:
+                    append(msgspec.json.Encoder().encode_lines(used))
+
+    def total(self, role: str) -> Usage:
+        total = Usage()
+        for entry in self._store.replay(self._journal, _Charge):
+            if entry.role == role:
+                total.add(entry.usage)
+        return total
