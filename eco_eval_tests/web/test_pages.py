@@ -40,7 +40,7 @@ def store_hostile_records(store):
         routing.report_key("toy"), routing.RoutingReport({MARKUP: mode}, MARKUP, TEXT, [], "toy", "", 5, 1, NOW, [])
     )
     lift, attempts = tuning.Lift(30, 0.5, 0.7, 0.2, None, 0.01, 0.05, 0.1, [NAME], []), [tuning.Attempt(TEXT, "winner")]
-    found = tuning.Proposal(
+    found = tuning.PromptProposal(
         True, TEXT, "s", "toy", NOW, "prompt", "acc", "", TEXT, f"+{TEXT}", lift, {}, attempts, {}, []
     )
     store.save(tuning.proposal_key("toy", "s"), found)
