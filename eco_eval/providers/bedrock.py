@@ -6,18 +6,11 @@ from typing import Any
 
 from eco_eval.providers.aws import aws_failures, open_aws
 from eco_eval.providers.billing import bill
-from eco_eval.providers.clients import Message, Reply
+from eco_eval.providers.converse import converse_request, needs_json_in_words
 from eco_eval.providers.failures import TooLong, Transient
+from eco_eval.providers.messages import Message, Reply, RequestedCall
 from eco_eval.providers.session import Session
 from eco_eval.spec.models import ModelConfig
-
-INFERENCE = {
-    "temperature": "temperature",
-    "top_p": "topP",
-    "stop": "stopSequences",
-    "max_tokens": "maxTokens",
-    "max_completion_tokens": "maxTokens",
-}
 
 
 class BedrockClient:
@@ -30,19 +23,26 @@ class BedrockClient:
 
     def complete(self, messages: Sequence[Message], settings: Mapping[str, Any]) -> Reply:
         with aws_failures(self._config.model, self._timeout):
-            reply = self._aws.converse(modelId=self._config.model, **_request(messages, settings))
+            reply = self._aws.converse(modelId=self._config.model, **converse_request(messages, settings))
         if reply.get("stopReason") == "model_context_window_exceeded":
             raise TooLong("the model's context window is full")
         if "message" not in reply.get("output", {}):
             raise Transient("the reply has no message")
         blocks, tokens = reply["output"]["message"]["content"], reply.get("usage", {})
-        return Reply(
-            text="".join(block.get("text", "") for block in blocks),
-            model=self._config.model,
-            usage=bill(self._config, tokens.get("inputTokens", 0), tokens.get("outputTokens", 0)),
-            cut_off=reply.get("stopReason") == "max_tokens",
-            tools=[block["toolUse"]["name"] for block in blocks if "toolUse" in block],
-        )
+        text = "".join(block.get("text", "") for block in blocks)
+        uses = [block["toolUse"] for block in blocks if "toolUse" in block]
+        calls = [
+            RequestedCall(use["toolUseId"], use["name"], json.dumps(use.get("input", {}), ensure_ascii=False))
+            for use in uses
+        ]
+        message: dict[str, Any] = {"role": "assistant", "content": text}
+        if calls:
+            message["tool_calls"] = [call.in_message() for call in calls]
+            message["reasoning_blocks"] = [block for block in blocks if "reasoningContent" in block]
+        usage = bill(self._config, tokens.get("inputTokens", 0), tokens.get("outputTokens", 0))
+        if needs_json_in_words(settings):
+            usage.notes.add("Bedrock has no json_object mode, so JSON was asked for in the system prompt.")
+        return Reply(text, self._config.model, usage, reply.get("stopReason") == "max_tokens", calls, message)
 
     def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], int]:
         """Titan takes one text a call."""
@@ -55,21 +55,3 @@ class BedrockClient:
             return [reply["embedding"]], reply.get("inputTextTokenCount", 0)
         except (ValueError, KeyError):
             raise Transient("the reply has no embedding") from None
-
-
-def _request(messages: Sequence[Message], settings: Mapping[str, Any]) -> dict[str, Any]:
-    others = {name: value for name, value in settings.items() if name not in INFERENCE}
-    request: dict[str, Any] = {
-        "system": [{"text": message["content"]} for message in messages if message["role"] == "system"],
-        "messages": [
-            {"role": message["role"], "content": [{"text": message["content"]}]}
-            for message in messages
-            if message["role"] != "system"
-        ],
-        "inferenceConfig": {INFERENCE[name]: value for name, value in settings.items() if name in INFERENCE},
-    }
-    if shape := others.pop("response_format", {}).get("json_schema"):
-        structure = {"jsonSchema": {"name": shape["name"], "schema": json.dumps(shape["schema"])}}
-        request["outputConfig"] = {"textFormat": {"type": "json_schema", "structure": structure}}
-    request["additionalModelRequestFields"] = others
-    return {name: value for name, value in request.items() if value}

@@ -6,10 +6,11 @@ from functools import partial
 from typing import Any
 
 from eco_eval.providers.billing import bill, guess_tokens
-from eco_eval.providers.clients import Client, Message, Reply, open_client
+from eco_eval.providers.clients import Client, open_client
 from eco_eval.providers.failures import ABOUT_THE_SCHEMA, Rejected
+from eco_eval.providers.messages import Message, Reply
 from eco_eval.providers.pacer import Pacer
-from eco_eval.providers.session import Role, Session
+from eco_eval.providers.session import Role, Session, Usage
 from eco_eval.spec.models import ModelConfig
 
 __all__ = ["Chat", "Message", "Reply", "open_chat"]
@@ -45,8 +46,11 @@ class Chat:
         schema: dict[str, Any] | None = None,
         temperature: float | None = None,
         max_tokens: int | None = None,
+        tools: Sequence[dict[str, Any]] | None = None,
     ) -> Reply:
         """One reply. `schema` is a JSON schema that the server may ignore: the caller checks the text.
+
+        `tools` are in OpenAI's shape, and take the place of any in the config's `parameters`.
 
         `CallFailed` means that this call failed, `CannotMeasure` that no call can succeed.
         """
@@ -55,6 +59,8 @@ class Chat:
             "max_tokens": max_tokens or self.config.max_tokens,
             **self.config.parameters,
         }
+        if tools:
+            wanted["tools"] = list(tools)
         refused = self._refused
         while True:
             settings = _settings(wanted, schema, refused)
@@ -76,13 +82,15 @@ class Chat:
     def _send(self, messages: Sequence[Message], settings: dict[str, Any]) -> Reply:
         reply = self._client.complete(messages, settings)
         if not reply.usage.input_tokens:
-            sent = guess_tokens(str(message["content"]) for message in messages)
+            sent = guess_tokens(str(message.get("content")) for message in messages)
             reply.usage = bill(self.config, sent, guess_tokens([reply.text]))
             self.pacer.note(f"{self.config.model} reported no usage, so its tokens are estimated.")
         reply.usage.models.add(reply.model)
         # The runner meters a target by the usage in its outputs.
         if self._role != "target":
             self._meter.record(self._role, reply.usage)
+        else:
+            self._meter.record(self._role, Usage(notes=reply.usage.notes))
         return reply
 
 

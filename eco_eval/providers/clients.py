@@ -3,28 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-import msgspec
-
 from eco_eval.providers.billing import require_price
-from eco_eval.providers.session import Session, Usage
+from eco_eval.providers.messages import Message, Reply
+from eco_eval.providers.session import Session
 from eco_eval.spec.models import ModelConfig
-
-Message = Mapping[str, Any]
-"""`role` (system, user or assistant) and `content`."""
-
-
-class Reply(msgspec.Struct):
-    """One completion."""
-
-    text: str
-    model: str
-    """The model that actually replied."""
-    usage: Usage
-    cut_off: bool = False
-    """Whether it ended at the token limit."""
-    tools: list[str] = []
-    """The names of the tools that it asked for."""
-    latency: float = 0.0
 
 
 class Client(Protocol):

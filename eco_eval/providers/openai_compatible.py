@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
+from uuid import uuid4
 
 import httpx2
 import msgspec
@@ -9,8 +10,8 @@ import openai
 
 from eco_eval.errors import BadInput
 from eco_eval.providers.billing import bill
-from eco_eval.providers.clients import Message, Reply
 from eco_eval.providers.failures import Dropped, TimedOut, Transient, Unreachable, excerpt, status_failure
+from eco_eval.providers.messages import Message, Reply, RequestedCall
 from eco_eval.providers.session import Session
 from eco_eval.spec.models import ModelConfig, default_url
 
@@ -21,10 +22,14 @@ PLAIN_HEADERS = ("accept", "content-type", "user-agent")
 
 class _Function(msgspec.Struct):
     name: str
+    arguments: Any = None
 
 
 class _ToolCall(msgspec.Struct):
     function: _Function
+    id: str | None = None
+    extra_content: Any = None
+    """Gemini's signature of its reasoning."""
 
 
 class _Part(msgspec.Struct):
@@ -34,6 +39,7 @@ class _Part(msgspec.Struct):
 class _Message(msgspec.Struct):
     content: str | list[_Part] | None = None
     refusal: str | None = None
+    reasoning_content: Any = None
     tool_calls: list[_ToolCall] | None = None
 
 
@@ -94,12 +100,15 @@ class OpenAiClient:
             raise Transient("the reply has no choices")
         choice, tokens = completion.choices[0], completion.usage or _Tokens()
         content = choice.message.content or choice.message.refusal or ""
+        text = content if isinstance(content, str) else "".join(part.text for part in content)
+        calls = [_requested(call) for call in choice.message.tool_calls or ()]
         return Reply(
-            text=content if isinstance(content, str) else "".join(part.text for part in content),
+            text=text,
             model=completion.model or self._config.model,
             usage=bill(self._config, tokens.prompt_tokens or 0, tokens.completion_tokens or 0),
             cut_off=choice.finish_reason == "length",
-            tools=[call.function.name for call in choice.message.tool_calls or ()],
+            tool_calls=calls,
+            message=_to_send_back(choice.message, text, calls),
         )
 
     def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], int]:
@@ -126,3 +135,24 @@ class OpenAiClient:
             raise Transient(
                 f"not an OpenAI-style reply ({error}): {excerpt(content.decode(errors='replace'))}"
             ) from None
+
+
+def _requested(call: _ToolCall) -> RequestedCall:
+    """Some servers give no id, and some give the arguments as an object."""
+    arguments = call.function.arguments or "{}"
+    text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
+    return RequestedCall(call.id or uuid4().hex[:9], call.function.name, text)
+
+
+def _to_send_back(received: _Message, text: str, calls: list[RequestedCall]) -> dict[str, Any]:
+    """DeepSeek and Gemini refuse a tool's result unless the reasoning that led to the call comes back with it."""
+    if not received.tool_calls:
+        return {"role": "assistant", "content": text}
+    sent = [call.in_message() for call in calls]
+    for item, call in zip(sent, received.tool_calls, strict=True):
+        if call.extra_content:
+            item["extra_content"] = call.extra_content
+    message = {"role": "assistant", "content": text or None, "tool_calls": sent}
+    if received.reasoning_content:
+        message["reasoning_content"] = received.reasoning_content
+    return message

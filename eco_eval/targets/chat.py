@@ -126,4 +126,7 @@ def _output(reply: Reply, inputs: dict[str, Any], priced: bool) -> dict[str, Any
         output["contexts"] = contexts
     used = reply.usage
     usage = {"model": reply.model, "input_tokens": used.input_tokens, "output_tokens": used.output_tokens}
-    return output | {"trajectory": reply.tools, "usage": usage | ({"cost": used.cost} if priced else {})}
+    return output | {
+        "trajectory": [call.name for call in reply.tool_calls],
+        "usage": usage | ({"cost": used.cost} if priced else {}),
+    }

@@ -6,28 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from eco_eval.errors import BadInput, CallFailed, CannotMeasure
-from eco_eval.providers import pacer
 from eco_eval.providers.chat import open_chat
 from eco_eval.providers.embeddings import open_embedder
-from eco_eval.providers.session import Meter, Session
+from eco_eval.providers.session import Meter
 from eco_eval.spec.models import ModelConfig
 from eco_eval_tests.fakes.llm import error
 from eco_eval_tests.fakes.server import Response
 
 HELLO = [{"role": "user", "content": "Hello"}]
-
-
-@pytest.fixture
-def session(tmp_path, monkeypatch):
-    monkeypatch.setattr(pacer, "FIRST_BACKOFF", 0.005)
-    with Session(tmp_path) as opened:
-        yield opened
-
-
-@pytest.fixture
-def chat(llm, session):
-    llm.reply = lambda _: "ok"
-    return lambda **settings: open_chat(ModelConfig(**llm.config(**settings)), session, "judge")
 
 
 def at_once(count, work):
