@@ -26,19 +26,16 @@ def rate_change(reference: Array, window: Array, reference_days: Array, window_d
     before, after = DailySums.of(reference, reference_days), DailySums.of(window, window_days)
     hits, rows = int(before.sums.sum() + after.sums.sum()), len(reference) + len(window)
     old, new = float(before.mean[0]), float(after.mean[0])
-    below, above = fisher_tails(int(after.sums.sum()), len(window), hits, rows)
+    counts = (int(before.sums.sum()), len(reference)), (int(after.sums.sum()), len(window))
+    above, below = rise_p_value(*counts[0], *counts[1]), rise_p_value(*counts[1], *counts[0])
     # The exact test holds for rare events, and the other for days that differ: both must agree.
     over_days = shift_p_value(before, after, np.array([[hits / rows * (1 - hits / rows)]]))
     p_value = max(above, over_days / 2) if rise else max(2 * min(below, above), over_days)
     return RateChange(old, new, min(p_value, 1.0))
 
 
-def fisher_tails(observed: int, drawn: int, hits: int, rows: int) -> tuple[float, float]:
-    """The chances of at most and of at least `observed` hits, in `drawn` of `rows` that hold `hits` in all."""
-    from scipy.special import gammaln
+def rise_p_value(hits_before: int, rows_before: int, hits_after: int, rows_after: int) -> float:
+    """Fisher's exact test of whether the share of hits has risen."""
+    from scipy.stats import hypergeom
 
-    counts = np.arange(max(0, drawn + hits - rows), min(drawn, hits) + 1)
-    logs = -sum(gammaln(cell + 1) for cell in (counts, hits - counts, drawn - counts, rows - hits - drawn + counts))
-    chances = np.exp(logs - np.max(logs))
-    chances /= chances.sum()
-    return float(chances[counts <= observed].sum()), float(chances[counts >= observed].sum())
+    return float(hypergeom.sf(hits_after - 1, rows_before + rows_after, hits_before + hits_after, rows_after))

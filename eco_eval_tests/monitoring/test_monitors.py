@@ -140,7 +140,8 @@ def test_text_alone_is_embedded_and_masked(against):
     assert against(asked(2, TEXTS["usual"]), asked(1, TEXTS["usual"])).status == "ok"
     report = against(asked(2, TEXTS["usual"] + TEXTS["new"]), asked(1, TEXTS["usual"]))
     assert tripped(report) == ["query_centroid"] and "MiniLM" in report.embedder
-    assert all("battery" in gap.examples[0].query and "[email]" in gap.examples[0].query for gap in report.gaps)
+    examples = {example.query for gap in report.gaps for example in gap.examples}
+    assert examples == {f"{text}? I am [email]" for text in TEXTS["new"]}
 
 
 def test_a_label_stays_text_in_a_plot(against):

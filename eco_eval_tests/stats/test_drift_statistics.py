@@ -5,7 +5,7 @@ from scipy import stats
 from eco_eval.stats.centroid import centroid_shift
 from eco_eval.stats.days import quadratic_tail
 from eco_eval.stats.psi import psi, psi_parts
-from eco_eval.stats.rates import fisher_tails, rate_change
+from eco_eval.stats.rates import rate_change, rise_p_value
 
 
 def on_one_day(test, reference, window, *more):
@@ -52,9 +52,8 @@ def test_the_saddlepoint_agrees_with_chi_square(terms, chance):
     )
 
 
-def test_fishers_tails_agree_with_scipy():
-    exact = stats.hypergeom(1200, 70, 200)
-    assert fisher_tails(22, 200, 70, 1200) == pytest.approx((exact.cdf(22), exact.sf(21)))
+def test_a_rise_is_tested_as_in_fishers_tea_tasting():
+    assert (rise_p_value(0, 4, 4, 4), rise_p_value(1, 4, 3, 4)) == pytest.approx((1 / 70, 17 / 70))
 
 
 @pytest.mark.parametrize(("rows", "width"), [(30, 64), (300, 8)])

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from eco_eval.monitoring.drift.vectors import Embedded
 from eco_eval.monitoring.records import Example, Gap
 from eco_eval.stats.noise import Array
-from eco_eval.stats.rates import fisher_tails
+from eco_eval.stats.rates import rise_p_value
 
 MOST_CLUSTERS = 24
 QUERIES_A_CLUSTER = 8
@@ -35,7 +35,7 @@ def find_gaps(reference: Embedded, window: Embedded) -> list[Gap]:
     ranked, clusters = [], np.unique(new)
     for cluster in clusters:
         before, after = int((old == cluster).sum()), int((new == cluster).sum())
-        _, p_value = fisher_tails(after, len(new), before + after, len(old) + len(new))
+        p_value = rise_p_value(before, len(old), after, len(new))
         if after / len(new) < LEAST_GROWTH * before / len(old) or p_value * len(clusters) > SIGNIFICANCE:
             continue
         members = window.sample[new == cluster]

@@ -10,7 +10,7 @@ from eco_eval.monitoring.drift.vectors import Embeddings
 from eco_eval.monitoring.records import POOLED, Bin, MonitorResult
 from eco_eval.stats.centroid import centroid_shift
 from eco_eval.stats.psi import psi
-from eco_eval.stats.rates import fisher_tails, rate_change
+from eco_eval.stats.rates import rate_change, rise_p_value
 
 CENTROID = "query_centroid"
 SCORES = {"retrieval_score_psi": "retrieval_score", "confidence_psi": "confidence"}
@@ -97,8 +97,7 @@ def _by_language(
 
 def _surged(language: str, reference: pd.DataFrame, window: pd.DataFrame) -> bool:
     before, after = (int((side["language"] == language).sum()) for side in (reference, window))
-    _, p_value = fisher_tails(after, len(window), before + after, len(reference) + len(window))
-    return before < FEWEST_VALUES and p_value < SURGE_LEVEL
+    return before < FEWEST_VALUES and rise_p_value(before, len(reference), after, len(window)) < SURGE_LEVEL
 
 
 def _psi_result(name: str, reference: pd.DataFrame, window: pd.DataFrame, bins: int | None) -> MonitorResult:
