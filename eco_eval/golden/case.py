@@ -6,17 +6,34 @@ from typing import Any
 
 import msgspec
 
+from eco_eval.golden.conversation import Conversation
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
 
 
-class Case(msgspec.Struct, gc=False):
-    """A target sees `inputs`, never `expected`."""
+def _empty_section() -> dict[str, Any]:
+    """msgspec would leave out a plain `{}` default, and a golden set's version is the hash of what it writes."""
+    return {}
+
+
+class Case(msgspec.Struct, gc=False, omit_defaults=True):
+    """One test. A target sees `inputs` and what the user says in the `conversation`, but never `expected`."""
 
     name: str
     inputs: dict[str, Any]
-    expected: dict[str, Any] = {}
-    labels: dict[str, Any] = {}
+    expected: dict[str, Any] = msgspec.field(default_factory=_empty_section)
+    labels: dict[str, Any] = msgspec.field(default_factory=_empty_section)
+    conversation: Conversation | None = None
+
+    @property
+    def asked(self) -> object:
+        """All that decides what the target is sent. A stored output serves only a case that asks the same."""
+        return [self.inputs, self.conversation.without_expectations()] if self.conversation else self.inputs
+
+    @property
+    def test(self) -> object:
+        """All that decides the score: the case without its name and labels."""
+        return [self.inputs, self.expected, self.conversation]
 
     def label_values(self, label: str) -> list[str]:
         """A label's value as text; a list has several, and an absent label none."""

@@ -13,6 +13,7 @@ from eco_eval.golden.cells import infer_kind, read_cell
 from eco_eval.store.digest import digest
 
 SECTIONS = ("inputs", "expected", "labels")
+_PARTS = (*SECTIONS, "conversation")
 PLAIN_COLUMNS = {
     **dict.fromkeys(["name", "id", "case"], "name"),
     **{field: f"inputs.{field}" for field in ("question", "query", "history")},
@@ -20,10 +21,14 @@ PLAIN_COLUMNS = {
     **{field: f"labels.{field}" for field in ("language", "archetype")},
     **dict.fromkeys(["note", "notes", "comment", "comments", "remarks"], "labels.notes"),
     "expected_answer": "expected.answer",
+    **{field: f"conversation.{field}" for field in ("turns", "goal", "persona", "max_turns")},
 }
 CONVENTIONAL_KINDS = {
     "name": "name",
-    **dict.fromkeys(SECTIONS, "object"),
+    **dict.fromkeys(_PARTS, "object"),
+    **dict.fromkeys(["conversation.goal", "conversation.persona"], "string"),
+    "conversation.turns": "list",
+    "conversation.max_turns": "number",
     **dict.fromkeys(["inputs.question", "inputs.query"], "string"),
     "labels.notes": "string",
     "inputs.history": "list",
@@ -47,10 +52,10 @@ class Columns:
     def path(self, column: str) -> str | None:
         """The dotted path that a column fills."""
         section, dot, field = column.partition(".")
-        if fold(section) not in SECTIONS or (dot and not all(field.split("."))):
+        if fold(section) not in _PARTS or (dot and not all(field.split("."))):
             return self._plain.get(column)
         # `inputs.userId` is meant as typed; in `INPUTS.AMOUNT` the whole header has changed its case.
-        return fold(section) + dot + (field if section in SECTIONS else field.lower())
+        return fold(section) + dot + (field if section in _PARTS else field.lower())
 
     def paths(self, rows: Rows) -> dict[str, str]:
         """The path of each column of a table that has been read."""
@@ -87,10 +92,16 @@ class Columns:
                     rows.reject(line, f"{column}: {error}")
             if rows.skipped > faults_before:
                 continue
-            if "inputs" in row:
-                yield line, row if "name" in row else {"name": name_for(row["inputs"]), **row}
+            if "inputs" in row or "conversation" in row:
+                yield line, row if "name" in row else {"name": name_for(_asked(row)), **row}
             else:
                 rows.reject(line, "the row has no inputs. Fill in a column such as inputs.question, or remove the row.")
+
+
+def _asked(row: dict[str, Any]) -> object:
+    if isinstance(conversation := row.get("conversation"), dict):
+        return {"inputs": row.get("inputs"), **conversation}
+    return row.get("inputs")
 
 
 def cells_of(table: TableRows, column: str) -> Iterator[str]:

@@ -22,7 +22,9 @@ Planned = Sequence[Case | None]
 
 def as_row(case: Case) -> dict[str, Any]:
     """The case without its empty sections."""
-    return {key: value for key, value in msgspec.structs.asdict(case).items() if value or key in ("name", "inputs")}
+    row = msgspec.structs.asdict(case) | {"conversation": msgspec.to_builtins(case.conversation)}
+    required = ("name",) if case.conversation else ("name", "inputs")
+    return {key: value for key, value in row.items() if value or key in required}
 
 
 def as_json_lines(cases: Iterable[Case]) -> bytes:

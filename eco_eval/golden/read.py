@@ -10,10 +10,12 @@ from eco_eval.files.rows import Rows, parse_rows, read_rows
 from eco_eval.files.values import as_boolean
 from eco_eval.golden.case import Case, GoldenSet
 from eco_eval.golden.columns import SECTIONS, Columns, likely
+from eco_eval.golden.conversation import read_conversation
 
 MAX_CASES = 2_000_000
 MAX_NAME_LENGTH = 256
-_KEYS = frozenset(["name", *SECTIONS])
+_PLAIN_KEYS = frozenset(["name", *SECTIONS])
+_KEYS = _PLAIN_KEYS | {"conversation"}
 ReadCases = Callable[[str, Mapping[str, str]], GoldenSet]
 
 
@@ -91,7 +93,7 @@ def _is_plainly_a_case(row: dict[str, Any]) -> bool:
         and _is_name(name)
         and type(row.get("inputs")) is type(expected) is type(row.get("labels", expected)) is dict
         and type(expected.get("should_abstain", False)) is bool
-        and row.keys() <= _KEYS
+        and row.keys() <= _PLAIN_KEYS
     )
 
 
@@ -108,8 +110,13 @@ def _tidy(row: dict[str, Any]) -> Iterator[str]:
         row["name"] = str(row["name"])
     if not isinstance(row.get("name"), str) or not _is_name(row["name"]):
         yield f"the case needs a name: one line of text, up to {MAX_NAME_LENGTH} characters."
+    if is_conversation := row.get("conversation") is not None:
+        try:
+            row["conversation"] = read_conversation(row["conversation"])
+        except BadInput as error:
+            yield from (f"case {row.get('name')!r}: {fault}" for fault in error.faults)
     for section in SECTIONS:
-        if row.get(section) is None and section != "inputs":
+        if row.get(section) is None and (section != "inputs" or is_conversation):
             row[section] = {}
         elif not isinstance(row.get(section), dict):
             yield f'the case needs {section} to be an object, like {{"field": "value"}}.'

@@ -4,15 +4,13 @@ import copy
 import gzip
 from collections.abc import Callable, Iterable, Mapping
 
-import msgspec
-
 from eco_eval.errors import BadInput
 from eco_eval.files.json_value import check_value
 from eco_eval.files.location import update_location
 from eco_eval.files.rows import MAX_FILE_BYTES, format_of
 from eco_eval.golden.case import Case, GoldenSet
 from eco_eval.golden.columns import Columns
-from eco_eval.golden.edit_document import as_json_lines, edit_json, edit_json_lines, edit_yaml
+from eco_eval.golden.edit_document import as_json_lines, as_row, edit_json, edit_json_lines, edit_yaml
 from eco_eval.golden.edit_table import edit_table
 from eco_eval.golden.read import parse_golden_set
 
@@ -52,7 +50,7 @@ def _checked(changed: Iterable[Case]) -> GoldenSet:
     cases = list(changed)
     for case in cases:
         try:
-            check_value(msgspec.structs.asdict(case))
+            check_value(as_row(case))
         except ValueError as error:
             raise BadInput(f"case {case.name!r}: {error}") from error
     try:
