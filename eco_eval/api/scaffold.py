@@ -13,7 +13,7 @@ import msgspec
 
 from eco_eval.api.checks import schema
 from eco_eval.errors import BadInput
-from eco_eval.files.yaml_file import Location, YamlFile, dump_yaml
+from eco_eval.files.yaml_edit import with_value
 from eco_eval.spec.ecosystem import CONFIG_FILE
 
 EXAMPLES = files("eco_eval.examples")
@@ -53,13 +53,6 @@ def init(folder: str | Path, *, example: str = "starter", name: str | None = Non
 
 def example_names() -> list[str]:
     return sorted(example.name for example in EXAMPLES.iterdir() if (example / CONFIG_FILE).is_file())
-
-
-def with_value(config: str, location: Location, value: str | float) -> str:
-    """The YAML text with one existing value replaced, and its comments kept."""
-    node = YamlFile(CONFIG_FILE, config).node(location)
-    assert node is not None, location
-    return config[: node.start_mark.index] + dump_yaml(value).partition("\n")[0] + config[node.end_mark.index :]
 
 
 def _contents(folder: Traversable, prefix: str = "") -> Iterator[tuple[str, bytes]]:

@@ -47,9 +47,10 @@ class _Dumper(yaml.SafeDumper):
         return super().represent_scalar(tag, value, style if value.isprintable() else '"')
 
 
-def dump_yaml(value: object) -> str:
-    """YAML that `YamlFile` reads back as `value`."""
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+def dump_yaml(value: object, *, flow: bool = False) -> str:
+    """YAML that `YamlFile` reads back as `value`. With `flow` it is on one line, in brackets."""
+    width = 2**30 if flow else 120
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=flow, width=width)
 
 
 def _likely_fix(text: str, line: int) -> str:

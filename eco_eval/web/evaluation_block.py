@@ -9,6 +9,7 @@ import msgspec
 from eco_eval.errors import BadInput
 from eco_eval.files.location import update_location
 from eco_eval.files.text import decode
+from eco_eval.files.yaml_edit import with_value
 from eco_eval.files.yaml_file import Location
 from eco_eval.golden.write import StaleEdit
 from eco_eval.judges import LOCAL_MODELS
@@ -20,7 +21,6 @@ from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import MAX_CONFIG_BYTES, Ecosystem, load_ecosystem
 from eco_eval.store.digest import digest
 from eco_eval.web.workspace import Workspace
-from eco_eval.web.yaml_splice import with_block
 
 # Lists of what is harmless, so that a key or scorer added later stays locked until someone has thought about it.
 FREE_KEYS = frozenset(
@@ -55,11 +55,11 @@ def save_block(
     """The rest of the file, and the keys that do not change, stay as they were typed."""
 
     def rewrite(content: bytes) -> bytes:
-        text = decode(content, ecosystem.source.name).replace("\r\n", "\n")
+        text = decode(content, ecosystem.source.name)
         old = load_ecosystem(ecosystem.folder, text)
         if base_version not in (None, version := read_block(old).version):
             raise StaleEdit(f"The evaluation block is now version {version}. Reload it, and edit again.")
-        text = with_block(old.source, text, "evaluation", block)
+        text = with_value(text, ["evaluation"], block, old.source.name)
         if len(text.encode()) > MAX_CONFIG_BYTES // 2:
             raise BadInput(f"evaluation: the file would be over {MAX_CONFIG_BYTES // 2:,} bytes. Shorten it.")
         new = load_ecosystem(ecosystem.folder, text)
@@ -68,7 +68,7 @@ def save_block(
             raise BadInput(new.source.fault(["evaluation", *where], LOCKED) for where in locked)
         if faults := list(_unusable_metrics(workspace.plan(new), old)):
             raise BadInput(faults)
-        return (text.replace("\n", "\r\n") if b"\r\n" in content else text).encode()
+        return text.encode()
 
     update_location(ecosystem.source.name, MAX_CONFIG_BYTES, rewrite)
     return EvaluationBlock(block, digest(block))

@@ -7,9 +7,10 @@ import yaml
 from typer.testing import CliRunner
 
 from eco_eval import api
-from eco_eval.api.scaffold import example_names, with_value
+from eco_eval.api.scaffold import example_names
 from eco_eval.cli.main import app
 from eco_eval.errors import BadInput
+from eco_eval.files.yaml_edit import with_value
 
 
 @pytest.mark.parametrize("example", example_names())

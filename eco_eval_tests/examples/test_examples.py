@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from eco_eval import api
-from eco_eval.api.scaffold import with_value
+from eco_eval.files.yaml_edit import with_value
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.user_code import load_function
 

@@ -104,7 +104,7 @@ def test_a_table_keeps_its_title_spelling_and_line_ends():
 def test_yaml_keeps_its_comments_and_other_keys():
     before = "# ours\ncases:\n- name: a  # first\n  inputs: {q: 1}\n- name: b\n  inputs: {q: 2}\n# end\nowner: us\n"
     edit_golden_set(saved("c.yaml", before.encode()), None, lambda old: [old[0], Case("c", {"q": "no"})])
-    assert Path("c.yaml").read_text() == before.replace("b\n  inputs: {q: 2}", "c\n  inputs:\n    q: 'no'")
+    assert Path("c.yaml").read_text() == before.replace("b\n  inputs: {q: 2}", "c\n  inputs: {q: 'no'}")
 
 
 def test_a_workbook_keeps_its_other_sheets_and_number_cells():

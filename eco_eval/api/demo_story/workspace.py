@@ -10,8 +10,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from eco_eval.api.registry import history
-from eco_eval.api.scaffold import example_names, init, with_value
+from eco_eval.api.scaffold import example_names, init
 from eco_eval.errors import BadInput
+from eco_eval.files.yaml_edit import with_value
 from eco_eval.spec.ecosystem import CONFIG_FILE
 from eco_eval.store import open_store
 
