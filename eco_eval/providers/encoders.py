@@ -30,7 +30,7 @@ class OnnxEncoder:
 
 
 class NumpyEncoder:
-    """For a 12-layer MiniLM published as safetensors."""
+    """For a 12-layer MiniLM in safetensors. A test compares its vectors with those of sentence-transformers."""
 
     LAYERS = HEADS = 12
     WORDS = "embeddings.word_embeddings.weight"

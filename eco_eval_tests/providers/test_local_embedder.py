@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,17 +9,18 @@ from eco_eval.providers.local_embedder import LocalEmbedder, embedder_for
 from eco_eval_tests.fakes.server import Response, serve  # noqa: F401
 from eco_eval_tests.toy import eco_eval
 
+REFERENCE = json.loads(Path(__file__).with_name("reference_vectors.json").read_bytes())
 
-@pytest.mark.parametrize(
-    ("multilingual", "alike"), [(False, "Can I get my money back?"), (True, "¿Cómo pido un reembolso?")]
-)
-def test_vectors_follow_meaning_and_not_their_batch(multilingual, alike):
-    embedder = LocalEmbedder(multilingual)
-    texts = ["How do I ask for a refund?", alike, "The volcano erupted in the night, and ash fell for days.", ""]
-    vectors = embedder.embed(texts)
-    assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-5)
-    assert vectors[0] @ vectors[1] > 0.55 > 0.2 > vectors[0] @ vectors[2]
-    assert embedder.embed(texts[:1])[0] == pytest.approx(vectors[0], abs=1e-5)
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["english", "multilingual"])
+def test_vectors_are_those_of_sentence_transformers_in_any_batch(model):
+    embedder, texts = LocalEmbedder(model == "multilingual"), REFERENCE["texts"]
+    alone = embedder.embed(texts[1:2])
+    together = embedder.embed(texts)
+    assert together[:, :: REFERENCE["step"]] == pytest.approx(np.array(REFERENCE[model]), abs=2e-4)
+    assert np.linalg.norm(together, axis=1) == pytest.approx(1, abs=1e-5)
+    assert (together[1] == alone[0]).all()
 
 
 def test_the_end_of_a_long_text_counts():
@@ -36,6 +38,7 @@ def test_the_smallest_model_that_reads_the_text_is_chosen():
         embedder_for("என் பொதி எங்கே இருக்கிறது?")
 
 
+@pytest.mark.slow
 def test_a_model_that_cannot_be_downloaded_is_exit_3(serve, lay_out, tmp_path, monkeypatch):  # noqa: F811
     hub = serve(lambda request: Response(status=403))
     monkeypatch.setenv("HF_ENDPOINT", hub.url)
