@@ -23,6 +23,9 @@ MULTILINGUAL_READS = (
 """As its model card lists them; `nb` is `no` too."""
 DIMENSIONS = 384
 BATCH_TOKENS = 1024
+REMEMBERED = 4096
+"""How many recent vectors are kept, since several metrics and replicates embed the same sentences."""
+_recent: dict[HubModel, dict[str, "Floats"]] = {ENGLISH: {}, MULTILINGUAL: {}}
 # Encoders use the cores as well as they can; running several at once would only multiply their memory.
 _turn = threading.Lock()
 
@@ -47,16 +50,14 @@ class LocalEmbedder:
         """One unit row a text. A long text is the mean of its windows: nothing is cut off."""
         import numpy as np
 
-        sums = np.zeros((len(texts), DIMENSIONS), np.float32)
         with _turn:
-            tokenizer, encoder = _load(self._model)
-            for batch in _batches(tokenizer, texts):
-                ids = np.zeros((len(batch), len(batch[-1][1])), np.int64)
-                mask = np.zeros_like(ids)
-                for row, (_, window) in enumerate(batch):
-                    ids[row, : len(window)], mask[row, : len(window)] = window, 1
-                np.add.at(sums, [owner for owner, _ in batch], encoder(ids, mask).sum(1, where=mask[..., None] > 0))
-        return sums / np.linalg.norm(sums, axis=1, keepdims=True)
+            recent = _recent[self._model]
+            new = [text for text in dict.fromkeys(texts) if text not in recent]
+            recent.update(zip(new, _encode(self._model, new), strict=True))
+            vectors = np.array([recent[text] for text in texts], np.float32).reshape(-1, DIMENSIONS)
+            if len(recent) > REMEMBERED:
+                recent.clear()
+        return vectors
 
 
 def embedder_for(text: str) -> LocalEmbedder:
@@ -65,6 +66,20 @@ def embedder_for(text: str) -> LocalEmbedder:
         if embedder.reads(text):
             return embedder
     raise CallFailed(f"no local embedding model reads {language_name(language_of(text, embedder.languages))}")
+
+
+def _encode(model: HubModel, texts: Sequence[str]) -> "Floats":
+    import numpy as np
+
+    tokenizer, encoder = _load(model)
+    sums = np.zeros((len(texts), DIMENSIONS), np.float32)
+    for batch in _batches(tokenizer, texts):
+        ids = np.zeros((len(batch), len(batch[-1][1])), np.int64)
+        mask = np.zeros_like(ids)
+        for row, (_, window) in enumerate(batch):
+            ids[row, : len(window)], mask[row, : len(window)] = window, 1
+        np.add.at(sums, [owner for owner, _ in batch], encoder(ids, mask).sum(1, where=mask[..., None] > 0))
+    return sums / np.linalg.norm(sums, axis=1, keepdims=True)
 
 
 def _batches(tokenizer: Any, texts: Sequence[str]) -> Iterator[list[tuple[int, list[int]]]]:
