@@ -12,6 +12,7 @@ import pandas as pd
 from peers import peer, print_rows, row
 from public_data import read
 from runs import timed
+from workloads import shifted_embeddings, shifted_numbers
 
 from eco_eval.monitoring.drift.gaps import find_gaps
 from eco_eval.monitoring.drift.vectors import Embedded
@@ -32,8 +33,8 @@ def seconds(work, times=5):
     return median(taken[1:])
 
 
-def against_evidently(work, ours, what, times):
-    theirs = peer("c_evidently", what=what)["run_wall_s"]
+def against_evidently(work, ours, statistic, times):
+    theirs = peer("evidently/drift", statistic=statistic, rows=1_000_000 if statistic == "psi" else 10_000).seconds
     target = f"at least {times}x as fast"
     return row(
         work, f"{ours:.3f} s ({theirs / ours:.0f}x)", f"Evidently {theirs:.2f} s", target, theirs >= times * ours
@@ -41,16 +42,14 @@ def against_evidently(work, ours, what, times):
 
 
 def psi_seconds(rows=1_000_000):
-    rng, days = np.random.default_rng(0), np.zeros(rows, np.int32)
-    reference, window = rng.normal(0, 1, rows), rng.normal(0.1, 1, rows)
+    (reference, window), days = shifted_numbers(rows), np.zeros(rows, np.int32)
     return seconds(lambda: psi(reference, window, days, days))
 
 
 def centroid_seconds(rows=10_000, width=384):
     """A tenth of the window is a new topic, so that there is something to explain."""
     rng, days = np.random.default_rng(0), np.zeros(rows, np.int32)
-    reference, window = rng.standard_normal((2, rows, width), np.float32) + rng.standard_normal(width, np.float32)
-    window[: rows // 10] += rng.standard_normal(width, np.float32)
+    reference, window = shifted_embeddings(rows, width)
     sample = pd.DataFrame({"query": [f"question {i}" for i in range(rows)], "retrieval_score": rng.random(rows)})
 
     def test_and_explain():

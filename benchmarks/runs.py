@@ -2,14 +2,13 @@
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
-from peers import peer, print_rows, row
+from peers import peer, print_rows, row, run_process
+from workloads import shouting_cases
 
 CONFIG = """
 name: bench
@@ -24,10 +23,9 @@ APP = "def shout(inputs):\n    return {'text': inputs['text'].upper()}\n"
 
 def lay_out(folder, cases, prefix=""):
     folder.mkdir()
-    expected = (f"QUESTION {i}" if i % 10 else "other" for i in range(cases))
     lines = [
-        json.dumps({"name": f"question {i}", "inputs": {"text": f"question {i}"}, "expected": {"text": text}}) + "\n"
-        for i, text in enumerate(expected)
+        json.dumps({"name": text, "inputs": {"text": text}, "expected": {"text": expected}}) + "\n"
+        for text, expected in shouting_cases(cases)
     ]
     (folder / "cases.jsonl").write_text("".join(lines))
     (folder / "smoke.jsonl").write_text("".join(lines[1:6]))
@@ -39,12 +37,8 @@ def lay_out(folder, cases, prefix=""):
 def timed(*arguments, home=None):
     """Seconds and peak megabytes of one command, by default on an empty home."""
     with tempfile.TemporaryDirectory() as empty:
-        command, started = [Path(sys.executable).with_name("eco-eval"), *arguments], time.perf_counter()
-        environment = os.environ | {"ECO_EVAL_HOME": str(home or empty)}
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0, arguments
-        return time.perf_counter() - started, usage.ru_maxrss / 1024
+        command = [Path(sys.executable).with_name("eco-eval"), *arguments]
+        return run_process(command, env=os.environ | {"ECO_EVAL_HOME": str(home or empty)})
 
 
 def typical(times, *arguments):
@@ -57,14 +51,15 @@ def measure():
 
 
 def large_runs(scratch):
-    theirs = peer("a_pydantic", cases=20_000, repeats=3)
-    wall, memory = theirs["proc_wall_s"], theirs["peak_rss_mb"]
+    theirs = peer("pydantic-evals/exact_match", cases=20_000)
+    assert theirs.result == {"trials": 60_000, "score": 0.9}
+    wall, memory = theirs.process_seconds, theirs.megabytes
     for kind, prefix in (("async", "async "), ("sync", "")):
         seconds, used = typical(3, "run", lay_out(scratch / kind, 20_000, prefix))
         ours = f"{seconds:.1f} s ({wall / seconds:.1f}x), {used:.0f} MB"
-        met = wall / seconds >= 3 and used <= memory
+        met = wall / seconds >= 5 and used <= memory
         peer_figure = f"pydantic-evals {wall:.1f} s, {memory:.0f} MB"
-        yield row(f"`run`, 20,000 cases × 3, {kind} target", ours, peer_figure, "3x, no more memory", met)
+        yield row(f"`run`, 20,000 cases × 3, {kind} target", ours, peer_figure, "5x, no more memory", met)
     longer, used = timed("run", lay_out(scratch / "huge", 200_000))
     met = longer <= 10 * seconds and used < 1024
     yield row("`run`, 200,000 cases × 3", f"{longer:.1f} s, {used:.0f} MB", "", "linear, under 1 GB", met)
@@ -75,7 +70,7 @@ def start_up(scratch):
     folder = lay_out(scratch / "small", 20)
     commands = (["run", folder], ["--help"], ["check", folder], ["smoke", folder])
     turns = [
-        [peer("a_pydantic", cases=20, repeats=3)["proc_wall_s"], *(timed(*command)[0] for command in commands)]
+        [peer("pydantic-evals/exact_match", cases=20).process_seconds, *(timed(*command)[0] for command in commands)]
         for _ in range(7)
     ]
     wall, run, *quick = map(median, zip(*turns, strict=True))

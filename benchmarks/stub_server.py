@@ -1,11 +1,11 @@
-"""The peers' stub server in a process of its own, taught the shape of eco_eval's judge replies.
+"""A loopback server with a fixed latency, in a process of its own, which stands in for a judge and an HTTP target.
 
-It gives both sides the same verdicts: 2 of 3 claims are supported, and contexts 1 and 3 of 5 are useful.
+The judge for a tool is at `/TOOL/v1` (see `stub_judge`), and a target that answers in capitals at `/predict`.
 """
 
+import asyncio
 import json
 import os
-import re
 import socket
 import subprocess
 import sys
@@ -18,9 +18,6 @@ from pathlib import Path
 from unittest.mock import patch
 
 import yaml
-from peers import PEERS
-
-sys.path.append(str(PEERS))
 
 
 @contextmanager
@@ -48,7 +45,7 @@ def timed_run(url, config, cases, files=None):
         yield
         seconds[task.label] += time.perf_counter() - started
 
-    before = _counts(url)
+    before = counts(url)
     with tempfile.TemporaryDirectory() as scratch, patch.dict(os.environ, ECO_EVAL_HOME=f"{scratch}/home"):
         texts = {"ecosystem.yaml": yaml.safe_dump(config), "cases.jsonl": "\n".join(map(json.dumps, cases))}
         for name, text in (texts | (files or {})).items():
@@ -56,47 +53,61 @@ def timed_run(url, config, cases, files=None):
         with listening(stopwatch):
             result = api.run(scratch)
     assert result.gate.decision == "pass", result.headline
-    return result.scorecard, seconds, _counts(url) - before
+    return result.scorecard, seconds, counts(url) - before
 
 
-def _counts(url):
+def counts(url):
+    """The calls and prompt characters that the stub has been sent so far."""
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/stats") as reply:
-        return Counter({name: count for name, count in json.load(reply).items() if name != "kinds"})
-
-
-def _judge(prompt, schema):
-    from data import rag_sample
-
-    task = json.loads(schema)["name"]
-    texts = {name: text for name, _, text in re.findall(r"<(\w+) (\w{10})>\n(.*?)\n</\1 \2>", prompt, re.DOTALL)}
-    if task == "relevance":
-        question = rag_sample(int(re.search(r"SKU-(\d+)", prompt)[1]))["question"]
-        return task, {"Q1": question, "Q2": question, "Q3": question, "evasive": "no"}
-    # Each of the samples' claims starts with its tag. The judge check's lone one is supported only if it was copied.
-    claims = [(key, claim) for key in texts if key[0] == "S" for claim in re.findall(r"SKU-.+?(?:\.|$)", texts[key])]
-    copied = any(texts["S1"] in text for key, text in texts.items() if key[0] == "C")
-    reply = {}
-    for (key, claim), yes in zip(
-        claims or [("S1", texts["S1"])], [len(claims) == 3 or copied, True, False], strict=False
-    ):
-        reply.setdefault(key, []).append({"claim": claim, "evidence": texts["C1"][:119], **_verdict(yes)})
-    return task, reply | {f"C{n}": _verdict(n in (1, 3)) for n in range(1, 6) if task == "retrieval"}
-
-
-def _verdict(yes):
-    return {"reason": "The retrieved context was compared with this statement.", "verdict": "yes" if yes else "no"}
+        return Counter(json.load(reply))
 
 
 def _serve(listener, latency, slots):
-    import stub as theirs
     from aiohttp import web
+    from stub_judge import REPLIES
 
-    theirs.judge = _judge
-    settings = {"latency_ms": 1000 * float(latency), "slots": int(slots), "fault": "none", "fault_rate": 0, "sticky": 0}
-    server, app = theirs.Stub(settings), web.Application()
-    posts = {"/v1/chat/completions": server.chat, "/predict": server.predict}
-    app.add_routes([*map(web.post, posts, posts.values()), web.get("/stats", server.stats)])
+    seen, turns, routes = Counter(), asyncio.Semaphore(int(slots)), web.RouteTableDef()
+
+    async def delayed(reply):
+        async with turns:
+            await asyncio.sleep(float(latency))
+        return web.json_response(reply)
+
+    @routes.post("/{tool}/v1/chat/completions")
+    async def chat(request):
+        body = await request.json()
+        characters = sum(len(_text_of(message)) for message in body["messages"])
+        seen.update(chat_calls=1, prompt_chars=characters)
+        text = json.dumps(REPLIES[request.match_info["tool"]](body))
+        choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        usage = {"prompt_tokens": characters // 4, "completion_tokens": len(text) // 4}
+        usage["total_tokens"] = sum(usage.values())
+        return await delayed({"id": "stub", "model": body["model"], "choices": [choice], "usage": usage})
+
+    @routes.post("/{tool}/v1/embeddings")
+    async def embeddings(request):
+        texts = (await request.json())["input"]
+        seen.update(embedding_calls=1)
+        count = 1 if isinstance(texts, str) else len(texts)
+        return await delayed({"data": [{"index": index, "embedding": [0.6, 0.8]} for index in range(count)]})
+
+    @routes.post("/predict")
+    async def predict(request):
+        seen.update(predict_calls=1)
+        return await delayed({"output": (await request.json())["input"].upper()})
+
+    @routes.get("/stats")
+    async def stats(request):
+        return web.json_response(seen)
+
+    app = web.Application()
+    app.add_routes(routes)
     web.run_app(app, sock=socket.socket(fileno=int(listener)), print=None, access_log=None, backlog=1024)
+
+
+def _text_of(message):
+    content = message["content"]
+    return content if isinstance(content, str) else "".join(part["text"] for part in content)
 
 
 if __name__ == "__main__":

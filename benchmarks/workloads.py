@@ -1,0 +1,69 @@
+"""The inputs that eco_eval and its peers are both given. Peers import this, so it needs only the standard library."""
+
+import random
+from typing import NamedTuple
+
+VOCABULARY = (
+    "parcel courier invoice account payment address voucher depot receipt order deposit branch "
+    "arrives needs lists shows allows holds after before with without the each any"
+)
+USEFUL_CHUNKS = (0, 2)
+
+
+def shouting_cases(count):
+    """Pairs of input and expected output. A target that returns its input in capitals gets nine in ten right."""
+    return [(f"question {n}", f"QUESTION {n}" if n % 10 else "other") for n in range(count)]
+
+
+class RagSample(NamedTuple):
+    question: str
+    chunks: list[list[str]]
+    claims: list[str]
+    reference_claims: list[str]
+
+    @property
+    def contexts(self):
+        return [" ".join(sentences) for sentences in self.chunks]
+
+    @property
+    def answer(self):
+        return " ".join(self.claims)
+
+    @property
+    def reference(self):
+        return " ".join(self.reference_claims)
+
+
+def rag_sample(number, replicate=0):
+    """Five chunks of about 600 characters. Answer and reference each copy from two of them, and invent one sentence.
+
+    So faithfulness and recall are 2/3, and precision is 5/6. Only the answer's invention differs between replicates.
+    """
+
+    def sentence(seed):
+        words = " ".join(random.Random(f"{number} {seed}").choices(VOCABULARY.split(), k=30))
+        return f"Item{number} {words}"[:120].rpartition(" ")[0] + "."
+
+    chunks = [[sentence((chunk, line)) for line in range(5)] for chunk in range(5)]
+    claims = [*(chunks[chunk][1] for chunk in USEFUL_CHUNKS), sentence(replicate)]
+    reference = [*(chunks[chunk][1] for chunk in USEFUL_CHUNKS), sentence("reference")]
+    return RagSample(f"How is Item{number} delivered and paid for?", chunks, claims, reference)
+
+
+def shifted_numbers(rows):
+    """A reference, and a window whose mean is a tenth of a standard deviation higher."""
+    import numpy as np
+
+    generator = np.random.default_rng(0)
+    return generator.normal(0, 1, rows), generator.normal(0.1, 1, rows)
+
+
+def shifted_embeddings(rows, width=384):
+    """A reference, and a window of which a tenth is a new topic."""
+    import numpy as np
+
+    generator = np.random.default_rng(0)
+    centre = generator.standard_normal(width, np.float32)
+    reference, window = generator.standard_normal((2, rows, width), np.float32) + centre
+    window[: rows // 10] += generator.standard_normal(width, np.float32)
+    return reference, window
