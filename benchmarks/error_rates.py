@@ -5,7 +5,7 @@ In the simulated system 70% of cases are always right, 10% always wrong and 20% 
 
 import numpy as np
 
-from eco_eval.gate.rules import with_regressions
+from eco_eval.gate.baseline import with_regressions
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.metrics import median_and_band
 from eco_eval.results.pairing import difference_of

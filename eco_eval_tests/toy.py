@@ -1,20 +1,18 @@
 """A system whose score is whatever its serving config says, and quick ways to evaluate and promote it."""
 
 import json
-import os
 import subprocess
 import sys
 from contextlib import contextmanager
 
 import yaml
 
-from eco_eval.gate.evaluation import Steps
-from eco_eval.gate.evidence import assess
+from eco_eval.gate.evaluation import evaluate
 from eco_eval.plan.compile import compile_plan
 from eco_eval.promotion.ledger import read_ledger
 from eco_eval.promotion.promote import champion_of, promote
 from eco_eval.results.archive import Archive
-from eco_eval.run.runs import RunOptions, open_run
+from eco_eval.run.runs import RunOptions
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import open_store
 
@@ -105,14 +103,8 @@ class Toy:
         return Archive(open_store(), "toy")
 
     def evaluate(self, **options):
-        """The steps of `run`, without Dagster around them."""
-        plan, archive = self.plan, self.archive
-        steps = Steps(plan, archive, open_run(plan, archive, RunOptions(**options)), os.urandom(4).hex())
-        steps.collect()
-        steps.score()
-        steps.judge()
-        champion = champion_of(read_ledger(archive.store, "toy"))
-        return assess(plan, archive, champion, steps.scorecard(), may_score=True)
+        """What `run` does, without Dagster around it."""
+        return evaluate(self.plan, self.archive, champion_of(read_ledger(open_store(), "toy")), RunOptions(**options))
 
     def promote(self, aim="prod", override=None):
         return promote(self.plan, open_store(), plain_tracking, aim, override)

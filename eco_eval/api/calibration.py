@@ -9,8 +9,9 @@ from pydantic import ValidationError
 from eco_eval.calibration.accuracy import Calibration, judge_examples, read_examples, summarise
 from eco_eval.errors import BadInput
 from eco_eval.files.location import location_exists, write_location
-from eco_eval.judges import LOCAL_MODELS, open_judge
+from eco_eval.judges import LOCAL_MODELS
 from eco_eval.providers.session import Meter, Session
+from eco_eval.run.engine import Engine
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.spec.models import JudgeConfig
@@ -48,7 +49,7 @@ def calibrate(
     examples = read_examples(str(labelled))
     with session:
         session.cache = None if config.model in LOCAL_MODELS else open_store()
-        judged = judge_examples(examples, open_judge(config, session))
+        judged = judge_examples(examples, Engine(session, judge_config=config))
     return summarise(judged, config.model, config.min_agreement, session.meter.usage["judge"])
 
 

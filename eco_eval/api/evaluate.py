@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from eco_eval.errors import BadInput, CannotMeasure, RegistryError, StoreError
-from eco_eval.gate.decision import Decision, Finding
-from eco_eval.gate.evidence import assess
-from eco_eval.gate.rules import decide, with_regressions
+from eco_eval.gate.assess import assess
+from eco_eval.gate.baseline import with_regressions
+from eco_eval.gate.decision import Decision, Finding, decide
 from eco_eval.plan.compile import compile_plan
-from eco_eval.plan.estimate import RunEstimate, estimate_run
 from eco_eval.plan.plan import Plan
 from eco_eval.promotion.aliases import read_both, require_agreement
 from eco_eval.promotion.ledger import read_ledger
@@ -15,6 +14,7 @@ from eco_eval.promotion.promote import champion_of
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.scorecard import Scorecard
+from eco_eval.run.estimate import RunEstimate, estimate_run
 from eco_eval.run.runs import RunOptions
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import Store, open_store
@@ -43,8 +43,7 @@ def run(
     except CannotMeasure as error:
         return decide(plan.settings.gate, [Finding("unmeasured", str(error))])
     archive = Archive(open_store(), plan.name)
-    champion = champion_of(read_ledger(archive.store, plan.name))
-    return assess(plan, archive, champion, archive.scorecard(job.tags[naming.RUN_TAG]))
+    return archive.store.load(archive.key(job.tags[naming.RUN_TAG], "decision.json"), Decision)
 
 
 def estimate(
@@ -88,7 +87,7 @@ def compare(folder: str | Path, baseline: str, challenger: str) -> Comparison:
 
 def _named(plan: Plan, archive: Archive, name: str) -> Scorecard:
     champion = champion_of(read_ledger(archive.store, plan.name))
-    if name in ("champion", "prod") and (found := champion.evidence(archive, plan.candidate.golden)):
+    if name in ("champion", "prod") and (found := champion.evidence(archive)):
         return found
     runs = list(archive.full_evaluations())
     for each in runs:

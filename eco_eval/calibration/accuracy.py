@@ -3,25 +3,24 @@
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
+from typing import ClassVar
 
 import msgspec
 import numpy as np
 
 from eco_eval.errors import BadInput
 from eco_eval.files.values import as_boolean
-from eco_eval.judges.base import Claim, Judge
+from eco_eval.golden.case import Case
+from eco_eval.judges.base import Claim, Judge, JudgeTask
 from eco_eval.plan.labelled_rows import LabelledRow, read_labelled
-from eco_eval.progress import track
 from eco_eval.providers.session import Usage
-from eco_eval.run.calls import describe
-from eco_eval.run.pool import Pool
+from eco_eval.run.engine import Engine
+from eco_eval.run.limits import too_many_errors
+from eco_eval.scorers.base import Sample, Score, Scorer
 from eco_eval.scorers.refusals import is_refusal
-from eco_eval.secrets import redactor
 from eco_eval.stats.agreement import PairedVerdicts
 
 DISAGREEMENTS_KEPT = 20
-MAX_ERROR_RATE = 0.05
 
 
 class LabelledAnswer(msgspec.Struct):
@@ -97,7 +96,7 @@ class Calibration(Accuracy, kw_only=True):
 
     @property
     def exit_code(self) -> int:
-        if self.balanced_accuracy is None or self.errors > MAX_ERROR_RATE * self.rows:
+        if self.balanced_accuracy is None or too_many_errors(self.errors / self.rows):
             return 3
         return int(self.balanced_accuracy < (self.min_agreement or 0))
 
@@ -112,20 +111,23 @@ def read_examples(location: str) -> list[LabelledAnswer]:
     return examples
 
 
-def judge_examples(examples: Sequence[LabelledAnswer], judge: Judge) -> list[Judged]:
+class _Support(Scorer):
+    """Gives the judge's claims about a labelled answer, as the details of a score."""
+
+    judge_tasks: ClassVar[tuple[JudgeTask, ...]] = ("support",)
+
+    def score(self, sample: Sample) -> Score:
+        assert sample.judge is not None
+        return Score(details={"claims": _claims(msgspec.convert(sample.output, LabelledAnswer), sample.judge)})
+
+
+def judge_examples(examples: Sequence[LabelledAnswer], engine: Engine) -> list[Judged]:
     """A failure is that example's error, and no verdict."""
-    judged, strike_out = [Judged(example) for example in examples], redactor()
-
-    def keep(entry: Judged, result: Any, _seconds: float) -> None:
-        if isinstance(result, BaseException):
-            entry.error = describe(result, strike_out)
-        else:
-            entry.claims = result
-        task.advance()
-
-    with track("Judging", len(judged)) as task:
-        Pool(lambda entry: _claims(entry.example, judge), keep, min(judge.threads, len(judged)), None).run(judged)
-    return judged
+    recorded = [(Case(example.id, {}), msgspec.to_builtins(example)) for example in examples]
+    return [
+        Judged(example, score.details["claims"] if score.details else [], score.error)
+        for example, (score,) in zip(examples, engine.score_recorded(_Support(id="support"), recorded), strict=True)
+    ]
 
 
 def accuracy(judged: Sequence[Judged]) -> Accuracy:

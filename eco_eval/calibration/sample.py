@@ -38,7 +38,7 @@ def _lots(results: Results, wanted: Sequence[Labelling]) -> Iterator[tuple[float
     blanks = {each.column: None for each in wanted if each.fields.answer_path == fields.answer_path}
     for result in results:
         attempt = chance.choice(result.attempts)
-        if attempt.output and wanted[0].is_judged(attempt):
+        if attempt.output and wanted[0].is_judged(attempt.output, attempt.scores):
             row = {
                 "case": result.case.name,
                 "question": fields.question(result.case),

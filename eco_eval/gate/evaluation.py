@@ -1,57 +1,83 @@
-"""The steps of one run. Each can be repeated, in any process, and does only what is left to do."""
+"""The way from cases to a decision."""
 
 from collections.abc import Iterator
 from itertools import islice
+from uuid import uuid4
 
 import msgspec
 
-from eco_eval.errors import JudgeChanged
+from eco_eval.errors import CannotMeasure, JudgeChanged
+from eco_eval.gate.assess import assess
+from eco_eval.gate.decision import Decision
+from eco_eval.gate.evidence import Champion
 from eco_eval.judges import open_judge
 from eco_eval.judges.check import Specimen, check_judge
 from eco_eval.plan.compile import conventional_fields
 from eco_eval.plan.plan import Plan
-from eco_eval.results.archive import Archive, parts_of
+from eco_eval.results.archive import Archive
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.summary import write_scorecard
-from eco_eval.run.collect import collect_outputs
+from eco_eval.run.engine import Engine
 from eco_eval.run.records import JudgeStanding, Run, SmokeResult
-from eco_eval.run.scoring import score_runs
+from eco_eval.run.rescore import copy_trials
+from eco_eval.run.runs import RunOptions, open_run
 from eco_eval.run.smoke import run_smoke
+from eco_eval.run.sources import target_source
 from eco_eval.run.spending import Spending
 
 SPECIMENS = 250
 
 
-class Steps:
-    """In order: `smoke` and `collect`, then `score` and `judge`, then `scorecard`."""
+def evaluate(plan: Plan, archive: Archive, champion: Champion, options: RunOptions) -> Decision:
+    """Measure the candidate, and decide whether it may ship. In Dagster, each of these steps is an asset."""
+    evaluation = Evaluation(plan, archive, open_run(plan, archive, options), uuid4().hex)
+    smoke = evaluation.smoke()
+    if smoke is None or smoke.passed:
+        evaluation.collect()
+        evaluation.score()
+        evaluation.judge()
+        evaluation.scorecard()
+    return evaluation.decide(champion)
+
+
+class Evaluation:
+    """The steps of one run. Each can be repeated, in any process, and does only what is left to do."""
 
     def __init__(self, plan: Plan, archive: Archive, run: Run, invocation: str = "") -> None:
         self.plan, self.archive, self.run = plan, archive, run
-        self.spending = Spending(plan, archive, run.id, invocation)
+        self.spending = Spending(plan, archive.store, archive.key(run.id, "usage"), invocation)
 
     def smoke(self) -> SmokeResult | None:
-        """An interrupted run tries a failed smoke gate again, as it does every failed call."""
+        """Run the smoke gate, unless this run has passed it. None when there is no smoke set."""
         if self.plan.smoke is None:
             return None
         result = self.archive.note(self.run.id, "smoke", SmokeResult)
-        if result and not (result.passed or self.archive.is_finished(self.run.id)):
-            result = None
-        if not result and self.run.rescores:
-            source = self.archive.scorecard(self.run.rescores)
-            result = None if "smoke set" in source.evaluated.changed_since(self.plan.candidate) else source.smoke
-        if not result:
+        if result and (result.passed or self.archive.is_finished(self.run.id)):
+            return result
+        source = self.archive.scorecard(self.run.rescores) if self.run.rescores else None
+        if source and source.smoke and "smoke set" not in source.evaluated.changed_since(self.plan.candidate):
+            result = source.smoke
+        else:
             with self.spending.session() as session:
                 result = run_smoke(self.plan, session)
         self.archive.save_note(self.run.id, "smoke", result)
         return result
 
     def collect(self, worker: int = 0, workers: int = 1) -> None:
-        """This worker's shards."""
+        """Call the target for this worker's shards."""
+        if self.archive.is_finished(self.run.id):
+            return
+        if (smoke := self.archive.note(self.run.id, "smoke", SmokeResult) or self.smoke()) and not smoke.passed:
+            raise CannotMeasure(f"The smoke gate failed, so the target is not called: {smoke.reason}.")
         for shard in range(worker, self.run.shards, workers):
-            collect_outputs(self.plan, self.archive, self.run, self.spending, shard)
+            with self.archive.store.lock(f"{self.plan.name}/outputs/{self.run.id}-{shard}"):
+                # Scores rest on the outputs of a finished shard, so those never change.
+                if not self.archive.note(self.run.id, f"collected/{shard}", bool):
+                    self._collect(shard)
+                    self.archive.save_note(self.run.id, f"collected/{shard}", True)
 
     def score(self) -> None:
-        """The scorers that need no judge."""
+        """Apply the scorers that need no judge."""
         self._score(judged=False)
 
     def judge(self) -> JudgeStanding | None:
@@ -70,17 +96,31 @@ class Steps:
         return standing
 
     def scorecard(self) -> Scorecard:
-        if not self.archive.note(self.run.id, "smoke", SmokeResult):
-            self.smoke()  # a scorecard materialized on its own must not skip the smoke gate
+        """Sum the run up, which finishes it."""
         return write_scorecard(self.plan, self.archive, self.run, self.spending)
+
+    def decide(self, champion: Champion) -> Decision:
+        """Compare with the champion and apply the gate's rules. The decision is kept for whoever started the run."""
+        decision = assess(self.plan, self.archive, champion, self.run, may_score=True)
+        self.archive.save_note(self.run.id, "decision", decision)
+        return decision
+
+    def _collect(self, shard: int) -> None:
+        batch = self.archive.batch(self.run, self.plan.golden)
+        if not self.run.rescores:
+            with self.spending.session(self.run.shards) as session:
+                Engine(session, target_source(self.plan, session)).call(batch, shard=shard, shards=self.run.shards)
+        elif shard == 0:
+            copy_trials(self.archive, self.run.rescores, batch.log)
 
     def _score(self, judged: bool, judge_revision: str | None = None) -> None:
         if self.archive.is_finished(self.run.id):
             return
-        scorers = [scorer for scorer in self.plan.scorers if scorer.judged == judged]
+        runs = [*map(self.archive.run, self.run.earlier), self.run]
         with self.spending.session() as session:
             session.judge_revision = judge_revision
-            score_runs(self.plan, self.archive, [*map(self.archive.run, self.run.earlier), self.run], scorers, session)
+            engine = Engine.of(self.plan, session, None, (each for each in self.plan.scorers if each.judged == judged))
+            engine.run(self.archive.batch(run, self.plan.golden) for run in runs)
 
     def _check_judge(self) -> JudgeStanding:
         tasks = {task for scorer in self.plan.scorers for task in scorer.judge_tasks}
@@ -99,8 +139,7 @@ class Steps:
 
     def _specimens(self) -> Iterator[Specimen]:
         fields = conventional_fields(self.plan.scorers)
-        for part, cases in parts_of(self.archive.cases(self.run, self.plan.golden)):
-            outputs = self.archive.outputs(self.run, part, cases)[:: self.run.replicates]
-            for case, output in zip(cases, outputs, strict=True):
-                contexts = [passage.text for passage in fields.contexts(msgspec.json.decode(output.output) or {})]
+        for part in self.archive.batch(self.run, self.plan.golden).log.batch(replicates=1).parts():
+            for (case, _), trial in zip(part.slots, part.trials(), strict=True):
+                contexts = [passage.text for passage in fields.contexts(msgspec.json.decode(trial.output) or {})]
                 yield Specimen(fields.question(case), fields.reference(case), contexts)

@@ -6,8 +6,7 @@ from typing import Any
 
 from eco_eval.files.values import as_boolean, as_number, shown
 from eco_eval.plan.labelled_rows import LabelledRow, read_labelled
-from eco_eval.results.results import ScoredTrial
-from eco_eval.scorers.base import Scorer
+from eco_eval.scorers.base import Score, Scorer
 from eco_eval.scorers.fields import Fields
 from eco_eval.scorers.ragas import ABSTAINED, NO_CONTEXTS, Ragas
 from eco_eval.scorers.rubric import Rubric
@@ -33,10 +32,10 @@ class Labelling:
     column: str
     fields: Fields
 
-    def is_judged(self, attempt: ScoredTrial) -> bool:
+    def is_judged(self, output: dict[str, Any] | None, scores: dict[str, Score]) -> bool:
         """A failed call, an abstention and an answer with no contexts score 0 by rule."""
-        score = attempt.scores[self.metric]
-        return attempt.output is not None and score.value is not None and score not in (ABSTAINED, NO_CONTEXTS)
+        score = scores[self.metric]
+        return output is not None and score.value is not None and score not in (ABSTAINED, NO_CONTEXTS)
 
     def fits(self, label: Label, output: dict[str, Any]) -> bool:
         """A label belongs to one answer, given with those contexts."""

@@ -65,7 +65,7 @@ class Ledger(msgspec.Struct):
     """The systems that were rolled back."""
     moves: list[Move] = []
     moving: bool = False
-    """Set while aliases move. Found set under the lock, the mover died, and the aliases are put back."""
+    """True while aliases are being moved. If still true, a promotion crashed; restore the aliases."""
 
     @property
     def champion(self) -> Release | None:

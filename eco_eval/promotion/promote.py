@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 
 from eco_eval.errors import BadInput
+from eco_eval.gate.assess import assess
 from eco_eval.gate.decision import Decision
-from eco_eval.gate.evidence import Champion, assess
+from eco_eval.gate.evidence import Champion
 from eco_eval.plan.plan import Plan
 from eco_eval.promotion.aliases import commit, mirror, read_aliases, require_agreement, settled
 from eco_eval.promotion.ledger import STAGES, Ledger, Move, Release, lock_name

@@ -18,11 +18,10 @@ def prune(store: Store, name: str, current_hash: str, keep: int, dry_run: bool) 
     with store.lock(lock_name(name)), store.lock(f"{name}/runs"):
         ledger, everything = read_ledger(store, name), archive.run_ids()
         promoted = [move.evaluation for move in ledger.moves if move.version and move.evaluation]
-        refreshed = [later for run_id in promoted for later in archive.refreshes(run_id).values()]
-        kept = {*everything[:keep], *archive.run_ids(current_hash), *promoted, *refreshed}
+        kept = {*everything[:keep], *archive.run_ids(current_hash), *promoted}
         for run_id in everything:  # newest first, and a run rests only on older ones
             if run_id in kept and archive.is_finished(run_id):
-                kept.update(archive.scorecard(run_id).runs)
+                kept.update(archive.counted_runs(run_id))
             elif run_id in kept:
                 run = archive.run(run_id)
                 kept.update(run.earlier, [run.rescores] if run.rescores else [])

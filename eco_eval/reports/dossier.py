@@ -6,8 +6,8 @@ from functools import cached_property, lru_cache
 from msgspec.structs import replace
 
 from eco_eval.errors import NotStored
+from eco_eval.gate.baseline import with_regressions
 from eco_eval.gate.decision import Decision
-from eco_eval.gate.rules import with_regressions
 from eco_eval.plan.plan import Plan
 from eco_eval.promotion.ledger import Ledger, read_ledger
 from eco_eval.promotion.review import serving_diff

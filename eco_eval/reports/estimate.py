@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from eco_eval.plan.estimate import RunEstimate
 from eco_eval.reports.terminal import plain, table
+from eco_eval.run.estimate import RunEstimate
 
 
 def estimate_view(estimate: RunEstimate) -> Iterator[RenderableType]:

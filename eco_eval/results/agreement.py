@@ -65,7 +65,7 @@ class _LabelledMetric:
         subjects = [("case", case.name), ("question", " ".join(self.of.fields.question(case).split()))]
         labels = [(subject, label) for subject in subjects for label in self.labels.get(subject, ())]
         scored = [attempt for attempt in result.attempts if attempt.scores[metric].value is not None]
-        judged = [attempt for attempt in scored if self.of.is_judged(attempt)]
+        judged = [attempt for attempt in scored if self.of.is_judged(attempt.output, attempt.scores)]
         pairs = []
         for attempt in scored:
             fitting = [pair for pair in labels if self.of.fits(pair[1], attempt.output or {})]

@@ -9,8 +9,11 @@ from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import Comparison, Difference
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.table import Column, Table, load_table
-from eco_eval.run.scoring import is_scored, score_runs, stored_scores
+from eco_eval.run.engine import Engine
+from eco_eval.run.limits import too_many_errors
+from eco_eval.run.scoring import scores_key, stored_scores
 from eco_eval.scorers.base import Scorer
+from eco_eval.stats.better import is_really_ahead
 from eco_eval.stats.intervals import Clusters
 from eco_eval.stats.paired import paired_test
 from eco_eval.store.digest import digest
@@ -54,11 +57,13 @@ def compare(
 
 def unscored_by(plan: Plan, archive: Archive, scorecard: Scorecard, judge_revision: str | None) -> list[Scorer]:
     """Today's scorers that have not yet seen this evaluation's outputs."""
-    runs = [archive.run(run_id) for run_id in scorecard.runs]
+    last_parts = [[*archive.batch(archive.run(run_id), plan.golden).parts()][-1] for run_id in scorecard.runs]
     return [
         scorer
         for scorer in plan.scorers
-        if not all(is_scored(plan, archive, run, scorer, judge_revision) for run in runs)
+        if not all(
+            archive.store.exists(part.scores_key(scores_key(plan, scorer, judge_revision))) for part in last_parts
+        )
     ]
 
 
@@ -79,16 +84,15 @@ def difference_of(before: Column, after: Column, lower_is_better: bool, clusters
         p_worse=paired.p_higher if lower_is_better else paired.p_lower,
         worst_case=paired.margin - gain,
         detectable=paired.detectable,
-        improved=paired.is_lower if lower_is_better else paired.is_higher,
+        improved=is_really_ahead(gain, paired.band, paired.p_lower if lower_is_better else paired.p_higher),
     )
 
 
 def _scored_table(plan: Plan, archive: Archive, scorecard: Scorecard, session: Session, retry_errors: bool) -> Table:
-    runs, revision = [archive.run(run_id) for run_id in scorecard.runs], session.judge_revision
-    score_runs(
-        plan, archive, runs, plan.scorers if retry_errors else unscored_by(plan, archive, scorecard, revision), session
-    )
-    return load_table(plan, archive, runs, [stored_scores(plan, scorer, revision) for scorer in plan.scorers])
+    batches = [archive.batch(archive.run(run_id), plan.golden) for run_id in scorecard.runs]
+    scorers = plan.scorers if retry_errors else unscored_by(plan, archive, scorecard, session.judge_revision)
+    Engine.of(plan, session, None, scorers).run(batches)
+    return load_table(batches, stored_scores(plan, session.judge_revision))
 
 
 def _identical(old: Case, new: Case) -> bool:
@@ -102,7 +106,7 @@ def _pair(
     clusters = after.clusters(plan.settings.cluster_by)
     for name, scorer in plan.scorer_of.items():
         old, new = before.columns[name].rows(old_rows), after.columns[name].rows(new_rows)
-        if old.error_rate > plan.settings.max_error_rate:
+        if too_many_errors(old.error_rate, plan.settings.max_error_rate):
             comparison.unpaired[name] = f"{old.error_rate:.0%} of the baseline's outputs could not be scored"
         elif found := difference_of(old, new, scorer.lower_is_better, None if clusters is None else clusters[new_rows]):
             comparison.metrics[name] = found

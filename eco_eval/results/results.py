@@ -7,9 +7,12 @@ from typing import Any
 import msgspec
 
 from eco_eval.golden.case import Case
-from eco_eval.results.archive import PART_SIZE, Archive, parts_of
+from eco_eval.results.archive import Archive
 from eco_eval.results.scorecard import Scorecard
+from eco_eval.run.log import Batch
 from eco_eval.scorers.base import Score
+
+NEWEST_RUNS = 5
 
 
 class ScoredTrial(msgspec.Struct):
@@ -28,39 +31,48 @@ class CaseResult(msgspec.Struct):
 
 
 class Results:
-    """Reads one part at a time, so it is as quick for 200,000 cases as for 200."""
+    """Reads one part at a time, so it is as quick for 200,000 cases as for 200.
+
+    Of a candidate that was rerun many times it reads the newest runs alone, so that it is as quick then too.
+    """
 
     def __init__(self, archive: Archive, scorecard: Scorecard) -> None:
         self.archive, self.scorecard = archive, scorecard
-        self._runs = [archive.run(run_id) for run_id in scorecard.runs]
 
-    @cached_property
-    def cases(self) -> list[Case]:
-        return self.archive.cases(self._runs[-1])
+    @property
+    def cases(self) -> Sequence[Case]:
+        return self._batches[-1].cases
+
+    @property
+    def replicates(self) -> int:
+        """How many trials of each case are read."""
+        return sum(batch.replicates for batch in self._batches)
 
     def __iter__(self) -> Iterator[CaseResult]:
-        for part, cases in parts_of(self.cases):
-            yield from self._read(part, cases, range(len(cases)))
+        return self._read(self._batches)
 
     def find(self, name: str) -> CaseResult | None:
-        if (row := self._rows.get(name)) is None:
+        if (case := self._by_name.get(name)) is None:
             return None
-        part = row // PART_SIZE
-        return self._read(part, self.cases[part * PART_SIZE : (part + 1) * PART_SIZE], [row % PART_SIZE])[0]
+        return next(self._read([batch.log.batch([case], batch.replicates) for batch in self._batches]))
 
     @cached_property
-    def _rows(self) -> dict[str, int]:
-        return {case.name: row for row, case in enumerate(self.cases)}
+    def _by_name(self) -> dict[str, Case]:
+        return {case.name: case for case in self.cases}
 
-    def _read(self, part: int, cases: Sequence[Case], rows: Sequence[int]) -> list[CaseResult]:
-        results = [CaseResult(cases[row], []) for row in rows]
-        for run in self._runs:
-            outputs = self.archive.outputs(run, part, cases)
-            stored = [(each.metrics, self.archive.scores(run.id, each.key, part)) for each in self.scorecard.scores]
-            for row, result in zip(rows, results, strict=True):
-                for index in range(row * run.replicates, (row + 1) * run.replicates):
-                    output = outputs[index]
+    @cached_property
+    def _batches(self) -> list[Batch]:
+        return [self.archive.batch(self.archive.run(run_id)) for run_id in self.scorecard.runs[-NEWEST_RUNS:]]
+
+    def _read(self, batches: Sequence[Batch]) -> Iterator[CaseResult]:
+        for parts in zip(*(batch.parts() for batch in batches), strict=True):
+            results = {case.name: CaseResult(case, []) for case, _ in parts[0].slots}
+            for part in parts:
+                stored = [(each.metrics, part.scores(each.key)) for each in self.scorecard.scores]
+                for index, trial in enumerate(part.trials()):
                     scores = {name: score for names, of in stored for name, score in zip(names, of[index], strict=True)}
-                    decoded = msgspec.json.decode(output.output)
-                    result.attempts.append(ScoredTrial(decoded, output.error, output.latency, output.cost, scores))
-        return results
+                    output = msgspec.json.decode(trial.output)
+                    results[trial.case].attempts.append(
+                        ScoredTrial(output, trial.error, trial.latency, trial.cost, scores)
+                    )
+            yield from results.values()

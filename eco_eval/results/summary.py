@@ -13,6 +13,7 @@ from eco_eval.results.resources import summarise_resources
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.table import Table, load_table
 from eco_eval.results.verdict import with_verdicts
+from eco_eval.run.limits import too_many_errors
 from eco_eval.run.records import JudgeStanding, Run, SmokeResult
 from eco_eval.run.scoring import stored_scores
 from eco_eval.run.spending import Spending
@@ -29,9 +30,10 @@ def write_scorecard(plan: Plan, archive: Archive, run: Run, spending: Spending) 
 
 def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorecard:
     judge = archive.note(run.id, "judge", JudgeStanding)
-    scores = [stored_scores(plan, scorer, judge.revision if judge else None) for scorer in plan.scorers]
+    scores = stored_scores(plan, judge.revision if judge else None)
     runs = [*map(archive.run, run.earlier), run]
-    table, notes = load_table(plan, archive, runs, scores), []
+    batches = [archive.batch(each, plan.golden) for each in runs]
+    table, notes = load_table(batches, scores), []
     if run.earlier and (changed := _changed_in_latest_run(plan, table)):
         notes.append(f"This run differs from the earlier ones beyond noise ({changed}), so only it counts.")
         runs, table = [run], table.latest_run()
@@ -66,7 +68,7 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
         always_pass=float((misses == 0).mean()),
         flaky=[case.name for case, rate in zip(table.cases, misses, strict=True) if 0 < rate < 1],
         miss_rate=dict(zip((case.name for case in table.cases), misses.tolist(), strict=True)),
-        example_misses=explain_misses(plan, archive, run, table, scores),
+        example_misses=explain_misses(plan, batches[-1], table, scores),
         usage=usage,
         smoke=archive.note(run.id, "smoke", SmokeResult),
         judge=judge,
@@ -84,7 +86,8 @@ def _changed_in_latest_run(plan: Plan, table: Table) -> str | None:
         return "the build that answered"
     split, scorer_of = -table.calls[-1].failed.shape[1], plan.scorer_of
     failed = table.failed.astype(float)
-    if failed[:, :split].mean() > plan.settings.max_error_rate and has_recovered(failed[:, :split], failed[:, split:]):
+    was_unmeasured = too_many_errors(failed[:, :split].mean(), plan.settings.max_error_rate)
+    if was_unmeasured and has_recovered(failed[:, :split], failed[:, split:]):
         return "target errors"
     series = {"target errors": (-failed, np.ones(len(table.cases)))} | {
         name: (-column.values if scorer_of[name].lower_is_better else column.values, column.weights)

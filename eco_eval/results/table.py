@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from eco_eval.golden.case import Case
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Usage
-from eco_eval.results.archive import PART_SIZE, Archive, parts_of
-from eco_eval.run.records import Run, StoredScores
-from eco_eval.run.trial import Trial
+from eco_eval.run.log import Batch
+from eco_eval.run.records import StoredScores
+from eco_eval.run.trial import Trial, usage_of
 from eco_eval.scorers.base import Score
 from eco_eval.stats.intervals import Clusters
 from eco_eval.stats.noise import Array
@@ -69,24 +69,15 @@ class Calls:
     redacted: int = 0
     first_error: str | None = None
 
-    def fill(self, rows: slice, outputs: Sequence[Trial], build: object) -> None:
+    def fill(self, rows: slice, trials: Sequence[Trial]) -> None:
         shape = self.failed[rows].shape
-        self.failed[rows] = np.array([output.error is not None for output in outputs]).reshape(shape)
-        self.latency[rows] = np.array([output.latency for output in outputs]).reshape(shape)
-        self.cost[rows] = np.array([output.cost for output in outputs], float).reshape(shape)
-        self.usage.add(
-            Usage(
-                calls=len(outputs),
-                input_tokens=sum(output.input_tokens for output in outputs),
-                output_tokens=sum(output.output_tokens for output in outputs),
-                cost=float(np.nansum(self.cost[rows])),
-                models={output.model for output in outputs if output.model},
-            )
-        )
-        self.redacted += sum(output.redacted for output in outputs)
-        if build is not None:
-            self.wrong_builds += sum(output.error is None and output.build != str(build) for output in outputs)
-        failures = (f"{output.case}: {output.error}" for output in outputs if output.error is not None)
+        self.failed[rows] = np.array([trial.error is not None for trial in trials]).reshape(shape)
+        self.latency[rows] = np.array([trial.latency for trial in trials]).reshape(shape)
+        self.cost[rows] = np.array([trial.cost for trial in trials], float).reshape(shape)
+        self.usage.add(usage_of(trials))
+        self.redacted += sum(trial.redacted for trial in trials)
+        self.wrong_builds += sum(trial.wrong_build for trial in trials)
+        failures = (f"{trial.case}: {trial.error}" for trial in trials if trial.error is not None)
         self.first_error = self.first_error or next(failures, None)
 
 
@@ -142,20 +133,19 @@ def misses_mark(plan: Plan, metric: str, values: Array) -> Mask:
     return (values > mark if scorer.lower_is_better else values < mark) & counts
 
 
-def load_table(plan: Plan, archive: Archive, runs: Sequence[Run], scores: Sequence[StoredScores]) -> Table:
-    """The runs must share one set of cases."""
-    cases = archive.cases(runs[-1], plan.golden)
-    shape = (len(cases), sum(run.replicates for run in runs))
+def load_table(batches: Sequence[Batch], scores: Sequence[StoredScores]) -> Table:
+    """The batches, oldest first, must share one set of cases."""
+    cases = list(batches[-1].cases)
+    shape = (len(cases), sum(batch.replicates for batch in batches))
     table = Table(cases, {name: Column.empty(shape) for stored in scores for name in stored.metrics}, [])
     first = 0
-    for run in runs:
-        size, columns = (len(cases), run.replicates), slice(first, first := first + run.replicates)
+    for batch in batches:
+        size, columns, row = (len(cases), batch.replicates), slice(first, first := first + batch.replicates), 0
         table.calls.append(calls := Calls(np.zeros(size, bool), np.zeros(size), np.zeros(size)))
-        for part, members in parts_of(cases):
-            rows = slice(part * PART_SIZE, (part + 1) * PART_SIZE)
-            calls.fill(rows, archive.outputs(run, part, members), run.candidate.serving.get("build"))
+        for part in batch.parts():
+            rows = slice(row, row := row + len(part.slots) // batch.replicates)
+            calls.fill(rows, part.trials())
             for stored in scores:
-                by_metric = zip(*archive.scores(run.id, stored.key, part), strict=True)
-                for name, of_metric in zip(stored.metrics, by_metric, strict=True):
+                for name, of_metric in zip(stored.metrics, zip(*part.scores(stored.key), strict=True), strict=True):
                     table.columns[name].fill(rows, columns, of_metric)
     return table

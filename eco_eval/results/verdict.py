@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from eco_eval.plan.plan import RESOURCE_METRICS
 from eco_eval.results.scorecard import Metric, Scorecard, Verdict
+from eco_eval.run.limits import too_many_errors
 from eco_eval.spec.config import EvaluationConfig
 
 DUST = 1e-12
@@ -18,9 +19,9 @@ def with_verdicts(scorecard: Scorecard, settings: EvaluationConfig) -> Scorecard
     metrics = {}
     for name, metric in measured.items():
         threshold = settings.thresholds.get(name)
-        too_many_errors = metric.error_rate > settings.max_error_rate
+        unmeasured = too_many_errors(metric.error_rate, settings.max_error_rate)
         verdict = None if threshold is None else verdict_of(metric, threshold, settings.max_band)
-        metrics[name] = replace(metric, threshold=threshold, verdict="unmeasured" if too_many_errors else verdict)
+        metrics[name] = replace(metric, threshold=threshold, verdict="unmeasured" if unmeasured else verdict)
     return replace(scorecard, metrics=metrics)
 
 

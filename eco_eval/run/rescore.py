@@ -1,19 +1,23 @@
 """Finds the stored outputs that may stand in for calling the target."""
 
 import re
+from itertools import groupby
+
+from msgspec.structs import replace
 
 from eco_eval.errors import BadInput
 from eco_eval.plan.candidate import Candidate
 from eco_eval.plan.plan import Plan
-from eco_eval.results.archive import Archive
-from eco_eval.results.scorecard import Scorecard
+from eco_eval.run.archive import RunArchive
+from eco_eval.run.log import PART_SIZE, TrialLog, as_lines
+from eco_eval.run.records import Run
 from eco_eval.scorers.python import PythonScorer
 from eco_eval.user_code import source_files
 
 IMPORT = re.compile(r"^[ \t]*(?:from|import)\s[^\n(]*(?:\([^)]*\))?", re.MULTILINE)
 
 
-def stored_outputs(plan: Plan, archive: Archive) -> Scorecard:
+def stored_outputs(plan: Plan, archive: RunArchive) -> Run:
     """The latest evaluation of this same system, which must have been asked everything that today's cases ask."""
     scoring, runs = _scorer_files(plan), list(archive.full_evaluations())
     run = next((run for run in runs if not _changes(plan.candidate, run.candidate, scoring)), None)
@@ -28,7 +32,19 @@ def stored_outputs(plan: Plan, archive: Archive) -> Scorecard:
         raise BadInput(
             f"{len(new)} cases have no stored output for their inputs ({new[0]!r} first). Run without --rescore."
         )
-    return archive.scorecard(run.id)
+    return run
+
+
+def copy_trials(archive: RunArchive, evaluation: str, log: TrialLog) -> None:
+    """Fill a log with all the replicates of an evaluation, for the cases that the log has."""
+    first_replicate = 0
+    for batch in (archive.batch(archive.run(run_id)) for run_id in archive.counted_runs(evaluation)):
+        for part in batch.parts():
+            kept = (trial for trial in part.trials() if trial.case in log.rows)
+            for number, trials in groupby(kept, lambda trial: log.rows[trial.case] // PART_SIZE):
+                with log.journal(number) as append:
+                    append(as_lines([replace(trial, replicate=first_replicate + trial.replicate) for trial in trials]))
+        first_replicate += batch.replicates
 
 
 def _changes(now: Candidate, then: Candidate, scoring: set[str]) -> list[str]:

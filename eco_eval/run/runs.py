@@ -7,7 +7,7 @@ import msgspec
 from eco_eval.errors import BadInput
 from eco_eval.golden.case import keep_version
 from eco_eval.plan.plan import Plan
-from eco_eval.results.archive import Archive
+from eco_eval.run.archive import RunArchive
 from eco_eval.run.records import Run
 from eco_eval.run.rescore import stored_outputs
 from eco_eval.spec.config import MAX_REPLICATES
@@ -32,17 +32,17 @@ class RunOptions(msgspec.Struct, frozen=True):
         return min(self.max_cases or available, available), self.replicates or plan.settings.replicates
 
 
-def open_run(plan: Plan, archive: Archive, options: RunOptions) -> Run:
+def open_run(plan: Plan, archive: RunArchive, options: RunOptions) -> Run:
     """The unfinished run of this candidate and shape, or a new one."""
     cases, replicates = options.shape(plan)
     keep_version(archive.store, plan.name, plan.golden)
     with archive.store.lock(f"{plan.name}/runs"):
         source = stored_outputs(plan, archive) if options.rescore else None
-        rescores, replicates = (source.evaluation, source.replicates) if source else (None, replicates)
+        rescores, replicates = (source.id, _replicates_of(archive, source)) if source else (None, replicates)
         preview = cases < len(plan.golden.cases) or replicates < plan.settings.replicates
-        previous = archive.latest(plan.candidate.hash)
+        previous = next(archive.full_evaluations(plan.candidate.hash), None)
         for run in map(archive.run, archive.run_ids(plan.candidate.hash)):
-            if previous and run.id <= previous.evaluation:
+            if previous and run.id <= previous.id:
                 break
             if (run.cases, run.replicates, run.rescores) == (cases, replicates, rescores) and not archive.is_finished(
                 run.id
@@ -58,8 +58,12 @@ def open_run(plan: Plan, archive: Archive, options: RunOptions) -> Run:
             replicates=replicates,
             preview=preview,
             shards=plan.settings.shards,
-            earlier=previous.runs if previous and not (preview or source) else [],
+            earlier=archive.counted_runs(previous.id) if previous and not (preview or source) else [],
             rescores=rescores,
         )
         archive.save_run(run)
         return run
+
+
+def _replicates_of(archive: RunArchive, evaluation: Run) -> int:
+    return sum(archive.batch(archive.run(run_id)).replicates for run_id in archive.counted_runs(evaluation.id))

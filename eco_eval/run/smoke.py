@@ -10,12 +10,14 @@ from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.golden.case import Case
 from eco_eval.plan.compile import conventional_fields
 from eco_eval.plan.plan import Plan
-from eco_eval.progress import track
 from eco_eval.providers.session import Session
-from eco_eval.run.calls import call_target
+from eco_eval.run.engine import Engine
+from eco_eval.run.limits import require_measured
+from eco_eval.run.log import TrialLog, sample_of
 from eco_eval.run.records import SmokeResult
-from eco_eval.run.trial import Trial
+from eco_eval.run.sources import target_source
 from eco_eval.scorers.fields import Fields, fold_spaces, same_value
+from eco_eval.store.memory import MemoryStore
 
 
 def run_smoke(plan: Plan, session: Session) -> SmokeResult:
@@ -23,19 +25,15 @@ def run_smoke(plan: Plan, session: Session) -> SmokeResult:
     if plan.smoke is None:
         problem = "there is no smoke_set. Add `smoke_set: FILE`, with a few cases that must always pass."
         raise BadInput(plan.ecosystem.source.fault(["evaluation"], problem))
-    cases, fields = plan.smoke.cases, conventional_fields(plan.scorers)
-    outputs: dict[str, Trial] = {}
-    with track("Smoke gate", len(cases)) as task:
-
-        def keep(output: Trial) -> None:
-            outputs[output.case] = output
-            task.advance()
-
-        call_target(plan.target, session, plan.ecosystem.serving, "offline", ((case, 0) for case in cases), keep)
-    failures = {}
+    cases, fields, failures = plan.smoke.cases, conventional_fields(plan.scorers), {}
+    batch = TrialLog(MemoryStore(), "smoke", plan.ecosystem.serving, sample_of(cases, len(cases)), 1).batch()
+    Engine(session, target_source(plan, session, "offline")).run([batch], "Smoke gate")
+    trials = {trial.case: trial for trial in batch.trials()}
+    if strangers := [trial for trial in trials.values() if trial.wrong_build]:
+        require_measured("the smoke set", 0, strangers)
     for case in cases:
-        output = outputs[case.name]
-        if why := output.error or "; ".join(_mismatches(case, msgspec.json.decode(output.output), fields)):
+        trial = trials[case.name]
+        if why := trial.error or "; ".join(_mismatches(case, msgspec.json.decode(trial.output), fields)):
             failures[case.name] = why
     return SmokeResult(not failures, 1 - len(failures) / len(cases), len(cases), failures)
 

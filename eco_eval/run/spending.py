@@ -7,7 +7,7 @@ import msgspec
 
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session, Usage
-from eco_eval.results.archive import Archive
+from eco_eval.store import Store
 
 
 class _Charge(msgspec.Struct):
@@ -19,9 +19,8 @@ class _Charge(msgspec.Struct):
 class Spending:
     """`max_cost` holds for one invocation, so that the same command goes on where the budget stopped it."""
 
-    def __init__(self, plan: Plan, archive: Archive, run_id: str, invocation: str = "") -> None:
-        self._plan, self._store, self._invocation = plan, archive.store, invocation
-        self._journal = archive.key(run_id, "usage")
+    def __init__(self, plan: Plan, store: Store, journal: str, invocation: str = "") -> None:
+        self._plan, self._store, self._journal, self._invocation = plan, store, journal, invocation
 
     @contextmanager
     def session(self, shards: int = 1) -> Iterator[Session]:

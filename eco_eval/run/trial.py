@@ -1,10 +1,23 @@
-"""One call of the system under test."""
+"""One call of the system under test, made from whatever the system returned or raised."""
+
+import json
+from collections.abc import Callable, Sequence
+from math import fsum
+from typing import Any
 
 import msgspec
 
+from eco_eval.errors import CallFailed
+from eco_eval.providers.session import Usage
+from eco_eval.targets.base import Timed
+
+MAX_OUTPUT_BYTES = 4 * 2**20
+MAX_OUTPUT_DEPTH = 64
+MAX_ERROR_LENGTH = 1000
+
 
 class Trial(msgspec.Struct, omit_defaults=True, gc=False):
-    """What one call of the target gave: an output, or an error."""
+    """One variant on one case, in one replicate: its output or its error, and what it used."""
 
     case: str
     replicate: int
@@ -18,3 +31,82 @@ class Trial(msgspec.Struct, omit_defaults=True, gc=False):
     build: str | None = None
     redacted: bool = False
     """Whether a secret was struck out of it."""
+    wrong_build: bool = False
+    """Whether it failed because it did not report the build that `serving.build` names."""
+
+
+def trial_of(case: str, replicate: int, result: Any, seconds: float, strike_out: Callable[[str], str]) -> Trial:
+    """`result` is what the call returned or raised. An output that cannot be stored is the trial's error."""
+    if isinstance(result, Timed):
+        result, seconds = result.output, result.seconds
+    trial = Trial(case, replicate, latency=round(seconds, 6))
+    try:
+        _fill(trial, result, strike_out)
+    except Exception as error:
+        trial.error = describe(result if isinstance(result, BaseException) else error, strike_out)
+    return trial
+
+
+def usage_of(trials: Sequence[Trial]) -> Usage:
+    return Usage(
+        calls=len(trials),
+        input_tokens=sum(trial.input_tokens for trial in trials),
+        output_tokens=sum(trial.output_tokens for trial in trials),
+        cost=fsum(trial.cost for trial in trials if trial.cost),
+        models={trial.model for trial in trials if trial.model},
+    )
+
+
+def describe(error: BaseException, strike_out: Callable[[str], str]) -> str:
+    """An exception as short text that is safe to store."""
+    text = str(error) if isinstance(error, CallFailed) else f"{type(error).__name__}: {error}"
+    return strike_out(text)[:MAX_ERROR_LENGTH].encode(errors="replace").decode()
+
+
+def _plain(value: Any) -> Any:
+    """numpy's and pydantic's values have an exact JSON form."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if hasattr(value, "model_dump"):
+        return value.model_dump()
+    raise TypeError(f"it holds a {type(value).__name__}")
+
+
+# msgspec would write NaN as null.
+_to_json = json.JSONEncoder(allow_nan=False, ensure_ascii=False, separators=(",", ":"), default=_plain).encode
+
+
+def _fill(trial: Trial, result: Any, strike_out: Callable[[str], str]) -> None:
+    if not isinstance(result, dict):
+        raise CallFailed(f'the target returned a {type(result).__name__}. Return a dict, such as {{"answer": ...}}')
+    try:
+        content = (safe := strike_out(text := _to_json(result))).encode()
+        if len(content) > MAX_OUTPUT_BYTES:
+            raise CallFailed(f"the output is larger than the limit of {MAX_OUTPUT_BYTES // 2**20} MiB")
+        stored = msgspec.json.decode(content)
+    except (TypeError, ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise CallFailed(f"the output is not JSON: {error}") from error
+    if content.count(b"[") + content.count(b"{") > MAX_OUTPUT_DEPTH and _depth(stored) > MAX_OUTPUT_DEPTH:
+        raise CallFailed(f"the output is nested more than {MAX_OUTPUT_DEPTH} levels deep")
+    trial.output, trial.redacted = msgspec.Raw(content), safe != text
+    if (build := stored.get("build")) is not None:
+        trial.build = str(build)
+    if isinstance(usage := stored.get("usage"), dict):
+        trial.cost = _amount(usage, "cost", "cost_usd")
+        trial.input_tokens = int(_amount(usage, "input_tokens", "prompt_tokens") or 0)
+        trial.output_tokens = int(_amount(usage, "output_tokens", "completion_tokens") or 0)
+        trial.latency = _amount(usage, "latency") or trial.latency
+        trial.model = str(usage["model"]) if usage.get("model") else None
+
+
+def _amount(usage: dict[str, Any], *names: str) -> float | None:
+    amounts = (usage[name] for name in names if name in usage)
+    return next((float(amount) for amount in amounts if type(amount) in (int, float) and amount >= 0), None)
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [item for item in level if isinstance(item, dict | list)]:
+        depth += 1
+        level = [child for item in level for child in (item.values() if isinstance(item, dict) else item)]
+    return depth

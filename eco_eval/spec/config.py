@@ -13,6 +13,7 @@ from eco_eval.spec.tuning import OptimizeConfig
 GateMode = Literal["block", "warn", "off"]
 InputType = Literal["string", "number", "boolean", "list", "object"]
 MAX_REPLICATES = 100
+MAX_ERROR_RATE = 0.05
 
 
 class EvaluationConfig(Options):
@@ -36,7 +37,7 @@ class EvaluationConfig(Options):
     """Whether a finding refuses the deploy, flags it, or is ignored."""
     max_band: Share = 0.05
     """The largest shortfall that noise may excuse."""
-    max_error_rate: Share = 0.05
+    max_error_rate: Share = MAX_ERROR_RATE
     """Above this share of target or judge errors, the evaluation is unmeasured."""
     slices: list[str] = ["language", "archetype"]
     """Labels to break the scores down by."""

@@ -39,18 +39,6 @@ class Paired:
         """Two-sided."""
         return min(1.0, 2 * min(self.p_higher, self.p_lower))
 
-    @property
-    def beyond_noise(self) -> bool:
-        return abs(self.difference) > self.band
-
-    @property
-    def is_higher(self) -> bool:
-        return self.beyond_noise and self.p_higher <= ALPHA
-
-    @property
-    def is_lower(self) -> bool:
-        return self.beyond_noise and self.p_lower <= ALPHA
-
 
 def paired_test(
     before: Array, after: Array, weights: Array | None = None, clusters: Clusters | None = None

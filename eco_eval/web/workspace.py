@@ -16,8 +16,7 @@ from eco_eval.errors import BadInput, EcoEvalError
 from eco_eval.files.location import read_location
 from eco_eval.files.rows import MAX_FILE_BYTES
 from eco_eval.files.text import read_text
-from eco_eval.gate.decision import Decision
-from eco_eval.gate.rules import decide
+from eco_eval.gate.decision import Decision, decide
 from eco_eval.golden.case import GoldenSet
 from eco_eval.golden.read import parse_golden_set
 from eco_eval.plan.compile import compile_plan

@@ -2,7 +2,7 @@ import pytest
 
 from eco_eval import api
 from eco_eval.errors import BadInput
-from eco_eval.gate.evaluation import Steps
+from eco_eval.gate.evaluation import Evaluation
 from eco_eval.results.results import Results
 from eco_eval.run.runs import RunOptions, open_run
 from eco_eval_tests.toy import APP, cases
@@ -88,7 +88,7 @@ def test_a_scorer_that_the_target_imports_is_part_of_the_system(toy, use):
 def test_a_scorer_edited_during_a_run_counts_from_the_next_one(toy):
     toy.write("checks.py", "def score(output): return 0")
     plan, archive = toy.configure("evaluation", metrics=[{"id": "acc", "python": "checks:score"}]).plan, toy.archive
-    steps = Steps(plan, archive, open_run(plan, archive, RunOptions()))
+    steps = Evaluation(plan, archive, open_run(plan, archive, RunOptions()))
     steps.collect()
     steps.score()
     toy.write("checks.py", "def score(output): return 1")
@@ -98,7 +98,7 @@ def test_a_scorer_edited_during_a_run_counts_from_the_next_one(toy):
 def test_an_interrupted_run_tries_a_failed_smoke_gate_again(toy, monkeypatch):
     plan, archive = toy.plan, toy.archive
     monkeypatch.setenv("TOY_REMOTE", '{"smoke": "down"}')
-    assert not Steps(plan, archive, open_run(plan, archive, RunOptions())).smoke().passed
+    assert not Evaluation(plan, archive, open_run(plan, archive, RunOptions())).smoke().passed
     monkeypatch.delenv("TOY_REMOTE")
     assert api.run(toy.folder).gate.decision == "pass" and len(archive.run_ids()) == 1
 

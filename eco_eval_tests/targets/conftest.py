@@ -1,9 +1,12 @@
 import msgspec
 import pytest
 
+from eco_eval.experiments.variants import variant_log
 from eco_eval.plan.compile import compile_plan
-from eco_eval.run.calls import call_target
+from eco_eval.run.engine import Engine
+from eco_eval.run.sources import target_source
 from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.store.memory import MemoryStore
 
 
 @pytest.fixture
@@ -24,10 +27,11 @@ def call(system):
     """Calls such a target as a run does. Gives the outputs in order, with `.output` decoded; see `call.notes`."""
 
     def run(*arguments, **settings):
-        plan, outputs = compile_plan(load_ecosystem(system(*arguments, **settings))), []
-        jobs = [(case, replicate) for case in plan.golden.cases for replicate in range(plan.settings.replicates)]
+        plan = compile_plan(load_ecosystem(system(*arguments, **settings)))
+        batch = variant_log(plan, MemoryStore(), "eco", plan.ecosystem.serving, plan.settings.replicates).batch()
         with plan.session() as session:
-            call_target(plan.target, session, plan.ecosystem.serving, "headless", jobs, outputs.append)
+            Engine(session, target_source(plan, session)).run([batch])
+        outputs = batch.trials()
         for output in outputs:
             output.output = msgspec.json.decode(output.output)
         run.notes = " ".join(session.meter.usage["target"].notes)

@@ -4,7 +4,6 @@ import dagster as dg
 
 from eco_eval.defs.evaluation import metadata
 from eco_eval.defs.evaluation.candidates import by_candidate, current_plan, steps_of
-from eco_eval.gate.evidence import assess
 from eco_eval.golden.case import keep_version
 from eco_eval.promotion.ledger import read_ledger
 from eco_eval.promotion.promote import champion_of
@@ -28,12 +27,15 @@ def evaluation_assets(ecosystem: Ecosystem, shards: int) -> list[dg.AssetsDefini
     def smoke_gate(context: Context) -> dg.MaterializeResult:
         """A few cases that must all pass offline."""
         with steps_of(context, folder, may_start=True) as steps:
-            return dg.MaterializeResult(metadata=metadata.of_smoke(steps.smoke()))
+            if (smoke := steps.smoke()) and not smoke.passed:
+                steps.decide(champion_of(read_ledger(steps.archive.store, steps.plan.name)))
+                raise dg.Failure("The smoke gate failed.", metadata.of_smoke(smoke), allow_retries=False)
+            return dg.MaterializeResult(metadata=metadata.of_smoke(smoke))
 
     # Together the shards use the whole rate limit, so they wait for the smoke gate's calls.
     parts = [_shard(ecosystem, number, shards, [golden_set, smoke_gate]) for number in range(shards) if shards > 1]
 
-    @dg.asset(**shared, deps=parts or [golden_set])
+    @dg.asset(**shared, deps=parts or [golden_set, smoke_gate])
     def replicate_outputs(context: Context) -> dg.MaterializeResult:
         """The target's output for every case and replicate."""
         with steps_of(context, folder, may_start=True) as steps:
@@ -72,9 +74,7 @@ def evaluation_assets(ecosystem: Ecosystem, shards: int) -> list[dg.AssetsDefini
     def champion_comparison(context: Context) -> dg.MaterializeResult:
         """The paired difference from the champion. The gate is checked here, since a regression closes it."""
         with steps_of(context, folder) as steps:
-            archive = steps.archive
-            champion = champion_of(read_ledger(archive.store, steps.plan.name))
-            found = assess(steps.plan, archive, champion, archive.scorecard(steps.run.id), may_score=True)
+            found = steps.decide(champion_of(read_ledger(steps.archive.store, steps.plan.name)))
         check = dg.AssetCheckResult(
             passed=found.gate.decision == "pass",
             severity=dg.AssetCheckSeverity.WARN if found.gate.allow_deploy else dg.AssetCheckSeverity.ERROR,

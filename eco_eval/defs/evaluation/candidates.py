@@ -10,7 +10,7 @@ import dagster as dg
 from eco_eval.defs import naming
 from eco_eval.defs.progress import progress_in_store
 from eco_eval.errors import BadInput
-from eco_eval.gate.evaluation import Steps
+from eco_eval.gate.evaluation import Evaluation
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
 from eco_eval.run.runs import RunOptions, open_run
@@ -36,7 +36,7 @@ def current_plan(context: dg.AssetExecutionContext, folder: Path) -> Plan:
 
 
 @contextmanager
-def steps_of(context: dg.AssetExecutionContext, folder: Path, *, may_start: bool = False) -> Iterator[Steps]:
+def steps_of(context: dg.AssetExecutionContext, folder: Path, *, may_start: bool = False) -> Iterator[Evaluation]:
     """The stored run that this Dagster run works on. A later asset materialized alone takes the candidate's last."""
     plan, store = current_plan(context, folder), context.resources.eco_store.open()
     archive, dagster_run = Archive(store, plan.name), context.instance.get_run_by_id(context.run.run_id)
@@ -51,7 +51,7 @@ def steps_of(context: dg.AssetExecutionContext, folder: Path, *, may_start: bool
     else:
         raise BadInput(f"{plan.candidate.key} has no outputs yet. Materialize replicate_outputs first.")
     with progress_in_store(store, naming.progress_key(plan.name, context.run.run_id)):
-        yield Steps(plan, archive, run, context.run.run_id)
+        yield Evaluation(plan, archive, run, context.run.run_id)
 
 
 def _options(tags: Any) -> RunOptions:

@@ -6,7 +6,7 @@ from typing import Any
 import dagster as dg
 
 from eco_eval.gate.decision import Decision
-from eco_eval.gate.evaluation import Steps
+from eco_eval.gate.evaluation import Evaluation
 from eco_eval.plan.plan import Plan
 from eco_eval.reports.tables import Rows, comparison_rows, filled_columns, metric_rows
 from eco_eval.results.scorecard import Scorecard
@@ -44,7 +44,7 @@ def of_smoke(smoke: SmokeResult | None) -> Metadata:
     return {"result": "passed" if smoke.passed else "failed", "score": smoke.score, "failures": table(failures[:SHOWN])}
 
 
-def of_run(steps: Steps) -> Metadata:
+def of_run(steps: Evaluation) -> Metadata:
     run = steps.run
     stored_at = f"{steps.archive.store.url}/{steps.archive.key(run.id, 'outputs')}"
     return {"cases": run.cases, "replicates": run.replicates, "preview": run.preview, "stored at": stored_at}

@@ -9,9 +9,11 @@ from eco_eval.experiments.routing.measure import Measured, measure
 from eco_eval.experiments.routing.modes import Serving
 from eco_eval.experiments.routing.recommend import compare_modes, explain, recommend
 from eco_eval.experiments.routing.records import RoutingReport, report_key
+from eco_eval.experiments.variants import variant_log
 from eco_eval.plan.plan import Plan
-from eco_eval.results.table import Table
-from eco_eval.run.trials import Trials
+from eco_eval.run.engine import Engine
+from eco_eval.run.limits import require_measured
+from eco_eval.run.sources import target_source
 from eco_eval.stats.noise import DIGITS
 from eco_eval.store import Store
 
@@ -20,12 +22,16 @@ def evaluate_modes(plan: Plan, modes: Mapping[str, Serving], store: Store) -> Ro
     """Calls the target afresh, except to finish an interrupted evaluation."""
     unfinished, measured = f"{plan.name}/routing/unfinished", {}
     with store.lock(f"{plan.name}/routing"), plan.session() as session:
-        trials = Trials(plan, store, f"{unfinished}/{plan.candidate.hash}", session)
+        engine, prefix = (
+            Engine.of(plan, session, target_source(plan, session), plan.scorers),
+            f"{unfinished}/{plan.candidate.hash}",
+        )
         for name, serving in modes.items():
-            outputs = trials.outputs(serving, plan.golden.cases, f"Routing in mode {name}", plan.settings.replicates)
-            trials.require_working(outputs, f"mode {name}")
+            batch = variant_log(plan, store, prefix, serving, plan.settings.replicates).batch()
+            engine.run([batch], f"Routing in mode {name}")
+            require_measured(f"mode {name}", plan.settings.max_error_rate, batch.trials())
             try:
-                measured[name] = measure(plan, name, outputs, session)
+                measured[name] = measure(plan, name, batch)
             except BadInput:  # the fix may be in a remote system, so these outputs must not be resumed
                 store.delete(unfinished)
                 raise
@@ -43,8 +49,8 @@ def _report(plan: Plan, measured: Mapping[str, Measured]) -> RoutingReport:
     for mode in modes.values():
         mode.marginal_cost = round(mode.cost - modes[order[0]].cost, DIGITS)
         mode.marginal_latency = mode.latency - modes[order[0]].latency
-    clusters = Table(plan.golden.cases, {}, []).clusters(plan.settings.cluster_by)
-    pairs = compare_modes({name: measured[name].scores.values for name in order}, clusters)
+    clusters = next(iter(measured.values())).table.clusters(plan.settings.cluster_by)
+    pairs = compare_modes({name: measured[name].table.columns[plan.scorers[0].id].values for name in order}, clusters)
     recommended = recommend(order, pairs)
     return RoutingReport(
         modes=modes,

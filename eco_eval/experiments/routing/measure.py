@@ -1,6 +1,5 @@
 """Sums up one mode's outputs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +11,10 @@ from eco_eval.experiments.routing.confusion import confusion_of, lanes_of
 from eco_eval.experiments.routing.records import Mode
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.plan.plan import Plan
-from eco_eval.providers.session import Session
 from eco_eval.results.metrics import summarise
-from eco_eval.results.table import Column, Table
-from eco_eval.run.scoring import score_outputs
+from eco_eval.results.table import Table, load_table
+from eco_eval.run.log import Batch
+from eco_eval.run.scoring import stored_scores
 from eco_eval.run.trial import Trial
 from eco_eval.scorers.categorical import Categorical, is_acceptable
 from eco_eval.scorers.field_scorer import lacking
@@ -31,17 +30,17 @@ class Measured:
     """A mode's figures, and the turn-by-turn evidence for comparing it."""
 
     mode: Mode
-    scores: Column
+    table: Table
     chosen: list[Any]
     unpriced: bool
     """Whether some turn used a model and reported no cost."""
 
 
-def measure(plan: Plan, name: str, outputs: Sequence[Trial], session: Session) -> Measured:
-    """Outputs are by case and then by replicate. Marginal figures are left for the comparison to fill in."""
-    (scorer,), cases, settings = plan.scorers, plan.golden.cases, plan.settings
+def measure(plan: Plan, name: str, batch: Batch) -> Measured:
+    """Marginal figures are left for the comparison to fill in."""
+    (scorer,), cases, settings = plan.scorers, batch.cases, plan.settings
     assert isinstance(scorer, Categorical)
-    shape = (len(cases), settings.replicates)
+    outputs, stored, shape = batch.trials(), stored_scores(plan, None), (len(cases), settings.replicates)
     pairs = list(zip((case for case in cases for _ in range(settings.replicates)), outputs, strict=True))
     answers: list[Any] = [{} if output.error else msgspec.json.decode(output.output) for output in outputs]
     chosen = [lookup(answer, scorer.output_path) for answer in answers]
@@ -50,11 +49,10 @@ def measure(plan: Plan, name: str, outputs: Sequence[Trial], session: Session) -
             f"In mode {name}, {lacking(answers[0], scorer.output_path).reason}. Return it, or set routing.field."
         )
     turns = [(scorer.wanted(case), lane) for (case, _), lane in zip(pairs, chosen, strict=True)]
-    scores = [score for (score,) in score_outputs(scorer, pairs, session)]
-    column, table = Column.empty(shape), Table(cases, {}, [])
-    column.fill(slice(None), slice(None), scores)
+    scores = [score for (score,) in batch.scores(stored[0].key)]
+    table = load_table([batch], stored)
     groups = {label: table.groups(label) for label in settings.slices}
-    accuracy = summarise(column, groups=groups, clusters=table.clusters(settings.cluster_by))
+    accuracy = summarise(table.columns[scorer.id], groups=groups, clusters=table.clusters(settings.cluster_by))
     assert accuracy.median is not None and accuracy.interval is not None
     strict = np.reshape([is_acceptable(lane, as_list(wanted)[0]) for wanted, lane in turns], shape)
     # Each turn's median, so that loading a model is not charged to whichever mode ran first.
@@ -83,7 +81,7 @@ def measure(plan: Plan, name: str, outputs: Sequence[Trial], session: Session) -
         },
     )
     unpriced = any(used and output.cost is None for used, output in zip(used_model, outputs, strict=True))
-    return Measured(mode, column, chosen, unpriced)
+    return Measured(mode, table, chosen, unpriced)
 
 
 def _used_model(output: Trial, answer: dict[str, Any]) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 from eco_eval.experiments.routing.records import Mode, Pair
-from eco_eval.stats import ALPHA
+from eco_eval.stats.better import is_really_ahead
 from eco_eval.stats.intervals import Clusters
 from eco_eval.stats.multiple import holm
 from eco_eval.stats.noise import Array
@@ -22,7 +22,7 @@ def compare_modes(scores: Mapping[str, Array], clusters: Clusters | None = None)
     pairs = []
     for (cheaper, dearer), test in tests.items():
         p_value, ahead = p_values[cheaper, dearer], dearer if test.difference > 0 else cheaper
-        winner = ahead if test.beyond_noise and p_value <= ALPHA else None
+        winner = ahead if is_really_ahead(abs(test.difference), test.band, p_value) else None
         pairs.append(Pair(cheaper, dearer, test.difference, test.interval, p_value, test.detectable, winner))
     return pairs
 

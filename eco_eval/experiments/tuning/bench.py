@@ -1,20 +1,21 @@
 """Runs prompts through the real target and scorer, within a budget."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from eco_eval.errors import CannotMeasure
 from eco_eval.experiments.tuning.goal import Goal
 from eco_eval.experiments.tuning.results import Result
+from eco_eval.experiments.variants import variant_log
 from eco_eval.golden.case import Case
-from eco_eval.judges import open_judge
-from eco_eval.progress import track
 from eco_eval.providers.session import Session, Usage
 from eco_eval.results.table import misses_mark
-from eco_eval.run.scoring import score_outputs
-from eco_eval.run.trial import Trial
-from eco_eval.run.trials import Trials
+from eco_eval.run.engine import Engine
+from eco_eval.run.limits import require_measured
+from eco_eval.run.log import TrialLog
+from eco_eval.run.sources import target_source
+from eco_eval.run.trial import Trial, usage_of
 from eco_eval.scorers.base import Score
 from eco_eval.store import Store
 
@@ -23,9 +24,9 @@ class Bench:
     """A failed call is a miss, and a failed score is no score."""
 
     def __init__(self, goal: Goal, store: Store, prefix: str, session: Session) -> None:
-        self._goal, self._session, self._calls = goal, session, 0
-        self._trials = Trials(goal.plan, store, prefix, session, self.spend_a_call)
-        self._judge = open_judge(goal.plan.ecosystem.judge, session) if goal.scorer.judged else None
+        self._goal, self._store, self._prefix, self._session, self._calls = goal, store, prefix, session, 0
+        self._engine = Engine.of(goal.plan, session, target_source(goal.plan, session), [goal.scorer])
+        self._engine.before_call = self.spend_a_call
         self._known: dict[str, dict[str, tuple[Trial, Score]]] = {}
 
     def spend_a_call(self) -> None:
@@ -48,36 +49,31 @@ class Bench:
         self._require_measured(found, "the test split")
         return self._results(cases, found)
 
-    def target_usage(self) -> Usage:
-        """Over every invocation of this search."""
-        outputs = self._trials.so_far
-        failed = sum(output.error is not None for output in outputs)
-        return Usage(
-            calls=len(outputs),
-            input_tokens=sum(output.input_tokens for output in outputs),
-            output_tokens=sum(output.output_tokens for output in outputs),
-            cost=sum(output.cost or 0 for output in outputs),
-            models={output.model for output in outputs if output.model},
-            notes={f"{failed:,} of the target's calls failed, and count as misses."} if failed else set(),
-        )
+    def target_usage(self, prompts: Iterable[str]) -> Usage:
+        """What these prompts used, over every invocation of this search."""
+        logs = [self._log(prompt) for prompt in {self._goal.served, *prompts}]
+        trials = [
+            trial for log in logs for part in log.batch().parts() for trial in log.trials_so_far(part.number).values()
+        ]
+        usage = usage_of(trials)
+        if failed := sum(trial.error is not None for trial in trials):
+            usage.notes.add(f"{failed:,} of the target's calls failed, and count as misses.")
+        return usage
+
+    def _log(self, prompt: str) -> TrialLog:
+        return variant_log(self._goal.plan, self._store, self._prefix, self._goal.serving_with(prompt))
 
     def _measure(self, prompt: str, cases: Sequence[Case], label: str) -> list[tuple[Trial, Score]]:
-        scorer, known = self._goal.scorer, self._known.setdefault(prompt, {})
+        ((key, scorer),), known = self._engine.scorers.items(), self._known.setdefault(prompt, {})
         if new := [case for case in cases if case.name not in known]:
-            outputs = self._trials.outputs(self._goal.serving_with(prompt), new, label)
-            with track("Scoring", len(new)) as task:
-                scores = score_outputs(scorer, list(zip(new, outputs, strict=True)), self._session, self._judge, task)
-            for output, by_metric in zip(outputs, scores, strict=True):
-                known[output.case] = output, by_metric[scorer.metric_ids.index(self._goal.metric)]
+            self._engine.run([batch := self._log(prompt).batch(new)], label)
+            for trial, by_metric in zip(batch.trials(), batch.scores(key), strict=True):
+                known[trial.case] = trial, by_metric[scorer.metric_ids.index(self._goal.metric)]
         return [known[case.name] for case in cases]
 
     def _require_measured(self, found: Sequence[tuple[Trial, Score]], what: str) -> None:
-        self._trials.require_working([output for output, _ in found], what)
-        errors = [score.error for _, score in found if score.error]
-        if len(errors) > self._goal.plan.settings.max_error_rate * len(found):
-            raise CannotMeasure(
-                f"{self._goal.metric} failed on {len(errors)} of {len(found)} outputs with {what} ({errors[0]})."
-            )
+        trials, scores = zip(*found, strict=True)
+        require_measured(what, self._goal.plan.settings.max_error_rate, trials, self._goal.metric, scores)
 
     def _results(self, cases: Sequence[Case], found: Sequence[tuple[Trial, Score]]) -> list[Result]:
         goal = self._goal

@@ -12,9 +12,9 @@ from eco_eval.experiments.tuning.registry import register
 from eco_eval.experiments.tuning.search import search
 from eco_eval.experiments.tuning.splits import Splits, split_cases
 from eco_eval.experiments.tuning.verdict import headline, is_real, measure_lift
-from eco_eval.golden.case import Case, GoldenSet
+from eco_eval.golden.case import Case
 from eco_eval.providers.session import Usage
-from eco_eval.results.archive import Archive, choose_cases
+from eco_eval.run.log import sample_of
 from eco_eval.run.spending import Spending
 from eco_eval.scorers.field_scorer import FieldScorer
 from eco_eval.scorers.fields import as_label
@@ -44,14 +44,14 @@ def splits_of(goal: Goal) -> Splits:
         expected = scorer.wanted(case) if isinstance(scorer, FieldScorer) else case.expected
         return [case.label_values(label) for label in settings.slices], as_label(expected)
 
-    usable = GoldenSet([case for case in goal.plan.golden.cases if scorer.applies(case)])
-    return split_cases(choose_cases(usable, MOST_CASES), stratum, settings.cluster_by)
+    usable = [case for case in goal.plan.golden.cases if scorer.applies(case)]
+    return split_cases(sample_of(usable, MOST_CASES), stratum, settings.cluster_by)
 
 
 def _search_and_test(goal: Goal, store: Store) -> PromptProposal:
     plan, options, splits, lift = goal.plan, goal.options, splits_of(goal), None
     prefix, readings = f"{plan.name}/tuning/{goal.id}", f"{plan.name}/tuning/readings/{goal.question}"
-    spending = Spending(plan, Archive(store, plan.name), f"search-{goal.id}", uuid4().hex)
+    spending = Spending(plan, store, f"{plan.name}/results/search-{goal.id}/usage", uuid4().hex)
     with spending.session() as session:
         bench = Bench(goal, store, prefix, session)
         # The winner is on record before the test split is read, so that no resumed search can test a second one.
@@ -64,7 +64,9 @@ def _search_and_test(goal: Goal, store: Store) -> PromptProposal:
         if winner := _winner(attempts):
             store.save(f"{readings}/{goal.id}.json", winner)
             lift = measure_lift(goal.served, winner, splits, bench.run_strictly, len(store.keys(readings)) - 1)
-    usage = {"target": bench.target_usage()} | {role: spending.total(role) for role in ("judge", "proposer")}
+    usage = {"target": bench.target_usage(attempt.prompt for attempt in attempts)} | {
+        role: spending.total(role) for role in ("judge", "proposer")
+    }
     return _proposal(goal, splits, attempts, lift, usage)
 
 

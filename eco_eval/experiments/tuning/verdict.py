@@ -7,6 +7,7 @@ from eco_eval.errors import CannotMeasure
 from eco_eval.experiments.tuning.records import Attempt, Lift
 from eco_eval.experiments.tuning.results import Run, pair
 from eco_eval.experiments.tuning.splits import Splits
+from eco_eval.stats.better import is_really_ahead
 
 FIRST_ALPHA, SHRINK = 0.04, 0.2
 """4%, 0.8%, 0.16% and so on add up to 5%: searching again until lucky does not work."""
@@ -35,7 +36,7 @@ def measure_lift(served: str, winner: str, splits: Splits, run: Run, earlier_rea
 
 
 def is_real(lift: Lift | None) -> bool:
-    return lift is not None and lift.p_value <= lift.p_needed
+    return lift is not None and is_really_ahead(lift.gain, 0, lift.p_value, lift.p_needed)
 
 
 def headline(metric: str, lift: Lift | None, attempts: Sequence[Attempt]) -> str:

@@ -19,6 +19,7 @@ from eco_eval.monitoring.traffic.record import Record
 from eco_eval.plan.compile import conventional_fields
 from eco_eval.progress import track
 from eco_eval.providers.session import Meter, Session
+from eco_eval.run.limits import too_many_errors
 from eco_eval.scorers.base import Score
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.store import Store
@@ -49,7 +50,7 @@ class Online:
         return bool(last and last.fingerprint == fingerprint and last.proposed and not last.errors)
 
     def has_too_many_errors(self, day: OnlineDay) -> bool:
-        return day.errors > self._evaluation.max_error_rate * day.evaluated
+        return too_many_errors(day.errors / (day.evaluated or 1), self._evaluation.max_error_rate)
 
     def evaluate(self, day: date) -> OnlineDay:
         settings, found = self._evaluation, self.traffic.days([day])

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import msgspec
-
 from eco_eval.errors import BadInput
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.files.values import as_list
@@ -14,8 +12,7 @@ from eco_eval.judges import open_judge
 from eco_eval.monitoring.traffic.record import Record, RecordReader
 from eco_eval.plan.compile import compile_scorer, conventional_fields
 from eco_eval.providers.session import Session
-from eco_eval.run.scoring import score_outputs
-from eco_eval.run.trial import Trial
+from eco_eval.run.engine import Engine
 from eco_eval.scorers.abstention import Abstention
 from eco_eval.scorers.base import Score, Scorer
 from eco_eval.scorers.citation_resolves import CitationResolves
@@ -45,9 +42,8 @@ def online_scorers(ecosystem: Ecosystem, settings: EvaluationConfig) -> list[Sco
 
 class RecordScorer:
     def __init__(self, scorers: list[Scorer], judge: JudgeConfig, reader: RecordReader, session: Session) -> None:
-        self._scorers, self._reader, self._session = scorers, reader, session
+        self._scorers, self._reader, self._engine = scorers, reader, Engine(session, judge_config=judge)
         self._fields = conventional_fields(scorers)
-        self._judge = open_judge(judge, session) if any(scorer.judged for scorer in scorers) else None
         self._screen = open_judge(JudgeConfig(), session)
 
     def screen(self, record: Record) -> float | None:
@@ -60,14 +56,11 @@ class RecordScorer:
     def score(self, records: Sequence[Record]) -> list[dict[str, Score]]:
         """For each record, its scores and errors by metric. What was not logged is not held against the system."""
         outputs = [self._output(record) for record in records]
-        pairs = [
-            (self._case(record), Trial("", 0, msgspec.Raw(msgspec.json.encode(output, enc_hook=str))))
-            for record, output in zip(records, outputs, strict=True)
-        ]
+        pairs = [(self._case(record), output) for record, output in zip(records, outputs, strict=True)]
         found: list[dict[str, Score]] = [{} for _ in records]
         for scorer in self._scorers:
             chosen = [index for index, record in enumerate(records) if self._fits(scorer, record, outputs[index])]
-            scores = score_outputs(scorer, [pairs[index] for index in chosen], self._session, self._judge)
+            scores = self._engine.score_recorded(scorer, [pairs[index] for index in chosen])
             for index, row in zip(chosen, scores, strict=True):
                 blind = isinstance(scorer, Ragas) and not self._contexts(records[index])
                 for metric, score in zip(scorer.metric_ids, row, strict=True):

@@ -4,8 +4,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 
 from eco_eval.errors import RegistryError
 from eco_eval.files.yaml_file import dump_yaml
-from eco_eval.gate.decision import Finding
-from eco_eval.gate.rules import decide
+from eco_eval.gate.decision import Finding, decide
 from eco_eval.plan.compile import conventional_fields
 from eco_eval.plan.plan import RESOURCE_METRICS, Plan
 from eco_eval.reports.case_view import view_case

@@ -9,7 +9,8 @@ from eco_eval.golden.case import Case
 from eco_eval.judges import LOCAL_MODELS
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.billing import Forecast
-from eco_eval.results.archive import PART_SIZE, Archive, choose_cases
+from eco_eval.run.archive import RunArchive
+from eco_eval.run.log import PART_SIZE, sample_of
 from eco_eval.run.trial import Trial
 from eco_eval.scorers.fields import Fields
 
@@ -27,9 +28,9 @@ class RunEstimate(msgspec.Struct):
     notes: list[str]
 
 
-def estimate_run(plan: Plan, archive: Archive, cases: int, replicates: int, rescore: bool = False) -> RunEstimate:
+def estimate_run(plan: Plan, archive: RunArchive, cases: int, replicates: int, rescore: bool = False) -> RunEstimate:
     """Measures the prompts of a sample of the cases. The latest stored outputs stand in for those to come."""
-    sample, earlier = choose_cases(plan.golden, min(cases, PART_SIZE)), _latest_outputs(archive)
+    sample, earlier = sample_of(plan.golden.cases, min(cases, PART_SIZE)), _latest_outputs(archive)
     calls = cases * replicates
     smoke_calls = len(plan.smoke.cases) if plan.smoke else 0
     target = Forecast() if rescore else _target(plan, sample, earlier, calls + smoke_calls)
@@ -41,9 +42,9 @@ def estimate_run(plan: Plan, archive: Archive, cases: int, replicates: int, resc
     return estimate
 
 
-def _latest_outputs(archive: Archive) -> list[Trial]:
+def _latest_outputs(archive: RunArchive) -> list[Trial]:
     run_ids = archive.evaluation_ids()
-    outputs = archive.outputs_so_far(run_ids[0], 0).values() if run_ids else ()
+    outputs = archive.batch(archive.run(run_ids[0])).log.trials_so_far(0).values() if run_ids else ()
     return [output for output in outputs if output.error is None]
 
 

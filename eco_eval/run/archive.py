@@ -1,0 +1,86 @@
+"""Where an ecosystem's runs are kept."""
+
+from collections.abc import Iterator
+from typing import TypeVar
+
+import msgspec
+
+from eco_eval.golden.case import Case, GoldenSet, load_version
+from eco_eval.run.log import Batch, TrialLog, sample_of
+from eco_eval.run.records import Run
+from eco_eval.store import Store
+
+T = TypeVar("T")
+
+
+class _Counted(msgspec.Struct):
+    runs: list[str]
+
+
+class RunArchive:
+    """A run's id is `<number>-<candidate hash>`. It is finished once it has a scorecard, which has the same id."""
+
+    def __init__(self, store: Store, ecosystem: str) -> None:
+        self.store, self.ecosystem = store, ecosystem
+        self._cases: dict[tuple[str, int], list[Case]] = {}
+
+    def run_ids(self, candidate_hash: str = "") -> list[str]:
+        """Newest first."""
+        return self._ids("runs", candidate_hash)
+
+    def evaluation_ids(self, candidate_hash: str = "") -> list[str]:
+        """Newest first."""
+        return self._ids("scorecards", candidate_hash)
+
+    def run(self, run_id: str) -> Run:
+        return self.store.load(f"{self.ecosystem}/runs/{run_id}.json", Run)
+
+    def save_run(self, run: Run) -> None:
+        self.store.save(f"{self.ecosystem}/runs/{run.id}.json", run)
+
+    def scorecard_key(self, evaluation: str) -> str:
+        return f"{self.ecosystem}/scorecards/{evaluation}.json"
+
+    def is_finished(self, run_id: str) -> bool:
+        return self.store.exists(self.scorecard_key(run_id))
+
+    def full_evaluations(self, candidate_hash: str = "") -> Iterator[Run]:
+        """The finished runs that are not previews, newest first."""
+        return (run for run in map(self.run, self.evaluation_ids(candidate_hash)) if not run.preview)
+
+    def counted_runs(self, evaluation: str) -> list[str]:
+        """The runs whose replicates an evaluation adds up, oldest first."""
+        return self.store.load(self.scorecard_key(evaluation), _Counted).runs
+
+    def cases(self, run: Run, at_hand: GoldenSet | None = None) -> list[Case]:
+        """The run's cases as they were then, in name order. `at_hand` spares reading them, if it is that version."""
+        if (key := (run.candidate.golden, run.cases)) not in self._cases:
+            if not at_hand or at_hand.version != run.candidate.golden:
+                at_hand = load_version(self.store, self.ecosystem, run.candidate.golden)
+            self._cases[key] = sample_of(at_hand.cases, run.cases)
+        return self._cases[key]
+
+    def batch(self, run: Run, at_hand: GoldenSet | None = None) -> Batch:
+        """All the trials of a run."""
+        prefix = f"{self.ecosystem}/results/{run.id}"
+        return TrialLog(self.store, prefix, run.candidate.serving, self.cases(run, at_hand), run.replicates).batch()
+
+    def save_note(self, run_id: str, name: str, record: object) -> None:
+        """Keep a small record that belongs to a run, such as its smoke result."""
+        self.store.save(self.key(run_id, f"{name}.json"), record)
+
+    def note(self, run_id: str, name: str, kind: type[T]) -> T | None:
+        return self.store.find(self.key(run_id, f"{name}.json"), kind)
+
+    def key(self, run_id: str, name: str) -> str:
+        return f"{self.ecosystem}/results/{run_id}/{name}"
+
+    def delete(self, run_id: str) -> None:
+        """The scorecard goes first, so that an interrupted deletion leaves none without its evidence."""
+        self.store.delete(self.scorecard_key(run_id))
+        self.store.delete(f"{self.ecosystem}/results/{run_id}")
+        self.store.delete(f"{self.ecosystem}/runs/{run_id}.json")
+
+    def _ids(self, folder: str, candidate_hash: str) -> list[str]:
+        names = (key.rpartition("/")[2].removesuffix(".json") for key in self.store.keys(f"{self.ecosystem}/{folder}"))
+        return sorted((name for name in names if name.endswith(candidate_hash)), reverse=True)

@@ -1,0 +1,42 @@
+"""Says when so much went wrong that nothing was measured."""
+
+from collections.abc import Sequence
+
+from eco_eval.errors import CannotMeasure
+from eco_eval.run.trial import Trial
+from eco_eval.scorers.base import Score
+from eco_eval.spec.config import MAX_ERROR_RATE
+
+
+def too_many_errors(rate: float, allowed: float = MAX_ERROR_RATE) -> bool:
+    return rate > allowed
+
+
+def target_fault(rate: float, first_error: str | None, wrong_builds: int, allowed: float) -> str | None:
+    """Why these calls do not measure the system, if they do not."""
+    if wrong_builds:
+        return f"{wrong_builds} outputs did not report the build, so another system may have answered ({first_error})"
+    if too_many_errors(rate, allowed):
+        return (
+            f"the target failed on {rate:.0%} of calls, above the {allowed:.0%} allowed "
+            f"(coverage {1 - rate:.0%}; {first_error})"
+        )
+    return None
+
+
+def scoring_fault(metric: str, rate: float, first_error: str | None, allowed: float) -> str | None:
+    """Why this metric was not measured, if it was not."""
+    if too_many_errors(rate, allowed):
+        return f"{metric} could not be scored on {rate:.0%} of outputs, above the {allowed:.0%} allowed ({first_error})"
+    return None
+
+
+def require_measured(
+    what: str, allowed: float, trials: Sequence[Trial], metric: str = "", scores: Sequence[Score] = ()
+) -> None:
+    """Stop work that has no scorecard to say so on, such as an experiment."""
+    failed = [f"{trial.case}: {trial.error}" for trial in trials if trial.error is not None]
+    unscored, builds = [score.error for score in scores if score.error], sum(trial.wrong_build for trial in trials)
+    fault = target_fault(len(failed) / len(trials), next(iter(failed), None), builds, allowed)
+    if fault := fault or scoring_fault(metric, len(unscored) / len(trials), next(iter(unscored), None), allowed):
+        raise CannotMeasure(f"With {what}, {fault}. The same command tries them again.")
