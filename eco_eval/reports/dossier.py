@@ -19,6 +19,8 @@ from eco_eval.results.verdict import with_verdicts
 from eco_eval.store import Store
 
 TREND_LENGTH = 20
+RUNS_SHOWN = 5
+"""A page shows the outputs of a candidate's newest runs, so that it is as quick after many reruns as after a few."""
 
 
 @dataclass
@@ -130,7 +132,7 @@ def newest_evaluation(archive: Archive, plan: Plan) -> str | None:
 @lru_cache(maxsize=6)
 def _results(store: Store, ecosystem: str, evaluation: str, _tag: str) -> Results:
     archive = Archive(store, ecosystem)
-    return Results(archive, archive.scorecard(evaluation))
+    return Results(archive, archive.scorecard(evaluation), RUNS_SHOWN)
 
 
 @lru_cache(maxsize=1024)

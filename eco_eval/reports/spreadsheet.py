@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from eco_eval.files.lookup import as_text
 from eco_eval.reports.case_view import missed_metrics
 from eco_eval.reports.dossier import Dossier
+from eco_eval.results.results import Results
 
 FORMULA_STARTS = tuple("=+-@＝＋－＠")
 BYTE_ORDER_MARK = "\ufeff"
@@ -21,7 +22,7 @@ def csv_report(dossier: Dossier) -> str:
 
 
 def _rows(dossier: Dossier) -> Iterator[list[object]]:
-    results = dossier.results
+    results = Results(dossier.archive, dossier.scorecard) if dossier.scorecard else None
     metrics = [name for stored in results.scorecard.scores for name in stored.metrics] if results else []
     labels = list(dict.fromkeys(label for case in results.cases for label in case.labels)) if results else []
     yield [

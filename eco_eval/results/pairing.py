@@ -48,7 +48,7 @@ def compare(
     if (lost := len(before.cases) - len(same)) > MAX_CHANGED_CASES * len(before.cases):
         comparison.obstacle = (
             f"{lost} of the {len(before.cases)} cases that {baseline.candidate} was measured on are removed or edited. "
-            "Run its config and code on this golden set first"
+            "Put them back, or use `promote --override REASON`"
         )
     if same:
         _pair(plan, comparison, before, after, [old for old, _ in same], [new for _, new in same])

@@ -12,8 +12,6 @@ from eco_eval.results.scorecard import Scorecard
 from eco_eval.run.log import Batch
 from eco_eval.scorers.base import Score
 
-NEWEST_RUNS = 5
-
 
 class ScoredTrial(msgspec.Struct):
     """One replicate of one case."""
@@ -31,13 +29,11 @@ class CaseResult(msgspec.Struct):
 
 
 class Results:
-    """Reads one part at a time, so it is as quick for 200,000 cases as for 200.
+    """Reads one part at a time, so it is as quick for 200,000 cases as for 200. By default it reads every run."""
 
-    Of a candidate that was rerun many times it reads the newest runs alone, so that it is as quick then too.
-    """
-
-    def __init__(self, archive: Archive, scorecard: Scorecard) -> None:
+    def __init__(self, archive: Archive, scorecard: Scorecard, newest_runs: int | None = None) -> None:
         self.archive, self.scorecard = archive, scorecard
+        self._runs = scorecard.runs[-newest_runs:] if newest_runs else scorecard.runs
 
     @property
     def cases(self) -> Sequence[Case]:
@@ -62,7 +58,7 @@ class Results:
 
     @cached_property
     def _batches(self) -> list[Batch]:
-        return [self.archive.batch(self.archive.run(run_id)) for run_id in self.scorecard.runs[-NEWEST_RUNS:]]
+        return [self.archive.batch(self.archive.run(run_id)) for run_id in self._runs]
 
     def _read(self, batches: Sequence[Batch]) -> Iterator[CaseResult]:
         for parts in zip(*(batch.parts() for batch in batches), strict=True):

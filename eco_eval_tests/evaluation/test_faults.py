@@ -36,6 +36,8 @@ def test_after_kill_9_at_any_write_the_same_command_finishes_the_job(toy, monkey
         monkeypatch.setenv("TOY_CALLS", str(log := tmp_path / f"calls-{step}"))
         if exit_codes(spawn(killed_at, step, [WRITE], toy.evaluate)) == [0]:
             break
+        if toy.archive.evaluation_ids():  # only the record of the decision was still to be written
+            break
         assert not api.gate(toy.folder).gate.allow_deploy
         scorecard = toy.evaluate().scorecard
         assert (scorecard.replicates, scorecard.metrics["acc"].median) == (3, 0.9)

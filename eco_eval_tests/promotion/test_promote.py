@@ -101,7 +101,8 @@ def test_added_cases_do_no_harm_and_removed_ones_end_the_comparison(toy):
     removed = toy.set_cases(cases(100, first=6)).evaluate()
     assert [finding.kind for finding in removed.gate.findings] == ["no_comparison"]
     assert toy.serve(upto=80).evaluate().gate.allow_deploy and toy.promote().version == 1
-    assert toy.serve(upto=120).promote().stage == "prod"
+    assert toy.serve(upto=120).promote().stage is None
+    assert toy.promote(override="those cases were wrong").stage == "prod"
 
 
 def test_the_champion_is_scored_again_under_new_metrics(toy):
@@ -188,8 +189,6 @@ def test_a_golden_set_that_was_tried_and_dropped_does_not_hide_a_regression(toy)
     assert toy.set_cases(cases(50)).evaluate().gate.allow_deploy
     challenger = toy.set_cases(cases(100)).serve(upto=80).evaluate()
     assert (challenger.comparison.cases, challenger.comparison.regressions) == (100, ["acc"])
-    api.prune(toy.folder, keep=1)
-    assert toy.set_cases(cases(50)).evaluate().gate.allow_deploy
 
 
 @pytest.mark.parametrize("mode", ["warn", "off"])

@@ -133,7 +133,7 @@ def test_a_misspelt_override_is_noticed(router, store):
 def test_an_outage_is_unmeasured_and_resumes_but_a_finished_run_does_not(router, store):
     folder = router({"a": {"right": 200}, "b": {"right": 300, "fragile": True}})
     (folder / "outage").touch()
-    with pytest.raises(CannotMeasure, match="320 of 320 calls with mode b"):
+    with pytest.raises(CannotMeasure, match="With mode b, the target failed on 100%"):
         evaluate(folder, store)
     assert latest_report(store, "shop") is None
     (folder / "outage").unlink()

@@ -184,7 +184,7 @@ def test_each_further_search_needs_stronger_evidence(system, search):
 def test_an_outage_on_the_test_split_is_unmeasured_and_keeps_the_winner(system, search, llm):
     folder = system(BETTER)
     (folder / "outage").write_text(" ".join(case.name for case in splits_of(goal_of(folder)).test[:30]))
-    with pytest.raises(CannotMeasure, match="failed on 30 of 100"):
+    with pytest.raises(CannotMeasure, match="failed on 30% of calls"):
         search(folder)
     (folder / "outage").unlink()
     assert search(folder).lift.cases == 100
@@ -196,7 +196,7 @@ def test_a_proposal_that_breaks_the_scorer_is_dropped_but_a_broken_scorer_stops_
     folder = system("Mumble {question}", BETTER, evaluation=evaluation)
     assert search(folder).prompt == BETTER
     (folder / "prompt.txt").write_text("Mumble {question}")
-    with pytest.raises(CannotMeasure, match="failed on 80 of 80 outputs with the served prompt"):
+    with pytest.raises(CannotMeasure, match="With the served prompt, python could not be scored on 100%"):
         search(folder)
 
 
