@@ -40,7 +40,7 @@ class Pacer:
         """What `send` gives, and the seconds that its successful try took. `Transient` failures are tried again."""
         failures: Counter[type[Transient]] = Counter()
         while True:
-            ticket = self.slots.acquire()
+            ticket, answered = self.slots.acquire(), False
             try:
                 self._await_turn()
                 self._meter.check_budget()
@@ -48,7 +48,7 @@ class Pacer:
                 result = send()
                 latency = time.monotonic() - started
                 self.slots.replied(ticket, latency)
-                self._failing_calls = 0
+                self._failing_calls, answered = 0, True
                 return result, latency
             except Transient as failure:
                 wait = self._recover(failure, ticket, failures)
@@ -58,7 +58,7 @@ class Pacer:
             except CannotMeasure as error:
                 raise self._stop(str(error)) from None
             finally:
-                self.slots.release()
+                self.slots.release(answered)
             self._stopped.wait(wait)
 
     def note(self, text: str) -> None:

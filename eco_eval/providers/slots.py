@@ -2,9 +2,16 @@
 
 import threading
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 EASE_OFF = 0.7
 SMOOTHING = 0.3
+
+
+class _ThisThread(threading.local):
+    keeps_slot = False
+    has_slot = False
 
 
 class Slots:
@@ -20,9 +27,12 @@ class Slots:
         self._latency: float | None = None
         self._fastest = timeout
         self._turn = threading.Lock()
+        self._thread = _ThisThread()
 
     def acquire(self) -> int:
         """Wait for a slot. The ticket lets calls that fail together cut the limit only once."""
+        self.release()
+        self._thread.has_slot = True
         with self._turn:
             if not self._waiting and self._busy < int(self.limit):
                 self._busy += 1
@@ -31,12 +41,29 @@ class Slots:
         admitted.wait()
         return self._cuts
 
-    def release(self) -> None:
+    def release(self, answered: bool = False) -> None:
+        """Give up this thread's slot, if it has one."""
+        if not self._thread.has_slot or (answered and self._thread.keeps_slot):
+            return
+        self._thread.has_slot = False
         with self._turn:
             self._busy -= 1
             while self._waiting and self._busy < int(self.limit):
                 self._busy += 1
                 self._waiting.popleft().set()
+
+    @contextmanager
+    def kept(self) -> Iterator[None]:
+        """A call that is answered inside this block keeps its slot to the end of it.
+
+        Store the reply there. A crash then loses at most one reply for each slot, however many threads are waiting.
+        """
+        self._thread.keeps_slot = True
+        try:
+            yield
+        finally:
+            self._thread.keeps_slot = False
+            self.release()
 
     def replied(self, ticket: int, latency: float) -> None:
         with self._turn:

@@ -29,7 +29,8 @@ class Examiner:
         self._redact = redactor()
 
     def ask(self, prompt: Prompt, kind: type[T], read: Reader[T]) -> T:
-        return self._cache.get([prompt.messages(), prompt.schema], kind, lambda: self._ask_afresh(prompt, read))
+        with self._chat.pacer.slots.kept():
+            return self._cache.get([prompt.messages(), prompt.schema], kind, lambda: self._ask_afresh(prompt, read))
 
     def _ask_afresh(self, prompt: Prompt, read: Reader[T]) -> tuple[T, str]:
         room, postscript, asked_for_evidence = self._chat.config.max_tokens or MAX_TOKENS, "", False
