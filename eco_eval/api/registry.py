@@ -13,6 +13,7 @@ from eco_eval.promotion.ledger import Move, Stage
 from eco_eval.promotion.policy import Promotion
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import open_store
+from eco_eval.store.homes import use_home_named
 
 
 class PromotionHistory(msgspec.Struct):
@@ -38,11 +39,13 @@ def promote(folder: str | Path, *, to: str = "prod", override: str | None = None
 
 def rollback(name: str, *, to: int | None = None) -> Move:
     """Put the previous champion back, or version `to`."""
+    use_home_named(name)
     return rolling_back.rollback(open_store(), name, to)
 
 
 def history(name: str) -> PromotionHistory:
     """The ecosystem's promotions, refusals and rollbacks, checked against MLflow."""
+    use_home_named(name)
     ledger, aliases = read_both(open_store(), name)
     return PromotionHistory(name, ledger.stages, ledger.moves, list(disagreements(ledger, aliases).values()))
 

@@ -8,12 +8,14 @@ from typing import Any
 from eco_eval.errors import BadInput, EcoEvalError, NotPromoted
 from eco_eval.promotion.ledger import STAGES, read_ledger
 from eco_eval.store import open_store
+from eco_eval.store.homes import use_home_named
 
 
 def config(name: str, stage: str = "prod") -> dict[str, Any]:
     """The serving config that holds the stage now."""
     if stage not in STAGES:
         raise BadInput(f"There is no stage {stage!r}. Choose from: {', '.join(STAGES)}.")
+    use_home_named(name)
     store = open_store()
     if not (release := read_ledger(store, name).holder(stage)):
         missing = "no champion" if stage == "prod" else f"nothing in {stage}"

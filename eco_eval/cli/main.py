@@ -86,15 +86,13 @@ def main() -> None:
 
 @contextmanager
 def _new_home_announced() -> Iterator[None]:
-    """From another folder there is another history, with no champion to be held against. That must not go unseen."""
-    from eco_eval.store import home
+    """A new history has no champion to compare with, and that must not go unseen."""
+    from eco_eval.store.homes import started_homes
 
-    folder = home()
-    known = folder.exists()
     yield
-    if not known and folder.exists() and not os.environ.get("ECO_EVAL_HOME"):
+    for folder in started_homes():
         (folder / ".gitignore").write_text("*\n")
-        print(f"Started a new history in {folder}. To use it from another folder, set ECO_EVAL_HOME.", file=sys.stderr)
+        print(f"Started a new history in {folder}. To use another, set ECO_EVAL_HOME.", file=sys.stderr)
 
 
 def _exit_code() -> int:

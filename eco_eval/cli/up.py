@@ -23,8 +23,8 @@ def up(
     json: Json = False,
 ) -> None:
     """Start the dashboard, the REST API, Dagster and the MLflow UI."""
-    from eco_eval.spec.ecosystem import ecosystems_root
     from eco_eval.store import store_url
+    from eco_eval.store.homes import ecosystems_root
     from eco_eval.web.stack import serve
 
     root = folder.expanduser().resolve() if folder else ecosystems_root()

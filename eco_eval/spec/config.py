@@ -103,7 +103,9 @@ class EcosystemConfig(Options):
     inputs: dict[str, InputType] = {}
     """The inputs that every case must have."""
     watch: list[str] = []
-    """Globs of further files whose change makes a new candidate."""
+    """Further files (as globs) and variables (as $NAME) whose change calls for a new evaluation."""
+    ignore: list[str] = []
+    """Files (as globs), variables and packages that the code uses, and that cannot change an answer."""
     evaluation: EvaluationConfig | None = None
     promotion: PromotionConfig = Field(default_factory=PromotionConfig)
     routing: RoutingConfig | None = None

@@ -1,6 +1,9 @@
 """Finds and loads ecosystems."""
 
+import difflib
 import os
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,13 +11,18 @@ from typing import Any
 from eco_eval.errors import BadInput
 from eco_eval.files.text import read_text
 from eco_eval.files.yaml_file import Location, YamlFile
-from eco_eval.secrets import VARIABLE, expand, redact
+from eco_eval.secrets import VARIABLE, expand, holds_secret
 from eco_eval.spec.config import EcosystemConfig
 from eco_eval.spec.models import JudgeConfig
 from eco_eval.spec.validation import validate
+from eco_eval.store.homes import existing_home, home, home_of, use_home_of
 
 CONFIG_FILE = "ecosystem.yaml"
 MAX_CONFIG_BYTES = 2**20
+NO_SECRETS = (
+    "serving is stored and shown in MLflow, so it holds no secret and only `build` reads a variable. "
+    "Write the value, or for a secret the variable's bare name, for your target to read."
+)
 
 
 class NameTaken(BadInput):
@@ -47,7 +55,7 @@ class Ecosystem:
 
 
 def load_ecosystem(folder: str | Path, text: str | None = None) -> Ecosystem:
-    """Read a folder's ecosystem.yaml, or `text` in its place."""
+    """Read a folder's ecosystem.yaml, or `text` in its place. From here on, this process uses its project's home."""
     path = Path(folder) if Path(folder).name == CONFIG_FILE else Path(folder, CONFIG_FILE)
     if text is None and not path.is_file():
         raise BadInput(
@@ -59,10 +67,13 @@ def load_ecosystem(folder: str | Path, text: str | None = None) -> Ecosystem:
     except BadInput as invalid:
         raise BadInput(source.repeated_keys + invalid.faults) from None
     faults = list(source.repeated_keys)
+    if config.evaluation is None:
+        faults += _traces_of_evaluation(source, source.data, [])
     root = path.parent.resolve()
     serving = resolve_serving(config.serving, root, source, ["serving"], faults)
     if faults:
         raise BadInput(faults)
+    use_home_of(root, config.name)
     return Ecosystem(root, config, source, serving)
 
 
@@ -71,26 +82,20 @@ def resolve_serving(value: Any, folder: Path, source: YamlFile, location: Locati
     try:
         match value:
             case {"file": str(path), **others} if not others and len(location) > 1:
-                return read_text(folder / path, MAX_CONFIG_BYTES)
+                return _unless_secret(read_text(folder / path, MAX_CONFIG_BYTES), location)
             case dict():
                 return {k: resolve_serving(v, folder, source, [*location, k], faults) for k, v in value.items()}
             case list():
                 return [resolve_serving(v, folder, source, [*location, i], faults) for i, v in enumerate(value)]
             case str() if list(location) == ["serving", "build"]:
                 return expand(value)
-            case str() if VARIABLE.fullmatch(value) or redact(value) != value:
-                raise BadInput(
-                    "serving is stored and shown in MLflow, so it holds no secret and only `build` reads a variable. "
-                    "Write the value, or the variable's bare name for your target to read."
-                )
+            case str() if VARIABLE.fullmatch(value):
+                raise BadInput(NO_SECRETS)
+            case str():
+                return _unless_secret(value, location)
     except BadInput as error:
         faults.append(source.fault(location, str(error)))
     return value
-
-
-def ecosystems_root() -> Path:
-    """The folder of ecosystem folders that Dagster and the dashboard serve."""
-    return Path(os.environ.get("ECO_EVAL_ECOSYSTEMS") or ".").expanduser().resolve()
 
 
 def find_ecosystems(root: Path) -> dict[Path, Ecosystem | BadInput]:
@@ -108,6 +113,20 @@ def find_ecosystems(root: Path) -> dict[Path, Ecosystem | BadInput]:
     return found
 
 
+def shared_home(root: Path) -> Path:
+    """The one home that the ecosystems in `root` use, for a server that shows them all."""
+    if os.environ.get("ECO_EVAL_HOME"):
+        return home()
+    homes = {existing_home(folder) or home_of(root): folder for folder in find_ecosystems(root)}
+    if len(homes) > 1:
+        places = "; ".join(f"{folder.name} in {each}" for each, folder in homes.items())
+        raise BadInput(
+            f"The ecosystems in {root} keep their histories in different places ({places}). "
+            "Name one ecosystem's folder, or choose a history with ECO_EVAL_HOME."
+        )
+    return next(iter(homes), None) or home_of(root)
+
+
 def identifier(name: str) -> str:
     """The name in the letters that Dagster allows."""
     return "".join(letter if letter.isascii() and letter.isalnum() else "_" for letter in name)
@@ -118,3 +137,29 @@ def _version_as_typed(source: YamlFile) -> Any:
     if (node := source.node(["version"])) and isinstance(source.data["version"], float):
         return {**source.data, "version": node.value}
     return source.data
+
+
+def _unless_secret(text: str, location: Location) -> str:
+    key = next(step for step in reversed(location) if isinstance(step, str))
+    if holds_secret(key, text.strip()):
+        raise BadInput(NO_SECRETS)
+    return text
+
+
+def _traces_of_evaluation(source: YamlFile, value: Any, location: Location) -> Iterator[str]:
+    """A file without an evaluation is not gated at all, so a slip of the hand must not look like that choice."""
+    move = "Start the `evaluation:` block at the left margin, with its keys indented below it."
+    if isinstance(value, str) and re.search(r"^\s*golden_set:", value, re.MULTILINE):
+        yield source.fault(location, f"this text has swallowed the evaluation's keys. {move}")
+    for key, item in value.items() if isinstance(value, dict) else ():
+        is_block = item is None or isinstance(item, dict)
+        if key == "evaluation" and not location:
+            yield source.fault([key], "is empty. Give it a golden_set and metrics, or remove it to go without a gate.")
+        elif key in ("golden_set", "smoke_set") or (is_block and _reads_as_evaluation(key)):
+            yield source.fault([*location, key], f"is inside `{location[0]}`, where it gates nothing. {move}")
+        else:
+            yield from _traces_of_evaluation(source, item, [*location, key])
+
+
+def _reads_as_evaluation(key: str) -> bool:
+    return bool(difflib.get_close_matches(key.lower(), ["evaluation"], cutoff=0.85))

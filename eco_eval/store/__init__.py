@@ -4,14 +4,10 @@ import os
 from pathlib import Path
 
 from eco_eval.store.base import Store
+from eco_eval.store.homes import home
 from eco_eval.store.local import LocalStore
 
 __all__ = ["Store", "home", "open_store", "store_url"]
-
-
-def home() -> Path:
-    """The folder of all local state."""
-    return Path(os.environ.get("ECO_EVAL_HOME") or ".eco_eval").expanduser().absolute()
 
 
 def store_url() -> str:

@@ -15,6 +15,7 @@ from eco_eval.errors import BadInput, CannotMeasure
 from eco_eval.progress import track
 from eco_eval.promotion.mlflow_access import tracking_uri
 from eco_eval.secrets import read_secret
+from eco_eval.spec.ecosystem import shared_home
 from eco_eval.web.app import create_app
 from eco_eval.web.guards import TOKEN_VARIABLE, is_loopback
 from eco_eval.web.services import LOOPBACK, Service, start_dagster, start_mlflow, stop_all
@@ -29,8 +30,7 @@ def serve(root: Path, host: str, port: int, announce: Callable[[dict[str, str]],
     """`announce` is given the links once everything answers."""
     if not root.is_dir():
         raise BadInput(f"{root} is not a folder. Name an ecosystem's folder, or a folder of them.")
-    if (root / ".eco_eval").is_dir() and not os.environ.get("ECO_EVAL_HOME"):
-        os.environ["ECO_EVAL_HOME"] = str(root / ".eco_eval")
+    os.environ["ECO_EVAL_HOME"] = str(shared_home(root))
     token, remote_mlflow = _token(host), _remote_mlflow()
     stop, services = threading.Event(), list[Service]()
     for number in STOP_SIGNALS:

@@ -1,0 +1,67 @@
+"""Finds the home, the folder of all local state, from the project and not from where a command was typed."""
+
+import os
+from pathlib import Path
+
+HOME_NAME = ".eco_eval"
+
+_by_name: dict[str, Path] = {}
+"""The home of each ecosystem that this process has loaded."""
+_in_use: Path | None = None
+_started: set[Path] = set()
+
+
+def home() -> Path:
+    """ECO_EVAL_HOME, or else the home of the ecosystem that is being worked on."""
+    if chosen := os.environ.get("ECO_EVAL_HOME"):
+        return Path(chosen).expanduser().absolute()
+    return _in_use or home_of(ecosystems_root())
+
+
+def home_of(folder: Path) -> Path:
+    """The nearest home at or above the folder or the current one, or else the place for a new one."""
+    if found := existing_home(folder):
+        return found
+    # Without git, it goes where a later search from the ecosystem's folder will find it.
+    place = git_root(folder) or (Path.cwd() if folder.is_relative_to(Path.cwd()) else folder)
+    _started.add(place / HOME_NAME)
+    return place / HOME_NAME
+
+
+def existing_home(folder: Path) -> Path | None:
+    """The nearest home that exists, at or above the folder, or else at or above the current one."""
+    places = (folder, *folder.parents, Path.cwd(), *Path.cwd().parents)
+    return next((place / HOME_NAME for place in places if os.path.isdir(place / HOME_NAME)), None)
+
+
+def use_home_of(folder: Path, name: str) -> None:
+    """From now on this process works in the home of that ecosystem."""
+    global _in_use
+    if not os.environ.get("ECO_EVAL_HOME"):
+        _in_use = _by_name[name] = home_of(folder)
+
+
+def use_home_named(name: str) -> None:
+    """The same for a command that is given only a name. It looks around the current folder for that history."""
+    global _in_use
+    if not os.environ.get("ECO_EVAL_HOME"):
+        root = ecosystems_root()
+        above = [place / HOME_NAME for place in (root, *root.parents)]
+        nearby = [*above, *sorted(root.glob(f"*/{HOME_NAME}")), *sorted(root.glob(f"*/*/{HOME_NAME}"))]
+        holding = (each for each in nearby if os.path.isdir(each / "store" / name))
+        _in_use = _by_name.get(name) or next(holding, None) or home_of(root)
+
+
+def started_homes() -> list[Path]:
+    """The homes that were not there when this process first looked, and are now."""
+    return sorted(each for each in _started if each.is_dir())
+
+
+def git_root(folder: Path) -> Path | None:
+    """The top of the checkout that holds the folder."""
+    return next((place for place in (folder, *folder.parents) if os.path.exists(place / ".git")), None)
+
+
+def ecosystems_root() -> Path:
+    """The folder of ecosystem folders that Dagster and the dashboard serve."""
+    return Path(os.environ.get("ECO_EVAL_ECOSYSTEMS") or ".").expanduser().resolve()
