@@ -8,6 +8,7 @@ import jiter
 from eco_eval.files.yaml_file import MAX_DEPTH, TOO_DEEP
 
 _OUTLINE = bytes.maketrans(b"123456789+E[", b"0000000000e{")
+_CODE_FENCE = re.compile(r"\A```(?:json)?\s|```\Z")
 
 
 def parse_json(content: bytes) -> object:
@@ -21,6 +22,11 @@ def parse_json(content: bytes) -> object:
     if outline.count(b"{") > MAX_DEPTH or b"0e000" in outline:
         check_value(value)
     return value
+
+
+def parse_json_reply(text: str) -> object:
+    """Like `parse_json`, for a model's reply, which may be inside a Markdown code block."""
+    return parse_json(_CODE_FENCE.sub("", text.strip()).encode())
 
 
 def check_value(value: object, depth: int = 0) -> None:

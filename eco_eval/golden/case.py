@@ -42,6 +42,25 @@ class Case(msgspec.Struct, gc=False, omit_defaults=True):
         return [item if isinstance(item, str) else msgspec.json.encode(item).decode() for item in values]
 
 
+class TurnCase(Case, gc=False):
+    """One scripted turn of a conversation, as a case of its own for scorers."""
+
+    number: int = 1
+
+
+def parts_of(case: Case) -> list[Case]:
+    """What scorers are given: each turn that expects something, and then the whole. A plain case is its only part."""
+    if not (conversation := case.conversation):
+        return [case]
+    turns = [
+        TurnCase(case.name, case.inputs | {"question": turn.user}, turn.expected, case.labels, number=number)
+        for number, turn in enumerate(conversation.turns, 1)
+        if turn.expected
+    ]
+    question = conversation.goal or conversation.turns[-1].user
+    return [*turns, msgspec.structs.replace(case, inputs=case.inputs | {"question": question})]
+
+
 @dataclass(frozen=True)
 class GoldenSet:
     """Cases with unique names, in the file's order."""
@@ -55,6 +74,17 @@ class GoldenSet:
     def version(self) -> str:
         """The hash of the parsed content: the file's format and order do not matter."""
         return digest(sorted(self.cases, key=lambda case: case.name))
+
+    @cached_property
+    def parts(self) -> list[Case]:
+        """Everything that can hold expectations: the cases, and the turns of their conversations."""
+        if not any(case.conversation for case in self.cases):
+            return self.cases
+        return [part for case in self.cases for part in parts_of(case)]
+
+    @property
+    def needs_simulator(self) -> bool:
+        return any(case.conversation and case.conversation.goal for case in self.cases)
 
     def fault(self, index: int, problem: str) -> str:
         """`file:line: case NAME: problem`."""

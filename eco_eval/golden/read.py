@@ -103,6 +103,8 @@ def _is_name(name: str) -> bool:
 
 def _tidy(row: dict[str, Any]) -> Iterator[str]:
     """Settle what can be read only one way, and give the problems that remain."""
+    if "tool_results" in row and isinstance(inputs := row.get("inputs") or {}, dict) and "tool_results" not in inputs:
+        row["inputs"] = inputs | {"tool_results": row.pop("tool_results")}
     for key in [key for key in row if key not in _KEYS]:
         fix = "Move it into inputs, expected or labels; `eco-eval golden import` converts other tools' files."
         yield f"unknown key {key!r}. {likely(key, sorted(_KEYS)) or fix}"

@@ -5,6 +5,8 @@ SCORERS = {
     "categorical": "eco_eval.scorers.categorical:Categorical",
     "citation_resolves": "eco_eval.scorers.citation_resolves:CitationResolves",
     "contains": "eco_eval.scorers.contains:Contains",
+    "goal_reached": "eco_eval.scorers.goal_reached:GoalReached",
+    "json_match": "eco_eval.scorers.json_match:JsonMatch",
     "json_schema": "eco_eval.scorers.json_schema:JsonSchema",
     "numeric_tolerance": "eco_eval.scorers.numeric_tolerance:NumericTolerance",
     "python": "eco_eval.scorers.python:PythonScorer",

@@ -10,6 +10,7 @@ from pydantic import Field
 from eco_eval.golden.case import Case
 from eco_eval.judges.base import Judge, JudgeTask
 from eco_eval.spec.options import Options
+from eco_eval.transcript import Transcript, readable_transcript
 
 
 class Score(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -43,6 +44,13 @@ class Sample(msgspec.Struct, gc=False):
     output: dict[str, Any]
     judge: Judge | None = None
     """Set for scorers that are `judged`."""
+    _transcript: Transcript | None = None
+
+    @property
+    def transcript(self) -> Transcript | None:
+        """The output's messages and tool calls, read when first asked for. None if they cannot be read."""
+        self._transcript = self._transcript or readable_transcript(self.output)
+        return self._transcript
 
 
 class Scorer(Options):
@@ -91,6 +99,11 @@ class Scorer(Options):
     def graded(self) -> bool:
         """Whether a good answer may score below 1. If so, a case misses below the threshold; if not, below 1."""
         return self.judged
+
+    @property
+    def sees_whole_conversation(self) -> bool:
+        """Whether it has something to check in a whole conversation even when only its turns have expectations."""
+        return False
 
     @property
     def lower_is_better(self) -> bool:

@@ -10,6 +10,7 @@ from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.golden.case import Case
 from eco_eval.scorers.refusals import is_refusal
 from eco_eval.spec.options import Options
+from eco_eval.transcript import readable_transcript
 
 ID_KEYS = ("id", "source", "doc_id")
 TEXT_KEYS = ("text", "content", "page_content")
@@ -140,8 +141,11 @@ class Fields(Options):
         return as_text(lookup(output, self.answer_path))
 
     def contexts(self, output: dict[str, Any]) -> list[Passage]:
-        """Best first; empty when the output has none."""
-        return passages(lookup(output, self.contexts_path))
+        """Best first. An output that has none has what its tools returned, if anything."""
+        if (found := passages(lookup(output, self.contexts_path))) or not output.keys() & {"messages", "trajectory"}:
+            return found
+        transcript = readable_transcript(output)
+        return passages(transcript.tool_results) if transcript else []
 
     def abstained(self, output: dict[str, Any]) -> bool:
         """The flag, or else an answer that is empty or only a refusal. With neither field it is no abstention."""

@@ -8,11 +8,16 @@ from pydantic import Field, model_validator
 
 from eco_eval.errors import BadInput
 from eco_eval.files.lookup import MISSING, as_text, lookup
-from eco_eval.golden.case import Case
+from eco_eval.golden.case import Case, TurnCase
 from eco_eval.judges.base import JudgeTask
 from eco_eval.scorers.base import Sample, Score, Scorer
 from eco_eval.scorers.field_scorer import lacking
 from eco_eval.scorers.fields import Fields, as_list
+
+ABOUT_THE_SCRIPT = (
+    "\nThe answer is a whole transcript, with one JSON object on each line: what the user said, what the assistant "
+    "said, and each tool that the assistant called, with its result. Judge the assistant by all of it."
+)
 
 
 class Rubric(Scorer):
@@ -25,7 +30,7 @@ class Rubric(Scorer):
     expected: str = "rubric"
     """A dotted path in the case's expected, with further criteria for that case."""
     field: str | None = Field(None, min_length=1)
-    """A dotted path in the output, or `*` for all of it. The answer by default."""
+    """A dotted path in the output, or `*` for all of it. By default the transcript, if it has one, or the answer."""
     fields: Fields = Field(default_factory=Fields)
     """Where the conventional fields are."""
 
@@ -33,6 +38,10 @@ class Rubric(Scorer):
     @classmethod
     def _rubric_is_criteria(cls, entry: dict[str, Any]) -> dict[str, Any]:
         return entry if "criteria" in entry else {"criteria" if k == "rubric" else k: v for k, v in entry.items()}
+
+    @property
+    def sees_whole_conversation(self) -> bool:
+        return True
 
     def applies(self, case: Case) -> bool:
         return bool(self._criteria(case))
@@ -46,14 +55,26 @@ class Rubric(Scorer):
     def score(self, sample: Sample) -> Score:
         assert sample.judge is not None
         case, path = sample.case, self.field or self.fields.answer_path
-        if (answer := lookup(sample.output, path)) is MISSING:
+        script = script_of(sample) if path == "answer" and not self.field else ""
+        if (answer := script or lookup(sample.output, path)) is MISSING:
             return lacking(sample.output, path)
+        criteria = self._criteria(case) + (ABOUT_THE_SCRIPT if script else "")
         # With earlier turns or further inputs, the question alone would not say what was asked.
         question = (self.fields.question(case) if len(case.inputs) == 1 else "") or as_text(case.inputs)
-        grade = sample.judge.grade(self._criteria(case), question, as_text(answer), self.fields.reference(case))
+        grade = sample.judge.grade(criteria, question, as_text(answer), self.fields.reference(case))
         return Score(grade.value, reason=grade.reason)
 
     def _criteria(self, case: Case) -> str:
-        own = lookup(case.expected, self.expected.removeprefix("expected."))
-        texts = (as_text(item).strip() for item in [*as_list(self.criteria), *as_list(own)])
+        own = as_list(lookup(case.expected, self.expected.removeprefix("expected.")))
+        # The metric's own criteria are for the conversation as a whole.
+        shared = [] if isinstance(case, TurnCase) else as_list(self.criteria)
+        texts = (as_text(item).strip() for item in [*shared, *own])
         return "\n".join(f"- {text}" for text in texts if text)
+
+
+def script_of(sample: Sample) -> str:
+    """The transcript as a judge reads it, if the output has `messages` with more in them than one answer."""
+    if "messages" not in sample.output or not (transcript := sample.transcript):
+        return ""
+    replies = sum(message.role == "assistant" for message in transcript.messages)
+    return transcript.as_script() if replies > 1 or transcript.calls else ""

@@ -1,57 +1,179 @@
-"""Did the agent call the expected tools?"""
+"""Did the agent call the expected tools, with the expected arguments, and none that is forbidden?"""
 
-from collections import Counter
-from typing import Any, Literal
+import difflib
+import fnmatch
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
 
 from pydantic import Field, field_validator
 
+from eco_eval.errors import BadInput
 from eco_eval.files.lookup import MISSING, lookup
-from eco_eval.scorers.base import Score
-from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, shown
+from eco_eval.golden.case import Case
+from eco_eval.scorers.base import Sample, Score
+from eco_eval.scorers.call_matching import Arguments, CallMatching, Match, call_text
+from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, lacking, misspelling, shown
+from eco_eval.transcript import ToolCall, UnreadableMessages, read_call, read_calls, read_messages
+from eco_eval.transcript.output import reports_calls
+from eco_eval.transcript.shapes import CALL_KEYS
 
-NAME_PATHS = ("name", "tool", "tool_name", "toolName", "function.name", "toolUse.name")
+MOST_EXPECTED_CALLS = 500
+EXAMPLE = '["search", {"name": "refund", "arguments": {"order": "A1"}}]'
 
 
 class Trajectory(FieldScorer):
-    """Compares tool names, as AgentCore's three matchers do. Expecting `[]` means that no tool may be called."""
+    """Compares the calls that were made with the expected ones. Expecting `[]` means that no tool may be called."""
+
+    revision: ClassVar[int] = 2
 
     field: str | None = Field("trajectory", min_length=1)
-    """The output's list of calls: names, or objects that have one."""
-    match: Literal["exact", "in_order", "any_order"] = "in_order"
-    """`exact` is equal lists. The others allow further calls: `in_order` keeps the order, `any_order` does not."""
+    """The output's list of calls. By default they come from its `messages` or its `trajectory`."""
+    match: Match = "in_order"
+    """`exact` and `unordered` allow no further calls, while `in_order` and `any_order` do."""
+    arguments: Arguments = "subset"
+    """How the arguments that a case gives are compared. `subset` lets the call have further ones."""
+    tools: list[str] = []
+    """Only calls of these tools count, on both sides. A name may hold `*`. By default all do."""
+    forbidden: list[str] = []
+    """A call of one of these tools scores 0, even if it failed. A name may hold `*`."""
+    failed_when: re.Pattern[str] | None = None
+    """A call whose result matches this regular expression failed, and is left out."""
 
     @field_validator("match", mode="before")
     @classmethod
     def _one_spelling(cls, match: object) -> object:
         return match.lower().replace("-", "_").replace(" ", "_") if isinstance(match, str) else match
 
-    def compare(self, actual: Any, wanted: Any) -> Score:
-        called, needed = _names(actual), _names(wanted) or []
-        if called is None:
-            return Score(0.0, reason=f"{shown(actual)} is not a list of tool calls")
-        if self.match == "exact" or not needed:
-            matched = called == needed
-        elif self.match == "in_order":
-            remaining = iter(called)
-            matched = all(name in remaining for name in needed)
-        else:
-            matched = Counter(needed) <= Counter(called)
-        return (
-            RIGHT if matched else Score(0.0, reason=f"called {shown(called)}; expected {shown(needed)} ({self.match})")
+    @field_validator("tools", "forbidden", mode="before")
+    @classmethod
+    def _text_is_a_list(cls, names: object) -> object:
+        return names.replace(",", " ").split() if isinstance(names, str) else names
+
+    @property
+    def sees_whole_conversation(self) -> bool:
+        return True
+
+    def applies(self, case: Case) -> bool:
+        return bool(self.forbidden) or super().applies(case)
+
+    def score(self, sample: Sample) -> Score:
+        try:
+            calls = self.calls_in(sample)
+        except UnreadableMessages as error:
+            return Score(0.0, reason=f"the tool calls cannot be read: {error}")
+        if calls is None:
+            return lacking(sample.output, "messages or trajectory" if self._is_default_field else self.output_path)
+        if self.forbidden:
+            told = sample.transcript.calls if sample.transcript else []
+            if offence := next((call for call in (*calls, *told) if self.forbids(call)), None):
+                return Score(0.0, reason=f"called {call_text(offence)}, which is forbidden")
+        if (wanted := self.wanted(sample.case)) is MISSING:
+            return RIGHT
+        difference = self.matching(read_calls(wanted), calls).first_difference()
+        return Score(0.0, reason=difference) if difference else RIGHT
+
+    def calls_in(self, sample: Sample) -> list[ToolCall] | None:
+        """The calls that an output reports, or None if it does not say."""
+        listed = lookup(sample.output, self.output_path)
+        if self.output_path == "messages" or (listed is MISSING and self._is_default_field):
+            return read_messages(sample.output["messages"]).calls if reports_calls(sample.output) else None
+        if listed is MISSING:
+            return None
+        calls = read_calls(listed)
+        if self._is_default_field and all(call.arguments is None for call in calls) and sample.transcript:
+            # The messages tell of the same calls in full, unless the system keeps a list of its own.
+            told = sample.transcript.calls
+            return told if [call.name for call in told] == [call.name for call in calls] else calls
+        return calls
+
+    def matching(self, wanted: Sequence[ToolCall], calls: Sequence[ToolCall]) -> CallMatching:
+        counted = [call for call in calls if self.counts(call)]
+        return CallMatching(
+            wanted=[call for call in wanted if self.counts(call)],
+            made=[call for call in counted if not self.has_failed(call)],
+            failed=[call for call in counted if self.has_failed(call)],
+            match=self.match,
+            arguments=self.arguments,
         )
 
-    def unusable(self, wanted: Any) -> str | None:
-        return 'a list of tool names, like ["search", "refund"]' if wanted is None or _names(wanted) is None else None
+    def counts(self, call: ToolCall) -> bool:
+        return not self.tools or bool(self._counted.match(call.name))
+
+    def forbids(self, call: ToolCall) -> bool:
+        return bool(self.forbidden and self._forbidden.match(call.name))
+
+    def has_failed(self, call: ToolCall) -> bool:
+        return call.failed or bool(self.failed_when and call.result and self.failed_when.search(call.result))
+
+    @cached_property
+    def expected_path(self) -> str:
+        return "trajectory" if self.field == "messages" and not self.expected else super().expected_path
+
+    def prepare(self, folder: Path, cases: Sequence[Case]) -> None:
+        super().prepare(folder, cases)
+        if self.tools:
+            self._check_spelling({call.name for case in cases for call in self._readable_calls(case)})
+
+    def case_faults(self, case: Case) -> Iterator[str]:
+        path, wanted = self.expected_path, self.wanted(case)
+        if wanted is MISSING:
+            if not self.forbidden or misspelling(case.expected, path):
+                yield from super().case_faults(case)
+        elif not isinstance(wanted, list):
+            yield f"expected.{path} is {shown(wanted)}, but {self.id} needs a list of tool names, like {EXAMPLE}."
+        elif len(wanted) > MOST_EXPECTED_CALLS:
+            yield f"expected.{path} has more than the limit of {MOST_EXPECTED_CALLS} calls. Split the case."
+        else:
+            for number, call in enumerate(wanted, 1):
+                if fault := self._call_fault(call):
+                    yield f"call {number} of expected.{path}: {fault}"
+
+    def _call_fault(self, written: Any) -> str | None:
+        try:
+            call = read_call(written)
+        except UnreadableMessages as error:
+            return f"{error}. Write a list of tool names or calls, like {EXAMPLE}."
+        if not call.name:
+            return "it has no name."
+        # A misspelt `arguments` would otherwise let any arguments pass.
+        for part in (written, written.get("function")) if isinstance(written, dict) else ():
+            if isinstance(part, dict) and (unknown := sorted(part.keys() - CALL_KEYS)):
+                return f'unknown key {unknown[0]!r}. Write {{"name": "{call.name}", "arguments": {{...}}}}.'
+        if call.fault:
+            return f'{call.fault}. Write them like {{"order": "A1"}}.'
+        return f"{call.name} is also forbidden, so the case could never pass." if self.forbids(call) else None
+
+    def _readable_calls(self, case: Case) -> list[ToolCall]:
+        try:
+            return read_calls(self.wanted(case))
+        except UnreadableMessages:
+            return []
+
+    def _check_spelling(self, expected: set[str]) -> None:
+        """A slip in `tools` would leave that tool out on both sides, and every case would pass."""
+        left_out = sorted(name for name in expected if not self._counted.match(name))
+        for pattern in self.tools:
+            stem = pattern.rstrip("*")
+            stems = {(name if stem == pattern else name[: len(stem)]).lower(): name for name in left_out}
+            close = difflib.get_close_matches(stem.lower(), stems, n=1, cutoff=0.9)
+            if close and not any(map(_any_of([pattern]).match, expected)):
+                raise BadInput(f"`tools` has {pattern}, which no case expects. Did you mean {stems[close[0]]}?")
+
+    @property
+    def _is_default_field(self) -> bool:
+        return self.output_path == "trajectory"
+
+    @cached_property
+    def _counted(self) -> re.Pattern[str]:
+        return _any_of(self.tools)
+
+    @cached_property
+    def _forbidden(self) -> re.Pattern[str]:
+        return _any_of(self.forbidden, re.IGNORECASE)
 
 
-def _names(calls: Any) -> list[str] | None:
-    """None if it is not a list of calls."""
-    if not isinstance(calls, list):
-        return [] if calls is None else None
-    names = [_name(call) for call in calls]
-    return [name.strip() for name in names] if all(isinstance(name, str) for name in names) else None
-
-
-def _name(call: Any) -> Any:
-    found = (lookup(call, path) for path in NAME_PATHS)
-    return call if isinstance(call, str) else next((name for name in found if name is not MISSING), None)
+def _any_of(patterns: Sequence[str], flags: int = 0) -> re.Pattern[str]:
+    return re.compile("|".join(fnmatch.translate(pattern.strip()) for pattern in patterns), flags)

@@ -1,8 +1,11 @@
 """What a target is told, and what it must do."""
 
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
+from uuid import uuid4
 
 import msgspec
 from pydantic import BeforeValidator, model_validator
@@ -13,17 +16,34 @@ from eco_eval.providers.session import Session
 from eco_eval.spec.options import Options
 
 
-class Context:
-    """What a call is told besides its inputs."""
+@dataclass
+class OpenConversation:
+    """What a target may keep from one turn of a conversation to the next."""
 
-    __slots__ = ("_encoded", "_serving", "case", "replicate", "run_mode")
+    kept: dict[str, Any] = field(default_factory=dict)
+    closing: ExitStack = field(default_factory=ExitStack)
+    """Closed after the last turn, also when a turn failed."""
+
+
+class Context:
+    """What a call is told besides its inputs. All the turns of a conversation get the same one."""
+
+    __slots__ = ("_encoded", "_serving", "_session", "case", "conversation", "replicate", "run_mode")
 
     def __init__(self, encoded_serving: bytes, case: str, replicate: int, run_mode: str) -> None:
         self._encoded = encoded_serving
         self._serving: dict[str, Any] | None = None
+        self._session = ""
         self.case = case
         self.replicate = replicate
         self.run_mode = run_mode
+        self.conversation: OpenConversation | None = None
+
+    @property
+    def session(self) -> str:
+        """An id that is the same for a whole conversation and for no other. A single call has one of its own."""
+        self._session = self._session or str(uuid4())
+        return self._session
 
     @property
     def serving(self) -> dict[str, Any]:
@@ -34,10 +54,11 @@ class Context:
 
     def as_json(self) -> dict[str, Any]:
         """What a remote target is sent."""
-        return {"serving": self.serving, "replicate": self.replicate, "run_mode": self.run_mode}
+        told = {"serving": self.serving, "replicate": self.replicate, "run_mode": self.run_mode}
+        return told | {"session": self.session} if self.conversation else told
 
     def __getitem__(self, key: str) -> Any:
-        return self.as_json()[key]
+        return self.session if key == "session" else self.as_json()[key]
 
 
 class Timed(msgspec.Struct):
@@ -57,13 +78,15 @@ class Target(Options):
     """The `target` block. A subclass has a field named after its kind, and writes `connect`."""
 
     keeps_time: ClassVar[bool] = True
-    """Whether its calls enforce `session.timeout` themselves. If not, the runner does."""
+    """Whether its calls enforce `session.timeout` themselves. If not, the engine does."""
+    takes_turns: ClassVar[bool] = True
+    """Whether it is called for each turn of a conversation. If not, one call gives the whole conversation."""
 
     @model_validator(mode="before")
     @classmethod
     def _options_are_nested(cls, block: dict[str, Any]) -> dict[str, Any]:
-        kind, field = next(iter(cls.model_fields.items()))
-        options = getattr(field.annotation, "model_fields", {})
+        kind, declared = next(iter(cls.model_fields.items()))
+        options = getattr(declared.annotation, "model_fields", {})
         if stray := [key for key in block if key in options]:
             raise ValueError(f"{stray[0]} belongs inside {kind}, as in `{kind}: {{{stray[0]}: ...}}`")
         return block
@@ -82,6 +105,10 @@ class Target(Options):
 
     def case_faults(self, case: Case, serving: dict[str, Any]) -> Iterator[str]:
         """Why this case cannot be sent, such as an input that a template needs. Asked before any call is made."""
+        yield from ()
+
+    def conversation_faults(self, serving: dict[str, Any]) -> Iterator[str]:
+        """Why it cannot hold a conversation, such as a template that leaves out what the user says."""
         yield from ()
 
     def estimate(self, case: Case, serving: dict[str, Any]) -> Forecast | None:

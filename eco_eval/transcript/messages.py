@@ -3,6 +3,7 @@
 from typing import Any, Literal, Self
 
 import msgspec
+from msgspec.structs import replace
 
 from eco_eval.files.lookup import as_text
 
@@ -57,9 +58,9 @@ class Transcript(msgspec.Struct, gc=False):
 
     @property
     def answer(self) -> str:
-        """The last thing that the assistant said, or nothing."""
+        """The last thing that the assistant said. What it said before calling a further tool is no answer."""
         for message in reversed(self.messages):
-            if message.role == "assistant" and message.text:
+            if message.role == "assistant" and (message.text or message.calls):
                 return message.text
         return ""
 
@@ -67,6 +68,40 @@ class Transcript(msgspec.Struct, gc=False):
     def tool_results(self) -> list[str]:
         """What the tools returned, errors included: these are the assistant's sources."""
         return [call.result for call in self.calls if call.result]
+
+    def reply_to(self, question: str, earlier: "Transcript") -> "Transcript":
+        """What is new in this turn. Some frameworks return only that, and others the whole conversation."""
+        users = [place for place, message in enumerate(self.messages) if message.role == "user"]
+        starts = [place for place in users if self.messages[place].text.strip() == question.strip()]
+        if not starts and earlier.answer:
+            # The question was put into a prompt, but it still follows the previous answer.
+            starts = [place for place in users if place and self.messages[place - 1].text == earlier.answer]
+        new = self.messages[starts[-1] + 1 :] if starts else self.messages
+        return Transcript([message for message in new if message.role == "assistant"])
+
+    def as_history(self) -> list[dict[str, Any]]:
+        """Messages that a chat API accepts: it refuses a call that has no result, and keys that it does not know."""
+        kept = []
+        for message in self.messages:
+            calls = [
+                replace(call, arguments={} if call.fault else call.arguments or {}, failed=False)
+                for call in message.calls
+                if call.result is not None
+            ]
+            if message.text or calls or not message.calls:
+                kept.append(Message(message.role, message.text, calls))
+        return Transcript(kept).as_chat_messages()
+
+    def as_script(self) -> str:
+        """The transcript for a judge to read: one JSON object a line, so that no text can pass as another's line."""
+        lines: list[dict[str, Any]] = []
+        for message in self.messages:
+            if message.text and message.role != "system":
+                lines.append({message.role: message.text})
+            for call in message.calls:
+                outcome = "error" if call.failed else "result"
+                lines.append({"tool": call.name, "arguments": call.arguments, outcome: call.result})
+        return "\n".join(map(as_text, lines))
 
     def as_chat_messages(self) -> list[dict[str, Any]]:
         """The messages in OpenAI's chat shape. `is_error`, which OpenAI lacks, marks a result that failed."""

@@ -10,13 +10,30 @@ from eco_eval.transcript.shapes import UnreadableMessages, read_call, read_messa
 
 
 def transcript_of(output: dict[str, Any]) -> Transcript:
-    """The output's `messages`, or else one message made of its `answer` and `trajectory`.
+    """The output's `messages`, and what its `trajectory` and `answer` add to them.
 
     Raises `UnreadableMessages` if what it has cannot be read.
     """
-    if output.get("messages") is not None:
-        return read_messages(output["messages"])
-    return Transcript([Message("assistant", as_text(output.get("answer")), read_calls(output.get("trajectory")))])
+    transcript = Transcript() if output.get("messages") is None else read_messages(output["messages"])
+    messages = transcript.messages
+    if not transcript.calls and (calls := read_calls(output.get("trajectory"))):
+        ends_with_reply = bool(messages) and messages[-1].role == "assistant"
+        messages.insert(len(messages) - 1 if ends_with_reply else len(messages), Message("assistant", "", calls))
+    if (answer := as_text(output.get("answer"))).strip() not in transcript.answer:
+        messages.append(Message("assistant", answer))
+    return transcript
+
+
+def readable_transcript(output: dict[str, Any]) -> Transcript | None:
+    """None if it cannot be read. A system may have a field called `messages` that is no transcript."""
+    with suppress(UnreadableMessages):
+        return transcript_of(output)
+    return None
+
+
+def reports_calls(output: dict[str, Any]) -> bool:
+    """Whether `messages` would show a tool call. Those that a conversation pieced together from answers would not."""
+    return output.get("messages") is not None and not output.get("answers_only")
 
 
 def read_calls(trajectory: Any) -> list[ToolCall]:
@@ -30,9 +47,8 @@ def read_calls(trajectory: Any) -> list[ToolCall]:
 
 def with_answer_and_trajectory(output: dict[str, Any]) -> dict[str, Any]:
     """The output, with the `answer` and the tools' names that follow from its `messages`, unless it has its own."""
-    if "messages" not in output or ("answer" in output and "trajectory" in output):
+    if not reports_calls(output) or ("answer" in output and "trajectory" in output):
         return output
-    # A system may have a field called `messages` that is no transcript. Scorers that need one say so.
     with suppress(UnreadableMessages):
         transcript = read_messages(output["messages"])
         return {"answer": transcript.answer, "trajectory": [call.name for call in transcript.calls]} | output

@@ -30,9 +30,13 @@ RESULT_WRAPPERS = ("toolResult", "functionResponse", "function_response")
 
 NAME_KEYS = ("name", "tool", "tool_name", "toolName")
 ID_KEYS = ("tool_call_id", "call_id", "tool_use_id", "toolUseId", "toolCallId", "id")
-ARGUMENT_KEYS = ("arguments", "args", "input", "input_parameters", "parameters", "action")
+ARGUMENT_KEYS = ("arguments", "args", "kwargs", "input", "tool_input", "input_parameters", "parameters", "action")
 RESULT_KEYS = ("content", "output", "result", "response")
 TEXT_KEYS = ("text", "content", "refusal")
+CALL_KEYS = frozenset(
+    (*NAME_KEYS, *ID_KEYS, *ARGUMENT_KEYS, *RESULT_KEYS, "function", "toolUse", "type", "description", "reasoning")
+)
+"""Every key that a tool call is known to have."""
 
 
 class UnreadableMessages(ValueError):
@@ -65,10 +69,10 @@ def read_call(call: Any) -> ToolCall:
         name = kind.removesuffix("_call")
     if not isinstance(name, str):
         raise UnreadableMessages(f"the tool call {shown(call)} has no name")
-    if kind.startswith("custom"):
-        # OpenAI's custom tools take free text.
-        arguments = {"input": arguments}
     found = ToolCall.parse(name.strip(), arguments, as_text(_first(call, ID_KEYS)))
+    if found.fault and "arguments" not in body and "args" not in body:
+        # Some tools, such as OpenAI's custom ones, take free text as their input.
+        found = ToolCall(found.name, {"input": arguments}, found.id)
     if body is call:
         result = _first(call, (*RESULT_KEYS, "error"))
         found.result, found.failed = None if result is None else _result_text(result), _is_failure(call)

@@ -1,0 +1,58 @@
+"""Says where a JSON value differs from the one that was expected."""
+
+import unicodedata
+from collections.abc import Iterator
+from itertools import zip_longest
+from math import isclose
+from typing import Any, NamedTuple
+
+from eco_eval.files.lookup import MISSING
+
+ROUNDING = 1e-12
+"""Sums of floats, such as 0.1 + 0.2, are off by less than this share."""
+
+
+class Difference(NamedTuple):
+    """Either value may be `MISSING`."""
+
+    path: str
+    actual: Any
+    wanted: Any
+
+
+def differences(actual: Any, wanted: Any, exact: bool = False, path: str = "") -> Iterator[Difference]:
+    """Unless `exact`, objects at any depth may have further keys.
+
+    A list must have the same items in the same order, because a second refund is not a detail.
+    """
+    if isinstance(wanted, dict) and isinstance(actual, dict):
+        for key, value in wanted.items():
+            yield from differences(actual.get(key, MISSING), value, exact, _inside(path, key))
+        if exact:
+            yield from (Difference(_inside(path, key), actual[key], MISSING) for key in actual if key not in wanted)
+    elif isinstance(wanted, list) and isinstance(actual, list):
+        for index, (found, value) in enumerate(zip_longest(actual, wanted, fillvalue=MISSING)):
+            yield from differences(found, value, exact, f"{path}[{index}]")
+    elif not _same_scalar(actual, wanted):
+        yield Difference(path, actual, wanted)
+
+
+def holds(actual: Any, wanted: Any, exact: bool = False) -> bool:
+    """Whether there is no difference."""
+    return next(differences(actual, wanted, exact), None) is None
+
+
+def _inside(path: str, key: str) -> str:
+    return f"{path}.{key}" if path else key
+
+
+def _same_scalar(actual: Any, wanted: Any) -> bool:
+    """A program reads these values, so letter case counts, true is not 1, and "7" is not 7."""
+    if isinstance(actual, bool) or isinstance(wanted, bool):
+        return actual is wanted
+    if actual == wanted:
+        return True
+    if isinstance(actual, str) and isinstance(wanted, str):
+        return unicodedata.normalize("NFC", actual) == unicodedata.normalize("NFC", wanted)
+    are_amounts = all(isinstance(number, int | float) and abs(number) < 1e9 for number in (actual, wanted))
+    return are_amounts and isclose(actual, wanted, rel_tol=ROUNDING, abs_tol=0 if wanted else ROUNDING)
