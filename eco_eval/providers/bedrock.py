@@ -7,7 +7,7 @@ from typing import Any
 from eco_eval.providers.aws import aws_failures, open_aws
 from eco_eval.providers.billing import bill
 from eco_eval.providers.converse import converse_request, needs_json_in_words
-from eco_eval.providers.failures import TooLong, Transient
+from eco_eval.providers.failures import TooLong, Transient, check_stop_reason
 from eco_eval.providers.messages import Message, Reply, RequestedCall
 from eco_eval.providers.session import Session
 from eco_eval.spec.models import ModelConfig
@@ -26,6 +26,7 @@ class BedrockClient:
             reply = self._aws.converse(modelId=self._config.model, **converse_request(messages, settings))
         if reply.get("stopReason") == "model_context_window_exceeded":
             raise TooLong("the model's context window is full")
+        check_stop_reason(reply.get("stopReason"))
         if "message" not in reply.get("output", {}):
             raise Transient("the reply has no message")
         blocks, tokens = reply["output"]["message"]["content"], reply.get("usage", {})
@@ -39,7 +40,8 @@ class BedrockClient:
         if calls:
             message["tool_calls"] = [call.in_message() for call in calls]
             message["reasoning_blocks"] = [block for block in blocks if "reasoningContent" in block]
-        usage = bill(self._config, tokens.get("inputTokens", 0), tokens.get("outputTokens", 0))
+        read = sum(tokens.get(name, 0) for name in ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"))
+        usage = bill(self._config, read, tokens.get("outputTokens", 0))
         if needs_json_in_words(settings):
             usage.notes.add("Bedrock has no json_object mode, so JSON was asked for in the system prompt.")
         return Reply(text, self._config.model, usage, reply.get("stopReason") == "max_tokens", calls, message)

@@ -47,6 +47,12 @@ def bill(config: ModelConfig, input_tokens: int, output_tokens: int) -> Usage:
     return Usage(calls=1, input_tokens=input_tokens, output_tokens=output_tokens, cost=cost)
 
 
+def billed_output(input_tokens: int | None, output_tokens: int | None, total_tokens: int | None) -> int:
+    """Gemini and xAI bill thinking as output, but count it only in the total."""
+    unlisted = (total_tokens or 0) - input_tokens if input_tokens else 0
+    return max(output_tokens or 0, unlisted)
+
+
 def require_price(config: ModelConfig, session: Session) -> None:
     """A budget cannot hold back a model whose calls count as free."""
     if session.meter.max_cost is not None and config.price is None:

@@ -1,31 +1,19 @@
 """A chat model of any provider, paced and metered."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from eco_eval.providers.billing import bill, guess_tokens
 from eco_eval.providers.clients import Client, open_client
-from eco_eval.providers.failures import ABOUT_THE_SCHEMA, Rejected
+from eco_eval.providers.failures import BadGeneration, Rejected
 from eco_eval.providers.messages import Message, Reply
 from eco_eval.providers.pacer import Pacer
 from eco_eval.providers.session import Role, Session, Usage
+from eco_eval.providers.settings import SCHEMA, concession, named_setting, settings_to_send
 from eco_eval.spec.models import ModelConfig
 
 __all__ = ["Chat", "Message", "Reply", "open_chat"]
-
-# What a server's complaint says when it will not take a setting.
-COMPLAINTS = {
-    "temperature": r"temperature",
-    "top_p": r"top_?p",
-    "max_tokens": r"max_?tokens",
-    "max_completion_tokens": r"max_(completion_)?tokens",
-}
-CONCESSIONS = {
-    "max_tokens": "so it was sent as max_completion_tokens",
-    "json_schema": "so the reply's shape was asked for in words",
-}
 
 
 class Chat:
@@ -38,6 +26,7 @@ class Chat:
         self._meter = session.meter
         self._role = role
         self._refused: frozenset[str] = frozenset()
+        self._took_a_schema = False
 
     def complete(
         self,
@@ -58,26 +47,39 @@ class Chat:
             "temperature": self.config.temperature if temperature is None else temperature,
             "max_tokens": max_tokens or self.config.max_tokens,
             **self.config.parameters,
+            SCHEMA: schema,
         }
         if tools:
             wanted["tools"] = list(tools)
-        refused = self._refused
+        refused, tried_unchanged, is_one_off = self._refused, False, False
         while True:
-            settings = _settings(wanted, schema, refused)
+            settings = settings_to_send(wanted, refused)
+            sent = {*settings, SCHEMA} if schema and SCHEMA not in refused else set(settings)
             try:
                 reply, latency = self.pacer.call(partial(self._send, messages, settings))
                 break
             except Rejected as rejection:
-                sent_schema = bool(schema) and "json_schema" not in refused
-                if not (suspect := _suspect(settings, sent_schema, str(rejection))):
+                is_one_off |= isinstance(rejection, BadGeneration)
+                if named := named_setting(rejection, sent):
+                    refused |= {named}
+                elif SCHEMA not in sent:
                     raise
-                refused |= {suspect}
-        # Only now is it known that the settings were at fault, and not this one prompt.
-        for name in refused - self._refused:
-            self.pacer.note(f"{self.config.model} refused {name}, {CONCESSIONS.get(name, 'so it was left out')}.")
-        self._refused |= refused
+                elif tried_unchanged:
+                    # Servers refuse a schema in too many wordings to list.
+                    refused |= {SCHEMA}
+                else:
+                    tried_unchanged = True
+        self._took_a_schema |= SCHEMA in sent
+        # A server that has taken a schema before objected to this one call only.
+        self._remember(refused - {SCHEMA} if is_one_off or self._took_a_schema else refused)
         reply.latency = latency
         return reply
+
+    def _remember(self, refused: frozenset[str]) -> None:
+        """Call after a reply: only then is it known that the settings were at fault, and not the prompt."""
+        for name in refused - self._refused:
+            self.pacer.note(concession(self.config.model, name))
+        self._refused |= refused
 
     def _send(self, messages: Sequence[Message], settings: dict[str, Any]) -> Reply:
         reply = self._client.complete(messages, settings)
@@ -97,23 +99,3 @@ class Chat:
 def open_chat(config: ModelConfig, session: Session, role: Role) -> Chat:
     """Makes no call. Raises `BadInput` if a key, or a price that the budget needs, is missing."""
     return Chat(config, open_client(config, session), session, role)
-
-
-def _settings(wanted: dict[str, Any], schema: dict[str, Any] | None, refused: frozenset[str]) -> dict[str, Any]:
-    if "max_tokens" in refused:
-        wanted = {"max_completion_tokens": wanted["max_tokens"], **wanted}
-    if schema and "json_schema" not in refused:
-        shape = {"name": schema.get("title", "reply"), "strict": True, "schema": schema}
-        wanted = {**wanted, "response_format": {"type": "json_schema", "json_schema": shape}}
-    return {name: value for name, value in wanted.items() if value is not None and name not in refused}
-
-
-def _suspect(settings: dict[str, Any], sent_schema: bool, complaint: str) -> str | None:
-    # First, since a complaint may go on to quote the whole request, and a judge must keep its temperature.
-    if sent_schema and ABOUT_THE_SCHEMA.search(complaint):
-        return "json_schema"
-    for name, pattern in COMPLAINTS.items():
-        if name in settings and re.search(pattern, complaint, re.IGNORECASE):
-            return name
-    # Servers refuse a schema in too many wordings to list.
-    return "json_schema" if sent_schema else None

@@ -25,6 +25,13 @@ ABOUT_THE_SCHEMA = re.compile(r"response_format|json_schema")
 TOO_LONG = re.compile(
     r"context[ _](length|size|window)|(prompt|input) is too long|too many (input )?tokens|reduce the length", re.I
 )
+NO_CREDIT = re.compile(r"insufficient_quota|credit balance is too low|billing_hard_limit|specified .*API usage limits")
+BAD_GENERATION = re.compile(r"failed_generation|json_validate_failed|tool_use_failed")
+FILTER_STOPS = frozenset(
+    {"content_filter", "content_filtered", "guardrail_intervened", "refusal"}
+    | {"safety", "recitation", "blocklist", "prohibited_content", "spii"}
+)
+"""Why OpenAI, Bedrock, Anthropic and Gemini say that a reply ended, when a filter ended it."""
 
 
 class Transient(CallFailed):
@@ -65,6 +72,10 @@ class Rejected(CallFailed):
     """The server will not take this request as it is."""
 
 
+class BadGeneration(Rejected):
+    """The server checked what the model wrote, and threw it away. Nothing is wrong with the request."""
+
+
 class TooLong(CallFailed):
     """The prompt does not fit in the model."""
 
@@ -72,7 +83,17 @@ class TooLong(CallFailed):
 def excerpt(text: str) -> str:
     """The start of a text from outside, on one line and fit to be stored."""
     words = " ".join(redact(text).split(maxsplit=SHOWN)[:SHOWN])
-    return words[:SHOWN] + "..." * (len(words) > SHOWN)
+    return f"{words[:SHOWN]}..." if len(words) > SHOWN else words
+
+
+def check_stop_reason(reason: object) -> None:
+    """Raise `CallFailed` if a reply was stopped from outside, so that what is left of it is not taken for an answer."""
+    # Gemini's OpenAI-style endpoint adds a detail, as in "content_filter: SAFETY".
+    name = str(reason).lower().partition(":")[0]
+    if name in FILTER_STOPS:
+        raise CallFailed(f"a content filter stopped the reply ({excerpt(str(reason))})")
+    if name == "error" or "malformed_" in str(reason).lower():
+        raise CallFailed(f"the model failed before its reply was whole ({excerpt(str(reason))})")
 
 
 def status_failure(
@@ -85,8 +106,14 @@ def status_failure(
 ) -> Exception:
     """What an HTTP status other than success means for the call, or for the whole run."""
     message = f"HTTP {status}: {excerpt(body)}".removesuffix(": ")
-    if status == 429 and "insufficient_quota" in body:
+    # First, since this body quotes the model, which may have written any of the words below.
+    if status == 400 and BAD_GENERATION.search(body):
+        return BadGeneration(message)
+    if status in (400, 429) and NO_CREDIT.search(body):
         return CannotMeasure(f"{where} replied {message}\n{ADVICE[402]}")
+    # One request that is larger than a whole minute's quota of tokens will never be let through.
+    if status == 429 and "request too large" in body.lower():
+        return TooLong(message)
     if status in advice:
         return CannotMeasure(f"{where} replied {message}\n{advice[status]}")
     # llama.cpp's servers refuse a reply schema with a 500.

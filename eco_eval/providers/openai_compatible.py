@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
+from urllib.parse import parse_qsl
 from uuid import uuid4
 
 import httpx2
@@ -9,8 +10,16 @@ import msgspec
 import openai
 
 from eco_eval.errors import BadInput
-from eco_eval.providers.billing import bill
-from eco_eval.providers.failures import Dropped, TimedOut, Transient, Unreachable, excerpt, status_failure
+from eco_eval.providers.billing import bill, billed_output
+from eco_eval.providers.failures import (
+    Dropped,
+    TimedOut,
+    Transient,
+    Unreachable,
+    check_stop_reason,
+    excerpt,
+    status_failure,
+)
 from eco_eval.providers.messages import Message, Reply, RequestedCall
 from eco_eval.providers.session import Session
 from eco_eval.spec.models import ModelConfig, default_url
@@ -44,13 +53,14 @@ class _Message(msgspec.Struct):
 
 
 class _Choice(msgspec.Struct):
-    message: _Message
+    message: _Message | None = None
     finish_reason: str | None = None
 
 
 class _Tokens(msgspec.Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
 
 
 class _Completion(msgspec.Struct):
@@ -79,9 +89,12 @@ class OpenAiClient:
             variable = config.api_key_env or "OPENAI_API_KEY"
             raise BadInput(f"{variable} holds a line break, or a character that no key has. Copy the key again.")
         pool = httpx2.Limits(max_connections=None, max_keepalive_connections=session.concurrency)
+        # Azure's portal gives the address of one operation, with its api-version as a query.
+        base_url, _, query = config.endpoint.partition("?")
         self._sdk = openai.OpenAI(
             api_key=key or "none",
-            base_url=config.endpoint,
+            base_url=base_url.removesuffix("/chat/completions").removesuffix("/embeddings"),
+            default_query=dict(parse_qsl(query)),
             max_retries=0,
             timeout=httpx2.Timeout(session.timeout, connect=min(session.timeout, CONNECT_TIMEOUT)),
             http_client=openai.DefaultHttpxClient(limits=pool, follow_redirects=False),
@@ -93,22 +106,28 @@ class OpenAiClient:
             **{name: openai.omit for name in foreign if name.lower() not in PLAIN_HEADERS},
             "Authorization": f"Bearer {key}" if key else openai.omit,
         }
+        if key and "api-version=" in query:
+            self._headers["api-key"] = key
 
     def complete(self, messages: Sequence[Message], settings: Mapping[str, Any]) -> Reply:
         completion = self._post("/chat/completions", {"messages": messages, **settings}, _Completion)
         if not completion.choices:
             raise Transient("the reply has no choices")
         choice, tokens = completion.choices[0], completion.usage or _Tokens()
-        content = choice.message.content or choice.message.refusal or ""
+        check_stop_reason(choice.finish_reason)
+        if not (message := choice.message):
+            raise Transient("the reply has no message")
+        content = message.content or message.refusal or ""
         text = content if isinstance(content, str) else "".join(part.text for part in content)
-        calls = [_requested(call) for call in choice.message.tool_calls or ()]
+        calls = [_requested(call) for call in message.tool_calls or ()]
+        written = billed_output(tokens.prompt_tokens, tokens.completion_tokens, tokens.total_tokens)
         return Reply(
             text=text,
             model=completion.model or self._config.model,
-            usage=bill(self._config, tokens.prompt_tokens or 0, tokens.completion_tokens or 0),
+            usage=bill(self._config, tokens.prompt_tokens or 0, written),
             cut_off=choice.finish_reason == "length",
             tool_calls=calls,
-            message=_to_send_back(choice.message, text, calls),
+            message=_to_send_back(message, text, calls),
         )
 
     def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], int]:

@@ -48,6 +48,64 @@ def test_one_refused_prompt_costs_no_setting(llm, chat):
     assert "response_format" in llm.chats[-1]
 
 
+@pytest.mark.parametrize(
+    ("complaint", "failures"),
+    [
+        ({"code": "json_validate_failed", "failed_generation": "Store only at room temperature. json_schema"}, 1),
+        ({"code": "json_validate_failed", "failed_generation": "Store at room temperature."}, 2),
+        ({"message": "Could not finish: 'keep it at room temperature'"}, 1),
+    ],
+)
+def test_one_failed_generation_costs_later_calls_no_setting(llm, chat, session, complaint, failures):
+    model = chat(temperature=0)
+    llm.reply = lambda _: Response({"error": complaint}, 400) if len(llm.chats) <= failures else "ok"
+    assert [model.complete(HELLO, schema={"type": "object"}).text for _ in range(2)] == ["ok", "ok"]
+    assert all(body["temperature"] == 0 for body in llm.chats) and llm.chats[0] == llm.chats[1] == llm.chats[-1]
+    assert not session.meter.usage["judge"].notes
+
+
+def test_a_schema_that_is_refused_in_unknown_words_is_given_up_once(llm, chat):
+    model, llm.reply = chat(), lambda body: error(400, "Bad grammar") if "response_format" in body else "ok"
+    assert [model.complete(HELLO, schema={"type": "object"}).text for _ in range(2)] == ["ok", "ok"]
+    assert ["response_format" in body for body in llm.chats] == [True, True, False, False]
+
+
+def completion(finish_reason="stop", **usage):
+    return Response({"choices": [{"message": {"content": ""}, "finish_reason": finish_reason}], "usage": usage})
+
+
+def test_thinking_that_only_the_total_counts_is_billed_as_output(llm, chat):
+    model, llm.reply = chat(), lambda _: completion(prompt_tokens=20, completion_tokens=424, total_tokens=1016)
+    assert model.complete(HELLO).usage.output_tokens == 996
+
+
+@pytest.mark.parametrize(
+    ("reply", "why"),
+    [
+        (completion("content_filter"), "content filter"),
+        (Response({"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}), "content filter"),
+        (completion("error"), "the model failed"),
+        (error(429, "Request too large for gpt-4.1 on tokens per min (TPM): Limit 30000"), "too large"),
+    ],
+)
+def test_what_another_try_cannot_mend_is_that_calls_error(llm, chat, reply, why):
+    model, llm.reply = chat(), lambda _: reply
+    with pytest.raises(CallFailed, match=why):
+        model.complete(HELLO)
+    assert len(llm.chats) == 1
+
+
+@pytest.mark.parametrize("ending", ["", "/", "/chat/completions"])
+def test_an_azure_address_keeps_its_query(llm, chat, monkeypatch, ending):
+    monkeypatch.setenv("AZURE_KEY", "key-for-azure")
+    llm.handler = lambda _: completion()
+    chat(base_url=f"{llm.url}/openai/deployments/a{ending}?api-version=2024-10-21", api_key_env="AZURE_KEY").complete(
+        HELLO
+    )
+    assert llm.requests[0].path == "/openai/deployments/a/chat/completions?api-version=2024-10-21"
+    assert llm.requests[0].headers["api-key"] == "key-for-azure"
+
+
 def test_concurrency_falls_for_a_server_that_takes_one_call_at_a_time(llm, chat, session):
     session.timeout, alone = 1, threading.Lock()
     model = chat()
@@ -75,7 +133,7 @@ def test_requests_per_minute_spaces_the_calls(chat):
     assert time.monotonic() - started >= 0.3
 
 
-@pytest.mark.parametrize(("reply", "tries"), [(error(500), 4), (error(429), 8), (Response(b"<html>"), 4)])
+@pytest.mark.parametrize(("reply", "tries"), [(error(500), 4), (Response(b"<html>"), 4)])
 def test_retries_are_bounded(llm, chat, reply, tries):
     model, llm.reply = chat(), lambda _: reply
     with pytest.raises(CallFailed, match=f"tried {tries} times"):
@@ -89,6 +147,7 @@ def test_retries_are_bounded(llm, chat, reply, tries):
         (error(401), "Check the key"),
         (error(404), "Check the model's name"),
         (error(429, "insufficient_quota"), "credit"),
+        (error(400, "Your credit balance is too low to access the Anthropic API."), "account's credit"),
         (error(429, **{"Retry-After": "3600"}), "wait of 3600 s"),
     ],
 )
