@@ -1,7 +1,7 @@
 """An agent on Amazon Bedrock AgentCore Runtime."""
 
+import time
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 from uuid import uuid4
@@ -17,7 +17,8 @@ from eco_eval.secrets import expand
 from eco_eval.spec.models import check_url
 from eco_eval.targets.base import Call, Context, Target, Timed, short_form
 from eco_eval.targets.conversation import question_of
-from eco_eval.targets.exchange import MAX_REPLY_BYTES, Exchange, settings_in
+from eco_eval.targets.exchange import Exchange, settings_in
+from eco_eval.targets.received import Received, receive
 
 AWS_IS_BUSY = (409, 429, 500, 503)
 """The agent's own failure is a 424, which another try would hide."""
@@ -57,12 +58,12 @@ class AgentCoreTarget(Target):
         client = open_aws("bedrock-agentcore", region, runtime.endpoint_url, session)
         pacer = Pacer(arn, session, "target", runtime.requests_per_minute)
 
-        def invoke(payload: bytes, address: dict[str, str]) -> tuple[bytes, str]:
+        def invoke(payload: bytes, address: dict[str, str]) -> Received:
+            started = time.monotonic()
             with aws_failures(arn, session.timeout, AWS_IS_BUSY):
                 reply = client.invoke_agent_runtime(payload=payload, contentType="application/json", **address)
-                with closing(reply["response"]) as stream:
-                    content = stream.read(MAX_REPLY_BYTES + 1)
-            return content, reply.get("contentType", "")
+            with reply["response"] as body:
+                return receive(body, started, session.timeout)
 
         def stop(address: dict[str, str]) -> None:
             try:
@@ -82,7 +83,7 @@ class AgentCoreTarget(Target):
                 stop(address)
                 raise
             stop(address)
-            return Timed(runtime.output(*reply), seconds)
+            return runtime.read(reply, seconds)
 
         return call
 

@@ -66,6 +66,8 @@ class Timed(msgspec.Struct):
 
     output: dict[str, Any]
     seconds: float
+    first_token: float | None = None
+    """The seconds until a streamed answer began."""
 
 
 Call = Callable[[dict[str, Any], Context], Any]

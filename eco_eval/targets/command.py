@@ -21,7 +21,8 @@ from eco_eval.providers.session import Session
 from eco_eval.secrets import redact
 from eco_eval.store.digest import digest
 from eco_eval.targets.base import Call, Context, Target
-from eco_eval.targets.exchange import MAX_REPLY_BYTES, Exchange
+from eco_eval.targets.exchange import Exchange
+from eco_eval.targets.received import MAX_REPLY_BYTES
 
 SHELL_WORDS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>&1"}
 WATCH_EVERY = 0.1
@@ -98,7 +99,7 @@ class _Processes:
                 last_words = redact(stderr.read().decode(errors="replace"))[-SHOWN:]
                 raise CallFailed(f"exit code {process.returncode}: {excerpt(last_words)}".removesuffix(": "))
             stdout.seek(0)
-            return stdout.read(MAX_REPLY_BYTES + 1)
+            return stdout.read()
 
     def _start(self, stdin: IO[bytes], stdout: IO[bytes], stderr: IO[bytes]) -> "subprocess.Popen[bytes]":
         with self._turn:
@@ -120,12 +121,12 @@ class _Processes:
         waiter.start()
         while True:
             waiter.join(min(WATCH_EVERY, self._timeout))
+            if any(os.fstat(file.fileno()).st_size > MAX_REPLY_BYTES for file in files):
+                raise CallFailed(f"it printed more than the limit of {MAX_REPLY_BYTES // 2**20} MiB")
             if not waiter.is_alive():
                 return
             if time.monotonic() >= deadline:
                 raise TimedOut(self._timeout)
-            if any(os.fstat(file.fileno()).st_size > MAX_REPLY_BYTES for file in files):
-                raise CallFailed(f"it printed more than the limit of {MAX_REPLY_BYTES // 2**20} MiB")
 
     def _stop(self) -> None:
         with self._turn:

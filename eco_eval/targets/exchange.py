@@ -1,6 +1,5 @@
 """What remote targets share: the JSON that is sent, and where the output is in the reply."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,15 +10,16 @@ from eco_eval.errors import CallFailed
 from eco_eval.files.json_value import parse_json
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case
-from eco_eval.providers.failures import excerpt
+from eco_eval.providers.failures import check_stop_reason, excerpt
 from eco_eval.secrets import SECRET_NAME, read_variable
 from eco_eval.spec.options import Options
-from eco_eval.targets.base import Context
+from eco_eval.targets.base import Context, Timed
 from eco_eval.targets.conversation import question_of
+from eco_eval.targets.paths import PASSED_ON, dotted, pick
+from eco_eval.targets.received import Received
+from eco_eval.targets.streams.answer import streamed_output
+from eco_eval.targets.streams.events import read_events
 from eco_eval.targets.template import fill_json, placeholders, variables
-
-MAX_REPLY_BYTES = 16 * 2**20
-PASSED_ON = ("usage", "build")
 
 
 class Exchange(Options):
@@ -29,6 +29,8 @@ class Exchange(Options):
     """The JSON to send, with `{name}` for an input. By default `{inputs, context}`."""
     response: JsonValue = None
     """The output's fields, each with its dotted path in the reply; or one path. By default the whole reply."""
+    answer_event: str | None = None
+    """The name or `type` of the events that hold the answer, for a stream in which others hold text too."""
 
     @field_validator("body")
     @classmethod
@@ -47,19 +49,25 @@ class Exchange(Options):
     @field_validator("response")
     @classmethod
     def _holds_paths(cls, response: Any) -> Any:
-        return None if response is None else _dotted(response)
+        return None if response is None else dotted(response)
 
     def payload(self, inputs: dict[str, Any], context: Context) -> Any:
         if self.body is None:
             return {"inputs": inputs, "context": context.as_json()}
         return fill_json(self.body, scope(inputs, context))
 
+    def read(self, received: Received, seconds: float) -> Timed:
+        """The output in a reply, which may be a stream."""
+        if (events := read_events(received)) is None:
+            return Timed(self.output(received.content, received.content_type), seconds)
+        output, first_token = streamed_output(events, self.response, self.answer_event)
+        return Timed(output, seconds, first_token)
+
     def output(self, content: bytes, content_type: str) -> dict[str, Any]:
-        """Whatever is not an object is the `answer`."""
-        if len(content) > MAX_REPLY_BYTES:
-            raise CallFailed(f"the reply is larger than the limit of {MAX_REPLY_BYTES // 2**20} MiB")
-        reply = _parse(content, content_type.lower())
-        found = reply if self.response is None else _pick(self.response, reply)
+        """The output in a reply that came whole. Whatever is not an object is the `answer`."""
+        reply = _parse(content, content_type)
+        check_stop_reason(lookup(reply, "choices.0.finish_reason"))
+        found = reply if self.response is None else pick(self.response, reply)
         if found is MISSING:
             raise CallFailed(f"the reply has nothing at {self.response}: {excerpt(content.decode(errors='replace'))}")
         kept = {key: reply[key] for key in PASSED_ON if key in reply} if isinstance(reply, dict) else {}
@@ -91,31 +99,8 @@ def settings_in(template: Any) -> dict[str, str]:
     return {name: read_variable(name) for name in variables(template) if not SECRET_NAME.search(name)}
 
 
-def _dotted(paths: Any) -> Any:
-    """JSONPath's `$.a[0].b` is `a.0.b`."""
-    if isinstance(paths, dict) and paths:
-        return {field: _dotted(path) for field, path in paths.items()}
-    if not isinstance(paths, str):
-        raise ValueError("should map the output's fields to paths in the reply, like {answer: choices.0.text}")
-    return re.sub(r"\[(-?\d+|\*)\]", r".\1", paths).removeprefix("$").removeprefix(".") or "*"
-
-
-def _pick(paths: Any, reply: Any) -> Any:
-    if isinstance(paths, dict):
-        found = {field: _pick(path, reply) for field, path in paths.items()}
-        return {field: value for field, value in found.items() if value is not MISSING} or MISSING
-    before, star, after = f".{paths}".partition(".*.")
-    if not star:
-        return lookup(reply, paths)
-    items = lookup(reply, before[1:] or "*")
-    picked = [_pick(after, item) for item in items] if isinstance(items, list) else [MISSING]
-    return MISSING if MISSING in picked else picked
-
-
 def _parse(content: bytes, content_type: str) -> Any:
     content = content.removeprefix(b"\xef\xbb\xbf")
-    if content_type.startswith("text/event-stream"):
-        return _join_events(content)
     try:
         return parse_json(content)
     except ValueError as error:
@@ -123,16 +108,3 @@ def _parse(content: bytes, content_type: str) -> Any:
         if content_type.startswith("text/plain") and not text.lstrip().startswith('{"'):
             return text
         raise CallFailed(f"the reply is unreadable ({str(error).partition('. ')[0]}): {excerpt(text)!r}") from None
-
-
-def _join_events(content: bytes) -> Any:
-    """A stream of text is one answer. Of a stream of objects, the last is the reply."""
-    lines = [line[5:].removeprefix(b" ") for line in content.splitlines() if line.startswith(b"data:")]
-    pieces = []
-    for line in (line for line in lines if line != b"[DONE]"):
-        is_json = line.startswith((b"{", b'"'))
-        pieces.append(_parse(line, "text/plain") if is_json else line.decode(errors="replace"))
-    if not pieces:
-        raise CallFailed("the reply is a stream with no events")
-    objects = [piece for piece in pieces if not isinstance(piece, str)]
-    return objects[-1] if objects else "".join(pieces)

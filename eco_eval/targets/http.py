@@ -97,8 +97,7 @@ class HttpTarget(Target):
 
         def call(inputs: dict[str, Any], context: Context) -> Timed:
             request = endpoint.request(inputs, context)
-            reply, seconds = pacer.call(lambda: client.send(request))
-            return Timed(endpoint.output(*reply), seconds)
+            return endpoint.read(*pacer.call(lambda: client.send(request)))
 
         return call
 

@@ -10,7 +10,7 @@ from urllib3 import exceptions
 
 from eco_eval.providers.failures import KEY_ADVICE, Dropped, TimedOut, Unreachable, excerpt, status_failure
 from eco_eval.providers.session import Session
-from eco_eval.targets.exchange import MAX_REPLY_BYTES
+from eco_eval.targets.received import Received, receive
 
 CONNECT_TIMEOUT = 10
 BUSY = (429, 503)
@@ -39,9 +39,8 @@ class HttpClient:
         self._pool = _open_pool(parts.scheme, parts.netloc, session.concurrency)
         session.closing.callback(self._pool.clear)
 
-    def send(self, request: Request) -> tuple[bytes, str]:
-        """The reply's content and its type."""
-        deadline = time.monotonic() + self._timeout
+    def send(self, request: Request) -> Received:
+        started = time.monotonic()
         try:
             reply = self._pool.urlopen(
                 request.method,
@@ -54,32 +53,17 @@ class HttpClient:
                 redirect=False,
                 preload_content=False,
             )
-            content = self._read(reply, deadline)
         except (exceptions.ConnectTimeoutError, exceptions.SSLError, exceptions.ProxyError) as error:
             raise Unreachable(excerpt(str(error.__cause__ or error))) from None
         except exceptions.ReadTimeoutError:
             raise TimedOut(self._timeout) from None
         except exceptions.HTTPError as error:
             raise Dropped(f"the connection broke: {excerpt(str(error))}") from None
+        received = receive(reply, started, self._timeout)
         if reply.status >= 300:
-            raise status_failure(
-                self.origin, reply.status, reply.headers, content.decode(errors="replace"), BUSY, ADVICE
-            )
-        return content, reply.headers.get("content-type", "")
-
-    def _read(self, reply: urllib3.BaseHTTPResponse, deadline: float) -> bytes:
-        content = bytearray()
-        try:
-            while len(content) <= MAX_REPLY_BYTES and (piece := reply.read1(2**16, decode_content=True)):
-                content += piece
-                # The socket's timeout is for each read, so a reply that trickles would never meet it.
-                if time.monotonic() > deadline:
-                    raise TimedOut(self._timeout)
-        finally:
-            if not reply.closed:
-                reply.close()
-            reply.release_conn()
-        return bytes(content)
+            body = received.content.decode(errors="replace")
+            raise status_failure(self.origin, reply.status, reply.headers, body, BUSY, ADVICE)
+        return received
 
 
 def _open_pool(scheme: str, host: str, size: int) -> urllib3.PoolManager:

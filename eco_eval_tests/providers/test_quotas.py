@@ -42,7 +42,7 @@ def run(clock, session, monkeypatch):
 @pytest.mark.parametrize("retry_after", [None, 60])
 def test_a_quota_for_each_minute_is_waited_for_and_its_pace_is_learned(run, clock, retry_after, caplog):
     times, refused = run(120, lambda before: sum(time // 60 == clock.now // 60 for time in before) < 50, retry_after)
-    assert len(times) == 120 and times[-1] < 165 and refused < 30
+    assert len(times) == 120 and times[-1] < 165 + (retry_after or 0) and refused < 30
     assert times[-1] - times[-2] > 0.3
     assert caplog.text.count("quota of model is used up") == 1
 

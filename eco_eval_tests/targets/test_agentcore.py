@@ -1,3 +1,4 @@
+import time
 from urllib.parse import unquote
 
 import pytest
@@ -49,3 +50,13 @@ def test_refused_credentials_stop_the_run(call, agent):
     agent(failure(403, "AccessDeniedException"))
     with pytest.raises(CannotMeasure, match="Check the AWS credentials"):
         call({"agentcore": ARN})
+
+
+def test_a_stream_is_joined_and_must_end_within_the_timeout(call, agent):
+    def stream(count):
+        tokens = (time.sleep(0.02) or b'data: "a"\n\n' for _ in range(count))
+        return Response(tokens, headers={"Content-Type": "text/event-stream"})
+
+    agent(stream(2), stream(1000))
+    quick, slow = call({"agentcore": ARN}, replicates=2, concurrency=1, timeout=0.5)
+    assert quick.output == {"answer": "aa"} and "timed out after 0.5 s" in slow.error

@@ -1,0 +1,55 @@
+"""Reads the body of a target's reply, within a time limit and a size limit."""
+
+import time
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from eco_eval.errors import CallFailed
+from eco_eval.providers.failures import TimedOut, excerpt
+
+if TYPE_CHECKING:
+    from urllib3 import BaseHTTPResponse
+
+MAX_REPLY_BYTES = 16 * 2**20
+
+
+class Received(msgspec.Struct):
+    """A reply's body, in the pieces in which it came."""
+
+    content_type: str
+    pieces: list[tuple[float, bytes]]
+    """Each with the seconds from the request to its arrival."""
+
+    @property
+    def content(self) -> bytes:
+        return b"".join(piece for _, piece in self.pieces).removeprefix(b"\xef\xbb\xbf")
+
+    @property
+    def shown(self) -> str:
+        """Its start, for an error message."""
+        return excerpt(self.content.decode(errors="replace"))
+
+
+def receive(reply: "BaseHTTPResponse", started: float, timeout: float) -> Received:
+    """A reply that breaks off is the target's own failure. It is not `Transient`, since another try would hide it."""
+    from urllib3.exceptions import HTTPError, ReadTimeoutError
+
+    received, size = Received(reply.headers.get("content-type", "").lower(), []), 0
+    try:
+        while piece := reply.read1(2**16, decode_content=True):
+            # The socket's timeout is for each read, so a reply that trickles would never meet it.
+            if (seconds := time.monotonic() - started) > timeout:
+                raise TimedOut(timeout)
+            if (size := size + len(piece)) > MAX_REPLY_BYTES:
+                raise CallFailed(f"the reply is larger than the limit of {MAX_REPLY_BYTES // 2**20} MiB")
+            received.pieces.append((seconds, piece))
+    except ReadTimeoutError:
+        raise TimedOut(timeout) from None
+    except HTTPError as error:
+        raise CallFailed(f"the reply broke off ({excerpt(str(error))}) after: {received.shown!r}") from None
+    finally:
+        if not reply.closed:
+            reply.close()
+        reply.release_conn()
+    return received

@@ -1,0 +1,146 @@
+"""Puts a stream's events together into the output that one whole reply would have given."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from eco_eval.errors import CallFailed
+from eco_eval.files.lookup import MISSING, as_text
+from eco_eval.providers.failures import check_stop_reason, excerpt
+from eco_eval.targets.paths import PASSED_ON, pick
+from eco_eval.targets.streams import custom
+from eco_eval.targets.streams.assembly import Assembly
+from eco_eval.targets.streams.events import DONE, StreamEvent
+from eco_eval.targets.streams.protocols import READERS
+from eco_eval.transcript import Message, ToolCall, Transcript, with_answer_and_trajectory
+
+Output = dict[str, Any]
+FAILED_KINDS = ("error", "exception", "failed", "response.failed", "run_error", "abort")
+KEPT_BESIDE_A_PROTOCOL = ("contexts", "citations", "abstained", "state", "build")
+
+
+def streamed_output(events: Sequence[StreamEvent], paths: Any, answer_event: str | None) -> tuple[Output, float]:
+    """The output, and the seconds to its first token. `paths` is the target's `response`, and applies to each event.
+
+    Raises `CallFailed` unless the stream ended well and is understood.
+    """
+    if not events:
+        raise CallFailed("the reply is a stream with no events")
+    _check_ending(events)
+    known, others = _read_protocols(events)
+    found = _own_answer(events if paths else others, known, paths, answer_event)
+    answer, first_token = found or ("".join(known.texts), known.first_token or events[-1].seconds)
+    if paths:
+        output = _fields(events, PASSED_ON) | _picked(events, paths)
+    elif known.has_begun:
+        output = _fields(events, KEPT_BESIDE_A_PROTOCOL)
+    elif found:
+        output = _fields(others, _names_beside_the_answer(others))
+    else:
+        output = _fields(events, PASSED_ON) | _whole_reply(others)
+    if found or known.has_begun:
+        output = {"answer": answer} | output
+    needs_an_answer = isinstance(paths, dict) and "answer" in paths
+    if not output.keys() - set(PASSED_ON) or (needs_an_answer and "answer" not in output):
+        fix = f"Nothing is at {paths}" if paths else "Give its path in the target's response"
+        raise CallFailed(f"no answer was found in the stream. {fix}. It sent: {_shown(events)}")
+    if usage := known.usage():
+        output["usage"] = (own if isinstance(own := output.get("usage"), dict) else {}) | usage
+    return _with_calls(output, known, others), first_token
+
+
+def _check_ending(events: Sequence[StreamEvent]) -> None:
+    for event in events:
+        if _is_failure(event):
+            raise CallFailed(f"the stream reported an error: {excerpt(as_text(event.data))}")
+        check_stop_reason(event.fields.get("finish_reason") or event.fields.get("finishReason"))
+    last = next((event.fields for event in reversed(events) if event.fields), {})
+    if last.get("status") in ("error", "failed"):
+        raise CallFailed(f"the stream reported an error: {excerpt(as_text(last))}")
+    is_langserve = any(event.name == "metadata" and "run_id" in event.fields for event in events)
+    if (is_langserve and events[-1].name == "data") or (last.get("done") is False and events[-1].data != DONE):
+        raise _cut_short(events)
+
+
+def _is_failure(event: StreamEvent) -> bool:
+    if event.name.lower() in FAILED_KINDS or event.kind.lower() in FAILED_KINDS:
+        return True
+    # A tool may fail, and the agent go on.
+    if "tool" in event.kind.lower():
+        return False
+    # Strands gives up with `force_stop`, and Bedrock with a field such as `modelStreamErrorException`.
+    return any(value for name, value in event.fields.items() if name in ("error", "force_stop") or "Exception" in name)
+
+
+def _read_protocols(events: Sequence[StreamEvent]) -> tuple[Assembly, list[StreamEvent]]:
+    """What the events of known protocols say, and the other events."""
+    known, others = Assembly(), []
+    for event in events:
+        try:
+            if not any(read(event.fields, known) for read in READERS):
+                others.append(event)
+        except (KeyError, TypeError, AttributeError, ValueError):
+            raise CallFailed(f"an event of the stream is not understood: {_shown([event])}") from None
+        if known.has_begun and known.first_token is None:
+            known.first_token = event.seconds
+    if known.has_begun and known.is_open and not any(event.data == DONE for event in others):
+        raise _cut_short(events)
+    return known, others
+
+
+def _answer_path(paths: Any) -> Any:
+    return paths.get("answer") if isinstance(paths, dict) else paths
+
+
+def _own_answer(
+    events: Sequence[StreamEvent], known: Assembly, paths: Any, answer_event: str | None
+) -> tuple[str, float] | None:
+    """The answer at the target's own path. Without one, where services usually put it, unless a protocol gave it."""
+    if path := _answer_path(paths):
+        return custom.find_answer(events, lambda event: (path, pick(path, event.data)), answer_event)
+    return None if known.texts else custom.find_answer(events, custom.usual_text, answer_event)
+
+
+def _picked(events: Sequence[StreamEvent], paths: Any) -> Output:
+    """What is at the paths, except an answer in words."""
+    found = [value for event in events if (value := pick(paths, event.fields)) is not MISSING]
+    whole = custom.combine(found)
+    if isinstance(paths, str) and isinstance(whole, dict):
+        return whole
+    output = whole if isinstance(whole, dict) else {"answer": whole}
+    return {name: value for name, value in output.items() if name != "answer" or not isinstance(value, str | None)}
+
+
+def _names_beside_the_answer(events: Sequence[StreamEvent]) -> set[str]:
+    names = {name for event in events if not custom.TOOL_CALL.fullmatch(event.kind) for name in event.fields}
+    return names - custom.BOOKKEEPING - {*custom.TEXT_PATHS, "message"}
+
+
+def _whole_reply(events: Sequence[StreamEvent]) -> Output:
+    """For notes on progress and then one object, or for an agent's whole conversation after each step."""
+    said = [event.fields for event in events if not custom.NOT_THE_ANSWER.search(event.kind)]
+    replies = [fields for fields in said if fields.keys() - custom.BOOKKEEPING - set(PASSED_ON)]
+    if replies and all("messages" in reply for reply in replies):
+        output = with_answer_and_trajectory(custom.combine(replies))
+        return output if output.get("answer") else {}
+    return replies[0] if len(replies) == 1 and replies[0].get("answer") != "" else {}
+
+
+def _fields(events: Sequence[StreamEvent], names: Collection[str]) -> Output:
+    found = [{name: value for name, value in event.fields.items() if name in names} for event in events]
+    return {name: value for name, value in custom.combine(found).items() if value is not None}
+
+
+def _with_calls(output: Output, known: Assembly, others: Sequence[StreamEvent]) -> Output:
+    calls = [ToolCall.parse(call.name, call.arguments, call.id) for call in known.calls] or custom.tool_calls(others)
+    if not calls:
+        return output
+    said = Transcript([Message("assistant", as_text(output.get("answer")), calls)])
+    return with_answer_and_trajectory({"messages": known.whole_messages or said.as_chat_messages()} | output)
+
+
+def _cut_short(events: Sequence[StreamEvent]) -> CallFailed:
+    return CallFailed(f"the stream ended before it said that it was complete. Its last event: {_shown(events[-1:])}")
+
+
+def _shown(events: Sequence[StreamEvent]) -> str:
+    return excerpt(" ".join(as_text(event.data) for event in events[:20]))
