@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
-from uuid import uuid4
 
 import msgspec
 from pydantic import AfterValidator, Field
@@ -46,7 +46,7 @@ class Runtime(Exchange):
 
 
 class AgentCoreTarget(Target):
-    """Every call has a session of its own, so that no case sees another's turns."""
+    """Each call or conversation has a session of its own, so that no case sees another's turns."""
 
     agentcore: Annotated[Runtime, short_form("arn", Runtime)]
 
@@ -57,8 +57,10 @@ class AgentCoreTarget(Target):
         region = runtime.region or (arn.split(":")[3] if arn.count(":") >= 5 else None)
         client = open_aws("bedrock-agentcore", region, runtime.endpoint_url, session)
         pacer = Pacer(arn, session, "target", runtime.requests_per_minute)
+        invoked: set[str] = set()
 
         def invoke(payload: bytes, address: dict[str, str]) -> Received:
+            invoked.add(address["runtimeSessionId"])
             started = time.monotonic()
             with aws_failures(arn, session.timeout, AWS_IS_BUSY):
                 reply = client.invoke_agent_runtime(payload=payload, contentType="application/json", **address)
@@ -66,6 +68,10 @@ class AgentCoreTarget(Target):
                 return receive(body, started, session.timeout)
 
         def stop(address: dict[str, str]) -> None:
+            """Stops a session once, and only if it was begun."""
+            if address["runtimeSessionId"] not in invoked:
+                return
+            invoked.remove(address["runtimeSessionId"])
             try:
                 with aws_failures(arn, session.timeout):
                     client.stop_runtime_session(**address)
@@ -75,15 +81,12 @@ class AgentCoreTarget(Target):
                 )
 
         def call(inputs: dict[str, Any], context: Context) -> Timed:
-            address = {"agentRuntimeArn": arn, "qualifier": runtime.qualifier, "runtimeSessionId": str(uuid4())}
+            address = {"agentRuntimeArn": arn, "qualifier": runtime.qualifier, "runtimeSessionId": context.session}
             payload = runtime.request(inputs, context)
-            try:
-                reply, seconds = pacer.call(lambda: invoke(payload, address))
-            except CallFailed:
-                stop(address)
-                raise
-            stop(address)
-            return runtime.read(reply, seconds)
+            with ExitStack() as after_this_call:
+                closing = context.conversation.closing if context.conversation else after_this_call
+                closing.callback(stop, address)
+                return runtime.read(*pacer.call(lambda: invoke(payload, address)))
 
         return call
 

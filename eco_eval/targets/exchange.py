@@ -1,5 +1,6 @@
 """What remote targets share: the JSON that is sent, and where the output is in the reply."""
 
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +12,7 @@ from eco_eval.files.json_value import parse_json
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case
 from eco_eval.providers.failures import check_stop_reason, excerpt
-from eco_eval.secrets import SECRET_NAME, read_variable
+from eco_eval.secrets import SECRET_NAME, read_variable, without_secrets
 from eco_eval.spec.options import Options
 from eco_eval.targets.base import Context, Timed
 from eco_eval.targets.conversation import question_of
@@ -88,7 +89,7 @@ class Exchange(Options):
 def scope(inputs: dict[str, Any], context: Context) -> dict[str, Any]:
     """What a template may name. An input hides anything else of its name."""
     told, history = context.as_json(), inputs.get("history") or []
-    known = {"inputs": inputs, "context": told, "case": context.case, **told}
+    known = {"inputs": inputs, "context": told, "case": context.case, "session": context.session, **told}
     if (question := question_of(inputs)) is not None and isinstance(history, list):
         known["messages"] = [*history, {"role": "user", "content": question}]
     return known | inputs | {"history": history}
@@ -96,7 +97,10 @@ def scope(inputs: dict[str, Any], context: Context) -> dict[str, Any]:
 
 def settings_in(template: Any) -> dict[str, str]:
     """The values of its variables, which say what system is called. Secrets do not, and may be rotated."""
-    return {name: read_variable(name) for name in variables(template) if not SECRET_NAME.search(name)}
+    # A command that makes no call, such as `gate`, may be run without the secrets.
+    names = [name for name in variables(template) if os.environ.get(name) or not SECRET_NAME.search(name)]
+    values = {name: without_secrets(name, read_variable(name)) for name in names}
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def _parse(content: bytes, content_type: str) -> Any:

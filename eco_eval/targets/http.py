@@ -97,7 +97,14 @@ class HttpTarget(Target):
 
         def call(inputs: dict[str, Any], context: Context) -> Timed:
             request = endpoint.request(inputs, context)
-            return endpoint.read(*pacer.call(lambda: client.send(request)))
+            # Cookies last for one conversation, so that no case sees another's state.
+            cookies = context.conversation.kept.setdefault("cookies", {}) if context.conversation else {}
+            if cookies:
+                written = [request.headers["cookie"]] if "cookie" in request.headers else []
+                request.headers["cookie"] = "; ".join([*written, *cookies.values()])
+            received, seconds = pacer.call(lambda: client.send(request))
+            cookies.update({cookie.partition("=")[0]: cookie.partition(";")[0] for cookie in received.cookies})
+            return endpoint.read(received, seconds)
 
         return call
 

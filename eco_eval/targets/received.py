@@ -20,6 +20,8 @@ class Received(msgspec.Struct):
     content_type: str
     pieces: list[tuple[float, bytes]]
     """Each with the seconds from the request to its arrival."""
+    cookies: list[str] = []
+    """Its Set-Cookie headers."""
 
     @property
     def content(self) -> bytes:
@@ -35,7 +37,8 @@ def receive(reply: "BaseHTTPResponse", started: float, timeout: float) -> Receiv
     """A reply that breaks off is the target's own failure. It is not `Transient`, since another try would hide it."""
     from urllib3.exceptions import HTTPError, ReadTimeoutError
 
-    received, size = Received(reply.headers.get("content-type", "").lower(), []), 0
+    received = Received(reply.headers.get("content-type", "").lower(), [], reply.headers.getlist("set-cookie"))
+    size = 0
     try:
         while piece := reply.read1(2**16, decode_content=True):
             # The socket's timeout is for each read, so a reply that trickles would never meet it.

@@ -4,6 +4,9 @@ from urllib.parse import unquote
 import pytest
 
 from eco_eval.errors import CannotMeasure
+from eco_eval.providers.session import Session
+from eco_eval.targets.agentcore import AgentCoreTarget
+from eco_eval.targets.base import Context, OpenConversation
 from eco_eval_tests.fakes.server import Response
 
 ARN = "arn:aws:bedrock-agentcore:eu-west-1:123456789012:runtime/agent-a1b2c3d4e5"
@@ -60,3 +63,13 @@ def test_a_stream_is_joined_and_must_end_within_the_timeout(call, agent):
     agent(stream(2), stream(1000))
     quick, slow = call({"agentcore": ARN}, replicates=2, concurrency=1, timeout=0.5)
     assert quick.output == {"answer": "aa"} and "timed out after 0.5 s" in slow.error
+
+
+def test_a_conversation_has_one_session_which_is_stopped_after_its_last_turn(agent, tmp_path):
+    server, context = agent({}, {}), Context(b"{}", "a", 0, "")
+    context.conversation = OpenConversation()
+    with Session(tmp_path) as session, context.conversation.closing:
+        send = AgentCoreTarget(agentcore=ARN).connect(session)
+        send({}, context), send({}, context)
+    assert ["stopruntimesession" in request.path for request in server.requests] == [False, False, True]
+    assert {request.headers[SESSION] for request in server.requests} == {context.session}

@@ -12,6 +12,9 @@ import pytest
 from eco_eval import api
 from eco_eval.errors import BadInput, CannotMeasure
 from eco_eval.providers import pacer
+from eco_eval.providers.session import Session
+from eco_eval.targets.base import Context, OpenConversation
+from eco_eval.targets.http import HttpTarget
 from eco_eval_tests.fakes.server import Response
 
 NASTY = 'a "b" \\ {question} ${HOME} &x=1#/../é\n退货'
@@ -201,3 +204,15 @@ def test_the_manuals_example_runs(serve, tmp_path, monkeypatch):
     assert api.run(tmp_path).scorecard.metrics["contains"].median == 1
     assert server.requests[0].json == {"query": "Returns?", "top_k": 4}
     assert server.requests[0].headers["Authorization"] == "Bearer token-for-support"
+
+
+def test_a_conversation_keeps_its_session_and_cookies_and_shares_them_with_no_other(serve, tmp_path):
+    server = serve(lambda request: Response({}, headers={"Set-Cookie": f"chat={request.json['id']}; Path=/"}))
+    target = HttpTarget(http={"url": server.url, "body": {"id": "{session}"}})
+    with Session(tmp_path) as session:
+        send, contexts = target.connect(session), [Context(b"{}", "a", replicate, "") for replicate in (0, 1)]
+        for context in contexts:
+            context.conversation = OpenConversation()
+            send({}, context), send({}, context)
+    first, second = (f"chat={context.session}" for context in contexts)
+    assert [request.headers["Cookie"] for request in server.requests] == [None, first, None, second]

@@ -108,7 +108,7 @@ def test_a_providers_stream_gives_its_answer_tool_calls_and_usage(events):
 @pytest.mark.parametrize("events", PROTOCOLS)
 def test_a_providers_stream_that_is_cut_short_is_an_error(events):
     last_text = max(n for n, event in enumerate(events) if "30 " in json.dumps(event))
-    with pytest.raises(CallFailed, match="ended before it said that it was complete.*30"):
+    with pytest.raises(CallFailed, match=r"ended before it said that it was complete.*30"):
         read(sse(*events[: last_text + 1]))
 
 
@@ -169,7 +169,7 @@ def test_paths_apply_to_each_event():
     assert read(sse(*events), response="out") == {"word": ANSWER}
     for path in ("choices.0.delta.content", "choices.0.message.content"):
         assert read(sse(*OPENAI), response={"answer": path})["answer"] == ANSWER
-    with pytest.raises(CallFailed, match="Nothing is at.*typo"):
+    with pytest.raises(CallFailed, match=r"Nothing is at.*typo"):
         read(sse(*events), response=response | {"answer": "typo"})
 
 

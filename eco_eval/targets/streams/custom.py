@@ -75,7 +75,7 @@ def join(texts: Sequence[str]) -> str:
 
 
 def combine(values: Sequence[Any]) -> Any:
-    """One value from all that a field held in a stream. Texts and lists may come in pieces; otherwise the last counts."""
+    """One value from all that a field held. Texts and lists may come in pieces; of anything else the last counts."""
     given = [value for value in values if value not in (None, "", [])] or values
     if all(isinstance(value, dict) for value in given):
         names = dict.fromkeys(name for value in given for name in value)

@@ -55,19 +55,19 @@ def _openai_responses(event: Fields, answer: Assembly) -> bool:
 
 def _anthropic(event: Fields, answer: Assembly) -> bool:
     match event:
-        case {"type": "message_start", "message": {**message}}:
+        case {"type": "message_start", "message": dict(message)}:
             answer.begin()
             answer.model = message.get("model")
             answer.count(_total(message.get("usage"), ANTHROPIC_INPUT), None)
-        case {"type": "content_block_start", "content_block": {**block}}:
+        case {"type": "content_block_start", "content_block": dict(block)}:
             answer.begin()
             answer.write(block.get("text"))
             answer.call(event.get("index", 0), block.get("id"), block.get("name"), block.get("input"))
-        case {"type": "content_block_delta", "delta": {**delta}}:
+        case {"type": "content_block_delta", "delta": dict(delta)}:
             answer.begin()
             answer.write(delta.get("text"))
             answer.call(event.get("index", 0), None, None, delta.get("partial_json"))
-        case {"type": "message_delta", "delta": {**delta}}:
+        case {"type": "message_delta", "delta": dict(delta)}:
             answer.count(_total(event.get("usage"), ANTHROPIC_INPUT), _total(event.get("usage"), ["output_tokens"]))
             if delta.get("stop_reason"):
                 answer.end(delta["stop_reason"])
@@ -81,14 +81,14 @@ def _anthropic(event: Fields, answer: Assembly) -> bool:
 def _bedrock(event: Fields, answer: Assembly) -> bool:
     """ConverseStream's events. Strands wraps each in `event`, and repeats every finished message."""
     match event["event"] if isinstance(event.get("event"), dict) else event:
-        case {"contentBlockStart": {"start": {"toolUse": {**use}}} as block}:
+        case {"contentBlockStart": {"start": {"toolUse": dict(use)}} as block}:
             answer.begin()
             answer.call(block.get("contentBlockIndex", 0), use.get("toolUseId"), use["name"], None)
-        case {"contentBlockDelta": {"delta": {**delta}} as block}:
+        case {"contentBlockDelta": {"delta": dict(delta)} as block}:
             answer.begin()
             answer.write(delta.get("text"))
             answer.call(block.get("contentBlockIndex", 0), None, None, delta.get("toolUse", {}).get("input"))
-        case {"messageStop": {**stop}}:
+        case {"messageStop": dict(stop)}:
             answer.end(stop.get("stopReason"))
         case {"metadata": {"usage": {"inputTokens": _} as usage}}:
             answer.count(_total(usage, BEDROCK_INPUT), usage.get("outputTokens"))
