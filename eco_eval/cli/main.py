@@ -24,7 +24,7 @@ from eco_eval.cli import (
     routing,
     up,
 )
-from eco_eval.cli.output import as_json, stdout_reserved, write
+from eco_eval.cli.output import as_json, outlive_readers, stdout_reserved, write
 from eco_eval.cli.progress import show_progress
 from eco_eval.errors import CannotMeasure, EcoEvalError
 from eco_eval.progress import listening
@@ -77,6 +77,7 @@ def _options(
 def main() -> None:
     # Importing Dagster and reading a large golden set make many objects and almost no garbage.
     gc.set_threshold(1_000_000)
+    outlive_readers()
     if set(HELP) & set(sys.argv) or len(sys.argv) == 1:
         app()
     with stdout_reserved(), listening(show_progress), _new_home_announced():

@@ -1,5 +1,6 @@
 """How every command prints and exits."""
 
+import io
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -12,6 +13,7 @@ import typer
 from eco_eval.errors import BadInput
 
 if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
     from rich.console import RenderableType
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The ecosystem's folder.", show_default=False)]
@@ -21,11 +23,31 @@ _results: list[TextIO] = []
 """The real standard output, while it is reserved."""
 
 
+class _Pipe(io.FileIO):
+    """Drops what is written after the reader has gone."""
+
+    def write(self, data: "ReadableBuffer") -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return memoryview(data).nbytes
+
+
+def outlive_readers() -> None:
+    """Piped into `head`, a command still finishes its work, and exits with the code of its real result."""
+    sys.stdout, sys.stderr = (_text_stream(number, "backslashreplace", closefd=False) for number in (1, 2))
+
+
+def _text_stream(descriptor: int, errors: str, closefd: bool = True) -> TextIO:
+    pipe = io.BufferedWriter(_Pipe(descriptor, "w", closefd))
+    return io.TextIOWrapper(pipe, "utf-8", errors, line_buffering=True)
+
+
 @contextmanager
 def stdout_reserved() -> Iterator[None]:
     """Send whatever else is printed, by a target, a library or a child process, to standard error until exit."""
     sys.stdout.flush()
-    with open(os.dup(1), "w", encoding="utf-8", errors="replace") as real:
+    with _text_stream(os.dup(1), "replace") as real:
         os.dup2(2, 1)
         _results.append(real)
         yield
