@@ -14,7 +14,10 @@ from eco_eval_tests.fakes.server import serve  # noqa: F401
 from eco_eval_tests.toy import Toy
 
 DATA = Path(os.environ.get("ECO_EVAL_DATA") or Path(__file__).parents[2] / "shared" / "data")
-SETTINGS = ("ECO_EVAL_", "DAGSTER_HOME", "MLFLOW_TRACKING_", "JUDGE_", "OPENAI_", "AWS_PROFILE", "AWS_SESSION")
+SETTINGS = (
+    *("ECO_EVAL_", "DAGSTER_HOME", "MLFLOW_TRACKING_", "MLFLOW_REGISTRY_"),
+    *("JUDGE_", "OPENAI_", "AWS_PROFILE", "AWS_SESSION"),
+)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,4 +1,4 @@
-"""Opens MLflow: the server in MLFLOW_TRACKING_URI, or a SQLite file in the home folder."""
+"""Opens MLflow: where MLFLOW_TRACKING_URI and MLFLOW_REGISTRY_URI say, or a SQLite file in the home folder."""
 
 import logging
 import os
@@ -25,17 +25,22 @@ DEFAULTS = {
 
 
 def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{_local_database()}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or _local_uri()
+
+
+def registry_uri() -> str:
+    """As in MLflow itself, models are registered with the tracking server unless another place is named."""
+    return os.environ.get("MLFLOW_REGISTRY_URI") or tracking_uri()
 
 
 def has_registry() -> bool:
     """False when nothing can have been registered, which spares importing MLflow."""
-    return bool(os.environ.get("MLFLOW_TRACKING_URI")) or _local_database().exists()
+    return registry_uri() != _local_uri() or _local_database().exists()
 
 
 def glance_at_aliases(name: str) -> dict[str, int] | None:
     """Straight from a SQLite registry, since opening MLflow takes seconds. None when MLflow itself must be asked."""
-    if not (uri := tracking_uri()).startswith("sqlite:///"):
+    if not (uri := registry_uri()).startswith("sqlite:///"):
         return None
     read_only = Path(uri.removeprefix("sqlite:///")).absolute().as_uri() + "?mode=ro"
     with suppress(sqlite3.Error), closing(sqlite3.connect(read_only, uri=True)) as database:
@@ -47,21 +52,23 @@ def glance_at_aliases(name: str) -> dict[str, int] | None:
 def open_mlflow() -> Iterator[Any]:
     """An `MlflowClient`. Inside the block MLflow's global functions use the same registry, and any failure of
     MLflow is a `RegistryError`. MLflow's state is global, so one thread at a time may be inside."""
-    uri, users_own = tracking_uri(), {name: value for name, value in os.environ.items() if name.startswith("MLFLOW_")}
+    uri, registry = tracking_uri(), registry_uri()
+    users_own = {name: value for name, value in os.environ.items() if name.startswith("MLFLOW_")}
     os.environ.update(DEFAULTS | users_own)
     import mlflow
 
     previous = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
     try:
         logging.getLogger("alembic").setLevel(logging.ERROR)
-        if not has_registry():
+        if _local_uri() in (uri, registry) and not _local_database().exists():
             _create_local_database()
         mlflow.set_tracking_uri(uri)
-        yield mlflow.MlflowClient(uri, uri)
+        yield mlflow.MlflowClient(uri, registry)
     except EcoEvalError:
         raise
     except Exception as error:
-        without_passwords = re.sub(r"//[^/@\s]*@", "//", f"MLflow at {uri} failed: {error}")
+        where = uri if registry == uri else f"{uri}, with its registry at {registry},"
+        without_passwords = re.sub(r"//[^/@\s]*@", "//", f"MLflow at {where} failed: {error}")
         raise RegistryError(redact(without_passwords)[:600]) from None
     finally:
         # MLflow copies its settings into the environment, where they would outlive a change of home.
@@ -81,6 +88,10 @@ def ensure_experiment(client: Any, name: str) -> str:
 
 def _local_database() -> Path:
     return home() / "mlflow.db"
+
+
+def _local_uri() -> str:
+    return f"sqlite:///{_local_database()}"
 
 
 def _create_local_database() -> None:

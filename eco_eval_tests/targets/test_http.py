@@ -216,3 +216,13 @@ def test_a_conversation_keeps_its_session_and_cookies_and_shares_them_with_no_ot
             send({}, context), send({}, context)
     first, second = (f"chat={context.session}" for context in contexts)
     assert [request.headers["Cookie"] for request in server.requests] == [None, first, None, second]
+
+
+def test_the_smoke_gate_needs_the_targets_token_and_not_the_judges_key(system, serve, monkeypatch):
+    target = {"url": serve(lambda _: {"answer": "yes"}).url, "headers": {"Authorization": "Bearer ${SHOP_TOKEN}"}}
+    metrics = [{"scorer": "rubric", "criteria": "Is polite."}]
+    folder = system({"http": target}, smoke_set="cases.jsonl", judge={"model": "gpt-4.1-mini"}, metrics=metrics)
+    with pytest.raises(BadInput, match="SHOP_TOKEN is not set"):
+        api.smoke(folder)
+    monkeypatch.setenv("SHOP_TOKEN", "token-for-the-shop")
+    assert api.smoke(folder).passed
