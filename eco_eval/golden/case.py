@@ -1,6 +1,7 @@
 """One test case, and a versioned set of them."""
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
@@ -91,10 +92,26 @@ class GoldenSet:
         return f"{self.source}:{self.lines[index]}: case {self.cases[index].name!r}: {problem}"
 
 
-def keep_version(store: Store, ecosystem: str, golden: GoldenSet) -> None:
+class KeptVersion(msgspec.Struct):
+    """When a version of the golden set was first seen, and how it came about."""
+
+    version: str
+    at: datetime | None = None
+    cases: int | None = None
+    note: str = ""
+
+
+def keep_version(store: Store, ecosystem: str, golden: GoldenSet, note: str = "") -> None:
     """Keep a copy of this version, once."""
     if not store.exists(key := f"{ecosystem}/golden/{golden.version}.json"):
+        kept = KeptVersion(golden.version, datetime.now(UTC), len(golden.cases), note)
+        store.save(f"{ecosystem}/golden_dates/{golden.version}.json", kept)
         store.save(key, golden.cases)
+
+
+def describe_version(store: Store, ecosystem: str, version: str) -> KeptVersion:
+    """A version that release 0.1 kept has no date."""
+    return store.find(f"{ecosystem}/golden_dates/{version}.json", KeptVersion) or KeptVersion(version)
 
 
 def load_version(store: Store, ecosystem: str, version: str) -> GoldenSet:

@@ -2,7 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from eco_eval.errors import BadInput
@@ -17,7 +18,7 @@ _PARTS = (*SECTIONS, "conversation")
 PLAIN_COLUMNS = {
     **dict.fromkeys(["name", "id", "case"], "name"),
     **{field: f"inputs.{field}" for field in ("question", "query", "history")},
-    **{field: f"expected.{field}" for field in ("answer", "keyword", "should_abstain", "trajectory", "lane")},
+    **{field: f"expected.{field}" for field in ("answer", "keyword", "source", "should_abstain", "trajectory", "lane")},
     **{field: f"labels.{field}" for field in ("language", "archetype")},
     **dict.fromkeys(["note", "notes", "comment", "comments", "remarks"], "labels.notes"),
     "expected_answer": "expected.answer",
@@ -42,11 +43,18 @@ TableRows = list[tuple[int, dict[str, str]]]
 
 
 class Columns:
-    """The columns that a golden set may have, given its ecosystem's declared `inputs`."""
+    """The columns that a golden set may have, given its ecosystem's declared `inputs`.
 
-    def __init__(self, types: Mapping[str, str] | None = None) -> None:
+    `fields` are the dotted paths of known fields. A column may be named by the last step of one, if no other shares it.
+    """
+
+    def __init__(self, types: Mapping[str, str] | None = None, fields: Iterable[str] = ()) -> None:
         self.kinds = CONVENTIONAL_KINDS | {f"inputs.{field}": kind for field, kind in (types or {}).items()}
-        self._plain = PLAIN_COLUMNS | {field: f"inputs.{field}" for field in types or {} if field != "name"}
+        last_steps = {path: path.rpartition(".")[2] for path in fields}
+        uses = Counter(last_steps.values())
+        known = {step: path for path, step in last_steps.items() if uses[step] == 1}
+        declared = {field: f"inputs.{field}" for field in types or {}}
+        self._plain = PLAIN_COLUMNS | known | declared | {"name": "name"}
         self.known = [*self._plain, *self.kinds, *(f"{section}.*" for section in SECTIONS)]
 
     def path(self, column: str) -> str | None:

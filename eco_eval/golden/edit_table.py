@@ -6,7 +6,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator, Mapping
-from itertools import zip_longest
+from itertools import count, islice, zip_longest
 from typing import Any
 
 from eco_eval.errors import BadInput
@@ -89,22 +89,40 @@ def _write_delimited(content: bytes, rows: Rows, table: Table) -> bytes:
 
 def _edit_workbook(content: bytes, rows: Rows, table: Table, old: list[tuple[int, dict[str, str]]]) -> bytes:
     from openpyxl import load_workbook
+    from openpyxl.cell import MergedCell
 
     if any(part.startswith(_LOST_PARTS) for part in zipfile.ZipFile(io.BytesIO(content)).namelist()):
         raise BadInput(f"{rows.name} has charts, pictures or comments that saving would lose. Edit it by hand.")
     book = load_workbook(io.BytesIO(content), rich_text=True)
     sheet, names = book[rows.sheet], rows.header.names
     places = [(rows.header.line, dict(zip(names, rows.header.typed, strict=True))), *old]
-    places += [(old[-1][0] + offset, {}) for offset in range(1, len(table) - len(places) + 1)]
+    free = (line for line in count(old[-1][0] + 1) if not sheet.row_dimensions[line].hidden)
+    places += [(line, {}) for line in islice(free, len(table) - len(places))]
     for (line, typed), cells in zip(places, table, strict=True):
         for column, (text, name) in enumerate(zip_longest(cells, names) if cells else (), 1):
             if text != typed.get(name, ""):
                 cell = sheet.cell(line, column)
                 cell.value = text or None
                 cell.data_type = "s" if text else "n"
+    # openpyxl moves only cells when it deletes a row, so whatever points at a row would end up on another case.
+    rows_must_stay = _refers_to_rows(book, sheet)
     for (line, _), cells in reversed(list(zip(places, table, strict=True))):
-        if cells is None:
+        if cells is None and rows_must_stay:
+            for cell in sheet[line]:
+                if not isinstance(cell, MergedCell):
+                    cell.value = cell.hyperlink = cell.comment = None
+        elif cells is None:
             sheet.delete_rows(line)
     out = io.BytesIO()
     book.save(out)
     return out.getvalue()
+
+
+def _refers_to_rows(book: Any, sheet: Any) -> bool:
+    ranges = (sheet.merged_cells.ranges, sheet.tables, sheet.conditional_formatting, sheet.data_validations.count)
+    return bool(
+        any(ranges)
+        or book.defined_names
+        or any(row.hidden for row in sheet.row_dimensions.values())
+        or any(cell.hyperlink or cell.data_type == "f" for each in book.worksheets for row in each for cell in row)
+    )

@@ -28,9 +28,11 @@ def read_golden_set(location: str, types: Mapping[str, str] | None = None) -> Go
     return _golden_set(read_rows(location, columns.known), columns)
 
 
-def parse_golden_set(content: bytes, name: str, types: Mapping[str, str] | None = None) -> GoldenSet:
-    """The cases in a file's content; `name` tells the format."""
-    columns = Columns(types)
+def parse_golden_set(
+    content: bytes, name: str, types: Mapping[str, str] | None = None, fields: Iterable[str] = ()
+) -> GoldenSet:
+    """The cases in a file's content; `name` tells the format. See `Columns` for `fields`."""
+    columns = Columns(types, fields)
     return _golden_set(parse_rows(content, name, columns.known), columns)
 
 

@@ -35,7 +35,7 @@ def edit_golden_set(
     def rewrite(content: bytes) -> bytes:
         old = parse_golden_set(content, location, types)
         if base_version not in (None, old.version):
-            raise StaleEdit(f"{location} is now version {old.version}, not {base_version}. Reload it, and edit again.")
+            raise StaleEdit(f"Nothing was saved: the golden set changed since you read it, to version {old.version}.")
         new = _checked(change(copy.deepcopy(old.cases)))
         if new.version != old.version:
             content = _render(content, old, new.cases, Columns(types))
@@ -65,14 +65,22 @@ def _render(content: bytes, old: GoldenSet, cases: list[Case], columns: Columns)
     if zipped := old.source.lower().endswith(".gz"):
         content = gzip.decompress(content)
     name = old.source[:-3] if zipped else old.source
-    by_name = {case.name: case for case in cases}
-    # One entry for each old case (None if it is removed), then the new ones.
-    planned = [*(by_name.pop(case.name, None) for case in old.cases), *by_name.values()]
+    planned = _planned(old.cases, cases)
     if edit := {"jsonl": edit_json_lines, "json": edit_json, "yaml": edit_yaml}.get(format_of(name) or ""):
         content = edit(content, old, planned)
     else:
         content = edit_table(content, name, old, planned, columns)
     return gzip.compress(content, mtime=0) if zipped else content
+
+
+def _planned(old: list[Case], new: list[Case]) -> list[Case | None]:
+    """One entry for each old case (None if it is removed), then the new ones. A renamed case keeps its place."""
+    unplaced = {case.name: case for case in new}
+    planned = [unplaced.pop(case.name, None) for case in old]
+    for index, (before, after) in enumerate(zip(old, new, strict=False)):
+        if planned[index] is None and after.name in unplaced and before.asked == after.asked:
+            planned[index] = unplaced.pop(after.name)
+    return [*planned, *unplaced.values()]
 
 
 def _read_back(content: bytes, location: str, wanted: GoldenSet, types: Mapping[str, str] | None) -> GoldenSet:

@@ -25,8 +25,13 @@ from eco_eval.targets.base import Target
 from eco_eval.user_code import reload_on_change
 
 
-def compile_plan(ecosystem: Ecosystem, *, verify: bool = True, read: ReadCases = read_golden_set) -> Plan:
-    """Without `verify` no case is checked and no user code is loaded: enough to name the candidate, not to score."""
+def compile_plan(
+    ecosystem: Ecosystem, *, verify: bool = True, load_code: bool = True, read: ReadCases = read_golden_set
+) -> Plan:
+    """Without `verify` no case is checked and no user code is loaded: enough to name the candidate, not to score.
+
+    Without `load_code` everything is checked but the user's own scorers.
+    """
     settings = ecosystem.config.evaluation
     if settings is None:
         raise BadInput(
@@ -41,7 +46,8 @@ def compile_plan(ecosystem: Ecosystem, *, verify: bool = True, read: ReadCases =
     if len(scorers) >= len(settings.metrics):
         compiler.check_metric_names(scorers)
     if verify and golden:
-        usable = compiler.prepare(scorers, golden)
+        loadable = [scorer for scorer in scorers if load_code or compiler.kinds[scorer.id] != "python"]
+        usable = compiler.prepare(loadable, golden)
         compiler.faults += golden_faults(ecosystem, golden, target, usable)
         compiler.faults += smoke_faults(ecosystem, smoke, target) if smoke else ()
         compiler.check_labels(scorers)

@@ -36,6 +36,7 @@ def templates(*packages: str) -> jinja2.Environment:
         "shown": _shown,
         "as_json": _as_json,
         "as_line": as_text,
+        "summary": _summary,
         "quoted": _quoted,
         "clipped": clipped,
         "fmt": format,
@@ -64,6 +65,16 @@ def html_report(dossier: Dossier) -> str:
 
 def _shown(value: Any) -> str:
     return value if isinstance(value, str) else _as_json(value, wrap=True)
+
+
+def _summary(value: Any) -> str:
+    """Fields on one line, without JSON's punctuation."""
+    if isinstance(value, dict) and len(value) == 1:
+        ((name, only),) = value.items()
+        return _summary(only) if isinstance(only, str | dict) else f"{name}: {_summary(only)}"
+    if isinstance(value, dict):
+        return " · ".join(f"{name}: {_summary(item)}" for name, item in value.items())
+    return ", ".join(map(_summary, value)) if isinstance(value, list) else as_text(value)
 
 
 def _as_json(value: Any, wrap: bool = False) -> str:

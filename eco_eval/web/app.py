@@ -28,7 +28,7 @@ def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
-    app.state.workspace, app.state.token = workspace, token
+    app.state.workspace, app.state.token, app.state.sessions = workspace, token, set()
     for api in (ecosystems, runs, golden, releases):
         app.include_router(api.router)
     for pages in (site, evaluation, golden_set, production):

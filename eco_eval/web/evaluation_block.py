@@ -1,26 +1,24 @@
 """Saves the `evaluation` block of ecosystem.yaml for someone who may tune the measuring, and reach nothing new."""
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
 import msgspec
 
 from eco_eval.errors import BadInput
+from eco_eval.experiments.tuning.goal import compile_goal
 from eco_eval.files.location import update_location
 from eco_eval.files.text import decode
 from eco_eval.files.yaml_edit import with_value
 from eco_eval.files.yaml_file import Location
 from eco_eval.golden.write import StaleEdit
 from eco_eval.judges import LOCAL_MODELS
-from eco_eval.plan.case_faults import golden_faults
-from eco_eval.plan.plan import Plan
+from eco_eval.plan.compile import compile_plan
 from eco_eval.scorers import SCORERS
 from eco_eval.secrets import VARIABLE
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import MAX_CONFIG_BYTES, Ecosystem, load_ecosystem
 from eco_eval.store.digest import digest
-from eco_eval.web.workspace import Workspace
 
 # Lists of what is harmless, so that a key or scorer added later stays locked until someone has thought about it.
 FREE_KEYS = frozenset(
@@ -49,16 +47,14 @@ def read_block(ecosystem: Ecosystem) -> EvaluationBlock:
     return EvaluationBlock(block, digest(block))
 
 
-def save_block(
-    workspace: Workspace, ecosystem: Ecosystem, block: dict[str, Any], base_version: str | None
-) -> EvaluationBlock:
+def save_block(ecosystem: Ecosystem, block: dict[str, Any], base_version: str | None) -> EvaluationBlock:
     """The rest of the file, and the keys that do not change, stay as they were typed."""
 
     def rewrite(content: bytes) -> bytes:
         text = decode(content, ecosystem.source.name)
         old = load_ecosystem(ecosystem.folder, text)
-        if base_version not in (None, version := read_block(old).version):
-            raise StaleEdit(f"The evaluation block is now version {version}. Reload it, and edit again.")
+        if base_version not in (None, read_block(old).version):
+            raise StaleEdit("Nothing was saved, because someone else has changed the settings since you read them.")
         text = with_value(text, ["evaluation"], block, old.source.name)
         if len(text.encode()) > MAX_CONFIG_BYTES // 2:
             raise BadInput(f"evaluation: the file would be over {MAX_CONFIG_BYTES // 2:,} bytes. Shorten it.")
@@ -66,8 +62,9 @@ def save_block(
         # Before compiling, which opens the files that the block names.
         if locked := list(_locked(old.config.evaluation, new.config.evaluation)):
             raise BadInput(new.source.fault(["evaluation", *where], LOCKED) for where in locked)
-        if faults := list(_unusable_metrics(workspace.plan(new), old)):
-            raise BadInput(faults)
+        plan = compile_plan(new, load_code=False)
+        if new.config.optimize:
+            compile_goal(plan, {})
         return text.encode()
 
     update_location(ecosystem.source.name, MAX_CONFIG_BYTES, rewrite)
@@ -92,19 +89,6 @@ def _locked(old: EvaluationConfig | None, new: EvaluationConfig | None) -> Itera
             yield ["metrics", index, option]
     if new.run_mode != old.run_mode and VARIABLE.search(new.run_mode):
         yield ["run_mode"]
-
-
-def _unusable_metrics(plan: Plan, old: Ecosystem) -> Iterator[str]:
-    """What a run would find wrong with the changed metrics. None of them is users' code."""
-    before = old.config.evaluation.metrics if old.config.evaluation else []
-    for index, (entry, scorer) in enumerate(zip(plan.settings.metrics, plan.scorers, strict=False)):
-        if entry not in before:
-            try:
-                scorer.prepare(plan.ecosystem.folder, plan.golden.cases)
-                faults = list(islice(golden_faults(plan.ecosystem, plan.golden, None, [scorer]), 3))
-            except BadInput as error:
-                faults = error.faults
-            yield from (plan.ecosystem.source.fault(["evaluation", "metrics", index], fault) for fault in faults)
 
 
 def _reaching_key(metric: dict[str, Any]) -> str | None:

@@ -1,4 +1,4 @@
-"""Changes to a golden set, held to the same checks as a run would make."""
+"""Changes a golden set, after the checks that a run would make on the changed cases."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -8,10 +8,12 @@ from msgspec.structs import replace
 
 from eco_eval.errors import BadInput
 from eco_eval.golden.case import Case, GoldenSet, keep_version
-from eco_eval.golden.write import edit_golden_set
+from eco_eval.golden.cells import same
+from eco_eval.golden.write import StaleEdit, edit_golden_set
 from eco_eval.plan.case_faults import golden_faults
 from eco_eval.plan.plan import Plan
 from eco_eval.store import Store
+from eco_eval.store.digest import digest
 
 
 class GoldenVersion(msgspec.Struct):
@@ -21,28 +23,72 @@ class GoldenVersion(msgspec.Struct):
     cases: int
 
 
+class Changes(msgspec.Struct):
+    """The names of the cases in which one version differs from another."""
+
+    added: list[str]
+    edited: list[str]
+    removed: list[str]
+
+    @classmethod
+    def between(cls, old: Sequence[Case], new: Sequence[Case]) -> "Changes":
+        before, names = {case.name: case for case in old}, {case.name for case in new}
+        return cls(
+            [case.name for case in new if case.name not in before],
+            [case.name for case in new if not same(before.get(case.name, case), case)],
+            [name for name in before if name not in names],
+        )
+
+    def __str__(self) -> str:
+        groups = msgspec.structs.asdict(self).items()
+        parts = [
+            f"{verb} {names[0] if len(names) == 1 else f'{len(names):,} cases'}" for verb, names in groups if names
+        ]
+        return ", ".join(parts) or "no case changed"
+
+
 def save_cases(
     store: Store, plan: Plan, base_version: str | None, change: Callable[[list[Case]], list[Case]]
 ) -> GoldenVersion:
     """Both the old and the new version are kept, so that no edit loses a case for good."""
+    before: list[Case] = []
 
     def checked(old: list[Case]) -> list[Case]:
+        before[:] = old
         keep_version(store, plan.name, GoldenSet(old))
-        new, before = change(old), {case.name: case for case in old}
-        changed = [case for case in new if not _same_test(before.get(case.name), case)]
+        new, tests = change(old), {case.name: case.test for case in old}
+        changed = [case for case in new if tests.get(case.name) != case.test]
         faults = golden_faults(plan.ecosystem, GoldenSet(changed, "", [0] * len(changed)), plan.target, plan.scorers)
         if refusals := [f"Not saved: {fault.partition(' ')[2]}" for fault in faults]:
             raise BadInput(refusals)
         return new
 
     golden = edit_golden_set(plan.golden.source, base_version, checked, plan.ecosystem.config.inputs)
-    keep_version(store, plan.name, golden)
+    keep_version(store, plan.name, golden, str(Changes.between(before, golden.cases)))
     return GoldenVersion(golden.version, len(golden.cases))
+
+
+def case_version(case: Case) -> str:
+    return digest(case)
+
+
+def require_unchanged(cases: list[Case], versions: Mapping[str, str]) -> None:
+    """Refuse an edit of a case that someone else has changed or removed since it was read."""
+    now = {case.name: case_version(case) for case in cases if case.name in versions}
+    if stale := [name for name, version in versions.items() if now.get(name) != version]:
+        raise StaleEdit(
+            f"Nothing was saved, because someone else has {'changed' if name in now else 'removed'} the case "
+            f"{name!r} since you read it."
+            for name in stale
+        )
 
 
 def edited(cases: list[Case], add: Sequence[Case], update: Mapping[str, Case], remove: Sequence[str]) -> list[Case]:
     _require(cases, [*update, *remove])
     gone = set(remove)
+    taken = {case.name for case in cases} - gone - set(update)
+    if repeated := [case.name for case in (*add, *update.values()) if case.name in taken]:
+        raise BadInput(f"Not saved: the name {name!r} is repeated. Give each case its own." for name in repeated)
     return [*(update.get(case.name, case) for case in cases if case.name not in gone), *add]
 
 
@@ -58,10 +104,6 @@ def labelled(cases: list[Case], names: Sequence[str], label: str, value: Any) ->
         return replace(case, labels=labels)
 
     return [relabelled(case) if case.name in chosen else case for case in cases]
-
-
-def _same_test(old: Case | None, new: Case) -> bool:
-    return old is not None and old.inputs is new.inputs and old.expected is new.expected
 
 
 def _require(cases: list[Case], names: Iterable[str]) -> None:

@@ -32,11 +32,6 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-def session_of(token: str) -> str:
-    """What a signed-in browser holds in place of the token."""
-    return hmac.new(token.encode(), b"session", "sha256").hexdigest()
-
-
 def matches(given: str, wanted: str) -> bool:
     return hmac.compare_digest(given.encode(), wanted.encode())
 
@@ -104,4 +99,4 @@ def _from_another_site(request: Request) -> bool:
 def _signed_in(request: Request, token: str) -> bool:
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
     by_header = scheme.lower() == "bearer" and matches(given.strip(), token)
-    return by_header or matches(request.cookies.get(COOKIE, ""), session_of(token))
+    return by_header or request.cookies.get(COOKIE) in request.app.state.sessions

@@ -5,17 +5,24 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from fastapi import Request
-from starlette.responses import HTMLResponse
+from starlette.responses import HTMLResponse, Response
 
 from eco_eval.defs.naming import job_name
 from eco_eval.reports.html import templates
+from eco_eval.store.digest import digest
 from eco_eval.web.dagster_client import LOCATION
 
+_TAG = "\0tag\0"
 
-def page(request: Request, template: str, code: int = 200, /, **context: Any) -> HTMLResponse:
+
+def page(request: Request, template: str, code: int = 200, /, *, live: bool = True, **context: Any) -> Response:
+    """A `live` page reloads itself when it would look different, so it must not hold the time or anything random."""
     workspace, id = request.app.state.workspace, request.path_params.get("id")
     shared = {
         "id": id,
+        "live": live,
+        "tag": _TAG,
+        "signed_in": bool(request.app.state.token),
         "here": page_of(id) if id else None,
         "api": f"/api{page_of(id)}" if id else None,
         "path": request.scope["path"],
@@ -26,7 +33,12 @@ def page(request: Request, template: str, code: int = 200, /, **context: Any) ->
         "job_url": lambda job: f"{workspace.dagster.url}/locations/{LOCATION}/jobs/{job_name(id or '', job)}",
         "mlflow_url": workspace.mlflow_url,
     }
-    return HTMLResponse(templates("eco_eval.web").get_template(template).render(shared | context), code)
+    html = templates("eco_eval.web").get_template(template).render(shared | context)
+    tag = digest(html.encode(errors="replace"))
+    # A proxy that compresses puts W/ before the tag.
+    if tag in request.headers.get("if-none-match", ""):
+        return Response(status_code=304)
+    return HTMLResponse(html.replace(_TAG, tag, 1), code, {"ETag": f'"{tag}"'})
 
 
 def page_of(id: str) -> str:

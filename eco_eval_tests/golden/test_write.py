@@ -9,6 +9,7 @@ import openpyxl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from eco_eval.errors import BadInput
 from eco_eval.files.location import read_location, write_location
@@ -112,6 +113,28 @@ def test_a_workbook_keeps_its_other_sheets_and_number_cells():
     edit_golden_set("c.xlsx", None, lambda old: [old[1], Case("b", {"n": 6})])
     book = openpyxl.load_workbook("c.xlsx")
     assert [list(sheet.values) for sheet in book] == [[("name", "inputs.n"), ("a", 5), ("b", "6")], [("Ask Ann",)]]
+
+
+def test_links_hidden_rows_and_formulas_stay_with_their_cases():
+    rows = [["name", "question"], ["gone", "One"], ["linked", "Two"], ["hidden", "Three"]]
+    book = openpyxl.load_workbook(io.BytesIO(workbook(rows, Notes=[["x"]])))
+    sheet = book.worksheets[0]
+    sheet["B2"].hyperlink, sheet["B3"].hyperlink = "https://example.com/gone", "https://example.com/two"
+    sheet.row_dimensions[4].hidden, book["Notes"]["A1"] = True, f"={sheet.title}!B3"
+    book.save("c.xlsx")
+    edit_golden_set("c.xlsx", None, lambda old: [replace(old[1], labels={"language": "en"}), old[2]])
+    sheet = openpyxl.load_workbook("c.xlsx").worksheets[0]
+    assert {cell.value: cell.hyperlink.target for cell in sheet["B"] if cell.hyperlink} == {
+        "Two": "https://example.com/two"
+    }
+    assert [cell.value for cell in sheet["A"] if sheet.row_dimensions[cell.row].hidden] == ["hidden"]
+    assert sheet["B3"].value == "Two"
+
+
+def test_a_renamed_case_keeps_its_place_and_comments():
+    before = "- name: a  # first\n  inputs: {q: 1}\n- name: b\n  inputs: {q: 2}\n"
+    edit_golden_set(saved("c.yaml", before.encode()), None, lambda old: [replace(old[0], name="z"), old[1]])
+    assert Path("c.yaml").read_text() == before.replace("name: a", "name: z")
 
 
 @pytest.mark.parametrize(

@@ -156,6 +156,48 @@ def test_golden_edits_apply_once_and_a_stale_one_conflicts(toy, client):
     assert (toy.folder / "cases.jsonl").read_bytes() == content
 
 
+def test_edits_of_other_cases_merge_and_of_the_same_case_conflict(toy, client):
+    seen = client.get(f"{TOY}/golden").json()["case_versions"]
+
+    def relabel(name, value, versions):
+        edit = {"case_versions": versions, "label": {"cases": [name], "name": "topic", "value": value}}
+        return client.patch(f"{TOY}/golden", json=edit).status_code
+
+    assert relabel("c000", "first", {"c000": seen["c000"]}) == 200
+    assert relabel("c001", "other", {"c001": seen["c001"]}) == 200
+    assert relabel("c000", "second", {"c000": seen["c000"]}) == 409
+    assert relabel("c000", "second", {}) == 422
+    assert [case.labels.get("topic") for case in toy.plan.golden.cases[:3]] == ["first", "other", None]
+
+
+def test_an_earlier_version_has_a_date_and_can_be_restored(toy, client):
+    first = toy.plan.golden.version
+    second = client.patch(f"{TOY}/golden", json={"base_version": first, "remove": ["c001"]}).json()["version"]
+    versions = client.get(f"{TOY}/golden/versions").json()
+    assert [(each["version"], each["cases"], each["note"]) for each in versions] == [
+        (second, 99, "removed c001"),
+        (first, 100, ""),
+    ]
+    assert all(each["at"] for each in versions)
+    assert client.get(f"{TOY}/golden", params={"version": first}).json()["total"] == 100
+    assert client.post(f"{TOY}/golden/restore", json={"version": first, "base_version": first}).status_code == 409
+    assert client.post(f"{TOY}/golden/restore", json={"version": first, "base_version": second}).is_success
+    assert toy.plan.golden.version == first
+
+
+def test_an_uploads_faults_name_its_own_rows(toy, client):
+    def upload(text):
+        return client.post(f"{TOY}/golden/upload", files={"file": ("more.csv", text.encode())}).json()
+
+    assert upload('N,Label,Notes\n1,yes,"a\nb\nc"\n\n2,,\n')["detail"].startswith(
+        "more.csv, row 4: has no expected.label"
+    )
+    assert "row 3: the name 'a' is repeated (first on row 2)" in upload('Name,N,Notes\na,1,"x\ny"\na,2,\n')["detail"]
+    assert "row 2: case 'c007': the golden set has this case already" in upload("Name,N,Label\nc007,1,yes\n")["detail"]
+    assert upload("N,Label,Source\n1,yes,faq\n")["cases"] == 101
+    assert toy.plan.golden.cases[-1].test == [{"n": 1}, {"label": "yes", "source": "faq"}, None]
+
+
 def test_cases_are_listed_in_the_files_present_order(toy, client):
     for rows in (cases(3), cases(3)[::-1]):
         toy.set_cases(rows)
@@ -247,6 +289,7 @@ def test_a_malformed_or_reaching_block_is_refused_by_field(toy, save):
         ("replicates", {"replicates": "many"}),
         ("gaet", {"gaet": "warn"}),
         ("thresholds.nope", {"thresholds": {"nope": 0.5}}),
+        ("cluster_by", {"cluster_by": "nobody_has_this"}),
         ("metrics.0.scorer", {"metrics": [{"scorer": "categorial"}]}),
         ("metrics.2", {"metrics": [*acc, {"scorer": "json_schema", "schema": {"type": "objekt"}}]}),
         ("golden_set", {"golden_set": "other.jsonl"}),

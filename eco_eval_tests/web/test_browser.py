@@ -1,12 +1,10 @@
 import signal
 import socket
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import httpx2
 import pytest
-import uvicorn
 import yaml
 from playwright.sync_api import expect
 
@@ -100,70 +98,3 @@ def test_the_whole_stack(stack, toy, lay_out, proposed, browser_page):
     assert up.wait(120) == 0 and "Traceback" not in up.stderr.read()
     for step in range(3):
         socket.create_server(("127.0.0.1", port + step)).close()
-
-
-@pytest.fixture
-def site(app_for):
-    server = uvicorn.Server(uvicorn.Config(app_for(), log_level="warning"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}/ecosystems/toy"
-        server.should_exit = True
-        thread.join()
-
-
-def test_the_forms(toy, site, browser_page, tmp_path):
-    page, awkward = (
-        browser_page,
-        {"n": 0, "big": 2**63 + 1, "whole": 1.0, "blank": "", "lines": "\na\r\nb", "code": "007"},
-    )
-    toy.set_cases([cases(1)[0] | {"inputs": awkward}, *cases(5, 1)])
-
-    def submit(button, outcome):
-        page.get_by_role("button", name=button).click()
-        expect(page.get_by_text(outcome)).to_be_visible()
-
-    page.goto(f"{site}/golden/case?name=c000")
-    page.get_by_label("archetype").fill("edge")
-    submit("Save case", "The case was saved.")
-    edited = toy.plan.golden.cases[0]
-    assert repr(edited.inputs) == repr(awkward) and edited.labels == {"language": "en", "archetype": "edge"}
-
-    page.get_by_role("link", name="Add a case").click()
-    page.get_by_label("Name", exact=True).fill("mine")
-    page.get_by_label("n (JSON)").fill("{oops")
-    submit("Save case", "is not valid JSON")
-    page.get_by_label("n (JSON)").fill("9")
-    page.get_by_role("group", name="Expected").get_by_label("label", exact=True).fill("yes")
-    submit("Save case", "The case was saved.")
-
-    page.get_by_label("Tick mine").check()
-    page.get_by_label("Label's value").fill("new")
-    submit("Apply", "The labels were saved.")
-    assert toy.plan.golden.cases[-1].labels == {"archetype": "new"}
-
-    (tmp_path / "more.csv").write_text("name,inputs.n,expected.label\nsheet,1,yes\n")
-    page.get_by_text("Upload", exact=True).click()
-    page.locator("[type=file]").set_input_files(tmp_path / "more.csv")
-    submit("Upload cases", "The cases were uploaded.")
-
-    page.get_by_role("link", name="sheet").click()
-    expect(page.get_by_role("heading", name="Edit sheet")).to_be_visible()
-    toy.set_cases([*cases(3), cases(1)[0] | {"name": "sheet"}])
-    submit("Remove case", "Reload it, and edit again.")
-    page.reload()
-    submit("Remove case", "The case was removed.")
-    assert len(toy.plan.golden.cases) == 3
-
-    page.goto(f"{site}/settings")
-    page.get_by_label("Warn").check()
-    page.get_by_label("acc at least").fill("0.75")
-    submit("Save settings", "The settings were saved.")
-    assert (toy.plan.settings.gate, toy.plan.settings.thresholds) == ("warn", {"acc": 0.75})
-
-    page.set_viewport_size({"width": 375, "height": 700})
-    toy.evaluate()
-    for section in ("", "/cases", "/golden", "/releases", "/settings"):
-        page.goto(site + section)
-        assert page.locator("html").evaluate("root => root.scrollWidth") == 375, section

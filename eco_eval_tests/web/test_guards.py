@@ -49,6 +49,10 @@ def test_a_token_guards_every_page_and_route(app_for):
     assert client.get("/ecosystems/toy").is_success
     assert client.post(DISMISS, headers={"Origin": "http://evil.test"}).status_code == 403
     assert client.post("/login?next=//evil.test", data={"token": TOKEN}).headers["Location"] == "/"
+    session = dict(client.cookies)
+    assert "Sign out" in client.get("/").text and client.post("/logout").headers["Location"] == "/login"
+    client.cookies.update(session)
+    assert client.get("/api/ecosystems").status_code == 401
 
 
 def test_a_wrong_method_is_told_all_the_right_ones(client):

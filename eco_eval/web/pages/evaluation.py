@@ -64,8 +64,17 @@ def cases(
 @router.get("/settings")
 def settings(request: Request, plan: Planned) -> Response:
     block = read_block(plan.ecosystem)
-    written = dump_yaml({"evaluation": block.evaluation})
-    return rendering.page(request, "settings.html", plan=plan, block=block, written=written, ceilings=RESOURCE_METRICS)
+    typed = block.evaluation or {}
+    return rendering.page(
+        request,
+        "settings.html",
+        plan=plan,
+        block=block,
+        kept={key: value for key, value in typed.items() if key != "thresholds"},
+        replicates=typed.get("replicates", plan.settings.replicates),
+        written=dump_yaml({"evaluation": typed}),
+        ceilings=RESOURCE_METRICS,
+    )
 
 
 def dossier_to_show(workspace: Workspace, plan: Plan, evaluation: str | None = None) -> Dossier:

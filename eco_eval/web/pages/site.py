@@ -1,13 +1,14 @@
 """The pages that belong to no ecosystem."""
 
 import re
+import secrets
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 from starlette.responses import RedirectResponse
 
 from eco_eval.web.glance import glances
-from eco_eval.web.guards import COOKIE, matches, session_of
+from eco_eval.web.guards import COOKIE, matches
 from eco_eval.web.rendering import page
 from eco_eval.web.workspace import Served
 
@@ -26,14 +27,25 @@ def api_reference(request: Request) -> Response:
 
 @router.get("/login")
 def sign_in_form(request: Request) -> Response:
-    return page(request, "login.html", wrong=False) if request.app.state.token else RedirectResponse("/", 303)
+    return (
+        page(request, "login.html", live=False, wrong=False) if request.app.state.token else RedirectResponse("/", 303)
+    )
 
 
 @router.post("/login")
 def sign_in(request: Request, token: Annotated[str, Form()] = "", next: str = "/") -> Response:
     wanted = request.app.state.token
     if not (wanted and matches(token.strip(), wanted)):
-        return page(request, "login.html", 401, wrong=True)
+        return page(request, "login.html", 401, live=False, wrong=True)
+    request.app.state.sessions.add(session := secrets.token_urlsafe())
     response = RedirectResponse(next if re.match(r"/\w", next) else "/", 303)
-    response.set_cookie(COOKIE, session_of(wanted), httponly=True, samesite="lax", secure=request.url.scheme == "https")
+    response.set_cookie(COOKIE, session, httponly=True, samesite="lax", secure=request.url.scheme == "https")
+    return response
+
+
+@router.post("/logout")
+def sign_out(request: Request) -> Response:
+    request.app.state.sessions.discard(request.cookies.get(COOKIE))
+    response = RedirectResponse("/login", 303)
+    response.delete_cookie(COOKIE)
     return response

@@ -61,9 +61,9 @@ def read_evaluation_block(ecosystem: Chosen) -> Response:
 
 
 @router.put("/{id}/evaluation", responses={200: answer(EvaluationBlock), 409: answer(Problem, "It has changed since.")})
-def save_evaluation_block(workspace: Served, ecosystem: Chosen, edit: BlockEdit) -> Response:
+def save_evaluation_block(ecosystem: Chosen, edit: BlockEdit) -> Response:
     """Save the `evaluation` block. It cannot name new code, commands, files, endpoints or variables."""
-    return reply(save_block(workspace, ecosystem, edit.evaluation, edit.base_version))
+    return reply(save_block(ecosystem, edit.evaluation, edit.base_version))
 
 
 @router.get(

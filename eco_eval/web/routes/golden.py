@@ -8,15 +8,17 @@ from fastapi import Depends, Form, HTTPException, Response, UploadFile
 from pydantic import Field
 
 from eco_eval.errors import BadInput
-from eco_eval.golden.case import Case, list_versions
-from eco_eval.golden.read import parse_golden_set
+from eco_eval.golden.case import Case, KeptVersion, list_versions
+from eco_eval.golden.conversation import read_conversation
 from eco_eval.monitoring import proposals
 from eco_eval.monitoring.records import Accepted, Proposal
 from eco_eval.web.case_index import Page, golden_index
 from eco_eval.web.failures import Problem
-from eco_eval.web.golden_edits import GoldenVersion, edited, labelled, save_cases
+from eco_eval.web.golden_edits import GoldenVersion, case_version, edited, labelled, require_unchanged, save_cases
+from eco_eval.web.golden_versions import Opened, dated_versions, open_version
 from eco_eval.web.routes.contract import Body, answer, api_router, reply
 from eco_eval.web.routes.runs import Label, Words
+from eco_eval.web.uploads import read_upload
 from eco_eval.web.workspace import Chosen, Planned, Served
 
 router = api_router("Golden set")
@@ -25,12 +27,15 @@ SAVED: dict[int | str, Any] = {200: answer(GoldenVersion), 409: answer(Problem, 
 
 class CaseBody(Body):
     name: str
-    inputs: dict[str, Any]
+    inputs: dict[str, Any] = {}
     expected: dict[str, Any] = {}
     labels: dict[str, Any] = {}
+    conversation: dict[str, Any] | None = None
+    """Scripted `turns`, or a `goal` for a simulated user."""
 
     def as_case(self) -> Case:
-        return Case(**dict(self))
+        conversation = read_conversation(self.conversation) if self.conversation else None
+        return Case(self.name, self.inputs, self.expected, self.labels, conversation)
 
 
 class BulkLabels(Body):
@@ -41,13 +46,22 @@ class BulkLabels(Body):
 
 
 class GoldenEdit(Body):
-    base_version: str
-    """The version that was read. If the set has changed since, nothing is saved."""
+    base_version: str | None = None
+    """The version of the set that was read. If any case has changed since, nothing is saved."""
+    case_versions: dict[str, str] | None = None
+    """In place of `base_version`: the version of each case that this edit touches. Edits of other cases merge."""
     add: list[CaseBody] = []
     update: dict[str, CaseBody] = {}
     """By the case's present name."""
     remove: list[str] = []
     label: BulkLabels | None = None
+
+
+class Restore(Body):
+    version: str
+    """The earlier version to bring back."""
+    base_version: str
+    """The current version. If the set has changed since, nothing is restored."""
 
 
 class Acceptance(Body):
@@ -73,6 +87,7 @@ class GoldenPage(msgspec.Struct):
     """Every version that is kept."""
     total: int
     cases: list[Case]
+    case_versions: dict[str, str]
 
 
 def _proposed(workspace: Served, ecosystem: Chosen, proposal: str) -> str:
@@ -86,20 +101,37 @@ Proposed = Annotated[str, Depends(_proposed)]
 
 @router.get("/{id}/golden", responses={200: answer(GoldenPage)})
 def read_cases(
-    workspace: Served, plan: Planned, label: Label = None, q: Words = None, page: int | None = None
+    workspace: Served, plan: Planned, golden: Opened, label: Label = None, q: Words = None, page: int | None = None
 ) -> Response:
     """The golden cases: all that match, or with `page`, 50 of them."""
-    cases, versions = golden_index(plan.golden).select(label, q), list_versions(workspace.store, plan.name)
-    shown = cases if page is None else Page.of(cases, page).items
-    return reply(GoldenPage(plan.golden.version, versions, len(cases), list(shown)))
+    cases, versions = golden_index(golden).select(label, q), list_versions(workspace.store, plan.name)
+    shown = list(cases if page is None else Page.of(cases, page).items)
+    return reply(GoldenPage(golden.version, versions, len(cases), shown, {c.name: case_version(c) for c in shown}))
+
+
+@router.get("/{id}/golden/versions", responses={200: answer(list[KeptVersion])})
+def read_versions(workspace: Served, plan: Planned) -> Response:
+    """Every version of the golden set: the current one, and then the others from the newest."""
+    return reply(dated_versions(workspace.store, plan))
+
+
+@router.post("/{id}/golden/restore", responses=SAVED)
+def restore_version(workspace: Served, plan: Planned, asked: Restore) -> Response:
+    """Write an earlier version's cases to the golden set's file. The current version is kept."""
+    cases = open_version(workspace, plan, asked.version).cases
+    return reply(save_cases(workspace.store, plan, asked.base_version, lambda _: cases))
 
 
 @router.patch("/{id}/golden", responses=SAVED)
 def edit_cases(workspace: Served, plan: Planned, edit: GoldenEdit) -> Response:
     """Add, update, remove and label cases, all or nothing, in the golden set's own file."""
+    touched = {*edit.update, *edit.remove, *(edit.label.cases if edit.label else ())}
+    if edit.base_version is None and (edit.case_versions is None or touched - edit.case_versions.keys()):
+        raise BadInput("base_version: is needed, unless case_versions has every case that the edit touches.")
     add, update = [case.as_case() for case in edit.add], {name: case.as_case() for name, case in edit.update.items()}
 
     def change(cases: list[Case]) -> list[Case]:
+        require_unchanged(cases, edit.case_versions or {})
         cases = edited(cases, add, update, edit.remove)
         return labelled(cases, edit.label.cases, edit.label.name, edit.label.value) if edit.label else cases
 
@@ -115,12 +147,9 @@ def upload_cases(
     base_version: Annotated[str | None, Form(description="Needed to replace.")] = None,
 ) -> Response:
     """Add a file's cases, or replace all by them. JSONL, JSON, YAML, CSV, TSV or xlsx, up to 64 MiB."""
-    name = PurePosixPath(file.filename or "").name
-    if name.lower().endswith(".gz"):
-        raise BadInput(f"{name}: an upload cannot be compressed. Unzip it first.")
     if mode == "replace" and base_version is None:
         raise BadInput("base_version: is needed to replace the cases, so that nobody's edit is overwritten unseen.")
-    uploaded = parse_golden_set(file.file.read(), name, plan.ecosystem.config.inputs).cases
+    uploaded = read_upload(plan, PurePosixPath(file.filename or "").name, file.file.read(), adding=mode == "add")
     return reply(save_cases(workspace.store, plan, base_version, lambda old: (old if mode == "add" else []) + uploaded))
 
 

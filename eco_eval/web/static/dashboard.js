@@ -1,60 +1,16 @@
-// Live progress, keyboard shortcuts and small conveniences. Every page can be read without it.
+// Loads the other scripts, and adds keyboard shortcuts and small conveniences.
+// The order matters: a draft is put back before the editor draws it.
+import "./drafts.js";
+import "./editor.js";
 import "./forms.js";
-
-const $ = (selector) => document.querySelector(selector);
-
-function followRuns(panel) {
-  const [bar, words, link, stop] = ["progress", "span", "a", "form"].map((tag) => panel.querySelector(tag));
-  let timer;
-  let wasActive = false;
-
-  function show(status) {
-    const active = ["queued", "running"].includes(status.state);
-    const outdated = status.candidate !== panel.dataset.candidate || (status.evaluation ?? "") !== panel.dataset.newest;
-    // A verdict on the screen must not outlive the candidate or the evaluation that it was about.
-    if (status.candidate !== panel.dataset.candidate || (!active && (outdated || wasActive))) return location.reload();
-    wasActive = active;
-    const task = status.progress;
-    const count = task?.total ? `: ${task.done.toLocaleString()} of ${task.total.toLocaleString()}` : "";
-    words.textContent = {
-      queued: "Queued in Dagster",
-      running: task ? task.label + count : "Running",
-      failed: `The last run failed: ${status.error}`,
-      canceled: "The last run was stopped. Running again resumes it.",
-    }[status.state];
-    words.className = status.state === "failed" ? "bad toned text" : "soft";
-    if (task?.total) bar.value = task.done / task.total;
-    else bar.removeAttribute("value");
-    link.href = status.run_url;
-    panel.hidden = ["idle", "finished"].includes(status.state);
-    bar.hidden = stop.hidden = !active;
-    for (const button of document.querySelectorAll("[data-launches]")) button.disabled = active;
-    wait(active ? 1000 : 5000);
-  }
-
-  function wait(milliseconds) {
-    clearTimeout(timer);
-    timer = setTimeout(poll, milliseconds);
-  }
-
-  async function poll() {
-    const response = document.hidden ? null : await fetch(panel.dataset.status).catch(() => null);
-    if (response?.ok) show(await response.json());
-    else if (response?.status === 422) location.reload();
-    else wait(document.hidden ? 1000 : 5000);
-  }
-
-  document.addEventListener("answered", (event) => {
-    $(".menu[open]")?.removeAttribute("open");
-    show(event.detail);
-  });
-  poll();
-}
-
-if ($("#run")) followRuns($("#run"));
+import "./freshness.js";
+import "./progress.js";
+import { $, $$ } from "./page.js";
 
 const chosen = $(".list [aria-current]");
 if (chosen) chosen.closest("ol").scrollTop = chosen.offsetTop - chosen.closest("ol").clientHeight / 3;
+const tab = $(".tabs [aria-current]");
+if (tab) tab.parentElement.scrollLeft = tab.offsetLeft - tab.parentElement.clientWidth / 3;
 
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") $(".menu[open] > summary")?.focus(), $(".menu[open]")?.removeAttribute("open");
@@ -67,12 +23,23 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("click", (event) => {
-  for (const menu of document.querySelectorAll(".menu[open]")) if (!menu.contains(event.target)) menu.open = false;
+  for (const menu of $$(".menu[open]")) if (!menu.contains(event.target)) menu.open = false;
 });
+
+// A bar at the top acknowledges a click at once, however long the next page takes. A download leaves the page as it is.
+addEventListener("beforeunload", () => {
+  document.body.classList.add("leaving");
+  setTimeout(() => document.body.classList.remove("leaving"), 10000);
+});
+
+function countTicks() {
+  const ticked = $$("[data-tick]:checked").length;
+  $("#ticked").hidden = !ticked;
+  $("#ticked b").textContent = `${ticked} ticked`;
+}
 
 document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-submits]")) target.form.requestSubmit();
-  if (target.matches("[data-ticks-all]")) for (const box of document.querySelectorAll("[data-tick]")) box.checked = target.checked;
-  if (target.matches("[data-tick], [data-ticks-all]")) $("#labelling").hidden = !$("[data-tick]:checked");
-  if (target.matches("[name=truth]")) target.form.elements.answer.disabled = !("needsAnswer" in target.dataset);
+  if (target.matches("[data-ticks-all]")) for (const box of $$("[data-tick]")) box.checked = target.checked;
+  if (target.matches("[data-tick], [data-ticks-all]")) countTicks();
 });

@@ -1,94 +1,104 @@
 // Sends each <form data-api="METHOD URL"> to the REST API.
 //
-// A control's data-path says where its value goes in the JSON body: a list of keys, with numbers for lists.
-// data-key-from names a control that holds one more key. With data-json the value is JSON, and is sent as typed, so
-// that no number is rounded on the way. Blank controls are left out.
+// A control's data-path says where its value goes in the JSON body: a list of keys, with numbers for lists. With
+// data-json its value is JSON. Blank controls are left out. A form's data-ticks is where the ticked cases' names go.
+import { forget } from "./drafts.js";
+import { $, $$, element, NO_ANSWER, parseExactly } from "./page.js";
 
-class Raw {
-  constructor(text) {
-    this.text = text;
-  }
-}
+const STALE = 409;
 
-function encode(value) {
-  if (value instanceof Raw) return value.text;
-  if (!(value instanceof Map)) return JSON.stringify(value);
-  const entries = [...value];
-  if (typeof entries[0]?.[0] === "number") return `[${entries.map(([, item]) => encode(item))}]`;
-  return `{${entries.map(([key, item]) => `${JSON.stringify(key)}:${encode(item)}`)}}`;
+function put(body, path, value) {
+  const [key, ...rest] = path;
+  const container = () => (typeof rest[0] === "number" ? [] : Object.create(null));
+  if (rest.length) put((body[key] ??= container()), rest, value);
+  else body[key] = value;
 }
 
 function valueOf(control) {
-  if (control.type === "number") return Number(control.value);
-  if (!("json" in control.dataset)) return control.value;
-  try {
-    JSON.parse(control.value);
-  } catch (error) {
-    control.focus();
-    throw new Error(`${control.labels?.[0]?.firstElementChild.innerText ?? "A field"} is not valid JSON: ${error.message}`);
-  }
-  return new Raw(control.value);
+  if (control.type === "number" || ("numeric" in control.dataset && !isNaN(control.value))) return Number(control.value);
+  return "json" in control.dataset ? parseExactly(control.value) : control.value;
 }
 
 function bodyOf(form) {
-  const body = new Map();
+  const body = {};
   for (const control of form.elements) {
     const unticked = ["checkbox", "radio"].includes(control.type) && !control.checked;
     const blank = control.value === "" && !("keepBlank" in control.dataset);
-    if (!control.dataset.path || unticked || blank || control.matches(":disabled")) continue;
-    const path = JSON.parse(control.dataset.path);
-    if (control.dataset.keyFrom) path.push(form.elements[control.dataset.keyFrom].value.trim());
-    if (path.at(-1) === "" && control.dataset.keyFrom) throw new Error("Give the new field a name.");
-    const parent = path.slice(0, -1).reduce((node, key) => node.get(key) ?? node.set(key, new Map()).get(key), body);
-    parent.set(path.at(-1), "object" in control.dataset ? new Map() : valueOf(control));
+    if (control.dataset.path && !unticked && !blank && !control.matches(":disabled")) put(body, JSON.parse(control.dataset.path), valueOf(control));
   }
-  return encode(body);
+  for (const [index, tick] of form.dataset.ticks ? $$("[data-tick]:checked").entries() : []) {
+    put(body, [...JSON.parse(form.dataset.ticks), index], tick.value);
+    put(body, ["case_versions", tick.value], tick.dataset.tick);
+  }
+  return JSON.stringify(body);
 }
 
 function tell(form, text, tone) {
-  form.querySelector(".outcome")?.remove();
-  const notice = Object.assign(document.createElement("p"), { className: `outcome notice ${tone}`, textContent: text });
-  notice.role = tone === "bad" ? "alert" : "status";
-  if (text) form.append(notice);
-  notice.scrollIntoView({ block: "nearest" });
+  $(".outcome", form)?.remove();
+  const notice = element("p", { className: `outcome notice ${tone}`, role: tone === "bad" ? "alert" : "status" }, text);
+  if (text) form.appendChild(notice).scrollIntoView({ block: "nearest" });
 }
 
-async function send(form) {
-  const [method, url] = form.dataset.api.split(" ");
-  const request =
-    form.enctype === "multipart/form-data"
-      ? { method, body: new FormData(form) }
-      : { method, body: bodyOf(form), headers: { "Content-Type": "application/json" } };
-  tell(form, form.dataset.waiting, "info");
-  const response = await fetch(url, request).catch(() => {
-    throw new Error("The server does not answer. Is `eco-eval up` still running?");
-  });
-  const answer = await response.json();
-  // A promotion that stopped short has still moved something.
-  if (!response.ok && !answer.stage) throw new Error(answer.detail ?? `Refused: ${answer.reasons.join("; ")}.`);
-  if ("stay" in form.dataset) {
-    tell(form, "");
-    form.dispatchEvent(new CustomEvent("answered", { bubbles: true, detail: answer }));
-    return;
-  }
-  const stage = "reached" in answer && `Version ${answer.version} is in ${answer.stage}: ${answer.reasons.join("; ")}.`;
-  sessionStorage.setItem("done", JSON.stringify([stage || form.dataset.done, response.ok ? "good" : "warn"]));
-  if (form.dataset.then) location.assign(form.dataset.then);
+function leave(text, tone, address) {
+  sessionStorage.setItem("done", JSON.stringify([text, tone]));
+  if (address) location.assign(address);
   else location.reload();
 }
 
+async function ask(form) {
+  const [method, url] = form.dataset.api.split(" ");
+  const json = { body: bodyOf(form), headers: { "Content-Type": "application/json" } };
+  const request = form.enctype === "multipart/form-data" ? { body: new FormData(form) } : json;
+  try {
+    const response = await fetch(url, { method, ...request });
+    // A proxy in front of a stopped server answers with a page of its own.
+    return [response, await response.json()];
+  } catch {
+    throw new Error(`${NO_ANSWER} What you typed is still here.`);
+  }
+}
+
+// Answers true when the page is about to be replaced.
+async function send(form) {
+  tell(form, form.dataset.waiting, "info");
+  const [response, answer] = await ask(form);
+  if (response.status === 401) throw new Error("You are signed out. Reload the page and sign in; your typing is kept.");
+  if ("reached" in answer) {
+    const outcome = answer.stage ? `Version ${answer.version} is in ${answer.stage}` : "Refused";
+    leave(`${outcome}: ${answer.reasons.join("; ")}.`, answer.reached ? "good" : answer.stage ? "warn" : "bad");
+  } else if (response.status === STALE) {
+    leave(`${answer.detail} The page now shows the current state.`, "warn");
+  } else if (!response.ok) {
+    throw new Error(answer.detail);
+  } else if ("stay" in form.dataset) {
+    tell(form, "");
+    form.dispatchEvent(new CustomEvent("answered", { bubbles: true, detail: answer }));
+    return false;
+  } else {
+    forget(form);
+    leave(form.dataset.done, "good", form.dataset.then);
+  }
+  return true;
+}
+
+function confirmed(form, button) {
+  const chosen = $("[data-confirm]:checked", form) ?? (button?.dataset.confirm ? button : form);
+  const fill = (_, name) => (name === "ticked" ? $$("[data-tick]:checked").length : (form.elements[name]?.value ?? _));
+  return !chosen.dataset.confirm || confirm(chosen.dataset.confirm.replace(/\{(\w+)\}/g, fill));
+}
+
 document.addEventListener("submit", async (event) => {
-  const form = event.target;
+  const { target: form, submitter } = event;
   if (!form.dataset.api) return;
   event.preventDefault();
-  if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+  if (form.ariaBusy || !confirmed(form, submitter)) return;
   form.ariaBusy = "true";
-  await send(form).catch((error) => tell(form, error.message, "bad"));
+  submitter?.classList.add("busy");
+  if (await send(form).catch((error) => tell(form, error.message, "bad"))) return;
   form.ariaBusy = null;
+  submitter?.classList.remove("busy");
 });
 
-const done = JSON.parse(sessionStorage.getItem("done"));
-if (done) {
-  sessionStorage.removeItem("done");
-  Object.assign(document.getElementById("done"), { textContent: done[0], className: `notice ${done[1]}`, hidden: false });
-}
+const [text, tone] = JSON.parse(sessionStorage.getItem("done")) ?? [];
+sessionStorage.removeItem("done");
+if (text) Object.assign($("#done"), { textContent: text, className: `notice text ${tone}`, hidden: false });

@@ -1,0 +1,66 @@
+"""Reads an uploaded file of cases, and reports its faults by the rows that its author sees."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from eco_eval.errors import BadInput
+from eco_eval.files.rows import format_of
+from eco_eval.files.table import Delimited
+from eco_eval.files.text import decode
+from eco_eval.golden.case import Case, GoldenSet
+from eco_eval.golden.columns import Columns, name_for
+from eco_eval.golden.read import parse_golden_set
+from eco_eval.plan.case_faults import golden_faults
+from eco_eval.plan.plan import Plan
+from eco_eval.web.case_shape import case_shape
+
+
+class Upload(GoldenSet):
+    """Its faults leave out a name that was made up, which the file's author would not recognise."""
+
+    def fault(self, index: int, problem: str) -> str:
+        if self.cases[index].name == name_for(self.cases[index].inputs):
+            return f"{self.source}:{self.lines[index]}: {problem}"
+        return super().fault(index, problem)
+
+
+def read_upload(plan: Plan, name: str, content: bytes, *, adding: bool) -> list[Case]:
+    """A column may be named after any field of the existing cases, such as `Source` for `expected.source`."""
+    if name.lower().endswith(".gz"):
+        raise BadInput(f"{name}: an upload cannot be compressed. Unzip it first.")
+    types = plan.ecosystem.config.inputs
+    fields = [path for path in case_shape(plan).paths() if not path.startswith("conversation.")]
+    try:
+        read = parse_golden_set(content, name, types, fields)
+        upload = Upload(read.cases, name, read.lines)
+        faults = list(golden_faults(plan.ecosystem, upload, plan.target, plan.scorers))
+        faults += _already_there(upload, plan.golden) if adding else ()
+    except BadInput as error:
+        faults = error.faults
+    if faults:
+        raise BadInput(_by_row(faults, name, content, Columns(types, fields)))
+    return upload.cases
+
+
+def _already_there(upload: Upload, golden: GoldenSet) -> Iterator[str]:
+    taken = {case.name for case in golden.cases}
+    for index, case in enumerate(upload.cases):
+        if case.name in taken:
+            yield upload.fault(index, "the golden set has this case already. Remove it, rename it, or choose Replace.")
+
+
+def _by_row(faults: list[str], name: str, content: bytes, columns: Columns) -> Iterable[str]:
+    """A CSV cell may hold line breaks, so a spreadsheet's row 4 can start on the file's line 7."""
+    kind, rows = format_of(name), {}
+    if kind not in ("csv", "tsv", "xlsx"):
+        return faults
+    if kind != "xlsx":
+        table = Delimited(decode(content, name), columns.known, "\t" if kind == "tsv" else ",")
+        rows = {str(line): row for row, (line, _) in enumerate(table.grid(lambda *_: None), table.header.line or 1)}
+    place = re.compile(rf"^{re.escape(name)}:(\d+)|(?<=first on )line (\d+)")
+
+    def as_row(found: re.Match[str]) -> str:
+        line = found[1] or found[2]
+        return f"{name}, row {rows.get(line, line)}" if found[1] else f"row {rows.get(line, line)}"
+
+    return [place.sub(as_row, fault) for fault in faults]
