@@ -69,7 +69,7 @@ def label(folder: str | Path, out: str | Path, cases: int = 50) -> LabelSample:
     if not (wanted := list(labellings(plan.scorers))):
         raise BadInput(f"{plan.name} has no ragas or rubric metric, so there is nothing to label.")
     archive = Archive(open_store(), plan.name)
-    if (scorecard := archive.latest(plan.candidate.hash)) is None:
+    if (scorecard := archive.latest(plan)) is None:
         raise BadInput(f"There is no evaluation of {plan.candidate.key}. Use `eco-eval run` first.")
     if not (rows := draw_sample(Results(archive, scorecard), wanted, cases)):
         raise BadInput(f"The judge scored none of the outputs of {plan.candidate.key}, so there is nothing to label.")

@@ -1,4 +1,4 @@
-"""Quick questions, which need neither Dagster nor the store."""
+"""Quick questions, which need no Dagster."""
 
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from eco_eval.experiments.tuning.goal import compile_goal
 from eco_eval.plan.compile import compile_plan
 from eco_eval.run.records import SmokeResult
 from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.store import open_store
 
 
 class Checked(msgspec.Struct):
@@ -42,12 +43,12 @@ def check(folder: str | Path) -> Checked:
 
 
 def smoke(folder: str | Path) -> SmokeResult:
-    """Run the offline gate."""
-    from eco_eval.run.smoke import run_smoke
+    """Run the offline gate. A failure closes the deploy gate until a full run passes."""
+    from eco_eval.gate.bad_news import smoke_on_record
 
     plan = compile_plan(load_ecosystem(folder))
     with plan.session() as session:
-        return run_smoke(plan, session)
+        return smoke_on_record(plan, open_store(), session)
 
 
 def schema() -> dict[str, Any]:

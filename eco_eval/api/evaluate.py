@@ -8,9 +8,8 @@ from eco_eval.gate.baseline import with_regressions
 from eco_eval.gate.decision import Decision, Finding, decide
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
-from eco_eval.promotion.aliases import read_both, require_agreement
 from eco_eval.promotion.ledger import read_ledger
-from eco_eval.promotion.promote import champion_of
+from eco_eval.promotion.promote import champion_of, verified_champion
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.scorecard import Scorecard
@@ -32,6 +31,7 @@ def run(
     if not rescore:
         plan.check_target()
     plan.check_judge()
+    verified_champion(plan, open_store())  # before any call is paid for
     from eco_eval.api.jobs import execute
     from eco_eval.defs import evaluation, naming
 
@@ -65,40 +65,43 @@ def gate(folder: str | Path) -> Decision:
 
 def gate_on(plan: Plan, store: Store) -> Decision:
     """The gate's answer for a compiled plan, with the champion verified against MLflow."""
-    if plan.settings.gate == "off":
-        ledger = read_ledger(store, plan.name)
-    else:
-        ledger, aliases = read_both(store, plan.name)
-        require_agreement(ledger, aliases)
-    return assess(plan, Archive(store, plan.name), champion_of(ledger))
+    return assess(plan, Archive(store, plan.name), verified_champion(plan, store))
 
 
 def compare(folder: str | Path, baseline: str, challenger: str) -> Comparison:
-    """Pair two evaluations. Name each by candidate, hash, version label or evaluation, or as champion or current."""
+    """Pair two evaluations. Name each by candidate, hash, label, evaluation or model version, or as champion or current."""
     from eco_eval.results.pairing import compare as pair
 
     plan = compile_plan(load_ecosystem(folder))
     archive = Archive(open_store(), plan.name)
     before, after = _named(plan, archive, baseline), _named(plan, archive, challenger)
+    if before.evaluation == after.evaluation:
+        raise BadInput(
+            f"{baseline} and {challenger} are both the evaluation {after.evaluation}. Name two different ones."
+        )
     with plan.session(archive.store) as session:
         session.judge_revision = max(before, after, key=lambda side: side.evaluation).judge_revision
-        return with_regressions(pair(plan, archive, before, after, session), plan.gated)
+        return with_regressions(pair(plan, archive, before, after, session), plan)
 
 
 def _named(plan: Plan, archive: Archive, name: str) -> Scorecard:
-    champion = champion_of(read_ledger(archive.store, plan.name))
-    if name in ("champion", "prod") and (found := champion.evidence(archive)):
+    ledger = read_ledger(archive.store, plan.name)
+    if name in ("champion", "prod") and (found := champion_of(ledger).evidence(archive)):
         return found
-    runs = list(archive.full_evaluations())
+    if name == "current" and (found := archive.latest(plan)):
+        return found
+    runs, latest = list(archive.full_evaluations()), dict[str, str]()
     for each in runs:
         candidate = each.candidate
-        current = name == "current" and candidate.hash == plan.candidate.hash
-        if (
-            current
-            or name in (candidate.key, candidate.version, each.id)
-            or (len(name) >= 6 and candidate.hash.startswith(name))
-        ):
-            return archive.scorecard(each.id)
+        if name in (candidate.key, candidate.version, each.id) or (len(name) >= 6 and candidate.hash.startswith(name)):
+            latest.setdefault(candidate.hash, each.id)
+    if len(latest) > 1:
+        choices = ", ".join(archive.run(run_id).candidate.key for run_id in list(latest.values())[:10])
+        raise BadInput(f"{len(latest)} candidates go by {name!r}. Name one of them, newest first: {choices}.")
+    if latest:
+        return archive.scorecard(*latest.values())
+    if name.isdecimal() and (release := ledger.releases.get(int(name))):
+        return archive.scorecard(release.evaluation)
     known = ", ".join(list(dict.fromkeys(each.candidate.key for each in runs))[:10])
     raise BadInput(
         f"{plan.name} has no evaluation of {name!r}. " + (f"The latest are: {known}." if known else "Run it first.")

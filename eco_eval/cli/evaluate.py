@@ -67,8 +67,8 @@ def compare(
     challenger: Annotated[str, typer.Argument(metavar="B", help="The one to hold against A.")],
     json: Json = False,
 ) -> None:
-    """Compare two evaluated candidates, case by case."""
+    """Compare two evaluated candidates, case by case; exit 1 if B regressed."""
     from eco_eval.reports.scorecard import comparison_view
 
     result = api.compare(folder, baseline, challenger)
-    finish(result, comparison_view(result), json)
+    finish(result, comparison_view(result), json, 1 if result.regressions else 0)

@@ -1,36 +1,82 @@
 """Puts the evidence on the current candidate to the gate's rules."""
 
+from eco_eval.files.lookup import as_text
 from eco_eval.gate.baseline import compare_with
 from eco_eval.gate.decision import Decision, decide
 from eco_eval.gate.evidence import Champion, Evidence
-from eco_eval.gate.rules import RULES
+from eco_eval.gate.rules import RULES, has_a_sound_judge, was_measured
 from eco_eval.plan.plan import Plan
+from eco_eval.plan.terms import changed_terms, terms_of
 from eco_eval.results.archive import Archive
+from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.verdict import with_verdicts
 from eco_eval.run.records import Run, SmokeResult
-
-UNSOUND = ("unmeasured", "judge", "no_evaluation")
-"""After a finding of one of these kinds, a comparison would compare nothing."""
+from eco_eval.run.setbacks import Setback, setbacks_since
+from eco_eval.store.digest import digest
 
 
 def assess(
     plan: Plan, archive: Archive, champion: Champion, run: Run | None = None, *, may_score: bool = False
 ) -> Decision:
     """Decide on `run`, or on the candidate's latest. Unless it `may_score`, no model and no user code is called."""
-    if run := run or next(archive.full_evaluations(plan.candidate.hash), None):
-        finished = archive.is_finished(run.id)
-        scorecard = with_verdicts(archive.scorecard(run.id), plan.settings) if finished else None
-    else:
-        run, scorecard = next(map(archive.run, archive.run_ids(plan.candidate.hash)), None), None
+    run = run or archive.latest_run(plan)
+    scorecard = current_scorecard(plan, archive, run.id) if run and archive.is_finished(run.id) else None
     smoke = archive.note(run.id, "smoke", SmokeResult) if run else None
-    evidence = Evidence(plan, archive, champion, scorecard, smoke)
-    sound = not any(finding.kind in UNSOUND for rule in RULES for finding in rule(evidence))
-    if scorecard and (baseline := champion.evidence(archive)) and sound:
-        evidence.comparison = compare_with(plan, archive, baseline, scorecard, may_score)
+    evidence = Evidence(plan, archive, champion, scorecard, smoke, _later_setbacks(plan, archive, scorecard))
+    baseline = champion.evidence(archive) if scorecard else None
+    if scorecard and baseline and _is_comparable(evidence, scorecard):
+        evidence.comparisons.append(compare_with(plan, archive, baseline, scorecard, may_score))
     if scorecard and scorecard.judge and plan.ecosystem.judge.labels:
         from eco_eval.results.agreement import measure_agreement
         from eco_eval.results.results import Results
 
         scorecard.agreement = measure_agreement(plan, Results(archive, scorecard))
     findings = [finding for rule in RULES for finding in rule(evidence)]
-    return decide(plan.settings.gate, findings, scorecard, evidence.comparison)
+    decision = decide(plan.settings.gate, findings, scorecard, evidence.comparisons)
+    decision.changes = _changes(plan, champion, baseline) if baseline else []
+    return decision
+
+
+def current_scorecard(plan: Plan, archive: Archive, evaluation: str) -> Scorecard:
+    """An evaluation of the plan's candidate, with today's slices, thresholds and verdicts."""
+    scorecard = archive.scorecard(evaluation)
+    if not set(plan.slices) <= set(scorecard.sliced_by or ()):
+        name = f"slices/{digest(plan.slices)}"
+        if not (sliced := archive.note(evaluation, name, Scorecard)):
+            from eco_eval.results.summary import with_slices
+
+            archive.save_note(evaluation, name, sliced := with_slices(plan, archive, scorecard))
+        scorecard = sliced
+    scorecard = with_verdicts(scorecard, plan.settings)
+    for metrics in (scorecard.metrics, scorecard.newest):
+        for name in plan.implied - {plan.ecosystem.config.promotion.quality}:
+            if name in metrics and not (metrics[name].scored or metrics[name].errors):
+                metrics[name].threshold = metrics[name].verdict = None  # a default asks nothing of an unused metric
+    return scorecard
+
+
+def _later_setbacks(plan: Plan, archive: Archive, scorecard: Scorecard | None) -> list[Setback]:
+    if scorecard is None:
+        return setbacks_since(plan, archive.store, None)
+    return [
+        setback
+        for setback in setbacks_since(plan, archive.store, scorecard.measured_at)
+        if setback.run != scorecard.evaluation and not (setback.concerns_scoring and setback.at < scorecard.created)
+    ]
+
+
+def _is_comparable(evidence: Evidence, scorecard: Scorecard) -> bool:
+    return not scorecard.preview and not any([*was_measured(evidence), *has_a_sound_judge(evidence)])
+
+
+def _changes(plan: Plan, champion: Champion, baseline: Scorecard) -> list[str]:
+    """What was changed about the measuring since the champion's promotion."""
+    then, now = champion.terms, terms_of(plan)
+    if not then:  # store format 1 kept the thresholds alone
+        known = {name: metric.threshold for name, metric in baseline.metrics.items() if metric.threshold is not None}
+        then = now | {f"threshold of {name}": as_text(least) for name, least in known.items()}
+    changes, parts = changed_terms(then, now), plan.candidate.changed_since(baseline.evaluated)
+    for part, term in (("metrics", "metric "), ("judge", "judge"), ("smoke set", "smoke set")):
+        if part in parts and not any(change.startswith(term) for change in changes):
+            changes.append(f"the {part} changed")
+    return changes

@@ -1,48 +1,57 @@
-"""Compares a candidate with its baseline, and keeps the comparison so that the gate can answer quickly."""
-
-from collections.abc import Sequence
+"""Compares a candidate with a baseline, and says what has regressed."""
 
 from msgspec.structs import replace
 
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
-from eco_eval.results.comparison import Comparison
+from eco_eval.results.comparison import Comparison, Contrast, Difference, bare_comparison
 from eco_eval.results.scorecard import Scorecard
-from eco_eval.stats.better import is_really_ahead
-from eco_eval.stats.multiple import holm
+
+METRICS_LEVEL, SLICES_LEVEL = 0.04, 0.004
+"""The chance of a false regression that all the metrics share, and that all their slices share."""
 
 
 def compare_with(
-    plan: Plan, archive: Archive, baseline: Scorecard, scorecard: Scorecard, may_score: bool
+    plan: Plan,
+    archive: Archive,
+    baseline: Scorecard,
+    scorecard: Scorecard,
+    may_score: bool,
+    folder: str = "comparisons",
 ) -> Comparison:
-    return with_regressions(_comparison(plan, archive, baseline, scorecard, may_score), plan.gated)
-
-
-def with_regressions(comparison: Comparison, gated: Sequence[str]) -> Comparison:
-    """Mark the gated metrics that fell beyond noise, at one error rate for all of them together."""
-    chance = holm({name: found.p_worse for name, found in comparison.metrics.items() if name in gated})
-    metrics = {
-        name: replace(found, regressed=is_really_ahead(abs(found.difference), found.band, chance.get(name, 1)))
-        for name, found in comparison.metrics.items()
-    }
-    return replace(comparison, metrics=metrics)
-
-
-def _comparison(plan: Plan, archive: Archive, baseline: Scorecard, scorecard: Scorecard, may_score: bool) -> Comparison:
-    name, same_system = f"comparisons/{baseline.evaluation}", baseline.evaluated.system == scorecard.evaluated.system
-    bare = Comparison(baseline.candidate, scorecard.candidate, baseline.evaluation, same_system, scorecard.cases)
+    """The comparison is kept, so that the gate can answer quickly. Unless it `may_score`, it calls nothing."""
+    name, bare = f"{folder}/{baseline.evaluation}", bare_comparison(baseline, scorecard)
     if baseline.evaluation == scorecard.evaluation:
         return bare
-    stored = archive.note(scorecard.evaluation, name, Comparison)
-    if stored and not (stored.unpaired and may_score):
-        return stored
-    from eco_eval.results.pairing import compare, unscored_by
+    found = archive.note(scorecard.evaluation, name, Comparison)
+    retry = bool(found and found.unpaired and may_score)
+    if not found or retry or found.sliced_by != plan.slices:
+        from eco_eval.results.pairing import compare, is_scored_alike
 
-    if not may_score and unscored_by(plan, archive, baseline, scorecard.judge_revision):
-        bare.obstacle = "its outputs have not been scored with today's metrics and judge. Use `eco-eval run --rescore`"
-        return bare
-    with plan.session(archive.store) as session:
-        session.judge_revision = scorecard.judge_revision
-        comparison = compare(plan, archive, baseline, scorecard, session, retry_errors=stored is not None)
-    archive.save_note(scorecard.evaluation, name, comparison)
-    return comparison
+        if not may_score and not is_scored_alike(plan, archive, baseline, scorecard):
+            bare.obstacle = "its outputs have not been scored with today's metrics. Use `eco-eval run --rescore`"
+            return bare
+        with plan.session(archive.store) as session:
+            session.judge_revision = scorecard.judge_revision
+            found = compare(plan, archive, baseline, scorecard, session, retry)
+        archive.save_note(scorecard.evaluation, name, found)
+    return with_regressions(found, plan)
+
+
+def with_regressions(comparison: Comparison, plan: Plan) -> Comparison:
+    """Mark what fell beyond noise, at one error rate for all the metrics and slices together."""
+    levels, gated = regression_levels(comparison, plan), set(plan.gated)
+
+    def marked(each: Contrast) -> Difference:
+        lost = each.metric in gated and each.found.is_loss(levels[bool(each.label)], plan.settings.max_band)
+        return replace(each.found, regressed=lost)
+
+    metrics = {name: marked(Contrast(name, found)) for name, found in comparison.metrics.items()}
+    return replace(comparison, metrics=metrics, parts=[replace(each, found=marked(each)) for each in comparison.parts])
+
+
+def regression_levels(comparison: Comparison, plan: Plan) -> tuple[float, float]:
+    """The level that one metric is tested at, and the level for one slice."""
+    gated = set(plan.gated)
+    sliced = [bool(each.label) for each in comparison.contrasts if each.metric in gated and not each.newest_only]
+    return METRICS_LEVEL / max(sliced.count(False), 1), SLICES_LEVEL / max(sliced.count(True), 1)

@@ -7,9 +7,19 @@ import msgspec
 
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.scorecard import Scorecard
+from eco_eval.results.verdict import with_their_slices
 
 FindingKind = Literal[
-    "unmeasured", "no_evaluation", "smoke", "judge", "threshold", "regression", "no_comparison", "withdrawn"
+    "unmeasured",
+    "no_evaluation",
+    "setback",
+    "smoke",
+    "judge",
+    "threshold",
+    "default_threshold",
+    "regression",
+    "no_comparison",
+    "withdrawn",
 ]
 
 
@@ -40,10 +50,14 @@ class Decision(msgspec.Struct):
     comparison: Comparison | None = None
     headline: str = ""
     """The verdict and its reason, in one sentence."""
+    baselines: list[Comparison] = []
+    """The comparison with each baseline. `comparison` is the first of them."""
+    changes: list[str] = []
+    """Each threshold, metric and rule that has changed since the champion's promotion."""
 
 
 def decide(
-    mode: str, findings: Sequence[Finding], scorecard: Scorecard | None = None, comparison: Comparison | None = None
+    mode: str, findings: Sequence[Finding], scorecard: Scorecard | None = None, comparisons: Sequence[Comparison] = ()
 ) -> Decision:
     """What the gate's mode makes of the findings."""
     unmeasured = any(finding.kind == "unmeasured" for finding in findings)
@@ -55,27 +69,41 @@ def decide(
         reasons=[finding.text for finding in findings],
         findings=list(findings),
     )
-    return Decision(scorecard, gate, comparison, _headline(gate, scorecard, comparison))
+    headline = _objection(gate) if findings else _approval(scorecard, comparisons)
+    return Decision(scorecard, gate, next(iter(comparisons), None), headline, list(comparisons))
 
 
-def _headline(gate: Gate, scorecard: Scorecard | None, comparison: Comparison | None) -> str:
-    if gate.reasons:
-        more = f" (and {len(gate.reasons) - 1} more)" if len(gate.reasons) > 1 else ""
-        lead = {
-            "block": "Not measured" if gate.decision == "unmeasured" else "Blocked",
-            "warn": "Allowed with a warning",
-            "off": "Allowed only because the gate is off",
-        }[gate.mode]
-        return f"{lead}: {gate.reasons[0].rstrip('.')}{more}."
+def _objection(gate: Gate) -> str:
+    more = f" (and {len(gate.reasons) - 1} more)" if len(gate.reasons) > 1 else ""
+    lead = {
+        "block": "Not measured" if gate.decision == "unmeasured" else "Blocked",
+        "warn": "Allowed with a warning",
+        "off": "Allowed only because the gate is off",
+    }[gate.mode]
+    return f"{lead}: {gate.reasons[0].rstrip('.')}{more}."
+
+
+def _approval(scorecard: Scorecard | None, comparisons: Sequence[Comparison]) -> str:
+    """A yes says which thresholds were applied, and what the candidate was compared with."""
     if scorecard is None:
-        return "May ship: this ecosystem has no evaluation block."
-    verdicts = {name: metric.verdict for name, metric in scorecard.metrics.items() if metric.verdict}
-    if close := [name for name, verdict in verdicts.items() if verdict == "within_noise"]:
-        reason = f"{', '.join(close)} fell short by no more than noise"
-    else:
-        reason = "every threshold is met" if verdicts else "no threshold is set"
-    if comparison:
-        reason += (
-            ", and it is the champion" if comparison.same_system else ", and nothing regressed against the champion"
+        return "Not gated: this ecosystem has no evaluation block, so nothing was checked."
+    checked = {name: metric for name, metric in scorecard.metrics.items() if metric.threshold is not None}
+    met = [
+        f"{name} {metric.cautious:.3g} {'meets' if metric.verdict == 'pass' else 'is within noise of'} "
+        f"its {'ceiling' if metric.lower_is_better else 'threshold'} of {metric.threshold:g}"
+        for name, metric in checked.items()
+    ]
+    if slices := len(list(with_their_slices(scorecard.metrics))) - len(checked):
+        met.append(f"{slices} slices meet theirs")
+    compared = " and ".join(map(_against, comparisons)) or "there is no champion or baseline to compare with"
+    return f"May ship: {', '.join(met)}, and {compared}."
+
+
+def _against(comparison: Comparison) -> str:
+    if comparison.same_system and comparison.role == "the champion":
+        return (
+            "it is the champion, with nothing regressed since its promotion"
+            if comparison.metrics
+            else "it is the champion"
         )
-    return f"May ship: {reason}."
+    return f"nothing regressed against {comparison.role} {comparison.baseline}"

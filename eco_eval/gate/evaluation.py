@@ -1,6 +1,7 @@
 """The way from cases to a decision."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from itertools import islice
 from uuid import uuid4
 
@@ -8,6 +9,7 @@ import msgspec
 
 from eco_eval.errors import CannotMeasure, JudgeChanged
 from eco_eval.gate.assess import assess
+from eco_eval.gate.bad_news import record_bad_news, smoke_on_record, stop_recorded
 from eco_eval.gate.decision import Decision
 from eco_eval.gate.evidence import Champion
 from eco_eval.judges import open_judge
@@ -21,7 +23,7 @@ from eco_eval.run.engine import Engine
 from eco_eval.run.records import JudgeStanding, Run, SmokeResult
 from eco_eval.run.rescore import copy_trials
 from eco_eval.run.runs import RunOptions, open_run
-from eco_eval.run.smoke import run_smoke
+from eco_eval.run.setbacks import setbacks_since
 from eco_eval.run.sources import target_source
 from eco_eval.run.spending import Spending
 
@@ -52,14 +54,14 @@ class Evaluation:
         if self.plan.smoke is None:
             return None
         result = self.archive.note(self.run.id, "smoke", SmokeResult)
-        if result and (result.passed or self.archive.is_finished(self.run.id)):
+        if result and (self.archive.is_finished(self.run.id) or (result.passed and not self._smoke_failed_since())):
             return result
         source = self.archive.scorecard(self.run.rescores) if self.run.rescores else None
         if source and source.smoke and "smoke set" not in source.evaluated.changed_since(self.plan.candidate):
             result = source.smoke
         else:
             with self.spending.session() as session:
-                result = run_smoke(self.plan, session)
+                result = smoke_on_record(self.plan, self.archive.store, session, self.run.id)
         self.archive.save_note(self.run.id, "smoke", result)
         return result
 
@@ -97,7 +99,11 @@ class Evaluation:
 
     def scorecard(self) -> Scorecard:
         """Sum the run up, which finishes it."""
-        return write_scorecard(self.plan, self.archive, self.run, self.spending)
+        is_new = not self.archive.is_finished(self.run.id)
+        scorecard = write_scorecard(self.plan, self.archive, self.run, self.spending)
+        if is_new and not self.run.rescores:
+            record_bad_news(self.plan, self.archive, scorecard)
+        return scorecard
 
     def decide(self, champion: Champion) -> Decision:
         """Compare with the champion and apply the gate's rules. The decision is kept for whoever started the run."""
@@ -105,10 +111,17 @@ class Evaluation:
         self.archive.save_note(self.run.id, "decision", decision)
         return decision
 
+    def _stop_recorded(self, in_scoring: bool = False) -> AbstractContextManager[None]:
+        return stop_recorded(self.plan, self.archive.store, self.run.id, in_scoring)
+
+    def _smoke_failed_since(self) -> bool:
+        later = setbacks_since(self.plan, self.archive.store, self.run.started)
+        return any(setback.kind == "smoke" and setback.run != self.run.id for setback in later)
+
     def _collect(self, shard: int) -> None:
         batch = self.archive.batch(self.run, self.plan.golden)
         if not self.run.rescores:
-            with self.spending.session(self.run.shards) as session:
+            with self._stop_recorded(), self.spending.session(self.run.shards) as session:
                 Engine(session, target_source(self.plan, session)).call(batch, shard=shard, shards=self.run.shards)
         elif shard == 0:
             copy_trials(self.archive, self.run.rescores, batch.log)
@@ -117,14 +130,14 @@ class Evaluation:
         if self.archive.is_finished(self.run.id):
             return
         runs = [*map(self.archive.run, self.run.earlier), self.run]
-        with self.spending.session() as session:
+        with self._stop_recorded(in_scoring=True), self.spending.session() as session:
             session.judge_revision = judge_revision
             engine = Engine.of(self.plan, session, None, (each for each in self.plan.scorers if each.judged == judged))
             engine.run(self.archive.batch(run, self.plan.golden) for run in runs)
 
     def _check_judge(self) -> JudgeStanding:
         tasks = {task for scorer in self.plan.scorers for task in scorer.judge_tasks}
-        with self.spending.session() as session:
+        with self._stop_recorded(in_scoring=True), self.spending.session() as session:
             session.cache = None
             check = check_judge(
                 open_judge(self.plan.ecosystem.judge, session),

@@ -1,14 +1,26 @@
 """Gathers what is known about a candidate, for the rules to read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from eco_eval.errors import NotStored, StoreError
+from eco_eval.plan.candidate import Candidate
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.run.records import SmokeResult
+from eco_eval.run.setbacks import Setback
+from eco_eval.store.digest import digest
+
+
+class Withdrawn(NamedTuple):
+    """A release that was rolled back."""
+
+    version: int
+    system: str
+    serving: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -17,8 +29,10 @@ class Champion:
 
     promoted_on: str | None = None
     """The evaluation that the champion was promoted on. None when there is no champion."""
-    withdrawn: Sequence[str] = ()
-    """The systems that were rolled back."""
+    serving: dict[str, Any] = field(default_factory=dict)
+    terms: dict[str, str] = field(default_factory=dict)
+    """The thresholds, metrics and rules at its promotion."""
+    withdrawn: Sequence[Withdrawn] = ()
 
     def evidence(self, archive: Archive) -> Scorecard | None:
         """The evaluation that the champion was promoted on. No later run takes its place."""
@@ -26,6 +40,17 @@ class Champion:
             return archive.scorecard(self.promoted_on) if self.promoted_on else None
         except NotStored as error:
             raise StoreError(f"The champion's evidence is gone: {error}. Restore it from a backup.") from error
+
+    def forbids(self, candidate: Candidate, release: Withdrawn) -> bool:
+        """A rollback withdraws a serving config, whatever its build; or the code, if the champion has that config."""
+        for view in (_without_build, digest):
+            if view(release.serving) != view(self.serving):
+                return view(candidate.serving) == view(release.serving)
+        return candidate.system == release.system
+
+
+def _without_build(serving: dict[str, Any]) -> str:
+    return digest({key: value for key, value in serving.items() if key != "build"})
 
 
 @dataclass
@@ -38,4 +63,7 @@ class Evidence:
     scorecard: Scorecard | None
     """With today's verdicts. None when no run of the candidate has finished."""
     smoke: SmokeResult | None
-    comparison: Comparison | None = None
+    setbacks: list[Setback]
+    """What has gone wrong since the scorecard's calls were made, newest first."""
+    comparisons: list[Comparison] = field(default_factory=list)
+    """With each baseline, the champion first."""

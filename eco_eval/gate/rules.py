@@ -1,20 +1,23 @@
 """The gate's rules. Each reads the evidence, and gives a finding for every reason not to ship that it sees."""
 
 from collections.abc import Callable, Iterator
+from datetime import timedelta
 
 from eco_eval.gate.decision import Finding
 from eco_eval.gate.evidence import Evidence
-from eco_eval.results.verdict import explain
+from eco_eval.results.comparison import Comparison, Contrast
+from eco_eval.results.verdict import explain, with_their_slices
 from eco_eval.run.limits import scoring_fault, target_fault
+from eco_eval.run.runs import has_expired
 
 Rule = Callable[[Evidence], Iterator[Finding]]
 
 
 def was_evaluated(evidence: Evidence) -> Iterator[Finding]:
     plan, archive = evidence.plan, evidence.archive
-    if evidence.scorecard or (evidence.smoke and not evidence.smoke.passed):
+    if evidence.scorecard or evidence.setbacks:
         return
-    runs = [archive.run(run_id) for run_id in archive.run_ids(plan.candidate.hash)]
+    runs = list(archive.runs_of(plan))
     if any(not run.preview for run in runs):
         yield Finding("unmeasured", f"the run of {plan.candidate.key} has not finished. `eco-eval run` resumes it")
         return
@@ -26,6 +29,27 @@ def was_evaluated(evidence: Evidence) -> Iterator[Finding]:
     else:
         text += f" in {archive.store.url}"
     yield Finding("no_evaluation", f"{text}. Use `eco-eval run`")
+
+
+def had_no_setback(evidence: Evidence) -> Iterator[Finding]:
+    """Later evidence can take a yes away."""
+    for setback in evidence.setbacks[:1]:
+        text = setback.text.rstrip(".")
+        if scorecard := evidence.scorecard:
+            text = f"since the evaluation of {scorecard.measured_at:%Y-%m-%d %H:%M} UTC, {text}"
+            text += ". The gate stays closed until a full `eco-eval run` passes"
+        yield Finding("setback" if setback.kind == "worse" else setback.kind, text)
+
+
+def is_recent(evidence: Evidence) -> Iterator[Finding]:
+    plan, scorecard = evidence.plan, evidence.scorecard
+    if scorecard and plan.max_age and has_expired(plan, scorecard.measured_at):
+        why = ", since a remote target without serving.build can change unseen" if plan.is_opaque else ""
+        yield Finding(
+            "no_evaluation",
+            f"the evaluation of {scorecard.measured_at:%Y-%m-%d %H:%M} UTC has expired: evidence counts for "
+            f"{plan.max_age / timedelta(days=1):.3g} days (max_age){why}. Use `eco-eval run`",
+        )
 
 
 def was_measured(evidence: Evidence) -> Iterator[Finding]:
@@ -44,14 +68,14 @@ def was_measured(evidence: Evidence) -> Iterator[Finding]:
             if metric.first_error not in explained:
                 explained.add(metric.first_error)
                 yield Finding("unmeasured", fault)
-        elif not metric.scored and (name in plan.gated or metric.verdict):
+        elif not metric.scored and (metric.verdict or name in plan.settings.slice_thresholds):
             yield Finding("unmeasured", f"no case was scored on {name}")
-    if not (explained or plan.gated or any(metric.scored for metric in scorecard.metrics.values())):
+    if not (explained or any(metric.scored or metric.verdict for metric in scorecard.metrics.values())):
         yield Finding("unmeasured", "no case was scored on any metric")
 
 
 def passed_the_smoke_gate(evidence: Evidence) -> Iterator[Finding]:
-    if evidence.smoke and not evidence.smoke.passed:
+    if evidence.scorecard and evidence.smoke and not evidence.smoke.passed:
         yield Finding("smoke", f"the smoke gate failed: {evidence.smoke.reason}")
 
 
@@ -61,9 +85,19 @@ def has_a_sound_judge(evidence: Evidence) -> Iterator[Finding]:
 
 
 def meets_its_thresholds(evidence: Evidence) -> Iterator[Finding]:
-    for name, metric in evidence.scorecard.metrics.items() if evidence.scorecard else ():
-        if metric.verdict in ("fail", "inconclusive"):
-            yield Finding("threshold", explain(name, metric))
+    """The newest run must meet them by itself too, so that good history cannot carry a bad run."""
+    if not (scorecard := evidence.scorecard):
+        return
+    missed = set()
+    for metrics, which in ((scorecard.metrics, ""), (scorecard.newest, "in the newest run, ")):
+        for name, metric in with_their_slices(metrics):
+            if metric.verdict in ("fail", "inconclusive") and name not in missed:
+                missed.add(name)
+                text = which + explain(name, metric)
+                if name in evidence.plan.implied:
+                    yield Finding("default_threshold", f"{text} (a default; set your own in evaluation.thresholds)")
+                else:
+                    yield Finding("threshold", text)
 
 
 def is_no_preview(evidence: Evidence) -> Iterator[Finding]:
@@ -72,38 +106,55 @@ def is_no_preview(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(
             "no_evaluation",
             f"{scorecard.cases} cases × {scorecard.replicates} is only a preview of the configured "
-            f"{len(plan.golden.cases)} × {plan.settings.replicates}, and opens no gate",
+            f"{len(plan.golden.cases)} × {plan.settings.replicates}. Use `eco-eval run` for a full evaluation",
         )
 
 
 def can_be_compared(evidence: Evidence) -> Iterator[Finding]:
-    if (comparison := evidence.comparison) and not comparison.same_system:
-        unpaired = [f"{name}: {why}" for name, why in comparison.unpaired.items() if name in evidence.plan.gated]
-        for obstacle in [comparison.obstacle] if comparison.obstacle else unpaired:
-            yield Finding("no_comparison", f"there is no comparison with the champion: {obstacle}")
+    for comparison in evidence.comparisons:
+        if not (comparison.same_system and comparison.role == "the champion"):
+            unpaired = [f"{name}: {why}" for name, why in comparison.unpaired.items() if name in evidence.plan.gated]
+            for obstacle in [comparison.obstacle] if comparison.obstacle else unpaired:
+                yield Finding("no_comparison", f"there is no comparison with {comparison.role}: {obstacle}")
 
 
 def did_not_regress(evidence: Evidence) -> Iterator[Finding]:
-    """The champion's own config is compared with its earlier scores, which a remote system can fall from."""
-    if not (comparison := evidence.comparison):
-        return
-    whose = "its own earlier score as champion" if comparison.same_system else "the champion"
-    for name in comparison.regressions:
-        found = comparison.metrics[name]
-        text = f"{name} regressed against {whose}, from {found.baseline:.3f} to {found.challenger:.3f}"
-        text += f" (p = {found.p_worse:.2g})"
-        if comparison.same_system:
-            text += ". Challengers are held to the earlier score until `promote --override REASON` accepts the fall"
-        yield Finding("regression", text)
+    """The champion's own config is compared with its scores at promotion, which a remote system can fall from."""
+    for comparison in evidence.comparisons:
+        is_champion = comparison.same_system and comparison.role == "the champion"
+        whose = "its own score at promotion" if is_champion else comparison.role
+        advice = "Mend the system, or accept the fall with `eco-eval promote --override REASON`"
+        if not is_champion:
+            advice = "Mend the newly broken cases" + (
+                ", or accept the fall with `eco-eval promote --override REASON`"
+                if comparison.role == "the champion"
+                else ""
+            )
+        for each in regressions_to_tell(comparison):
+            change = f"from {each.found.baseline:.3f} to {each.found.challenger:.3f} (p = {each.found.p_value:.2g})"
+            yield Finding("regression", f"{each.name} regressed against {whose}, {change}. {advice}")
+
+
+def regressions_to_tell(comparison: Comparison) -> list[Contrast]:
+    """A metric that fell as a whole has fallen in its slices too, which need not be said."""
+    told: dict[tuple[str, str | None, str | None], Contrast] = {}
+    for each in sorted(comparison.contrasts, key=lambda each: bool(each.label)):
+        if each.found.regressed and (each.metric, None, None) not in told:
+            told.setdefault((each.metric, each.label, each.value), each)
+    return list(told.values())
 
 
 def was_not_withdrawn(evidence: Evidence) -> Iterator[Finding]:
-    if evidence.plan.candidate.system in evidence.champion.withdrawn:
-        yield Finding("withdrawn", "this version was rolled back; `promote --override REASON` brings it back")
+    champion = evidence.champion
+    for release in [each for each in champion.withdrawn if champion.forbids(evidence.plan.candidate, each)][:1]:
+        text = f"this was rolled back as version {release.version}, with the same serving config"
+        yield Finding("withdrawn", f"{text}. Only `eco-eval promote --override REASON` brings it back")
 
 
 RULES: list[Rule] = [
     was_evaluated,
+    had_no_setback,
+    is_recent,
     was_measured,
     passed_the_smoke_gate,
     has_a_sound_judge,

@@ -13,8 +13,8 @@ from eco_eval.judges import LOCAL_MODELS
 from eco_eval.plan.candidate import identify, watched_files
 from eco_eval.plan.case_faults import golden_faults, smoke_faults
 from eco_eval.plan.plan import RESOURCE_METRICS, Plan
+from eco_eval.plan.thresholds import default_thresholds
 from eco_eval.scorers import SCORERS
-from eco_eval.scorers.abstention import Abstention
 from eco_eval.scorers.base import Scorer
 from eco_eval.scorers.fields import Fields
 from eco_eval.spec.config import EvaluationConfig
@@ -45,17 +45,21 @@ def compile_plan(
         scorers += compiler.implied_scorers(scorers, golden)
     if len(scorers) >= len(settings.metrics):
         compiler.check_metric_names(scorers)
+        if golden:
+            compiler.check_slice_thresholds(scorers, golden)
     if verify and golden:
         loadable = [scorer for scorer in scorers if load_code or compiler.kinds[scorer.id] != "python"]
         usable = compiler.prepare(loadable, golden)
         compiler.faults += golden_faults(ecosystem, golden, target, usable)
         compiler.faults += smoke_faults(ecosystem, smoke, target) if smoke else ()
         compiler.check_labels(scorers)
-        compiler.check_clusters(golden)
+        compiler.check_label(["evaluation", "cluster_by"], settings.cluster_by, golden)
     if compiler.faults or not (target and golden):
         raise BadInput(compiler.faults)
     candidate = identify(ecosystem, settings, target, scorers, golden, smoke)
-    return Plan(ecosystem, settings, target, scorers, golden, smoke, candidate, compiler.gated(scorers))
+    defaults = default_thresholds(scorers, settings.thresholds, ecosystem.config.promotion)
+    settings = settings.model_copy(update={"thresholds": settings.thresholds | defaults})
+    return Plan(ecosystem, settings, target, scorers, golden, smoke, candidate, frozenset(defaults))
 
 
 def compile_target(ecosystem: Ecosystem) -> Target:
@@ -161,17 +165,18 @@ class _Compiler:
             with self._collecting():
                 read_labels(self.ecosystem.locate(path), scorers)
 
-    def check_clusters(self, golden: GoldenSet) -> None:
-        label = self.settings.cluster_by
+    def check_label(self, location: Location, label: str | None, golden: GoldenSet) -> None:
         if label and not any(case.label_values(label) for case in golden.cases):
             known = sorted({name for case in golden.cases for name in case.labels} - {label})
-            self._fault(["evaluation", "cluster_by"], f"no case has this label. {suggest(label, known)}")
+            self._fault(location, f"no case has this label. {suggest(label, known)}")
 
-    def gated(self, scorers: list[Scorer]) -> list[str]:
-        wanted = {*self.settings.thresholds, self.ecosystem.config.promotion.quality}
-        if "ragas" in self.kinds.values():
-            wanted |= {scorer.id for scorer in scorers if isinstance(scorer, Abstention)}
-        return [metric for scorer in scorers for metric in scorer.metric_ids if metric in wanted]
+    def check_slice_thresholds(self, scorers: list[Scorer], golden: GoldenSet) -> None:
+        metrics = [metric for scorer in scorers for metric in scorer.metric_ids]
+        for metric, labels in self.settings.slice_thresholds.items():
+            if metric not in metrics:
+                self._fault(["evaluation", "slice_thresholds", metric], f"unknown metric. {suggest(metric, metrics)}")
+            for label in labels:
+                self.check_label(["evaluation", "slice_thresholds", metric, label], label, golden)
 
     def _add(self, entry: dict[str, Any], location: Location) -> Scorer:
         scorer = compile_scorer(self.ecosystem, entry, location)

@@ -1,11 +1,13 @@
 """A compiled ecosystem: all that is needed to evaluate it."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 
 from eco_eval.errors import BadInput
 from eco_eval.golden.case import GoldenSet
 from eco_eval.judges import LOCAL_MODELS, open_judge
 from eco_eval.plan.candidate import Candidate
+from eco_eval.plan.thresholds import floors_of
 from eco_eval.providers.session import Meter, Session
 from eco_eval.scorers.base import Floors, Scorer
 from eco_eval.spec.config import EvaluationConfig
@@ -15,6 +17,7 @@ from eco_eval.targets.base import Target
 
 RESOURCE_METRICS = ("latency", "latency_p95", "cost")
 """Always reported, lower is better, and may take a ceiling in `thresholds`."""
+DAYS_FOR_A_REMOTE_TARGET = 7
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,8 @@ class Plan:
     golden: GoldenSet
     smoke: GoldenSet | None
     candidate: Candidate
-    gated: list[str]
-    """The metrics that may not regress: those with a threshold, the promotion's quality, and abstention."""
+    implied: frozenset[str] = frozenset()
+    """The metrics whose threshold in `settings` is a default, and is not written in the config."""
 
     @property
     def name(self) -> str:
@@ -41,10 +44,30 @@ class Plan:
         return {metric: scorer for scorer in self.scorers for metric in scorer.metric_ids}
 
     @property
+    def gated(self) -> list[str]:
+        """The metrics that may not regress."""
+        return [metric for metric, scorer in self.scorer_of.items() if scorer.gated]
+
+    @property
     def floors(self) -> dict[str, Floors]:
-        """The limits that the scorers bring, by metric."""
-        quality = self.scorer_of.get(self.ecosystem.config.promotion.quality)
-        return {name: least for scorer in self.scorers for name, least in scorer.floors(scorer is quality).items()}
+        return floors_of(self.scorers, self.ecosystem.config.promotion.quality)
+
+    @property
+    def slices(self) -> list[str]:
+        """The labels that scores are broken down by."""
+        with_threshold = (label for labels in self.settings.slice_thresholds.values() for label in labels)
+        return list(dict.fromkeys([*self.settings.slices, *with_threshold]))
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether the system could be replaced without anything here showing it."""
+        return self.target.is_remote and self.ecosystem.serving.get("build") is None
+
+    @property
+    def max_age(self) -> timedelta | None:
+        """How long its evidence counts. None is for ever."""
+        days = self.settings.max_age or (DAYS_FOR_A_REMOTE_TARGET if self.is_opaque else None)
+        return timedelta(days=days) if days else None
 
     def check_target(self) -> None:
         """Raise `BadInput` if the target cannot be loaded or lacks a setting. It is not called."""

@@ -24,6 +24,8 @@ class Release(msgspec.Struct):
     evaluation: str
     quality: float
     serving: dict[str, Any]
+    terms: dict[str, str] = {}
+    """The thresholds, metrics and rules that it was promoted under."""
 
 
 def _user() -> str:
@@ -45,6 +47,10 @@ class Move(msgspec.Struct, kw_only=True):
     override: str | None = None
     replaced: int | None = None
     """The version that held production before."""
+    changes: list[str] = []
+    """What had changed about the cases, thresholds, metrics and rules since the champion's promotion."""
+    attempt: int | None = None
+    """Which try at beating that champion this was."""
 
     def repeats(self, other: "Move") -> bool:
         """Whether it is the same decision on the same evidence."""
@@ -70,6 +76,10 @@ class Ledger(msgspec.Struct):
     @property
     def champion(self) -> Release | None:
         return self.holder("prod")
+
+    @property
+    def has_held_prod(self) -> set[int | None]:
+        return {move.version for move in self.moves if move.stage == "prod"}
 
     def holder(self, stage: Stage) -> Release | None:
         return self.releases[self.stages[stage]] if stage in self.stages else None

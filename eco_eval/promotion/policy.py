@@ -8,14 +8,15 @@ import msgspec
 
 from eco_eval.gate.decision import Decision
 from eco_eval.plan.plan import Plan
+from eco_eval.promotion.attempts import level_for
 from eco_eval.promotion.ledger import STAGES, Stage
-from eco_eval.results.comparison import Comparison
+from eco_eval.results.comparison import Comparison, Difference
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.stats import RULE_OF_THREE
 
 ABOUT_THE_CHAMPION = ("regression", "no_comparison", "withdrawn")
 """The findings that an override waives."""
-REFUSED_IN_ANY_MODE = ("unmeasured", "no_evaluation", "smoke", "judge", "withdrawn")
+REFUSED_IN_ANY_MODE = ("unmeasured", "no_evaluation", "setback", "smoke", "judge", "withdrawn")
 
 
 class Promotion(msgspec.Struct):
@@ -29,13 +30,17 @@ class Promotion(msgspec.Struct):
     reached: bool = False
     """Whether it got as far as was asked."""
     unmeasured: bool = False
+    attempt: int | None = None
+    """Which try at beating the champion this was."""
+    changes: list[str] = []
+    """What has changed about the cases, thresholds, metrics and rules since the champion's promotion."""
 
     @property
     def exit_code(self) -> int:
         return 0 if self.reached else 3 if self.unmeasured else 1
 
 
-def rule_on(plan: Plan, assessment: Decision, aim: Stage, override: str | None) -> Promotion:
+def rule_on(plan: Plan, assessment: Decision, aim: Stage, override: str | None, attempt: int = 1) -> Promotion:
     """The highest stage up to `aim` that nothing stands in the way of."""
     scorecard, name = assessment.scorecard, plan.ecosystem.config.promotion.quality
     quality = scorecard.metrics[name].median if scorecard and name in scorecard.metrics else None
@@ -43,11 +48,13 @@ def rule_on(plan: Plan, assessment: Decision, aim: Stage, override: str | None) 
     if refusals or scorecard is None or quality is None:
         unmeasured = assessment.gate.decision == "unmeasured"
         return Promotion(None, None, quality, refusals, plan.candidate.key, unmeasured=unmeasured)
+    if assessment.gate.mode == "block" and (below := _texts(assessment, "default_threshold")):
+        return Promotion("dev", None, quality, below, plan.candidate.key)
     reasons = []
     for reached, stage in pairwise(STAGES[: STAGES.index(aim) + 1]):
-        checks = list(_quality_checks(plan, scorecard, quality, stage))
+        checks = list(_quality_checks(plan, scorecard, stage))
         if stage == "prod":
-            checks += _champion_checks(plan, assessment, override)
+            checks += _champion_checks(plan, assessment, override, attempt)
         if obstacles := [text for passed, text in checks if not passed]:
             return Promotion(reached, None, quality, obstacles, plan.candidate.key)
         reasons = [text for _, text in checks]
@@ -55,9 +62,16 @@ def rule_on(plan: Plan, assessment: Decision, aim: Stage, override: str | None) 
     return Promotion(aim, None, quality, reasons + flags, plan.candidate.key, reached=True)
 
 
+def _texts(assessment: Decision, *kinds: str) -> list[str]:
+    return [finding.text for finding in assessment.gate.findings if finding.kind in kinds]
+
+
 def _refusals(plan: Plan, assessment: Decision, quality: float | None, override: str | None) -> Iterator[str]:
     for finding in assessment.gate.findings:
-        refuses = not assessment.gate.allow_deploy or finding.kind in REFUSED_IN_ANY_MODE
+        # Falling short of a default threshold is what staying in dev means.
+        refuses = (
+            not assessment.gate.allow_deploy and finding.kind != "default_threshold"
+        ) or finding.kind in REFUSED_IN_ANY_MODE
         if refuses and not (override and finding.kind in ABOUT_THE_CHAMPION):
             yield finding.text
     if not (scorecard := assessment.scorecard):
@@ -67,7 +81,7 @@ def _refusals(plan: Plan, assessment: Decision, quality: float | None, override:
     if quality is None:
         name = plan.ecosystem.config.promotion.quality
         hint = f". Set promotion.quality to one of: {', '.join(plan.scorer_of)}"
-        yield f"its quality, {name}, was not measured" + hint * (name not in plan.scorer_of)
+        yield f"its quality, {name}, was not measured{'' if name in plan.scorer_of else hint}"
     if scorecard.judge and (least := plan.ecosystem.judge.min_agreement) is not None:
         agreement = scorecard.agreement.balanced_accuracy if scorecard.agreement else None
         if agreement is None:
@@ -76,12 +90,18 @@ def _refusals(plan: Plan, assessment: Decision, quality: float | None, override:
             yield f"the judge agrees with people at {agreement:.3f}, below judge.min_agreement of {least:g}"
 
 
-def _quality_checks(plan: Plan, scorecard: Scorecard, quality: float, stage: Stage) -> Iterator[tuple[bool, str]]:
+def _quality_checks(plan: Plan, scorecard: Scorecard, stage: Stage) -> Iterator[tuple[bool, str]]:
+    """The worse of median and mean counts, over all the runs and in the newest."""
     rules = plan.ecosystem.config.promotion
-    yield _at_least(rules.quality, quality, rules.production if stage == "prod" else rules.staging, stage)
+    needed = {rules.quality: rules.production if stage == "prod" else rules.staging}
     for name, floors in plan.floors.items():
-        if (least := getattr(floors, stage)) is not None:
-            yield _at_least(name, scorecard.metrics[name].median or 0, least, stage)
+        replaced = floors.gate is not None and name not in plan.implied  # by the user's own threshold
+        if (least := getattr(floors, stage)) is not None and not replaced:
+            needed.setdefault(name, least)
+    for name, least in needed.items():
+        values = [metrics[name].cautious for metrics in (scorecard.metrics, scorecard.newest) if name in metrics]
+        if (value := min((each for each in values if each is not None), default=None)) is not None:
+            yield _at_least(name, value, least, stage)
     if stage == "prod" and (cases := scorecard.metrics[rules.quality].cases) < rules.min_cases:
         yield False, f"{cases} scored cases are fewer than the {rules.min_cases} needed for prod"
 
@@ -94,8 +114,10 @@ def _at_least(name: str, value: float, least: float, stage: Stage) -> tuple[bool
     )
 
 
-def _champion_checks(plan: Plan, assessment: Decision, override: str | None) -> Iterator[tuple[bool, str]]:
-    findings = [finding.text for finding in assessment.gate.findings if finding.kind in ABOUT_THE_CHAMPION]
+def _champion_checks(
+    plan: Plan, assessment: Decision, override: str | None, attempt: int
+) -> Iterator[tuple[bool, str]]:
+    findings = _texts(assessment, *ABOUT_THE_CHAMPION)
     comparison = assessment.comparison
     if override:
         yield True, f"the champion comparison was waived: {override}"
@@ -106,28 +128,36 @@ def _champion_checks(plan: Plan, assessment: Decision, override: str | None) -> 
     elif comparison.same_system:
         yield True, "it is the champion already"
     else:
-        yield _beats(plan, comparison)
+        yield beats(plan, comparison, attempt)
 
 
-def _beats(plan: Plan, comparison: Comparison) -> tuple[bool, str]:
-    rules = plan.ecosystem.config.promotion
+def beats(plan: Plan, comparison: Comparison, attempt: int) -> tuple[bool, str]:
+    """Whether a challenger in which nothing regressed takes the champion's place, and why."""
+    rules, champion = plan.ecosystem.config.promotion, f"the champion {comparison.baseline}"
     found = comparison.metrics.get(rules.quality)
     if found is None or found.cases < rules.min_cases:
         return False, f"fewer than {rules.min_cases} cases were scored on {rules.quality} for both it and the champion"
-    lead = f"{found.difference:+.3f} on {rules.quality}, one-sided p = {found.p_better:.2g}"
-    if found.band:
-        lead += f", noise band {found.band:.3f}"
-    if found.improved:
-        return True, f"it beats the champion {comparison.baseline} ({lead})"
+    names = {rules.quality: None} | {name: None for name, floors in plan.floors.items() if floors.gate}
+    deciding = {
+        name: each for name in names if (each := comparison.metrics.get(name)) and each.cases >= rules.min_cases
+    }
+    for name, each in deciding.items():
+        if each.is_gain(level_for(attempt) / len(deciding)):
+            return True, f"it beats {champion} ({_lead(name, each, attempt)})"
+    lead = _lead(rules.quality, found, attempt)
     if rules.beat is None:
-        return False, f"it does not beat the champion {comparison.baseline} beyond noise ({lead})"
+        advice = ". Each further attempt needs a clearer lead: add cases or replicates" if found.improved else ""
+        return False, f"it does not beat {champion} beyond noise ({lead}){advice}"
     allowed = rules.beat.not_worse_than
     if found.worst_case <= allowed:
-        return True, f"it is not worse than the champion {comparison.baseline} by more than {allowed:g} ({lead})"
-    fewest = ceil(RULE_OF_THREE / allowed)
-    return False, (
-        f"{found.cases} cases cannot rule out that it is {found.worst_case:.3f} worse than the champion "
-        f"{comparison.baseline}, and {allowed:g} is allowed ({lead})"
-        + f". Even identical answers need {fewest} cases for that bound"
-        * (found.cases < fewest)
-    )
+        return True, f"it is not worse than {champion} by more than {allowed:g} ({lead})"
+    text = f"{found.cases} cases cannot rule out that it is {found.worst_case:.3f} worse than {champion}, "
+    text += f"and {allowed:g} is allowed ({lead})"
+    if found.cases < (fewest := ceil(RULE_OF_THREE / allowed)):
+        text += f". Even identical answers need {fewest} cases for that bound"
+    return False, text
+
+
+def _lead(name: str, found: Difference, attempt: int) -> str:
+    band = f", noise band {found.band:.3f}" if found.band else ""
+    return f"{found.difference:+.3f} on {name}, one-sided p = {found.p_better:.2g}{band}, attempt {attempt}"

@@ -5,18 +5,19 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
-import msgspec
-
 from eco_eval.errors import BadInput
 from eco_eval.gate.assess import assess
 from eco_eval.gate.decision import Decision
-from eco_eval.gate.evidence import Champion
+from eco_eval.gate.evidence import Champion, Withdrawn
 from eco_eval.plan.plan import Plan
-from eco_eval.promotion.aliases import commit, mirror, read_aliases, require_agreement, settled
-from eco_eval.promotion.ledger import STAGES, Ledger, Move, Release, lock_name
+from eco_eval.plan.terms import terms_of
+from eco_eval.promotion.aliases import commit, mirror, read_aliases, read_both, require_agreement, settled
+from eco_eval.promotion.attempts import attempt_number
+from eco_eval.promotion.ledger import STAGES, Ledger, Move, Release, Stage, lock_name, read_ledger
 from eco_eval.promotion.mlflow_access import ensure_experiment, open_mlflow
 from eco_eval.promotion.policy import Promotion, rule_on
-from eco_eval.promotion.review import mlflow_key, version_description, version_tags
+from eco_eval.promotion.review import case_changes
+from eco_eval.promotion.versions import register
 from eco_eval.results.archive import Archive
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.store import Store
@@ -26,7 +27,24 @@ Tracking = Callable[[str], AbstractContextManager[Any]]
 
 
 def champion_of(ledger: Ledger) -> Champion:
-    return Champion(ledger.champion.evaluation if ledger.champion else None, ledger.withdrawn)
+    """The champion as the store alone knows it."""
+    releases = ledger.releases.values()
+    rolled_back = (each for each in releases if each.version in ledger.has_held_prod - set(ledger.champions))
+    withdrawn = [
+        Withdrawn(each.version, each.system, each.serving) for each in rolled_back if each.system in ledger.withdrawn
+    ]
+    if not (champion := ledger.champion):
+        return Champion(withdrawn=withdrawn)
+    return Champion(champion.evaluation, champion.serving, champion.terms, withdrawn)
+
+
+def verified_champion(plan: Plan, store: Store) -> Champion:
+    """The champion, once MLflow is known to agree. A store that lacks the team's champion is an error."""
+    if plan.settings.gate == "off":
+        return champion_of(read_ledger(store, plan.name))
+    ledger, aliases = read_both(store, plan.name)
+    require_agreement(ledger, aliases)
+    return champion_of(ledger)
 
 
 def promote(plan: Plan, store: Store, tracking: Tracking, aim: str = "prod", override: str | None = None) -> Promotion:
@@ -35,13 +53,15 @@ def promote(plan: Plan, store: Store, tracking: Tracking, aim: str = "prod", ove
         raise BadInput(f"Cannot promote to {aim!r}. Choose staging or prod.")
     if override is not None and not override.strip():
         raise BadInput("An override needs a reason, for the record.")
+    archive = Archive(store, plan.name)
+    _freshen_evidence(plan, archive)
     with open_mlflow() as client, store.lock(lock_name(plan.name)):
         ledger = settled(store, client, plan.name)
         require_agreement(ledger, read_aliases(client, plan.name))
-        assessment = assess(plan, Archive(store, plan.name), champion_of(ledger), may_score=True)
+        decision = assess(plan, archive, champion_of(ledger), may_score=True)
         promotion, scorecard = (
-            rule_on(plan, assessment, "prod" if aim == "prod" else "staging", override),
-            assessment.scorecard,
+            _rule(plan, archive, decision, "prod" if aim == "prod" else "staging", override),
+            decision.scorecard,
         )
         move = Move(
             action="promote" if promotion.stage else "refuse",
@@ -51,12 +71,14 @@ def promote(plan: Plan, store: Store, tracking: Tracking, aim: str = "prod", ove
             quality=promotion.quality,
             reasons=promotion.reasons,
             override=override,
+            changes=promotion.changes,
+            attempt=promotion.attempt,
         )
         if not (promotion.stage and scorecard):
             if not (ledger.moves and move.repeats(ledger.moves[-1])):
                 ledger.moves.append(move)
                 ledger.save(store)
-        elif (champion := ledger.champion) and _is_still_champion(champion, assessment, promotion):
+        elif (champion := ledger.champion) and _is_still_champion(champion, decision, move):
             promotion.stage, promotion.version = "prod", champion.version
         elif earlier := _standing_move(ledger, move):
             promotion.version = earlier.version
@@ -64,20 +86,33 @@ def promote(plan: Plan, store: Store, tracking: Tracking, aim: str = "prod", ove
         else:
             ensure_experiment(client, plan.name)
             with tracking(plan.name) as mlflow:
-                promotion.version = move.version = _register(client, mlflow, ledger, promotion, assessment, scorecard)
-            commit(store, client, ledger, _after(ledger, move, scorecard))
+                promotion.version = move.version = register(client, mlflow, ledger, move, decision)
+            commit(store, client, ledger, _after(ledger, move, scorecard, plan))
     return promotion
 
 
-def _is_still_champion(champion: Release, assessment: Decision, promotion: Promotion) -> bool:
-    """The champion's own system has nowhere to go, unless an override accepts that its scores have fallen."""
-    comparison = assessment.comparison
-    accepts_fall = comparison is not None and comparison.regressions and promotion.stage == "prod"
-    return (
-        assessment.scorecard is not None
-        and assessment.scorecard.evaluated.system == champion.system
-        and not accepts_fall
-    )
+def _freshen_evidence(plan: Plan, archive: Archive) -> None:
+    """A remote system may have been replaced since its evaluation, so it is asked the smoke set again."""
+    if plan.is_opaque and plan.smoke and archive.latest_run(plan):
+        from eco_eval.gate.bad_news import smoke_on_record
+
+        with plan.session() as session:
+            smoke_on_record(plan, archive.store, session)
+
+
+def _rule(plan: Plan, archive: Archive, decision: Decision, aim: Stage, override: str | None) -> Promotion:
+    comparison, attempt = decision.comparison, None
+    if comparison and decision.scorecard and not comparison.same_system:
+        attempt = attempt_number(archive, comparison.baseline_evaluation, decision.scorecard.evaluation)
+    promotion = rule_on(plan, decision, aim, override, attempt or 1)
+    promotion.attempt, promotion.changes = attempt, decision.changes + (case_changes(comparison) if comparison else [])
+    return promotion
+
+
+def _is_still_champion(champion: Release, decision: Decision, move: Move) -> bool:
+    """The champion's own system has nowhere to go, unless an override makes its newest evaluation the baseline."""
+    resets_baseline = move.override and move.stage == "prod" and move.evaluation != champion.evaluation
+    return decision.comparison is not None and decision.comparison.same_system and not resets_baseline
 
 
 def _standing_move(ledger: Ledger, move: Move) -> Move | None:
@@ -87,48 +122,26 @@ def _standing_move(ledger: Ledger, move: Move) -> Move | None:
     return earlier if stands else None
 
 
-def _register(
-    client: Any, mlflow: Any, ledger: Ledger, promotion: Promotion, assessment: Decision, scorecard: Scorecard
-) -> int:
-    """Log the evidence, and give the candidate its one model version."""
-    name, run_id, comparison = ledger.name, mlflow.active_run().info.run_id, assessment.comparison
-    tags = version_tags(promotion, scorecard, comparison)
-    description = version_description(promotion, scorecard, comparison, ledger.champion)
-    mlflow.set_tags(tags | {"mlflow.runName": f"{scorecard.candidate} to {promotion.stage}"})
-    mlflow.log_params({"cases": scorecard.cases, "replicates": scorecard.replicates})
-    measured = scorecard.metrics | scorecard.resources
-    mlflow.log_metrics({mlflow_key(key): each.median for key, each in measured.items() if each.median is not None})
-    mlflow.log_dict(scorecard.evaluated.serving, "serving_config/config.json")
-    mlflow.log_dict(msgspec.to_builtins(assessment), "assessment.json")
-    # A promotion that died after creating its version must find that version again.
-    if found := client.search_model_versions(f"name = '{name}' and tags.config_hash = '{scorecard.evaluated.hash}'"):
-        version = str(min(int(each.version) for each in found))
-        client.update_model_version(name, version, description)
-        for key, value in tags.items():
-            client.set_model_version_tag(name, version, key, value)
-        return int(version)
-    if not client.search_registered_models(f"name = '{name}'"):
-        client.create_registered_model(name, description="Serving configs. Move the aliases with eco-eval alone.")
-    source = f"runs:/{run_id}/serving_config"
-    return int(client.create_model_version(name, source, run_id, tags, description=description).version)
-
-
-def _after(before: Ledger, move: Move, scorecard: Scorecard) -> Ledger:
+def _after(before: Ledger, move: Move, scorecard: Scorecard, plan: Plan) -> Ledger:
     assert move.stage and move.version and move.quality is not None
-    ledger, candidate = copy.deepcopy(before), scorecard.evaluated
-    ledger.releases[move.version] = Release(
-        move.version,
-        candidate.key,
-        candidate.hash,
-        candidate.system,
-        scorecard.evaluation,
-        move.quality,
-        candidate.serving,
-    )
+    ledger, candidate = copy.deepcopy(before), plan.candidate
+    # A former champion keeps the evidence that it won with, since a rollback makes that the baseline again.
+    if move.stage == "prod" or move.version not in before.has_held_prod:
+        ledger.releases[move.version] = Release(
+            move.version,
+            candidate.key,
+            candidate.hash,
+            candidate.system,
+            scorecard.evaluation,
+            move.quality,
+            candidate.serving,
+            terms_of(plan),
+        )
     ledger.stages |= dict.fromkeys(STAGES[: STAGES.index(move.stage) + 1], move.version)
     if move.stage == "prod":
-        move.replaced = before.stages.get("prod")
+        move.replaced, champion = before.stages.get("prod"), champion_of(before)
+        returning = {each.system for each in champion.withdrawn if champion.forbids(candidate, each)}
         ledger.champions = [version for version in ledger.champions if version != move.version] + [move.version]
-        ledger.withdrawn = [system for system in ledger.withdrawn if system != candidate.system]
+        ledger.withdrawn = [system for system in ledger.withdrawn if system not in returning]
     ledger.moves.append(move)
     return ledger

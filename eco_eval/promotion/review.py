@@ -7,26 +7,27 @@ from typing import Any
 
 import msgspec
 
-from eco_eval.promotion.ledger import Release
-from eco_eval.promotion.policy import Promotion
+from eco_eval.gate.decision import Decision
+from eco_eval.gate.rules import regressions_to_tell
+from eco_eval.promotion.ledger import Move, Release
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.scorecard import Scorecard
 
-MAX_DIFF_LENGTH = 20_000
 
-
-def version_tags(promotion: Promotion, scorecard: Scorecard, comparison: Comparison | None) -> dict[str, str]:
+def version_tags(move: Move, scorecard: Scorecard, comparison: Comparison | None) -> dict[str, str]:
     """The version's page shows no metrics, so the scores go in tags."""
     judge = scorecard.judge
     tags = {
-        "verdict": str(promotion.stage),
+        "verdict": str(move.stage),
         "candidate": scorecard.candidate,
         "config_hash": scorecard.evaluated.hash,
         "evaluation": scorecard.evaluation,
         "golden_version": scorecard.evaluated.golden,
         "judge": (judge.revision or judge.model) if judge else "none",
-        "quality": f"{promotion.quality:.3f}",
+        "quality": f"{move.quality:.3f}",
     }
+    if move.attempt:
+        tags["attempt"] = str(move.attempt)
     for name, metric in scorecard.metrics.items():
         if metric.median is not None:
             tags[f"score.{mlflow_key(name)}"] = f"{metric.median:.3f} ± {metric.band:.3f}"
@@ -35,27 +36,43 @@ def version_tags(promotion: Promotion, scorecard: Scorecard, comparison: Compari
     return tags
 
 
-def version_description(
-    promotion: Promotion, scorecard: Scorecard, comparison: Comparison | None, champion: Release | None
-) -> str:
+def verdict_line(move: Move) -> str:
+    lead = {"prod": "Promoted to prod", "staging": "Reached staging"}.get(str(move.stage), "Stays in dev")
+    return f"{lead}: {markdown_text('; '.join(move.reasons))}."
+
+
+def review_of(move: Move, decision: Decision, champion: Release | None) -> str:
     """Markdown that starts in plain words, since the list of versions shows only its beginning, unrendered."""
-    lead = {"prod": "Promoted to prod", "staging": "Reached staging"}.get(str(promotion.stage), "Stays in dev")
-    judge = scorecard.judge
-    sections = [
-        f"{lead}: {markdown_text('; '.join(promotion.reasons))}.",
+    scorecard, comparison = decision.scorecard, decision.comparison
+    assert scorecard is not None
+    judge, sections = scorecard.judge, [verdict_line(move)]
+    if move.attempt:
+        sections.append(f"This was attempt {move.attempt} at beating the champion.")
+    sections += [
         f"**Scores** on {scorecard.cases} cases × {scorecard.replicates} replicates (median ± noise band)",
         "\n".join(_score_lines(scorecard, comparison)),
+    ]
+    if move.changes:
+        sections += [
+            "**Changed since the champion's promotion**",
+            "\n".join(f"- {markdown_text(each)}" for each in move.changes),
+        ]
+    title = f"against the champion, version {champion.version}" if champion else "(no champion to compare with)"
+    diff = serving_diff(champion.serving if champion else {}, scorecard.evaluated.serving)
+    sections += [
         f"**Golden set** {scorecard.evaluated.golden}. **Judge** "
         + (markdown_text(f"{judge.revision or judge.model}: {judge.reason}") if judge else "none needed."),
         *map(markdown_text, scorecard.notes),
+        f"**Serving config** {title}",
+        "\n".join(f"    {line}" for line in diff.splitlines()) or "Unchanged.",
     ]
-    if comparison and (comparison.removed or comparison.edited):
-        changed = ", ".join((comparison.removed + comparison.edited)[:100])
-        sections.append(f"**Cases removed or edited since the champion:** {markdown_text(changed)}")
-    title = f"against the champion, version {champion.version}" if champion else "(no champion to compare with)"
-    diff = serving_diff(champion.serving if champion else {}, scorecard.evaluated.serving)[:MAX_DIFF_LENGTH]
-    sections += [f"**Serving config** {title}", "\n".join(f"    {line}" for line in diff.splitlines()) or "Unchanged."]
     return "\n\n".join(sections)
+
+
+def case_changes(comparison: Comparison) -> list[str]:
+    """Every case that was removed or edited since the baseline."""
+    changed = {"removed": comparison.removed, "edited": comparison.edited}
+    return [f"cases {how} ({len(names)}): {', '.join(names)}" for how, names in changed.items() if names]
 
 
 def serving_diff(before: dict[str, Any], after: dict[str, Any]) -> str:
@@ -82,8 +99,10 @@ def _score_lines(scorecard: Scorecard, comparison: Comparison | None) -> Iterato
                 line += f", {metric.verdict} at {metric.threshold:g}"
             if found := comparison and comparison.metrics.get(name):
                 line += f"; {found.difference:+.3f} against the champion {_interval(found.interval)}"
-                line += ", **regressed**" * found.regressed
             yield line
+    for each in regressions_to_tell(comparison) if comparison else ():
+        change = f"from {each.found.baseline:.3f} to {each.found.challenger:.3f}"
+        yield f"- {markdown_text(each.name)} **regressed**, {change}"
 
 
 def _interval(interval: tuple[float, float] | None) -> str:

@@ -6,6 +6,7 @@ from eco_eval.errors import BadInput, NotPromoted
 from eco_eval.promotion.aliases import commit, disagreements, read_aliases, require_agreement, settled
 from eco_eval.promotion.ledger import Ledger, Move, lock_name
 from eco_eval.promotion.mlflow_access import open_mlflow
+from eco_eval.promotion.versions import mark_rollback
 from eco_eval.store import Store
 
 
@@ -35,6 +36,7 @@ def rollback(store: Store, name: str, to: int | None = None) -> Move:
         if changes:
             after.moves.append(move)
             commit(store, client, before, after)
+            mark_rollback(client, name, move, withdrawn)
     return move
 
 

@@ -50,7 +50,7 @@ class Dossier:
         if self.counts and found and found.baseline_evaluation != evaluation:
             return found
         keys = self.archive.store.keys(self.archive.key(evaluation, "comparisons"))
-        return with_regressions(self.archive.store.load(keys[-1], Comparison), self.plan.gated) if keys else None
+        return with_regressions(self.archive.store.load(keys[-1], Comparison), self.plan) if keys else None
 
     @cached_property
     def results(self) -> Results | None:

@@ -68,8 +68,15 @@ class TrendLine:
 
 
 def leading_metrics(plan: Plan) -> list[str]:
-    """Each scorer's own, and any further one that is gated."""
-    return list(dict.fromkeys([*(scorer.id for scorer in plan.scorers), *plan.gated]))
+    """Each scorer's own, and any further one that has a threshold."""
+    return list(
+        dict.fromkeys(
+            [
+                *(scorer.id for scorer in plan.scorers),
+                *(name for name in plan.scorer_of if name in plan.settings.thresholds),
+            ]
+        )
+    )
 
 
 def trend_figures(dossier: Dossier) -> Iterator[TrendLine]:

@@ -1,6 +1,7 @@
 """Promotions and their history, for the terminal."""
 
 from collections.abc import Iterator
+from textwrap import shorten
 
 from rich.console import RenderableType
 
@@ -19,6 +20,9 @@ def promotion_view(promotion: Promotion) -> Iterator[RenderableType]:
         yield plain(f"{promotion.candidate} {verb} {promotion.stage}, as version {promotion.version}.", style)
     for reason in promotion.reasons:
         yield plain(f"  - {reason}")
+    if promotion.changes:
+        yield plain("Changed since the champion's promotion:", "yellow")
+    yield from (plain(f"  - {shorten(change, 300, placeholder=' ...')}") for change in promotion.changes)
 
 
 def rollback_view(move: Move) -> Iterator[RenderableType]:

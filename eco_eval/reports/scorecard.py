@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 
 from eco_eval.gate.decision import Decision
+from eco_eval.gate.rules import regressions_to_tell
 from eco_eval.reports.tables import comparison_rows, metric_rows, slice_rows
 from eco_eval.reports.terminal import plain, some, table
 from eco_eval.results.comparison import Comparison
@@ -31,13 +32,18 @@ def verdict_view(assessment: Decision) -> Iterator[RenderableType]:
     )
     for reason in gate.reasons[1:]:
         yield plain(f"  - {reason}")
+    if assessment.changes:
+        yield plain(f"Changed since the champion's promotion: {'; '.join(assessment.changes)}.", "yellow")
 
 
 def comparison_view(comparison: Comparison) -> Iterator[RenderableType]:
-    yield plain(f"{comparison.challenger} against {comparison.baseline}, on {comparison.cases} identical cases", "bold")
+    yield plain(f"{comparison.challenger} against {comparison.baseline}, on {comparison.cases} shared cases", "bold")
     if comparison.metrics:
         yield table(comparison_rows(comparison))
         yield plain('"detects" is the smallest drop that these cases would catch four times in five.', "dim")
+    for each in regressions_to_tell(comparison):
+        if each.label or each.newest_only:
+            yield plain(f"Regressed: {each.name}, from {each.found.baseline:.3f} to {each.found.challenger:.3f}", "red")
     for title, names in {
         "Newly broken": comparison.broken,
         "Newly fixed": comparison.fixed,

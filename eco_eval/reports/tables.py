@@ -37,7 +37,8 @@ def slice_rows(scorecard: Scorecard, label: str, metrics: list[str]) -> Rows:
 
 
 def _slice_text(found: Slice, replicates: int) -> str:
-    return f"{found.median:.2f}" + f" ± {found.band:.2f}" * (replicates > 1)
+    text = f"{found.median:.2f} ± {found.band:.2f}" if replicates > 1 else f"{found.median:.2f}"
+    return f"{text} {found.verdict.replace('_', ' ')}" if found.verdict else text
 
 
 def comparison_rows(comparison: Comparison) -> Rows:

@@ -1,5 +1,6 @@
 """Where an ecosystem's evaluations are kept."""
 
+from eco_eval.plan.plan import Plan
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.run.archive import RunArchive
 
@@ -10,7 +11,7 @@ class Archive(RunArchive):
     def scorecard(self, evaluation: str) -> Scorecard:
         return self.store.load(self.scorecard_key(evaluation), Scorecard)
 
-    def latest(self, candidate_hash: str) -> Scorecard | None:
+    def latest(self, plan: Plan) -> Scorecard | None:
         """The evaluation that counts for this candidate."""
-        run = next(self.full_evaluations(candidate_hash), None)
+        run = self.latest_run(plan)
         return self.scorecard(run.id) if run else None

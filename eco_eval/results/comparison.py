@@ -2,6 +2,10 @@
 
 import msgspec
 
+from eco_eval.results.scorecard import Scorecard
+from eco_eval.stats import ALPHA
+from eco_eval.stats.better import is_really_ahead
+
 
 class Difference(msgspec.Struct):
     """One metric, challenger minus baseline, on the cases that both scored."""
@@ -22,6 +26,46 @@ class Difference(msgspec.Struct):
     improved: bool
     regressed: bool = False
     """Only a gated metric regresses, after the correction across them."""
+    lower_is_better: bool = False
+    noise: float | None = None
+    """The standard deviation of the difference from rerunning alone. None when neither side has replicates."""
+    gains: float = 0.0
+    losses: float = 0.0
+    """How much the cases that got better, and those that got worse, moved, on the scale of `noise`."""
+
+    @property
+    def gain(self) -> float:
+        """The difference, with better as positive."""
+        return -self.difference if self.lower_is_better else self.difference
+
+    def is_gain(self, level: float) -> bool:
+        return is_really_ahead(self.gain, self.band, self.p_better, level, noise=self.noise, contrary=self.losses)
+
+    def is_loss(self, level: float, max_band: float, usual_level: float = ALPHA) -> bool:
+        """However wide the band is, it excuses no more than `max_band`."""
+        band, noise = min(self.band, max_band), self.noise
+        return is_really_ahead(
+            -self.gain, band, self.p_worse, level, noise=noise, contrary=self.gains, usual_level=usual_level
+        )
+
+
+class Contrast(msgspec.Struct):
+    """One metric's difference on a part of the evidence: a slice of the cases, the newest run, or both."""
+
+    metric: str
+    found: Difference
+    label: str | None = None
+    value: str | None = None
+    newest_only: bool = False
+
+    @property
+    def name(self) -> str:
+        name = slice_name(self.metric, self.label, self.value) if self.label else self.metric
+        return f"in the newest run, {name}" if self.newest_only else name
+
+
+def slice_name(metric: str, label: str, value: str | None) -> str:
+    return f"{metric} for {label} {value}"
 
 
 class Comparison(msgspec.Struct):
@@ -42,7 +86,24 @@ class Comparison(msgspec.Struct):
     """Metrics that could not be compared, and why."""
     broken: list[str] = []
     fixed: list[str] = []
+    parts: list[Contrast] = []
+    """Each slice, and the newest run by itself where earlier runs are counted too."""
+    sliced_by: list[str] | None = None
+    role: str = "the champion"
+    """What the baseline is, for messages."""
+
+    @property
+    def contrasts(self) -> list[Contrast]:
+        """Everything that is checked for regression."""
+        return [*(Contrast(name, found) for name, found in self.metrics.items()), *self.parts]
 
     @property
     def regressions(self) -> list[str]:
-        return [name for name, difference in self.metrics.items() if difference.regressed]
+        """The metrics that regressed, as a whole or in a part."""
+        return list(dict.fromkeys(each.metric for each in self.contrasts if each.found.regressed))
+
+
+def bare_comparison(baseline: Scorecard, challenger: Scorecard) -> Comparison:
+    """Who is compared with whom, with no figures yet."""
+    same_system = challenger.measures_same_system(baseline)
+    return Comparison(baseline.candidate, challenger.candidate, baseline.evaluation, same_system, challenger.cases)

@@ -44,7 +44,7 @@ def median_and_band(column: Column, lower_is_better: bool) -> Metric:
 
 def _slices(column: Column, groups: dict[str, list[int]]) -> dict[str, Slice]:
     return {
-        value: Slice(replicates.median, replicates.band, int((~np.isnan(column.values[rows])).any(axis=1).sum()))
+        value: Slice(metric.median, metric.band, metric.cases, metric.mean)
         for value, rows in groups.items()
-        if (replicates := replicates_of(column.values[rows], column.weights[rows]))
+        if (metric := median_and_band(column.rows(rows), False)).median is not None
     }

@@ -13,7 +13,7 @@ LONGEST_REASON = 300
 
 def explain_misses(plan: Plan, batch: Batch, table: Table, scores: list[StoredScores]) -> list[str]:
     """Each metric's first miss in the latest run, with its scorer's reason. Target errors are told apart."""
-    table = table.latest_run()
+    table = table.newest()
     told: list[str] = []
     for stored in scores:
         for position, name in enumerate(stored.metrics):

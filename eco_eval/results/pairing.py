@@ -1,24 +1,28 @@
 """Two evaluations, paired case by case under today's scorers and judge."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from eco_eval.golden.case import Case
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
 from eco_eval.results.archive import Archive
-from eco_eval.results.comparison import Comparison, Difference
+from eco_eval.results.comparison import Comparison, Contrast, Difference, bare_comparison
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.table import Column, Table, load_table
 from eco_eval.run.engine import Engine
 from eco_eval.run.limits import too_many_errors
-from eco_eval.run.scoring import scores_key, stored_scores
-from eco_eval.scorers.base import Scorer
+from eco_eval.run.log import Batch
+from eco_eval.run.records import StoredScores
+from eco_eval.run.scoring import stored_scores
 from eco_eval.stats.better import is_really_ahead
 from eco_eval.stats.intervals import Clusters
 from eco_eval.stats.paired import paired_test
 from eco_eval.store.digest import digest
 
-MAX_CHANGED_CASES = 0.05
+MAX_LOST_CASES = 0.05
+SMALLEST_SLICE = 5
+"""No loss on fewer cases can be significant."""
 
 
 def compare(
@@ -29,42 +33,79 @@ def compare(
     session: Session,
     retry_errors: bool = False,
 ) -> Comparison:
-    """Either side's stored outputs are scored again if the scorers or the judge have changed since."""
-    before = _scored_table(plan, archive, baseline, session, retry_errors)
-    after = _scored_table(plan, archive, challenger, session, False)
-    old_rows = {case.name: row for row, case in enumerate(before.cases)}
-    shared = [(old_rows[case.name], row) for row, case in enumerate(after.cases) if case.name in old_rows]
-    same = [(old, new) for old, new in shared if _identical(before.cases[old], after.cases[new])]
-    comparison = Comparison(
-        baseline=baseline.candidate,
-        challenger=challenger.candidate,
-        baseline_evaluation=baseline.evaluation,
-        same_system=baseline.evaluated.system == challenger.evaluated.system,
-        cases=len(same),
-        added=len(after.cases) - len(shared),
-        removed=sorted(old_rows.keys() - {case.name for case in after.cases}),
-        edited=[after.cases[new].name for _, new in sorted({*shared} - {*same})],
-    )
-    if (lost := len(before.cases) - len(same)) > MAX_CHANGED_CASES * len(before.cases):
+    """Stored outputs are scored again where the scorers, the judge or what a case expects has changed since."""
+    cases = archive.batch(archive.run(challenger.evaluation), plan.golden).cases
+    before = scored_table(plan, archive, baseline, cases, session, retry_errors)
+    after = scored_table(plan, archive, challenger, cases, session)
+    comparison = bare_comparison(baseline, challenger)
+    then, now = _by_name(archive.batch(archive.run(baseline.evaluation), plan.golden).cases), _by_name(cases)
+    comparison.added, comparison.removed = len(now.keys() - then.keys()), sorted(then.keys() - now.keys())
+    comparison.edited = [name for name, case in now.items() if name in then and not _same(then[name], case)]
+    pair(plan, comparison, before, after, challenger.newest_replicates)
+    if (lost := len(then) - comparison.cases) > MAX_LOST_CASES * len(then):
         comparison.obstacle = (
-            f"{lost} of the {len(before.cases)} cases that {baseline.candidate} was measured on are removed or edited. "
-            "Put them back, or use `promote --override REASON`"
+            f"{lost} of the {len(then)} cases that {baseline.candidate} was measured on are removed, or ask something "
+            "else now. Put them back, or accept that with `eco-eval promote --override REASON`"
         )
-    if same:
-        _pair(plan, comparison, before, after, [old for old, _ in same], [new for _, new in same])
     return comparison
 
 
-def unscored_by(plan: Plan, archive: Archive, scorecard: Scorecard, judge_revision: str | None) -> list[Scorer]:
-    """Today's scorers that have not yet seen this evaluation's outputs."""
-    last_parts = [[*archive.batch(archive.run(run_id), plan.golden).parts()][-1] for run_id in scorecard.runs]
-    return [
-        scorer
-        for scorer in plan.scorers
-        if not all(
-            archive.store.exists(part.scores_key(scores_key(plan, scorer, judge_revision))) for part in last_parts
-        )
+def scored_table(
+    plan: Plan, archive: Archive, scorecard: Scorecard, cases: Sequence[Case], session: Session, retry: bool = False
+) -> Table:
+    """An evaluation's outputs under today's scorers, scored against what `cases` expect."""
+    batches, stored = _as_expected_by(plan, archive, scorecard, cases, session.judge_revision)
+    due = {
+        each.key: scorer
+        for each, scorer in zip(stored, plan.scorers, strict=True)
+        if retry or not _has_scores(batches, each.key)
+    }
+    Engine(session, None, due, plan.ecosystem.judge).run(batches)
+    return load_table(batches, stored)
+
+
+def is_scored_alike(plan: Plan, archive: Archive, baseline: Scorecard, challenger: Scorecard) -> bool:
+    """Whether the two can be compared without calling a judge or the user's code."""
+    cases = archive.batch(archive.run(challenger.evaluation), plan.golden).cases
+    batches, stored = _as_expected_by(plan, archive, baseline, cases, challenger.judge_revision)
+    return all(_has_scores(batches, each.key) for each in stored)
+
+
+def pair(plan: Plan, comparison: Comparison, before: Table, after: Table, newest: int | None = None) -> None:
+    """Fill in the differences on the cases that both sides were asked. `newest` replicates are also paired alone."""
+    rows = {case.name: row for row, case in enumerate(before.cases)}
+    new_rows = [
+        row
+        for row, case in enumerate(after.cases)
+        if case.name in rows and _same(before.cases[rows[case.name]].asked, case.asked)
     ]
+    old_rows = [rows[after.cases[row].name] for row in new_rows]
+    comparison.cases, comparison.sliced_by = len(new_rows), plan.slices
+    if not new_rows:
+        return
+    shared = Table([after.cases[row] for row in new_rows], {}, [])
+    clusters = shared.clusters(plan.settings.cluster_by)
+    groups = [(label, *group) for label in plan.slices for group in shared.groups(label).items()]
+    groups = [group for group in groups if SMALLEST_SLICE <= len(group[2]) < len(new_rows)]
+    for name, scorer in plan.scorer_of.items():
+        old, new = before.columns[name].rows(old_rows), after.columns[name].rows(new_rows)
+        if too_many_errors(old.error_rate, plan.settings.max_error_rate):
+            comparison.unpaired[name] = f"{old.error_rate:.0%} of the baseline's outputs could not be scored"
+            continue
+        for column in [new, new.last(newest)] if newest else [new]:
+            if not (found := difference_of(old, column, scorer.lower_is_better, clusters)):
+                continue
+            if column is new:
+                comparison.metrics[name] = found
+            else:
+                comparison.parts.append(Contrast(name, found, newest_only=True))
+            for label, value, members in groups:
+                own = None if clusters is None else clusters[members]
+                if found := difference_of(old.rows(members), column.rows(members), scorer.lower_is_better, own):
+                    comparison.parts.append(Contrast(name, found, label, value, newest_only=column is not new))
+    change = after.miss_rates(plan)[new_rows] - before.miss_rates(plan)[old_rows]
+    comparison.broken = [case.name for case, rise in zip(shared.cases, change, strict=True) if rise > 0.5]
+    comparison.fixed = [case.name for case, rise in zip(shared.cases, change, strict=True) if rise < -0.5]
 
 
 def difference_of(before: Column, after: Column, lower_is_better: bool, clusters: Clusters | None) -> Difference | None:
@@ -85,32 +126,43 @@ def difference_of(before: Column, after: Column, lower_is_better: bool, clusters
         worst_case=paired.margin - gain,
         detectable=paired.detectable,
         improved=is_really_ahead(gain, paired.band, paired.p_lower if lower_is_better else paired.p_higher),
+        lower_is_better=lower_is_better,
+        noise=paired.noise,
+        gains=paired.falls if lower_is_better else paired.rises,
+        losses=paired.rises if lower_is_better else paired.falls,
     )
 
 
-def _scored_table(plan: Plan, archive: Archive, scorecard: Scorecard, session: Session, retry_errors: bool) -> Table:
+def _as_expected_by(
+    plan: Plan, archive: Archive, scorecard: Scorecard, cases: Sequence[Case], judge_revision: str | None
+) -> tuple[list[Batch], list[StoredScores]]:
+    """An evaluation's trials, and the keys of their scores, with the expectations that were edited in `cases`."""
     batches = [archive.batch(archive.run(run_id), plan.golden) for run_id in scorecard.runs]
-    scorers = plan.scorers if retry_errors else unscored_by(plan, archive, scorecard, session.judge_revision)
-    Engine.of(plan, session, None, scorers).run(batches)
-    return load_table(batches, stored_scores(plan, session.judge_revision))
+    stored, now = stored_scores(plan, judge_revision), _by_name(cases)
+    edited = {
+        old.name: new
+        for old in batches[-1].log.cases
+        if (new := now.get(old.name, old)) is not old and _same(old.asked, new.asked) and not _same(old.test, new.test)
+    }
+    if not edited:
+        return batches, stored
+    revised, edits = [edited.get(case.name, case) for case in batches[-1].log.cases], digest(list(edited.values()))
+    return (
+        [replace(batch.log, cases=revised).batch(replicates=batch.replicates) for batch in batches],
+        [StoredScores(digest([each.key, edits]), each.metrics) for each in stored],
+    )
 
 
-def _identical(old: Case, new: Case) -> bool:
-    # By hash, since Python holds true equal to 1. A label changes neither the question nor its answer.
-    return old is new or digest([old.inputs, old.expected]) == digest([new.inputs, new.expected])
+def _has_scores(batches: Sequence[Batch], key: str) -> bool:
+    """Parts are scored in order, so the last one tells."""
+    last_parts = (next(batch.log.batch(batch.cases[-1:]).parts()) for batch in batches)
+    return all(part.log.store.exists(part.scores_key(key)) for part in last_parts)
 
 
-def _pair(
-    plan: Plan, comparison: Comparison, before: Table, after: Table, old_rows: Sequence[int], new_rows: Sequence[int]
-) -> None:
-    clusters = after.clusters(plan.settings.cluster_by)
-    for name, scorer in plan.scorer_of.items():
-        old, new = before.columns[name].rows(old_rows), after.columns[name].rows(new_rows)
-        if too_many_errors(old.error_rate, plan.settings.max_error_rate):
-            comparison.unpaired[name] = f"{old.error_rate:.0%} of the baseline's outputs could not be scored"
-        elif found := difference_of(old, new, scorer.lower_is_better, None if clusters is None else clusters[new_rows]):
-            comparison.metrics[name] = found
-    change = after.miss_rates(plan)[new_rows] - before.miss_rates(plan)[old_rows]
-    names = [after.cases[row].name for row in new_rows]
-    comparison.broken = [name for name, rise in zip(names, change, strict=True) if rise > 0.5]
-    comparison.fixed = [name for name, rise in zip(names, change, strict=True) if rise < -0.5]
+def _by_name(cases: Sequence[Case]) -> dict[str, Case]:
+    return {case.name: case for case in cases}
+
+
+def _same(old: object, new: object) -> bool:
+    # By hash, since Python holds true equal to 1.
+    return old is new or digest(old) == digest(new)

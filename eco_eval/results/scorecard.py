@@ -34,6 +34,9 @@ class Slice(msgspec.Struct):
     median: float
     band: float
     cases: int
+    mean: float | None = None
+    threshold: float | None = None
+    verdict: Verdict | None = None
 
 
 class Metric(msgspec.Struct):
@@ -60,6 +63,12 @@ class Metric(msgspec.Struct):
     lower_is_better: bool = False
     first_error: str | None = None
     slices: dict[str, dict[str, Slice]] = {}
+
+    @property
+    def cautious(self) -> float | None:
+        """The worse of median and mean. The median alone would hide one bad replicate in three."""
+        known = [value for value in (self.median, self.mean) if value is not None]
+        return (max if self.lower_is_better else min)(known, default=None)
 
     @property
     def error_rate(self) -> float:
@@ -98,6 +107,20 @@ class Scorecard(msgspec.Struct):
     notes: list[str]
     agreement: Agreement | None = None
     example_misses: list[str] = []
+    newest: dict[str, Metric] = {}
+    """The metrics, latency and cost of the newest run alone, where earlier runs are counted too."""
+    newest_replicates: int | None = None
+    sliced_by: list[str] | None = None
+    """The labels that the metrics were broken down by."""
+    called_at: datetime | None = None
+    """When the target was last called, if the outputs are those of an earlier evaluation."""
+
+    @property
+    def measured_at(self) -> datetime:
+        return self.called_at or self.created
+
+    def measures_same_system(self, other: "Scorecard") -> bool:
+        return self.evaluated.system == other.evaluated.system
 
     @property
     def judge_revision(self) -> str | None:

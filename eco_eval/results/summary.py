@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 import numpy as np
+from msgspec.structs import replace
 
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Usage
@@ -10,7 +11,7 @@ from eco_eval.results.archive import Archive
 from eco_eval.results.metrics import summarise
 from eco_eval.results.misses import explain_misses
 from eco_eval.results.resources import summarise_resources
-from eco_eval.results.scorecard import Scorecard
+from eco_eval.results.scorecard import Metric, Scorecard
 from eco_eval.results.table import Table, load_table
 from eco_eval.results.verdict import with_verdicts
 from eco_eval.run.limits import too_many_errors
@@ -28,6 +29,22 @@ def write_scorecard(plan: Plan, archive: Archive, run: Run, spending: Spending) 
     return archive.scorecard(run.id)
 
 
+def metrics_of(plan: Plan, table: Table) -> dict[str, Metric]:
+    groups, clusters = {label: table.groups(label) for label in plan.slices}, table.clusters(plan.settings.cluster_by)
+    scorer_of = plan.scorer_of
+    return {
+        name: summarise(column, scorer_of[name].lower_is_better, groups, clusters)
+        for name, column in table.columns.items()
+    }
+
+
+def with_slices(plan: Plan, archive: Archive, scorecard: Scorecard) -> Scorecard:
+    """The scorecard broken down by today's labels, which need no new run."""
+    table = load_table([archive.batch(archive.run(run_id), plan.golden) for run_id in scorecard.runs], scorecard.scores)
+    newest = scorecard.newest and scorecard.newest | metrics_of(plan, table.newest(scorecard.newest_replicates))
+    return replace(scorecard, metrics=metrics_of(plan, table), newest=newest, sliced_by=plan.slices)
+
+
 def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorecard:
     judge = archive.note(run.id, "judge", JudgeStanding)
     scores = stored_scores(plan, judge.revision if judge else None)
@@ -36,11 +53,11 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
     table, notes = load_table(batches, scores), []
     if run.earlier and (changed := _changed_in_latest_run(plan, table)):
         notes.append(f"This run differs from the earlier ones beyond noise ({changed}), so only it counts.")
-        runs, table = [run], table.latest_run()
+        runs, table = [run], table.newest()
     elif run.earlier:
         notes.append(f"This run's {run.replicates} replicates were added to the earlier ones of this candidate.")
-    groups = {label: table.groups(label) for label in plan.settings.slices}
-    clusters, scorer_of = table.clusters(plan.settings.cluster_by), plan.scorer_of
+    newest = min(run.newest_replicates or batches[-1].replicates, table.replicates)
+    is_pooled = newest < table.replicates
     latest, failed, misses = table.calls[-1], table.failed, table.miss_rates(plan)
     latest.usage.notes = spending.total("target").notes
     usage = {"target": Usage() if run.rescores else latest.usage, "judge": spending.total("judge")}
@@ -56,10 +73,11 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
         cases=run.cases,
         replicates=failed.shape[1],
         preview=run.preview,
-        metrics={
-            name: summarise(column, scorer_of[name].lower_is_better, groups, clusters)
-            for name, column in table.columns.items()
-        },
+        metrics=metrics_of(plan, table),
+        newest=metrics_of(plan, table.newest(newest)) | summarise_resources(table.calls[-1:]) if is_pooled else {},
+        newest_replicates=newest if is_pooled else None,
+        sliced_by=plan.slices,
+        called_at=archive.scorecard(run.rescores).measured_at if run.rescores else None,
         resources=summarise_resources(table.calls),
         target_errors=int(failed.sum()),
         target_error_rate=float(max(failed.mean(), latest.failed.mean())),

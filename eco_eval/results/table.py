@@ -93,11 +93,15 @@ class Table:
     def failed(self) -> Mask:
         return np.hstack([calls.failed for calls in self.calls])
 
-    def latest_run(self) -> "Table":
-        replicates = self.calls[-1].failed.shape[1]
-        return Table(
-            self.cases, {name: column.last(replicates) for name, column in self.columns.items()}, self.calls[-1:]
-        )
+    @property
+    def replicates(self) -> int:
+        return sum(calls.failed.shape[1] for calls in self.calls)
+
+    def newest(self, replicates: int | None = None) -> "Table":
+        """The scores of the last replicates, which by default are those of the last run."""
+        replicates = replicates or self.calls[-1].failed.shape[1]
+        columns = {name: column.last(replicates) for name, column in self.columns.items()}
+        return Table(self.cases, columns, self.calls[-1:])
 
     def groups(self, label: str) -> dict[str, list[int]]:
         """The rows that have each value of a label."""

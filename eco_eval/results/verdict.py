@@ -1,11 +1,13 @@
 """A metric against its threshold."""
 
+from collections.abc import Iterator
 from math import ceil
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from eco_eval.plan.plan import RESOURCE_METRICS
-from eco_eval.results.scorecard import Metric, Scorecard, Verdict
+from eco_eval.results.comparison import slice_name
+from eco_eval.results.scorecard import Metric, Scorecard, Slice, Verdict
 from eco_eval.run.limits import too_many_errors
 from eco_eval.spec.config import EvaluationConfig
 
@@ -14,15 +16,47 @@ DUST = 1e-12
 
 def with_verdicts(scorecard: Scorecard, settings: EvaluationConfig) -> Scorecard:
     """The scorecard under these thresholds. Latency and cost join `metrics` when they have a ceiling."""
-    measured = {name: metric for name, metric in scorecard.metrics.items() if name not in RESOURCE_METRICS}
-    measured |= {name: metric for name, metric in scorecard.resources.items() if name in settings.thresholds}
-    metrics = {}
-    for name, metric in measured.items():
-        threshold = settings.thresholds.get(name)
-        unmeasured = too_many_errors(metric.error_rate, settings.max_error_rate)
+    measured, newest = judged(scorecard.metrics | scorecard.resources, settings), judged(scorecard.newest, settings)
+    return replace(scorecard, metrics=measured, newest=newest)
+
+
+def judged(metrics: dict[str, Metric], settings: EvaluationConfig) -> dict[str, Metric]:
+    """Each metric, and each of its slices, with its threshold and verdict."""
+    found = {}
+    for name, metric in metrics.items():
+        threshold, by_label = settings.thresholds.get(name), settings.slice_thresholds.get(name, {})
+        if name in RESOURCE_METRICS and threshold is None:
+            continue
         verdict = None if threshold is None else verdict_of(metric, threshold, settings.max_band)
-        metrics[name] = replace(metric, threshold=threshold, verdict="unmeasured" if unmeasured else verdict)
-    return replace(scorecard, metrics=metrics)
+        if too_many_errors(metric.error_rate, settings.max_error_rate):
+            verdict = "unmeasured"
+        slices = {
+            label: {value: _judged_slice(metric, each, by_label.get(label), settings) for value, each in values.items()}
+            for label, values in metric.slices.items()
+        }
+        found[name] = replace(metric, threshold=threshold, verdict=verdict, slices=slices)
+    return found
+
+
+def with_their_slices(metrics: dict[str, Metric]) -> Iterator[tuple[str, Metric]]:
+    """Every metric and slice that has a threshold, with a name for messages."""
+    for name, metric in metrics.items():
+        if metric.threshold is not None:
+            yield name, metric
+        for label, values in metric.slices.items():
+            for value, each in values.items():
+                if each.threshold is not None:
+                    yield slice_name(name, label, value), _as_metric(metric, each)
+
+
+def _judged_slice(metric: Metric, found: Slice, threshold: float | None, settings: EvaluationConfig) -> Slice:
+    verdict = None if threshold is None else verdict_of(_as_metric(metric, found), threshold, settings.max_band)
+    return replace(found, threshold=threshold, verdict=verdict)
+
+
+def _as_metric(whole: Metric, part: Slice) -> Metric:
+    # The mean stands in for the worst score: either is perfect only if every score is.
+    return replace(whole, **asdict(part), worst=part.mean, errors=0, slices={})
 
 
 def verdict_of(metric: Metric, threshold: float, max_band: float) -> Verdict:
@@ -50,7 +84,8 @@ def explain(name: str, metric: Metric) -> str:
             return f"{name} must be {metric.threshold:g} every time, and {metric.errors} outputs could not be scored"
         return f"{name} must be {metric.threshold:g} every time, and was not (mean {metric.mean:.4g})"
     side = "above its ceiling" if metric.lower_is_better else "below its threshold"
-    text = f"{name} is {metric.median:.4g} ± {metric.band:.2g}, {side} of {metric.threshold:g}"
+    on_average = "" if f"{metric.cautious:.4g}" == f"{metric.median:.4g}" else f" but {metric.cautious:.4g} on average"
+    text = f"{name} is {metric.median:.4g} ± {metric.band:.2g}{on_average}, {side} of {metric.threshold:g}"
     if metric.verdict != "inconclusive":
         return text
     growth = (metric.band / _shortfall(metric, metric.threshold)) ** 2
@@ -63,5 +98,5 @@ def _means_always(metric: Metric, threshold: float) -> bool:
 
 
 def _shortfall(metric: Metric, threshold: float) -> float:
-    assert metric.median is not None
-    return metric.median - threshold if metric.lower_is_better else threshold - metric.median
+    assert metric.cautious is not None
+    return metric.cautious - threshold if metric.lower_is_better else threshold - metric.cautious

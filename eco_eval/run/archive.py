@@ -6,6 +6,7 @@ from typing import TypeVar
 import msgspec
 
 from eco_eval.golden.case import Case, GoldenSet, load_version
+from eco_eval.plan.plan import Plan
 from eco_eval.run.log import Batch, TrialLog, sample_of
 from eco_eval.run.records import Run
 from eco_eval.store import Store
@@ -47,6 +48,14 @@ class RunArchive:
     def full_evaluations(self, candidate_hash: str = "") -> Iterator[Run]:
         """The finished runs that are not previews, newest first."""
         return (run for run in map(self.run, self.evaluation_ids(candidate_hash)) if not run.preview)
+
+    def runs_of(self, plan: Plan) -> Iterator[Run]:
+        """The runs that are evidence about the plan's candidate as it is now, newest first."""
+        return map(self.run, self.run_ids(plan.candidate.hash))
+
+    def latest_run(self, plan: Plan) -> Run | None:
+        """The finished full run that the gate goes by."""
+        return next((run for run in self.runs_of(plan) if not run.preview and self.is_finished(run.id)), None)
 
     def counted_runs(self, evaluation: str) -> list[str]:
         """The runs whose replicates an evaluation adds up, oldest first."""

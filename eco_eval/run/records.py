@@ -22,6 +22,8 @@ class Run(msgspec.Struct):
     """The runs of this candidate that its replicates are added to."""
     rescores: str | None = None
     """The evaluation whose outputs it copies, in place of calling the target."""
+    newest_replicates: int | None = None
+    """How many of the last replicates must pass by themselves, where that is not simply this run's own."""
 
 
 class SmokeResult(msgspec.Struct):

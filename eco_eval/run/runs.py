@@ -1,6 +1,7 @@
 """Starts a run, or finds the interrupted one to finish."""
 
 from datetime import UTC, datetime
+from itertools import takewhile
 
 import msgspec
 
@@ -40,13 +41,10 @@ def open_run(plan: Plan, archive: RunArchive, options: RunOptions) -> Run:
         source = stored_outputs(plan, archive) if options.rescore else None
         rescores, replicates = (source.id, _replicates_of(archive, source)) if source else (None, replicates)
         preview = cases < len(plan.golden.cases) or replicates < plan.settings.replicates
-        previous = next(archive.full_evaluations(plan.candidate.hash), None)
-        for run in map(archive.run, archive.run_ids(plan.candidate.hash)):
-            if previous and run.id <= previous.id:
-                break
-            if (run.cases, run.replicates, run.rescores) == (cases, replicates, rescores) and not archive.is_finished(
-                run.id
-            ):
+        previous = archive.latest_run(plan)
+        for run in takewhile(lambda run: not previous or run.id > previous.id, archive.runs_of(plan)):
+            same_shape = (run.cases, run.replicates, run.rescores) == (cases, replicates, rescores)
+            if same_shape and not archive.is_finished(run.id) and not has_expired(plan, run.started):
                 return run
         number = max((int(run_id.partition("-")[0]) for run_id in archive.run_ids()), default=0) + 1
         run = Run(
@@ -60,9 +58,14 @@ def open_run(plan: Plan, archive: RunArchive, options: RunOptions) -> Run:
             shards=plan.settings.shards,
             earlier=archive.counted_runs(previous.id) if previous and not (preview or source) else [],
             rescores=rescores,
+            newest_replicates=(source.newest_replicates or source.replicates) if source else None,
         )
         archive.save_run(run)
         return run
+
+
+def has_expired(plan: Plan, measured: datetime) -> bool:
+    return plan.max_age is not None and datetime.now(UTC) - measured > plan.max_age
 
 
 def _replicates_of(archive: RunArchive, evaluation: Run) -> int:

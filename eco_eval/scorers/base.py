@@ -58,6 +58,8 @@ class Scorer(Options):
 
     id: str = Field(pattern=r"^[\w][\w.@:-]{0,63}$")
     """The name in thresholds and on the scorecard."""
+    gated: bool = True
+    """Whether a regression against the baseline refuses the candidate."""
 
     judge_tasks: ClassVar[tuple[JudgeTask, ...]] = ()
     """What it asks of a judge. The judge check and the estimate of a run's cost go by this."""
@@ -85,7 +87,11 @@ class Scorer(Options):
 
     def identity(self, folder: Path) -> Any:
         """All that can change a score, the judge aside."""
-        return [type(self).__name__, self.revision, self.model_dump(mode="json", exclude_defaults=True)]
+        return [
+            type(self).__name__,
+            self.revision,
+            self.model_dump(mode="json", exclude={"gated"}, exclude_defaults=True),
+        ]
 
     @property
     def judged(self) -> bool:

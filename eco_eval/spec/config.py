@@ -1,8 +1,9 @@
 """The keys of ecosystem.yaml. Targets and scorers validate their own options, when the ecosystem is compiled."""
 
+import re
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, JsonValue, field_validator, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
 
 from eco_eval.spec.models import JudgeConfig
 from eco_eval.spec.monitoring import MonitoringConfig, OnlineConfig
@@ -14,6 +15,15 @@ GateMode = Literal["block", "warn", "off"]
 InputType = Literal["string", "number", "boolean", "list", "object"]
 MAX_REPLICATES = 100
 MAX_ERROR_RATE = 0.05
+_UNITS_IN_A_DAY = {"d": 1, "h": 24, "m": 24 * 60, "s": 24 * 60 * 60}
+
+
+def _in_days(age: object) -> object:
+    written = re.fullmatch(r"([\d.]+) *(d|days?|h|hours?|m|min|minutes?|s|seconds?)", str(age).strip().lower())
+    return float(written[1]) / _UNITS_IN_A_DAY[written[2][0]] if written else age
+
+
+Age = Annotated[float, Field(gt=0, le=36_500), BeforeValidator(_in_days, json_schema_input_type=float | str)]
 
 
 class EvaluationConfig(Options):
@@ -33,10 +43,14 @@ class EvaluationConfig(Options):
     metrics: list[dict[str, Any]] = Field(min_length=1)
     thresholds: dict[str, Annotated[float, Field(ge=0, strict=True)]] = {}
     """Metric id to the least it may score; for `latency` (seconds a call) and `cost` (a call), the most."""
+    slice_thresholds: dict[str, dict[str, Share]] = {}
+    """Metric id to label to the least that the cases with each value of that label may score."""
     gate: GateMode = "block"
     """Whether a finding refuses the deploy, flags it, or is ignored."""
     max_band: Share = 0.05
     """The largest shortfall that noise may excuse."""
+    max_age: Age | None = None
+    """How long evidence counts, in days or as in `12h`. By default 7 days for a remote target without a build."""
     max_error_rate: Share = MAX_ERROR_RATE
     """Above this share of target or judge errors, the evaluation is unmeasured."""
     slices: list[str] = ["language", "archetype"]

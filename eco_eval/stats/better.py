@@ -1,11 +1,38 @@
 """The one rule for whether a difference between two systems is real."""
 
+from math import inf
+from statistics import NormalDist
+
 from eco_eval.stats import ALPHA
 
+CONTRARY_ALLOWANCE = 1.4
+"""Rerun noise alone seldom moves cases against a lead by more than this many times its standard deviation."""
 
-def is_really_ahead(lead: float, band: float, p_value: float, level: float = ALPHA) -> bool:
-    """A lead is real when rerunning could not have made it, and a choice of other cases would hardly have hidden it.
 
-    `p_value` is the paired test's, one-sided. Where several leads are tested together, lower the `level`.
+def is_really_ahead(
+    lead: float,
+    band: float,
+    p_value: float,
+    level: float = ALPHA,
+    *,
+    noise: float | None = None,
+    contrary: float = inf,
+    usual_level: float = ALPHA,
+) -> bool:
+    """A lead is real when it is beyond the noise band, and the paired test (one-sided) is significant at `level`.
+
+    Where many leads are tested, `level` is small, and the paired test alone would miss most real ones. So it is also
+    enough to pass that test at the usual level, if the cases moved one way only (what moved the other way, `contrary`,
+    is no more than rerun `noise`), and rerunning would make such a lead less often than `level`.
     """
-    return lead > band and p_value <= level
+    if lead <= band:
+        return False
+    if p_value <= level:
+        return True
+    one_way = noise is not None and contrary <= CONTRARY_ALLOWANCE * noise
+    return one_way and p_value <= usual_level and lead > deviations(level) * (noise or 0)
+
+
+def deviations(level: float) -> float:
+    """How many standard deviations noise exceeds with this chance."""
+    return NormalDist().inv_cdf(1 - level)

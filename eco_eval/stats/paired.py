@@ -7,7 +7,7 @@ import numpy as np
 
 from eco_eval.stats import ALPHA, RULE_OF_THREE
 from eco_eval.stats.intervals import Clusters, Mean
-from eco_eval.stats.noise import DIGITS, Array, case_means, replicates_of
+from eco_eval.stats.noise import DIGITS, Array, Replicates, case_means, replicates_of
 
 Z_ALPHA, Z_POWER = 1.645, 0.842
 # Divisible by the usual replicate counts, so that pass-or-fail differences land on the grid exactly.
@@ -33,6 +33,11 @@ class Paired:
     """The one-sided 95% margin. It allows for a rare kind of case that these happen to lack."""
     detectable: float
     """The smallest drop that would be found four times in five."""
+    noise: float | None
+    """The standard deviation of the difference from rerunning alone. None when neither side has replicates."""
+    rises: float
+    falls: float
+    """The standard deviation that the difference would have if the cases that rose, or fell, were half of its noise."""
 
     @property
     def p_value(self) -> float:
@@ -69,6 +74,9 @@ def paired_test(
         p_lower=p_lower,
         margin=hypot(float(stdtrit(max(size - 1, 1), 1 - ALPHA)) * error, RULE_OF_THREE / mean.effective_size),
         detectable=min(1.0, _detectable(error, band, mean.effective_size)),
+        noise=_noise(old, new),
+        rises=sqrt(2 * (mean.parts[mean.parts > 0] ** 2).sum()),
+        falls=sqrt(2 * (mean.parts[mean.parts < 0] ** 2).sum()),
     )
 
 
@@ -96,6 +104,14 @@ def sign_flip(differences: Array) -> tuple[float, float]:
         reach += step
     gained = steps[steps > 0].sum()
     return min(1.0, float(chances[gained:].sum())), min(1.0, float(chances[: gained + 1].sum()))
+
+
+def _noise(old: Replicates, new: Replicates) -> float | None:
+    """A side with one replicate shows no noise of its own, and is taken to have the other's."""
+    if max(len(old.scores), len(new.scores)) == 1:
+        return None
+    largest = max(old.spread, new.spread)
+    return hypot(*(side.spread / sqrt(len(side.scores)) if len(side.scores) > 1 else largest for side in (old, new)))
 
 
 def _detectable(error: float, band: float, size: float) -> float:

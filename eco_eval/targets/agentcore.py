@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 from pydantic import AfterValidator, Field
@@ -49,6 +49,8 @@ class AgentCoreTarget(Target):
     """Each call or conversation has a session of its own, so that no case sees another's turns."""
 
     agentcore: Annotated[Runtime, short_form("arn", Runtime)]
+
+    is_remote: ClassVar[bool] = True
 
     def connect(self, session: Session) -> Call:
         from eco_eval.providers.aws import aws_failures, open_aws

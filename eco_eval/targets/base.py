@@ -79,6 +79,8 @@ exception is this call's error."""
 class Target(Options):
     """The `target` block. A subclass has a field named after its kind, and writes `connect`."""
 
+    is_remote: ClassVar[bool] = False
+    """Whether the system runs elsewhere, and so can change while no file here does."""
     keeps_time: ClassVar[bool] = True
     """Whether its calls enforce `session.timeout` themselves. If not, the engine does."""
     takes_turns: ClassVar[bool] = True

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import ValidationError
 
@@ -42,6 +42,8 @@ class ChatTarget(Target):
     """A `prompt` with placeholders is the user's message. One with none is the system prompt for the question."""
 
     chat: Annotated[Provider, short_form("base_url", Provider)]
+
+    is_remote: ClassVar[bool] = True
 
     def connect(self, session: Session) -> Call:
         self.chat.api_key()

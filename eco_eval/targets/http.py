@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import quote, urlsplit
 
 import msgspec
@@ -81,6 +81,8 @@ class HttpTarget(Target):
     """By default, POSTs `{inputs, context}` and takes the reply as the output."""
 
     http: Annotated[Endpoint, short_form("url", Endpoint)]
+
+    is_remote: ClassVar[bool] = True
 
     def connect(self, session: Session) -> Call:
         endpoint = self.http

@@ -107,7 +107,9 @@ def test_the_judges_unsupported_claims_are_marked_in_the_answer(toy, llm, client
         [{"name": "a", "inputs": {"question": "Are returns free?"}, "expected": {"answer": "Returns are free."}}]
     )
     judge = llm.config(embeddings=llm.config("fake-embedder"))
-    toy.configure("evaluation", metrics=[{"scorer": "ragas"}], judge=judge).configure(None, promotion=None).evaluate()
+    toy.configure("evaluation", metrics=[{"scorer": "ragas"}], judge=judge, smoke_set=None).configure(
+        None, promotion=None
+    ).evaluate()
     page = client.get("/ecosystems/toy/cases").text
     assert re.search(r">Returns are free\. <mark[^>]*>You get a pony\.</mark>", page)
     assert "It is not there." in page and "Replicates 1, 2, 3" in page

@@ -41,7 +41,7 @@ def compile_modes(ecosystem: Ecosystem) -> tuple[Plan, dict[str, Serving]]:
     if faults:
         raise BadInput(faults)
     candidate = identify(ecosystem, settings, target, [scorer], golden, None)
-    plan = Plan(ecosystem, settings, target, [scorer], golden, None, candidate, [])
+    plan = Plan(ecosystem, settings, target, [scorer], golden, None, candidate)
     reload_on_change(ecosystem.folder, watched_files(ecosystem, settings))
     plan.check_target()
     return plan, modes

@@ -1,0 +1,65 @@
+"""Notices what must take an earlier yes away, and puts it on record as a setback."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+
+from eco_eval.errors import CannotMeasure, StoreError
+from eco_eval.gate.baseline import compare_with
+from eco_eval.gate.rules import regressions_to_tell
+from eco_eval.plan.plan import Plan
+from eco_eval.providers.session import Session
+from eco_eval.results.archive import Archive
+from eco_eval.results.scorecard import Scorecard
+from eco_eval.run.limits import target_fault
+from eco_eval.run.records import SmokeResult
+from eco_eval.run.setbacks import record_setback
+from eco_eval.run.smoke import run_smoke
+from eco_eval.store import Store
+
+EVALUATIONS_SEARCHED = 50
+
+
+def smoke_on_record(plan: Plan, store: Store, session: Session, run: str | None = None) -> SmokeResult:
+    """Run the smoke gate. Unless it passes, the deploy gate closes."""
+    with stop_recorded(plan, store, run):
+        result = run_smoke(plan, session)
+    if not result.passed:
+        record_setback(plan, store, "smoke", f"the smoke gate failed: {result.reason}", run)
+    return result
+
+
+@contextmanager
+def stop_recorded(plan: Plan, store: Store, run: str | None, in_scoring: bool = False) -> Iterator[None]:
+    """If the work in the block cannot go on, such as after a refused key, the gate closes."""
+    try:
+        yield
+    except CannotMeasure as error:
+        if not isinstance(error, StoreError):
+            record_setback(plan, store, "unmeasured", f"a run stopped: {error}", run, in_scoring=in_scoring)
+        raise
+
+
+def record_bad_news(plan: Plan, archive: Archive, scorecard: Scorecard) -> None:
+    """A preview, or a run on other cases, may show that the system is no longer what an earlier evaluation saw."""
+    allowed, run = plan.settings.max_error_rate, scorecard.evaluation
+    what = "a preview" if scorecard.preview else f"a run of {scorecard.candidate}"
+    if fault := target_fault(
+        scorecard.target_error_rate, scorecard.first_target_error, scorecard.wrong_builds, allowed
+    ):
+        record_setback(plan, archive.store, "unmeasured", f"in {what} {fault}", run)
+    elif earlier := _earlier_evaluation(plan, archive, scorecard):
+        for each in regressions_to_tell(compare_with(plan, archive, earlier, scorecard, False, "rechecks"))[:1]:
+            change = f"{each.name} fell from {each.found.baseline:.3f} to {each.found.challenger:.3f}"
+            record_setback(plan, archive.store, "worse", f"{what} was really worse on its cases: {change}", run)
+
+
+def _earlier_evaluation(plan: Plan, archive: Archive, scorecard: Scorecard) -> Scorecard | None:
+    """The latest full evaluation of the same system, unless this one takes its place anyway."""
+    for run in islice(archive.full_evaluations(), EVALUATIONS_SEARCHED):
+        if run.id < scorecard.evaluation and run.candidate.system == plan.candidate.system:
+            if run.candidate.hash == plan.candidate.hash and not scorecard.preview:
+                return None
+            if (earlier := archive.scorecard(run.id)).measures_same_system(scorecard):
+                return earlier
+    return None

@@ -1,0 +1,35 @@
+"""Trying often must not win: each further challenger to one champion has to show a clearer lead."""
+
+from eco_eval.results.archive import Archive
+
+FIRST_LEVEL, LEAST_LEVEL, USUAL_TRIES = 0.03, 0.001, 20
+
+
+def level_for(attempt: int) -> float:
+    """The chance that this attempt may have of winning by luck."""
+    return max(FIRST_LEVEL / attempt**2, LEAST_LEVEL * min(1, USUAL_TRIES / attempt) ** 2)
+
+
+def attempt_number(archive: Archive, champion: str, challenger: str) -> int:
+    """How many full runs of challengers there have been between these two evaluations, the challenger's included.
+
+    Runs are numbered, so one that was pruned still counts.
+    """
+    first, last = sorted((champion, challenger))
+    reigning = archive.scorecard(champion)
+    between = [archive.run(run_id) for run_id in archive.run_ids() if first < run_id <= last and run_id != champion]
+    no_attempts = sum(
+        run.preview
+        or bool(run.rescores)
+        or not archive.is_finished(run.id)
+        or (
+            run.candidate.system == reigning.evaluated.system
+            and archive.scorecard(run.id).measures_same_system(reigning)
+        )
+        for run in between
+    )
+    return max(_number(last) - _number(first) - no_attempts, 1)
+
+
+def _number(run_id: str) -> int:
+    return int(run_id.partition("-")[0])

@@ -1,0 +1,51 @@
+"""Bad news about a system that came without a full evaluation. It closes the gate until a full run passes."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+import msgspec
+
+from eco_eval.plan.plan import Plan
+from eco_eval.store import Store
+
+SetbackKind = Literal["smoke", "unmeasured", "worse"]
+
+
+class Setback(msgspec.Struct):
+    """A failed smoke gate, a run that ended unmeasured, or some cases that scored really worse than before."""
+
+    kind: SetbackKind
+    text: str
+    run: str | None
+    """The run that met it. None for a smoke gate that was run by itself."""
+    rests_on: dict[str, str]
+    """The parts of the candidate, besides the system, that may have caused it. It lapses when one of them changes."""
+    at: datetime
+
+    @property
+    def concerns_scoring(self) -> bool:
+        return "metrics" in self.rests_on
+
+
+def record_setback(
+    plan: Plan, store: Store, kind: SetbackKind, text: str, run: str | None = None, *, in_scoring: bool = False
+) -> None:
+    """`in_scoring` says that today's cases, metrics or judge may be the cause, and not the system."""
+    parts, now = plan.candidate.parts, datetime.now(UTC)
+    rests_on = parts if in_scoring else {"smoke set": parts["smoke set"]} if kind == "smoke" else {}
+    store.save(f"{_folder(plan)}/{_stamp(now)}.json", Setback(kind, text, run, rests_on, now))
+
+
+def setbacks_since(plan: Plan, store: Store, moment: datetime | None) -> list[Setback]:
+    """Those that still apply to the plan's candidate, newest first."""
+    earliest = f"{_folder(plan)}/{_stamp(moment)}" if moment else ""
+    found = (store.load(key, Setback) for key in reversed(store.keys(_folder(plan))) if key > earliest)
+    return [setback for setback in found if setback.rests_on.items() <= plan.candidate.parts.items()]
+
+
+def _folder(plan: Plan) -> str:
+    return f"{plan.name}/setbacks/{plan.candidate.system}"
+
+
+def _stamp(moment: datetime) -> str:
+    return f"{moment:%Y%m%dT%H%M%S.%f}"
