@@ -69,7 +69,7 @@ def gate_on(plan: Plan, store: Store) -> Decision:
 
 
 def compare(folder: str | Path, baseline: str, challenger: str) -> Comparison:
-    """Pair two evaluations. Name each by candidate, hash, label, evaluation or model version, or as champion or current."""
+    """Pair two evaluations. Name each by candidate, hash, label, evaluation, model version, champion or current."""
     from eco_eval.results.pairing import compare as pair
 
     plan = compile_plan(load_ecosystem(folder))
