@@ -35,6 +35,14 @@ def test_embeddings_earn_their_place_and_the_gate_opens(folder):
     assert api.run(folder).gate.decision == "pass"
 
 
+@pytest.mark.slow
+def test_its_prompt_search_runs_without_a_key(folder, route):
+    proposal = api.optimize(folder)
+    assert any("Words that point to" in attempt.prompt and attempt.score for attempt in proposal.attempts)
+    hinted = route("where is my order", tie_margin=1.1, prompt="Words that point to care: order")
+    assert (hinted["lane"], hinted["layer"]) == ("care", "tie_break")
+
+
 def test_no_case_is_a_training_turn(folder):
     turns = {text for texts in yaml.safe_load((folder / "turns.yaml").read_text()).values() for text in texts}
     cases = (json.loads(line) for line in (folder / "cases.jsonl").read_text().splitlines())

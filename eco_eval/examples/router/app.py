@@ -5,7 +5,7 @@ from typing import Any
 
 from classifier import rank_lanes
 from rules import load_rules
-from tie_break import break_tie
+from tie_break import ask_llm, follow_hints
 
 HERE = Path(__file__).parent
 
@@ -22,9 +22,13 @@ def route(inputs: dict[str, Any], context: Any) -> dict[str, Any]:
     if confidence < serving["min_confidence"]:
         return {"lane": serving["fallback"], "layer": "fallback", "confidence": confidence}
     output = {"lane": lane, "layer": "classifier", "confidence": confidence}
-    if serving["tie_break"] and confidence - second < serving["tie_margin"] and context.run_mode != "offline":
+    if confidence - second >= serving["tie_margin"]:
+        return output
+    if not serving["tie_break"]:
+        choice = follow_hints(query, (lane, runner_up), serving["prompt"])
+    elif context.run_mode == "offline":
+        choice = None
+    else:
         choices = {name: rules.meanings.get(name, name) for name in (lane, runner_up)}
-        choice, output["usage"] = break_tie(query, choices, serving["tie_break"])
-        if choice:
-            output |= {"lane": choice, "layer": "tie_break"}
-    return output
+        choice, output["usage"] = ask_llm(query, choices, serving["prompt"], serving["tie_break"])
+    return output | {"lane": choice, "layer": "tie_break"} if choice else output

@@ -11,6 +11,7 @@ serving:
   fallback: answers
   tie_margin: 0.3  # a turn is ambiguous when its two likeliest lanes are this close
   tie_break: null  # the LLM that settles ambiguous turns
+  prompt: {file: prompt.txt}  # what that LLM is told; without one, only its hints are followed
 inputs: {query: string}
 watch: [rules.yaml, turns.yaml]
 evaluation:
@@ -24,6 +25,10 @@ evaluation:
     - {id: escalation_recall, scorer: categorical, field: lane, recall_of: escalation}
   thresholds: {accuracy: 0.85, escalation_precision: 1.0, escalation_recall: 0.8}
 promotion: {quality: accuracy}
+optimize:
+  proposer: {python: "proposer:propose"}  # or an LLM: {model: NAME, base_url: URL}
+  rounds: 2
+  proposals: 3
 routing:
   modes:
     words: {embeddings: null}
