@@ -49,6 +49,14 @@ class TurnCase(Case, gc=False):
     number: int = 1
 
 
+def first_call(case: Case) -> Case:
+    """The case with inputs like those of the target's first call, for checks and estimates."""
+    if not (conversation := case.conversation):
+        return case
+    question = conversation.turns[0].user if conversation.turns else conversation.goal
+    return Case(case.name, {"history": []} | case.inputs | {"question": question})
+
+
 def parts_of(case: Case) -> list[Case]:
     """What scorers are given: each turn that expects something, and then the whole. A plain case is its only part."""
     if not (conversation := case.conversation):

@@ -14,6 +14,7 @@ from eco_eval.judges import judge_identity
 from eco_eval.scorers.base import Scorer
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import CONFIG_FILE, Ecosystem
+from eco_eval.spec.models import ModelConfig
 from eco_eval.store import home
 from eco_eval.store.digest import digest
 from eco_eval.targets.base import Target
@@ -70,9 +71,17 @@ def identify(
         "metrics": digest([{scorer.id: scorer.identity(folder) for scorer in scorers}, settings.cluster_by]),
         "judge": digest(judge_identity(ecosystem.judge)) if judged else "",
     }
+    if simulator := simulator_for(settings, target, golden, smoke):
+        parts["simulator"] = digest(simulator.identity())
     judge = ecosystem.judge.model if judged else None
     version = ecosystem.config.version
     return Candidate(version, digest(parts)[:12], digest(system), parts, ecosystem.serving, judge, code)
+
+
+def simulator_for(settings: EvaluationConfig, target: Target, *sets: GoldenSet | None) -> ModelConfig | None:
+    """The simulator, if these cases would use it."""
+    is_used = settings.simulator and target.takes_turns and any(cases and cases.needs_simulator for cases in sets)
+    return settings.simulator if is_used else None
 
 
 def watched_files(ecosystem: Ecosystem, settings: EvaluationConfig) -> set[Path]:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from eco_eval.files.lookup import MISSING
-from eco_eval.golden.case import Case, GoldenSet
+from eco_eval.golden.case import Case, GoldenSet, first_call, parts_of
 from eco_eval.scorers.base import Scorer
+from eco_eval.scorers.by_turn import conversation_faults, placed, scored_parts
 from eco_eval.scorers.field_scorer import FieldScorer
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.targets.base import Target
@@ -21,22 +22,29 @@ def golden_faults(
     settings = ecosystem.config.evaluation
     every_metric = settings is not None and len(scorers) >= len(settings.metrics)
     for index, case in enumerate(golden.cases):
-        problems = [problem for scorer in scorers for problem in scorer.case_faults(case)]
-        if every_metric and not problems and not any(scorer.applies(case) for scorer in scorers):
-            problems += _unscored(case, scorers)
-        for problem in (*_input_faults(ecosystem, case, target), *problems):
+        if case.conversation:
+            problems = [problem for scorer in scorers for problem in conversation_faults(scorer, case)]
+            if every_metric and scorers and not problems:
+                problems += _unscored_parts(case, scorers)
+            problems += _turn_faults(ecosystem, case, target)
+        else:
+            problems = [problem for scorer in scorers for problem in scorer.case_faults(case)]
+            if every_metric and not problems and not any(scorer.applies(case) for scorer in scorers):
+                problems += _unscored(case, scorers)
+        for problem in (*_input_faults(ecosystem, first_call(case), target), *problems):
             yield golden.fault(index, problem)
 
 
 def smoke_faults(ecosystem: Ecosystem, smoke: GoldenSet, target: Target | None) -> Iterator[str]:
     yield from golden_faults(ecosystem, smoke, target, ())
     for index, case in enumerate(smoke.cases):
-        keyword = case.expected.get("keyword", "any")
-        if not case.expected:
+        expectations = [part.expected for part in parts_of(case) if part.expected]
+        keywords = [expected["keyword"] for expected in expectations if "keyword" in expected]
+        if not expectations:
             yield smoke.fault(index, "expects nothing, so it could never fail. Add expected.keyword or another field.")
-        elif not isinstance(keyword, str | int | float) or not str(keyword).strip():
+        elif not all(isinstance(keyword, str | int | float) and str(keyword).strip() for keyword in keywords):
             yield smoke.fault(index, "expected.keyword should be a word or phrase.")
-        elif not isinstance(case.expected.get("should_abstain", False), bool):
+        elif not all(isinstance(expected.get("should_abstain", False), bool) for expected in expectations):
             yield smoke.fault(index, "expected.should_abstain should be true or false.")
 
 
@@ -50,6 +58,27 @@ def _unscored(case: Case, scorers: Sequence[Scorer]) -> list[str]:
         and scorer.wanted(case) is MISSING
         and not (scorer.optional or scorer.fields.should_abstain(case))
     ][:1]
+
+
+def _unscored_parts(case: Case, scorers: Sequence[Scorer]) -> Iterator[str]:
+    """An expectation that no metric reads looks like a test, and could never fail."""
+    scored = [part for scorer in scorers for part in scored_parts(scorer, case)]
+    optional = any(isinstance(scorer, FieldScorer) and scorer.optional for scorer in scorers)
+    for part in parts_of(case):
+        if part not in scored and not optional and (part.expected or not scored):
+            has = f"expected.{next(iter(part.expected))}" if part.expected else "this conversation"
+            yield placed(part, f"no metric would score {has}. Add a metric, or an expectation that one reads.")
+
+
+def _turn_faults(ecosystem: Ecosystem, case: Case, target: Target | None) -> Iterator[str]:
+    settings = ecosystem.config.evaluation
+    if not (target and target.takes_turns and case.conversation):
+        return
+    if case.conversation.goal and not (settings and settings.simulator):
+        yield "has a goal, so a model must play the user. Add `simulator: {model: NAME}` to evaluation."
+    if not isinstance(case.inputs.get("history") or [], list):
+        yield "inputs.history should be a list of the messages that came before the first turn."
+    yield from target.conversation_faults(ecosystem.serving)
 
 
 def _input_faults(ecosystem: Ecosystem, case: Case, target: Target | None) -> Iterator[str]:

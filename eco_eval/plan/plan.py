@@ -6,12 +6,13 @@ from datetime import timedelta
 from eco_eval.errors import BadInput
 from eco_eval.golden.case import GoldenSet
 from eco_eval.judges import LOCAL_MODELS, open_judge
-from eco_eval.plan.candidate import Candidate
 from eco_eval.plan.thresholds import floors_of
+from eco_eval.plan.candidate import Candidate, simulator_for
 from eco_eval.providers.session import Meter, Session
 from eco_eval.scorers.base import Floors, Scorer
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import Ecosystem
+from eco_eval.spec.models import ModelConfig
 from eco_eval.store import Store
 from eco_eval.targets.base import Target
 
@@ -68,6 +69,11 @@ class Plan:
         """How long its evidence counts. None is for ever."""
         days = self.settings.max_age or (DAYS_FOR_A_REMOTE_TARGET if self.is_opaque else None)
         return timedelta(days=days) if days else None
+
+    @property
+    def simulator(self) -> ModelConfig | None:
+        """The model that plays the user, if any conversation needs one."""
+        return simulator_for(self.settings, self.target, self.golden, self.smoke)
 
     def check_target(self) -> None:
         """Raise `BadInput` if the target cannot be loaded or lacks a setting. It is not called."""

@@ -4,14 +4,14 @@ import threading
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import msgspec
 
 from eco_eval.errors import CannotMeasure
 from eco_eval.store import Store
 
-Role = Literal["target", "judge", "proposer"]
+Role = Literal["target", "judge", "proposer", "simulator"]
 
 
 class Usage(msgspec.Struct):
@@ -42,7 +42,7 @@ class Meter:
 
     def __init__(self, max_cost: float | None = None) -> None:
         self.max_cost = max_cost
-        self.usage: dict[Role, Usage] = {"target": Usage(), "judge": Usage(), "proposer": Usage()}
+        self.usage: dict[Role, Usage] = {role: Usage() for role in get_args(Role)}
         self._turn = threading.Lock()
 
     def record(self, role: Role, usage: Usage) -> None:

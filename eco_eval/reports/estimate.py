@@ -11,6 +11,9 @@ from eco_eval.run.estimate import RunEstimate
 def estimate_view(estimate: RunEstimate) -> Iterator[RenderableType]:
     shape = f"{estimate.cases:,} cases × {estimate.replicates} replicates"
     yield plain(f"{estimate.ecosystem} {estimate.candidate}: {shape} (dry run; nothing was called)", "bold")
+    roles = {"target": estimate.target, "judge": estimate.judge}
+    if estimate.simulator.calls:
+        roles["simulator"] = estimate.simulator
     yield table(
         [
             {
@@ -20,7 +23,7 @@ def estimate_view(estimate: RunEstimate) -> Iterator[RenderableType]:
                 "tokens out": f"{used.output_tokens:,}" if used.output_tokens else "",
                 "cost": _amount(used.cost),
             }
-            for role, used in {"target": estimate.target, "judge": estimate.judge}.items()
+            for role, used in roles.items()
         ]
     )
     if estimate.cost is not None:

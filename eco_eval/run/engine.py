@@ -18,6 +18,7 @@ from eco_eval.judges.base import Judge
 from eco_eval.plan.plan import Plan
 from eco_eval.progress import Task, track
 from eco_eval.providers.session import Session, Usage
+from eco_eval.run.limits import require_uninterrupted
 from eco_eval.run.log import Batch, OpenJournal, PartScores
 from eco_eval.run.pool import Pool
 from eco_eval.run.scoring import score_trials, scores_key
@@ -64,6 +65,7 @@ class Engine:
             return
         log, meter, strike_out = batch.log, self.session.meter, redactor()
         serving, build = msgspec.json.encode(log.serving), log.serving.get("build")
+        interrupted: list[Trial] = []
 
         def attempt(job: _Job) -> Any:
             return source.call(job[0], Context(serving, job[0].name, job[1], source.run_mode))
@@ -72,21 +74,24 @@ class Engine:
             return await attempt(job)
 
         def keep(job: _Job, result: Any, seconds: float) -> None:
-            trial = trial_of(job[0].name, job[1], result, seconds, strike_out)
-            if build is not None:
+            trial = trial_of(job[0], job[1], result, seconds, strike_out)
+            if build is not None and not trial.interruption:
                 _check_build(trial, str(build), source.run_mode)
             if trial.cost:
                 meter.record("target", Usage(cost=trial.cost))
-            if trial.error is not None:
+            if trial.interruption:
+                interrupted.append(trial)
+            if not trial.is_final:
                 log.failed.add((trial.case, trial.replicate))
             job[2].add(trial)
             task.advance()
 
-        timeout = None if source.keeps_time else self.session.timeout
-        pool = Pool(attempt_async if source.is_async else attempt, keep, self.session.concurrency, timeout)
+        call = attempt_async if source.is_async else attempt
+        pool = Pool(call, keep, self.session.concurrency, self.session.timeout, timed=not source.keeps_time)
         total = len(range(shard, len(batch), shards))
         with track(label, total) as task, ExitStack() as journals, contained(self.session.folder):
             pool.run(self._missing(batch, shard, shards, task, journals))
+        require_uninterrupted(interrupted, total, source.max_error_rate)
 
     def score(self, batch: Batch) -> None:
         """Give every trial of the batch the scores that it lacks. Scores that ended in an error are tried again."""
@@ -120,7 +125,7 @@ class Engine:
         log, offset = batch.log, 0
         for part in batch.parts():
             mine, offset = part.slots[(shard - offset) % shards :: shards], offset + len(part.slots)
-            done = {slot for slot, trial in log.trials_so_far(part.number).items() if trial.error is None}
+            done = {slot for slot, trial in log.trials_so_far(part.number).items() if trial.is_final}
             missing = [job for job in mine if (slot := (job[0].name, job[1])) not in done and slot not in log.failed]
             task.advance(len(mine) - len(missing))
             if missing:

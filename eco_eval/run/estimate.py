@@ -4,15 +4,19 @@ from collections.abc import Iterator, Sequence
 from itertools import cycle
 
 import msgspec
+from msgspec.structs import replace
 
-from eco_eval.golden.case import Case
+from eco_eval.golden.case import Case, first_call
 from eco_eval.judges import LOCAL_MODELS
 from eco_eval.plan.plan import Plan
-from eco_eval.providers.billing import Forecast
+from eco_eval.providers.billing import BYTES_PER_TOKEN, Forecast
 from eco_eval.run.archive import RunArchive
 from eco_eval.run.log import PART_SIZE, sample_of
+from eco_eval.run.simulator import TYPICAL_TURN_TOKENS, estimate_simulator
 from eco_eval.run.trial import Trial
+from eco_eval.scorers.by_turn import scored_parts
 from eco_eval.scorers.fields import Fields
+from eco_eval.spec.models import ModelConfig
 
 
 class RunEstimate(msgspec.Struct):
@@ -26,6 +30,7 @@ class RunEstimate(msgspec.Struct):
     judge: Forecast
     cost: float | None
     notes: list[str]
+    simulator: Forecast = msgspec.field(default_factory=Forecast)
 
 
 def estimate_run(plan: Plan, archive: RunArchive, cases: int, replicates: int, rescore: bool = False) -> RunEstimate:
@@ -36,8 +41,9 @@ def estimate_run(plan: Plan, archive: RunArchive, cases: int, replicates: int, r
     target = Forecast() if rescore else _target(plan, sample, earlier, calls + smoke_calls)
     asks_a_model = plan.candidate.judge not in (None, *LOCAL_MODELS)
     judge = _judge(plan, sample, earlier, calls) if asks_a_model else Forecast()
-    cost = Forecast.total([target, judge]).cost
-    estimate = RunEstimate(plan.name, plan.candidate.key, cases, replicates, target, judge, cost, [])
+    simulator = Forecast() if rescore else _simulator(plan.simulator, sample, calls / len(sample))
+    cost = Forecast.total([target, judge, simulator]).cost
+    estimate = RunEstimate(plan.name, plan.candidate.key, cases, replicates, target, judge, cost, [], simulator)
     estimate.notes += _caveats(plan, estimate, bool(earlier))
     return estimate
 
@@ -48,10 +54,31 @@ def _latest_outputs(archive: RunArchive) -> list[Trial]:
     return [output for output in outputs if output.error is None]
 
 
-def _target(plan: Plan, sample: Sequence[Case], earlier: Sequence[Trial], calls: int) -> Forecast:
-    foreseen = [forecast for case in sample if (forecast := plan.target.estimate(case, plan.ecosystem.serving))]
-    like = foreseen or [Forecast(1, output.input_tokens, output.output_tokens, output.cost) for output in earlier]
-    return Forecast.total(like, calls / len(like)) if like else Forecast(calls, cost=None)
+def _target(plan: Plan, sample: Sequence[Case], earlier: Sequence[Trial], trials: int) -> Forecast:
+    foreseen = [forecast for case in sample for forecast in _turns(plan, case)]
+    if all(foreseen):
+        return Forecast.total([forecast for forecast in foreseen if forecast], trials / len(sample))
+    calls = trials * len(foreseen) / len(sample)
+    like = [Forecast(trial.calls, trial.input_tokens, trial.output_tokens, trial.cost) for trial in earlier]
+    used = Forecast.total(like, trials / len(like)) if like else Forecast(cost=None)
+    return replace(used, calls=round(calls))
+
+
+def _turns(plan: Plan, case: Case) -> Iterator[Forecast | None]:
+    """Each call of the target for a case. A conversation's history grows with every turn."""
+    first = first_call(case)
+    turns = case.conversation.most_turns if case.conversation and plan.target.takes_turns else 1
+    yield plan.target.estimate(first, plan.ecosystem.serving)
+    for turn in range(1, turns):
+        history = [{"role": "user", "content": "x" * turn * TYPICAL_TURN_TOKENS * BYTES_PER_TOKEN}]
+        yield plan.target.estimate(replace(first, inputs=first.inputs | {"history": history}), plan.ecosystem.serving)
+
+
+def _simulator(config: ModelConfig | None, cases: Sequence[Case], times: float) -> Forecast:
+    if config is None:
+        return Forecast()
+    conversations = [case.conversation for case in cases if case.conversation]
+    return Forecast.total([call for each in conversations for call in estimate_simulator(config, each)], times)
 
 
 def _judge(plan: Plan, sample: Sequence[Case], earlier: Sequence[Trial], outputs: int) -> Forecast:
@@ -63,7 +90,8 @@ def _judge(plan: Plan, sample: Sequence[Case], earlier: Sequence[Trial], outputs
         fields: Fields = getattr(scorer, "reader", None) or getattr(scorer, "fields", Fields())
         tasks = scorer.judge_tasks
         checked.add(tasks[0])
-        for case, stored in zip(filter(scorer.applies, sample), cycle(earlier or [Trial("", 0)])):
+        parts = [part for case in sample for part in scored_parts(scorer, case)]
+        for case, stored in zip(parts, cycle(earlier or [Trial("", 0)])):
             output = msgspec.json.decode(stored.output) or {}
             texts = fields.question(case), fields.reference(case), fields.answer(output)
             judging += estimate(config, tasks, *texts, [passage.text for passage in fields.contexts(output)])
@@ -76,10 +104,14 @@ def _caveats(plan: Plan, estimate: RunEstimate, has_outputs: bool) -> Iterator[s
         yield "The target's cost is unknown. A chat target needs a `price`; any other, a run that gave usage.cost."
     if estimate.judge.cost is None:
         yield "The judge's cost is unknown. Add `price: {input: ..., output: ...}`, for a million tokens, to the judge."
+    if estimate.simulator.cost is None:
+        yield "The simulator's cost is unknown. Add a `price` to evaluation.simulator."
+    if estimate.simulator.calls:
+        yield "Each simulated conversation is taken to go on to its max_turns. Most end sooner."
     if estimate.judge.calls:
         yield "Cached verdicts, and replicates that retrieve or answer alike, need fewer judge calls."
         if not has_outputs:
             yield "There are no outputs yet, so each is taken to have 3 sentences and 5 contexts of 600 characters."
-    known = (estimate.target.cost or 0) + (estimate.judge.cost or 0)
+    known = (estimate.target.cost or 0) + (estimate.judge.cost or 0) + (estimate.simulator.cost or 0)
     if (budget := plan.settings.max_cost) and known > budget:
         yield f"This is above max_cost ({budget:g}), so the run may stop early. The same command then goes on."

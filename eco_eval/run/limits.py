@@ -40,3 +40,12 @@ def require_measured(
     fault = target_fault(len(failed) / len(trials), next(iter(failed), None), builds, allowed)
     if fault := fault or scoring_fault(metric, len(unscored) / len(trials), next(iter(unscored), None), allowed):
         raise CannotMeasure(f"With {what}, {fault}. The same command tries them again.")
+
+
+def require_uninterrupted(interrupted: Sequence[Trial], trials: int, allowed: float) -> None:
+    """Stop when the simulated user failed too often. That says nothing about the system, so it is never a miss."""
+    if interrupted and too_many_errors(len(interrupted) / trials, allowed):
+        raise CannotMeasure(
+            f"{len(interrupted)} of {trials} conversations could not be finished ({interrupted[0].case}: "
+            f"{interrupted[0].interruption}). Check evaluation.simulator. The same command tries them again."
+        )

@@ -62,7 +62,7 @@ class TrialLog:
         found: dict[tuple[str, int], Trial] = {}
         for trial in self.store.replay(f"{self.prefix}/outputs/{part:05d}", Trial):
             known = found.get(slot := (trial.case, trial.replicate))
-            if known is None or known.error is not None:
+            if known is None or not known.is_final:
                 found[slot] = trial
         return found
 

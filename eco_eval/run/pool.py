@@ -8,12 +8,15 @@ import inspect
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
-from functools import cache
+from functools import partial
 from itertools import count
+from math import inf
 from time import perf_counter
 from typing import Any, Generic, TypeVar
 
 from eco_eval.errors import CallFailed, CannotMeasure, EcoEvalError
+from eco_eval.event_loop import event_loop
+from eco_eval.targets.clock import clock_switch
 
 J = TypeVar("J")
 TICK = 0.02
@@ -29,8 +32,16 @@ class Pool(Generic[J]):
     """
 
     def __init__(
-        self, call: Callable[[J], Any], on_done: Callable[[J, Any, float], None], width: int, timeout: float | None
+        self,
+        call: Callable[[J], Any],
+        on_done: Callable[[J, Any, float], None],
+        width: int,
+        timeout: float | None,
+        timed: bool = True,
     ) -> None:
+        """Unless the calls are `timed`, the timeout holds only for the steps that they mark (see `targets.clock`)."""
+        self._timed = timed
+        self._clocks: dict[int, float] = {}
         self._call, self._on_done, self._width, self._timeout = call, on_done, width, timeout
         self._is_async = inspect.iscoroutinefunction(call)
         self._turn = threading.Lock()
@@ -62,12 +73,13 @@ class Pool(Generic[J]):
         while len(self._workers) < self._width and not self._closed:
             worker = next(self._numbers)
             if self._is_async:
-                self._workers[worker] = asyncio.run_coroutine_threadsafe(self._work_async(worker), _event_loop())
+                self._workers[worker] = asyncio.run_coroutine_threadsafe(self._work_async(worker), event_loop())
             else:
                 self._workers[worker] = thread = threading.Thread(target=self._work, args=[worker], daemon=True)
                 thread.start()
 
     def _work(self, worker: int) -> None:
+        clock_switch.set(partial(self._switch_clock, worker))
         instant_calls = 0
         while taken := self._take(worker):
             try:
@@ -82,6 +94,7 @@ class Pool(Generic[J]):
                 return
 
     async def _work_async(self, worker: int) -> None:
+        clock_switch.set(partial(self._switch_clock, worker))
         while taken := self._take(worker):
             try:
                 result = await self._call(taken[0])
@@ -112,6 +125,7 @@ class Pool(Generic[J]):
             if not taken or (only and taken is not only):
                 return False
             del self._in_flight[worker]
+            self._clocks.pop(worker, None)
         try:
             if isinstance(result, EcoEvalError):
                 raise result
@@ -124,6 +138,12 @@ class Pool(Generic[J]):
                 self._finished.set()
         return True
 
+    def _switch_clock(self, worker: int, running: bool) -> None:
+        with self._turn:
+            if worker not in self._in_flight:
+                raise CallFailed("the call has timed out")
+            self._clocks[worker] = perf_counter() if running else inf
+
     def _retire(self, worker: int) -> bool:
         with self._turn:
             return len(self._workers) > 1 and bool(self._workers.pop(worker))
@@ -133,7 +153,7 @@ class Pool(Generic[J]):
             return
         abandoned = False
         for worker, taken in self._in_flight.copy().items():
-            seconds = perf_counter() - taken[1]
+            seconds = perf_counter() - self._clocks.get(worker, taken[1] if self._timed else inf)
             if seconds > self._timeout and self._finish(
                 worker, CallFailed(f"timed out after {self._timeout:g} s (evaluation.timeout)"), seconds, taken
             ):
@@ -147,19 +167,11 @@ class Pool(Generic[J]):
                 CannotMeasure(f"{len(self._hung)} calls have timed out and are still running. Is the target up?")
             )
             self._finished.set()
-        if abandoned and self._is_async and not _responds(_event_loop()):
-            _event_loop.cache_clear()  # a blocking call holds the old loop
+        if abandoned and self._is_async and not _responds(event_loop()):
+            event_loop.cache_clear()  # a blocking call holds the old loop
 
     def _stop(self, error: BaseException) -> None:
         self._closed, self._fatal = True, self._fatal or error
-
-
-@cache
-def _event_loop() -> asyncio.AbstractEventLoop:
-    """One loop for the process, since a target's async clients belong to the loop that first used them."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return loop
 
 
 def _responds(loop: asyncio.AbstractEventLoop) -> bool:

@@ -27,8 +27,8 @@ def stored_outputs(plan: Plan, archive: RunArchive) -> Run:
         raise BadInput(
             f"There are no stored outputs of this serving config, target and code{since}. Run without --rescore."
         )
-    asked = {case.name: case.inputs for case in archive.cases(run, plan.golden)}
-    if new := [case.name for case in plan.golden.cases if asked.get(case.name) != case.inputs]:
+    asked = {case.name: case.asked for case in archive.cases(run, plan.golden)}
+    if new := [case.name for case in plan.golden.cases if asked.get(case.name) != case.asked]:
         raise BadInput(
             f"{len(new)} cases have no stored output for their inputs ({new[0]!r} first). Run without --rescore."
         )
@@ -49,6 +49,8 @@ def copy_trials(archive: RunArchive, evaluation: str, log: TrialLog) -> None:
 
 def _changes(now: Candidate, then: Candidate, scoring: set[str]) -> list[str]:
     """What has changed that could change an output."""
+    if now.parts.get("simulator") not in (None, then.parts.get("simulator")):
+        return ["simulator"]
     if now.system == then.system:
         return []
     parts = [part for part in now.changed_since(then) if part in ("serving config", "target", "watched files")]

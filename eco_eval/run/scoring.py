@@ -17,6 +17,7 @@ from eco_eval.run.pool import Pool
 from eco_eval.run.records import StoredScores
 from eco_eval.run.trial import Trial, describe
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score, Scorer
+from eco_eval.scorers.by_turn import conversation_scores, misses, scored_parts
 from eco_eval.secrets import redactor
 from eco_eval.store.digest import digest
 from eco_eval.user_code import contained
@@ -48,11 +49,14 @@ def score_trials(
 
     def score(index: int) -> tuple[Score, ...]:
         case, output = pairs[index]
-        if not scorer.applies(case):
+        if not (scored_parts(scorer, case) if case.conversation else scorer.applies(case)):
             return (NOT_APPLICABLE,) * width
+        if output.interruption:
+            raise CallFailed(output.interruption)
         if output.error is not None:
-            return scorer.misses(case)
-        results = scorer.scores(Sample(case, msgspec.json.decode(output.output), judge))
+            return misses(scorer, case)
+        sample = Sample(case, msgspec.json.decode(output.output), judge)
+        results = conversation_scores(scorer, sample) if case.conversation else scorer.scores(sample)
         for result in results:
             if result.value is not None and not (isfinite(result.value) and 0 <= result.value <= 1):
                 raise CallFailed(f"{scorer.id} gave {result.value}, which is not a score from 0 to 1")
@@ -72,4 +76,4 @@ def score_trials(
 
 def _is_due(scorer: Scorer, case: Case, known: tuple[Score, ...]) -> bool:
     """The zero of a failed call is not final, since a resumed run may have made that call again."""
-    return not known or any(score.error for score in known) or known == scorer.misses(case)
+    return not known or any(score.error for score in known) or known == misses(scorer, case)

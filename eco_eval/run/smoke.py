@@ -7,16 +7,20 @@ import msgspec
 
 from eco_eval.errors import BadInput
 from eco_eval.files.lookup import MISSING, as_text, lookup
-from eco_eval.golden.case import Case
+from eco_eval.golden.case import Case, parts_of
 from eco_eval.plan.compile import conventional_fields
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
 from eco_eval.run.engine import Engine
-from eco_eval.run.limits import require_measured
+from eco_eval.run.limits import require_measured, require_uninterrupted
 from eco_eval.run.log import TrialLog, sample_of
 from eco_eval.run.records import SmokeResult
 from eco_eval.run.sources import target_source
+from eco_eval.scorers.base import Sample
+from eco_eval.scorers.by_turn import NEVER_REACHED, outputs_of, placed
 from eco_eval.scorers.fields import Fields, fold_spaces, same_value
+from eco_eval.scorers.json_match import JsonMatch
+from eco_eval.scorers.trajectory import Trajectory
 from eco_eval.store.memory import MemoryStore
 
 
@@ -31,11 +35,18 @@ def run_smoke(plan: Plan, session: Session) -> SmokeResult:
     trials = {trial.case: trial for trial in batch.trials()}
     if strangers := [trial for trial in trials.values() if trial.wrong_build]:
         require_measured("the smoke set", 0, strangers)
+    require_uninterrupted([trial for trial in trials.values() if trial.interruption], len(trials), 0)
     for case in cases:
         trial = trials[case.name]
-        if why := trial.error or "; ".join(_mismatches(case, msgspec.json.decode(trial.output), fields)):
+        if why := trial.error or "; ".join(_failures(case, msgspec.json.decode(trial.output), fields)):
             failures[case.name] = why
     return SmokeResult(not failures, 1 - len(failures) / len(cases), len(cases), failures)
+
+
+def _failures(case: Case, output: dict[str, Any], fields: Fields) -> Iterator[str]:
+    for part, own in outputs_of(parts_of(case), output):
+        found = [NEVER_REACHED] if own is None else _mismatches(part, own, fields)
+        yield from (placed(part, mismatch) for mismatch in found)
 
 
 def _mismatches(case: Case, output: dict[str, Any], fields: Fields) -> Iterator[str]:
@@ -46,6 +57,12 @@ def _mismatches(case: Case, output: dict[str, Any], fields: Fields) -> Iterator[
         elif name == fields.should_abstain_path:
             if fields.abstained(output) != expected:
                 yield "it should have abstained" if expected else "it abstained"
+        elif name == "trajectory" and isinstance(expected, list) and any(isinstance(call, dict) for call in expected):
+            if reason := Trajectory(id=name, match="exact").score(Sample(case, output)).reason:
+                yield reason
+        elif name == "state" and isinstance(expected, dict):
+            if reason := JsonMatch(id=name, field=name).score(Sample(case, output)).reason:
+                yield reason
         elif (found := lookup(output, name)) is MISSING:
             yield f"the output has no {name}"
         elif not any(same_value(found, choice) for choice in _acceptable(expected, found)):

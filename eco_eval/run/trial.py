@@ -2,14 +2,19 @@
 
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import is_dataclass
 from math import fsum
 from typing import Any
 
 import msgspec
+from pydantic_core import to_jsonable_python
 
 from eco_eval.errors import CallFailed
+from eco_eval.golden.case import Case
 from eco_eval.providers.session import Usage
 from eco_eval.targets.base import Timed
+from eco_eval.transcript import Transcript, readable_transcript, with_answer_and_trajectory
+from eco_eval.transcript.output import without_history
 
 MAX_OUTPUT_BYTES = 4 * 2**20
 MAX_OUTPUT_DEPTH = 64
@@ -33,15 +38,37 @@ class Trial(msgspec.Struct, omit_defaults=True, gc=False):
     """Whether a secret was struck out of it."""
     wrong_build: bool = False
     """Whether it failed because it did not report the build that `serving.build` names."""
+    calls: int = 1
+    """A conversation or a loop of tool calls takes several."""
+    interruption: str = ""
+    """Why it was left unfinished, through no fault of the system. It then has no score."""
+
+    @property
+    def is_final(self) -> bool:
+        """If not, resuming the run makes it again."""
+        return self.error is None and not self.interruption
+
+    @property
+    def transcript(self) -> Transcript | None:
+        """The output's messages and tool calls, read only when asked for. None if there is nothing to read."""
+        return None if self.error is not None else readable_transcript(msgspec.json.decode(self.output))
 
 
-def trial_of(case: str, replicate: int, result: Any, seconds: float, strike_out: Callable[[str], str]) -> Trial:
+class Interrupted(Timed):
+    """What a source returns when something other than the system kept it from finishing."""
+
+    reason: str
+
+
+def trial_of(case: Case, replicate: int, result: Any, seconds: float, strike_out: Callable[[str], str]) -> Trial:
     """`result` is what the call returned or raised. An output that cannot be stored is the trial's error."""
+    trial = Trial(case.name, replicate)
     if isinstance(result, Timed):
+        trial.interruption = strike_out(result.reason) if isinstance(result, Interrupted) else ""
         result, seconds = result.output, result.seconds
-    trial = Trial(case, replicate, latency=round(seconds, 6))
+    trial.latency = round(seconds, 6)
     try:
-        _fill(trial, result, strike_out)
+        _fill(trial, case, result, strike_out)
     except Exception as error:
         trial.error = describe(result if isinstance(result, BaseException) else error, strike_out)
     return trial
@@ -49,7 +76,7 @@ def trial_of(case: str, replicate: int, result: Any, seconds: float, strike_out:
 
 def usage_of(trials: Sequence[Trial]) -> Usage:
     return Usage(
-        calls=len(trials),
+        calls=sum(trial.calls for trial in trials),
         input_tokens=sum(trial.input_tokens for trial in trials),
         output_tokens=sum(trial.output_tokens for trial in trials),
         cost=fsum(trial.cost for trial in trials if trial.cost),
@@ -59,16 +86,21 @@ def usage_of(trials: Sequence[Trial]) -> Usage:
 
 def describe(error: BaseException, strike_out: Callable[[str], str]) -> str:
     """An exception as short text that is safe to store."""
-    text = str(error) if isinstance(error, CallFailed) else f"{type(error).__name__}: {error}"
-    return strike_out(text)[:MAX_ERROR_LENGTH].encode(errors="replace").decode()
+    return strike_out(error_text(error))[:MAX_ERROR_LENGTH].encode(errors="replace").decode()
+
+
+def error_text(error: BaseException) -> str:
+    return str(error) if isinstance(error, CallFailed) else f"{type(error).__name__}: {error}"
 
 
 def _plain(value: Any) -> Any:
-    """numpy's and pydantic's values have an exact JSON form."""
+    """numpy's and pydantic's values have an exact JSON form, and so have dataclasses such as agents' messages."""
     if hasattr(value, "tolist"):
         return value.tolist()
     if hasattr(value, "model_dump"):
         return value.model_dump()
+    if is_dataclass(value):
+        return to_jsonable_python(value, bytes_mode="base64")
     raise TypeError(f"it holds a {type(value).__name__}")
 
 
@@ -76,7 +108,7 @@ def _plain(value: Any) -> Any:
 _to_json = json.JSONEncoder(allow_nan=False, ensure_ascii=False, separators=(",", ":"), default=_plain).encode
 
 
-def _fill(trial: Trial, result: Any, strike_out: Callable[[str], str]) -> None:
+def _fill(trial: Trial, case: Case, result: Any, strike_out: Callable[[str], str]) -> None:
     if not isinstance(result, dict):
         raise CallFailed(f'the target returned a {type(result).__name__}. Return a dict, such as {{"answer": ...}}')
     try:
@@ -88,10 +120,15 @@ def _fill(trial: Trial, result: Any, strike_out: Callable[[str], str]) -> None:
         raise CallFailed(f"the output is not JSON: {error}") from error
     if content.count(b"[") + content.count(b"{") > MAX_OUTPUT_DEPTH and _depth(stored) > MAX_OUTPUT_DEPTH:
         raise CallFailed(f"the output is nested more than {MAX_OUTPUT_DEPTH} levels deep")
+    if "messages" in stored:
+        # A conversation leaves out its earlier turns by itself.
+        history = None if case.conversation else case.inputs.get("history")
+        content = msgspec.json.encode(with_answer_and_trajectory(without_history(stored, history)))
     trial.output, trial.redacted = msgspec.Raw(content), safe != text
     if (build := stored.get("build")) is not None:
         trial.build = str(build)
     if isinstance(usage := stored.get("usage"), dict):
+        trial.calls = int(_amount(usage, "calls") or 1)
         trial.cost = _amount(usage, "cost", "cost_usd")
         trial.input_tokens = int(_amount(usage, "input_tokens", "prompt_tokens") or 0)
         trial.output_tokens = int(_amount(usage, "output_tokens", "completion_tokens") or 0)

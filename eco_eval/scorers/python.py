@@ -1,9 +1,8 @@
 """A scorer that the user wrote."""
 
 import inspect
-import threading
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,9 @@ import msgspec
 from pydantic import Field, JsonValue
 
 from eco_eval.errors import BadInput
+from eco_eval.event_loop import wait_for
 from eco_eval.files.lookup import MISSING, lookup
-from eco_eval.golden.case import Case
+from eco_eval.golden.case import Case, TurnCase
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score, Scorer
 from eco_eval.scorers.field_scorer import lacking, nobody_expects
 from eco_eval.secrets import redactor
@@ -72,7 +72,15 @@ class PythonScorer(Scorer):
         if cases and not any(map(self.applies, cases)):
             raise nobody_expects(self.field, cases)
 
+    @property
+    def sees_whole_conversation(self) -> bool:
+        """A function that is not told what is expected is given the whole conversation, and never a single turn."""
+        taken = {*self.prepared.get("by_position", ()), *self.prepared.get("by_name", {}).values()}
+        return not taken & {"expected", "case"}
+
     def applies(self, case: Case) -> bool:
+        if isinstance(case, TurnCase) and self.sees_whole_conversation:
+            return False
         return not self.prepared.get("needs_field") or lookup(case.expected, self.field) is not MISSING
 
     def score(self, sample: Sample) -> Score:
@@ -85,7 +93,7 @@ class PythonScorer(Scorer):
                 **{name: self._argument(role, sample) for name, role in prepared["by_name"].items()},
                 **(self.options and _copy(self.options)),
             )
-            return self._read(_wait_for(result) if inspect.isawaitable(result) else result)
+            return self._read(wait_for(result) if inspect.isawaitable(result) else result)
         except (Exception, SystemExit) as error:
             return Score(error=self._safe(f"{self.python}: {type(error).__name__}: {error}"))
 
@@ -148,19 +156,3 @@ class PythonScorer(Scorer):
 def _copy(value: Any) -> Any:
     """The function may change its arguments; other scorers must not see that."""
     return msgspec.json.decode(msgspec.json.encode(value))
-
-
-def _wait_for(awaitable: Any) -> Any:
-    import asyncio
-
-    return asyncio.run_coroutine_threadsafe(asyncio.wait_for(awaitable, None), _event_loop()).result()
-
-
-@cache
-def _event_loop() -> Any:
-    """One loop for all calls, because async clients are bound to the loop that first used them."""
-    import asyncio
-
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return loop

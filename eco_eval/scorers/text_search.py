@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from eco_eval.files.lookup import MISSING, as_text
 from eco_eval.golden.case import Case
-from eco_eval.scorers.base import Score
+from eco_eval.scorers.base import Sample, Score
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, shown
 from eco_eval.scorers.fields import as_list
 
@@ -25,6 +25,18 @@ class TextSearch(FieldScorer):
     def find(self, needles: list[str], text: str) -> list[str]:
         """The needles that are in the text."""
         raise NotImplementedError
+
+    @property
+    def sees_whole_conversation(self) -> bool:
+        return self.absent and self.fixed is not None
+
+    def score(self, sample: Sample) -> Score:
+        conversation = sample.case.conversation
+        # A leak counts in any turn. A simulated user decides which turn is last, so what must be said may be in any.
+        in_any_turn = conversation and (self.absent or (conversation.goal and self.fixed is None))
+        if in_any_turn and self.output_path == self.fields.answer_path and sample.transcript:
+            return self.compare(sample.transcript.replies, self.wanted(sample.case))
+        return super().score(sample)
 
     def wanted(self, case: Case) -> Any:
         if self.fixed is None:

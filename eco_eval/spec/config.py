@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
 
-from eco_eval.spec.models import JudgeConfig
+from eco_eval.spec.models import JudgeConfig, ModelConfig
 from eco_eval.spec.monitoring import MonitoringConfig, OnlineConfig
 from eco_eval.spec.options import NAME, Options, Share
 from eco_eval.spec.routing import LANE, RoutingConfig, lane_metric
@@ -40,6 +40,8 @@ class EvaluationConfig(Options):
     trajectory: bool = False
     """Add a `trajectory` metric."""
     judge: JudgeConfig = Field(default_factory=JudgeConfig)
+    simulator: ModelConfig | None = None
+    """The model that plays the user in conversations that have a goal."""
     metrics: list[dict[str, Any]] = Field(min_length=1)
     thresholds: dict[str, Annotated[float, Field(ge=0, strict=True)]] = {}
     """Metric id to the least it may score; for `latency` (seconds a call) and `cost` (a call), the most."""
@@ -60,7 +62,7 @@ class EvaluationConfig(Options):
     concurrency: int = Field(16, ge=1, le=1024)
     """The most calls at once, for each shard."""
     timeout: float = Field(60, gt=0)
-    """Seconds that one call may take."""
+    """Seconds that one call, or one turn of a conversation, may take."""
     max_cost: float | None = Field(None, gt=0)
     """Stop, resumably, when one invocation has spent this much."""
     shards: int = Field(1, ge=1, le=256)

@@ -1,45 +1,57 @@
-"""A chat model, with the model and the prompt that `serving` names."""
+"""A chat model, with the model, the prompt and the tools that `serving` names."""
 
-import re
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from time import perf_counter
 from typing import Annotated, Any, ClassVar
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from eco_eval.errors import BadInput, CallFailed
-from eco_eval.files.json_value import parse_json
-from eco_eval.files.lookup import as_text
+from eco_eval.files.json_value import parse_json_reply
+from eco_eval.files.lookup import as_text, lookup
 from eco_eval.golden.case import Case
 from eco_eval.providers.billing import Forecast, guess_tokens
-from eco_eval.providers.chat import Chat, Message, Reply, open_chat
-from eco_eval.providers.session import Session
+from eco_eval.providers.chat import Chat, Reply, open_chat
+from eco_eval.providers.session import Session, Usage
 from eco_eval.spec.models import ModelConfig
 from eco_eval.targets.base import Call, Context, Target, Timed, short_form
-from eco_eval.targets.conversation import question_of, turns
-from eco_eval.targets.template import fill_text, placeholders
+from eco_eval.targets.chat_prompt import TEXTS, leaves_out_the_question, messages_for, prompt_faults
+from eco_eval.targets.toolbox import Toolbox, load_tools, toolbox_faults
+from eco_eval.transcript import Message, ToolCall, Transcript
+from eco_eval.user_code import REFERENCE
 
-SETTINGS = ("model", "temperature", "max_tokens", "price")
+SETTINGS = ("model", "temperature", "max_tokens", "price", "max_steps")
 PARAMETERS = ("top_p", "seed", "stop", "reasoning_effort", "response_format", "tools", "tool_choice")
 ADDRESS = ("base_url", "api_key_env")
-NOT_THE_MODELS = ("usage", "build", "contexts", "evidence", "trajectory")
-"""Fields that a model's JSON cannot set: it would write its own bill, or its own sources."""
-REASONING = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
-CODE_BLOCK = re.compile(r"\A```(?:json)?\s|```\Z")
+NOT_THE_MODELS = ("usage", "build", "contexts", "evidence", "trajectory", "messages")
+"""Fields that a model's JSON cannot set: it would write its own bill, its own sources or its own tool calls."""
 TYPICAL_REPLY_TOKENS = 200
+TYPICAL_STEPS = 3
 
 
 class Provider(ModelConfig):
-    """Where the model is. What `serving` sets comes first."""
+    """Where the model is, and what runs its tools. What `serving` sets comes first."""
 
     model: str = ""
     """Usually left to `serving.model`."""
+    tools: str | None = Field(None, pattern=REFERENCE)
+    """module:function. It runs the tools that `serving.tools` describes, and takes `name, arguments, state`."""
+    max_steps: int = Field(10, ge=1, le=1000)
+    """The most calls of the model for one reply to the user."""
+
+    @property
+    def tool_names(self) -> list[str]:
+        """The tools that the model is told of."""
+        offered = self.parameters.get("tools")
+        names = (lookup(tool, "function.name") for tool in offered) if isinstance(offered, list) else ()
+        return [name for name in names if isinstance(name, str)]
 
 
 class ChatTarget(Target):
-    """A `prompt` with placeholders is the user's message. One with none is the system prompt for the question."""
+    """Calls the model, runs the tools that it asks for, and calls it again until it answers."""
 
     chat: Annotated[Provider, short_form("base_url", Provider)]
 
@@ -47,6 +59,7 @@ class ChatTarget(Target):
 
     def connect(self, session: Session) -> Call:
         self.chat.api_key()
+        function = load_tools(session.folder, self.chat.tools) if self.chat.tools else None
         chats: dict[str, Chat] = {}
         turn = threading.Lock()
 
@@ -55,15 +68,20 @@ class ChatTarget(Target):
             with turn:
                 if (key := config.model_dump_json()) not in chats:
                     chats[key] = open_chat(config, session, "target")
-            reply = chats[key].complete(_messages(inputs, context.serving))
-            if reply.cut_off:
-                chats[key].pacer.note("Some answers were cut off at the token limit, and are scored as they are.")
-            return Timed(_output(reply, inputs, priced=config.price is not None), reply.latency)
+            loop = _ToolLoop(chats[key], config, Toolbox.of(function, config.tool_names, inputs, context))
+            try:
+                loop.run(messages_for(inputs, context.serving))
+            except BaseException:
+                # The engine bills a trial by its output, and there will be none.
+                session.meter.record("target", Usage(cost=loop.usage.cost))
+                raise
+            return Timed(loop.output(inputs), loop.seconds)
 
         return call
 
     def identity(self, folder: Path) -> Any:
-        return ["chat", self.chat.identity()]
+        tools = self.chat.model_dump(include={"tools", "max_steps"}, exclude_defaults=True)
+        return ["chat", self.chat.identity() | tools]
 
     def serving_faults(self, serving: dict[str, Any]) -> Iterator[str]:
         try:
@@ -71,64 +89,97 @@ class ChatTarget(Target):
         except BadInput as error:
             yield from error.faults
         yield from (f"move {key} to target.chat." for key in ADDRESS if key in serving)
-        for key in ("prompt", "system", "system_prompt"):
+        for key in TEXTS:
             if not isinstance(serving.get(key, ""), str):
                 yield f"{key} should be text, or {{file: PATH}}. Put quotes around one that starts with a brace."
+        if not isinstance(serving.get("tools") or [], list):
+            yield "tools should be a list that describes the tools. The function goes in target.chat.tools."
 
     def case_faults(self, case: Case, serving: dict[str, Any]) -> Iterator[str]:
+        yield from prompt_faults(case.inputs, serving)
         try:
-            _messages(case.inputs, serving)
+            messages_for(case.inputs, serving)
+            if self._runs_tools(case):
+                yield from toolbox_faults(case.inputs, self._model(serving).tool_names, bool(self.chat.tools))
         except CallFailed as fault:
             yield str(fault)
 
+    def conversation_faults(self, serving: dict[str, Any]) -> Iterator[str]:
+        if leaves_out_the_question(serving):
+            yield "serving.prompt would replace each turn. Add {question} to it, or move it to serving.system."
+
     def estimate(self, case: Case, serving: dict[str, Any]) -> Forecast:
         config = self._model(serving)
-        sent = guess_tokens(message["content"] for message in _messages(case.inputs, serving))
-        return Forecast.of_call(config, sent, min(config.max_tokens or TYPICAL_REPLY_TOKENS, TYPICAL_REPLY_TOKENS))
+        texts = [message.get("content") for message in messages_for(case.inputs, serving)]
+        sent = guess_tokens(map(as_text, [*texts, config.parameters.get("tools")]))
+        reply = min(config.max_tokens or TYPICAL_REPLY_TOKENS, TYPICAL_REPLY_TOKENS)
+        steps = min(TYPICAL_STEPS, config.max_steps) if self._runs_tools(case) else 1
+        return Forecast.total([Forecast.of_call(config, sent + step * reply, reply) for step in range(steps)])
 
-    def _model(self, serving: dict[str, Any]) -> ModelConfig:
+    def _runs_tools(self, case: Case) -> bool:
+        return bool(self.chat.tools) or "tool_results" in case.inputs
+
+    def _model(self, serving: dict[str, Any]) -> Provider:
         settings = self.chat.model_dump() | {key: serving[key] for key in SETTINGS if key in serving}
         settings["parameters"] |= {key: serving[key] for key in PARAMETERS if key in serving}
         if not settings["model"]:
             raise BadInput("a chat target needs a model. Add `model: NAME` to serving.")
         try:
-            return ModelConfig.model_validate(settings)
+            return Provider.model_validate(settings)
         except ValidationError as invalid:
             raise BadInput(f"{error['loc'][0]}: {error['msg']}." for error in invalid.errors()) from None
 
 
-def _messages(inputs: dict[str, Any], serving: dict[str, Any]) -> list[Message]:
-    known = {"inputs": inputs, "serving": serving} | inputs
-    prompt, system = serving.get("prompt", ""), serving.get("system") or serving.get("system_prompt", "")
-    if placeholders(prompt.replace("${", "{")):
-        instructions, said = [system], [{"role": "user", "content": fill_text(prompt, known, _in_prose, None)}]
-    elif (question := question_of(inputs)) is not None:
-        instructions, said = [system, prompt], [{"role": "user", "content": question}]
-    else:
-        instructions, said = [system, prompt], turns(inputs, "messages")
-    if not said:
-        raise CallFailed("has no inputs.question. Add it, or name the inputs in serving.prompt, like {text}.")
-    opening = "\n\n".join(fill_text(text, known, _in_prose, None) for text in instructions if text)
-    return [*([{"role": "system", "content": opening}] if opening else []), *turns(inputs), *said]
+class _ToolLoop:
+    """The model's steps towards one reply. With no toolbox there is one step, and its calls are only recorded."""
 
+    def __init__(self, chat: Chat, config: Provider, toolbox: Toolbox | None) -> None:
+        self._chat, self._config, self._toolbox = chat, config, toolbox
+        self._replies: list[Reply] = []
+        self._transcript = Transcript()
+        self.usage, self.seconds = Usage(), 0.0
 
-def _in_prose(value: Any) -> str:
-    """Passages read as paragraphs; any other structure as JSON."""
-    is_passages = isinstance(value, list) and all(isinstance(item, str) for item in value)
-    return "\n\n".join(value) if is_passages else as_text(value)
+    def run(self, messages: list[dict[str, Any]]) -> None:
+        for _ in range(self._config.max_steps):
+            reply = self._chat.complete(messages)
+            self._replies.append(reply)
+            self.usage.add(reply.usage)
+            self.seconds += reply.latency
+            if reply.cut_off:
+                self._chat.pacer.note("Some answers were cut off at the token limit, and are scored as they are.")
+            calls = [ToolCall.parse(call.name, call.arguments, call.id) for call in reply.tool_calls]
+            self._transcript.messages.append(Message("assistant", reply.answer, calls))
+            if not (calls and self._toolbox):
+                return
+            started = perf_counter()
+            for call in calls:
+                self._toolbox.run(call)
+            self.seconds += perf_counter() - started
+            results = [{"role": "tool", "tool_call_id": call.id, "content": call.result} for call in calls]
+            messages = [*messages, reply.message, *results]
+        self._chat.pacer.note("In some cases the model was still calling tools at max_steps, and was stopped.")
 
-
-def _output(reply: Reply, inputs: dict[str, Any], priced: bool) -> dict[str, Any]:
-    text = REASONING.sub("", reply.text).strip()
-    output: dict[str, Any] = {"answer": text}
-    with suppress(ValueError):
-        if isinstance(fields := parse_json(CODE_BLOCK.sub("", text).encode()), dict):
-            output |= {name: value for name, value in fields.items() if name not in NOT_THE_MODELS}
-    if contexts := inputs.get("contexts") or inputs.get("context"):
-        output["contexts"] = contexts
-    used = reply.usage
-    usage = {"model": reply.model, "input_tokens": used.input_tokens, "output_tokens": used.output_tokens}
-    return output | {
-        "trajectory": [call.name for call in reply.tool_calls],
-        "usage": usage | ({"cost": used.cost} if priced else {}),
-    }
+    def output(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        last, calls = self._replies[-1], self._transcript.calls
+        output: dict[str, Any] = {"answer": last.answer}
+        with suppress(ValueError):
+            if isinstance(fields := parse_json_reply(last.answer), dict):
+                output |= {name: value for name, value in fields.items() if name not in NOT_THE_MODELS}
+        if contexts := inputs.get("contexts") or inputs.get("context"):
+            output["contexts"] = contexts
+        if calls or self._toolbox:
+            output["messages"] = self._transcript.as_chat_messages()
+        if self._toolbox and self._toolbox.function:
+            output["state"] = self._toolbox.state
+        if self._toolbox and last.tool_calls:
+            output["stopped"] = "max_steps"
+        usage: dict[str, Any] = {
+            "model": last.model,
+            "input_tokens": self.usage.input_tokens,
+            "output_tokens": self.usage.output_tokens,
+        }
+        if len(self._replies) > 1:
+            usage["calls"] = len(self._replies)
+        if self._config.price:
+            usage["cost"] = self.usage.cost
+        return output | {"trajectory": [call.name for call in calls], "usage": usage}

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -29,6 +29,8 @@ class RecordedTarget(Target):
 
     recorded: str = Field(min_length=1)
     """A file in any format that a golden set may have, or an s3:// URL."""
+
+    takes_turns: ClassVar[bool] = False
 
     def connect(self, session: Session) -> Call:
         recordings = _read(self._location(session.folder))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from eco_eval.errors import CallFailed
@@ -11,7 +12,17 @@ from eco_eval.spec.validation import suggest
 
 _PATH = r"[^\W\d][\w.-]*"
 _TOKEN = re.compile(
-    rf"\\(?P<literal>\{{+{_PATH}\}}+)|\$\{{(?P<variable>\w+)\}}|\{{(\{{ *)?(?P<path>{_PATH})(?(3) *\}})\}}"
+    rf"\\(?P<literal>\{{+{_PATH}\}}+|\{{[{{%])|\$\{{(?P<variable>\w+)\}}|\{{(\{{ *)?(?P<path>{_PATH})(?(3) *\}})\}}"
+)
+# Jinja's and Handlebars' statements and filters, which can mean nothing else.
+_LOGIC = re.compile(
+    r"\{%-?\s*(?:if|for|set|include|raw|block|macro)\b[^%]{0,200}%\}|\{\{[#^>] ?\w[^{}]{0,200}\}\}"
+    rf"|\{{\{{-? *{_PATH}(?: *\| *\w|[\[(])[^{{}}]{{0,200}}\}}\}}"
+)
+# How other template languages name a value. These also occur in prose and code, so the name must be an input's.
+_FOREIGN = re.compile(
+    r"\{\{?[-$. ]*(?:(?:inputs?|vars|json)\.)?(\w[\w -]*?)(?: *|(?:[!|\[.]|:(?![\s\"']))[^{}\"\n]{0,80}?)-?\}\}?"
+    r"|\$(\w+)|%\((\w+)\)[sdr]|<<\s*(\w+)\s*>>|\[\[\s*(\w+)\s*\]\]"
 )
 
 
@@ -23,6 +34,34 @@ def placeholders(template: Any) -> list[str]:
 def variables(template: Any) -> list[str]:
     """The names in its `${NAME}`s."""
     return [match["variable"] for match in _tokens(template) if match["variable"]]
+
+
+def unrendered(template: Any, inputs: Mapping[str, Any]) -> Iterator[str]:
+    """Faults for syntax that would be sent as it is typed, so that an input would never arrive."""
+    found = [_scan(text) for text in _texts(template)]
+    for logic, _, _ in found:
+        if logic:
+            yield (
+                f"the template has {logic}, and only placeholders such as {{question}} are filled in. "
+                f"Use one, or write \\{logic} to send it as it is."
+            )
+    rendered = {name for _, _, names in found for name in names}
+    for logic, foreign, _ in found:
+        for name, written in foreign.items():
+            if name in inputs and name not in rendered and not logic:
+                path = name.replace(" ", "_") + (".0" if "[" in written.lstrip("[") else "")
+                fix = "Write" if " " not in name else "Rename the input, and write"
+                yield f"the template's {written} would be sent as it is typed. {fix} {{{path}}}."
+
+
+@lru_cache(maxsize=256)
+def _scan(text: str) -> tuple[str, dict[str, str], set[str]]:
+    """The first piece of template logic, the names in other languages' placeholders, and the inputs that ours name."""
+    rest = _TOKEN.sub("\0", text)
+    logic = _LOGIC.search(rest)
+    foreign = {next(filter(None, match.groups())): match[0] for match in _FOREIGN.finditer(rest)}
+    names = {path.removeprefix("inputs.").partition(".")[0] for path in (*placeholders(text), *variables(text))}
+    return logic[0] if logic else "", foreign, names
 
 
 def fill_text(
@@ -62,8 +101,12 @@ def _value(scope: Mapping[str, Any], path: str) -> Any:
 
 
 def _tokens(template: Any) -> Iterator[re.Match[str]]:
+    return (match for text in _texts(template) for match in _TOKEN.finditer(text))
+
+
+def _texts(template: Any) -> Iterator[str]:
     if isinstance(template, str):
-        yield from _TOKEN.finditer(template)
+        yield template
     elif isinstance(template, dict | list):
         for part in template.values() if isinstance(template, dict) else template:
-            yield from _tokens(part)
+            yield from _texts(part)

@@ -65,6 +65,11 @@ class Transcript(msgspec.Struct, gc=False):
         return ""
 
     @property
+    def replies(self) -> str:
+        """Everything that the assistant said."""
+        return "\n\n".join(message.text for message in self.messages if message.role == "assistant" and message.text)
+
+    @property
     def tool_results(self) -> list[str]:
         """What the tools returned, errors included: these are the assistant's sources."""
         return [call.result for call in self.calls if call.result]

@@ -53,3 +53,21 @@ def with_answer_and_trajectory(output: dict[str, Any]) -> dict[str, Any]:
         transcript = read_messages(output["messages"])
         return {"answer": transcript.answer, "trajectory": [call.name for call in transcript.calls]} | output
     return output
+
+
+def without_history(output: dict[str, Any], history: Any) -> dict[str, Any]:
+    """A framework may return the history that it was given. Tool calls in that were not made by the system."""
+    with suppress(UnreadableMessages):
+        if history and (earlier := read_messages(history)).calls:
+            given, returned = _dialogue_in(earlier), _dialogue_in(read_messages(output["messages"]))
+            if list(map(_gist, returned[: len(given)])) == list(map(_gist, given)):
+                return output | {"messages": Transcript(returned[len(given) :]).as_chat_messages()}
+    return output
+
+
+def _dialogue_in(transcript: Transcript) -> list[Message]:
+    return [message for message in transcript.messages if message.role != "system"]
+
+
+def _gist(message: Message) -> object:
+    return message.role, message.text, [call.name for call in message.calls]

@@ -1,0 +1,107 @@
+"""Holds a case's conversation with the target, one call for each turn."""
+
+import asyncio
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from time import perf_counter
+from typing import Any
+
+from eco_eval.errors import BadInput, CallFailed, EcoEvalError
+from eco_eval.golden.case import Case
+from eco_eval.plan.compile import conventional_fields
+from eco_eval.plan.plan import Plan
+from eco_eval.providers.session import Session, Usage
+from eco_eval.run.dialogue import Dialogue
+from eco_eval.run.simulator import Simulator
+from eco_eval.run.trial import Interrupted, error_text, usage_of
+from eco_eval.targets.base import Call, Context, OpenConversation, Timed
+from eco_eval.targets.clock import stop_clock, timed
+from eco_eval.transcript.turns import taken_turns
+
+
+class _User:
+    """Says the scripted turns, and then whatever the simulator says."""
+
+    def __init__(self, dialogue: Dialogue, simulator: Simulator | None) -> None:
+        assert dialogue.case.conversation is not None
+        self._dialogue, self._simulator, self._conversation = dialogue, simulator, dialogue.case.conversation
+        self._ended = self._failure = ""
+
+    def next_message(self) -> str:
+        """Nothing, once the conversation is over."""
+        conversation, taken = self._conversation, self._dialogue.turns_taken
+        if taken < len(conversation.turns):
+            return conversation.turns[taken].user
+        if self._ended or taken >= conversation.most_turns:
+            self._ended = self._ended or ("max_turns" if conversation.goal else "script")
+            return ""
+        if self._simulator is None:
+            raise BadInput(f"case {self._dialogue.case.name!r} has a goal. Name a model in evaluation.simulator.")
+        try:
+            message, is_last = self._simulator.next_message(conversation, self._dialogue.transcript)
+        except CallFailed as error:
+            self._failure = f"the simulated user failed in turn {taken + 1}: {error}"
+            return ""
+        self._ended = "user" if is_last else ""
+        return message
+
+    def result(self) -> Timed:
+        if self._failure:
+            return Interrupted(self._dialogue.output("simulator"), self._dialogue.latency, self._failure)
+        return Timed(self._dialogue.output(self._ended), self._dialogue.latency)
+
+
+class Conversations:
+    """To the engine a conversation is one call: it has one worker, and is stored when it ends or not at all."""
+
+    def __init__(self, plan: Plan, session: Session, target: Call) -> None:
+        self._target, self._meter = target, session.meter
+        self._answer_path = conventional_fields(plan.scorers).answer_path
+        self._turn_clock = nullcontext if plan.target.keeps_time else timed
+        self._simulator = Simulator(plan.simulator, session) if plan.simulator else None
+        # The simulator blocks, so beside an async target it needs threads of its own.
+        self._threads = ThreadPoolExecutor(session.concurrency)
+        session.closing.callback(self._threads.shutdown, wait=False)
+
+    def hold(self, case: Case, context: Context) -> Timed:
+        with self._opened(case, context) as (dialogue, user):
+            while question := user.next_message():
+                inputs, started = dialogue.inputs(question), perf_counter()
+                with self._turn_clock():
+                    result = self._target(inputs, context)
+                dialogue.add(question, result, perf_counter() - started)
+        return user.result()
+
+    async def hold_async(self, case: Case, context: Context) -> Timed:
+        with self._opened(case, context) as (dialogue, user):
+            while question := await asyncio.wrap_future(self._threads.submit(user.next_message)):
+                inputs, started = dialogue.inputs(question), perf_counter()
+                with self._turn_clock():
+                    result = await self._target(inputs, context)
+                dialogue.add(question, result, perf_counter() - started)
+        return user.result()
+
+    @contextmanager
+    def _opened(self, case: Case, context: Context) -> Iterator[tuple[Dialogue, _User]]:
+        stop_clock()
+        dialogue = Dialogue(case, self._answer_path)
+        context.conversation = OpenConversation()
+        try:
+            with context.conversation.closing:
+                yield dialogue, _User(dialogue, self._simulator)
+        except BaseException as error:
+            # The engine bills a trial by its output, and there will be none.
+            self._meter.record("target", Usage(cost=usage_of(dialogue.trials).cost))
+            if isinstance(error, EcoEvalError) or not isinstance(error, Exception):
+                raise
+            raise CallFailed(f"turn {dialogue.turns_taken + 1}: {error_text(error)}") from error
+
+
+def as_recorded(case: Case, result: Any) -> Any:
+    """A recording gives the whole conversation at once. It must be of the turns that the case has today."""
+    assert case.conversation is not None
+    recorded = [turn.user.strip() for turn in taken_turns(result.output)]
+    if any(said != turn.user.strip() for said, turn in zip(recorded, case.conversation.turns, strict=False)):
+        raise CallFailed("its conversation was recorded for other turns. Record it again")
+    return result

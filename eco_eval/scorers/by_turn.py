@@ -1,0 +1,91 @@
+"""Applies any scorer to a conversation: to each turn that expects something, and to the whole."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import Any
+
+from msgspec.structs import replace
+
+from eco_eval.golden.case import Case, TurnCase, parts_of
+from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score, Scorer
+from eco_eval.transcript.turns import taken_turns
+
+NEVER_REACHED = "the conversation ended before it"
+
+
+def scored_parts(scorer: Scorer, case: Case) -> list[Case]:
+    """The parts of a case that this scorer gives a score. A plain case is its own only part."""
+    *turns, whole = parts_of(case)
+    if turns and not whole.expected and not scorer.sees_whole_conversation:
+        return [turn for turn in turns if scorer.applies(turn)]
+    return [part for part in (*turns, whole) if scorer.applies(part)]
+
+
+def outputs_of(parts: Sequence[Case], output: dict[str, Any]) -> Iterator[tuple[Case, dict[str, Any] | None]]:
+    """Each part with its own output. A turn has none if a recorded conversation ended before it."""
+    turns = taken_turns(output) if isinstance(parts[0], TurnCase) else []
+    for part in parts:
+        if isinstance(part, TurnCase):
+            yield part, turns[part.number - 1].output if part.number <= len(turns) else None
+        else:
+            yield part, output
+
+
+def conversation_scores(scorer: Scorer, sample: Sample) -> tuple[Score, ...]:
+    """One score for each of the scorer's metrics. The scorer must apply to some part of the conversation."""
+    parts = scored_parts(scorer, sample.case)
+    scores = [
+        tuple(replace(miss, reason=NEVER_REACHED) for miss in scorer.misses(part))
+        if output is None
+        else scorer.scores(Sample(part, output, sample.judge))
+        for part, output in outputs_of(parts, sample.output)
+    ]
+    return _combined(scorer, parts, scores)
+
+
+def misses(scorer: Scorer, case: Case) -> tuple[Score, ...]:
+    """The scores of a case on which the target failed."""
+    if not case.conversation:
+        return scorer.misses(case)
+    parts = scored_parts(scorer, case)
+    found = _combined(scorer, parts, [scorer.misses(part) for part in parts])
+    return tuple(
+        score if score.value is None else Score(score.value, reason="the target failed", weight=score.weight)
+        for score in found
+    )
+
+
+def conversation_faults(scorer: Scorer, case: Case) -> Iterator[str]:
+    """What is wrong with the expectations that a conversation has. It need not have any in a given part."""
+    for part in parts_of(case):
+        if part.expected or scorer.applies(part):
+            yield from (placed(part, fault) for fault in scorer.case_faults(part))
+
+
+def _combined(scorer: Scorer, parts: Sequence[Case], scores: Sequence[tuple[Score, ...]]) -> tuple[Score, ...]:
+    if not parts:
+        return (NOT_APPLICABLE,) * len(scorer.metric_ids)
+    return tuple(_one_score(scorer, parts, of_metric) for of_metric in zip(*scores, strict=True))
+
+
+def _one_score(scorer: Scorer, parts: Sequence[Case], scores: Sequence[Score]) -> Score:
+    """A check passes only if every part does. A judge's grades are averaged, since each of them is noisy."""
+    if failed := next((score for score in scores if score.error is not None), None):
+        return failed
+    valued = [(score.value, part, score) for part, score in zip(parts, scores, strict=True) if score.value is not None]
+    if not valued:
+        return scores[-1]
+    worst_of = max if scorer.lower_is_better else min
+    value, part, worst = worst_of(valued, key=lambda found: found[0])
+    by_turn = {str(part.number): value for value, part, _ in valued if isinstance(part, TurnCase)}
+    return Score(
+        fmean(value for value, _, _ in valued) if scorer.judged and scorer.graded else value,
+        reason=placed(part, worst.reason) if worst.reason else "",
+        weight=max(score.weight for _, _, score in valued),
+        details=(worst.details or {}) | {"turns": by_turn} if by_turn else worst.details,
+    )
+
+
+def placed(part: Case, text: str) -> str:
+    """A reason or a fault, with the turn that it is about."""
+    return f"turn {part.number}: {text}" if isinstance(part, TurnCase) else text
