@@ -54,7 +54,7 @@ def first_call(case: Case) -> Case:
     if not (conversation := case.conversation):
         return case
     question = conversation.turns[0].user if conversation.turns else conversation.goal
-    return Case(case.name, {"history": []} | case.inputs | {"question": question})
+    return msgspec.structs.replace(case, inputs={"history": []} | case.inputs | {"question": question})
 
 
 def parts_of(case: Case) -> list[Case]:

@@ -17,7 +17,7 @@ SECTIONS = ("inputs", "expected", "labels")
 _PARTS = (*SECTIONS, "conversation")
 PLAIN_COLUMNS = {
     **dict.fromkeys(["name", "id", "case"], "name"),
-    **{field: f"inputs.{field}" for field in ("question", "query", "history")},
+    **{field: f"inputs.{field}" for field in ("question", "query", "history", "tool_results")},
     **{field: f"expected.{field}" for field in ("answer", "keyword", "source", "should_abstain", "trajectory", "lane")},
     **{field: f"labels.{field}" for field in ("language", "archetype")},
     **dict.fromkeys(["note", "notes", "comment", "comments", "remarks"], "labels.notes"),

@@ -78,7 +78,6 @@ def _turn_faults(ecosystem: Ecosystem, case: Case, target: Target | None) -> Ite
         yield "has a goal, so a model must play the user. Add `simulator: {model: NAME}` to evaluation."
     if not isinstance(case.inputs.get("history") or [], list):
         yield "inputs.history should be a list of the messages that came before the first turn."
-    yield from target.conversation_faults(ecosystem.serving)
 
 
 def _input_faults(ecosystem: Ecosystem, case: Case, target: Target | None) -> Iterator[str]:

@@ -122,7 +122,7 @@ class _Compiler:
         if self.settings.trajectory and "trajectory" not in kinds:
             implied.append(self._add({"scorer": "trajectory"}, ["evaluation", "trajectory"]))
         fields = conventional_fields(scorers)
-        if "ragas" in kinds and "abstention" not in kinds and any(map(fields.should_abstain, golden.cases)):
+        if "ragas" in kinds and "abstention" not in kinds and any(map(fields.should_abstain, golden.parts)):
             implied.append(self._add({"scorer": "abstention", "fields": fields}, ["evaluation", "metrics"]))
         return implied
 
@@ -151,7 +151,7 @@ class _Compiler:
         usable = []
         for scorer in scorers:
             try:
-                scorer.prepare(self.ecosystem.folder, golden.cases)
+                scorer.prepare(self.ecosystem.folder, golden.parts)
                 usable.append(scorer)
             except BadInput as error:
                 for fault in error.faults:
@@ -181,8 +181,8 @@ class _Compiler:
     def _add(self, entry: dict[str, Any], location: Location) -> Scorer:
         scorer = compile_scorer(self.ecosystem, entry, location)
         self.kinds[scorer.id], self.locations[scorer.id] = scorer_kind(entry), location
-        if self.kinds[scorer.id] == "rubric" and self.ecosystem.judge.model in LOCAL_MODELS:
-            self._fault(location, "the local judge cannot grade a rubric. Name an LLM in evaluation.judge.")
+        if "grade" in scorer.judge_tasks and self.ecosystem.judge.model in LOCAL_MODELS:
+            self._fault(location, "the local judge cannot grade a rubric or a goal. Name an LLM in evaluation.judge.")
         return scorer
 
     def _fault(self, location: Location, problem: str) -> None:

@@ -6,8 +6,8 @@ from datetime import timedelta
 from eco_eval.errors import BadInput
 from eco_eval.golden.case import GoldenSet
 from eco_eval.judges import LOCAL_MODELS, open_judge
-from eco_eval.plan.thresholds import floors_of
 from eco_eval.plan.candidate import Candidate, simulator_for
+from eco_eval.plan.thresholds import floors_of
 from eco_eval.providers.session import Meter, Session
 from eco_eval.scorers.base import Floors, Scorer
 from eco_eval.spec.config import EvaluationConfig

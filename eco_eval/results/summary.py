@@ -61,6 +61,8 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
     latest, failed, misses = table.calls[-1], table.failed, table.miss_rates(plan)
     latest.usage.notes = spending.total("target").notes
     usage = {"target": Usage() if run.rescores else latest.usage, "judge": spending.total("judge")}
+    if plan.simulator:
+        usage["simulator"] = spending.total("simulator")
     if judge and _grades_itself(plan, judge, latest.usage):
         notes.append(f"{judge.model} grades its own answers, which flatters them. Set JUDGE_MODEL to another model.")
     if leaks := sum(calls.redacted for calls in table.calls):

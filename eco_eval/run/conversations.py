@@ -12,6 +12,7 @@ from eco_eval.golden.case import Case
 from eco_eval.plan.compile import conventional_fields
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session, Usage
+from eco_eval.run.admission import Admission
 from eco_eval.run.dialogue import Dialogue
 from eco_eval.run.simulator import Simulator
 from eco_eval.run.trial import Interrupted, error_text, usage_of
@@ -48,8 +49,8 @@ class _User:
 
     def result(self) -> Timed:
         if self._failure:
-            return Interrupted(self._dialogue.output("simulator"), self._dialogue.latency, self._failure)
-        return Timed(self._dialogue.output(self._ended), self._dialogue.latency)
+            return Interrupted(self._dialogue.output("simulator"), self._dialogue.latency, reason=self._failure)
+        return Timed(self._dialogue.output(self._ended), self._dialogue.latency, self._dialogue.first_token)
 
 
 class Conversations:
@@ -57,6 +58,7 @@ class Conversations:
 
     def __init__(self, plan: Plan, session: Session, target: Call) -> None:
         self._target, self._meter = target, session.meter
+        self._admission = Admission(session)
         self._answer_path = conventional_fields(plan.scorers).answer_path
         self._turn_clock = nullcontext if plan.target.keeps_time else timed
         self._simulator = Simulator(plan.simulator, session) if plan.simulator else None
@@ -65,6 +67,8 @@ class Conversations:
         session.closing.callback(self._threads.shutdown, wait=False)
 
     def hold(self, case: Case, context: Context) -> Timed:
+        stop_clock()
+        self._admission.enter()
         with self._opened(case, context) as (dialogue, user):
             while question := user.next_message():
                 inputs, started = dialogue.inputs(question), perf_counter()
@@ -74,6 +78,8 @@ class Conversations:
         return user.result()
 
     async def hold_async(self, case: Case, context: Context) -> Timed:
+        stop_clock()
+        await asyncio.wrap_future(self._threads.submit(self._admission.enter))
         with self._opened(case, context) as (dialogue, user):
             while question := await asyncio.wrap_future(self._threads.submit(user.next_message)):
                 inputs, started = dialogue.inputs(question), perf_counter()
@@ -84,10 +90,10 @@ class Conversations:
 
     @contextmanager
     def _opened(self, case: Case, context: Context) -> Iterator[tuple[Dialogue, _User]]:
-        stop_clock()
         dialogue = Dialogue(case, self._answer_path)
         context.conversation = OpenConversation()
         try:
+            self._meter.check_budget()
             with context.conversation.closing:
                 yield dialogue, _User(dialogue, self._simulator)
         except BaseException as error:
@@ -96,6 +102,8 @@ class Conversations:
             if isinstance(error, EcoEvalError) or not isinstance(error, Exception):
                 raise
             raise CallFailed(f"turn {dialogue.turns_taken + 1}: {error_text(error)}") from error
+        finally:
+            self._admission.leave(usage_of(dialogue.trials).cost)
 
 
 def as_recorded(case: Case, result: Any) -> Any:

@@ -10,6 +10,7 @@ from eco_eval.errors import CallFailed
 from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.golden.case import Case
 from eco_eval.run.trial import Trial, trial_of, usage_of
+from eco_eval.targets.base import Timed
 from eco_eval.transcript import Message, Transcript, UnreadableMessages, read_calls, transcript_of
 from eco_eval.transcript.output import reports_calls
 from eco_eval.transcript.turns import TakenTurn
@@ -25,6 +26,7 @@ class Dialogue:
     trials: list[Trial] = field(default_factory=list)
     _turns: list[TakenTurn] = field(default_factory=list)
     _written: int = 0
+    _first_tokens: list[float] = field(default_factory=list)
 
     def inputs(self, question: str) -> dict[str, Any]:
         """The target's own copy of the case's inputs, with this question and all that was said before it."""
@@ -37,6 +39,8 @@ class Dialogue:
         self.trials.append(trial)
         if trial.error is not None:
             raise CallFailed(trial.error)
+        if isinstance(result, Timed) and result.first_token is not None:
+            self._first_tokens.append(result.first_token)
         returned = result if isinstance(result, dict) else result.output
         # What followed from `messages` must be worked out again, since they may repeat the earlier turns.
         output = {name: value for name, value in msgspec.json.decode(trial.output).items() if name in returned}
@@ -79,6 +83,10 @@ class Dialogue:
     def latency(self) -> float:
         """How long the user waits for a reply."""
         return fmean(trial.latency for trial in self.trials) if self.trials else 0.0
+
+    @property
+    def first_token(self) -> float | None:
+        return fmean(self._first_tokens) if self._first_tokens else None
 
     def _reply(self, question: str, output: dict[str, Any]) -> Transcript:
         answer = lookup(output, self.answer_path)

@@ -57,7 +57,7 @@ class Trial(msgspec.Struct, omit_defaults=True, gc=False):
 class Interrupted(Timed):
     """What a source returns when something other than the system kept it from finishing."""
 
-    reason: str
+    reason: str = ""
 
 
 def trial_of(case: Case, replicate: int, result: Any, seconds: float, strike_out: Callable[[str], str]) -> Trial:

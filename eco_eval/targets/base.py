@@ -111,10 +111,6 @@ class Target(Options):
         """Why this case cannot be sent, such as an input that a template needs. Asked before any call is made."""
         yield from ()
 
-    def conversation_faults(self, serving: dict[str, Any]) -> Iterator[str]:
-        """Why it cannot hold a conversation, such as a template that leaves out what the user says."""
-        yield from ()
-
     def estimate(self, case: Case, serving: dict[str, Any]) -> Forecast | None:
         """The likely tokens and cost of one call, if they can be known in advance."""
         return None

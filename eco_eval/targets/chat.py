@@ -18,7 +18,7 @@ from eco_eval.providers.chat import Chat, Reply, open_chat
 from eco_eval.providers.session import Session, Usage
 from eco_eval.spec.models import ModelConfig
 from eco_eval.targets.base import Call, Context, Target, Timed, short_form
-from eco_eval.targets.chat_prompt import TEXTS, leaves_out_the_question, messages_for, prompt_faults
+from eco_eval.targets.chat_prompt import TEXTS, messages_for, prompt_faults
 from eco_eval.targets.toolbox import Toolbox, load_tools, toolbox_faults
 from eco_eval.transcript import Message, ToolCall, Transcript
 from eco_eval.user_code import REFERENCE
@@ -98,15 +98,13 @@ class ChatTarget(Target):
     def case_faults(self, case: Case, serving: dict[str, Any]) -> Iterator[str]:
         yield from prompt_faults(case.inputs, serving)
         try:
-            messages_for(case.inputs, serving)
+            sent = messages_for(case.inputs, serving)
+            if case.conversation and sent[-1] == messages_for(case.inputs | {"question": ""}, serving)[-1]:
+                yield "serving.prompt would replace each turn. Add {question} to it, or move it to serving.system."
             if self._runs_tools(case):
                 yield from toolbox_faults(case.inputs, self._model(serving).tool_names, bool(self.chat.tools))
         except CallFailed as fault:
             yield str(fault)
-
-    def conversation_faults(self, serving: dict[str, Any]) -> Iterator[str]:
-        if leaves_out_the_question(serving):
-            yield "serving.prompt would replace each turn. Add {question} to it, or move it to serving.system."
 
     def estimate(self, case: Case, serving: dict[str, Any]) -> Forecast:
         config = self._model(serving)

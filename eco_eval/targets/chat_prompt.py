@@ -32,11 +32,6 @@ def prompt_faults(inputs: dict[str, Any], serving: dict[str, Any]) -> Iterator[s
     return unrendered([serving.get("prompt", ""), _system(serving)], inputs)
 
 
-def leaves_out_the_question(serving: dict[str, Any]) -> bool:
-    named = _asked_for(serving.get("prompt", ""))
-    return bool(named) and not {"question", "inputs", "inputs.question"} & set(named)
-
-
 def _system(serving: dict[str, Any]) -> str:
     return serving.get("system") or serving.get("system_prompt", "")
 

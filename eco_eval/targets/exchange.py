@@ -14,13 +14,13 @@ from eco_eval.golden.case import Case
 from eco_eval.providers.failures import check_stop_reason, excerpt
 from eco_eval.secrets import SECRET_NAME, read_variable, without_secrets
 from eco_eval.spec.options import Options
-from eco_eval.targets.base import Context, Timed
+from eco_eval.targets.base import Context, OpenConversation, Timed
 from eco_eval.targets.conversation import question_of
 from eco_eval.targets.paths import PASSED_ON, dotted, pick
 from eco_eval.targets.received import Received
 from eco_eval.targets.streams.answer import streamed_output
 from eco_eval.targets.streams.events import read_events
-from eco_eval.targets.template import fill_json, placeholders, variables
+from eco_eval.targets.template import fill_json, placeholders, unrendered, variables
 
 
 class Exchange(Options):
@@ -76,8 +76,13 @@ class Exchange(Options):
 
     def faults(self, case: Case, serving: dict[str, Any]) -> Iterator[str]:
         """Why no request can be made for this case."""
+        yield from unrendered(self.body, case.inputs)
+        context = Context(msgspec.json.encode(serving), case.name, 0, "")
+        context.conversation = OpenConversation() if case.conversation else None
         try:
-            self.request(case.inputs, Context(msgspec.json.encode(serving), case.name, 0, ""))
+            sent = self.request(case.inputs, context)
+            if case.conversation and sent == self.request(case.inputs | {"question": ""}, context):
+                yield "the request would leave out what the user says. Name {question} or {messages} in the body."
         except CallFailed as fault:
             yield str(fault)
 

@@ -78,10 +78,10 @@ class Transcript(msgspec.Struct, gc=False):
         """What is new in this turn. Some frameworks return only that, and others the whole conversation."""
         users = [place for place, message in enumerate(self.messages) if message.role == "user"]
         starts = [place for place in users if self.messages[place].text.strip() == question.strip()]
-        if not starts and earlier.answer:
-            # The question was put into a prompt, but it still follows the previous answer.
-            starts = [place for place in users if place and self.messages[place - 1].text == earlier.answer]
-        new = self.messages[starts[-1] + 1 :] if starts else self.messages
+        if earlier.answer:
+            # The question may have been put into a prompt, but it still follows the previous answer.
+            starts += [place for place in users if place and self.messages[place - 1].text == earlier.answer]
+        new = self.messages[max(starts) + 1 :] if starts else self.messages
         return Transcript([message for message in new if message.role == "assistant"])
 
     def as_history(self) -> list[dict[str, Any]]:

@@ -24,7 +24,9 @@ class Agent(Toy):
     def __init__(self, lay_out, app, cases, metrics, target=None, serving=None, files=None, **settings):
         evaluation = {"golden_set": "cases.jsonl", "replicates": 1, "metrics": metrics, **settings}
         config = {"name": "toy", "target": target or {"python": "app:reply"}, "serving": serving or {}}
-        self.folder = lay_out(config | {"evaluation": evaluation}, {"app.py": app, "cases.jsonl": cases, **(files or {})})
+        self.folder = lay_out(
+            config | {"evaluation": evaluation}, {"app.py": app, "cases.jsonl": cases, **(files or {})}
+        )
 
     def run(self, **options):
         decision = self.evaluate(**options)

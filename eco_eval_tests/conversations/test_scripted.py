@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from eco_eval import api
@@ -71,8 +69,14 @@ def test_calls_in_a_cases_history_are_not_the_agents(agent):
     call = {"id": "h", "type": "function", "function": {"name": "pay", "arguments": "{}"}}
     history = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "h", "content": "ok"}]
     cases = [{"name": "a", "inputs": {"question": "find", "history": history}, "expected": {"trajectory": ["pay"]}}]
-    trial = agent(CALLS_TOOLS, cases, [{"scorer": "trajectory"}], serving={"whole": True, "prefix": ""}).run().trials["a"]
-    assert (trial.output["trajectory"], trial.output["answer"], trial.scores["trajectory"].value) == (["find"], "Done", 0)
+    trial = (
+        agent(CALLS_TOOLS, cases, [{"scorer": "trajectory"}], serving={"whole": True, "prefix": ""}).run().trials["a"]
+    )
+    assert (trial.output["trajectory"], trial.output["answer"], trial.scores["trajectory"].value) == (
+        ["find"],
+        "Done",
+        0,
+    )
 
 
 def test_an_agent_that_never_reports_its_calls_cannot_pass_for_making_none(agent):
@@ -119,20 +123,27 @@ def test_a_recording_is_cut_into_turns_and_must_be_of_the_same_ones(agent):
     ]
     rows = [{"name": case["name"], "messages": messages} for case in cases]
     trials = agent("", cases, CONTAINS, {"recorded": "out.jsonl"}, files={"out.jsonl": rows}).run().trials
-    assert {name: trial.scores["contains"].value for name, trial in trials.items()} == {"same": 1, "other": 0, "simulated": 1}
+    assert {name: trial.scores["contains"].value for name, trial in trials.items()} == {
+        "same": 1,
+        "other": 0,
+        "simulated": 1,
+    }
 
 
 def test_the_smoke_gate_checks_turns(agent):
     smoke = [scripted("s", "I am Eve", ("Who am I?", {"answer": "Ada"}))]
     system = agent(REMEMBERS, smoke, CONTAINS, files={"smoke.jsonl": smoke}, smoke_set="smoke.jsonl")
-    assert "turn 2: answer is 'Eve'" in json.dumps(system.evaluate().reasons)
+    assert "turn 2: answer is 'Eve'" in str(system.evaluate())
 
 
 @pytest.mark.parametrize(
     ("case", "fault"),
     [
         (scripted("a", "Hi", ("Pay", {"trajectory": [{"args": {}}]})), "'a': turn 2: call 1 of expected.trajectory"),
-        (scripted("a", ("Hi", {"state": {"a": 1}}), trajectory=[]), "'a': turn 1: no metric would score expected.state"),
+        (
+            scripted("a", ("Hi", {"state": {"a": 1}}), trajectory=[]),
+            "'a': turn 1: no metric would score expected.state",
+        ),
         (scripted("a", "Hi"), "'a': no metric would score this conversation"),
         ({"name": "a", "conversation": {"goal": "Pay"}, "expected": {"trajectory": []}}, "Add `simulator"),
     ],
@@ -140,3 +151,25 @@ def test_the_smoke_gate_checks_turns(agent):
 def test_check_names_the_case_and_the_turn(agent, case, fault):
     with pytest.raises(BadInput, match=fault):
         api.check(agent(REMEMBERS, [case, scripted("b", "Hi", trajectory=[])], [{"scorer": "trajectory"}]).folder)
+
+
+def test_an_http_service_keeps_one_session_for_a_conversation(agent, serve):
+    said = {}
+
+    def remember(request):
+        said.setdefault(request.json["thread"], []).append(request.json["text"])
+        return {"answer": said[request.json["thread"]][0]}
+
+    cases = [scripted(name, name, ("Who am I?", {"answer": name})) for name in ("Ada", "Eve")]
+    target = {"http": {"url": serve(remember).url, "body": {"text": "{question}", "thread": "{session}"}}}
+    assert agent("", cases, CONTAINS, target, replicates=2).run().scorecard.metrics["contains"].mean == 1
+    assert len(said) == 4
+
+
+@pytest.mark.parametrize(
+    "target", [{"chat": "http://127.0.0.1/v1"}, {"http": {"url": "http://127.0.0.1", "body": {"text": "{shop}"}}}]
+)
+def test_a_template_that_would_leave_out_the_turns_is_refused(agent, target):
+    case = scripted("a", "Hi", answer="OK") | {"inputs": {"shop": "Acme"}}
+    with pytest.raises(BadInput, match=r"\{question}"):
+        api.check(agent("", [case], CONTAINS, target, {"model": "m", "prompt": "You work for {shop}"}).folder)

@@ -77,13 +77,13 @@ def test_a_rare_failure_of_the_simulator_is_left_unscored(agent, llm):
 def test_the_simulator_counts_in_the_estimate_the_budget_and_the_candidate(agent, llm):
     llm.reply = customer
     cases, simulator = [wants_a_refund(name, max_turns=4) for name in "abc"], llm.config(price=PRICE)
-    system = agent(REFUNDS, cases, TRAJECTORY, simulator=simulator, max_cost=10, concurrency=1)
+    system = agent(REFUNDS, cases, TRAJECTORY, simulator=simulator, max_cost=20)
     estimate = api.estimate(system.folder)
     assert (estimate.simulator.calls, estimate.target.calls, llm.chats) == (12, 12, [])
     with pytest.raises(CannotMeasure, match="max_cost"):
         system.run()
     candidate = system.run().scorecard.candidate
-    assert len(llm.chats) == 9
+    assert len(llm.chats) == 9 + 2, "only the conversation that met the budget is held again"
     assert system.configure("evaluation", simulator=simulator | {"temperature": 1}).plan.candidate.key != candidate
     with pytest.raises(BadInput, match="simulator changed"):
         system.run(rescore=True)

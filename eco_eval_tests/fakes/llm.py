@@ -55,7 +55,7 @@ def error(status, message="", **headers):
 
 
 def prompt_of(body):
-    return "".join(message["content"] for message in body["messages"])
+    return "".join(message["content"] or "" for message in body["messages"])
 
 
 def texts_of(body):

@@ -53,7 +53,9 @@ def with_tools(call, llm):
 def test_each_trial_starts_from_the_cases_own_state(with_tools, llm, function):
     llm.reply = calls_once(("add", '{"n": 2}'), ("add", '{"n": 3}'))
     trials = with_tools([{"question": "Add", "state": {"total": 10}}], function, replicates=2)
-    assert [(trial.output["answer"], trial.output["state"], trial.calls) for trial in trials] == [("Done", {"total": 15}, 2)] * 2
+    assert [(trial.output["answer"], trial.output["state"], trial.calls) for trial in trials] == [
+        ("Done", {"total": 15}, 2)
+    ] * 2
     assert results_sent(llm) == ['{"total":12}', '{"total":15}']
 
 
@@ -69,7 +71,12 @@ def test_what_goes_wrong_is_told_to_the_model(with_tools, llm):
 def test_a_loop_ends_at_max_steps(with_tools, llm):
     llm.reply = lambda _: asking(("add", '{"n": 1}'))
     [trial] = with_tools(chat={"max_steps": 3})
-    assert (len(llm.chats), trial.input_tokens, trial.output["answer"], trial.output["stopped"]) == (3, 30, "", "max_steps")
+    assert (len(llm.chats), trial.input_tokens, trial.output["answer"], trial.output["stopped"]) == (
+        3,
+        30,
+        "",
+        "max_steps",
+    )
 
 
 @pytest.mark.slow
@@ -82,7 +89,10 @@ def test_a_tool_that_hangs_times_out(with_tools, llm):
     ("canned", "results"),
     [
         ({"add": [1, 2]}, ["[1,2]", "[1,2]"]),
-        ([{"name": "add", "arguments": {"n": 2}, "result": "two"}], ["Error: add has no result for these arguments", "two"]),
+        (
+            [{"name": "add", "arguments": {"n": 2}, "result": "two"}],
+            ["Error: add has no result for these arguments", "two"],
+        ),
         ([{"name": "add", "error": "down"}], ["Error: down"] * 2),
     ],
 )
@@ -110,7 +120,11 @@ def test_state_and_tool_results_last_through_a_conversation(call, llm):
 
 OPENAI_HISTORY = [
     {"role": "user", "content": "Add"},
-    {"role": "assistant", "content": "", "tool_calls": [{"id": "c", "type": "function", "function": {"name": "add", "arguments": '{"n":1}'}}]},
+    {
+        "role": "assistant",
+        "content": "",
+        "tool_calls": [{"id": "c", "type": "function", "function": {"name": "add", "arguments": '{"n":1}'}}],
+    },
     {"role": "tool", "tool_call_id": "c", "content": "1"},
 ]
 ANTHROPIC_HISTORY = [
@@ -168,5 +182,9 @@ def test_template_syntax_that_is_not_filled_in_is_refused(system, llm, syntax):
 
 def test_text_that_only_looks_like_a_template_is_sent(call, llm):
     llm.reply, text = lambda _: "yes", '{"text": 1} {text: string} {yes|no} {{"a": 1}} $5 $HOME <text> { question } '
-    call({"chat": llm.base_url}, [{"question": "Hi", "text": "A"}], {"model": "m", "prompt": text + r"\{% if %} {question}"})
+    call(
+        {"chat": llm.base_url},
+        [{"question": "Hi", "text": "A"}],
+        {"model": "m", "prompt": text + r"\{% if %} {question}"},
+    )
     assert llm.chats[0]["messages"][0]["content"] == text + "{% if %} Hi"

@@ -1,0 +1,38 @@
+"""Starts only as many conversations as the budget is likely to finish."""
+
+import threading
+
+from eco_eval.providers.session import Session
+
+
+class Admission:
+    """A conversation that the budget cuts short is paid for and lost, and with many at once none might ever end."""
+
+    def __init__(self, session: Session) -> None:
+        self._meter, self._patience = session.meter, session.timeout
+        self._changed = threading.Condition()
+        self._open = self._ended = 0
+        self._target_cost = 0.0
+
+    def enter(self) -> None:
+        """With a budget, the first conversation is held alone, to learn what one costs."""
+        with self._changed:
+            # A conversation whose target hangs never leaves.
+            while not self._has_room() and self._changed.wait(self._patience):
+                pass
+            self._open += 1
+
+    def leave(self, target_cost: float) -> None:
+        with self._changed:
+            self._open -= 1
+            self._ended += 1
+            self._target_cost += target_cost
+            self._changed.notify_all()
+
+    def _has_room(self) -> bool:
+        if self._meter.max_cost is None or not self._open:
+            return True
+        if not self._ended:
+            return False
+        spent = self._target_cost + self._meter.usage["simulator"].cost
+        return max(spent, self._meter.spent) + (self._open + 1) * spent / self._ended <= self._meter.max_cost
