@@ -6,7 +6,7 @@ from datetime import timedelta
 from eco_eval.gate.decision import Finding
 from eco_eval.gate.evidence import Evidence
 from eco_eval.results.comparison import Comparison, Contrast
-from eco_eval.results.verdict import explain, with_their_slices
+from eco_eval.results.verdict import DUST, explain, with_their_slices
 from eco_eval.run.limits import scoring_fault, target_fault
 from eco_eval.run.runs import has_expired
 
@@ -100,6 +100,24 @@ def meets_its_thresholds(evidence: Evidence) -> Iterator[Finding]:
                     yield Finding("threshold", text)
 
 
+def passes_time_after_time(evidence: Evidence) -> Iterator[Finding]:
+    """The thresholds on `pass_k`. The newest run must meet them by itself too, if it has enough replicates."""
+    if not (scorecard := evidence.scorecard):
+        return
+    for name, by_k in evidence.plan.settings.pass_k_thresholds.items():
+        for k, least in by_k.items():
+            pooled, newest = (
+                metrics[name].pass_k.get(str(k)) if name in metrics else None
+                for metrics in (scorecard.metrics, scorecard.newest)
+            )
+            if pooled is None:
+                fix = f"That needs a run with {k} replicates or more, and scores of only 0 and 1"
+                yield Finding("unmeasured", f"it is not known how often {name} passes {k} times running. {fix}")
+            elif (chance := pooled if newest is None else min(pooled, newest)) < least - DUST:
+                text = f"{name} passes {k} times running on {chance:.1%} of cases, below its threshold of {least:.1%}"
+                yield Finding("threshold", f"{text}. Mend the flaky cases")
+
+
 def is_no_preview(evidence: Evidence) -> Iterator[Finding]:
     plan, scorecard = evidence.plan, evidence.scorecard
     if scorecard and (scorecard.preview or scorecard.replicates < plan.settings.replicates):
@@ -159,6 +177,7 @@ RULES: list[Rule] = [
     passed_the_smoke_gate,
     has_a_sound_judge,
     meets_its_thresholds,
+    passes_time_after_time,
     is_no_preview,
     can_be_compared,
     did_not_regress,

@@ -13,7 +13,7 @@ from eco_eval.judges import LOCAL_MODELS
 from eco_eval.plan.candidate import identify, watched_files
 from eco_eval.plan.case_faults import golden_faults, smoke_faults
 from eco_eval.plan.plan import RESOURCE_METRICS, Plan
-from eco_eval.plan.thresholds import default_thresholds
+from eco_eval.plan.thresholds import TOOL_METRICS, default_thresholds
 from eco_eval.scorers import SCORERS
 from eco_eval.scorers.base import Scorer
 from eco_eval.scorers.fields import Fields
@@ -135,10 +135,16 @@ class _Compiler:
                 owners[metric] = scorer
         for metric, threshold in self.settings.thresholds.items():
             where = ["evaluation", "thresholds", metric]
-            if metric not in owners and metric not in RESOURCE_METRICS:
-                self._fault(where, f"unknown metric. {suggest(metric, [*owners, *RESOURCE_METRICS])}")
+            if metric not in (known := [*owners, *RESOURCE_METRICS, *TOOL_METRICS]):
+                self._fault(where, f"unknown metric. {suggest(metric, known)}")
             elif metric in owners and threshold > 1:
                 self._fault(where, f"scores run from 0 to 1. Did you mean {threshold / 100:g}?")
+        for metric, by_k in self.settings.pass_k_thresholds.items():
+            where, replicates = ["evaluation", "pass_k_thresholds", metric], self.settings.replicates
+            if metric not in owners:
+                self._fault(where, f"unknown metric. {suggest(metric, owners)}")
+            elif isinstance(replicates, int) and (k := max(by_k, default=1)) > replicates:
+                self._fault(where, f"needs at least {k} replicates, and there are {replicates}. Raise `replicates`.")
         promotion = self.ecosystem.config.promotion
         if "quality" in promotion.model_fields_set and promotion.quality not in owners:
             self._fault(["promotion", "quality"], f"unknown metric. {suggest(promotion.quality, owners)}")

@@ -14,10 +14,13 @@ def terms_of(plan: Plan) -> dict[str, str]:
     terms |= {f"threshold of {name}": least for name, least in settings.thresholds.items()}
     for name, labels in settings.slice_thresholds.items():
         terms |= {f"threshold of {name} for each {label}": least for label, least in labels.items()}
+    for name, by_k in settings.pass_k_thresholds.items():
+        terms |= {f"threshold of {name} passing {k} times running": least for k, least in by_k.items()}
     for scorer in plan.scorers:
         options = scorer.model_dump(mode="json", exclude={"id"}, exclude_defaults=True, by_alias=True)
         terms[f"metric {scorer.id}"] = {"scorer": type(scorer).__name__} | options
     terms |= settings.model_dump(mode="json", include=RULES) | {"judge": plan.candidate.judge}
+    terms["simulator"] = plan.simulator.identity() if plan.simulator else None
     terms["judge.min_agreement"] = plan.ecosystem.judge.min_agreement
     terms |= {f"promotion.{key}": value for key, value in plan.ecosystem.config.promotion.model_dump().items()}
     return {name: as_text(value) for name, value in terms.items() if value is not None}

@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 from eco_eval.scorers.base import Floors, Scorer
 from eco_eval.spec.config import PromotionConfig
 
+TOOL_METRICS = ("steps", "tool_errors", "repeated_calls")
+"""Reported for a system that calls tools, and may take a ceiling, unless a scorer's metric has that id."""
+
 
 def floors_of(scorers: Sequence[Scorer], quality: str) -> dict[str, Floors]:
     """The limits that the scorers bring, by metric."""

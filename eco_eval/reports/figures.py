@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil, floor
 
-from eco_eval.plan.plan import RESOURCE_METRICS, Plan
+from eco_eval.plan.plan import Plan
 from eco_eval.reports.dossier import Dossier
 from eco_eval.results.scorecard import Metric, Scorecard
 
@@ -44,14 +44,14 @@ def metric_figures(dossier: Dossier, scorecard: Scorecard) -> list[MetricRow]:
     compared = dossier.comparison.metrics if dossier.comparison else {}
     champion = {name: difference.baseline for name, difference in compared.items()}
     extents = {name: list(_extent(metric, champion.get(name))) for name, metric in scorecard.metrics.items()}
-    shared = Scale.of_scores(value for name in extents if name not in RESOURCE_METRICS for value in extents[name])
+    shared = Scale.of_scores(value for name in extents if name not in scorecard.resources for value in extents[name])
     parts = {name for stored in scorecard.scores for name in stored.metrics[1:]}
     return [
         MetricRow(
             name,
             metric,
             champion.get(name),
-            Scale(0, 1.2 * max(extents[name], default=0) or 1) if name in RESOURCE_METRICS else shared,
+            Scale(0, 1.2 * max(extents[name], default=0) or 1) if name in scorecard.resources else shared,
             name in parts,
         )
         for name, metric in scorecard.metrics.items()

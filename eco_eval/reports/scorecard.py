@@ -6,6 +6,7 @@ from rich.console import RenderableType
 
 from eco_eval.gate.decision import Decision
 from eco_eval.gate.rules import regressions_to_tell
+from eco_eval.plan.thresholds import TOOL_METRICS
 from eco_eval.reports.tables import comparison_rows, metric_rows, slice_rows
 from eco_eval.reports.terminal import plain, some, table
 from eco_eval.results.comparison import Comparison
@@ -13,6 +14,7 @@ from eco_eval.results.scorecard import Scorecard
 from eco_eval.run.records import SmokeResult
 
 MOST_SLICES = 12
+MOST_REPEATS = 8
 
 
 def assessment_view(assessment: Decision) -> Iterator[RenderableType]:
@@ -88,6 +90,11 @@ def facts(scorecard: Scorecard) -> Iterator[str]:
         yield f"Always missed: {some(failing)}"
     if scorecard.flaky:
         yield f"Flaky: {some(scorecard.flaky)} ({scorecard.always_pass:.0%} of cases pass on every replicate)"
+    for name in (stored.metrics[0] for stored in scorecard.scores):
+        chances = scorecard.metrics[name].pass_k
+        if len(set(chances.values())) > 1:
+            shown = [f"k={k}: {chance:.0%}" for k, chance in chances.items()][:MOST_REPEATS]
+            yield f"Cases on which {name} passes k times running (pass_k): {', '.join(shown)}"
     yield from (f"For example, {miss}" for miss in scorecard.example_misses)
     if scorecard.target_errors:
         calls = scorecard.cases * scorecard.replicates
@@ -107,6 +114,9 @@ def facts(scorecard: Scorecard) -> Iterator[str]:
     yield f"Latency: {(latency or 0) * 1000:,.1f} ms on average, p95 {(tail or 0) * 1000:,.1f} ms. Cost: " + (
         "not reported" if cost is None else f"{cost:.4g} a call"
     )
+    if counts := [(name, scorecard.resources[name].mean) for name in TOOL_METRICS if name in scorecard.resources]:
+        averages = (f"{mean:.3g} {name.replace('_', ' ')}" for name, mean in counts if mean is not None)
+        yield f"Tools: {', '.join(averages) or 'no calls reported'}, for an average case"
     for role, used in scorecard.usage.items():
         if used.input_tokens or used.output_tokens or used.cached or used.cost:
             yield (

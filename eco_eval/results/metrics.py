@@ -6,6 +6,7 @@ from eco_eval.results.scorecard import Metric, Slice
 from eco_eval.results.table import Column
 from eco_eval.stats.intervals import Clusters, Mean, share_interval
 from eco_eval.stats.noise import case_means, replicates_of
+from eco_eval.stats.pass_k import pass_k
 
 Groups = dict[str, dict[str, list[int]]]
 """For each label, the rows that have each of its values."""
@@ -18,6 +19,8 @@ def summarise(
     metric = median_and_band(column, lower_is_better)
     if metric.median is not None:
         metric.interval = share_interval(Mean.of(case_means(column.values), column.weights, clusters))
+        if np.isin(column.values[~np.isnan(column.values)], (0, 1)).all():
+            metric.pass_k = pass_k(1 - column.values if lower_is_better else column.values, column.weights)
         slices = {label: _slices(column, rows) for label, rows in (groups or {}).items()}
         metric.slices = {label: by_value for label, by_value in slices.items() if by_value}
     return metric

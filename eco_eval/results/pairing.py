@@ -47,6 +47,11 @@ def compare(
             f"{lost} of the {len(then)} cases that {baseline.candidate} was measured on are removed, or ask something "
             "else now. Put them back, or accept that with `eco-eval promote --override REASON`"
         )
+    elif len({each.evaluated.parts.get("simulator") for each in (baseline, challenger)} - {None}) > 1:
+        comparison.obstacle = (
+            f"{baseline.candidate} was measured with another simulator, which may be easier or harder to please. "
+            "Put it back, or accept that with `eco-eval promote --override REASON`"
+        )
     return comparison
 
 

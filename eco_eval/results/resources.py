@@ -1,18 +1,20 @@
-"""Latency and cost, as metrics that can take a ceiling."""
+"""Latency, cost and the use of tools, as metrics that can take a ceiling."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from eco_eval.plan.plan import Plan
+from eco_eval.plan.thresholds import TOOL_METRICS
 from eco_eval.results.metrics import median_and_band
 from eco_eval.results.scorecard import Metric
 from eco_eval.results.table import Calls, Column
-from eco_eval.stats.noise import Replicates, spread_of
+from eco_eval.stats.noise import Array, Replicates, spread_of
 from eco_eval.stats.rerun import has_changed
 
 
 def summarise_resources(runs: Sequence[Calls]) -> dict[str, Metric]:
-    latency = _counted([_latency(calls) for calls in runs])
+    latency = _counted([_column(calls.latency) for calls in runs])
     tails, tail = np.quantile(latency.values, 0.95, axis=0), median_and_band(latency, True)
     replicates = Replicates(tails.tolist(), spread_of(tails))
     tail.median, tail.band, tail.replicates, tail.mean = replicates.median, replicates.band, replicates.scores, None
@@ -20,8 +22,19 @@ def summarise_resources(runs: Sequence[Calls]) -> dict[str, Metric]:
     return {"latency": median_and_band(latency, True), "latency_p95": tail, "cost": median_and_band(cost, True)}
 
 
-def _latency(calls: Calls) -> Column:
-    return Column(calls.latency, np.zeros_like(calls.failed), np.ones(len(calls.failed)))
+def summarise_tool_use(runs: Sequence[Calls], plan: Plan) -> dict[str, Metric]:
+    """Steps, tool errors and repeated calls for a case, if the system calls tools or a ceiling asks for them."""
+    counts = [np.vstack(calls.tool_use).reshape(*calls.failed.shape, -1) for calls in runs]
+    calls_tools = any(np.nansum(each) for each in counts)
+    return {
+        name: median_and_band(_counted([_column(each[..., place]) for each in counts]), True)
+        for place, name in enumerate(TOOL_METRICS)
+        if (calls_tools or name in plan.settings.thresholds) and name not in plan.scorer_of
+    }
+
+
+def _column(values: Array) -> Column:
+    return Column(values, np.zeros(values.shape, bool), np.ones(len(values)))
 
 
 def _cost(calls: Calls) -> Column:

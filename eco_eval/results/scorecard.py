@@ -63,6 +63,8 @@ class Metric(msgspec.Struct):
     lower_is_better: bool = False
     first_error: str | None = None
     slices: dict[str, dict[str, Slice]] = {}
+    pass_k: dict[str, float] = {}
+    """For a metric that only passes or fails: by k, the chance that k replicates of a case all pass."""
 
     @property
     def cautious(self) -> float | None:
@@ -87,7 +89,7 @@ class Scorecard(msgspec.Struct):
     preview: bool
     metrics: dict[str, Metric]
     resources: dict[str, Metric]
-    """Latency and cost."""
+    """Latency and cost, and for an agent its steps, tool errors and repeated calls."""
     target_errors: int
     target_error_rate: float
     """Over all the runs, or in the latest if that is higher."""

@@ -1,5 +1,6 @@
 """Sums a run up, together with the earlier runs of the same candidate."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import numpy as np
@@ -10,9 +11,10 @@ from eco_eval.providers.session import Usage
 from eco_eval.results.archive import Archive
 from eco_eval.results.metrics import summarise
 from eco_eval.results.misses import explain_misses
-from eco_eval.results.resources import summarise_resources
+from eco_eval.results.resources import summarise_resources, summarise_tool_use
 from eco_eval.results.scorecard import Metric, Scorecard
-from eco_eval.results.table import Table, load_table
+from eco_eval.results.table import Calls, Table, load_table
+from eco_eval.results.tool_use import tool_counter
 from eco_eval.results.verdict import with_verdicts
 from eco_eval.run.limits import too_many_errors
 from eco_eval.run.records import JudgeStanding, Run, SmokeResult
@@ -50,7 +52,7 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
     scores = stored_scores(plan, judge.revision if judge else None)
     runs = [*map(archive.run, run.earlier), run]
     batches = [archive.batch(each, plan.golden) for each in runs]
-    table, notes = load_table(batches, scores), []
+    table, notes = load_table(batches, scores, tool_counter(plan)), []
     if run.earlier and (changed := _changed_in_latest_run(plan, table)):
         notes.append(f"This run differs from the earlier ones beyond noise ({changed}), so only it counts.")
         runs, table = [run], table.newest()
@@ -76,11 +78,11 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
         replicates=failed.shape[1],
         preview=run.preview,
         metrics=metrics_of(plan, table),
-        newest=metrics_of(plan, table.newest(newest)) | summarise_resources(table.calls[-1:]) if is_pooled else {},
+        newest=metrics_of(plan, table.newest(newest)) | _resources(plan, table.calls[-1:]) if is_pooled else {},
         newest_replicates=newest if is_pooled else None,
         sliced_by=plan.slices,
         called_at=archive.scorecard(run.rescores).measured_at if run.rescores else None,
-        resources=summarise_resources(table.calls),
+        resources=_resources(plan, table.calls),
         target_errors=int(failed.sum()),
         target_error_rate=float(max(failed.mean(), latest.failed.mean())),
         first_target_error=next((calls.first_error for calls in reversed(table.calls) if calls.first_error), None),
@@ -98,6 +100,10 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
         notes=notes + sorted(usage["target"].notes | usage["judge"].notes),
     )
     return with_verdicts(scorecard, plan.settings)
+
+
+def _resources(plan: Plan, runs: Sequence[Calls]) -> dict[str, Metric]:
+    return summarise_resources(runs) | summarise_tool_use(runs, plan)
 
 
 def _changed_in_latest_run(plan: Plan, table: Table) -> str | None:

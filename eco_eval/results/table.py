@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from eco_eval.golden.case import Case
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Usage
+from eco_eval.results.tool_use import CountTools
 from eco_eval.run.log import Batch
 from eco_eval.run.records import StoredScores
 from eco_eval.run.trial import Trial, usage_of
@@ -68,6 +69,8 @@ class Calls:
     wrong_builds: int = 0
     redacted: int = 0
     first_error: str | None = None
+    tool_use: list[Array] = field(default_factory=list)
+    """For each part, the counts of its trials."""
 
     def fill(self, rows: slice, trials: Sequence[Trial]) -> None:
         shape = self.failed[rows].shape
@@ -137,7 +140,9 @@ def misses_mark(plan: Plan, metric: str, values: Array) -> Mask:
     return (values > mark if scorer.lower_is_better else values < mark) & counts
 
 
-def load_table(batches: Sequence[Batch], scores: Sequence[StoredScores]) -> Table:
+def load_table(
+    batches: Sequence[Batch], scores: Sequence[StoredScores], count_tools: CountTools | None = None
+) -> Table:
     """The batches, oldest first, must share one set of cases."""
     cases = list(batches[-1].cases)
     shape = (len(cases), sum(batch.replicates for batch in batches))
@@ -148,7 +153,9 @@ def load_table(batches: Sequence[Batch], scores: Sequence[StoredScores]) -> Tabl
         table.calls.append(calls := Calls(np.zeros(size, bool), np.zeros(size), np.zeros(size)))
         for part in batch.parts():
             rows = slice(row, row := row + len(part.slots) // batch.replicates)
-            calls.fill(rows, part.trials())
+            calls.fill(rows, trials := part.trials())
+            if count_tools:
+                calls.tool_use.append(count_tools(trials))
             for stored in scores:
                 for name, of_metric in zip(stored.metrics, zip(*part.scores(stored.key), strict=True), strict=True):
                     table.columns[name].fill(rows, columns, of_metric)

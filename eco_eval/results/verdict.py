@@ -5,7 +5,7 @@ from math import ceil
 
 from msgspec.structs import asdict, replace
 
-from eco_eval.plan.plan import RESOURCE_METRICS
+from eco_eval.plan.thresholds import TOOL_METRICS
 from eco_eval.results.comparison import slice_name
 from eco_eval.results.scorecard import Metric, Scorecard, Slice, Verdict
 from eco_eval.run.limits import too_many_errors
@@ -16,8 +16,17 @@ DUST = 1e-12
 
 def with_verdicts(scorecard: Scorecard, settings: EvaluationConfig) -> Scorecard:
     """The scorecard under these thresholds. Latency and cost join `metrics` when they have a ceiling."""
-    measured, newest = judged(scorecard.metrics | scorecard.resources, settings), judged(scorecard.newest, settings)
-    return replace(scorecard, metrics=measured, newest=newest)
+    scored = scorecard.metrics.keys() - scorecard.resources.keys()
+
+    def listed(metrics: dict[str, Metric]) -> dict[str, Metric]:
+        return {name: metric for name, metric in metrics.items() if name in scored or name in settings.thresholds}
+
+    # A ceiling on something that this evaluation did not count has not been met.
+    measured = scorecard.metrics | scorecard.resources
+    measured |= {name: Metric(None, 0.0, lower_is_better=True) for name in TOOL_METRICS if name not in measured}
+    return replace(
+        scorecard, metrics=judged(listed(measured), settings), newest=judged(listed(scorecard.newest), settings)
+    )
 
 
 def judged(metrics: dict[str, Metric], settings: EvaluationConfig) -> dict[str, Metric]:
@@ -25,8 +34,6 @@ def judged(metrics: dict[str, Metric], settings: EvaluationConfig) -> dict[str, 
     found = {}
     for name, metric in metrics.items():
         threshold, by_label = settings.thresholds.get(name), settings.slice_thresholds.get(name, {})
-        if name in RESOURCE_METRICS and threshold is None:
-            continue
         verdict = None if threshold is None else verdict_of(metric, threshold, settings.max_band)
         if too_many_errors(metric.error_rate, settings.max_error_rate):
             verdict = "unmeasured"

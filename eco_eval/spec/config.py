@@ -45,6 +45,8 @@ class EvaluationConfig(Options):
     metrics: list[dict[str, Any]] = Field(min_length=1)
     thresholds: dict[str, Annotated[float, Field(ge=0, strict=True)]] = {}
     """Metric id to the least it may score; for `latency` (seconds a call) and `cost` (a call), the most."""
+    pass_k_thresholds: dict[str, dict[Annotated[int, Field(ge=1, le=MAX_REPLICATES)], Share]] = {}
+    """`{trajectory: {4: 0.6}}` asks that 60% of cases pass four times running."""
     slice_thresholds: dict[str, dict[str, Share]] = {}
     """Metric id to label to the least that the cases with each value of that label may score."""
     gate: GateMode = "block"
