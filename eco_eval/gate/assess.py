@@ -47,12 +47,24 @@ def current_scorecard(plan: Plan, archive: Archive, evaluation: str) -> Scorecar
 
             archive.save_note(evaluation, name, sliced := with_slices(plan, archive, scorecard))
         scorecard = sliced
-    scorecard = with_verdicts(scorecard, plan.settings)
+    scorecard = with_verdicts(with_todays_misses(plan, archive, scorecard), plan.settings)
     for metrics in (scorecard.metrics, scorecard.newest):
         for name in plan.implied - {plan.ecosystem.config.promotion.quality}:
             if name in metrics and not (metrics[name].scored or metrics[name].errors):
                 metrics[name].threshold = metrics[name].verdict = None  # a default asks nothing of an unused metric
     return scorecard
+
+
+def with_todays_misses(plan: Plan, archive: Archive, scorecard: Scorecard) -> Scorecard:
+    """A graded score misses below its threshold, so a new threshold changes which cases failed."""
+    if scorecard.marks == plan.settings.thresholds:
+        return scorecard
+    name = f"misses/{digest([plan.settings.thresholds, scorecard.sliced_by])}"
+    if not (found := archive.note(scorecard.evaluation, name, Scorecard)):
+        from eco_eval.results.summary import with_misses
+
+        archive.save_note(scorecard.evaluation, name, found := with_misses(plan, archive, scorecard))
+    return found
 
 
 def _later_setbacks(plan: Plan, archive: Archive, scorecard: Scorecard | None) -> list[Setback]:

@@ -58,7 +58,7 @@ class CaseView:
 
 
 def view_case(dossier: Dossier, name: str) -> CaseView | None:
-    if not (dossier.results and (result := dossier.results.find(name))):
+    if not (dossier.scorecard and dossier.results and (result := dossier.results.find(name))):
         return None
     fields, earlier = conventional_fields(dossier.plan.scorers), dossier.baseline and dossier.baseline.find(name)
     change = dossier.changes.get(name)
@@ -70,7 +70,7 @@ def view_case(dossier: Dossier, name: str) -> CaseView | None:
     )
     return CaseView(
         case=result.case,
-        miss_rate=dossier.results.scorecard.miss_rate[name],
+        miss_rate=dossier.scorecard.miss_rate[name],
         change=change,
         replies=replies,
         baseline=baseline,

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 from msgspec.structs import replace
 
 from eco_eval.errors import NotStored
+from eco_eval.gate.assess import with_todays_misses
 from eco_eval.gate.baseline import with_regressions
 from eco_eval.gate.decision import Decision
 from eco_eval.plan.plan import Plan
@@ -120,7 +121,7 @@ def open_dossier(plan: Plan, store: Store, assessment: Decision, evaluation: str
     if evaluation and not (scorecard and scorecard.evaluation == evaluation):
         if evaluation not in archive.evaluation_ids():
             raise NotStored(f"{plan.name} has no evaluation {evaluation!r}. It may have been pruned.")
-        scorecard = with_verdicts(archive.scorecard(evaluation), plan.settings)
+        scorecard = with_verdicts(with_todays_misses(plan, archive, archive.scorecard(evaluation)), plan.settings)
     return Dossier(plan, archive, assessment, scorecard)
 
 

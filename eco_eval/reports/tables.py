@@ -48,7 +48,7 @@ def comparison_rows(comparison: Comparison) -> Rows:
             "baseline": f"{found.baseline:.3f}",
             "change": f"{found.difference:+.3f}",
             "95% interval": f"{found.interval[0]:+.3f} to {found.interval[1]:+.3f}" if found.interval else "",
-            "p": f"{found.p_value:.2g}" if found.p_value >= 0.0001 else "<0.0001",
+            "p": f"{found.p_value:.2g}",
             "detects": f"{found.detectable:.2f}",
             "finding": "regressed" if found.regressed else "better" if found.improved else "",
         }

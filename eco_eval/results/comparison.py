@@ -89,6 +89,8 @@ class Comparison(msgspec.Struct):
     parts: list[Contrast] = []
     """Each slice, and the newest run by itself where earlier runs are counted too."""
     sliced_by: list[str] | None = None
+    marks: dict[str, float] | None = None
+    """The thresholds that decided which cases are broken or fixed."""
     role: str = "the champion"
     """What the baseline is, for messages."""
 

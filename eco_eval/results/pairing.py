@@ -85,7 +85,7 @@ def pair(plan: Plan, comparison: Comparison, before: Table, after: Table, newest
         if case.name in rows and _same(before.cases[rows[case.name]].asked, case.asked)
     ]
     old_rows = [rows[after.cases[row].name] for row in new_rows]
-    comparison.cases, comparison.sliced_by = len(new_rows), plan.slices
+    comparison.cases, comparison.sliced_by, comparison.marks = len(new_rows), plan.slices, plan.settings.thresholds
     if not new_rows:
         return
     shared = Table([after.cases[row] for row in new_rows], {}, [])

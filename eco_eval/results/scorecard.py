@@ -114,6 +114,8 @@ class Scorecard(msgspec.Struct):
     newest_replicates: int | None = None
     sliced_by: list[str] | None = None
     """The labels that the metrics were broken down by."""
+    marks: dict[str, float] | None = None
+    """The thresholds that decided which cases missed."""
     called_at: datetime | None = None
     """When the target was last called, if the outputs are those of an earlier evaluation."""
 

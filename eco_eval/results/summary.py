@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -47,6 +48,22 @@ def with_slices(plan: Plan, archive: Archive, scorecard: Scorecard) -> Scorecard
     return replace(scorecard, metrics=metrics_of(plan, table), newest=newest, sliced_by=plan.slices)
 
 
+def with_misses(plan: Plan, archive: Archive, scorecard: Scorecard) -> Scorecard:
+    """The scorecard with the cases that miss today's thresholds."""
+    table = load_table([archive.batch(archive.run(run_id), plan.golden) for run_id in scorecard.runs], scorecard.scores)
+    return replace(scorecard, **_misses(plan, table))
+
+
+def _misses(plan: Plan, table: Table) -> dict[str, Any]:
+    rates = dict(zip((case.name for case in table.cases), table.miss_rates(plan).tolist(), strict=True))
+    return {
+        "always_pass": sum(not rate for rate in rates.values()) / len(rates),
+        "flaky": [name for name, rate in rates.items() if 0 < rate < 1],
+        "miss_rate": rates,
+        "marks": plan.settings.thresholds,
+    }
+
+
 def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorecard:
     judge = archive.note(run.id, "judge", JudgeStanding)
     scores = stored_scores(plan, judge.revision if judge else None)
@@ -60,7 +77,7 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
         notes.append(f"This run's {run.replicates} replicates were added to the earlier ones of this candidate.")
     newest = min(run.newest_replicates or batches[-1].replicates, table.replicates)
     is_pooled = newest < table.replicates
-    latest, failed, misses = table.calls[-1], table.failed, table.miss_rates(plan)
+    latest, failed = table.calls[-1], table.failed
     latest.usage.notes = spending.total("target").notes
     usage = {"target": Usage() if run.rescores else latest.usage, "judge": spending.total("judge")}
     if plan.simulator:
@@ -87,9 +104,7 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
         target_error_rate=float(max(failed.mean(), latest.failed.mean())),
         first_target_error=next((calls.first_error for calls in reversed(table.calls) if calls.first_error), None),
         wrong_builds=sum(calls.wrong_builds for calls in table.calls),
-        always_pass=float((misses == 0).mean()),
-        flaky=[case.name for case, rate in zip(table.cases, misses, strict=True) if 0 < rate < 1],
-        miss_rate=dict(zip((case.name for case in table.cases), misses.tolist(), strict=True)),
+        **_misses(plan, table),
         example_misses=explain_misses(plan, batches[-1], table, scores),
         usage=usage,
         smoke=archive.note(run.id, "smoke", SmokeResult),

@@ -1,8 +1,10 @@
+import csv
 import re
 from datetime import UTC, date, datetime
 
 import pytest
 
+from eco_eval import api
 from eco_eval.experiments.routing import records as routing
 from eco_eval.experiments.tuning import records as tuning
 from eco_eval.monitoring import records as monitoring
@@ -113,3 +115,20 @@ def test_the_judges_unsupported_claims_are_marked_in_the_answer(toy, llm, client
     page = client.get("/ecosystems/toy/cases").text
     assert re.search(r">Returns are free\. <mark[^>]*>You get a pony\.</mark>", page)
     assert "It is not there." in page and "Replicates 1, 2, 3" in page
+
+
+def test_pages_downloads_and_the_gate_count_the_same_misses_after_a_new_threshold(toy, registry, client):
+    toy.write(
+        "grade.py", "def grade(inputs, output):\n    return inputs['n'] / 100 if output['label'] == 'yes' else 0.5"
+    )
+    metrics = [{"id": "acc", "python": "grade:grade"}]
+    toy.configure("evaluation", metrics=metrics, thresholds={"acc": 0.1})
+    toy.configure("promotion", staging=0.1, production=0.1).release(upto=100)
+    assert toy.serve(upto=80).evaluate().comparison.broken == []
+    toy.configure("evaluation", thresholds={"acc": 0.6})
+    decision = api.gate(toy.folder)
+    rows = csv.DictReader(client.get("/api/ecosystems/toy/report?format=csv").text.lstrip("\ufeff").splitlines())
+    missed = {row["case"] for row in rows if row["missed"] == "1"}
+    assert missed == {name for name, rate in decision.scorecard.miss_rate.items() if rate}
+    assert (len(missed), len(decision.comparison.broken)) == (80, 20)
+    assert "<b>80</b>failed" in client.get("/ecosystems/toy").text
