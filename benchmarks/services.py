@@ -13,9 +13,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 HOST = "127.0.0.1"
-PROGRAMS = ("initdb", "postgres", "redis-server", "weed")
 BUCKET = "eco-eval"
-INSTALL = """Not on PATH: {missing}. Install them, for example with
+INSTALL = """{missing} is not on PATH. Install the servers, for example with
     micromamba create -p ~/eco-eval-services -c conda-forge postgresql redis-server seaweedfs
 and add ~/eco-eval-services/bin to the end of PATH."""
 
@@ -25,12 +24,12 @@ class Services(ExitStack):
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        if missing := [program for program in PROGRAMS if not shutil.which(program)]:
-            sys.exit(INSTALL.format(missing=", ".join(missing)))
         self.folder = folder
         self._ports: set[int] = set()
 
     def start(self, name: str, *command: object, stop: int = signal.SIGKILL, **options) -> subprocess.Popen:
+        if not shutil.which(str(command[0])):
+            sys.exit(INSTALL.format(missing=command[0]))
         log = self.enter_context((self.folder / f"{name}.log").open("ab"))
         process = subprocess.Popen(
             list(map(str, command)), stdout=log, stderr=log, cwd=self.folder, start_new_session=True, **options
@@ -50,7 +49,7 @@ class Services(ExitStack):
     def postgres(self, *databases: str) -> str:
         import psycopg2
 
-        port, data = self._port(), self.folder / "postgres"
+        port, data = self.free_port(), self.folder / "postgres"
         data.mkdir()
         user = "nobody" if os.geteuid() == 0 else None  # Postgres refuses to run as root
         if user:
@@ -68,7 +67,7 @@ class Services(ExitStack):
         return url.replace("postgresql:", "postgresql+psycopg2:")
 
     def redis(self) -> str:
-        self.start("redis", "redis-server", "--bind", HOST, "--port", port := self._port(), "--save", "")
+        self.start("redis", "redis-server", "--bind", HOST, "--port", port := self.free_port(), "--save", "")
         self.wait_for("redis", lambda: socket.create_connection((HOST, port)).close() is None)
         return f"redis://{HOST}:{port}/0"
 
@@ -77,7 +76,9 @@ class Services(ExitStack):
         import boto3
 
         ports = {
-            f"{part}.port{kind}": self._port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
+            f"{part}.port{kind}": self.free_port()
+            for part in ("master", "volume", "filer", "s3")
+            for kind in ("", ".grpc")
         }
         keys = {"AWS_ACCESS_KEY_ID": "loopback-id", "AWS_SECRET_ACCESS_KEY": "loopback-only"}
         (data := self.folder / "s3").mkdir()
@@ -94,17 +95,28 @@ class Services(ExitStack):
         self.wait_for("s3", lambda: client.put_object(Bucket=BUCKET, Key="ready", Body=b"ready"))
         return keys | {"AWS_ENDPOINT_URL": endpoint, "AWS_DEFAULT_REGION": "us-east-1"}
 
-    def mlflow(self, database: str) -> str:
+    def mlflow(self, database: str, *options: str, artifacts: str = f"s3://{BUCKET}/mlflow") -> str:
         self.start(
             "mlflow",
-            *(sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", port := self._port(), "--workers", 1),
-            *("--backend-store-uri", database, "--artifacts-destination", f"s3://{BUCKET}/mlflow"),
+            *(
+                sys.executable,
+                "-m",
+                "mlflow",
+                "server",
+                "--host",
+                HOST,
+                "--port",
+                port := self.free_port(),
+                "--workers",
+                1,
+            ),
+            *("--backend-store-uri", database, "--artifacts-destination", artifacts, *options),
             env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
         )
         self.wait_for("mlflow", lambda: urllib.request.urlopen(f"http://{HOST}:{port}/health").status == 200)
         return f"http://{HOST}:{port}"
 
-    def _port(self) -> int:
+    def free_port(self) -> int:
         while True:
             with socket.create_server((HOST, 0)) as probe:
                 if (port := probe.getsockname()[1]) not in self._ports:
