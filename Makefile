@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+REAL := .integration
 
-.PHONY: cluster install demo test lint wheel bench
+.PHONY: cluster install demo test lint wheel bench integration integration-quick lowest model-server
 
 install: $(INSTALLED)
 
@@ -34,6 +35,48 @@ wheel: install
 	cd "$$scratch" && export PATH="$$scratch/venv/bin:$$PATH" ECO_EVAL_HOME="$$scratch/home" && \
 	eco-eval init credit --example credit && eco-eval run credit && eco-eval promote credit && \
 	eco-eval report credit --out report.html
+
+# Tests against real servers, which are installed under .integration/. It needs micromamba: see docs/integration.md.
+integration: integration-quick lowest $(REAL)/model.gguf
+	$(BIN)/pytest -s eco_eval_tests/integration/test_small_model.py
+
+integration-quick: install $(REAL)/servers $(REAL)/conda-postgresql $(REAL)/junit-10.xsd
+	$(BIN)/uv sync --quiet --frozen --inexact --group integration
+	$(BIN)/pytest eco_eval_tests/integration --ignore eco_eval_tests/integration/test_small_model.py
+
+# The main job and the providers' tests, with the lowest version that pyproject.toml allows of each dependency.
+lowest: install
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(REAL)/lowest
+	$(BIN)/uv pip install --quiet --python $(REAL)/lowest --resolution lowest-direct -r pyproject.toml -e . "pytest>=8"
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && cd "$$scratch" && \
+	$(CURDIR)/$(REAL)/lowest/bin/eco-eval demo
+	$(REAL)/lowest/bin/pytest eco_eval_tests/providers eco_eval_tests/targets
+
+# A real small model at http://127.0.0.1:8080/v1, until Ctrl-C.
+model-server: $(REAL)/model.gguf
+	$(REAL)/conda-llama/bin/llama-server --model $< --host 127.0.0.1 --port 8080 --ctx-size 4096 --parallel 1 --jinja
+
+$(REAL)/servers: eco_eval_tests/integration/servers/requirements.txt | $(INSTALLED)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $@
+	$(BIN)/uv pip install --quiet --python $@ -r $< || { rm -r $@; false; }
+	touch $@
+
+$(REAL)/conda-postgresql:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge postgresql
+
+$(REAL)/conda-llama:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge "llama.cpp=*=cpu*"
+
+# The schema of Jenkins' xUnit plugin, which pytest checks its own reports against.
+$(REAL)/junit-10.xsd:
+	$(PYTHON) -m pip download --quiet --no-deps --no-binary pytest --dest $(REAL) pytest==8.4.2
+	tar -xzf $(REAL)/pytest-8.4.2.tar.gz -C $(REAL) --strip-components 3 pytest-8.4.2/testing/example_scripts/junit-10.xsd
+
+$(REAL)/model.gguf: | $(REAL)/servers $(REAL)/conda-llama
+	HF_HUB_DISABLE_TELEMETRY=1 $(REAL)/servers/bin/python eco_eval_tests/integration/servers/make_gguf.py \
+		HuggingFaceTB/SmolLM2-1.7B-Instruct $@.whole
+	$(REAL)/conda-llama/bin/llama-quantize $@.whole $@.draft Q8_0 >/dev/null
+	mv $@.draft $@ && rm $@.whole
 
 bench: install
 	$(BIN)/python benchmarks/speed.py

@@ -44,6 +44,7 @@ def junit_report(dossier: Dossier) -> str:
                 ElementTree.SubElement(case, "system-out").text = check.message
     for element in (root, *root):
         element.attrib |= {count: str(len(element.findall(f".//{tag}"))) for count, tag in _COUNTS.items()}
+    del root.attrib["skipped"]  # the schema allows it only on a suite
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{_NOT_XML.sub("�", ElementTree.tostring(root, "unicode"))}\n'
 

@@ -60,7 +60,7 @@ def test_model_output_stays_text_in_every_format(toy, registry):
 def test_junit_fails_exactly_when_the_gate_refuses(toy, mode, threshold, crashes, counts):
     toy.configure("evaluation", gate=mode, thresholds={"acc": threshold}).serve(upto=90, crashes=crashes).evaluate()
     root = ElementTree.fromstring(api.report(toy.folder, format="junit"))
-    assert tuple(int(root.get(name)) for name in ("failures", "errors", "skipped")) == counts
+    assert tuple(sum(int(suite.get(name)) for suite in root) for name in ("failures", "errors", "skipped")) == counts
 
 
 def test_a_report_never_passes_off_another_candidate_or_a_preview(toy):
