@@ -75,7 +75,7 @@ $(REAL)/junit-10.xsd:
 $(REAL)/model.gguf: | $(REAL)/servers $(REAL)/conda-llama
 	HF_HUB_DISABLE_TELEMETRY=1 $(REAL)/servers/bin/python eco_eval_tests/integration/servers/make_gguf.py \
 		HuggingFaceTB/SmolLM2-1.7B-Instruct $@.whole
-	$(REAL)/conda-llama/bin/llama-quantize $@.whole $@.draft Q8_0 >/dev/null
+	$(REAL)/conda-llama/bin/llama-quantize $@.whole $@.draft Q4_0 >/dev/null
 	mv $@.draft $@ && rm $@.whole
 
 bench: install
