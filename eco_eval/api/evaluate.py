@@ -33,17 +33,17 @@ def run(
     plan.check_judge()
     verified_champion(plan, open_store())  # before any call is paid for
     from eco_eval.api.jobs import execute
-    from eco_eval.defs import evaluation, naming
+    from eco_eval.defs import evaluation
 
-    tags = {naming.REPLICATES_TAG: replicates, naming.MAX_CASES_TAG: max_cases, naming.RESCORE_TAG: rescore or None}
+    options = {"replicates": replicates, "max_cases": max_cases, "rescore": rescore}
     try:
-        job = execute(evaluation.definitions, ecosystem, "eval", plan.candidate.key, tags, plan)
+        outcome = execute(evaluation.definitions, ecosystem, "eval", plan.candidate.key, options, plan)
     except (StoreError, RegistryError):
         raise
     except CannotMeasure as error:
         return decide(plan.settings.gate, [Finding("unmeasured", str(error))])
     archive = Archive(open_store(), plan.name)
-    return archive.store.load(archive.key(job.tags[naming.RUN_TAG], "decision.json"), Decision)
+    return archive.store.load(archive.key(archive.store.load(outcome, str), "decision.json"), Decision)
 
 
 def estimate(

@@ -1,19 +1,16 @@
-"""Runs an ecosystem's Dagster job in this process, so that each step exists once and every run shows in the UI."""
+"""Runs an ecosystem's Dagster job for a command, so that each step exists once and every run shows in the UI."""
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from typing import Any
 from uuid import uuid4
 
 import dagster as dg
-from dagster._core.errors import DagsterAssetCheckFailedError
 
-from eco_eval.defs.dispatch import evaluate_on_workers
+from eco_eval.defs import naming
 from eco_eval.defs.executor import on_workers
-from eco_eval.defs.instance import attended, dagster_home, open_instance
-from eco_eval.defs.jobs import resolve_job
+from eco_eval.defs.instance import attended, fail_killed_runs, history_held_open, open_instance
+from eco_eval.defs.jobs import Topic, resolve_job
 from eco_eval.defs.resources import Plans
-from eco_eval.defs.sqlite_events import databases_held_open
 from eco_eval.plan.plan import Plan
 from eco_eval.spec.ecosystem import Ecosystem
 
@@ -21,38 +18,42 @@ QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 def execute(
-    define: Callable[[Ecosystem], dg.Definitions],
+    topic: Topic,
     ecosystem: Ecosystem,
     job_name: str,
     partition: str | None = None,
-    tags: Mapping[str, object] | None = None,
+    options: Mapping[str, object] | None = None,
     plan: Plan | None = None,
-) -> dg.DagsterRun:
-    """A step's error is raised as it is. A failed check or `Failure` is an answer, for the caller to read.
+) -> str:
+    """Run the job, and give the key of its outcome in the store. `plan` spares the job compiling it again.
 
-    Tags whose value is None are left out. `plan` spares the job compiling it again.
+    A step's error is raised as it is. A refusal is not raised: the caller reads it from the outcome.
     """
-    with warnings.catch_warnings(), databases_held_open(dagster_home()), open_instance() as instance:
-        for category in (dg.BetaWarning, dg.PreviewWarning):
-            warnings.simplefilter("ignore", category)
-        job = resolve_job(define(ecosystem), ecosystem, job_name, eco_plans=Plans(plan) if plan else Plans())
+    job = resolve_job(topic, ecosystem, job_name, eco_plans=Plans(plan) if plan else Plans())
+    run_config = QUIET | naming.run_config(job_name, options or {})
+    with open_instance() as instance:
+        fail_killed_runs(instance)
         if partition and isinstance(partitions := job.partitions_def, dg.DynamicPartitionsDefinition):
             instance.add_dynamic_partitions(str(partitions.name), [partition])
-        texts = {name: str(value) for name, value in (tags or {}).items() if value is not None}
         if job_name == "eval" and partition and on_workers():
-            run_id = evaluate_on_workers(instance, ecosystem.folder, QUIET, texts | {"dagster/partition": partition})
+            from eco_eval.defs.dispatch import evaluate_on_workers
+
+            run_id = evaluate_on_workers(instance, ecosystem.folder, run_config, partition)
         else:
-            run_id = str(uuid4())
-            with suppress(dg.Failure, DagsterAssetCheckFailedError), attended(instance, run_id), _plain_interrupts():
-                job.execute_in_process(QUIET, instance, partition_key=partition, run_id=run_id, tags=texts)
-        finished = instance.get_run_by_id(run_id)
-    assert finished is not None
-    return finished
+            run_id = _execute_here(instance, job, run_config, partition)
+    return naming.outcome_key(ecosystem.name, run_id)
 
 
-@contextmanager
-def _plain_interrupts() -> Iterator[None]:
+def _execute_here(
+    instance: dg.DagsterInstance, job: dg.JobDefinition, run_config: Mapping[str, Any], partition: str | None
+) -> str:
+    run_id = str(uuid4())
     try:
-        yield
+        with attended(run_id), history_held_open(run_id):
+            job.execute_in_process(run_config, instance, partition_key=partition, run_id=run_id)
     except dg.DagsterExecutionInterruptedError:
         raise KeyboardInterrupt from None
+    except Exception as error:
+        if type(error).__name__ not in naming.REFUSALS:
+            raise
+    return run_id

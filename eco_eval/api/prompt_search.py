@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from eco_eval.experiments.tuning.goal import compile_goal
-from eco_eval.experiments.tuning.records import PromptProposal, proposal_key
+from eco_eval.experiments.tuning.records import PromptProposal
 from eco_eval.plan.compile import compile_plan
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import open_store
@@ -21,11 +21,10 @@ def optimize(
     """Never changes what is served. The options override the `optimize` block; a spent budget is `CannotMeasure`."""
     overrides = {"prompt": prompt, "metric": metric, "rounds": rounds, "max_calls": max_calls, "max_cost": max_cost}
     plan = compile_plan(load_ecosystem(folder))
-    goal = compile_goal(plan, overrides)
+    compile_goal(plan, overrides)  # a fault should not wait for Dagster to start
     plan.check_target()
     from eco_eval.api.jobs import execute
-    from eco_eval.defs import naming, tuning
+    from eco_eval.defs import tuning
 
-    tags = {naming.OPTIMIZE_TAG + name: value for name, value in overrides.items()}
-    execute(tuning.search_definitions, plan.ecosystem, "optimize", tags=tags, plan=plan)
-    return open_store().load(proposal_key(plan.name, goal.id), PromptProposal)
+    outcome = execute(tuning.search_definitions, plan.ecosystem, "optimize", options=overrides, plan=plan)
+    return open_store().load(outcome, PromptProposal)

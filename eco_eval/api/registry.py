@@ -30,11 +30,11 @@ def promote(folder: str | Path, *, to: str = "prod", override: str | None = None
     """Promote the current candidate as far towards `to` as its evaluation allows. See `.reached`."""
     plan = compile_plan(load_ecosystem(folder))
     from eco_eval.api.jobs import execute
-    from eco_eval.defs import naming, promotion
+    from eco_eval.defs import promotion
 
-    tags = {naming.AIM_TAG: to, naming.OVERRIDE_TAG: override}
-    job = execute(promotion.definitions, plan.ecosystem, "promote", plan.candidate.key, tags, plan)
-    return open_store().load(naming.outcome_key(plan.name, job.run_id), Promotion)
+    options = {"to": to, "override": override}
+    outcome = execute(promotion.definitions, plan.ecosystem, "promote", plan.candidate.key, options, plan)
+    return open_store().load(outcome, Promotion)
 
 
 def rollback(name: str, *, to: int | None = None) -> Move:

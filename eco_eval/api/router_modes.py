@@ -17,11 +17,9 @@ def routing(folder: str | Path, *, out: str | Path | None = None) -> RoutingRepo
     ecosystem = load_ecosystem(folder)
     compile_modes(ecosystem)  # a fault should not wait for Dagster to start
     from eco_eval.api.jobs import execute
-    from eco_eval.defs import naming
     from eco_eval.defs.routing import definitions
 
-    job = execute(definitions, ecosystem, "routing")
-    report = open_store().load(naming.outcome_key(ecosystem.name, job.run_id), RoutingReport)
+    report = open_store().load(execute(definitions, ecosystem, "routing"), RoutingReport)
     files = open_store(str(out or ecosystem.folder))
     files.write("routing_eval.json", msgspec.json.format(msgspec.json.encode(report)) + b"\n")
     for name, mode in report.modes.items():

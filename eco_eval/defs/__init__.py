@@ -1,1 +1,12 @@
 """Dagster wiring: assets, checks, jobs, sensors, schedules and resources."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "build": ["build_definitions"],
+        "component": ["EcosystemComponent"],
+        "resources": ["StoreResource", "TrackingResource"],
+    },
+)

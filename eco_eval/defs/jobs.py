@@ -1,10 +1,22 @@
 """What the topics' jobs have in common."""
 
+import warnings
+from collections.abc import Callable
+
 import dagster as dg
 
 from eco_eval.defs.naming import job_name
 from eco_eval.defs.resources import RESOURCES
 from eco_eval.spec.ecosystem import Ecosystem
+
+Topic = Callable[[Ecosystem], dg.Definitions]
+"""Defines one part of an ecosystem's flow, such as its evaluation or its monitoring."""
+
+
+def define(topic: Topic, ecosystem: Ecosystem) -> dg.Definitions:
+    # Checks that know their partition are a preview feature of Dagster.
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
+        return topic(ecosystem)
 
 
 def with_its_job(ecosystem: Ecosystem, asset: dg.AssetsDefinition, job: str, description: str) -> dg.Definitions:
@@ -14,7 +26,7 @@ def with_its_job(ecosystem: Ecosystem, asset: dg.AssetsDefinition, job: str, des
     return dg.Definitions(assets=[asset], jobs=[defined])
 
 
-def resolve_job(topic: dg.Definitions, ecosystem: Ecosystem, job: str, **resources: object) -> dg.JobDefinition:
+def resolve_job(topic: Topic, ecosystem: Ecosystem, job: str, **resources: object) -> dg.JobDefinition:
     """One topic's job, ready to run outside a code location. `resources` take the place of the usual ones."""
-    definitions = dg.Definitions.merge(topic, dg.Definitions(resources=RESOURCES | resources))
+    definitions = dg.Definitions.merge(define(topic, ecosystem), dg.Definitions(resources=RESOURCES | resources))
     return definitions.resolve_job_def(job_name(ecosystem.name, job))

@@ -1,25 +1,29 @@
-"""The names and run tags that Dagster knows an ecosystem by. The REST API launches by them, without Dagster."""
+"""The names that Dagster knows an ecosystem by, and how a job is given its options. Dagster is not imported here."""
+
+from collections.abc import Mapping
+from typing import Any
 
 from eco_eval.spec.ecosystem import identifier
 
-RUN_TAG = "eco_eval/run"
-REPLICATES_TAG = "eco_eval/replicates"
-MAX_CASES_TAG = "eco_eval/max_cases"
-RESCORE_TAG = "eco_eval/rescore"
-AIM_TAG = "eco_eval/to"
-OPTIMIZE_TAG = "eco_eval/optimize."
-"""Followed by a key of the `optimize` block, which the tag overrides."""
-OVERRIDE_TAG = "eco_eval/override"
+PARTITION_TAG = "dagster/partition"
+REFUSALS = ("Failure", "DagsterAssetCheckFailedError")
+"""The errors with which a job says no. They are answers, and any other error is a fault."""
 
 
 def candidates_name(ecosystem: str) -> str:
-    """Of the dynamic partitions, whose keys are `<version>-<hash>`."""
+    """The name of the dynamic partitions, whose keys are `<version>-<hash>`."""
     return f"{identifier(ecosystem)}_candidates"
 
 
 def job_name(ecosystem: str, job: str) -> str:
     """`job` is `eval`, `promote`, and so on."""
     return f"{identifier(ecosystem)}_{job}"
+
+
+def run_config(job: str, options: Mapping[str, object]) -> dict[str, Any]:
+    """What commands, the dashboard and the sensor all launch a job with. Options that are None are left out."""
+    given = {name: value for name, value in options.items() if value is not None}
+    return {"resources": {f"eco_{job}_options": {"config": given}} if given else {}}
 
 
 def progress_key(ecosystem: str, dagster_run: str) -> str:

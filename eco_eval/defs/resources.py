@@ -8,6 +8,8 @@ from typing import Any
 
 import dagster as dg
 
+from eco_eval.defs.instance import attendance
+from eco_eval.defs.options import EvalOptions, OptimizeOptions, PromoteOptions
 from eco_eval.files.location import is_s3
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
@@ -22,19 +24,47 @@ class StoreResource(dg.ConfigurableResource):
 
     url: str | None = None
     """By default ECO_EVAL_STORE, or the home folder's store."""
+    s3: dg.ResourceDependency[Any] = None  # type: ignore[assignment]
+    """Your project's `S3Resource`. By default, one with boto3's own credentials and endpoint."""
 
     def open(self) -> Store:
         url = self.url or store_url()
-        return S3Store(url, _connect_with_dagster_aws) if is_s3(url) else open_store(url)
+        return S3Store(url, self.s3.get_client if self.s3 else _default_s3_client) if is_s3(url) else open_store(url)
 
 
-def _connect_with_dagster_aws() -> Any:
+def _default_s3_client() -> Any:
     from dagster_aws.s3 import S3Resource
 
     client = S3Resource(max_attempts=RETRIES).get_client()
     # The resource has no setting for timeouts, but botocore takes this one from each request's context.
     client.meta.events.register("before-call.s3", lambda context, **_: context.update(read_timeout=READ_SECONDS))
     return client
+
+
+class TrackingResource(dg.ConfigurableResource):
+    """Starts dagster-mlflow's resource when there is a promotion to log. Its fields are that resource's settings.
+
+    Bound to the job instead, that resource would open an MLflow run for every refusal, and slow every evaluation.
+    """
+
+    extra_tags: dict[str, str] = {}
+    env_to_tag: list[str] = []
+
+    @contextmanager
+    def start_run(self, context: dg.AssetExecutionContext, experiment: str) -> Iterator[Any]:
+        settings = {"experiment_name": experiment, "extra_tags": self.extra_tags, "env_to_tag": self.env_to_tag}
+        with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+            from dagster_mlflow import mlflow_tracking
+
+            wanted = {"mlflow": mlflow_tracking.configured(settings)}
+            with dg.build_resources(wanted, context.instance, None, context.run, context.log) as resources:
+                mlflow, status = resources.mlflow, "FAILED"
+                try:
+                    yield mlflow
+                    status = "FINISHED"
+                finally:
+                    # Left open, the next job in this process would log into this run.
+                    mlflow.end_run(status)
 
 
 class Plans:
@@ -54,25 +84,12 @@ def plans() -> Plans:
     return Plans()
 
 
-@dg.resource(description="Starts an MLflow run through dagster-mlflow, only when there is something to log.")
-def tracking(context: dg.InitResourceContext) -> Any:
-    @contextmanager
-    def start(experiment: str) -> Iterator[Any]:
-        # dagster-mlflow warns that it is in beta, and of its own use of Dagster.
-        with warnings.catch_warnings(action="ignore"):
-            from dagster_mlflow import mlflow_tracking
-
-            initialise: Any = mlflow_tracking.resource_fn
-            mlflow = next(initialise(context.replace_config({"experiment_name": experiment})))
-        status = "FAILED"
-        try:
-            yield mlflow
-            status = "FINISHED"
-        finally:
-            # Left open, the next job in this process would log into this run.
-            mlflow.end_run(status)
-
-    return start
-
-
-RESOURCES = {"eco_store": StoreResource(), "eco_plans": plans, "eco_tracking": tracking}
+RESOURCES = {
+    "eco_store": StoreResource(),
+    "eco_tracking": TrackingResource(),
+    "eco_plans": plans,
+    "eco_attendance": attendance,
+    "eco_eval_options": EvalOptions(),
+    "eco_promote_options": PromoteOptions(),
+    "eco_optimize_options": OptimizeOptions(),
+}

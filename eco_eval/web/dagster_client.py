@@ -1,19 +1,22 @@
-"""Launches and follows runs through Dagster's GraphQL API, without importing Dagster."""
+"""Launches and follows the runs of the Dagster that `eco-eval up` started."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
-
-import httpx2
+from typing import TYPE_CHECKING, Literal, NamedTuple
+from urllib.parse import urlsplit
 
 from eco_eval.defs import naming
 from eco_eval.errors import CannotMeasure
 from eco_eval.spec.ecosystem import find_ecosystems
 
+if TYPE_CHECKING:
+    from dagster import DagsterInstance, DagsterRun
+    from dagster_graphql import DagsterGraphQLClient
+
 LOCATION = "eco_eval"
-REPOSITORY = {"repositoryLocationName": LOCATION, "repositoryName": "__repository__"}
-PARTITION_TAG = "dagster/partition"
 RECENT_RUNS = 50
 State = Literal["idle", "queued", "running", "finished", "failed", "canceled"]
 STATES: dict[str, State] = {
@@ -24,15 +27,15 @@ STATES: dict[str, State] = {
     "CANCELED": "canceled",
 }
 
-_PROBLEM = "__typename ... on Error { message }"
-_RUN = "runId status tags { key value }"
-_ERROR = "error { className message causes { message } }"
-
 
 class JobRun(NamedTuple):
     id: str
     state: State
-    tags: dict[str, str]
+    partition: str
+
+    @classmethod
+    def of(cls, run: "DagsterRun") -> "JobRun":
+        return cls(run.run_id, STATES.get(run.status.value, "running"), run.tags.get(naming.PARTITION_TAG, ""))
 
     @property
     def is_active(self) -> bool:
@@ -40,11 +43,10 @@ class JobRun(NamedTuple):
 
 
 class DagsterClient:
-    """Any failure of Dagster is a `CannotMeasure`."""
+    """Asks Dagster's server to start and stop runs, and reads them from the instance that it shares with us."""
 
     def __init__(self, url: str, root: Path) -> None:
         self.url, self._root = url, root
-        self._http = httpx2.Client(base_url=url, timeout=180, trust_env=False)
         self._reloading = threading.Lock()
         self._loaded = self._configs()
 
@@ -52,99 +54,72 @@ class DagsterClient:
         """Have Dagster load its definitions again, if an ecosystem came, went or was configured anew."""
         with self._reloading:
             if (configs := self._configs()) != self._loaded:
-                self._ask(
-                    "mutation($name: String!) { reloadRepositoryLocation(repositoryLocationName: $name) "
-                    f"{{ {_PROBLEM} }} }}",
-                    {"name": LOCATION},
-                    "WorkspaceLocationEntry",
-                )
+                with self._server() as server:
+                    if failure := server.reload_repository_location(LOCATION).message:
+                        raise CannotMeasure(f"Dagster cannot load the ecosystems: {failure}")
                 self._loaded = configs
 
-    def launch(self, ecosystem: str, job: str, candidate: str, tags: Mapping[str, object]) -> JobRun:
-        """Tags whose value is None are left out."""
+    def launch(self, ecosystem: str, job: str, partition: str | None, options: Mapping[str, object]) -> JobRun:
+        """`partition` is a candidate's key or a day, as the job needs. Options that are None are left out."""
         self.catch_up()
-        self._ask(
-            "mutation($repository: RepositorySelector!, $name: String!, $key: String!) { addDynamicPartition("
-            f"repositorySelector: $repository, partitionsDefName: $name, partitionKey: $key) {{ {_PROBLEM} }} }}",
-            {"repository": REPOSITORY, "name": naming.candidates_name(ecosystem), "key": candidate},
-            "AddDynamicPartitionSuccess",
-            "DuplicateDynamicPartitionError",
-        )
-        pairs = {**tags, PARTITION_TAG: candidate}.items()
-        parameters = {
-            "selector": REPOSITORY | {"jobName": naming.job_name(ecosystem, job)},
-            "executionMetadata": {
-                "tags": [{"key": key, "value": str(value)} for key, value in pairs if value is not None]
-            },
-        }
-        launched = self._ask(
-            "mutation($parameters: ExecutionParams!) { launchRun(executionParams: $parameters) "
-            f"{{ {_PROBLEM} ... on LaunchRunSuccess {{ run {{ {_RUN} }} }} }} }}",
-            {"parameters": parameters},
-            "LaunchRunSuccess",
-        )
-        return _job_run(launched["run"])
+        if partition and job in ("eval", "promote"):
+            self._instance.add_dynamic_partitions(naming.candidates_name(ecosystem), [partition])
+        name, config = naming.job_name(ecosystem, job), naming.run_config(job, options)
+        tags = {naming.PARTITION_TAG: partition} if partition else {}
+        with self._server() as server:
+            return self.run(server.submit_job_execution(name, LOCATION, "__repository__", config, tags))
+
+    def cancel(self, run_id: str) -> None:
+        """Interrupt the run. The server cannot reach one that is still starting, which stops once it is marked."""
+        with suppress(CannotMeasure), self._server() as server:
+            server.terminate_run(run_id)
+        if (run := self._instance.get_run_by_id(run_id)) and not run.is_finished:
+            self._instance.report_run_canceled(run)
 
     def recent_runs(self, ecosystem: str, job: str) -> list[JobRun]:
         """Newest first, whoever launched them."""
-        return self._runs({"pipelineName": naming.job_name(ecosystem, job)})
+        from dagster import RunsFilter
+
+        from eco_eval.defs.instance import fail_killed_runs
+
+        fail_killed_runs(self._instance)
+        records = self._instance.get_run_records(RunsFilter(job_name=naming.job_name(ecosystem, job)), RECENT_RUNS)
+        return [JobRun.of(record.dagster_run) for record in records]
 
     def run(self, run_id: str) -> JobRun:
-        return self._runs({"runIds": [run_id]})[0]
-
-    def cancel(self, run_id: str) -> None:
-        """Interrupt it. One whose process is gone is marked as canceled all the same."""
-        self._ask(
-            "mutation($id: String!) { terminateRun(runId: $id, terminatePolicy: MARK_AS_CANCELED_IMMEDIATELY) "
-            f"{{ {_PROBLEM} }} }}",
-            {"id": run_id},
-            "TerminateRunSuccess",
-            "TerminateRunFailure",
-        )
+        if not (run := self._instance.get_run_by_id(run_id)):
+            raise CannotMeasure(f"Run {run_id} was deleted from Dagster. Launch it again.")
+        return JobRun.of(run)
 
     def failure(self, run_id: str) -> str | None:
-        """Why a run failed. None when only its blocking check did: that is an answer, and no fault."""
-        events = self._ask(
-            f"query($id: ID!) {{ logsForRun(runId: $id) {{ {_PROBLEM} ... on EventConnection {{ events {{ "
-            f"... on ExecutionStepFailureEvent {{ {_ERROR} }} ... on RunFailureEvent {{ message }} }} }} }} }}",
-            {"id": run_id},
-            "EventConnection",
-        )["events"]
-        if not (errors := [event["error"] for event in events if event.get("error")]):
-            return next((event["message"] for event in events if event.get("message")), "The run failed.")
-        if any(error["className"] == "DagsterExecutionInterruptedError" for error in errors):
-            return "it was interrupted. Launching it again resumes it."
-        faults = (error for error in errors if error["className"] != "DagsterAssetCheckFailedError")
-        messages = ((error["causes"] or [error])[0]["message"] for error in faults)
-        return next((message.partition(": ")[2].strip() or message for message in messages), None)
+        """Why a run failed. None when it only refused the candidate: that is an answer, and no fault."""
+        from eco_eval.defs.failures import fault_of
 
-    def _runs(self, wanted: dict[str, Any]) -> list[JobRun]:
-        found = self._ask(
-            f"query($filter: RunsFilter) {{ runsOrError(filter: $filter, limit: {RECENT_RUNS}) "
-            f"{{ {_PROBLEM} ... on Runs {{ results {{ {_RUN} }} }} }} }}",
-            {"filter": wanted},
-            "Runs",
-        )
-        return [_job_run(run) for run in found["results"]]
+        return str(fault) if (fault := fault_of(self._instance, run_id)) else None
 
-    def _ask(self, query: str, variables: dict[str, Any], *expected: str) -> Any:
+    @cached_property
+    def _instance(self) -> "DagsterInstance":
+        from eco_eval.defs.instance import open_instance
+
+        return open_instance()
+
+    @contextmanager
+    def _server(self) -> Iterator["DagsterGraphQLClient"]:
+        """A client for one request, since threads cannot share one."""
+        from dagster_graphql import DagsterGraphQLClient, DagsterGraphQLClientError
+        from gql.transport.requests import RequestsHTTPTransport
+
+        host = str(urlsplit(self.url).hostname)
+        transport = RequestsHTTPTransport(f"{self.url}/graphql", timeout=180, proxies={"no_proxy": host})
         try:
-            reply = self._http.post("/graphql", json={"query": query, "variables": variables}).raise_for_status().json()
-        except (httpx2.HTTPError, ValueError) as error:
-            raise CannotMeasure(f"Dagster at {self.url} does not answer ({error}). `eco-eval up` starts it.") from error
-        if errors := reply.get("errors"):
-            raise CannotMeasure(f"Dagster failed: {errors[0]['message']}")
-        (result,) = reply["data"].values()
-        if result["__typename"] not in expected:
-            raise CannotMeasure(f"Dagster refused: {result.get('message') or result['__typename']}")
-        return result
+            yield DagsterGraphQLClient(host, transport=transport)
+        except DagsterGraphQLClientError as error:
+            if cause := error.__cause__:
+                raise CannotMeasure(f"Dagster at {self.url} does not answer. `eco-eval up` starts it.") from cause
+            raise CannotMeasure(f"Dagster refused: {error.args[-1]}.") from error
 
     def _configs(self) -> dict[Path, object]:
         return {
             folder: getattr(found, "config", None) or str(found)
             for folder, found in find_ecosystems(self._root).items()
         }
-
-
-def _job_run(run: dict[str, Any]) -> JobRun:
-    return JobRun(run["runId"], STATES.get(run["status"], "running"), {tag["key"]: tag["value"] for tag in run["tags"]})

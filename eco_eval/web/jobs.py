@@ -13,7 +13,7 @@ from eco_eval.promotion.policy import Promotion
 from eco_eval.reports.dossier import newest_evaluation
 from eco_eval.results.archive import Archive
 from eco_eval.secrets import redact
-from eco_eval.web.dagster_client import PARTITION_TAG, JobRun, State
+from eco_eval.web.dagster_client import JobRun, State
 from eco_eval.web.workspace import Workspace
 
 PROMOTION_SECONDS = 600
@@ -40,8 +40,8 @@ def launch_evaluation(workspace: Workspace, plan: Plan, replicates: int | None, 
     with _LAUNCHING:
         run = _current_run(workspace, plan)
         if not (run and run.is_active):
-            tags = {naming.REPLICATES_TAG: replicates, naming.MAX_CASES_TAG: max_cases}
-            run = workspace.dagster.launch(plan.name, "eval", plan.candidate.key, tags)
+            options = {"replicates": replicates, "max_cases": max_cases}
+            run = workspace.dagster.launch(plan.name, "eval", plan.candidate.key, options)
     return _status(workspace, plan, run)
 
 
@@ -58,7 +58,7 @@ def evaluation_status(workspace: Workspace, plan: Plan) -> RunStatus:
 def run_promotion(workspace: Workspace, plan: Plan, to: str, override: str | None) -> Promotion:
     """Launch the job, and wait for its outcome."""
     dagster, deadline = workspace.dagster, time.monotonic() + PROMOTION_SECONDS
-    run = dagster.launch(plan.name, "promote", plan.candidate.key, {naming.AIM_TAG: to, naming.OVERRIDE_TAG: override})
+    run = dagster.launch(plan.name, "promote", plan.candidate.key, {"to": to, "override": override})
     while (run := dagster.run(run.id)).is_active:
         if time.monotonic() > deadline:
             raise CannotMeasure(f"The promotion is still {run.state}. Follow it at {dagster.url}/runs/{run.id}")
@@ -70,7 +70,7 @@ def run_promotion(workspace: Workspace, plan: Plan, to: str, override: str | Non
 
 def _current_run(workspace: Workspace, plan: Plan) -> JobRun | None:
     runs = workspace.dagster.recent_runs(plan.name, "eval")
-    own = [run for run in runs if run.tags.get(PARTITION_TAG, "").endswith(f"-{plan.candidate.hash}")]
+    own = [run for run in runs if run.partition.endswith(f"-{plan.candidate.hash}")]
     return max(own, key=lambda run: run.is_active, default=None)
 
 

@@ -2,39 +2,42 @@ from pathlib import Path
 
 import dagster as dg
 import pytest
+import yaml
 
 import eco_eval
 from eco_eval import api
 from eco_eval.defs.build import build_definitions
 from eco_eval.defs.instance import open_instance
+from eco_eval.defs.naming import run_config
 from eco_eval.defs.resources import StoreResource
 from eco_eval.errors import BadInput
 from eco_eval_tests.daemon import running_daemon, wait_for
+from eco_eval_tests.manual import blocks
 
+pytestmark = pytest.mark.slow
 ASSETS = {"golden_set", "smoke_gate", "replicate_outputs", "case_scores", "ragas_scores", "scorecard"}
 ASSETS |= {"champion_comparison", "promotion"}
 
 
-@pytest.fixture
-def instance():
-    with open_instance() as instance:
-        yield instance
-
-
-def materialize(toy, instance, job, key=None):
+def materialize(toy, instance, job, key=None, **launch):
     key = key or toy.plan.candidate.key
     instance.add_dynamic_partitions("toy_candidates", [key])
     job = build_definitions(toy.folder.parent).resolve_job_def(job)
-    return job.execute_in_process(instance=instance, partition_key=key, raise_on_error=False)
+    return job.execute_in_process(instance=instance, partition_key=key, raise_on_error=False, **launch)
 
 
 def test_a_failed_gate_stops_promotion_in_any_run(toy, instance, registry):
     toy.configure("evaluation", thresholds={"acc": 0.95})
     evaluated = materialize(toy, instance, "toy_eval")
-    assert not evaluated.success and [check.passed for check in evaluated.get_asset_check_evaluations()] == [False]
+    assert not evaluated.success and [check.passed for check in evaluated.get_asset_check_evaluations()] == [
+        True,
+        False,
+    ]
     assert not materialize(toy, instance, "toy_promote").success
     assert api.history("toy").stages == {}
     toy.configure("evaluation", thresholds={"acc": 0.85})
+    assert materialize(toy, instance, "toy_promote", tags={"eco_eval/to": "staging"}).success
+    assert "prod" not in api.history("toy").stages
     assert materialize(toy, instance, "toy_promote").success and api.config("toy") == {"upto": 90}
 
 
@@ -42,10 +45,33 @@ def test_a_run_touches_its_own_partition_alone(toy, instance):
     stale = toy.plan.candidate.key
     instance.add_dynamic_partitions("toy_candidates", [stale])
     result = materialize(toy.serve(upto=91), instance, "toy_eval")
-    assert [check.partition for check in result.get_asset_check_evaluations()] == [toy.plan.candidate.key]
+    assert {check.partition for check in result.get_asset_check_evaluations()} == {toy.plan.candidate.key}
+    versions = {
+        event.asset_key.path[1]: event.materialization.tags["dagster/data_version"]
+        for event in result.get_asset_materialization_events()
+    }
+    assert (versions["golden_set"], versions["smoke_gate"]) == (toy.plan.golden.version, toy.plan.candidate.hash)
+    assert versions["scorecard"] == versions["replicate_outputs"] == f"000001-{toy.plan.candidate.hash}"
     assert instance.get_materialized_partitions(dg.AssetKey(["toy", "scorecard"])) == {toy.plan.candidate.key}
     assert result.asset_materializations_for_node("toy__scorecard")[0].metadata["median acc"].value == 0.91
     assert not materialize(toy, instance, "toy_eval", stale).success
+
+
+def test_a_failed_smoke_gate_is_a_failed_check_and_nothing_runs_after_it(toy, instance):
+    toy.write("smoke.jsonl", '{"name": "s", "inputs": {"n": 0}, "expected": {"label": "never"}}')
+    result = materialize(toy, instance, "toy_eval")
+    assert [(check.check_name, check.passed) for check in result.get_asset_check_evaluations()] == [("smoke", False)]
+    assert {event.asset_key.path[1] for event in result.get_asset_materialization_events()} <= {"golden_set"}
+    assert [finding.kind for finding in api.run(toy.folder).gate.findings] == ["smoke"]
+    assert not any("outputs" in key for key in toy.archive.store.versions("toy/results"))
+
+
+def test_options_are_typed_config(toy, instance):
+    materialize(toy, instance, "toy_eval", run_config=yaml.safe_load(blocks("docs/dagster.md", "yaml")[1]))
+    (run,) = map(toy.archive.run, toy.archive.run_ids())
+    assert (run.cases, run.replicates) == (20, 1)
+    with pytest.raises(dg.DagsterInvalidConfigError, match="replicats"):
+        materialize(toy, instance, "toy_eval", run_config=run_config("eval", {"replicats": 1}))
 
 
 def test_a_command_line_run_shows_in_dagster(toy, instance):

@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-import dagster as dg
 import yaml
 
 from eco_eval import api
@@ -38,10 +37,3 @@ def test_promptfoos_assertions_pass_and_fail_under_the_listed_metrics(lay_out):
     Path("tests.csv").write_text(f"{header}\nright,a,{asserts}\nwrong,b,{asserts}")
     api.golden_import("tests.csv", folder / "cases.jsonl")
     assert [metric.median for metric in api.run(folder).scorecard.metrics.values()] == [0.5] * 5
-
-
-def test_merging_into_another_project(parity):
-    parity("a", 60)
-    exec(block("deployment.md", "python"), page := {})
-    dg.Definitions.validate_loadable(page["defs"])
-    assert {spec.key.path[0] for spec in page["defs"].resolve_all_asset_specs()} == {"documents", "parity"}

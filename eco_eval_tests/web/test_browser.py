@@ -82,7 +82,8 @@ def test_the_whole_stack(stack, toy, lay_out, proposed, browser_page):
             pool.map(lambda _: api.post("/new-one/runs/_eval/launch", json={"max_cases": 5}).json(), range(4))
         )
     assert len({launch["run_id"] for launch in launches}) == 1
-    assert [run.tags.get("eco_eval/max_cases") for run in dagster_runs("new_one_eval")] == ["5", None]
+    launched, _by_the_sensor = dagster_runs("new_one_eval")
+    assert launched.run_config["resources"]["eco_eval_options"]["config"] == {"max_cases": 5}
     assert api.post("/new-one/runs/_eval/cancel").json()["state"] == "canceled"
 
     page.get_by_role("link", name="Golden set").click()

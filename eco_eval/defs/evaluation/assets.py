@@ -1,105 +1,114 @@
 """From the golden set to the gate."""
 
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
 import dagster as dg
 
 from eco_eval.defs.evaluation import metadata
-from eco_eval.defs.evaluation.candidates import by_candidate, current_plan, steps_of
+from eco_eval.defs.evaluation.candidates import Context, by_candidate, current_plan, evaluation_of
+from eco_eval.defs.upstream import Deps
+from eco_eval.gate.decision import Decision
+from eco_eval.gate.evaluation import Evaluation
 from eco_eval.golden.case import keep_version
-from eco_eval.promotion.ledger import read_ledger
-from eco_eval.promotion.promote import champion_of
+from eco_eval.promotion.promote import verified_champion
 from eco_eval.promotion.review import markdown_text
 from eco_eval.spec.ecosystem import Ecosystem, identifier
 
-Context = dg.AssetExecutionContext
 
+def evaluation_assets(ecosystem: Ecosystem, shards: int, deps: Deps) -> list[dg.AssetsDefinition]:
+    shared, working_on = by_candidate(ecosystem), partial(evaluation_of, ecosystem=ecosystem, deps=deps)
+    upstream = [dg.AssetDep(key, partition_mapping=dg.AllPartitionMapping()) for key in deps]
 
-def evaluation_assets(ecosystem: Ecosystem, shards: int) -> list[dg.AssetsDefinition]:
-    folder, shared = ecosystem.folder, by_candidate(ecosystem)
+    def blocking_check(asset: str, name: str, question: str) -> list[dg.AssetCheckSpec]:
+        key, partitions = [identifier(ecosystem.name), asset], shared["partitions_def"]
+        return [dg.AssetCheckSpec(name, asset=key, description=question, blocking=True, partitions_def=partitions)]
 
     @dg.asset(**shared)
     def golden_set(context: Context) -> dg.MaterializeResult:
         """The cases, checked and kept under their version."""
-        plan = current_plan(context, folder)
+        plan = current_plan(context, ecosystem, deps)
         keep_version(context.resources.eco_store.open(), plan.name, plan.golden)
-        return dg.MaterializeResult(metadata=metadata.of_golden_set(plan))
+        version = dg.DataVersion(plan.golden.version)
+        return dg.MaterializeResult(metadata=metadata.of_golden_set(plan), data_version=version)
 
-    @dg.asset(**shared)
-    def smoke_gate(context: Context) -> dg.MaterializeResult:
-        """A few cases that must all pass offline."""
-        with steps_of(context, folder, may_start=True) as steps:
-            if (smoke := steps.smoke()) and not smoke.passed:
-                steps.decide(champion_of(read_ledger(steps.archive.store, steps.plan.name)))
-                raise dg.Failure("The smoke gate failed.", metadata.of_smoke(smoke), allow_retries=False)
-            return dg.MaterializeResult(metadata=metadata.of_smoke(smoke))
+    @dg.asset(**shared, deps=upstream, check_specs=blocking_check("smoke_gate", "smoke", "Did every smoke case pass?"))
+    def smoke_gate(context: Context) -> Iterator[dg.AssetCheckResult | dg.MaterializeResult]:
+        """A few cases that must all pass offline. If one fails, the run ends here and nothing more is called."""
+        with working_on(context, may_start=True) as evaluation:
+            smoke = evaluation.smoke()
+            refusal = _decide(evaluation) if smoke and not smoke.passed else None
+        shown = metadata.of_smoke(smoke)
+        yield dg.AssetCheckResult(passed=refusal is None, metadata=shown)
+        if refusal:  # a failed check alone would leave the partition green
+            raise dg.Failure("The smoke gate failed.", shown, allow_retries=False)
+        yield dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(evaluation.plan.candidate.hash))
 
-    # Together the shards use the whole rate limit, so they wait for the smoke gate's calls.
-    parts = [_shard(ecosystem, number, shards, [golden_set, smoke_gate]) for number in range(shards) if shards > 1]
+    before_calls = [golden_set, smoke_gate, *upstream]
 
-    @dg.asset(**shared, deps=parts or [golden_set, smoke_gate])
+    def shard(number: int) -> dg.AssetsDefinition:
+        @dg.asset(**by_candidate(ecosystem, "shards"), name=f"outputs_shard_{number}", deps=before_calls)
+        def outputs_shard(context: Context) -> dg.MaterializeResult:
+            """One worker's share of the target's calls."""
+            with working_on(context, may_start=True) as evaluation:
+                evaluation.collect(number, shards)
+                return _result(evaluation, {})
+
+        return outputs_shard
+
+    parts = [shard(number) for number in range(shards) if shards > 1]
+
+    @dg.asset(**shared, deps=parts or before_calls)
     def replicate_outputs(context: Context) -> dg.MaterializeResult:
         """The target's output for every case and replicate."""
-        with steps_of(context, folder, may_start=True) as steps:
-            steps.collect()
-            return dg.MaterializeResult(metadata=metadata.of_run(steps))
+        with working_on(context, may_start=True) as evaluation:
+            evaluation.collect()
+            return _result(evaluation, metadata.of_run(evaluation))
 
     @dg.asset(**shared, deps=[replicate_outputs])
     def case_scores(context: Context) -> dg.MaterializeResult:
         """The scores that need no judge."""
-        with steps_of(context, folder) as steps:
-            steps.score()
-            return dg.MaterializeResult(metadata=metadata.of_scorers(steps.plan, judged=False))
+        with working_on(context) as evaluation:
+            evaluation.score()
+            return _result(evaluation, metadata.of_scorers(evaluation.plan, judged=False))
 
     @dg.asset(**shared, deps=[replicate_outputs])
     def ragas_scores(context: Context) -> dg.MaterializeResult:
         """The judge's check, then its scores: RAGAS and rubrics."""
-        with steps_of(context, folder) as steps:
-            standing = metadata.of_judge(steps.judge())
-            return dg.MaterializeResult(metadata=standing | metadata.of_scorers(steps.plan, judged=True))
+        with working_on(context) as evaluation:
+            standing = metadata.of_judge(evaluation.judge())
+            return _result(evaluation, standing | metadata.of_scorers(evaluation.plan, judged=True))
 
     @dg.asset(**shared, deps=[smoke_gate, case_scores, ragas_scores])
     def scorecard(context: Context) -> dg.MaterializeResult:
         """Each metric's median, noise band and verdict."""
-        with steps_of(context, folder) as steps:
-            return dg.MaterializeResult(metadata=metadata.of_scorecard(steps.scorecard()))
+        with working_on(context) as evaluation:
+            return _result(evaluation, metadata.of_scorecard(evaluation.scorecard()))
 
-    gate = dg.AssetCheckSpec(
-        "gate",
-        asset=[identifier(ecosystem.name), "champion_comparison"],
-        description="May this candidate deploy?",
-        blocking=True,
-        partitions_def=shared["partitions_def"],
-    )
+    gate = blocking_check("champion_comparison", "gate", "May this candidate deploy?")
 
-    @dg.asset(**shared, deps=[scorecard], check_specs=[gate])
+    @dg.asset(**shared, deps=[scorecard], check_specs=gate)
     def champion_comparison(context: Context) -> dg.MaterializeResult:
         """The paired difference from the champion. The gate is checked here, since a regression closes it."""
-        with steps_of(context, folder) as steps:
-            found = steps.decide(champion_of(read_ledger(steps.archive.store, steps.plan.name)))
+        with working_on(context) as evaluation:
+            decision = _decide(evaluation)
         check = dg.AssetCheckResult(
-            passed=found.gate.decision == "pass",
-            severity=dg.AssetCheckSeverity.WARN if found.gate.allow_deploy else dg.AssetCheckSeverity.ERROR,
-            description=markdown_text(found.headline),
-            metadata={"decision": found.gate.decision, "reasons": found.gate.reasons},
+            passed=decision.gate.decision == "pass",
+            severity=dg.AssetCheckSeverity.WARN if decision.gate.allow_deploy else dg.AssetCheckSeverity.ERROR,
+            description=markdown_text(decision.headline),
+            metadata={"decision": decision.gate.decision, "reasons": decision.gate.reasons},
         )
-        return dg.MaterializeResult(metadata=metadata.of_comparison(found), check_results=[check])
+        return _result(evaluation, metadata.of_comparison(decision), check_results=[check])
 
-    return [
-        golden_set,
-        smoke_gate,
-        *parts,
-        replicate_outputs,
-        case_scores,
-        ragas_scores,
-        scorecard,
-        champion_comparison,
-    ]
+    scores = [case_scores, ragas_scores, scorecard]
+    return [golden_set, smoke_gate, *parts, replicate_outputs, *scores, champion_comparison]
 
 
-def _shard(ecosystem: Ecosystem, number: int, shards: int, deps: list[dg.AssetsDefinition]) -> dg.AssetsDefinition:
-    @dg.asset(**by_candidate(ecosystem, "shards"), name=f"outputs_shard_{number}", deps=deps)
-    def shard(context: Context) -> None:
-        """One worker's share of the target's calls."""
-        with steps_of(context, ecosystem.folder, may_start=True) as steps:
-            steps.collect(number, shards)
+def _decide(evaluation: Evaluation) -> Decision:
+    return evaluation.decide(verified_champion(evaluation.plan, evaluation.archive.store))
 
-    return shard
+
+def _result(evaluation: Evaluation, shown: metadata.Metadata, **more: Any) -> dg.MaterializeResult:
+    """The data version is the run's number and the candidate's hash, since a rerun gives new data."""
+    return dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(evaluation.run.id), **more)

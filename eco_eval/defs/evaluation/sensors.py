@@ -4,6 +4,7 @@ import dagster as dg
 
 from eco_eval.defs.naming import candidates_name, job_name
 from eco_eval.defs.resources import StoreResource
+from eco_eval.defs.upstream import Deps, record_versions
 from eco_eval.golden.read import ReadWhenChanged
 from eco_eval.plan.compile import compile_plan
 from eco_eval.results.archive import Archive
@@ -12,7 +13,7 @@ from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
 SECONDS_BETWEEN_TICKS = 10
 
 
-def candidate_sensor(ecosystem: Ecosystem, job: object) -> dg.SensorDefinition:
+def candidate_sensor(ecosystem: Ecosystem, job: object, deps: Deps) -> dg.SensorDefinition:
     read = ReadWhenChanged()
 
     @dg.sensor(
@@ -23,6 +24,7 @@ def candidate_sensor(ecosystem: Ecosystem, job: object) -> dg.SensorDefinition:
     )
     def new_candidate(context: dg.SensorEvaluationContext, eco_store: StoreResource) -> dg.SensorResult:
         """Evaluates the candidate when its config, prompt, code or golden set changes."""
+        record_versions(context.instance, eco_store.open(), ecosystem.name, deps)
         plan = compile_plan(load_ecosystem(ecosystem.folder), verify=False, read=read)
         archive, candidate, wanted = Archive(eco_store.open(), plan.name), plan.candidate, plan.settings.replicates
         runs = map(archive.run, archive.run_ids(candidate.hash))

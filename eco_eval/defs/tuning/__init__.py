@@ -15,5 +15,5 @@ def definitions(ecosystem: Ecosystem) -> dg.Definitions:
 
 def search_definitions(ecosystem: Ecosystem) -> dg.Definitions:
     """For any ecosystem: the command line can name a prompt that the config does not."""
-    description = "Search for a better prompt. A run tag such as eco_eval/optimize.max_calls overrides the config."
+    description = "Search for a better prompt. It proposes one, and changes nothing that is served."
     return with_its_job(ecosystem, proposal_asset(ecosystem), "optimize", description)

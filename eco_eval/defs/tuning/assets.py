@@ -16,19 +16,18 @@ from eco_eval.spec.ecosystem import Ecosystem, identifier
 
 def proposal_asset(ecosystem: Ecosystem) -> dg.AssetsDefinition:
     prefix = identifier(ecosystem.name)
+    resources = {"eco_store", "eco_plans", "eco_optimize_options"}
 
-    @dg.asset(key_prefix=prefix, group_name=f"{prefix}/improve", required_resource_keys={"eco_store", "eco_plans"})
+    @dg.asset(key_prefix=prefix, group_name=f"{prefix}/improve", required_resource_keys=resources)
     def prompt_proposal(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
         """A prompt that beats the served one on unseen cases, or the finding that none did. It serves nothing."""
-        overrides = {
-            tag.removeprefix(naming.OPTIMIZE_TAG): value
-            for tag, value in context.run.tags.items()
-            if tag.startswith(naming.OPTIMIZE_TAG)
-        }
+        overrides = context.resources.eco_optimize_options.model_dump()
         goal = compile_goal(context.resources.eco_plans.of(ecosystem.folder), overrides)
         store = context.resources.eco_store.open()
         with progress_in_store(store, naming.progress_key(ecosystem.name, context.run.run_id)):
-            return dg.MaterializeResult(metadata=_metadata(optimize(goal, store)))
+            proposal = optimize(goal, store)
+        store.save(naming.outcome_key(ecosystem.name, context.run.run_id), proposal)
+        return dg.MaterializeResult(metadata=_metadata(proposal), data_version=dg.DataVersion(goal.id))
 
     return prompt_proposal
 
