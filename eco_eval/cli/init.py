@@ -18,7 +18,9 @@ NEXT = {
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.", show_default=False)],
-    example: Annotated[str, typer.Option(metavar="NAME", help="starter, credit, support or router.")] = "starter",
+    example: Annotated[
+        str, typer.Option(metavar="NAME", help="starter, credit, support, router or agent.")
+    ] = "starter",
     json: Json = False,
 ) -> None:
     """Start an ecosystem from an example. Overwrites nothing."""

@@ -13,6 +13,7 @@ from eco_eval.plan.compile import conventional_fields
 from eco_eval.plan.plan import Plan
 from eco_eval.reports.dossier import Dossier
 from eco_eval.reports.marking import Pieces, mark_claims, word_diff
+from eco_eval.reports.transcript_view import SHOWN_AS_TRANSCRIPT, TranscriptView, view_transcript
 from eco_eval.results.results import CaseResult, ScoredTrial
 from eco_eval.results.table import misses_mark
 from eco_eval.scorers.base import Score
@@ -36,6 +37,7 @@ class ReplicateView:
     contexts: list[Passage]
     useful: list[bool]
     unsupported: list[dict[str, Any]]
+    transcript: TranscriptView | None
     replicates: list[int] = field(default_factory=list)
 
     @property
@@ -126,15 +128,19 @@ def _reply(plan: Plan, fields: Fields, case: Case, attempt: ScoredTrial) -> Repl
     answer, contexts = clipped(fields.answer(output)), fields.contexts(output)
     unsupported = [claim for claim in _detail(attempt, "faithfulness", "claims") if claim.get("supported") is False]
     others = {key: value for key, value in output.items() if not (key in shown_apart and value)}
+    if transcript := view_transcript(plan, case, output):
+        others = {key: value for key, value in others.items() if key not in SHOWN_AS_TRANSCRIPT}
+    expected = case.expected.keys() - {"trajectory"} if transcript else case.expected
     return ReplicateView(
         attempt=attempt,
         missed=missed_metrics(plan, attempt.scores),
         answer=mark_claims(answer, (as_text(claim.get("text")) for claim in unsupported)) if answer else [],
         others=others,
-        leading={key: value for key, value in others.items() if key in case.expected or not answer},
+        leading={key: value for key, value in others.items() if key in expected or not (answer or transcript)},
         contexts=contexts,
         useful=_detail(attempt, "context_precision", "useful"),
         unsupported=unsupported,
+        transcript=transcript,
     )
 
 

@@ -35,7 +35,7 @@ def _rows(dossier: Dossier) -> Iterator[list[object]]:
         case = result.case
         about = [
             *(", ".join(case.label_values(label)) for label in labels),
-            as_text(case.inputs),
+            as_text(case.inputs | {"conversation": case.conversation} if case.conversation else case.inputs),
             as_text(case.expected),
         ]
         for number, attempt in enumerate(result.attempts, 1):

@@ -72,7 +72,7 @@ class Dialogue:
             "messages": self.transcript.as_chat_messages(),
             "turns": msgspec.to_builtins(self._turns),
             "ended": ended,
-            "usage": self._usage(whole.get("usage")),
+            "usage": self._usage(),
         }
 
     @property
@@ -103,10 +103,10 @@ class Dialogue:
     def _all_calls(self) -> list[str]:
         return [call.name for turn in self._turns for call in read_calls(turn.output.get("trajectory"))]
 
-    def _usage(self, last: Any) -> dict[str, Any]:
+    def _usage(self) -> dict[str, Any]:
         used = usage_of(self.trials)
         tokens = {"input_tokens": used.input_tokens, "output_tokens": used.output_tokens}
-        total = tokens | {"calls": used.calls, "latency": self.latency}
+        total: dict[str, Any] = tokens | {"calls": used.calls}
         if any(trial.cost is not None for trial in self.trials):
             total["cost"] = used.cost
-        return (last if isinstance(last, dict) else {}) | total
+        return {"model": min(used.models)} | total if used.models else total

@@ -26,7 +26,7 @@ class CallMatching:
     def __post_init__(self) -> None:
         if self.match == "exact":
             pairs = enumerate(zip(self.wanted, self.made, strict=False))
-            self.partners = {index: index for index, (wanted, made) in pairs if self._fits(wanted, made)}
+            self.partners = {index: index for index, (wanted, made) in pairs if self.fits(wanted, made)}
         else:
             self.partners = self._in_order() if self.match == "in_order" else self._assigned()
 
@@ -49,7 +49,7 @@ class CallMatching:
             return f"called {call_text(self.spare[0])}, which was not expected"
         return None
 
-    def _fits(self, wanted: ToolCall, made: ToolCall) -> bool:
+    def fits(self, wanted: ToolCall, made: ToolCall) -> bool:
         if wanted.name != made.name or made.fault:
             return False
         return not self._compares(wanted) or holds(made.arguments or {}, wanted.arguments, self.arguments == "exact")
@@ -58,7 +58,7 @@ class CallMatching:
         return wanted.arguments is not None and self.arguments != "ignore"
 
     def _argument_faults(self, wanted: ToolCall, made: ToolCall) -> list[str]:
-        if self._fits(wanted, made):
+        if self.fits(wanted, made):
             return []
         if made.fault:
             return [made.fault]
@@ -71,13 +71,13 @@ class CallMatching:
         partners, start = {}, 0
         for index, wanted in enumerate(self.wanted):
             later = range(start, len(self.made))
-            if (found := next((place for place in later if self._fits(wanted, self.made[place])), None)) is not None:
+            if (found := next((place for place in later if self.fits(wanted, self.made[place])), None)) is not None:
                 partners[index], start = found, found + 1
         return partners
 
     def _assigned(self) -> dict[int, int]:
         """As many pairs as there can be: a loose expectation gives up a call that a stricter one needs."""
-        fitting = [[place for place, made in enumerate(self.made) if self._fits(one, made)] for one in self.wanted]
+        fitting = [[place for place, made in enumerate(self.made) if self.fits(one, made)] for one in self.wanted]
         holders: dict[int, int] = {}
 
         def seat(index: int, tried: set[int]) -> bool:

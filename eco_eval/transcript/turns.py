@@ -1,6 +1,6 @@
 """Finds each turn's own output inside the output of a whole conversation."""
 
-from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -20,19 +20,23 @@ class TakenTurn(msgspec.Struct):
 
 
 def taken_turns(output: dict[str, Any]) -> list[TakenTurn]:
-    """Each turn, with its messages put back. A recording has no `turns`, and is cut at the user's messages."""
-    with suppress(msgspec.ValidationError):
+    """Each turn, with its messages put back. A reply may rest on what any tool has returned up to then."""
+    try:
         turns = msgspec.convert(output.get("turns"), list[TakenTurn])
-        for turn in turns:
-            if turn.span:
-                turn.output = turn.output | {"messages": output["messages"][slice(*turn.span)]}
-        return turns
-    messages = (readable_transcript(output) or Transcript()).messages
-    starts = [place for place, message in enumerate(messages) if message.role == "user"]
-    return [
-        TakenTurn(
-            messages[start].text,
-            with_answer_and_trajectory({"messages": Transcript(messages[start:end]).as_chat_messages()}),
-        )
-        for start, end in zip(starts, [*starts[1:], None], strict=False)
-    ]
+        messages = output.get("messages") or []
+    except msgspec.ValidationError:
+        messages = (readable_transcript(output) or Transcript()).as_chat_messages()
+        turns = _cut_into_turns(messages)
+    for turn in turns:
+        if turn.span:
+            start, end = turn.span
+            results = [message["content"] for message in messages[:end] if message["role"] == "tool"]
+            sources = {"contexts": results} if results and not turn.output.get("contexts") else {}
+            turn.output = with_answer_and_trajectory(turn.output | sources | {"messages": messages[start:end]})
+    return turns
+
+
+def _cut_into_turns(messages: list[dict[str, Any]]) -> list[TakenTurn]:
+    """A recording has no `turns`. Each begins with a message from the user."""
+    starts = [place for place, message in enumerate(messages) if message["role"] == "user"]
+    return [TakenTurn(messages[start]["content"], {}, (start, end)) for start, end in pairwise([*starts, len(messages)])]

@@ -62,7 +62,7 @@ def test_a_file_in_the_folders_place_is_explained():
 
 @pytest.mark.parametrize("example", ["suport", "../examples/credit", ""])
 def test_an_unknown_example_lists_the_real_ones(example):
-    with pytest.raises(BadInput, match=r"Choose from: credit, .*starter, support"):
+    with pytest.raises(BadInput, match=r"Choose from: agent, credit, .*starter, support"):
         api.init("mine", example=example)
     assert not Path("mine").exists()
 

@@ -2,6 +2,7 @@ import pytest
 
 from eco_eval import api
 from eco_eval.errors import BadInput
+from eco_eval.transcript.turns import taken_turns
 
 REMEMBERS = """
 import asyncio, os, time
@@ -173,3 +174,8 @@ def test_a_template_that_would_leave_out_the_turns_is_refused(agent, target):
     case = scripted("a", "Hi", answer="OK") | {"inputs": {"shop": "Acme"}}
     with pytest.raises(BadInput, match=r"\{question}"):
         api.check(agent("", [case], CONTAINS, target, {"model": "m", "prompt": "You work for {shop}"}).folder)
+
+
+def test_a_turn_may_rest_on_an_earlier_turns_tool_results(agent):
+    output = agent(CALLS_TOOLS, [scripted("a", "find", "pay", trajectory=["pay"])], [{"scorer": "trajectory"}], serving={"whole": False, "prefix": ""}).run().trials["a"].output
+    assert [turn.output["contexts"] for turn in taken_turns(output)] == [["ok"], ["ok", "ok"]]
