@@ -39,4 +39,6 @@ def taken_turns(output: dict[str, Any]) -> list[TakenTurn]:
 def _cut_into_turns(messages: list[dict[str, Any]]) -> list[TakenTurn]:
     """A recording has no `turns`. Each begins with a message from the user."""
     starts = [place for place, message in enumerate(messages) if message["role"] == "user"]
-    return [TakenTurn(messages[start]["content"], {}, (start, end)) for start, end in pairwise([*starts, len(messages)])]
+    return [
+        TakenTurn(messages[start]["content"], {}, (start, end)) for start, end in pairwise([*starts, len(messages)])
+    ]

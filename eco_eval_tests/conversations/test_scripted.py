@@ -177,5 +177,15 @@ def test_a_template_that_would_leave_out_the_turns_is_refused(agent, target):
 
 
 def test_a_turn_may_rest_on_an_earlier_turns_tool_results(agent):
-    output = agent(CALLS_TOOLS, [scripted("a", "find", "pay", trajectory=["pay"])], [{"scorer": "trajectory"}], serving={"whole": False, "prefix": ""}).run().trials["a"].output
+    output = (
+        agent(
+            CALLS_TOOLS,
+            [scripted("a", "find", "pay", trajectory=["pay"])],
+            [{"scorer": "trajectory"}],
+            serving={"whole": False, "prefix": ""},
+        )
+        .run()
+        .trials["a"]
+        .output
+    )
     assert [turn.output["contexts"] for turn in taken_turns(output)] == [["ok"], ["ok", "ok"]]

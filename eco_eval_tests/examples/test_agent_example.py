@@ -33,7 +33,11 @@ def test_it_passes_as_it_ships_and_a_wrong_refund_is_refused_and_shown():
 
 def test_the_trajectory_agrees_with_the_airline_environments_own_verdicts(public_data):
     rows = [json.loads(line) for line in (public_data / "agent_airline_conversations.jsonl").read_text().splitlines()]
-    scorer = Trajectory(id="t", match="unordered", tools=["book_*", "cancel_*", "send_*", "update_*"], failed_when="^Error")
-    samples = [Sample(Case("c", {}, {"trajectory": row["expected_calls"]}), {"messages": row["messages"]}) for row in rows]
+    scorer = Trajectory(
+        id="t", match="unordered", tools=["book_*", "cancel_*", "send_*", "update_*"], failed_when="^Error"
+    )
+    samples = [
+        Sample(Case("c", {}, {"trajectory": row["expected_calls"]}), {"messages": row["messages"]}) for row in rows
+    ]
     agreed = sum(scorer.score(sample).value == row["succeeded"] for sample, row in zip(samples, rows, strict=True))
     assert (agreed, len(rows)) == (96, 100)
