@@ -161,6 +161,16 @@ def test_fields_beside_the_answer_are_kept():
     assert read(sse({"progress": 0.5}, {"decision": "approve"})) == {"decision": "approve"}
 
 
+def test_a_last_event_that_is_the_whole_reply_is_kept_whole():
+    reply = {"answer": "No.", "status": "declined", "data": {"score": 3}}
+    assert read(sse({"text": "Looking that up for you"}, reply)) == reply
+
+
+def test_plain_text_that_starts_like_an_event_is_no_stream():
+    text = "event: Spring sale\n\nid: 7\n"
+    assert read(text, "text/plain") == {"answer": text}
+
+
 def test_paths_apply_to_each_event():
     events = [{"docs": [{"body": "a"}]}, *({"out": {"word": token}, "lane": "faq"} for token in TOKENS)]
     response = {"answer": "out.word", "contexts": "docs[*].body", "lane": "lane"}

@@ -34,11 +34,11 @@ def streamed_output(events: Sequence[StreamEvent], paths: Any, answer_event: str
     elif known.has_begun:
         output = _fields(events, KEPT_BESIDE_A_PROTOCOL)
     elif found:
-        output = _fields(others, _names_beside_the_answer(others))
+        output = _beside_the_answer(others)
     else:
         output = _fields(events, PASSED_ON) | _whole_reply(others)
     if found or known.has_begun:
-        output = {"answer": answer} | output
+        output["answer"] = answer
     needs_an_answer = isinstance(paths, dict) and "answer" in paths
     if not output.keys() - set(PASSED_ON) or (needs_an_answer and "answer" not in output):
         fix = f"Nothing is at {paths}" if paths else "Give its path in the target's response"
@@ -110,9 +110,14 @@ def _picked(events: Sequence[StreamEvent], paths: Any) -> Output:
     return {name: value for name, value in output.items() if name != "answer" or not isinstance(value, str | None)}
 
 
-def _names_beside_the_answer(events: Sequence[StreamEvent]) -> set[str]:
+def _beside_the_answer(events: Sequence[StreamEvent]) -> Output:
+    """The events' other fields. An answer that came in one event keeps all that it came with."""
     names = {name for event in events if not custom.TOOL_CALL.fullmatch(event.kind) for name in event.fields}
-    return names - custom.BOOKKEEPING - {*custom.TEXT_PATHS, "message"}
+    output = _fields(events, names - custom.BOOKKEEPING - {*custom.TEXT_PATHS, "message"})
+    spoken = [event for event in events if event.fields.get("answer")] or [
+        event for event in events if custom.usual_text(event)[1]
+    ]
+    return output | spoken[0].fields if len(spoken) == 1 else output
 
 
 def _whole_reply(events: Sequence[StreamEvent]) -> Output:

@@ -51,10 +51,18 @@ def find_answer(events: Sequence[StreamEvent], text_in: TextIn, only: str | None
             arrivals.append(event.seconds)
     if not kinds:
         return None
-    *earlier, last = (join(texts) for texts in kinds.values())
-    kind, path = list(kinds)[-1]
-    is_final_version = len(kinds[kind, path]) == 1 and WHOLE_ANSWER.search(f"{kind} {path}")
-    if all(text.strip() == last.strip() or (is_final_version and 2 * len(last) >= len(text)) for text in earlier):
+    *earlier, (last_kind, last_path) = kinds
+    last = join(kinds[last_kind, last_path])
+    is_final = len(kinds[last_kind, last_path]) == 1 and WHOLE_ANSWER.search(f"{last_kind} {last_path}")
+
+    def is_replaced(kind: str, path: str) -> bool:
+        """A final event may be reworded, but one that is much shorter in the same field is only the last piece."""
+        text = join(kinds[kind, path])
+        if text.strip() == last.strip():
+            return True
+        return bool(is_final) and (last_path == "answer" != path or 2 * len(last) >= len(text))
+
+    if all(is_replaced(*place) for place in earlier):
         return last, arrivals[0]
     places = ", ".join(f"{kind} ({path or 'text'})" for kind, path in kinds)
     raise CallFailed(

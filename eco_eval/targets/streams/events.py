@@ -14,7 +14,7 @@ from eco_eval.targets.received import Received
 DONE = "[DONE]"
 JSON_LINES = re.compile(r"ndjson|jsonl|json-lines|stream\+json")
 # Services often stream without saying so in the content type.
-LOOKS_LIKE_EVENTS = re.compile(rb"\s*(:.*\s+)*(data|event|id|retry):.*\r?\n(\r?\n|data:|event:|id:)")
+LOOKS_LIKE_EVENTS = re.compile(rb"\s*((event|id|retry|):[^\r\n]*[\r\n]+)*data:[^\r\n]*\r?\n\r?\n")
 LOOKS_LIKE_LINES = re.compile(rb"\s*\{.*\}\r?\n\s*\{")
 JSON_START = re.compile(r'\s*(\{\s*["}]|"|\[\s*["{\]])')
 """Other data, such as `30` or `[1]`, is a piece of text."""
