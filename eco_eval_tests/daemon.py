@@ -1,4 +1,4 @@
-"""The real Dagster daemon, on this test's home."""
+"""The real Dagster daemon on this test's home, and a quick stand-in that ticks one sensor by hand."""
 
 import os
 import signal
@@ -7,7 +7,11 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
+import dagster as dg
+
+from eco_eval.defs.evaluation import sensors
 from eco_eval.defs.instance import dagster_home, open_instance
 
 
@@ -27,6 +31,32 @@ def running_daemon(ecosystems):
         finally:
             os.killpg(daemon.pid, signal.SIGKILL)
             daemon.wait()
+
+
+class Ticker:
+    """Ticks an ecosystem's candidate sensor, with a clock that only moves when it is told to."""
+
+    def __init__(self, definitions, instance, name, monkeypatch):
+        self._definitions, self._instance, self._name = definitions, instance, name
+        self._cursor, self._now = None, time.time()
+        monkeypatch.setattr(sensors, "time", SimpleNamespace(time=lambda: self._now))
+
+    def tick(self, after=0):
+        self._now += after
+        given = {"definitions": self._definitions, "resources": {"eco_store": self._definitions.resources["eco_store"]}}
+        with dg.build_sensor_context(instance_ref=self._instance.get_ref(), cursor=self._cursor, **given) as context:
+            result = self._definitions.resolve_sensor_def(f"{self._name}_new_candidate").evaluate_tick(context)
+        self._cursor = result.cursor
+        return result
+
+    def settled(self):
+        """The run that it asks for once it has waited, if any."""
+        return next(iter(self.tick().run_requests or self.tick(after=600).run_requests), None)
+
+    def run(self, request):
+        key, job = request.partition_key, self._definitions.resolve_job_def(f"{self._name}_eval")
+        self._instance.add_dynamic_partitions(f"{self._name}_candidates", [key])
+        return job.execute_in_process(request.run_config, self._instance, key, raise_on_error=False)
 
 
 def wait_for(find, seconds=240):

@@ -42,6 +42,8 @@ class Meter:
 
     def __init__(self, max_cost: float | None = None) -> None:
         self.max_cost = max_cost
+        self.ceiling: Usage | None = None
+        """The calls and cost left to a run that nobody is watching. Unlike `max_cost`, it asks no model for a price."""
         self.usage: dict[Role, Usage] = {role: Usage() for role in get_args(Role)}
         self._turn = threading.Lock()
 
@@ -53,12 +55,19 @@ class Meter:
     def spent(self) -> float:
         return sum(usage.cost for usage in self.usage.values())
 
+    @property
+    def calls(self) -> int:
+        return sum(usage.calls for usage in self.usage.values())
+
     def check_budget(self) -> None:
         """Call before each paid call. Calls already in flight still finish, and are kept."""
         if self.max_cost is not None and self.spent >= self.max_cost:
             raise CannotMeasure(
                 f"Stopped at max_cost, with {self.spent:.4g} spent. The same command goes on from here."
             )
+        if self.ceiling and (self.spent >= self.ceiling.cost or self.calls >= self.ceiling.calls):
+            limit = "max_cost" if self.spent >= self.ceiling.cost else "max_calls"
+            raise CannotMeasure(f"Stopped at evaluation.sensor.{limit}. Raise it, or finish with `eco-eval run`.")
 
 
 @dataclass

@@ -21,6 +21,8 @@ class Spending:
 
     def __init__(self, plan: Plan, store: Store, journal: str, invocation: str = "") -> None:
         self._plan, self._store, self._journal, self._invocation = plan, store, journal, invocation
+        self.unattended = False
+        """Whether the sensor started this run. Its ceilings count the whole bill, so that a retry gets no more."""
 
     @contextmanager
     def session(self, shards: int = 1) -> Iterator[Session]:
@@ -31,6 +33,8 @@ class Spending:
             entries = self._store.replay(self._journal, _Charge) if shards == 1 else ()
             session.meter.max_cost -= sum(entry.usage.cost for entry in entries if entry.invocation == self._invocation)
             session.meter.max_cost /= shards
+        if self.unattended:
+            session.meter.ceiling = self._left_to_the_sensor(shards)
         try:
             with session:
                 yield session
@@ -46,3 +50,9 @@ class Spending:
             if entry.role == role:
                 total.add(entry.usage)
         return total
+
+    def _left_to_the_sensor(self, shards: int) -> Usage:
+        limits, used = self._plan.settings.sensor, Usage()
+        for entry in self._store.replay(self._journal, _Charge):
+            used.add(entry.usage)
+        return Usage(calls=(limits.max_calls - used.calls) // shards, cost=(limits.max_cost - used.cost) / shards)

@@ -26,6 +26,20 @@ def _in_days(age: object) -> object:
 Age = Annotated[float, Field(gt=0, le=36_500), BeforeValidator(_in_days, json_schema_input_type=float | str)]
 
 
+class SensorConfig(Options):
+    """The limits on evaluations that Dagster's sensor starts, with nobody watching."""
+
+    settle: float = Field(30, ge=0)
+    """Seconds without a further edit before a run starts."""
+    max_cost: float = Field(5, gt=0)
+    """The most that one evaluation may cost, over all its tries."""
+    max_calls: int = Field(10_000, ge=1)
+    """The most cases × replicates, and the most calls to models, of one evaluation."""
+    tries: int = Field(3, ge=1, le=20)
+    """How often a run that does not finish is launched."""
+    runs_per_day: int = Field(20, ge=1)
+
+
 class EvaluationConfig(Options):
     """How the system is measured, and what it must reach."""
 
@@ -69,6 +83,7 @@ class EvaluationConfig(Options):
     """Stop, resumably, when one invocation has spent this much."""
     shards: int = Field(1, ge=1, le=256)
     """Split the target's calls into this many Dagster steps, for workers to share."""
+    sensor: SensorConfig = Field(default_factory=SensorConfig)
     online: OnlineConfig | None = None
 
     @field_validator("metrics")

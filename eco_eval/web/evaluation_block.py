@@ -23,7 +23,7 @@ from eco_eval.store.digest import digest
 # Lists of what is harmless, so that a key or scorer added later stays locked until someone has thought about it.
 FREE_KEYS = frozenset(
     {"replicates", "run_mode", "trajectory", "thresholds", "gate", "max_band", "max_error_rate", "slices"}
-    | {"cluster_by", "concurrency", "timeout", "max_cost", "shards", "online"}
+    | {"cluster_by", "concurrency", "timeout", "max_cost", "shards", "sensor", "online"}
 )
 FREE_JUDGE_KEYS = frozenset(
     {"temperature", "max_tokens", "price", "requests_per_minute", "max_context_chars", "min_agreement"}

@@ -7,11 +7,8 @@ import yaml
 import eco_eval
 from eco_eval import api
 from eco_eval.defs.build import build_definitions
-from eco_eval.defs.instance import open_instance
 from eco_eval.defs.naming import run_config
-from eco_eval.defs.resources import StoreResource
 from eco_eval.errors import BadInput
-from eco_eval_tests.daemon import running_daemon, wait_for
 from eco_eval_tests.manual import blocks
 
 pytestmark = pytest.mark.slow
@@ -98,19 +95,3 @@ def test_the_examples_merge_into_another_project():
     merged = dg.Definitions.merge(dg.Definitions(assets=[own]), examples)
     dg.Definitions.validate_loadable(merged)
     assert {"own", "credit", "support", "router"} <= {spec.key.path[0] for spec in merged.resolve_all_asset_specs()}
-
-
-def test_under_the_real_daemon_the_sensor_evaluates_each_candidate_once(toy):
-    def succeeded(count):
-        return wait_for(lambda: sum(run.is_success for run in instance.get_runs()) == count)
-
-    with running_daemon(toy.folder.parent) as instance:
-        succeeded(1)
-        toy.serve(upto=95)
-        succeeded(2)
-    assert len(instance.get_runs()) == 2
-    assert api.gate(toy.folder).scorecard.metrics["acc"].median == 0.95
-    sensor = build_definitions(toy.folder.parent).resolve_sensor_def("toy_new_candidate")
-    with open_instance() as instance:
-        context = dg.build_sensor_context(instance=instance, resources={"eco_store": StoreResource()})
-        assert not sensor.evaluate_tick(context).run_requests

@@ -1,6 +1,5 @@
 from pathlib import Path
 
-import dagster as dg
 import pytest
 
 from eco_eval import api
@@ -9,6 +8,7 @@ from eco_eval.defs.instance import open_instance
 from eco_eval.errors import BadInput
 from eco_eval.files.location import write_location
 from eco_eval.golden import read
+from eco_eval_tests.daemon import Ticker
 
 
 @pytest.mark.parametrize("place", ["s3", "local"])
@@ -19,14 +19,10 @@ def test_an_upload_starts_an_evaluation_and_an_unchanged_file_is_not_read_again(
     definitions, reads, read_rows = build_definitions(folder), [], read.read_rows
     monkeypatch.setattr(read, "read_rows", lambda path, columns: reads.append(path) or read_rows(path, columns))
 
-    with open_instance() as instance:
-        instance_ref = instance.get_ref()
+    sensor = Ticker(definitions, open_instance(), "parity", monkeypatch)
 
     def tick():
-        given = {"instance_ref": instance_ref, "definitions": definitions, "resources": definitions.resources}
-        with dg.build_sensor_context(**given) as context:
-            requests = definitions.resolve_sensor_def("parity_new_candidate").evaluate_tick(context).run_requests
-        return [request.partition_key for request in requests]
+        return [request.partition_key] if (request := sensor.settled()) else []
 
     with pytest.raises(BadInput, match=r"(?i)no such"):
         tick()

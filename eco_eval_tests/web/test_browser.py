@@ -68,6 +68,7 @@ def test_the_whole_stack(stack, toy, lay_out, proposed, browser_page):
     expect(page.get_by_role("heading", name="c004")).to_be_visible()
 
     config = yaml.safe_load((toy.folder / "ecosystem.yaml").read_text()) | {"name": "new-one", "serving": {"upto": 40}}
+    config["evaluation"]["sensor"] = {"settle": 0}
     lay_out(config, {"app.py": APP, "cases.jsonl": cases(40), "smoke.jsonl": (toy.folder / "smoke.jsonl").read_text()})
     wait_for(lambda: api.get("/new-one/runs/_eval/status").json().get("state") == "finished")
     promoted = api.post("/new-one/promote")

@@ -57,5 +57,7 @@ def evaluation_of(
         run = archive.run(earlier[0])
     else:
         raise BadInput(f"{plan.candidate.key} has no outputs yet. Materialize replicate_outputs first.")
+    evaluation = Evaluation(plan, archive, run, context.run.run_id)
+    evaluation.spending.unattended = options.unattended
     with progress_in_store(store, naming.progress_key(plan.name, context.run.run_id)):
-        yield Evaluation(plan, archive, run, context.run.run_id)
+        yield evaluation

@@ -1,42 +1,110 @@
-"""Evaluates each new candidate once."""
+"""Evaluates the current candidate when the gate has no evidence on it, within limits that need nobody watching."""
+
+import time
+from collections.abc import Sequence
 
 import dagster as dg
+import msgspec
 
-from eco_eval.defs.naming import candidates_name, job_name
+from eco_eval.defs import naming
+from eco_eval.defs.instance import fail_killed_runs
 from eco_eval.defs.resources import StoreResource
 from eco_eval.defs.upstream import Deps, record_versions
+from eco_eval.gate.assess import assess
+from eco_eval.gate.evidence import Champion
 from eco_eval.golden.read import ReadWhenChanged
 from eco_eval.plan.compile import compile_plan
+from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
+from eco_eval.run.runs import RunOptions
 from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
 
 SECONDS_BETWEEN_TICKS = 10
+SECONDS_TO_START = 300
+"""A run that has been starting for longer has failed to launch."""
+DAY = 24 * 3600
+
+
+class Cursor(msgspec.Struct):
+    """What the sensor remembers between ticks. Times are in seconds since the epoch."""
+
+    waiting: str = ""
+    """The state of the system that is waiting to be evaluated."""
+    since: float = 0
+    launches: list[float] = []
+    """Those of the last day."""
+    tries: int = 0
 
 
 def candidate_sensor(ecosystem: Ecosystem, job: object, deps: Deps) -> dg.SensorDefinition:
     read = ReadWhenChanged()
 
     @dg.sensor(
-        name=job_name(ecosystem.name, "new_candidate"),
+        name=naming.job_name(ecosystem.name, "new_candidate"),
         job=job,  # type: ignore[arg-type]
         minimum_interval_seconds=SECONDS_BETWEEN_TICKS,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def new_candidate(context: dg.SensorEvaluationContext, eco_store: StoreResource) -> dg.SensorResult:
-        """Evaluates the candidate when its config, prompt, code or golden set changes."""
-        record_versions(context.instance, eco_store.open(), ecosystem.name, deps)
+        """Evaluates the candidate once edits have settled, and finishes runs that were interrupted."""
+        store, now = eco_store.open(), time.time()
+        record_versions(context.instance, store, ecosystem.name, deps)
+        fail_killed_runs(context.instance)
         plan = compile_plan(load_ecosystem(ecosystem.folder), verify=False, read=read)
-        archive, candidate, wanted = Archive(eco_store.open(), plan.name), plan.candidate, plan.settings.replicates
-        runs = map(archive.run, archive.run_ids(candidate.hash))
-        if sum(run.replicates for run in runs if not run.preview) >= wanted:
-            return dg.SensorResult(skip_reason=f"{candidate.key} has been run already.")
-        same = dg.RunsFilter(job_name=job_name(plan.name, "eval"), tags={"dagster/partition": candidate.key})
-        if any(not run.is_finished for run in context.instance.get_runs(same)):
-            return dg.SensorResult(skip_reason=f"{candidate.key} is being run.")
-        partitions = dg.DynamicPartitionsDefinition(name=candidates_name(plan.name))
-        return dg.SensorResult(
-            run_requests=[dg.RunRequest(run_key=f"{candidate.hash}-{wanted}", partition_key=candidate.key)],
-            dynamic_partitions_requests=[partitions.build_add_request([candidate.key])],
-        )
+        state = "" if _has_evidence(plan, Archive(store, plan.name)) else _state(plan)
+        cursor = msgspec.json.decode(context.cursor or "{}", type=Cursor)
+        cursor.launches = [launched for launched in cursor.launches if launched > now - DAY]
+        if state != cursor.waiting:
+            cursor = Cursor(state, now, cursor.launches)
+        key = plan.candidate.key
+        reason = _why_not_now(plan, cursor, _runs(context.instance, plan), now) if state else f"{key} has been run."
+        if not reason:
+            cursor.launches.append(now)
+            cursor.tries += 1
+        context.update_cursor(msgspec.json.encode(cursor).decode())
+        if reason:
+            return dg.SensorResult(skip_reason=reason)
+        partitions = dg.DynamicPartitionsDefinition(name=naming.candidates_name(plan.name))
+        request = dg.RunRequest(partition_key=key, run_config=naming.run_config("eval", {"unattended": True}))
+        return dg.SensorResult([request], dynamic_partitions_requests=[partitions.build_add_request([key])])
 
     return new_candidate
+
+
+def _has_evidence(plan: Plan, archive: Archive) -> bool:
+    """A no is evidence too: running the same system again until it passes would make the gate worthless."""
+    decision = assess(plan, archive, Champion())
+    kinds = {finding.kind for finding in decision.gate.findings}
+    return "no_evaluation" not in kinds and (decision.scorecard is not None or "smoke" in kinds)
+
+
+def _state(plan: Plan) -> str:
+    """Changes with every edit that would need a new run."""
+    return f"{plan.candidate.hash} {plan.settings.replicates} {plan.settings.sensor}"
+
+
+def _runs(instance: dg.DagsterInstance, plan: Plan) -> Sequence[dg.RunRecord]:
+    """This candidate's latest runs, whoever started them."""
+    job, tags = naming.job_name(plan.name, "eval"), {naming.PARTITION_TAG: plan.candidate.key}
+    return instance.get_run_records(dg.RunsFilter(job_name=job, tags=tags), limit=10)
+
+
+def _why_not_now(plan: Plan, cursor: Cursor, runs: Sequence[dg.RunRecord], now: float) -> str | None:
+    key, limits, (cases, replicates) = plan.candidate.key, plan.settings.sensor, RunOptions().shape(plan)
+    by_hand = "Start it with `eco-eval run`"
+    for record in runs:
+        run, changed = record.dagster_run, record.update_timestamp.timestamp()
+        is_starting = run.status in (dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING)
+        if not (run.is_finished or (is_starting and now - changed > SECONDS_TO_START)):
+            return f"{key} is being evaluated in run {run.run_id}."
+        if run.status == dg.DagsterRunStatus.CANCELED and changed >= cursor.since:
+            return f"Somebody canceled the run of {key}. {by_hand}."
+    if cases * replicates > limits.max_calls:
+        return f"{key} needs {cases * replicates:,} calls. {by_hand}, or raise evaluation.sensor.max_calls."
+    if cursor.tries >= limits.tries:
+        return f"{key} did not finish in {cursor.tries} tries; their logs say why. {by_hand}."
+    if len(cursor.launches) >= limits.runs_per_day:
+        return f"{len(cursor.launches)} runs were started in a day. {by_hand}, or raise evaluation.sensor.runs_per_day."
+    if now < max([cursor.since, *cursor.launches]) + limits.settle * 2**cursor.tries:
+        return f"Waiting to try {key} again." if cursor.tries else f"Waiting for edits to {key} to settle."
+    return None
