@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 REAL := .integration
 
-.PHONY: cluster install demo test lint wheel bench integration integration-quick lowest model-server
+.PHONY: cluster install demo quick test lint wheel bench integration integration-quick lowest model-server
 
 install: $(INSTALLED)
 
@@ -21,6 +21,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The tests that are not marked slow, in under a minute.
+quick: install
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
 
 test: lint
 	$(BIN)/pytest -n 3 --dist loadfile

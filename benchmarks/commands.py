@@ -49,7 +49,7 @@ def many_ecosystems(scratch, cases):
     (root := scratch / f"many-{cases}").mkdir()
     for number in range(ECOSYSTEMS):
         folder = lay_out(root / str(number), cases)
-        (folder / "ecosystem.yaml").write_text(CONFIG.replace("name: bench", f"name: bench{number}"))
+        (folder / "ecosystem.yaml").write_text(f"{CONFIG}  sensor: {{settle: 0}}\n".replace("bench", f"bench{number}"))
     os.environ["ECO_EVAL_HOME"], started = str(root / ".home"), time.perf_counter()
     sensors = build_definitions(root).get_repository_def().sensor_defs
     yield f"Loading {ECOSYSTEMS} ecosystems' definitions", time.perf_counter() - started
@@ -58,7 +58,8 @@ def many_ecosystems(scratch, cases):
             started = time.perf_counter()
             for sensor in sensors:
                 resources = {"eco_store": RESOURCES["eco_store"]}
-                assert sensor(dg.build_sensor_context(instance=instance, resources=resources)).run_requests
+                with dg.build_sensor_context(instance=instance, resources=resources) as context:
+                    assert sensor(context).run_requests
             yield f"A {tick} tick of all {ECOSYSTEMS} sensors", time.perf_counter() - started
 
 

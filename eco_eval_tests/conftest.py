@@ -18,6 +18,15 @@ SETTINGS = (
     *("ECO_EVAL_", "DAGSTER_HOME", "MLFLOW_TRACKING_", "MLFLOW_REGISTRY_"),
     *("JUDGE_", "OPENAI_", "AWS_PROFILE", "AWS_SESSION"),
 )
+SLOW_FIXTURES = {"registry", "s3_endpoint", "public_data"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Starting MLflow or an S3 server, or reading the public data, makes any test slow."""
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,68 +1,182 @@
-"""The manual's examples run, its configs are valid, and its links and names exist."""
+"""The manual's examples run, and every config, command, option, name and link in it exists.
+
+Each check first makes sure that it found something to check, so that a change of style cannot turn it off.
+"""
 
 import ast
+import inspect
+import json
 import re
 import shlex
 from pathlib import Path
 from pkgutil import resolve_name
 
 import pytest
+import typer
 import yaml
 
 from eco_eval import api
+from eco_eval.cli.main import app
 from eco_eval.golden.case import Case
 from eco_eval.plan.compile import compile_scorer, compile_target
 from eco_eval.scorers.base import Sample
-from eco_eval.spec.config import EcosystemConfig
+from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval_tests.manual import PAGES, ROOT, blocks
 from eco_eval_tests.toy import eco_eval
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+CLI = typer.main.get_command(app)
+CURRENT_PAGES = [page for page in PAGES if page.name != "CHANGELOG.md"]
+OPTION = r"(?<![\w-])--[a-z-]+"
+KEYS_OF_OTHER_TOOLS = {"apiVersion", "attributes", "jobs", "resources", "steps", "run", "uses"}
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+def examples(language):
+    return [
+        pytest.param(block, id=f"{page.name}-{number}")
+        for page in PAGES
+        for number, block in enumerate(blocks(page, language))
+    ]
 
 
-@each_page
-def test_configs_are_valid(page, tmp_path):
-    for block in blocks(page, "yaml"):
-        keys = yaml.safe_load(block)
-        if isinstance(keys, dict) and "name" in keys and keys.keys() <= EcosystemConfig.model_fields.keys():
-            for name in re.findall(r"\{file: (.*?)\}", block):
-                (tmp_path / name).write_text("text")
-            ecosystem = load_ecosystem(tmp_path, block)
-            assert not ecosystem.config.target or compile_target(ecosystem)
-            for entry in keys.get("evaluation", {}).get("metrics", []):
-                assert compile_scorer(ecosystem, entry, [])
+def spans(page):
+    """The code between backticks, outside the fenced blocks."""
+    return re.findall(r"`([^`]+)`", re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL).replace("\\|", "|"))
 
 
-@each_page
-def test_python_examples_import_what_exists(page):
-    for node in (node for block in blocks(page, "python") for node in ast.walk(ast.parse(block))):
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("eco_eval"):
-            assert all(resolve_name(f"{node.module}.{name.name}") for name in node.names)
+def check_config(keys, folder):
+    """A page shows a whole ecosystem.yaml, some of its keys, some of its `evaluation` block, or some metrics."""
+    if isinstance(keys, list) or "scorer" in keys:
+        keys = {"metrics": keys if isinstance(keys, list) else [keys]}
+    if keys.keys() <= EvaluationConfig.model_fields.keys():
+        keys = {"evaluation": keys}
+    needed = {"golden_set": "cases.jsonl", "metrics": [{"scorer": "ragas"}]}
+    keys = {"name": "example", **keys, "evaluation": needed | keys.get("evaluation", {})}
+    if "monitoring" in keys:
+        keys["monitoring"].setdefault("traffic", "traffic")
+    for name in re.findall(r'\{"file": "(.*?)"\}', json.dumps(keys, default=str)):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text("text")
+    ecosystem = load_ecosystem(folder, yaml.safe_dump(keys))
+    assert not ecosystem.config.target or compile_target(ecosystem)
+    for entry in ecosystem.config.evaluation.metrics:
+        assert compile_scorer(ecosystem, entry, [])
 
 
-@each_page
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings]
+@pytest.mark.parametrize("block", examples("yaml"))
+def test_a_yaml_example_is_a_valid_config(block, tmp_path, monkeypatch):
+    for variable in re.findall(r"\$\{(\w+)\}", block):
+        monkeypatch.setenv(variable, "value")
+    keys = yaml.safe_load(block)
+    first = keys[0] if isinstance(keys, list) else keys
+    if "expected" in first or "conversation" in first:
+        assert first.keys() <= set(Case.__struct_fields__)
+    elif not first.keys() & KEYS_OF_OTHER_TOOLS:
+        check_config(keys, tmp_path)
 
 
-def test_every_config_key_and_function_is_in_the_manual():
-    words = set(re.findall(r"\w+", "".join(page.read_text() for page in PAGES)))
+def test_every_metric_in_a_sentence_or_table_is_valid(tmp_path):
+    entries = [span for page in PAGES for span in spans(page) if re.fullmatch(r"\{[^…]*\bscorer: [^…]*\}", span)]
+    assert len(entries) > 5
+    for entry in entries:
+        check_config([yaml.safe_load(entry)], tmp_path)
+
+
+@pytest.mark.parametrize("block", examples("json"))
+def test_a_json_example_is_json_or_json_lines(block):
+    rest = block.strip()
+    while rest:
+        rest = rest[json.JSONDecoder().raw_decode(rest)[1] :].strip()
+
+
+def options_of(command):
+    return {"--help"} | {name for option in command.params for name in (*option.opts, *option.secondary_opts)}
+
+
+def commands_below(group):
+    for name, command in getattr(group, "commands", {}).items():
+        yield name, command
+        yield from ((f"{name} {below}", each) for below, each in commands_below(command))
+
+
+def command_lines(page):
+    """What follows `eco-eval` anywhere in code, and code in a sentence that starts with a command and has options."""
+    scripts = [block.replace("\\\n", " ") for language in ("sh", "yaml", "console") for block in blocks(page, language)]
+    for text in (*scripts, *spans(page)):
+        yield from re.findall(r"(?<![\w/-])eco-eval +([a-z-].*?)(?: \| [a-z]|[\n&;>)]|$)", re.sub("#.*", "", text))
+    yield from (span for span in spans(page) if span.split()[0] in CLI.commands and " --" in span)
+
+
+def test_every_command_in_the_manual_exists_and_has_the_options_shown():
+    lines, faults = [(page.name, line) for page in CURRENT_PAGES for line in command_lines(page)], []
+    assert len(lines) > 50
+    for page, line in lines:
+        command, words = CLI, line.split()
+        while words and hasattr(command, "commands") and words[0][0] != "-":
+            command = command.commands.get(words.pop(0))
+        if command is None or set(re.findall(OPTION, line)) - options_of(command):
+            faults.append((page, line))
+    assert faults == []
+
+
+def test_every_option_named_alone_exists():
+    known = options_of(CLI).union(*(options_of(command) for _, command in commands_below(CLI)))
+    known |= {found for path in (ROOT / "benchmarks").glob("*.py") for found in re.findall(OPTION, path.read_text())}
+    ours = [page for page in CURRENT_PAGES if page.name != "coming-from.md"]
+    named = {(page.name, found[0]) for page in ours for span in spans(page) if (found := re.match(OPTION, span))}
+    assert named
+    assert [(page, option) for page, option in named if option not in known] == []
+
+
+def test_every_command_option_config_key_and_function_is_in_the_manual():
+    text = "".join(page.read_text() for page in CURRENT_PAGES)
     schema = api.schema()
-    keys = {key for model in (schema, *schema["$defs"].values()) for key in model.get("properties", ())}
-    assert (keys | set(api.__all__)) - words == set()
+    names = {key for model in (schema, *schema["$defs"].values()) for key in model.get("properties", ())}
+    for name, command in commands_below(CLI):
+        names |= {*name.split(), *(option.opts[0] for option in command.params if option.opts[0][0] == "-")}
+    missing = (names | set(api.__all__)) - set(re.findall(r"\w+", text)) - set(re.findall(OPTION, text))
+    assert not missing, f"The manual does not mention {sorted(missing)}"
 
 
+def test_every_variable_of_ours_in_the_manual_is_read_somewhere():
+    folders = ("eco_eval", "eco_eval_tests", "benchmarks")
+    source = "".join(path.read_text() for folder in folders for path in (ROOT / folder).rglob("*.py"))
+    named = set(re.findall(r"ECO_EVAL_[A-Z_]+", "".join(page.read_text() for page in CURRENT_PAGES)))
+    assert named and {name for name in named if name not in source} == set()
+
+
+@pytest.mark.parametrize("block", examples("python"))
+def test_a_python_example_calls_what_exists_with_arguments_that_it_takes(block):
+    nodes, ours = list(ast.walk(ast.parse(block))), {"eco_eval": "eco_eval", "api": "eco_eval.api"}
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("eco_eval"):
+            ours |= {name.asname or name.name: f"{node.module}.{name.name}" for name in node.names}
+    assert all(map(resolve_name, ours.values()))
+    for call in (node for node in nodes if isinstance(node, ast.Call)):
+        if (path := re.fullmatch(r"(\w+)([\w.]*)", ast.unparse(call.func))) and path[1] in ours:
+            keywords = {keyword.arg: None for keyword in call.keywords if keyword.arg}
+            inspect.signature(resolve_name(ours[path[1]] + path[2])).bind_partial(*call.args, **keywords)
+
+
+def test_links_lead_somewhere():
+    links = [
+        (page, *link) for page in PAGES for link in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+    ]
+    broken = []
+    for page, path, anchor in links:
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            broken.append((page.name, path, anchor))
+    assert broken == []
+    assert {(page.parent / path).resolve() for page, path, _ in links} >= set(PAGES[2:]), "no link leads to a page"
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings]
+
+
+@pytest.mark.slow
 def test_the_first_scorecard():
     page, folder = "docs/evaluating.md", Path("triage")
     folder.mkdir()
@@ -75,6 +189,7 @@ def test_the_first_scorecard():
     assert api.run(folder).scorecard.metrics["accuracy"].verdict == "fail"
 
 
+@pytest.mark.slow
 def test_the_python_api_and_an_application_that_follows_it(registry, capsys):
     exec(blocks("docs/commands.md", "python")[0], {})
     assert capsys.readouterr().out.startswith("May ship")

@@ -15,6 +15,8 @@ from eco_eval.errors import BadInput
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import open_store
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def short_story(monkeypatch):

@@ -3,7 +3,11 @@ import subprocess
 import sys
 from importlib.metadata import version
 
+import pytest
+
 from eco_eval_tests.toy import eco_eval
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_main_job_keeps_the_contract(toy, registry):

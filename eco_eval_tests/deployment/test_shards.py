@@ -8,6 +8,8 @@ from eco_eval.defs.instance import open_instance
 from eco_eval.errors import BadInput
 from eco_eval.run.trial import Trial
 
+pytestmark = pytest.mark.slow
+
 
 def test_shards_call_each_case_once_and_change_no_score(parity, store, monkeypatch, tmp_path):
     sharded = api.run(parity("a", 50, shards=7)).scorecard

@@ -22,6 +22,8 @@ from eco_eval.store import open_store
 from eco_eval_tests.deployment.conftest import APP
 from eco_eval_tests.fakes.s3 import OUTAGE
 
+pytestmark = pytest.mark.slow
+
 RACER = """
 import sys, time
 import mlflow

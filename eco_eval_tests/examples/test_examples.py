@@ -9,6 +9,8 @@ from eco_eval.files.yaml_edit import with_value
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.user_code import load_function
 
+pytestmark = pytest.mark.slow
+
 
 def system(example, reference):
     ecosystem = load_ecosystem(api.init(example, example=example).folder)

@@ -18,6 +18,8 @@ from eco_eval.providers import pacer
 from eco_eval_tests.fakes.llm import CutOff, error, honest_judge, prompt_of, task_of, texts_of
 from eco_eval_tests.fakes.server import Response
 
+pytestmark = pytest.mark.slow
+
 CHECK_CALLS = 10
 APP = """
 def answer(inputs, context):

@@ -21,6 +21,8 @@ from eco_eval_tests.daemon import running_daemon, wait_for
 from eco_eval_tests.fakes.server import Response, serve  # noqa: F401
 from eco_eval_tests.traffic import day, records, tripped, write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def check(store):

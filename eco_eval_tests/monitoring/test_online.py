@@ -19,6 +19,8 @@ from eco_eval_tests.fakes.s3 import bucket, s3_endpoint  # noqa: F401
 from eco_eval_tests.toy import eco_eval
 from eco_eval_tests.traffic import day, records, write
 
+pytestmark = pytest.mark.slow
+
 APP = """
 from pathlib import Path
 

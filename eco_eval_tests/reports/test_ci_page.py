@@ -9,6 +9,8 @@ from typer.testing import CliRunner
 from eco_eval import api
 from eco_eval.cli.main import app
 
+pytestmark = pytest.mark.slow
+
 PAGE = (Path(__file__).parents[2] / "docs" / "ci.md").read_text()
 
 

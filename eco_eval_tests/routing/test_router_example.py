@@ -9,6 +9,8 @@ from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.user_code import load_function
 from eco_eval_tests.fakes.llm import llm  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
@@ -35,7 +37,6 @@ def test_embeddings_earn_their_place_and_the_gate_opens(folder):
     assert api.run(folder).gate.decision == "pass"
 
 
-@pytest.mark.slow
 def test_its_prompt_search_runs_without_a_key(folder, route):
     proposal = api.optimize(folder)
     assert any("Words that point to" in attempt.prompt and attempt.score for attempt in proposal.attempts)

@@ -2,6 +2,8 @@ import pytest
 
 from benchmarks.error_rates import fails, passes_after_reruns, rate, refused, regresses, takes_prod
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("cases", [50, 200])
 def test_a_system_at_its_threshold_seldom_fails(cases):

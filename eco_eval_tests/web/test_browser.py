@@ -13,6 +13,8 @@ from eco_eval.run.runs import RunOptions, open_run
 from eco_eval_tests.daemon import wait_for
 from eco_eval_tests.toy import APP, cases, start
 
+pytestmark = pytest.mark.slow
+
 
 def three_free_ports():
     """Below the range that the system hands out, where another test's socket could take one before `up` binds it."""

@@ -1,8 +1,11 @@
+import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from schemathesis.generation import GenerationMode
 
 from eco_eval_tests.toy import cases
+
+pytestmark = pytest.mark.slow
 
 CONFIG = {
     "checks": {
