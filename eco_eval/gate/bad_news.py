@@ -48,6 +48,8 @@ def record_bad_news(plan: Plan, archive: Archive, scorecard: Scorecard) -> None:
         scorecard.target_error_rate, scorecard.first_target_error, scorecard.wrong_builds, allowed
     ):
         record_setback(plan, archive.store, "unmeasured", f"in {what} {fault}", run)
+    elif scorecard.stopped_early:
+        record_setback(plan, archive.store, "worse", scorecard.stopped_early, run, in_scoring=True)
     elif earlier := _earlier_evaluation(plan, archive, scorecard):
         for each in regressions_to_tell(compare_with(plan, archive, earlier, scorecard, False, "rechecks"))[:1]:
             change = f"{each.name} fell from {each.found.baseline:.3f} to {each.found.challenger:.3f}"

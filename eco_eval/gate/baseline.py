@@ -6,9 +6,12 @@ from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import Comparison, Contrast, Difference, bare_comparison
 from eco_eval.results.scorecard import Scorecard
+from eco_eval.stats import ALPHA
 
-METRICS_LEVEL, SLICES_LEVEL = 0.04, 0.004
+METRICS_LEVEL, SLICES_LEVEL = 0.046, 0.004
 """The chance of a false regression that all the metrics share, and that all their slices share."""
+USUAL_SLICE_LEVEL = 0.02
+"""A slice has few cases to estimate noise from, so its paired test must say more. Six lost cases still count."""
 
 
 def compare_with(
@@ -43,8 +46,9 @@ def with_regressions(comparison: Comparison, plan: Plan) -> Comparison:
     levels, gated = regression_levels(comparison, plan), set(plan.gated)
 
     def marked(each: Contrast) -> Difference:
-        lost = each.metric in gated and each.found.is_loss(levels[bool(each.label)], plan.settings.max_band)
-        return replace(each.found, regressed=lost)
+        level, usual_level = (levels[1], USUAL_SLICE_LEVEL) if each.label else (levels[0], ALPHA)
+        lost = each.found.is_loss(level, plan.settings.max_band, usual_level)
+        return replace(each.found, regressed=lost and each.metric in gated)
 
     metrics = {name: marked(Contrast(name, found)) for name, found in comparison.metrics.items()}
     return replace(comparison, metrics=metrics, parts=[replace(each, found=marked(each)) for each in comparison.parts])

@@ -1,7 +1,7 @@
 """The way from cases to a decision."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 from uuid import uuid4
 
@@ -9,6 +9,7 @@ import msgspec
 
 from eco_eval.errors import CannotMeasure, JudgeChanged
 from eco_eval.gate.assess import assess
+from eco_eval.gate.auto import AutoStop, Shape, looks
 from eco_eval.gate.bad_news import record_bad_news, smoke_on_record, stop_recorded
 from eco_eval.gate.decision import Decision
 from eco_eval.gate.evidence import Champion
@@ -17,12 +18,16 @@ from eco_eval.judges.check import Specimen, check_judge
 from eco_eval.plan.compile import conventional_fields
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
+from eco_eval.results.pairing import scored_table
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.summary import write_scorecard
+from eco_eval.results.table import Table, load_table
 from eco_eval.run.engine import Engine
+from eco_eval.run.log import TrialLog
 from eco_eval.run.records import JudgeStanding, Run, SmokeResult
 from eco_eval.run.rescore import copy_trials
 from eco_eval.run.runs import RunOptions, open_run
+from eco_eval.run.scoring import stored_scores
 from eco_eval.run.setbacks import setbacks_since
 from eco_eval.run.sources import target_source
 from eco_eval.run.spending import Spending
@@ -35,7 +40,7 @@ def evaluate(plan: Plan, archive: Archive, champion: Champion, options: RunOptio
     evaluation = Evaluation(plan, archive, open_run(plan, archive, options), uuid4().hex)
     smoke = evaluation.smoke()
     if smoke is None or smoke.passed:
-        evaluation.collect()
+        evaluation.collect(champion)
         evaluation.score()
         evaluation.judge()
         evaluation.scorecard()
@@ -65,8 +70,8 @@ class Evaluation:
         self.archive.save_note(self.run.id, "smoke", result)
         return result
 
-    def collect(self, worker: int = 0, workers: int = 1) -> None:
-        """Call the target for this worker's shards."""
+    def collect(self, champion: Champion, worker: int = 0, workers: int = 1) -> None:
+        """Call the target for this worker's shards. Under `auto`, the champion's scores say how far to go."""
         if self.archive.is_finished(self.run.id):
             return
         if (smoke := self.archive.note(self.run.id, "smoke", SmokeResult) or self.smoke()) and not smoke.passed:
@@ -75,7 +80,10 @@ class Evaluation:
             with self.archive.store.lock(f"{self.plan.name}/outputs/{self.run.id}-{shard}"):
                 # Scores rest on the outputs of a finished shard, so those never change.
                 if not self.archive.note(self.run.id, f"collected/{shard}", bool):
-                    self._collect(shard)
+                    if self.run.auto:
+                        self._collect_until_decided(champion)
+                    else:
+                        self._collect(shard)
                     self.archive.save_note(self.run.id, f"collected/{shard}", True)
 
     def score(self) -> None:
@@ -86,15 +94,8 @@ class Evaluation:
         """Check the judge, then apply the scorers that need it."""
         if self.plan.candidate.judge is None:
             return None
-        with self.archive.store.lock(f"{self.plan.name}/judging/{self.run.id}"):
-            standing = self.archive.note(self.run.id, "judge", JudgeStanding)
-            if not standing or not (standing.measured or self.archive.is_finished(self.run.id)):
-                self.archive.save_note(self.run.id, "judge", standing := self._check_judge())
-            try:
-                self._score(judged=True, judge_revision=standing.revision)
-            except JudgeChanged:
-                self.archive.store.delete(self.archive.key(self.run.id, "judge.json"))
-                raise
+        with self.archive.store.lock(f"{self.plan.name}/judging/{self.run.id}"), self._checked_judge() as standing:
+            self._score(judged=True, judge_revision=standing.revision if standing else None)
         return standing
 
     def scorecard(self) -> Scorecard:
@@ -126,6 +127,50 @@ class Evaluation:
         elif shard == 0:
             copy_trials(self.archive, self.run.rescores, batch.log)
 
+    def _collect_until_decided(self, champion: Champion) -> None:
+        run, log = self.run, self.archive.batch(self.run, self.plan.golden).log
+        run.reached = next(looks(run.cases)), 1
+        with self._stop_recorded(), self.spending.session() as session:
+            source = target_source(self.plan, session)
+            Engine(session, source).call(log.sample(*run.reached))  # the judge is checked on these outputs
+            with self._checked_judge() as judge:
+                session.judge_revision = judge.revision if judge else None
+                engine = Engine.of(self.plan, session, source, self.plan.scorers)
+                policy = self._auto_stop(engine, log, champion)
+                engine.run(log.sample(*shape) for shape in policy.shapes())
+        run.reached = policy.reached
+        if policy.clear_no:
+            run.preview, run.earlier = True, []
+            run.stopped_early = f"the run stopped after {run.shape[0]} of {run.cases} cases, since {policy.clear_no}"
+        self.archive.save_run(run)
+
+    def _auto_stop(self, engine: Engine, log: TrialLog, champion: Champion) -> AutoStop:
+        plan, archive, session = self.plan, self.archive, engine.session
+        earlier = [archive.batch(archive.run(run_id), plan.golden) for run_id in self.run.earlier]
+        for batch in earlier:
+            engine.score(batch)
+
+        def scores_of(shape: Shape) -> Table:
+            batches = [*(earlier if shape[0] == self.run.cases else ()), log.sample(*shape)]
+            return load_table(batches, stored_scores(plan, session.judge_revision))
+
+        baselines = champion.baselines(archive)
+        tables = [(role, scored_table(plan, archive, scorecard, log.cases, session)) for role, scorecard in baselines]
+        return AutoStop(plan, tables, scores_of)
+
+    @contextmanager
+    def _checked_judge(self) -> Iterator[JudgeStanding | None]:
+        """The result of the judge check, which is made once. It is forgotten if another model begins to answer."""
+        standing = self.archive.note(self.run.id, "judge", JudgeStanding)
+        is_known = standing and (standing.measured or self.archive.is_finished(self.run.id))
+        if self.plan.candidate.judge and not is_known:
+            self.archive.save_note(self.run.id, "judge", standing := self._check_judge())
+        try:
+            yield standing
+        except JudgeChanged:
+            self.archive.store.delete(self.archive.key(self.run.id, "judge.json"))
+            raise
+
     def _score(self, judged: bool, judge_revision: str | None = None) -> None:
         if self.archive.is_finished(self.run.id):
             return
@@ -152,7 +197,7 @@ class Evaluation:
 
     def _specimens(self) -> Iterator[Specimen]:
         fields = conventional_fields(self.plan.scorers)
-        for part in self.archive.batch(self.run, self.plan.golden).log.batch(replicates=1).parts():
+        for part in self.archive.batch(self.run, self.plan.golden).log.sample(self.run.shape[0], 1).parts():
             for (case, _), trial in zip(part.slots, part.trials(), strict=True):
                 contexts = [passage.text for passage in fields.contexts(msgspec.json.decode(trial.output) or {})]
                 yield Specimen(fields.question(case), fields.reference(case), contexts)

@@ -41,6 +41,10 @@ class Champion:
         except NotStored as error:
             raise StoreError(f"The champion's evidence is gone: {error}. Restore it from a backup.") from error
 
+    def baselines(self, archive: Archive) -> list[tuple[str, Scorecard]]:
+        """Every evaluation that a candidate may not be worse than, each with what it is, for messages."""
+        return [("the champion", found)] if (found := self.evidence(archive)) else []
+
     def forbids(self, candidate: Candidate, release: Withdrawn) -> bool:
         """A rollback withdraws a serving config, whatever its build; or the code, if the champion has that config."""
         for view in (_without_build, digest):

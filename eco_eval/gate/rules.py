@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from datetime import timedelta
+from itertools import islice
 
 from eco_eval.gate.decision import Finding
 from eco_eval.gate.evidence import Evidence
+from eco_eval.gate.settled import unsettled
 from eco_eval.results.comparison import Comparison, Contrast
 from eco_eval.results.verdict import DUST, explain, with_their_slices
 from eco_eval.run.limits import scoring_fault, target_fault
 from eco_eval.run.runs import has_expired
+from eco_eval.spec.config import FULL_REPLICATES
 
 Rule = Callable[[Evidence], Iterator[Finding]]
 
@@ -38,6 +41,8 @@ def had_no_setback(evidence: Evidence) -> Iterator[Finding]:
         if scorecard := evidence.scorecard:
             text = f"since the evaluation of {scorecard.measured_at:%Y-%m-%d %H:%M} UTC, {text}"
             text += ". The gate stays closed until a full `eco-eval run` passes"
+        elif setback.kind == "worse":
+            text += ". Mend it, then use `eco-eval run`"
         yield Finding("setback" if setback.kind == "worse" else setback.kind, text)
 
 
@@ -120,11 +125,14 @@ def passes_time_after_time(evidence: Evidence) -> Iterator[Finding]:
 
 def is_no_preview(evidence: Evidence) -> Iterator[Finding]:
     plan, scorecard = evidence.plan, evidence.scorecard
-    if scorecard and (scorecard.preview or scorecard.replicates < plan.settings.replicates):
+    if scorecard and scorecard.stopped_early:
+        advice = "`eco-eval run --replicates 3` would measure every case"
+        yield Finding("setback", f"{scorecard.stopped_early}. That saved {scorecard.calls_saved:,} calls; {advice}")
+    elif scorecard and (scorecard.preview or scorecard.replicates < plan.settings.fewest_replicates):
         yield Finding(
             "no_evaluation",
             f"{scorecard.cases} cases × {scorecard.replicates} is only a preview of the configured "
-            f"{len(plan.golden.cases)} × {plan.settings.replicates}. Use `eco-eval run` for a full evaluation",
+            f"{len(plan.golden.cases)} × {plan.settings.most_replicates}. Use `eco-eval run` for a full evaluation",
         )
 
 
@@ -162,6 +170,17 @@ def regressions_to_tell(comparison: Comparison) -> list[Contrast]:
     return list(told.values())
 
 
+def has_enough_replicates(evidence: Evidence) -> Iterator[Finding]:
+    """An `auto` run stops when the verdict is settled, which a new threshold or champion can undo."""
+    plan, scorecard = evidence.plan, evidence.scorecard
+    if plan.settings.replicates != "auto" or not scorecard or scorecard.preview:
+        return
+    if not any([*was_measured(evidence), *meets_its_thresholds(evidence), *did_not_regress(evidence)]):
+        for name in islice(unsettled(plan, scorecard.metrics, evidence.comparisons, scorecard.replicates), 1):
+            text = f"{name} is too close to call with {scorecard.replicates} of {FULL_REPLICATES} replicates"
+            yield Finding("no_evaluation", f"{text}. Use `eco-eval run`, which adds more")
+
+
 def was_not_withdrawn(evidence: Evidence) -> Iterator[Finding]:
     champion = evidence.champion
     for release in [each for each in champion.withdrawn if champion.forbids(evidence.plan.candidate, each)][:1]:
@@ -181,6 +200,7 @@ RULES: list[Rule] = [
     is_no_preview,
     can_be_compared,
     did_not_regress,
+    has_enough_replicates,
     was_not_withdrawn,
 ]
 """The gravest first, since the first finding is the headline."""

@@ -2,12 +2,12 @@
 
 from eco_eval.results.archive import Archive
 
-FIRST_LEVEL, LEAST_LEVEL, USUAL_TRIES = 0.03, 0.001, 20
+FIRST_LEVEL, LEAST_LEVEL, USUAL_TRIES = 0.04, 0.003, 20
 
 
 def level_for(attempt: int) -> float:
     """The chance that this attempt may have of winning by luck."""
-    return max(FIRST_LEVEL / attempt**2, LEAST_LEVEL * min(1, USUAL_TRIES / attempt) ** 2)
+    return max(FIRST_LEVEL / attempt**3, LEAST_LEVEL * min(1, USUAL_TRIES / attempt) ** 2)
 
 
 def attempt_number(archive: Archive, champion: str, challenger: str) -> int:
@@ -19,8 +19,8 @@ def attempt_number(archive: Archive, champion: str, challenger: str) -> int:
     reigning = archive.scorecard(champion)
     between = [archive.run(run_id) for run_id in archive.run_ids() if first < run_id <= last and run_id != champion]
     no_attempts = sum(
-        run.preview
-        or bool(run.rescores)
+        (run.preview and not run.stopped_early)
+        or run.newest_replicates is not None  # it rescores or completes an earlier run
         or not archive.is_finished(run.id)
         or (
             run.candidate.system == reigning.evaluated.system

@@ -62,18 +62,25 @@ def rule_on(plan: Plan, assessment: Decision, aim: Stage, override: str | None, 
     return Promotion(aim, None, quality, reasons + flags, plan.candidate.key, reached=True)
 
 
+def is_worth_completing(assessment: Decision, override: str | None) -> bool:
+    """Whether more replicates could lead to a promotion, so that none are paid for in vain."""
+    return not any(_refusing_findings(assessment, override))
+
+
+def _refusing_findings(assessment: Decision, override: str | None) -> Iterator[str]:
+    for finding in assessment.gate.findings:
+        # Falling short of a default threshold is what staying in dev means.
+        refuses = not assessment.gate.allow_deploy and finding.kind != "default_threshold"
+        if (refuses or finding.kind in REFUSED_IN_ANY_MODE) and not (override and finding.kind in ABOUT_THE_CHAMPION):
+            yield finding.text
+
+
 def _texts(assessment: Decision, *kinds: str) -> list[str]:
     return [finding.text for finding in assessment.gate.findings if finding.kind in kinds]
 
 
 def _refusals(plan: Plan, assessment: Decision, quality: float | None, override: str | None) -> Iterator[str]:
-    for finding in assessment.gate.findings:
-        # Falling short of a default threshold is what staying in dev means.
-        refuses = (
-            not assessment.gate.allow_deploy and finding.kind != "default_threshold"
-        ) or finding.kind in REFUSED_IN_ANY_MODE
-        if refuses and not (override and finding.kind in ABOUT_THE_CHAMPION):
-            yield finding.text
+    yield from _refusing_findings(assessment, override)
     if not (scorecard := assessment.scorecard):
         return
     if scorecard.smoke is None:

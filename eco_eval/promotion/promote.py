@@ -15,11 +15,13 @@ from eco_eval.promotion.aliases import commit, mirror, read_aliases, read_both, 
 from eco_eval.promotion.attempts import attempt_number
 from eco_eval.promotion.ledger import STAGES, Ledger, Move, Release, Stage, lock_name, read_ledger
 from eco_eval.promotion.mlflow_access import ensure_experiment, open_mlflow
-from eco_eval.promotion.policy import Promotion, rule_on
+from eco_eval.promotion.policy import Promotion, is_worth_completing, rule_on
 from eco_eval.promotion.review import case_changes
 from eco_eval.promotion.versions import register
 from eco_eval.results.archive import Archive
 from eco_eval.results.scorecard import Scorecard
+from eco_eval.run.runs import RunOptions
+from eco_eval.spec.config import FULL_REPLICATES
 from eco_eval.store import Store
 
 Tracking = Callable[[str], AbstractContextManager[Any]]
@@ -54,7 +56,7 @@ def promote(plan: Plan, store: Store, tracking: Tracking, aim: str = "prod", ove
     if override is not None and not override.strip():
         raise BadInput("An override needs a reason, for the record.")
     archive = Archive(store, plan.name)
-    _freshen_evidence(plan, archive)
+    _complete_evidence(plan, archive, override)
     with open_mlflow() as client, store.lock(lock_name(plan.name)):
         ledger = settled(store, client, plan.name)
         require_agreement(ledger, read_aliases(client, plan.name))
@@ -91,13 +93,23 @@ def promote(plan: Plan, store: Store, tracking: Tracking, aim: str = "prod", ove
     return promotion
 
 
-def _freshen_evidence(plan: Plan, archive: Archive) -> None:
-    """A remote system may have been replaced since its evaluation, so it is asked the smoke set again."""
-    if plan.is_opaque and plan.smoke and archive.latest_run(plan):
+def _complete_evidence(plan: Plan, archive: Archive, override: str | None) -> None:
+    """Ask a remote system the smoke set again, as it may have been replaced. Add the replicates that `auto` spared."""
+    if not (scorecard := archive.latest(plan)):
+        return
+    if plan.is_opaque and plan.smoke:
         from eco_eval.gate.bad_news import smoke_on_record
 
         with plan.session() as session:
             smoke_on_record(plan, archive.store, session)
+    while plan.settings.replicates == "auto" and scorecard and scorecard.replicates < FULL_REPLICATES:
+        from eco_eval.gate.evaluation import evaluate
+
+        champion = champion_of(read_ledger(archive.store, plan.name))
+        if not is_worth_completing(assess(plan, archive, champion, may_score=True), override):
+            return
+        options = RunOptions(FULL_REPLICATES - scorecard.replicates, completes=True)
+        scorecard = evaluate(plan, archive, champion, options).scorecard
 
 
 def _rule(plan: Plan, archive: Archive, decision: Decision, aim: Stage, override: str | None) -> Promotion:

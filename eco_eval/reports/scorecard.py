@@ -69,8 +69,7 @@ def smoke_view(smoke: SmokeResult) -> Iterator[RenderableType]:
 
 
 def _scorecard_view(scorecard: Scorecard) -> Iterator[RenderableType]:
-    shape = f"{scorecard.cases:,} cases × {scorecard.replicates} replicates" + " (preview)" * scorecard.preview
-    yield plain(f"{scorecard.ecosystem} {scorecard.candidate}: {shape}", "bold")
+    yield plain(f"{scorecard.ecosystem} {scorecard.candidate}: {shape_of(scorecard)}", "bold")
     yield table(metric_rows(scorecard))
     sliced = [name for name, metric in scorecard.metrics.items() if metric.slices]
     # Each scorer's headline metric, so that the table fits the screen.
@@ -84,8 +83,18 @@ def _scorecard_view(scorecard: Scorecard) -> Iterator[RenderableType]:
     yield from (plain(note, "yellow") for note in scorecard.notes)
 
 
+def shape_of(scorecard: Scorecard) -> str:
+    """How much was measured, and whether that is less than the whole golden set."""
+    shape = f"{scorecard.cases:,} cases × {scorecard.replicates} replicate{'' if scorecard.replicates == 1 else 's'}"
+    if scorecard.stopped_early:
+        return f"{shape} (stopped early: these scores are a sample's, not the whole set's)"
+    return f"{shape} (preview)" if scorecard.preview else shape
+
+
 def facts(scorecard: Scorecard) -> Iterator[str]:
     """What else a reader needs, a sentence at a time."""
+    if scorecard.calls_saved:
+        yield f"The verdict needed {scorecard.calls_saved:,} fewer calls of the target than 3 replicates of every case"
     if failing := [name for name, rate in scorecard.miss_rate.items() if rate == 1]:
         yield f"Always missed: {some(failing)}"
     if scorecard.flaky:

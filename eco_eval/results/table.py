@@ -43,6 +43,10 @@ class Column:
         self.first_error = self.first_error or next((score.error for score in scores if score.error), None)
 
     @property
+    def is_scored(self) -> bool:
+        return not np.isnan(self.values).all()
+
+    @property
     def error_rate(self) -> float:
         return float(self.errors.sum() / ((self.errors | ~np.isnan(self.values)).sum() or 1))
 

@@ -16,6 +16,8 @@ DUST = 1e-12
 
 def with_verdicts(scorecard: Scorecard, settings: EvaluationConfig) -> Scorecard:
     """The scorecard under these thresholds. Latency and cost join `metrics` when they have a ceiling."""
+    if scorecard.stopped_early:  # a sample's score must not read as the whole set's verdict
+        settings = settings.model_copy(update={"thresholds": {}, "slice_thresholds": {}})
     scored = scorecard.metrics.keys() - scorecard.resources.keys()
 
     def listed(metrics: dict[str, Metric]) -> dict[str, Metric]:

@@ -72,7 +72,8 @@ class RunArchive:
     def batch(self, run: Run, at_hand: GoldenSet | None = None) -> Batch:
         """All the trials of a run."""
         prefix = f"{self.ecosystem}/results/{run.id}"
-        return TrialLog(self.store, prefix, run.candidate.serving, self.cases(run, at_hand), run.replicates).batch()
+        log = TrialLog(self.store, prefix, run.candidate.serving, self.cases(run, at_hand), run.replicates)
+        return log.sample(*run.shape)
 
     def save_note(self, run_id: str, name: str, record: object) -> None:
         """Keep a small record that belongs to a run, such as its smoke result."""

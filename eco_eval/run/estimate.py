@@ -100,6 +100,8 @@ def _judge(plan: Plan, sample: Sequence[Case], earlier: Sequence[Trial], outputs
 
 
 def _caveats(plan: Plan, estimate: RunEstimate, has_outputs: bool) -> Iterator[str]:
+    if plan.settings.replicates == "auto":
+        yield "This is the most that `replicates: auto` may call. A plain verdict takes a third of it, or less."
     if estimate.target.cost is None:
         yield "The target's cost is unknown. A chat target needs a `price`; any other, a run that gave usage.cost."
     if estimate.judge.cost is None:

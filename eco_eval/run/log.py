@@ -50,6 +50,10 @@ class TrialLog:
         chosen = self.cases if cases is None else sorted(cases, key=lambda case: case.name)
         return Batch(self, chosen, replicates or self.replicates)
 
+    def sample(self, cases: int, replicates: int) -> "Batch":
+        """The first cases of the fixed shuffle, so that a larger sample holds every smaller one."""
+        return self.batch(sample_of(self.cases, cases) if cases < len(self.cases) else None, replicates)
+
     @cached_property
     def rows(self) -> dict[str, int]:
         return {case.name: row for row, case in enumerate(self.cases)}

@@ -24,6 +24,17 @@ class Run(msgspec.Struct):
     """The evaluation whose outputs it copies, in place of calling the target."""
     newest_replicates: int | None = None
     """How many of the last replicates must pass by themselves, where that is not simply this run's own."""
+    auto: bool = False
+    """Whether it stops as soon as the verdict is known. If so, `cases` and `replicates` are the most it may try."""
+    reached: tuple[int, int] | None = None
+    """The cases and replicates that an `auto` run has got to."""
+    stopped_early: str | None = None
+    """Why it did not try every case."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The cases and replicates that it tried."""
+        return self.reached or (self.cases, self.replicates)
 
 
 class SmokeResult(msgspec.Struct):

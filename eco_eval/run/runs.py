@@ -20,6 +20,8 @@ class RunOptions(msgspec.Struct, frozen=True):
     replicates: int | None = None
     max_cases: int | None = None
     rescore: bool = False
+    completes: bool = False
+    """Whether it adds to an `auto` run the replicates that a promotion needs, and so is no new try."""
 
     def shape(self, plan: Plan) -> tuple[int, int]:
         """Cases and replicates."""
@@ -30,7 +32,7 @@ class RunOptions(msgspec.Struct, frozen=True):
         if self.rescore and (self.replicates or self.max_cases):
             raise BadInput("--rescore takes all the stored outputs. Leave out --replicates and --max-cases.")
         available = len(plan.golden.cases)
-        return min(self.max_cases or available, available), self.replicates or plan.settings.replicates
+        return min(self.max_cases or available, available), self.replicates or plan.settings.most_replicates
 
 
 def open_run(plan: Plan, archive: RunArchive, options: RunOptions) -> Run:
@@ -40,10 +42,11 @@ def open_run(plan: Plan, archive: RunArchive, options: RunOptions) -> Run:
     with archive.store.lock(f"{plan.name}/runs"):
         source = stored_outputs(plan, archive) if options.rescore else None
         rescores, replicates = (source.id, _replicates_of(archive, source)) if source else (None, replicates)
-        preview = cases < len(plan.golden.cases) or replicates < plan.settings.replicates
+        preview = cases < len(plan.golden.cases) or replicates < plan.settings.fewest_replicates
+        auto = plan.settings.replicates == "auto" and not (options.replicates or options.max_cases or source)
         previous = archive.latest_run(plan)
         for run in takewhile(lambda run: not previous or run.id > previous.id, archive.runs_of(plan)):
-            same_shape = (run.cases, run.replicates, run.rescores) == (cases, replicates, rescores)
+            same_shape = (run.cases, run.replicates, run.rescores, run.auto) == (cases, replicates, rescores, auto)
             if same_shape and not archive.is_finished(run.id) and not has_expired(plan, run.started):
                 return run
         number = max((int(run_id.partition("-")[0]) for run_id in archive.run_ids()), default=0) + 1
@@ -58,7 +61,8 @@ def open_run(plan: Plan, archive: RunArchive, options: RunOptions) -> Run:
             shards=plan.settings.shards,
             earlier=archive.counted_runs(previous.id) if previous and not (preview or source) else [],
             rescores=rescores,
-            newest_replicates=(source.newest_replicates or source.replicates) if source else None,
+            newest_replicates=_newest_replicates(source or previous, replicates, options),
+            auto=auto,
         )
         archive.save_run(run)
         return run
@@ -68,5 +72,11 @@ def has_expired(plan: Plan, measured: datetime) -> bool:
     return plan.max_age is not None and datetime.now(UTC) - measured > plan.max_age
 
 
+def _newest_replicates(previous: Run | None, replicates: int, options: RunOptions) -> int | None:
+    if previous is None or not (options.rescore or options.completes):
+        return None
+    return (previous.newest_replicates or previous.shape[1]) + (replicates if options.completes else 0)
+
+
 def _replicates_of(archive: RunArchive, evaluation: Run) -> int:
-    return sum(archive.batch(archive.run(run_id)).replicates for run_id in archive.counted_runs(evaluation.id))
+    return sum(archive.run(run_id).shape[1] for run_id in archive.counted_runs(evaluation.id))

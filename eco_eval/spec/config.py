@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, PlainValidator, field_validator, model_validator
 
 from eco_eval.spec.models import JudgeConfig, ModelConfig
 from eco_eval.spec.monitoring import MonitoringConfig, OnlineConfig
@@ -14,8 +14,19 @@ from eco_eval.spec.tuning import OptimizeConfig
 GateMode = Literal["block", "warn", "off"]
 InputType = Literal["string", "number", "boolean", "list", "object"]
 MAX_REPLICATES = 100
+FULL_REPLICATES = 3
+"""The most that `auto` runs, and what it completes the evidence for a promotion to."""
+_Replicates = Annotated[int, Field(ge=1, le=MAX_REPLICATES)] | Literal["auto"]
 MAX_ERROR_RATE = 0.05
 _UNITS_IN_A_DAY = {"d": 1, "h": 24, "m": 24 * 60, "s": 24 * 60 * 60}
+
+
+def _replicates(value: object) -> object:
+    if str(value).strip().lower() == "auto":
+        return "auto"
+    if type(value) is not int or not 1 <= value <= MAX_REPLICATES:
+        raise ValueError(f"should be auto, or a whole number from 1 to {MAX_REPLICATES}")
+    return value
 
 
 def _in_days(age: object) -> object:
@@ -47,8 +58,8 @@ class EvaluationConfig(Options):
     """A file of cases, or an s3:// URL."""
     smoke_set: str | None = None
     """A few cases that must all pass offline. Promotion needs one."""
-    replicates: int = Field(3, ge=1, le=MAX_REPLICATES, strict=True)
-    """How often each case is run."""
+    replicates: Annotated[int | Literal["auto"], PlainValidator(_replicates, json_schema_input_type=_Replicates)] = 3
+    """How often each case is run. `auto` makes as few calls as the verdict needs."""
     run_mode: str = "headless"
     """Told to the target: its own approval gates should warn and never pause."""
     trajectory: bool = False
@@ -85,6 +96,21 @@ class EvaluationConfig(Options):
     """Split the target's calls into this many Dagster steps, for workers to share."""
     sensor: SensorConfig = Field(default_factory=SensorConfig)
     online: OnlineConfig | None = None
+
+    @property
+    def most_replicates(self) -> int:
+        return FULL_REPLICATES if self.replicates == "auto" else self.replicates
+
+    @property
+    def fewest_replicates(self) -> int:
+        """A run with fewer is a preview."""
+        return 1 if self.replicates == "auto" else self.replicates
+
+    @model_validator(mode="after")
+    def _auto_is_not_split(self) -> "EvaluationConfig":
+        if self.replicates == "auto" and self.shards > 1:
+            raise ValueError("`replicates: auto` decides batch by batch, so it cannot have shards. Give a number")
+        return self
 
     @field_validator("metrics")
     @classmethod

@@ -7,6 +7,8 @@ from eco_eval.stats import ALPHA
 
 CONTRARY_ALLOWANCE = 1.4
 """Rerun noise alone seldom moves cases against a lead by more than this many times its standard deviation."""
+NOISE_SHARE = 0.55
+"""Noise is estimated from few replicates, so it is tested at this share of the level that it should keep."""
 
 
 def is_really_ahead(
@@ -30,7 +32,7 @@ def is_really_ahead(
     if p_value <= level:
         return True
     one_way = noise is not None and contrary <= CONTRARY_ALLOWANCE * noise
-    return one_way and p_value <= usual_level and lead > deviations(level) * (noise or 0)
+    return one_way and p_value <= usual_level and lead > deviations(level * NOISE_SHARE) * (noise or 0)
 
 
 def deviations(level: float) -> float:

@@ -9,8 +9,9 @@ from math import sqrt
 import numpy as np
 from numpy.typing import NDArray
 
+from eco_eval.stats import BAND_WIDTH
+
 Array = NDArray[np.float64]
-BAND_WIDTH = 1.96
 # Sums of floats leave dust that would put 0.9 below a threshold of 0.9.
 DIGITS = 12
 

@@ -1,5 +1,6 @@
 import pytest
 
+from eco_eval.gate.evidence import Champion
 from eco_eval import api
 from eco_eval.errors import BadInput
 from eco_eval.gate.evaluation import Evaluation
@@ -89,7 +90,7 @@ def test_a_scorer_edited_during_a_run_counts_from_the_next_one(toy):
     toy.write("checks.py", "def score(output): return 0")
     plan, archive = toy.configure("evaluation", metrics=[{"id": "acc", "python": "checks:score"}]).plan, toy.archive
     steps = Evaluation(plan, archive, open_run(plan, archive, RunOptions()))
-    steps.collect()
+    steps.collect(Champion())
     steps.score()
     toy.write("checks.py", "def score(output): return 1")
     assert steps.scorecard().metrics["acc"].median == 0

@@ -1,5 +1,6 @@
 """From the golden set to the gate."""
 
+from eco_eval.gate.evidence import Champion
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -52,7 +53,7 @@ def evaluation_assets(ecosystem: Ecosystem, shards: int, deps: Deps) -> list[dg.
         def outputs_shard(context: Context) -> dg.MaterializeResult:
             """One worker's share of the target's calls."""
             with working_on(context, may_start=True) as evaluation:
-                evaluation.collect(number, shards)
+                evaluation.collect(_champion(evaluation), number, shards)
                 return _result(evaluation, {})
 
         return outputs_shard
@@ -63,7 +64,7 @@ def evaluation_assets(ecosystem: Ecosystem, shards: int, deps: Deps) -> list[dg.
     def replicate_outputs(context: Context) -> dg.MaterializeResult:
         """The target's output for every case and replicate."""
         with working_on(context, may_start=True) as evaluation:
-            evaluation.collect()
+            evaluation.collect(_champion(evaluation))
             return _result(evaluation, metadata.of_run(evaluation))
 
     @dg.asset(**shared, deps=[replicate_outputs])
@@ -106,7 +107,11 @@ def evaluation_assets(ecosystem: Ecosystem, shards: int, deps: Deps) -> list[dg.
 
 
 def _decide(evaluation: Evaluation) -> Decision:
-    return evaluation.decide(verified_champion(evaluation.plan, evaluation.archive.store))
+    return evaluation.decide(_champion(evaluation))
+
+
+def _champion(evaluation: Evaluation) -> Champion:
+    return verified_champion(evaluation.plan, evaluation.archive.store)
 
 
 def _result(evaluation: Evaluation, shown: metadata.Metadata, **more: Any) -> dg.MaterializeResult:

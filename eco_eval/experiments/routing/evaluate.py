@@ -27,7 +27,7 @@ def evaluate_modes(plan: Plan, modes: Mapping[str, Serving], store: Store) -> Ro
             f"{unfinished}/{plan.candidate.hash}",
         )
         for name, serving in modes.items():
-            batch = variant_log(plan, store, prefix, serving, plan.settings.replicates).batch()
+            batch = variant_log(plan, store, prefix, serving, plan.settings.most_replicates).batch()
             engine.run([batch], f"Routing in mode {name}")
             require_measured(f"mode {name}", plan.settings.max_error_rate, batch.trials())
             try:
@@ -60,7 +60,7 @@ def _report(plan: Plan, measured: Mapping[str, Measured]) -> RoutingReport:
         ecosystem=plan.name,
         golden_set=plan.golden.version,
         turns=len(plan.golden.cases),
-        replicates=plan.settings.replicates,
+        replicates=plan.settings.most_replicates,
         created=datetime.now(UTC),
         notes=list(_notes(measured)),
     )

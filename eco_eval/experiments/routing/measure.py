@@ -40,8 +40,8 @@ def measure(plan: Plan, name: str, batch: Batch) -> Measured:
     """Marginal figures are left for the comparison to fill in."""
     (scorer,), cases, settings = plan.scorers, batch.cases, plan.settings
     assert isinstance(scorer, Categorical)
-    outputs, stored, shape = batch.trials(), stored_scores(plan, None), (len(cases), settings.replicates)
-    pairs = list(zip((case for case in cases for _ in range(settings.replicates)), outputs, strict=True))
+    outputs, stored, shape = batch.trials(), stored_scores(plan, None), (len(cases), settings.most_replicates)
+    pairs = list(zip((case for case in cases for _ in range(settings.most_replicates)), outputs, strict=True))
     answers: list[Any] = [{} if output.error else msgspec.json.decode(output.output) for output in outputs]
     chosen = [lookup(answer, scorer.output_path) for answer in answers]
     if all(lane is MISSING for lane in chosen):
@@ -58,7 +58,7 @@ def measure(plan: Plan, name: str, batch: Batch) -> Measured:
     # Each turn's median, so that loading a model is not charged to whichever mode ran first.
     latency = np.median(np.reshape([output.latency for output in outputs], shape), axis=1)
     used_model = [_used_model(output, answer) for output, answer in zip(outputs, answers, strict=True)]
-    confusion = confusion_of(turns, settings.replicates)
+    confusion = confusion_of(turns, settings.most_replicates)
     mode = Mode(
         accuracy=accuracy.median,
         band=accuracy.band,

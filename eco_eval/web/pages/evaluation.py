@@ -71,7 +71,7 @@ def settings(request: Request, plan: Planned) -> Response:
         plan=plan,
         block=block,
         kept={key: value for key, value in typed.items() if key != "thresholds"},
-        replicates=typed.get("replicates", plan.settings.replicates),
+        replicates=typed.get("replicates", plan.settings.most_replicates),
         written=dump_yaml({"evaluation": typed}),
         ceilings=RESOURCE_METRICS,
     )
