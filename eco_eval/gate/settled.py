@@ -5,7 +5,7 @@ from math import hypot, inf, sqrt
 from statistics import NormalDist
 
 from eco_eval.gate.baseline import regression_levels
-from eco_eval.plan.plan import RESOURCE_METRICS, Plan
+from eco_eval.plan.plan import Plan
 from eco_eval.results.comparison import Comparison, Difference
 from eco_eval.results.scorecard import Metric
 from eco_eval.results.verdict import with_their_slices
@@ -23,6 +23,7 @@ def unsettled(
     """The names of the figures that are too close to call after this many replicates."""
     if replicates >= FULL_REPLICATES:
         return
+    yield from plan.settings.pass_k_thresholds  # passing time after time cannot be seen in fewer replicates
     known = {each.name: each.found for comparison in comparisons for each in comparison.contrasts}
     for name, metric in with_their_slices(metrics):
         if metric.interval is None:  # latency, cost and the like, which are no scores from 0 to 1

@@ -73,6 +73,7 @@ class RunArchive:
         """All the trials of a run."""
         prefix = f"{self.ecosystem}/results/{run.id}"
         log = TrialLog(self.store, prefix, run.candidate.serving, self.cases(run, at_hand), run.replicates)
+        log.first_replicate = run.first_replicate
         return log.sample(*run.shape)
 
     def save_note(self, run_id: str, name: str, record: object) -> None:

@@ -68,7 +68,7 @@ class Engine:
         interrupted: list[Trial] = []
 
         def attempt(job: _Job) -> Any:
-            return source.call(job[0], Context(serving, job[0].name, job[1], source.run_mode))
+            return source.call(job[0], Context(serving, job[0].name, log.first_replicate + job[1], source.run_mode))
 
         async def attempt_async(job: _Job) -> Any:
             return await attempt(job)

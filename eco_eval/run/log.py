@@ -42,6 +42,8 @@ class TrialLog:
     cases: Sequence[Case]
     """In name order."""
     replicates: int
+    first_replicate: int = 0
+    """What the target is told that the first replicate is, since a log may carry on from another."""
     failed: set[tuple[str, int]] = field(default_factory=set)
     """The calls that failed in this process. Only the next invocation tries them again."""
 

@@ -24,6 +24,8 @@ class Run(msgspec.Struct):
     """The evaluation whose outputs it copies, in place of calling the target."""
     newest_replicates: int | None = None
     """How many of the last replicates must pass by themselves, where that is not simply this run's own."""
+    first_replicate: int = 0
+    """Above 0 when it completes the evidence of an `auto` run."""
     auto: bool = False
     """Whether it stops as soon as the verdict is known. If so, `cases` and `replicates` are the most it may try."""
     reached: tuple[int, int] | None = None

@@ -11,7 +11,7 @@ from eco_eval.plan.plan import Plan
 from eco_eval.run.archive import RunArchive
 from eco_eval.run.records import Run
 from eco_eval.run.rescore import stored_outputs
-from eco_eval.spec.config import MAX_REPLICATES
+from eco_eval.spec.config import FULL_REPLICATES, MAX_REPLICATES
 
 
 class RunOptions(msgspec.Struct, frozen=True):
@@ -62,6 +62,7 @@ def open_run(plan: Plan, archive: RunArchive, options: RunOptions) -> Run:
             earlier=archive.counted_runs(previous.id) if previous and not (preview or source) else [],
             rescores=rescores,
             newest_replicates=_newest_replicates(source or previous, replicates, options),
+            first_replicate=FULL_REPLICATES - replicates if options.completes else 0,
             auto=auto,
         )
         archive.save_run(run)

@@ -18,7 +18,7 @@ def faults(toy):
     ("block", "keys", "fix"),
     [
         ("evaluation", {"replicate": 3}, "Did you mean replicates?"),
-        ("evaluation", {"replicates": 0}, "greater than or equal to 1"),
+        ("evaluation", {"replicates": 0}, "a whole number from 1 to 100"),
         ("evaluation", {"thresholds": {"ac": 0.9}}, "Did you mean acc?"),
         ("evaluation", {"thresholds": {"acc": 90}}, "Did you mean 0.9?"),
         ("evaluation", {"thresholds": {"acc": float("nan")}}, "valid number"),

@@ -1,6 +1,5 @@
 """From the golden set to the gate."""
 
-from eco_eval.gate.evidence import Champion
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -12,6 +11,7 @@ from eco_eval.defs.evaluation.candidates import Context, by_candidate, current_p
 from eco_eval.defs.upstream import Deps
 from eco_eval.gate.decision import Decision
 from eco_eval.gate.evaluation import Evaluation
+from eco_eval.gate.evidence import Champion
 from eco_eval.golden.case import keep_version
 from eco_eval.promotion.promote import verified_champion
 from eco_eval.promotion.review import markdown_text
