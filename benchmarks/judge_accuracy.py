@@ -1,6 +1,6 @@
 """How often a local judge is right on public data, and how fast it is.
 
-    python benchmarks/judge_accuracy.py [local | local-nli] [--bfloat16] [--cache FILE] [--questions N]
+    python benchmarks/judge_accuracy.py [local | local-nli] [--bfloat16] [--questions N]
 
 RAGTruth is by Wu et al. (2024), SummEdits by Laban et al. (2023), BEGIN by Dziri et al. and XQuAD by Artetxe et al.
 (2019). All are read from ECO_EVAL_DATA. The weights were fitted on RAGTruth: fit_judge.py gives its held-out figure.
@@ -15,15 +15,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from fit_judge import DATA, examples, figures, parse_options
+from fit_judge import DATA, RAGTRUTH, examples, figures
 
 from eco_eval.calibration.accuracy import LabelledAnswer, accuracy, judge_examples
 from eco_eval.cli.progress import show_progress
-from eco_eval.judges import open_judge
-from eco_eval.judges.base import Judge
+from eco_eval.judges import LOCAL_MODELS
+from eco_eval.judges.local import nli
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.progress import listening
 from eco_eval.providers.session import Session
+from eco_eval.run.engine import Engine
 from eco_eval.spec.models import JudgeConfig
 
 LANGUAGES = ("en", "es", "de", "zh")
@@ -76,8 +77,8 @@ def edited(questions: list[Question], edit: str) -> Iterator[LabelledAnswer]:
             yield LabelledAnswer("", own.text, text, [own.passage], False)
 
 
-def open_local(model: str) -> Judge:
-    return open_judge(JudgeConfig(model=model), Session(Path.cwd()))
+def open_local(model: str) -> Engine:
+    return Engine(Session(Path.cwd()), judge_config=JudgeConfig(model=model))
 
 
 def measure() -> list[dict]:
@@ -95,7 +96,7 @@ def report(model: str, count: int) -> Iterator[str]:
     judge = open_local(model)
     if model == "local":
         yield from (f"{row['work']}: {row['ours']}" for row in measure())
-    for name in ["ragtruth_qa", "summedits_sales", *(["begin_wow"] if model == "local" else [])]:
+    for name in ["summedits_sales", *([*RAGTRUTH, "begin_wow"] if model == "local" else ["ragtruth_qa"])]:
         yield f"{name}: {figures(judge_examples(examples(name), judge))}"
     for language in LANGUAGES:
         for form in ("sentence", "answer"):
@@ -112,7 +113,11 @@ def report(model: str, count: int) -> Iterator[str]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--questions", type=int, default=1190, help="how many of XQuAD's to use in each language")
-    options = parse_options(parser)
+    parser.add_argument("judge", nargs="?", choices=LOCAL_MODELS, default="local")
+    parser.add_argument("--bfloat16", action="store_true", help="makes local-nli quicker on recent CPUs")
+    options = parser.parse_args()
+    if options.bfloat16:
+        nli.model().bfloat16()
     with listening(show_progress):
         for line in report(options.judge, options.questions):
             print(line, flush=True)

@@ -5,45 +5,9 @@ from collections.abc import Iterator
 
 LONGEST = 600
 """Text with no punctuation is cut about here, so that evidence stays readable and checking stays linear."""
-ABBREVIATIONS = frozenset(
-    [
-        "mr",
-        "mrs",
-        "ms",
-        "dr",
-        "prof",
-        "sr",
-        "sra",
-        "srta",
-        "jr",
-        "st",
-        "mt",
-        "vs",
-        "etc",
-        "inc",
-        "ltd",
-        "co",
-        "corp",
-        "approx",
-        "fig",
-        "ca",
-        "bzw",
-        "nr",
-        "ggf",
-        "inkl",
-        "evtl",
-        "usw",
-        "vgl",
-        "ud",
-        "uds",
-        "ee",
-        "uu",
-        "núm",
-        "pág",
-        "aprox",
-        "av",
-        "mme",
-    ]
+ABBREVIATIONS = re.compile(
+    "mrs?|ms|dr|prof|sra?|srta|jr|st|mt|vs|etc|inc|ltd|co|corp|approx|fig|ca|rep|sen|gov|bzw|nr|ggf|inkl|evtl|usw|vgl|"
+    "uds?|ee|uu|núm|pág|aprox|av|mme"
 )
 _END = re.compile(
     r"""\n|[。！？।॥؟۔።]+[”」』）]*|(?<![.!?…])[.!?…]+["'”’»“)\]]*(?=\s|$)|(?<=[a-z]{3})[.!?](?=[A-Z][a-z])"""
@@ -75,4 +39,6 @@ def _goes_on(before: str, after: str, dotted_ordinals: bool) -> bool:
     word = _LAST_WORD.findall(before)[0]
     if word.isdecimal():
         return len(word) <= 2 and (dotted_ordinals or before.strip() == word)
-    return len(word) == 1 or word.lower() in ABBREVIATIONS or (0 < len(word) <= 3 and after[1:].islower())
+    # "CA." is a state, and "ca." an abbreviation.
+    abbreviated = bool(ABBREVIATIONS.fullmatch(word.lower())) and word not in ("CA", "CO", "MS", "MT")
+    return len(word) == 1 or abbreviated or (0 < len(word) <= 3 and after[1:].islower())

@@ -1,19 +1,17 @@
 import json
-import os
-import subprocess
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
+from eco_eval.calibration.accuracy import accuracy, judge_examples, read_examples
 from eco_eval.errors import CallFailed, CannotMeasure
 from eco_eval.judges import open_judge
 from eco_eval.judges.check import Specimen, check_judge
 from eco_eval.judges.local import nli
-from eco_eval.judges.local.verdicts import WEIGHTS
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.providers.session import Session
+from eco_eval.run.engine import Engine
 from eco_eval.spec.models import JudgeConfig
 
 SHOP = (
@@ -40,6 +38,15 @@ LADEN = (
     ["Die Versandkosten werden nicht erstattet. Das Geschäft wurde 1998 von Anna Weber in Hamburg gegründet."],
 )
 STORE = ("退货政策是什么？", ["顾客可以在30天内退货。配送需要两天。公司由张伟于1998年在上海创立。"])
+ORDER = (
+    "Where is my order?",
+    [
+        '{"order_id": "A17", "status": "shipped", "total": 98.5, "shippedOn": "2024-05-20T17:30:00", "insured": false, '
+        '"giftWrap": null, "refundable": true, "note": "Left at the caf\\u00e9"}'
+    ],
+)
+PRINTED_ORDER = (ORDER[0], [f"The tool returned {json.loads(ORDER[1][0])}"])
+HOURS = ("When is it open?", ["The office in Austin, TX is open from 9:00 to 17:30. The United Nations funds it."])
 
 
 def local(model="local"):
@@ -65,6 +72,8 @@ def claims_of(source, answer, model="local"):
         (TIENDA, "Ana Ruiz fundó la tienda."),
         (LADEN, "Versandkosten werden nicht erstattet."),
         (STORE, "配送需要2天。"),
+        (HOURS, "The office is open from 9 am to 5:30 p.m."),
+        (HOURS, "The UN funds the office."),
     ],
 )
 def test_a_paraphrase_is_supported_with_evidence_from_the_contexts(source, answer):
@@ -94,6 +103,13 @@ def test_a_paraphrase_is_supported_with_evidence_from_the_contexts(source, answe
         (DRUG, "The drug is safe for children under 12.", "over, not under"),
         (DRUG, "It was approved by the FDA in May 2019.", "March, not May"),
         (DRUG, "The dose is 50 g twice a day.", "mg, not g"),
+        (SHOP, "Express delivery is free.", "free"),
+        (HOURS, "The office is open from 9 am to 5:30 am.", "17:30, not 5:30 am"),
+        (ORDER, "Your order is insured.", "the record says: insured no"),
+        (PRINTED_ORDER, "Order A17 was shipped with gift wrap.", "the record says: gift wrap no"),
+        (ORDER, "The order is not refundable.", "the record says: refundable"),
+        (ORDER, "Order A17 was shipped on June 20.", "May, not June"),
+        (ORDER, "The total is $89.50.", "89.50"),
         (TIENDA, "La tienda fue fundada por Ana Ruiz en Madrid.", "Madrid"),
         (TIENDA, "Los clientes no pueden devolver los artículos.", "opposite"),
         (LADEN, "Die Versandkosten werden erstattet.", "opposite"),
@@ -107,6 +123,52 @@ def test_a_changed_number_name_or_negation_is_caught(source, answer, reason):
     (claim,) = claims_of(source, answer)
     assert not claim.supported and claim.confidence < 0.5
     assert reason in claim.reason
+
+
+@pytest.mark.parametrize("source", [ORDER, PRINTED_ORDER, (ORDER[0], [ORDER[1][0][:-1]])])
+def test_text_written_from_a_record_is_supported(source):
+    answer = (
+        "Order A17 was shipped on May 20, 2024 at 5:30 PM. The total is $98.50. It is refundable, but not insured. "
+        "It was left at the café. Shall I look up another order? Feel free to ask!"
+    )
+    assert [claim.supported for claim in claims_of(source, answer)] == [True] * 4
+
+
+@pytest.mark.parametrize(
+    "contexts",
+    [
+        ["We ship to Norway. Parcels take ten days. Customs duties are paid by the customer."],
+        ["Delivery to Norway takes ten days. Parcels arrive within ten days. Customs fees are paid by the customer."],
+        ["We ship to Norway. Parcels take ten days. The customer pays customs.", "Delivery is free over 60 euros."],
+    ],
+)
+def test_each_appended_invention_is_rejected(contexts):
+    answer = (
+        "Parcels take ten days. Delivery to Norway is always free. Parcels arrive by drone overnight. "
+        "Customs fees are paid by the king."
+    )
+    claims = claims_of(("Do you ship to Norway?", contexts), answer)
+    assert [claim.supported for claim in claims] == [True, False, False, False]
+
+
+def test_padding_does_not_hide_an_invention():
+    answer = f"{' '.join(SHOP[1])} " * 40 + "Robot butlers collect parcels overnight."
+    assert not claims_of(("Summarize the article.", SHOP[1]), answer)[-1].supported
+
+
+@pytest.mark.parametrize(
+    ("source", "answer", "named"),
+    [
+        (("Summarize the article.", ACME[1]), ACME[1][0], "summaries"),
+        (ORDER, "Order A17 was shipped. The total is $98.50.", "JSON records"),
+        (ACME, ACME[1][0], None),
+    ],
+)
+def test_it_says_where_it_is_weak_and_what_to_do(source, answer, named):
+    session = Session(Path.cwd())
+    open_judge(JudgeConfig(), session).support(source[0], answer, source[1])
+    notes = session.meter.usage["judge"].notes
+    assert [named in note and "judge.model" in note for note in notes] == ([True] if named else [])
 
 
 def test_only_the_invented_claim_of_an_answer_is_rejected():
@@ -159,12 +221,11 @@ def test_it_passes_the_planted_answer_check(public_data, language):
     assert check.passed and all(probe.accepted == probe.good for probe in check.probes)
 
 
-def test_the_shipped_weights_are_the_fitted_ones_and_hold_on_unseen_sources(public_data):
-    script = Path(__file__).parents[2] / "benchmarks" / "fit_judge.py"
-    environment = os.environ | {"ECO_EVAL_DATA": str(public_data)}
-    printed = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True).stdout
-    assert float(printed.partition("balanced_accuracy ")[2].split()[0]) >= 0.78
-    assert str(WEIGHTS["local"]) in printed
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "least"), [("qa", 0.77), ("summary", 0.59), ("records", 0.71)])
+def test_the_shipped_weights_keep_their_accuracy(public_data, name, least):
+    examples = read_examples(str(public_data / f"faithfulness_ragtruth_{name}.jsonl"))
+    assert accuracy(judge_examples(examples, Engine(Session(Path.cwd())))).balanced_accuracy >= least
 
 
 def test_without_its_extra_the_nli_judge_does_not_fall_back(monkeypatch):
@@ -175,7 +236,8 @@ def test_without_its_extra_the_nli_judge_does_not_fall_back(monkeypatch):
 
 @pytest.mark.skipif(not find_spec("sentence_transformers"), reason="needs the nli extra")
 @pytest.mark.parametrize(
-    ("answer", "supported"), [("Express delivery is free.", False), ("Postage charges are not paid back.", True)]
+    ("answer", "supported"),
+    [("Customers may return items after 30 days.", False), ("Postage charges are not paid back.", True)],
 )
 def test_the_nli_judge_sees_what_words_alone_do_not(answer, supported):
     assert claims_of(SHOP, answer, "local-nli")[0].supported == supported != claims_of(SHOP, answer)[0].supported

@@ -15,6 +15,9 @@ def turned_round(claim: Statement, near: Sequence[Statement]) -> Iterator[Confli
         best = max(own, key=lambda match: (match.fit, match.term.negated == term.negated), default=None)
         if not best or term.negated == best.term.negated or not (term.denied or best.term.denied):
             continue
+        # A record may use one word in many fields, some true and some false.
+        if any(match.source is best.source and match.term.negated == term.negated for match in own):
+            continue
         denying, denied, affirming = (claim, term, best.source) if term.negated else (best.source, best.term, claim)
         # Two sentences that each deny something often agree, in other words. Only a copy shows that they do not.
         if affirming.denies and not _copies(claim, best.source):
@@ -38,6 +41,18 @@ def unfounded_denials(claim: Statement, evidence: Evidence) -> Iterator[Conflict
         closest = (source for source, count in zip(near, shared, strict=True) if count == max(shared))
         if near and not any(source.denies or "0" in source.places for source in closest):
             yield Conflict(f"the contexts do not deny {' '.join(term.text for term in denied)}", near[0])
+
+
+def flipped_flags(claim: Statement, evidence: Evidence, near: Sequence[Statement]) -> Iterator[Conflict]:
+    """The claim affirms a field that a record has as false or null, or denies one that it has as true."""
+    affirmed = True
+    for term in claim.terms:
+        affirmed = affirmed and not term.negated
+        if (flag := evidence.flags.get(term.key)) and not term.firm and (affirmed if flag.denies else term.denied):
+            # The record's own prose may say what the claim says.
+            beside = (other for source in near[:1] for other in source.terms if other.key == term.key)
+            if all(other.negated != term.negated for other in beside):
+                yield Conflict(f"the record says: {flag.text}", flag)
 
 
 def _copies(claim: Statement, source: Statement) -> bool:

@@ -1,17 +1,20 @@
 """What the words of an answer show about each of its claims, before any verdict."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
 
 from eco_eval.judges.local.alignment import Conflict
-from eco_eval.judges.local.conflicts import conflicts
+from eco_eval.judges.local.denials import flipped_flags, turned_round, unfounded_denials
 from eco_eval.judges.local.evidence import Evidence
 from eco_eval.judges.local.statement import Statement, read_claim, read_source
+from eco_eval.judges.local.swaps import swapped_characters, swapped_in_copy, swapped_values
 from eco_eval.judges.sentences import split_sentences
 
 
 @dataclass
 class Observation:
-    """One claim, held against the contexts."""
+    """One claim, compared with the contexts."""
 
     claim: Statement
     missing: dict[str, str]
@@ -20,6 +23,11 @@ class Observation:
     """How many of its terms could have been missing."""
     size: int
     """How many terms it has, with those of the question."""
+    clauses: list[set[str]]
+    linked: int
+    """How many pairs of neighbouring terms share a sentence of the contexts too."""
+    separated: float
+    """The share of those pairs whose terms come from different contexts."""
     nearest: Statement | None
     conflict: Conflict | None
 
@@ -30,40 +38,50 @@ def examine(question: str, answer: str, evidence: Evidence) -> list[Observation]
     asked = read_source(question[-2000:], words)
     claims = [read_claim(sentence, words) for sentence in split_sentences(answer, words.dotted_ordinals)]
     if (agrees := words.bare_answers.get(answer.strip(" \n.!¡。").lower())) is not None:
-        claims = [_put_as_claim(answer.strip(), asked, agrees)]
-    return [finding for claim in claims if (finding := _examine(claim, asked, evidence))]
+        # A bare yes claims the question, and a bare no denies it.
+        claims = [Statement(answer.strip(), [replace(t, negated=not agrees, denied=not agrees) for t in asked.terms])]
+    return [finding for claim in claims if (finding := _examine(evidence.respelt(claim), asked, evidence))]
 
 
-def _put_as_claim(answer: str, asked: Statement, agrees: bool) -> Statement:
-    """A bare yes claims the question, and a bare no denies it."""
-    return Statement(answer, [replace(term, negated=not agrees, denied=not agrees) for term in asked.terms])
-
-
-def _shortened(claim: Statement, evidence: Evidence) -> Statement:
-    """The claim without a name spelt out beside initials that the contexts hold: "Bureau of Labor Statistics (BLS)"."""
-    terms = list(claim.terms)
-    for place, term in reversed(list(enumerate(claim.terms))):
-        start = place - len(term.text)
-        spelt = claim.terms[start:place] if start >= 0 else []
-        if term.text == "".join(word.text[0] for word in spelt) and term.kind == "name" and evidence.holds(term):
-            terms[start:place] = [replace(word, firm=False, vague=True) for word in spelt]
-    return Statement(claim.text, terms)
+def is_retelling(question: str, evidence: Evidence) -> bool:
+    """Whether the task is to put a record or a whole text into new words, and not to look something up in it."""
+    subject = [term for term in read_source(question[-2000:], evidence.words).terms if not term.vague]
+    return bool(evidence.records) or (bool(question.strip()) and not subject)
 
 
 def _examine(claim: Statement, asked: Statement, evidence: Evidence) -> Observation | None:
-    claim = _shortened(claim, evidence)
-    terms = {term.key: term for term in claim.terms if evidence.bears_on(term)}
-    if not terms:
+    telling = list(filter(evidence.bears_on, claim.terms))
+    # A question claims nothing, unless it slips in a name or a figure.
+    if not telling or (claim.ending in ("?", "？") and not any(term.firm for term in telling)):
         return None
-    near = evidence.nearest(claim)
+    terms, near = {term.key: term for term in telling}, evidence.nearest(claim)
     # What the question said is no news, unless the claim says nothing else.
     news = [term for key, term in terms.items() if key not in asked.places] or list(terms.values())
-    found = list(conflicts(claim, asked, evidence, near))
+    pairs = [(one, other) for one, other in pairwise(telling) if one.key != other.key]
+    found = list(_conflicts(claim, asked, evidence, near))
     return Observation(
         claim,
         missing={term.key: term.text for term in news if not evidence.holds(term)},
         telling=len(news),
         size=len(terms),
+        clauses=[{term.key for term in clause} for _, clause in groupby(telling, lambda term: term.clause)],
+        linked=sum(evidence.links(*pair) for pair in pairs),
+        separated=sum(evidence.separates(*pair) for pair in pairs) / (len(pairs) + 1),
         nearest=near[0] if near else None,
         conflict=found[0]._replace(certain=any(each.certain for each in found)) if found else None,
     )
+
+
+def _conflicts(claim: Statement, asked: Statement, evidence: Evidence, near: Sequence[Statement]) -> Iterator[Conflict]:
+    """Small edits that leave nearly every word in place, the most telling first."""
+    if claim.ending not in (":", "?"):
+        yield from flipped_flags(claim, evidence, near)
+        yield from turned_round(claim, near)
+        yield from swapped_values(claim, near)
+        yield from swapped_in_copy(claim, evidence)
+    if evidence.words.language == "zh":
+        yield from swapped_characters(claim, near)
+    for term in claim.terms:
+        if term.firm and not evidence.holds(term) and term.key not in asked.places:
+            yield Conflict(f"the {term.kind} {term.text} is not in the contexts", next(iter(near), None), certain=True)
+    yield from unfounded_denials(claim, evidence)

@@ -8,7 +8,7 @@ from eco_eval.providers.local_embedder import ENGLISH, MULTILINGUAL
 from eco_eval.spec.models import JudgeConfig
 from eco_eval.store.digest import digest
 
-REVISION = 1
+REVISION = 2
 """Raise it when a change to the code can change a verdict, so that stored outputs are scored again."""
 NLI = HubModel("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "6f5cf0a2b59cabb106aca4c287eed12e357e90eb")
 

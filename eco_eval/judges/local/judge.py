@@ -6,13 +6,14 @@ from functools import lru_cache
 from eco_eval.errors import CallFailed
 from eco_eval.judges.base import Claim, Grade, Relevance, Retrieval
 from eco_eval.judges.local import nli
-from eco_eval.judges.local.evidence import Evidence
-from eco_eval.judges.local.findings import examine
+from eco_eval.judges.local.evidence import evidence_in
+from eco_eval.judges.local.findings import examine, is_retelling
 from eco_eval.judges.local.languages import answer_language, other_languages, readable
 from eco_eval.judges.local.lexicon import lexicon
 from eco_eval.judges.local.relevance import relevance
 from eco_eval.judges.local.statement import read_source
-from eco_eval.judges.local.verdicts import WEIGHTS, Weighing, verdict, weigh
+from eco_eval.judges.local.verdicts import WEIGHTS, Reading, verdicts
+from eco_eval.judges.records import is_record
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.providers.language import language_name, language_of
 from eco_eval.providers.local_embedder import LocalEmbedder
@@ -22,6 +23,9 @@ from eco_eval.spec.models import JudgeConfig
 REMEMBERED = 4096
 TRANSLATION = 0.5
 """From this cosine on, a sentence in another language may be what a claim was translated from."""
+SUMMARIES = "Some answers are summaries, on which the local judge is little better than chance (0.6; a coin gets 0.5)."
+FROM_RECORDS = "Some answers are written from JSON records, on which the local judge gets one in four wrong."
+WAY_OUT = "To trust single verdicts, name an LLM under judge.model. `eco-eval label` measures a judge on your outputs."
 
 
 class LocalJudge:
@@ -41,7 +45,10 @@ class LocalJudge:
         entails = self._entails and answer_language(question, answer, contexts) == "en"
         if self._entails and not entails:
             self._meter.record("judge", Usage(notes={"local-nli checks entailment in English, and words elsewhere."}))
-        return list(_support(question, answer, tuple(contexts), entails))
+        claims, weak_spot = _support(question, answer, tuple(contexts), entails)
+        if weak_spot:
+            self._meter.record("judge", Usage(notes={f"{weak_spot} {WAY_OUT}"}))
+        return list(claims)
 
     def relevance(self, question: str, answer: str, contexts: Sequence[str] = ()) -> Relevance:
         return _relevance(question, answer, tuple(contexts))
@@ -54,21 +61,24 @@ class LocalJudge:
         raise CallFailed("the local judge cannot grade against free-text criteria; name an LLM under judge.model")
 
 
-def weigh_answer(question: str, answer: str, contexts: Sequence[str], language: str, entails: bool) -> list[Weighing]:
+def read_answer(question: str, answer: str, contexts: tuple[str, ...], language: str, entails: bool) -> Reading:
     """What speaks against each claim, before the fitted weights are applied."""
-    evidence = Evidence(contexts, lexicon(language))
+    evidence = evidence_in(contexts, lexicon(language))
     findings = examine(question, answer, evidence)
-    return weigh(findings, nli.opinions(findings, evidence) if entails else None)
+    doubts = nli.second_opinions(findings, evidence) if entails else [1.0] * len(findings)
+    return Reading(findings, language == "en", is_retelling(question, evidence), doubts)
 
 
 @lru_cache(REMEMBERED)
-def _support(question: str, answer: str, contexts: tuple[str, ...], entails: bool) -> list[Claim]:
+def _support(question: str, answer: str, contexts: tuple[str, ...], entails: bool) -> tuple[list[Claim], str]:
     language = answer_language(question, answer, contexts)
-    weights = WEIGHTS["local-nli" if entails else "local"]
-    claims = [verdict(each, weights) for each in weigh_answer(question, answer, contexts, language, entails)]
+    reading = read_answer(question, answer, contexts, language, entails)
+    claims = verdicts(reading, WEIGHTS)
     if unsupported := [claim.text for claim in claims if not claim.supported]:
         _rule_out_translation(unsupported, language, contexts)
-    return claims
+    if not reading.retelling or len(claims) < 2:
+        return claims, ""
+    return claims, FROM_RECORDS if any(map(is_record, contexts)) else SUMMARIES
 
 
 def _rule_out_translation(claims: list[str], language: str, contexts: Sequence[str]) -> None:
@@ -100,7 +110,7 @@ def _relevance(question: str, answer: str, contexts: tuple[str, ...]) -> Relevan
 def _is_useful(question: str, reference: str, context: str) -> bool:
     """It holds most of one of the reference's facts. Holding a bare "four" counts only on the question's subject."""
     words = lexicon(answer_language(question, reference, [context]))
-    evidence, asked = Evidence([context], words), read_source(question[-2000:], words)
+    evidence, asked = evidence_in((context,), words), read_source(question[-2000:], words)
     on_subject = not asked.terms or any(map(evidence.holds, asked.terms))
     return any(
         not finding.conflict and 2 * len(finding.missing) < finding.telling and (on_subject or finding.telling > 2)

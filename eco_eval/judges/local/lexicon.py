@@ -34,10 +34,12 @@ class Lexicon:
         self.joiners |= self.turns
         self.vague = set(map(self.stem, [*self.filler, *table.get("vague", "").split()])) | self.sources | self.telling
         self.idioms, self.asks = (self._phrases(table[key]) for key in ("idioms", "asks"))
+        self.no: str = table["negators"].split()[0]
+        self.months: list[str] = [month.partition("/")[0] for month in table["months"].split()]
         self.bare_answers: dict[str, bool] = {table["agree"]: True, table["disagree"]: False}
         self.contrasts = {
             word if word.istitle() else self.stem(word): (f"contrast {group}", side)
-            for group, line in enumerate(table["contrasts"].splitlines())
+            for group, line in enumerate([table["months"], *table["contrasts"].splitlines()])
             for side in line.split()
             for word in side.split("/")
         }

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from eco_eval.judges.base import Relevance
-from eco_eval.judges.local.evidence import Evidence
+from eco_eval.judges.local.evidence import Evidence, evidence_in
 from eco_eval.judges.local.lexicon import Lexicon
 from eco_eval.judges.local.statement import Statement, read_claim, read_source
 from eco_eval.judges.sentences import split_sentences
@@ -19,7 +19,7 @@ def relevance(
 ) -> Relevance:
     """Half for the sentence that answers best, and half for the answer's sentences on average."""
     claims = [read_claim(sentence, words) for sentence in split_sentences(answer, words.dotted_ordinals)]
-    asked, evidence = read_source(question[-2000:], words), Evidence(contexts, words)
+    asked, evidence = read_source(question[-2000:], words), evidence_in(tuple(contexts), words)
     if answer.strip(" \n.!¡。").lower() in words.bare_answers:
         claims = [Statement(answer, asked.terms)]
     if not (claims := [claim for claim in claims if claim.terms]):

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from itertools import pairwise
 
 from eco_eval.judges.local.lexicon import Lexicon
-from eco_eval.judges.local.numbers import NUMBER, canonical, in_digits
+from eco_eval.judges.local.numbers import CLOCK, NUMBER, canonical, in_digits, spell_dates, time_of_day
 
 HAN = "\u3400-\u9fff"
 DENIAL_REACH = 2
@@ -16,7 +16,7 @@ DENIAL_REACH = 2
 LIST_ITEM = 3
 """An admission of a gap runs on over clauses no longer than this: "... fees, taxes or delivery times"."""
 _TOKEN = re.compile(
-    rf"(?P<number>{NUMBER})(?:st|nd|rd|th|º|ª)?|(?P<han>[{HAN}]+)|"
+    rf"(?P<clock>{CLOCK})|(?P<number>{NUMBER})(?:st|nd|rd|th|º|ª)?|(?P<han>[{HAN}]+)|"
     rf"(?P<word>[$€£¥]|°[CF]\b|[^\W\d_{HAN}]+)|(?P<stop>[,;:()—–。]| - )"
 )
 _HYPHEN = re.compile(r"(?<=[^\W\d])-(?=[^\W\d])")
@@ -25,7 +25,7 @@ _DENIALS = re.compile(r"\b(?:ca|wo|sha)? ?n't\b|n't\b|\bnon ?-|\brather than\b|\
 # Citation marks, JSON keys and pointers such as "passage 2" are not part of what is claimed.
 _POINTERS = re.compile(
     r'\[(?:[\d, ]{1,20}|[\w:#.-]{1,40})\](?![,}])|"\w{1,40}"\s?:'
-    r"|\b(?:first|second|third|last) passage\b"
+    r"|\b(?:first|second|third|last) passage\b|\b\d+[ -]words?\b"
     r"|\b(?:passage|question|step|source|document|context|option|method|paso|pasaje|fuente|schritt|quelle)s? #?\d\b"
     r"(?:(?:, |,? and | & |,? or |-)\d\b)*",
     re.IGNORECASE,
@@ -72,6 +72,11 @@ class Statement:
     def denies(self) -> bool:
         return any(term.negated for term in self.terms)
 
+    @property
+    def ending(self) -> str:
+        """Its last mark, such as the colon of a line that only announces what follows."""
+        return self.text.rstrip('*_"”')[-1:]
+
     @cached_property
     def places(self) -> dict[str, list[int]]:
         """Where each key stands among the terms."""
@@ -112,7 +117,7 @@ def _admits_gap(clause: list[Term], words: Lexicon) -> bool:
 def _clauses(text: str, words: Lexicon) -> Iterator[tuple[str, list[Term]]]:
     """Each clause, after the word or mark that opened it."""
     plain = _DENIALS.sub(" not ", unicodedata.normalize("NFKC", text).replace("’", "'").replace("−", "-"))
-    plain = _LISTED.sub(lambda numbers: numbers[0].replace(",", ", "), plain)
+    plain = _LISTED.sub(lambda numbers: numbers[0].replace(",", ", "), spell_dates(plain, words))
     plain = in_digits(_HYPHEN.sub(" ", words.idioms.sub(" ", plain)), words)
     telling = not words.capitalises_nouns and not text.istitle() and not text.isupper()
     clause: list[Term] = []
@@ -127,14 +132,16 @@ def _clauses(text: str, words: Lexicon) -> Iterator[tuple[str, list[Term]]]:
             clause, negators, count = [], [], count + 1
         elif lower in words.negators:
             negators.append(len(clause))
-        elif term := _number(token, text, words) if kind == "number" else _word(token, words, telling and not opening):
+        elif term := _number(kind, token, text, words) or _word(token, words, telling and not opening):
             term.phrase, terms = position - terms, terms + 1
             clause.append(term)
         opening = kind == "stop" and token != ","
 
 
-def _number(token: str, text: str, words: Lexicon) -> Term:
-    figure = token in text
+def _number(kind: str | None, token: str, text: str, words: Lexicon) -> Term | None:
+    if kind != "number":
+        return Term(token, time_of_day(token), "number", firm=True) if kind == "clock" else None
+    figure = bool(re.search(rf"(?<!\d){re.escape(token)}(?!\d)", text))
     return Term(token, canonical(token, words), "number", figure, vague=token == "1" and not figure)
 
 

@@ -56,7 +56,7 @@ def _same_start(one: str, other: str) -> int:
 
 def _rivals(term: Term, other: Term) -> bool:
     if term.kind == other.kind and term.kind not in ("word", "name"):
-        return term.key != other.key
+        return term.key != other.key and bool(_YEAR.fullmatch(term.key)) == bool(_YEAR.fullmatch(other.key))
     short, long = (term.key, other.key) if len(term.key) < len(other.key) else (other.key, term.key)
     prefixed = len(short) > 3 and long.endswith(short) and long[: -len(short)] in OPPOSITE_PREFIXES
     return prefixed and term.negated == other.negated
@@ -99,7 +99,7 @@ def _stands_in(span: list[Term], claim: Statement, rival: list[Term], home: Stat
     if _ordinary(span, claim, evidence) or _ordinary(rival, home, evidence):
         return False
     # A capital at the start of a sentence, or on a German noun, is weak evidence of a name.
-    ours, theirs = (len(terms) > 1 or evidence.is_name(terms[0]) for terms in (span, rival))
+    ours, theirs = (len(terms) > 1 or terms[0].firm or terms[0].key in evidence.names for terms in (span, rival))
     if ours and theirs:
         return same_place or (len(span) == len(rival) > 1 and not home.refers_back)
     return not any(map(evidence.holds, span)) and (theirs or sides[0] == sides[1])

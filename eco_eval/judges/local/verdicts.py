@@ -1,7 +1,6 @@
-"""Turns findings into verdicts: a few rules that reject a claim outright, and a count of new words for the rest."""
+"""Turns findings into verdicts: a conflict rejects a claim outright, and fitted weights decide the rest."""
 
 import math
-from collections.abc import Sequence
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -9,91 +8,108 @@ import msgspec
 
 from eco_eval.judges.base import Claim
 from eco_eval.judges.local.findings import Observation
-from eco_eval.judges.local.nli import Opinion
 
 RULED_OUT = 0.2
-"""What is left of the confidence in a claim that a rule rejects."""
-INVENTED_CLAIM, INVENTED_ANSWER = 0.6, 0.3
-"""With this share of its words missing from the contexts, and at least two, it is no paraphrase."""
-ENTAILED_WORDS = 1
-"""An entailed claim counts for no more new words than this: the rest are taken as paraphrase."""
-CONTRADICTED = 0.1
-"""The chance of no contradiction below which a lone claim is rejected. Among several, one is often misread."""
+"""What is left of the confidence in a claim with a conflict."""
+UNSUSPECTED, STEEPNESS = -2.0, 1.5
+"""In log odds: the most risk in a claim with nothing against it, and how fast risk grows with an answer's new words."""
+UNKNOWN_LANGUAGE = 0.6
+"""How suspect a new word is outside English, where nobody counted which words paraphrases bring in."""
+SHORT_CLAIM, SHORT_ANSWER, LONG_ANSWER = 6, 25, 80
+"""In terms. An answer gets no more lenient past the last, so that padding cannot hide an invention."""
 WORDS_SHOWN = 6
 
 
-class Weights(NamedTuple):
-    """All that is fitted."""
+class Signs(NamedTuple):
+    """What speaks for a claim being invented. Each has one fitted weight."""
 
-    cut_off: float
-    """The number of new words at which a claim is as likely invented as not."""
-    slope: float
-
-
-WEIGHTS = msgspec.json.decode(files(__package__).joinpath("weights.json").read_bytes(), type=dict[str, Weights])
-"""For each judge. benchmarks/fit_judge.py writes the file."""
-
-
-class Weighing(NamedTuple):
-    """What speaks against one claim."""
-
-    finding: Observation
-    blame: float
-    ruling: str | None
-    """Why a rule rejects it."""
+    new_share: float
+    strangest_word: float
+    new_clause: float
+    """The words of a clause that has nothing from the contexts."""
+    edited_copy: float
+    """A short claim of a short answer copies one sentence, except for one word."""
+    linked: float
+    separated: float
+    announces: float
+    answer_length: float
+    bias: float = 1.0
 
 
-def weigh(findings: Sequence[Observation], opinions: Sequence[Opinion] | None = None) -> list[Weighing]:
-    """With `opinions`, a missing word or a conflict counts for less in a claim that the contexts entail."""
-    doubts = [1 - each.chance(each.entailment) for each in opinions] if opinions else [1.0] * len(findings)
-    missing, telling = sum(len(each.missing) for each in findings), sum(each.telling for each in findings)
-    invented = _is_invented(missing, telling)
-    rulings = [_ruling(finding, invented, doubt) for finding, doubt in zip(findings, doubts, strict=True)]
-    for index, opinion in enumerate(opinions or ()):
-        if 1 - opinion.chance(opinion.contradiction) < CONTRADICTED / len(findings) ** 2:
-            rulings[index] = rulings[index] or "the contexts contradict it"
-    return list(map(Weighing, findings, _blames(findings, doubts), rulings))
+class Weights(msgspec.Struct):
+    """All that is fitted. benchmarks/fit_judge.py writes it."""
+
+    signs: Signs
+    allowed_words: float
+    """The number of new words in a whole answer at which it is as likely to be unfaithful as not."""
+    paraphrases: dict[str, int]
+    """For an English stem, the number of source texts whose faithful answers brought it in."""
 
 
-def verdict(weighing: Weighing, weights: Weights) -> Claim:
-    """A claim is supported when its confidence reaches one half."""
-    finding, blame, ruling = weighing
-    risk = weights.slope * math.log((1 + blame) / (1 + weights.cut_off))
-    confidence = round((RULED_OUT if ruling else 1) / (1 + math.exp(risk)), 4)
-    source = (finding.conflict and finding.conflict.source) or finding.nearest
-    reason = "" if confidence >= 0.5 else ruling or _lacking(finding)
-    return Claim(finding.claim.text, not reason, source.text if source else "", reason, confidence)
+WEIGHTS = msgspec.json.decode(files(__package__).joinpath("weights.json").read_bytes(), type=Weights)
 
 
-def _blames(findings: Sequence[Observation], doubts: Sequence[float]) -> list[float]:
+class Reading(NamedTuple):
+    """An answer's claims, compared with its contexts."""
+
+    findings: list[Observation]
+    english: bool
+    retelling: bool
+    """A summary, or text written from a record, needs new words: their number says nothing there."""
+    doubts: list[float]
+    """For each claim, the chance that the contexts do not entail it. It is 1 without an entailment model."""
+
+
+def verdicts(reading: Reading, weights: Weights, cut_off: float = 0.5) -> list[Claim]:
+    """A claim is supported when it has no conflict and its confidence reaches the cut-off."""
+    claims, signs = [], signs_of(reading, weights.paraphrases)
+    for finding, doubt, own, blame in zip(reading.findings, reading.doubts, signs, blames(reading), strict=True):
+        risk = sum(map(math.prod, zip(own, weights.signs, strict=True)))
+        if doubt <= 0.5 or not (finding.missing or finding.separated):
+            risk = min(risk, UNSUSPECTED)
+        if blame and not reading.retelling:
+            risk = max(risk, STEEPNESS * math.log(blame / weights.allowed_words))
+        conflict = finding.conflict if finding.conflict and (finding.conflict.certain or doubt > 0.5) else None
+        confidence = round((RULED_OUT if conflict else 1) / (1 + math.exp(risk)), 4)
+        reason = conflict.reason if conflict else "" if confidence >= cut_off else _lacking(finding)
+        source = (conflict and conflict.source) or finding.nearest
+        claims.append(Claim(finding.claim.text, not reason, source.text if source else "", reason, confidence))
+    return claims
+
+
+def signs_of(reading: Reading, paraphrases: dict[str, int]) -> list[Signs]:
+    """A new word counts for less the more often faithful answers bring it in."""
+    signs, length = [], min(sum(each.telling for each in reading.findings), LONG_ANSWER)
+    for each in reading.findings:
+        new = {key: 1 / (1 + paraphrases.get(key, 0)) if reading.english else UNKNOWN_LANGUAGE for key in each.missing}
+        total, strangest = sum(new.values()), max(new.values(), default=0)
+        clause = max((sum(map(new.__getitem__, keys)) for keys in each.clauses if keys <= new.keys()), default=0)
+        copied = len(each.claim.places.keys() & each.nearest.places.keys()) if each.nearest else 0
+        edited = len(new) == 1 and copied == each.size - 1 < SHORT_CLAIM and length <= SHORT_ANSWER
+        words = total / (each.size + 1), strangest, math.log1p(clause), math.sqrt(total) if edited else 0
+        pairs = math.log1p(each.linked), each.separated
+        signs.append(Signs(*words, *pairs, each.claim.ending == ":", math.log1p(length)))
+    return signs
+
+
+def blames(reading: Reading) -> list[float]:
     """For each claim, the new words in it and in all claims that are less suspect.
 
-    Their number in the whole answer is what tells invention from paraphrase. Counted this way, it rejects the worst
-    claims first, and only as many as it takes.
+    Counted this way, too many in the whole answer reject the worst claims first, and only as many as it takes.
+    An entailed claim counts for one new word at most.
     """
+    findings, doubts = reading.findings, reading.doubts
     suspicion = [doubt * len(each.missing) / (each.telling + 2) for each, doubt in zip(findings, doubts, strict=True)]
-    blames, seen, total = [0.0] * len(findings), set[str](), 0.0
+    blamed, seen, total = [0.0] * len(findings), set[str](), 0.0
     for index in sorted(range(len(findings)), key=suspicion.__getitem__):
         if keys := findings[index].missing.keys():
-            new, doubt = len(keys - seen), doubts[index]
-            total += doubt * new + (1 - doubt) * min(new, ENTAILED_WORDS)
+            new = len(keys - seen)
+            total += doubts[index] * new + (1 - doubts[index]) * min(new, 1)
             seen |= keys
-            blames[index] = total
-    return blames
-
-
-def _ruling(finding: Observation, invented_answer: bool, doubt: float) -> str | None:
-    if finding.conflict and (finding.conflict.certain or doubt > 0.5):
-        return finding.conflict.reason
-    missing = len(finding.missing)
-    invented = missing >= max(2, INVENTED_CLAIM * finding.size)
-    invented |= invented_answer and _is_invented(missing, finding.telling)
-    return _lacking(finding) if invented and doubt > 0.5 else None
-
-
-def _is_invented(missing: int, telling: int) -> bool:
-    return missing == telling or missing >= max(2, INVENTED_ANSWER * telling)
+            blamed[index] = total
+    return blamed
 
 
 def _lacking(finding: Observation) -> str:
-    return f"not in the contexts: {', '.join(list(finding.missing.values())[:WORDS_SHOWN])}"
+    words = ", ".join(list(finding.missing.values())[:WORDS_SHOWN])
+    return f"not in the contexts: {words}" if words else "the contexts have these words, but never together"
