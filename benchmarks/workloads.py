@@ -1,5 +1,6 @@
 """The inputs that eco_eval and its peers are both given. Peers import this, so it needs only the standard library."""
 
+import json
 import random
 from typing import NamedTuple
 
@@ -48,6 +49,25 @@ def rag_sample(number, replicate=0):
     claims = [*(chunks[chunk][1] for chunk in USEFUL_CHUNKS), sentence(replicate)]
     reference = [*(chunks[chunk][1] for chunk in USEFUL_CHUNKS), sentence("reference")]
     return RagSample(f"How is Item{number} delivered and paid for?", chunks, claims, reference)
+
+
+def recorded_transcript(number):
+    """Six tool calls in 15 messages, about 3 KB, with the calls that were expected. One in ten refunds too much."""
+    calls = [{"name": "find_order", "arguments": {"order": f"A{number}-{line}"}} for line in range(5)]
+    expected = [*calls, {"name": "refund", "arguments": {"order": f"A{number}-0", "amount": 98}}]
+    made = [*calls, {"name": "refund", "arguments": {"order": f"A{number}-0", "amount": 98 if number % 10 else 980}}]
+    messages = [{"role": "system", "content": VOCABULARY}, {"role": "user", "content": f"Refund order A{number}."}]
+    for step, call in enumerate(made):
+        id, function = f"call_{step}", {"name": call["name"], "arguments": json.dumps(call["arguments"])}
+        messages.append({"role": "assistant", "tool_calls": [{"id": id, "type": "function", "function": function}]})
+        messages.append({"role": "tool", "tool_call_id": id, "content": json.dumps({"notes": VOCABULARY})})
+    return [*messages, {"role": "assistant", "content": "It is refunded."}], expected
+
+
+def calls_in(messages):
+    """The name and arguments of each call, which the peers need taken out for them."""
+    functions = [call["function"] for message in messages for call in message.get("tool_calls", ())]
+    return [(function["name"], json.loads(function["arguments"])) for function in functions]
 
 
 def shifted_numbers(rows):
