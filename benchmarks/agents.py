@@ -69,7 +69,8 @@ def conversations(scratch):
 
 
 def transcripts(scratch):
-    peers = {name: peer(f"{name}/tool_calls", transcripts=TRANSCRIPTS) for name in ("pydantic-evals", "deepeval")}
+    folders = {"pydantic-evals": "pydantic-evals-spans", "DeepEval": "deepeval"}
+    peers = {name: peer(f"{folder}/tool_calls", transcripts=TRANSCRIPTS) for name, folder in folders.items()}
     recorded = [recorded_transcript(number) for number in range(TRANSCRIPTS)]
 
     scorer, started = Trajectory(id="trajectory", match="any_order"), time.perf_counter()

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import repeat, zip_longest
 from math import isclose
 from typing import Any, NamedTuple
 
@@ -38,8 +38,15 @@ def differences(actual: Any, wanted: Any, exact: bool = False, path: str = "") -
 
 
 def holds(actual: Any, wanted: Any, exact: bool = False) -> bool:
-    """Whether there is no difference."""
-    return next(differences(actual, wanted, exact), None) is None
+    """Whether there is no difference. Most pairs of calls are only asked this, and it is quicker than listing them."""
+    if isinstance(wanted, dict) and isinstance(actual, dict):
+        for key, value in wanted.items():
+            if not holds(actual.get(key, MISSING), value, exact):
+                return False
+        return not exact or len(actual) == len(wanted)
+    if isinstance(wanted, list) and isinstance(actual, list):
+        return len(actual) == len(wanted) and all(map(holds, actual, wanted, repeat(exact)))
+    return _same_scalar(actual, wanted)
 
 
 def _inside(path: str, key: str) -> str:

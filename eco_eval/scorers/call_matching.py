@@ -77,12 +77,11 @@ class CallMatching:
 
     def _assigned(self) -> dict[int, int]:
         """As many pairs as there can be: a loose expectation gives up a call that a stricter one needs."""
-        fitting = [[place for place, made in enumerate(self.made) if self.fits(one, made)] for one in self.wanted]
         holders: dict[int, int] = {}
 
         def seat(index: int, tried: set[int]) -> bool:
-            for place in sorted(fitting[index], key=holders.__contains__):
-                if place not in tried:
+            for place in sorted(range(len(self.made)), key=holders.__contains__):
+                if place not in tried and self.fits(self.wanted[index], self.made[place]):
                     tried.add(place)
                     if place not in holders or seat(holders[place], tried):
                         holders[place] = index

@@ -62,6 +62,11 @@ def read_call(call: Any) -> ToolCall:
         return ToolCall(call.strip())
     if not isinstance(call, dict):
         raise UnreadableMessages(f"{shown(call)} is not a tool call")
+    # The two commonest shapes need no search for their keys.
+    if len(call) == 2 and type(name := call.get("name")) is str and "arguments" in call:
+        return ToolCall.parse(name.strip(), call["arguments"])
+    if type(inner := call.get("function")) is dict and type(name := inner.get("name")) is str and "arguments" in inner:
+        return ToolCall.parse(name.strip(), inner["arguments"], as_text(call.get("id")))
     inner = call.get("function") or call.get("toolUse") or call.get("custom")
     body = inner if isinstance(inner, dict) else call
     name, arguments, kind = _first(body, NAME_KEYS), _first(body, ARGUMENT_KEYS), _type_of(call)
@@ -136,6 +141,11 @@ class _Reader:
         message.text = "\n".join(filter(None, texts))
 
     def _add_tool_message(self, item: dict[str, Any]) -> None:
+        id, content = item.get("tool_call_id"), item.get("content")
+        if type(id) is str and type(content) is str and (queue := self._waiting.get(id)):
+            call = queue.popleft()
+            call.result, call.failed = content, len(item) > 3 and _is_failure(item)
+            return
         blocks = item.get("parts") or item.get("content")
         results = []
         if isinstance(blocks, list) and "tool_call_id" not in item:
