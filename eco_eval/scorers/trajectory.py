@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from eco_eval.errors import BadInput
 from eco_eval.files.lookup import MISSING, lookup
@@ -31,8 +31,11 @@ class Trajectory(FieldScorer):
 
     field: str | None = Field("trajectory", min_length=1)
     """The output's list of calls. By default they come from its `messages` or its `trajectory`."""
-    match: Match = "in_order"
-    """`exact` and `unordered` allow no further calls, while `in_order` and `any_order` do."""
+    match: Literal[Match, "ignore"] = "in_order"
+    """`exact` and `unordered` allow no further calls, while `in_order` and `any_order` do.
+
+    `ignore` checks only `forbidden`.
+    """
     arguments: Arguments = "subset"
     """How the arguments that a case gives are compared. `subset` lets the call have further ones."""
     tools: list[str] = []
@@ -51,6 +54,15 @@ class Trajectory(FieldScorer):
     @classmethod
     def _text_is_a_list(cls, names: object) -> object:
         return names.replace(",", " ").split() if isinstance(names, str) else names
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if self.match == "ignore" and not self.forbidden:
+            raise ValueError("with `match: ignore` nothing is checked. Add `forbidden`, or choose another match")
+        return self
+
+    def wanted(self, case: Case) -> Any:
+        return MISSING if self.match == "ignore" else super().wanted(case)
 
     @property
     def sees_whole_conversation(self) -> bool:
@@ -90,6 +102,7 @@ class Trajectory(FieldScorer):
         return calls
 
     def matching(self, wanted: Sequence[ToolCall], calls: Sequence[ToolCall]) -> CallMatching:
+        assert self.match != "ignore"
         counted = [call for call in calls if self.counts(call)]
         return CallMatching(
             wanted=[call for call in wanted if self.counts(call)],
@@ -120,7 +133,7 @@ class Trajectory(FieldScorer):
     def case_faults(self, case: Case) -> Iterator[str]:
         path, wanted = self.expected_path, self.wanted(case)
         if wanted is MISSING:
-            if not self.forbidden or misspelling(case.expected, path):
+            if not self.forbidden or (self.match != "ignore" and misspelling(case.expected, path)):
                 yield from super().case_faults(case)
         elif not isinstance(wanted, list):
             yield f"expected.{path} is {shown(wanted)}, but {self.id} needs a list of tool names, like {EXAMPLE}."

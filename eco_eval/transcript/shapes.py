@@ -7,7 +7,7 @@ same three things under different keys: some text, a call of a tool, and the res
 from collections import deque
 from typing import Any
 
-from eco_eval.files.lookup import as_text
+from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.files.values import shown
 from eco_eval.transcript.messages import Message, Speaker, ToolCall, Transcript
 
@@ -209,7 +209,9 @@ def _listed_calls(item: dict[str, Any]) -> list[ToolCall]:
 def _result_in(block: dict[str, Any]) -> dict[str, Any] | None:
     wrapped = _first(block, RESULT_WRAPPERS)
     if isinstance(wrapped, dict):
-        return wrapped
+        # Gemini reports a failure inside the response.
+        failure = lookup(wrapped, "response.error")
+        return wrapped if failure in (None, MISSING) else wrapped | {"content": failure, "error": True}
     return block if _type_of(block).endswith(RESULT_TYPES) else None
 
 

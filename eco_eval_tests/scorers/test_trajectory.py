@@ -81,6 +81,7 @@ def score(expected, output, **options):
         (["find", "refund"], ["refund", "search"], {"match": "exact", "tools": ["ref*"]}, ""),
         (["find"], ["find", "refund"], {"tools": ["ref*"]}, "called refund, which was not expected"),
         (["find"], ["find", "delete_all"], {"tools": ["find"], "forbidden": ["delete_*"]}, "which is forbidden"),
+        (["pay"], ["find"], {"match": "ignore", "forbidden": "delete_*"}, ""),
         (None, ["find"], {"forbidden": "delete_*"}, ""),
         (None, {"answer": "Done"}, {"forbidden": "delete_*"}, "the output has no messages or trajectory"),
         (["refund"], transcript(("refund", '{"order": ', "ok")), {}, "its arguments are not valid JSON"),

@@ -5,7 +5,7 @@ import pytest
 
 from eco_eval import api
 from eco_eval.errors import BadInput
-from eco_eval_tests.fakes.server import Response
+from eco_eval_tests.fakes.tool_calls import asking
 
 TOOLS = """
 import time
@@ -21,15 +21,6 @@ async def run_async(name, arguments, state):
     return run(name, arguments, state)
 """
 SERVING = {"model": "m", "tools": [{"type": "function", "function": {"name": name}} for name in ("add", "fail")]}
-
-
-def asking(*calls):
-    listed = [
-        {"id": f"c{n}", "type": "function", "function": {"name": name, "arguments": arguments}}
-        for n, (name, arguments) in enumerate(calls)
-    ]
-    choice = {"message": {"role": "assistant", "content": None, "tool_calls": listed}, "finish_reason": "tool_calls"}
-    return Response({"model": "m", "choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 1}})
 
 
 def calls_once(*calls):

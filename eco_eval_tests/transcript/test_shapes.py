@@ -62,6 +62,17 @@ SHAPES = {
         blocks("user", {"toolResult": {"toolUseId": "c", "status": "error", "content": [{"text": "No such order"}]}}),
         blocks("assistant", {"reasoningContent": {"reasoningText": {"text": "Hm"}}}, {"text": "It failed."}),
     ],
+    "gemini": [
+        blocks("user", {"text": "Refund A1"}, key="parts"),
+        blocks(
+            "model",
+            {"text": "Hm", "thought": True},
+            {"functionCall": {"name": "refund", "args": ARGUMENTS}},
+            key="parts",
+        ),
+        blocks("user", {"functionResponse": {"name": "refund", "response": {"error": "No such order"}}}, key="parts"),
+        blocks("model", {"text": "It failed."}, key="parts"),
+    ],
     "langchain": LANGCHAIN,
     "langchain to_dict": [{"type": message["type"], "data": message} for message in LANGCHAIN],
     "langchain dumpd": [{"lc": 1, "type": "constructor", "id": ["x"], "kwargs": message} for message in LANGCHAIN],

@@ -11,7 +11,10 @@ from workloads import calls_in, recorded_transcript
 
 def prepare(transcripts):
     trace.set_tracer_provider(TracerProvider())
-    span, recorded = trace.get_tracer("replay").start_as_current_span, list(map(recorded_transcript, range(transcripts)))
+    span, recorded = (
+        trace.get_tracer("replay").start_as_current_span,
+        list(map(recorded_transcript, range(transcripts))),
+    )
 
     async def replay(number):
         with span("invoke_agent", attributes={"gen_ai.operation.name": "invoke_agent"}):
@@ -22,7 +25,10 @@ def prepare(transcripts):
 
     def checks(expected):
         """Only the refund's arguments are compared, which is less than eco_eval does."""
-        return [ToolCorrectness([call["name"] for call in expected]), ArgumentCorrectness("refund", expected[-1]["arguments"])]
+        return [
+            ToolCorrectness([call["name"] for call in expected]),
+            ArgumentCorrectness("refund", expected[-1]["arguments"]),
+        ]
 
     def evaluate():
         cases = [Case(name=str(n), inputs=n, evaluators=checks(expected)) for n, (_, expected) in enumerate(recorded)]
