@@ -1,24 +1,35 @@
-"""The hash that says which exact configuration is being judged."""
+"""The hash that says which exact configuration is being judged.
+
+It is known before a run, so it covers only what can be told without running anything. What a run is then seen to use
+is kept with that run: see `eco_eval.dependencies`.
+"""
 
 import glob
-import hashlib
-from collections.abc import Iterable, Sequence
+import os
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from eco_eval.dependencies.contents import UNREADABLE, contents
+from eco_eval.dependencies.imports import modules_in
+from eco_eval.dependencies.present import is_ignored
 from eco_eval.errors import BadInput
 from eco_eval.golden.case import GoldenSet
 from eco_eval.judges import judge_identity
 from eco_eval.scorers.base import Scorer
+from eco_eval.secrets import without_secrets
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import CONFIG_FILE, Ecosystem
 from eco_eval.spec.models import ModelConfig
 from eco_eval.store import home
 from eco_eval.store.digest import digest
 from eco_eval.targets.base import Target
-from eco_eval.user_code import source_files
+from eco_eval.user_code import REFERENCE
+
+WATCHED_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 
 
 class Candidate(msgspec.Struct):
@@ -33,7 +44,7 @@ class Candidate(msgspec.Struct):
     serving: dict[str, Any]
     judge: str | None
     code: dict[str, str] = {}
-    """The hash of each Python file."""
+    """The hash of each of the folder's Python files that the target imports."""
 
     @property
     def key(self) -> str:
@@ -58,12 +69,13 @@ def identify(
     """Thresholds, the gate's mode and the version label change no score, and so are left out."""
     folder = ecosystem.folder
     judged = any(scorer.judged for scorer in scorers)
-    code = _hash_files(folder, source_files(folder))
+    modules = modules_in(folder, named_modules(ecosystem.config.target))
+    code = {name: found for name, found in modules.items() if not is_ignored(name, ecosystem.config.ignore)}
     system = {
         "serving config": digest(ecosystem.serving),
         "target": digest([target.identity(folder), settings.run_mode]),
         "code": digest(code),
-        "watched files": digest(_hash_files(folder, watched_files(ecosystem, settings))),
+        "watched files": digest(dict(_watched_hashes(ecosystem, settings))),
     }
     parts = system | {
         "golden set": golden.version,
@@ -75,6 +87,7 @@ def identify(
         parts["simulator"] = digest(simulator.identity())
     judge = ecosystem.judge.model if judged else None
     version = ecosystem.config.version
+    contents().save()
     return Candidate(version, digest(parts)[:12], digest(system), parts, ecosystem.serving, judge, code)
 
 
@@ -84,26 +97,42 @@ def simulator_for(settings: EvaluationConfig, target: Target, *sets: GoldenSet |
     return settings.simulator if is_used else None
 
 
-def watched_files(ecosystem: Ecosystem, settings: EvaluationConfig) -> set[Path]:
-    """What the `watch` globs match."""
-    folder, files = ecosystem.folder, set()
+def named_modules(block: Any) -> Iterator[str]:
+    """The modules of each `module:function` in a target's block."""
+    for key, value in block.items() if isinstance(block, dict) else ():
+        if key in ("python", "tools") and isinstance(value, str) and re.fullmatch(REFERENCE, value):
+            yield value.partition(":")[0]
+        yield from named_modules(value)
+
+
+def measuring_files(ecosystem: Ecosystem, settings: EvaluationConfig) -> set[Path]:
+    """The files that say how the system is measured, and so are no part of it."""
+    names = (CONFIG_FILE, settings.golden_set, settings.smoke_set, settings.judge.labels)
+    return {Path(os.path.abspath(ecosystem.folder / name)) for name in names if name}
+
+
+def watched_files(ecosystem: Ecosystem, settings: EvaluationConfig) -> set[str]:
+    """The absolute paths that the `watch` globs match."""
+    folder, files = str(ecosystem.folder), set()
     for index, pattern in enumerate(ecosystem.config.watch):
-        matches = [folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True)]
-        if not matches:
+        if WATCHED_VARIABLE.fullmatch(pattern):
+            continue
+        if not (matches := glob.glob(pattern, root_dir=folder, recursive=True)):
             raise BadInput(ecosystem.source.fault(["watch", index], f"{pattern} matches no file. Fix or remove it."))
-        files |= {path for match in matches for path in (match, *match.glob("**/[!.]*")) if path.is_file()}
-    # A wide glob must not count the measuring as part of the system.
-    measuring = {folder / name for name in (CONFIG_FILE, settings.golden_set, settings.smoke_set) if name}
-    state = home()
-    return {path for path in files - measuring if state not in path.parents and "__pycache__" not in path.parts}
+        for match in (os.path.normpath(os.path.join(folder, name)) for name in matches):
+            files.update(map(str, Path(match).glob("**/[!.]*")) if os.path.isdir(match) else [match])
+    state = f"{home()}{os.sep}"
+    files -= set(map(str, measuring_files(ecosystem, settings)))
+    return {path for path in files if not path.startswith(state) and "__pycache__" not in path and os.path.isfile(path)}
 
 
-def _hash_files(folder: Path, paths: Iterable[Path]) -> dict[str, str]:
-    hashes = {}
-    for path in paths:
-        try:
-            with path.open("rb") as file:
-                hashes[str(path).removeprefix(str(folder))] = hashlib.file_digest(file, "sha256").hexdigest()
-        except OSError as error:
-            raise BadInput(f"{path}: {error.strerror}. It is part of the candidate, so it must be readable.") from error
-    return hashes
+def _watched_hashes(ecosystem: Ecosystem, settings: EvaluationConfig) -> Iterator[tuple[str, str]]:
+    folder, known = f"{ecosystem.folder}{os.sep}", contents()
+    for path in watched_files(ecosystem, settings):
+        name = path.removeprefix(folder) if path.startswith(folder) else os.path.relpath(path, folder)
+        if not is_ignored(name, ecosystem.config.ignore):
+            if (found := known.of(path).digest) == UNREADABLE:
+                raise BadInput(f"{path} cannot be read. It is part of the candidate, so make it readable.")
+            yield name, found
+    for match in filter(None, map(WATCHED_VARIABLE.fullmatch, ecosystem.config.watch)):
+        yield match[0], digest([ecosystem.name, match[1], without_secrets(match[1], os.environ.get(match[1], ""))])

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from pydantic import Field, JsonValue
 
+from eco_eval.dependencies.imports import modules_in
 from eco_eval.errors import BadInput
 from eco_eval.event_loop import wait_for
 from eco_eval.files.lookup import MISSING, lookup
@@ -17,8 +18,7 @@ from eco_eval.golden.case import Case, TurnCase
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score, Scorer
 from eco_eval.scorers.field_scorer import lacking, nobody_expects
 from eco_eval.secrets import redactor
-from eco_eval.store.digest import digest
-from eco_eval.user_code import REFERENCE, load_function, source_files
+from eco_eval.user_code import REFERENCE, load_function
 
 ARGUMENTS = {
     **{name: name for name in ("output", "expected", "inputs", "labels", "case")},
@@ -63,7 +63,7 @@ class PythonScorer(Scorer):
         return {}
 
     def prepare(self, folder: Path, cases: Sequence[Case]) -> None:
-        function = load_function(folder, self.python)
+        function = load_function(folder, self.python, for_scoring=True)
         by_position, by_name = self._plan(inspect.signature(function))
         needs_field = self.field != "*" and "expected" in (*by_position, *by_name.values())
         self.prepared.update(
@@ -100,8 +100,7 @@ class PythonScorer(Scorer):
     def identity(self, folder: Path) -> Any:
         # Read once: an edit made during a run must not file the old function's scores under the new one's key.
         if "code" not in self.prepared:
-            files = source_files(folder)
-            self.prepared["code"] = {path.relative_to(folder).as_posix(): digest(path.read_bytes()) for path in files}
+            self.prepared["code"] = modules_in(folder, [self.python.partition(":")[0]])
         return [super().identity(folder), self.prepared["code"]]
 
     def _plan(self, signature: inspect.Signature) -> tuple[list[str], dict[str, str]]:

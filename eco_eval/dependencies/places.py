@@ -1,0 +1,73 @@
+"""Which files and variables can be part of a user's system, and which belong to the machine or to the people."""
+
+import glob
+import os
+import re
+import sysconfig
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from eco_eval.store.homes import HOME_NAME, home
+
+MACHINE_VARIABLE = re.compile(
+    r"PATH|PYTHONPATH|HOME|PWD|OLDPWD|TMPDIR|TEMP|TMP|USER|USERNAME|LOGNAME|HOSTNAME|SHELL|TERM|COLUMNS|VIRTUAL_ENV"
+    r"|(\w+_)?LOG_?LEVEL|GITHUB_(RUN_\w+|JOB|ACTOR|WORKSPACE)|CI_(JOB|PIPELINE)_\w+|(ECO_EVAL|DAGSTER|PYTEST|RUNNER)_\w+"
+)
+LOG = re.compile(r"(^|[/_.-])(logs?|traces?|audit)([_.-][^/]*)?$|(^|/)logs?/", re.IGNORECASE)
+NOTE_OR_TEST = re.compile(
+    r"(^|/)(readme|notes?|todo|changelog|license|contributing)(\.(md|txt|rst))?$|^[^/]+\.(md|rst|ipynb)$"
+    r"|^(__)?(tests?|notes)(__)?(/|$)|(^|/)(test_[^/]*\.(py|sh)|conftest\.py|[^/]*[_.](test|spec)\.(py|[jt]sx?|go|rb|sh))$",
+    re.IGNORECASE,
+)
+"""Matched against a path from the ecosystem's folder."""
+_SECRET_FILE = re.compile(
+    r"^/(var/)?run/secrets/|/\.(aws|ssh)/|\.(pem|crt|key)$"
+    r"|/\.?(netrc|pgpass|credentials|secrets?|token|password|(\w+[_-])?api[_-]?(key|token))(\.txt)?$|/credentials\.json$"
+)
+_INSTALLED = re.compile(r"/(site|dist)-packages(/|$)")
+_PYTHON = tuple(
+    os.path.join(folder, "")
+    for folder in (sysconfig.get_path("stdlib"), Path(msgspec.__file__).parents[1], Path(__file__).parents[1])
+)
+_MACHINE_FOLDERS = ("/etc/", "/usr/share/", "/usr/lib/", os.path.expanduser("~/."))
+
+
+def is_installed(path: str, folder: str) -> bool:
+    """Whether it belongs to Python, to eco_eval or to an installed package. An ecosystem's own files never do."""
+    if path.startswith(folder + os.sep):
+        return bool(_INSTALLED.search(path, len(folder)))
+    return path != folder and (path.startswith(_PYTHON) or bool(_INSTALLED.search(path)))
+
+
+def is_never_a_dependency(path: str) -> bool:
+    """Devices, bytecode, eco_eval's own state and files that hold a secret."""
+    return (
+        path.startswith(("/proc/", "/sys/", "/dev/", f"{home()}{os.sep}"))
+        or any(f"{os.sep}{name}{os.sep}" in path for name in ("__pycache__", ".git", HOME_NAME))
+        or bool(_SECRET_FILE.search(path))
+    )
+
+
+def is_the_machines(path: str, folder: str) -> bool:
+    """Where libraries keep certificates, time zones and downloads."""
+    return any(path.startswith(place) and not folder.startswith(place) for place in _MACHINE_FOLDERS)
+
+
+def matches_of(pattern: str) -> list[str]:
+    """What an absolute glob matches now."""
+    return sorted(path for path in glob.glob(pattern, recursive=True) if "__pycache__" not in path)
+
+
+def files_in(folder: str) -> Iterator[str]:
+    """A folder's own files at any depth: not the hidden ones, nor what is installed in it, nor another ecosystem."""
+    visited, state = set(), str(home())
+    for root, folders, files in os.walk(folder, followlinks=True):
+        foreign = "pyvenv.cfg" in files or "conda-meta" in folders or (root != folder and "ecosystem.yaml" in files)
+        if foreign or root == state or (real := os.path.realpath(root)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = [name for name in folders if name[0] != "." and name not in ("node_modules", "__pycache__")]
+        yield from (os.path.join(root, name) for name in files if name[0] != "." or name == ".env")
