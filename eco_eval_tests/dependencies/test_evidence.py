@@ -1,0 +1,328 @@
+"""Each edit is made after a passing run. One that can change an answer closes the gate, and a harmless one does not."""
+
+import os
+import shutil
+import sqlite3
+import sys
+from contextlib import closing
+
+import pytest
+
+from eco_eval import api
+from eco_eval.errors import BadInput
+from eco_eval_tests.toy import cases, eco_eval
+
+APP = '''
+import json, logging, os, sqlite3, sys, tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+import yaml
+from dotenv import load_dotenv
+
+HERE = Path(__file__).parent
+sys.path.insert(0, str(HERE.parent / "src"))
+import shop_rules
+from helpers import tidy
+
+load_dotenv(HERE / ".env")
+PROMPT = (HERE / "prompt.txt").read_text()
+
+@cache
+def corpus():
+    return [path.read_text() for path in (HERE / "corpus").glob("*.md")]
+
+def decide(inputs):
+    with open(HERE / "calls.txt", "a") as log:
+        log.write("called\\n")
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "draft").write_text(PROMPT)
+        draft = Path(scratch, "draft").read_text()
+    with ThreadPoolExecutor(1) as threads:
+        tone = threads.submit((HERE / "tone.txt").read_text).result()
+    facts = sqlite3.connect(HERE / "facts.db")
+    parts = [draft, tone, shop_rules.LABEL, tidy("yes"), *corpus(), *facts.execute("select * from facts").fetchone()]
+    facts.close()
+    parts += [os.getenv("MODEL", "yes"), os.environ["STYLE"], "no" if (HERE / "override").exists() else "yes"]
+    os.environ.get("SHOP_API_KEY"), os.environ.get("DATABASE_URL"), os.environ.get("DATA_DIR")
+    return {"label": "yes" if set(parts) == {"yes"} else "no"}
+
+def load_index():
+    return str(HERE / "vectors" / "index.faiss")
+'''
+FILES = {
+    "app.py": APP,
+    "helpers.py": "def tidy(text):\n    return text\n",
+    "unused.py": "",
+    "prompt.txt": "yes",
+    "tone.txt": "yes",
+    "corpus/a.md": "yes",
+    "vectors/index.faiss": "vectors",
+    "../src/shop_rules.py": "LABEL = 'yes'",
+    ".env": "STYLE=yes\nOTHER_TOKEN=first-token\n",
+}
+
+
+def write(name, text):
+    def edit(toy, _monkeypatch=None):
+        (toy.folder / name).parent.mkdir(exist_ok=True)
+        toy.write(name, text)
+
+    return edit
+
+
+def export(name, value):
+    return lambda _, monkeypatch: monkeypatch.setenv(name, value)
+
+
+def set_fact(toy, _monkeypatch=None, fact="no"):
+    with closing(sqlite3.connect(toy.folder / "facts.db")) as facts, facts:
+        facts.execute("create table if not exists facts (fact)")
+        facts.execute("delete from facts")
+        facts.execute("insert into facts values (?)", [fact])
+
+
+def small(toy):
+    return toy.set_cases(cases(2)).configure("evaluation", smoke_set=None, replicates=1, thresholds={"acc": 0.9})
+
+
+def refusal(toy):
+    """Why the gate refuses, or nothing."""
+    gate = api.gate(toy.folder).gate
+    return "" if gate.allow_deploy else " ".join(gate.reasons)
+
+
+@pytest.fixture(autouse=True)
+def own_import_path(monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
+
+@pytest.fixture
+def shop(toy, monkeypatch):
+    for name, text in FILES.items():
+        write(name, text)(toy)
+    set_fact(toy, fact="yes")
+    monkeypatch.setenv("SHOP_API_KEY", "sk-first-0123456789")
+    monkeypatch.setenv("DATABASE_URL", "postgres://app:first-password@db/shop")
+    monkeypatch.setenv("DATA_DIR", str(toy.folder / "corpus"))
+    assert small(toy).evaluate().gate.allow_deploy and not refusal(toy)
+    return toy
+
+
+BREAKS = {
+    "prompt.txt changed": write("prompt.txt", "nay"),
+    "tone.txt changed": write("tone.txt", "nay"),
+    "helpers.py changed": write("helpers.py", "def tidy(text):\n    return 'no'\n"),
+    "../src/shop_rules.py changed": write("../src/shop_rules.py", "LABEL = 'nay'"),
+    "corpus/a.md changed": write("corpus/a.md", "nay"),
+    "corpus/notes.md is new": write("corpus/notes.md", "nay"),
+    "override is new": write("override", ""),
+    ".env changed": write(".env", "STYLE=nay\n"),
+    "facts.db changed": set_fact,
+    "the variable MODEL is now set": export("MODEL", "tiny"),
+    "the variable STYLE is now set": export("STYLE", "rude"),
+}
+
+
+@pytest.mark.parametrize("named", BREAKS)
+def test_a_break_closes_the_gate_and_the_next_run_measures_it_alone(shop, monkeypatch, named):
+    BREAKS[named](shop, monkeypatch)
+    assert named in refusal(shop)
+    with pytest.raises(BadInput, match=named):
+        shop.evaluate(rescore=True)
+    scorecard = shop.evaluate().scorecard
+    assert (scorecard.metrics["acc"].median, len(scorecard.runs)) == (0, 1)
+
+
+def test_what_only_a_compiled_library_an_address_or_a_package_would_show(shop, monkeypatch):
+    shop.write("vectors/index.faiss", "other vectors")
+    monkeypatch.setenv("DATABASE_URL", "postgres://app:first-password@elsewhere/shop")
+    monkeypatch.setattr("importlib.metadata.version", lambda name: "99.0")
+    for named in ("vectors/index.faiss changed", "DATABASE_URL changed", "pyyaml went from 6"):
+        assert named in refusal(shop)
+
+
+def test_harmless_changes_keep_the_yes(shop, monkeypatch):
+    harmless = [
+        write("NOTES.md", "A note."),
+        write("test_app.py", "def test_nothing(): pass"),
+        write("unused.py", "X = 1"),
+        write("corpus/picture.png", ""),
+        write("calls.txt", ""),
+        write("prompt.txt", "yes"),
+        write("helpers.py", "# A comment.\n\ndef tidy( text ): return (text)\n"),
+        write("../src/shop_rules.py", 'LABEL = "yes"  # a comment'),
+        write(".env", "# Rotated.\nSTYLE=yes\nOTHER_TOKEN=second-token\n"),
+        export("SHOP_API_KEY", "sk-second-0123456789"),
+        export("DATABASE_URL", "postgres://app:second-password@db/shop"),
+        export("GITHUB_RUN_ID", "77"),
+        export("UNRELATED", "1"),
+    ]
+    for edit in harmless:
+        edit(shop, monkeypatch)
+        assert not refusal(shop)
+    assert len(shop.evaluate().scorecard.runs) == 2
+
+
+def test_going_back_finds_the_earlier_evidence(shop):
+    assert not shop.write("prompt.txt", "nay").evaluate().gate.allow_deploy
+    assert not refusal(shop.write("prompt.txt", "yes"))
+    scorecard = shop.evaluate().scorecard
+    assert (scorecard.metrics["acc"].median, len(scorecard.runs)) == (1, 2)
+
+
+def test_another_checkout_keeps_the_yes_and_is_held_to_its_own_files(shop, tmp_path, monkeypatch):
+    (tmp_path / "deeper").mkdir()
+    shop.folder = shutil.copytree(shop.folder.parent, tmp_path / "deeper/checkout") / "toy"
+    monkeypatch.setenv("DATA_DIR", str(shop.folder / "corpus"))
+    assert not refusal(shop)
+    assert "../src/shop_rules.py changed" in refusal(shop.write("../src/shop_rules.py", "LABEL = 'no'"))
+
+
+def test_ignore_takes_away_and_watch_adds(shop, monkeypatch):
+    shop.write("corpus/b.md", "new").write("tone.txt", "nay").configure(None, ignore=["corpus", "*.txt", "$MODEL"])
+    monkeypatch.setenv("MODEL", "tiny")
+    assert not refusal(shop)
+    monkeypatch.delenv("MODEL")
+    shop.write("corpus/b.md", "yes").write("tone.txt", "yes").configure(None, watch=["unused.py", "$REGION"]).evaluate()
+    assert "unused.py changed" in refusal(shop.write("unused.py", "X = 1"))
+    assert not refusal(shop.write("unused.py", ""))
+    monkeypatch.setenv("REGION", "north")
+    assert refusal(shop)
+
+
+def test_no_value_of_a_variable_is_stored(shop, home):
+    stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+    assert b"DATABASE_URL" in stored and b"@db/shop" not in stored and b"sk-first" not in stored
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        "ENV = dict(os.environ)\nMODEL = ENV.get('SHOP_MODEL', 'yes')",
+        "MODEL = {k: v for k, v in os.environ.items() if k.startswith('SHOP_')}.get('SHOP_' + 'MODEL', 'yes')",
+        "from pydantic_settings import BaseSettings\nclass Shop(BaseSettings, env_prefix='shop_'):\n"
+        "    model: str = 'yes'\nMODEL = Shop().model",
+        "MODEL = os.path.expandvars('$SHOP_MODEL').replace('$SHOP_MODEL', 'yes')",
+    ],
+    ids=["copy", "prefix", "pydantic-settings", "library"],
+)
+def test_a_variable_counts_however_it_is_read_and_its_neighbours_do_not(toy, monkeypatch, reading):
+    monkeypatch.setenv("JOB_NUMBER", "1")
+    small(toy).write("app.py", f"import os\n{reading}\ndef decide(inputs): return {{'label': MODEL}}").evaluate()
+    monkeypatch.setenv("JOB_NUMBER", "2")
+    assert not refusal(toy)
+    monkeypatch.setenv("SHOP_MODEL", "tiny")
+    assert "SHOP_" in refusal(toy)
+
+
+READER = """
+import pathlib
+from eco_eval.errors import CannotMeasure
+HERE = pathlib.Path(__file__).parent
+def decide(inputs):
+    label = (HERE / "prompt.txt").read_text()
+    if inputs["n"] == 1:
+        {on_second_case}
+    return {{"label": label}}
+"""
+
+
+def test_a_file_that_is_edited_during_a_run_gives_no_evidence(toy):
+    # Another thread of the test stands for the person at the editor.
+    edit = "import threading; (t := threading.Thread(target=(HERE / 'prompt.txt').write_text, args=['no'])).start(); t.join()"
+    small(toy).configure("evaluation", concurrency=1).write("prompt.txt", "yes")
+    found = toy.write("app.py", READER.format(on_second_case=edit)).evaluate()
+    assert not found.gate.allow_deploy and "prompt.txt changed during the run" in " ".join(found.gate.reasons)
+    assert refusal(toy) and refusal(toy.write("prompt.txt", "yes"))
+
+
+def test_an_interrupted_run_is_resumed_only_by_the_same_system(toy):
+    small(toy).configure("evaluation", concurrency=1).write("prompt.txt", "yes")
+    toy.write("app.py", READER.format(on_second_case="if label == 'yes': raise CannotMeasure('out of credit')"))
+    for _ in range(2):
+        with pytest.raises(Exception, match="out of credit"):
+            toy.evaluate()
+    assert len(toy.archive.run_ids()) == 1
+    assert toy.write("prompt.txt", "no").evaluate().scorecard.metrics["acc"].median == 0
+
+
+def test_a_module_that_was_imported_before_is_still_seen_to_read(toy, monkeypatch):
+    write("../src/early.py", "import pathlib\nLABEL = pathlib.Path(__file__).with_name('label.txt').read_text()")(toy)
+    monkeypatch.syspath_prepend(toy.write("../src/label.txt", "yes").folder.parent / "src")
+    __import__("early")
+    small(toy).write("app.py", "import early\ndef decide(inputs): return {'label': early.LABEL}").evaluate()
+    assert "../src/label.txt changed" in refusal(toy.write("../src/label.txt", "no"))
+
+
+SCORER = """
+import pathlib
+from helpers import tidy
+def agrees(output): return tidy(output["label"]) == pathlib.Path(__file__).with_name("rubric.txt").read_text()
+"""
+
+
+def test_what_only_a_scorer_uses_calls_for_a_rescore_and_no_calls(shop):
+    shop.write("checks.py", SCORER).write("rubric.txt", "yes")
+    shop.configure("evaluation", metrics=[{"id": "acc", "python": "checks:agrees"}])
+    assert shop.evaluate(rescore=True).gate.allow_deploy
+    assert all(words in refusal(shop.write("rubric.txt", "no")) for words in ("rubric.txt changed", "--rescore"))
+    assert shop.evaluate(rescore=True).scorecard.metrics["acc"].median == 0
+    assert shop.write("checks.py", SCORER.replace("==", "!=")).evaluate(rescore=True).gate.allow_deploy
+    assert (shop.folder / "calls.txt").read_text().count("called") == 2
+    assert "--rescore" not in refusal(shop.write("prompt.txt", "nay"))
+
+
+def test_a_command_depends_on_its_folder(toy, monkeypatch):
+    script = 'echo called >> calls.txt; printf \'{"label": "%s"}\' "${MODEL:-$(cat prompt.md)}"'
+    small(toy).write("answer.sh", script).write("prompt.md", "yes").write("facts.json", "{}")
+    toy.configure(None, target={"command": "sh answer.sh"})
+    for runs in (1, 2):
+        assert len(toy.evaluate().scorecard.runs) == runs
+    for name in ("README.md", "ideas.md", "test_answer.py", "calls.txt", "debug.log"):
+        assert not refusal(toy.write(name, "harmless"))
+    assert "prompt.md changed" in refusal(toy.write("prompt.md", "no"))
+    assert "facts.json changed" in refusal(toy.write("prompt.md", "yes").write("facts.json", "[]"))
+    assert "more.json is new" in refusal(toy.write("facts.json", "{}").write("more.json", "{}"))
+    os.remove(toy.folder / "more.json")
+    monkeypatch.setenv("MODEL", "tiny")
+    assert "MODEL is now set" in refusal(toy)
+
+
+def test_what_a_child_process_may_read_counts(toy):
+    app = "import os, subprocess\ndef decide(inputs):\n    return {'label': subprocess.getoutput(f'cat %s/*.txt')}"
+    assert small(toy).write("prompt.txt", "yes").write("app.py", app % toy.folder).evaluate().gate.allow_deploy
+    assert "prompt.txt changed" in refusal(toy.write("prompt.txt", "no"))
+
+
+def test_a_rebuilt_upstream_asset_makes_the_evidence_stale(toy, store):
+    small(toy).evaluate()
+    store.save("toy/upstream.json", {"index": "2"})
+    assert "the upstream asset index was rebuilt" in refusal(toy)
+
+
+@pytest.mark.slow
+def test_a_new_prompt_file_is_a_challenger_with_a_version_of_its_own(toy, registry):
+    app = "import pathlib\nUPTO = int(pathlib.Path(__file__).with_name('upto.txt').read_text())\n"
+    toy.write("app.py", app + "def decide(inputs): return {'label': 'yes' if inputs['n'] < UPTO else 'no'}")
+    toy.write("upto.txt", "80").evaluate()
+    assert toy.promote().version == 1
+    assert toy.write("upto.txt", "100").promote().stage is None
+    assert not toy.evaluate().comparison.same_system
+    assert (toy.promote().stage, toy.promote().version) == ("prod", 2)
+
+
+def test_the_champions_outputs_are_scored_again_when_what_a_scorer_reads_changes(toy, registry):
+    toy.write("helpers.py", FILES["helpers.py"]).write("checks.py", SCORER).write("rubric.txt", "yes")
+    toy.configure("evaluation", metrics=[{"id": "acc", "python": "checks:agrees"}])
+    assert toy.release(upto=90).stage == "prod"
+    comparison = toy.write("rubric.txt", "no").evaluate(rescore=True).comparison
+    assert comparison.same_system and not comparison.regressions
+
+
+@pytest.mark.slow
+def test_the_command_line_sees_the_same_in_processes_of_its_own(shop):
+    assert eco_eval("run", shop.write("tone.txt", "yes").folder).returncode == 0
+    done = eco_eval("gate", shop.folder, env=os.environ | {"MODEL": "tiny"})
+    assert done.returncode != 0 and "MODEL" in done.stdout
