@@ -1,5 +1,6 @@
 """Takes secrets out of an output before it is stored, and puts them back for scoring, so that no score changes."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -34,11 +35,14 @@ class Masker:
         """A quick look, which spares nearly every output the work of `mask`."""
         if len(os.environ) != self._variables:
             self._learn()
-        return any(map(json_text.__contains__, self._owners))
+        return any(map(json_text.__contains__, self._in_json))
 
-    def mask(self, output: Any) -> tuple[Any, list[Mask]]:
-        """The output as it may be stored, and a mask for each "[redacted]" in it, in order."""
-        owners, masks = self._owners, []
+    def mask(self, output: Any, case: str = "") -> tuple[Any, list[Mask]]:
+        """The output as it may be stored, and a mask for each "[redacted]" in it, in order.
+
+        What the text of the `case` itself holds is no secret, since the golden set is stored and shown as it is.
+        """
+        owners, masks = {text: name for text, name in self._owners.items() if text not in case}, []
         pattern = re.compile("|".join(map(re.escape, [*owners, REDACTED])))
 
         def strike_out(match: re.Match[str]) -> str:
@@ -50,6 +54,7 @@ class Masker:
 
     def _learn(self) -> None:
         self._owners, self._variables = dict(known_spellings()), len(os.environ)
+        self._in_json = {json.dumps(text, ensure_ascii=False)[1:-1] for text in self._owners}
 
 
 def unmask(output: Any, masks: Sequence[Mask], *, keys_too: bool = True) -> Any:

@@ -4,10 +4,11 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from eco_eval.errors import BadInput, CallFailed
+from eco_eval.errors import BadInput, CallFailed, CannotMeasure
 from eco_eval.masking import Masker, unmask, without_fragments
 from eco_eval.secrets import redact, without_secrets
 from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval_tests.toy import cases
 
 KEY = "sk-9fQ2/x+7Lm0 pZ4=TT81b"
 
@@ -86,3 +87,37 @@ def test_settings_that_only_sound_secret_may_be_served(toy, monkeypatch):
     monkeypatch.setenv("PGPASSWORD", "postgres")
     serving = {"api_key": "SHOP_API_KEY", "sort_key": "customer_id", "eos_token": "<|endoftext|>", "db": "postgres"}
     assert load_ecosystem(toy.serve(**serving).folder).serving == serving
+
+
+LEAKY = """
+import os
+from eco_eval.errors import CannotMeasure
+def decide(inputs):
+    if inputs["n"] == 1 and os.environ.get("TOY_STOP"):
+        raise CannotMeasure("out of credit")
+    return {"label": os.environ["PARTITION_KEY"], "debug": "x" * 60 + os.environ["SHOP_API_KEY"]}
+"""
+CHECKS = """
+def has_key(output): return {"value": "sk-9fQ2" in output["debug"], "reason": output["debug"][:75].upper()}
+"""
+
+
+def test_masking_changes_no_score_and_no_reason_leaks(toy, monkeypatch, home):
+    for name, value in {"PARTITION_KEY": "customer_id_2024", "SHOP_API_KEY": KEY, "TOY_STOP": "1"}.items():
+        monkeypatch.setenv(name, value)
+    rows = [case | {"expected": {"label": "customer_id_2024", "debug": "none"}} for case in cases(2)]
+    metrics = [
+        {"id": "acc", "scorer": "categorical", "field": "label"},
+        {"id": "quoted", "scorer": "categorical", "field": "debug"},
+        {"id": "has_key", "python": "checks:has_key"},
+    ]
+    toy.set_cases(rows).write("app.py", LEAKY).write("checks.py", CHECKS)
+    toy.configure("evaluation", metrics=metrics, smoke_set=None, concurrency=1)
+    with pytest.raises(CannotMeasure):
+        toy.evaluate()
+    monkeypatch.delenv("TOY_STOP")
+    for options in ({}, {"rescore": True}):
+        scorecard = toy.evaluate(**options).scorecard
+        assert {name: each.median for name, each in scorecard.metrics.items()} == {"acc": 1, "quoted": 0, "has_key": 1}
+    stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+    assert b"[redacted]" in stored and b"9fq2" not in stored.lower()

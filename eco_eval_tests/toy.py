@@ -59,6 +59,7 @@ class Toy:
                 "name": "toy",
                 "target": {"python": "app:decide"},
                 "serving": {"upto": 90},
+                "ignore": ["$TOY_*"],
                 "evaluation": {
                     "golden_set": "cases.jsonl",
                     "smoke_set": "smoke.jsonl",

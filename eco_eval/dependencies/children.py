@@ -11,6 +11,7 @@ from eco_eval.dependencies.places import NOTE_OR_TEST, files_in
 from eco_eval.dependencies.trail import Trail, look_at
 
 SCRIPT = re.compile(r"\.(py|sh|bash|[cm]?[jt]sx?|rb|go|rs|java|kt|cs|php|pl|r|lua)$|/[^./]+$", re.IGNORECASE)
+TOOLS = ("/usr/bin/", "/usr/local/bin/", "/bin/", f"{sys.prefix}/bin/", f"{sys.base_prefix}/bin/")
 LONGEST_SCRIPT = 2**20
 _VARIABLE = re.compile(r"""(?:\$\{?|\benv\.|(?:env|environ|var|variable)(?:\.get|\.fetch)?[(\[{]\s*["'])(\w+)""", re.I)
 
@@ -34,8 +35,7 @@ def note_child(trail: Trail, module: str, words: Iterable[str], settings: str = 
 
 def _is_a_script_or_data(path: str) -> bool:
     """The interpreter, or a tool such as `cat`, belongs to the machine."""
-    is_tool = path.startswith(("/usr/bin/", "/usr/local/bin/", "/bin/", f"{sys.prefix}/bin/", f"{sys.base_prefix}/bin/"))
-    return not (is_tool or re.fullmatch(r"(python|node)[\d.]*", os.path.basename(path)))
+    return not (path.startswith(TOOLS) or re.fullmatch(r"(python|node)[\d.]*", os.path.basename(path)))
 
 
 def _scripts(paths: Iterable[str]) -> Iterator[str]:

@@ -23,7 +23,9 @@ from eco_eval.dependencies.contents import contents, is_env_file
 from eco_eval.dependencies.places import is_never_a_dependency, is_the_machines
 from eco_eval.dependencies.trail import Kind, Trail, note_assignment
 
-MODEL_SETTING = re.compile(r"(^|_)(MODEL|BASE_URL|API_BASE|API_VERSION|DEPLOYMENT)(_ID|_NAME)?$|^OLLAMA_HOST$|AI_ENDPOINT$")
+MODEL_SETTING = re.compile(
+    r"(^|_)(MODEL|BASE_URL|API_BASE|API_VERSION|DEPLOYMENT)(_ID|_NAME)?$|^OLLAMA_HOST$|AI_ENDPOINT$"
+)
 """Of the many variables that libraries read, those that choose which model answers."""
 ENVIRONMENT_MODULES = {"os", "collections.abc", "_collections_abc"}
 PROCESS_MODULES = {"os", "subprocess", "asyncio", "multiprocessing", "concurrent"}
@@ -39,6 +41,8 @@ class Caller(NamedTuple):
 
 class _Thread(threading.local):
     is_noting = False
+    is_between_calls = False
+    """True on the thread that calls users' code, while it is doing something else. This spares looking at its stack."""
     importer = ""
 
 
@@ -58,10 +62,12 @@ class Watch:
         if trail.importers:
             cls.trail = trail
         cls.calls_under_way += 1
+        _thread.is_between_calls = False
         try:
             yield
         finally:
             cls.calls_under_way -= 1
+            _thread.is_between_calls = not cls.calls_under_way
             if trail.importers or trail.has_children:
                 trail.accept_own_writes()
 
@@ -87,6 +93,8 @@ def install() -> None:
 
 def find_caller(trail: Trail, frame: FrameType | None) -> Caller | None:
     """None for eco_eval's own doing. During a call, a thread with nobody's code on it is working for the user's."""
+    if _thread.is_between_calls:
+        return None
     through: list[str] = []
     while frame:
         if (file := frame.f_globals.get("__file__")) in trail.importers:
@@ -123,8 +131,17 @@ def note_module(trail: Trail, importer: str, path: str) -> None:
 
 
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in _HANDLERS:
+    if event in _HANDLERS and not _is_routine(event, arguments[0] if arguments else None):
         _handle(_HANDLERS[event], arguments)
+
+
+def _is_routine(event: str, subject: object) -> bool:
+    """Importing a large library raises thousands of these, each with a deep stack."""
+    if event == "exec":
+        return (
+            not isinstance(subject, CodeType) or subject.co_filename[:1] == "<" or "-packages/" in subject.co_filename
+        )
+    return event == "open" and isinstance(subject, str) and subject.endswith(".pyc")
 
 
 def _observed(function: Callable[..., Any], handler: Callable[..., None]) -> Callable[..., Any]:
@@ -137,7 +154,7 @@ def _observed(function: Callable[..., Any], handler: Callable[..., None]) -> Cal
 
 
 def _handle(handler: Callable[..., None], arguments: tuple[Any, ...]) -> None:
-    if (trail := Watch.trail) is None or _thread.is_noting:
+    if (trail := Watch.trail) is None or _thread.is_noting or _thread.is_between_calls:
         return
     _thread.is_noting = True
     try:
@@ -223,9 +240,9 @@ def _asked_after(trail: Trail, caller: Caller, asked: Any) -> None:
         _note_path(trail, caller, "presence", path)
 
 
-def _executed(trail: Trail, caller: Caller, code: object) -> None:
+def _executed(trail: Trail, caller: Caller, code: CodeType) -> None:
     """Code that comes by another way than `import`, such as `runpy`."""
-    if not isinstance(code, CodeType) or not (path := code.co_filename).endswith(".py") or path in trail.importers:
+    if not (path := code.co_filename).endswith(".py") or path in trail.importers:
         return
     if trail.is_own(_absolute(path)) and os.path.isfile(path):
         note_module(trail, caller.module, path)

@@ -61,7 +61,12 @@ class WatchedFinder(MetaPathFinder):
             return None
         finders = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
-        if spec and spec.origin and type(spec.loader) is SourceFileLoader and trail.is_own(os.path.abspath(spec.origin)):
+        if (
+            spec
+            and spec.origin
+            and type(spec.loader) is SourceFileLoader
+            and trail.is_own(os.path.abspath(spec.origin))
+        ):
             spec.origin = os.path.abspath(spec.origin)
             spec.loader = loader = WatchedLoader(name, spec.origin)
             loader.trail, loader.importer = trail, caller.module

@@ -19,7 +19,7 @@ def installed_version(distribution: str) -> str | None:
 def metadata_of(module: str, file: str) -> Path | None:
     """The `.dist-info` folder that installed this module's file.
 
-    `importlib.metadata.packages_distributions` would parse every installed package's list of files, which takes a second.
+    `importlib.metadata.packages_distributions` would parse every package's list of files, which takes a second.
     """
     depth = module.count(".") + os.path.basename(file).startswith("__init__.")
     if depth >= len(parents := Path(file).parents):

@@ -15,7 +15,9 @@ MACHINE_VARIABLE = re.compile(
     r"PATH|PYTHONPATH|HOME|PWD|OLDPWD|TMPDIR|TEMP|TMP|USER|USERNAME|LOGNAME|HOSTNAME|SHELL|TERM|COLUMNS|VIRTUAL_ENV"
     r"|(\w+_)?LOG_?LEVEL|GITHUB_(RUN_\w+|JOB|ACTOR|WORKSPACE)|CI_(JOB|PIPELINE)_\w+|(ECO_EVAL|DAGSTER|PYTEST|RUNNER)_\w+"
 )
-LOG = re.compile(r"(^|[/_.-])(logs?|traces?|audit)([_.-][^/]*)?$|(^|/)logs?/", re.IGNORECASE)
+LOG = re.compile(r"\.log(\.[\d-]+)?$|(^|/)logs?/", re.IGNORECASE)
+NAMED_LIKE_A_LOG = re.compile(r"(^|[/_.-])(logs?|traces?|audit)([_.-][^/]*)?$|(^|/)logs?/", re.IGNORECASE)
+"""This is enough only for a file that the run has written: audit_rules.txt is no log."""
 NOTE_OR_TEST = re.compile(
     r"(^|/)(readme|notes?|todo|changelog|license|contributing)(\.(md|txt|rst))?$|^[^/]+\.(md|rst|ipynb)$"
     r"|^(__)?(tests?|notes)(__)?(/|$)|(^|/)(test_[^/]*\.(py|sh)|conftest\.py|[^/]*[_.](test|spec)\.(py|[jt]sx?|go|rb|sh))$",

@@ -12,7 +12,7 @@ from eco_eval.dependencies.packages import installed_version
 from eco_eval.dependencies.places import LOG, MACHINE_VARIABLE, NOTE_OR_TEST
 from eco_eval.dependencies.record import OUTPUT, UNSTEADY, Dependencies, Dependency
 from eco_eval.dependencies.trail import Kind, look_at
-from eco_eval.secrets import without_secrets
+from eco_eval.secrets import is_secret, without_secrets
 from eco_eval.store.digest import digest
 from eco_eval.store.homes import git_root
 
@@ -60,10 +60,14 @@ class Present:
         pairs = ((each, other.find(each)) for each in one if self._counts(each) and each.name not in outputs)
         return any(twin and any(self._differences(each, twin.state, outputs)) for each, twin in pairs)
 
+    def counted(self, dependencies: Dependencies) -> list[tuple[str, str]]:
+        """The name and stored state of each that counts, in a fixed order."""
+        return sorted((each.name, each.state) for each in dependencies if each.state and self._counts(each))
+
     def fingerprint(self, dependencies: Dependencies) -> str:
-        """A hash of the present state of those that have changed. It is empty when none has."""
-        changed = [each for each in dependencies if self.changes(Dependencies([each]))]
-        return digest([(each.name, self._state_now(each.kind, each.name)) for each in changed]) if changed else ""
+        """A hash of how they all stand now."""
+        counting = (each for each in dependencies.without_rewritten() if self._counts(each))
+        return digest(sorted((each.name, self._state_now(each.kind, each.name)) for each in counting))
 
     def state_of(self, kind: Kind, name: str, look: Any) -> str:
         """The state to store for something that looked like this. A path is absolute here."""
@@ -75,7 +79,7 @@ class Present:
             case "listing" | "folder":
                 return "\n".join(map(self.name_of, look))
             case "variable":
-                return self._hash_of(look)
+                return "secret" if name in look and is_secret(name, look[name]) else self._hash_of(look)
             case "package":
                 return installed_version(name) or ABSENT
             case "upstream":
@@ -92,7 +96,7 @@ class Present:
 
     @cached_property
     def _project(self) -> str:
-        """Without git, all that is in one folder of /tmp, of the user's own or of the like is taken to belong together."""
+        """Without git, it is the topmost folder below a shared one, such as /tmp or the user's own."""
         if root := git_root(folder := Path(self.folder)):
             return str(root)
         shared = {Path.home(), *Path.home().parents, *folder.parents[-2:]}

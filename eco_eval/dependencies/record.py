@@ -45,10 +45,9 @@ class Dependencies:
         old = self._by_key.get(key := (new.kind, new.name))
         if old:
             rewritten = old.rewritten or new.rewritten
+            state = new.state if rewritten or new.state == old.state else UNSTEADY
             if old.state == OUTPUT:
                 state = OUTPUT
-            else:
-                state = new.state if rewritten or new.state == old.state else UNSTEADY
             new = Dependency(new.kind, new.name, state, old.scoring and new.scoring, rewritten)
         self._by_key[key] = new
         return new != old

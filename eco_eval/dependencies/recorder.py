@@ -6,10 +6,10 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 
-from eco_eval.dependencies.contents import ABSENT, contents, stamp_of
+from eco_eval.dependencies.contents import ABSENT, Stamp, contents, stamp_of
 from eco_eval.dependencies.imports import file_of
 from eco_eval.dependencies.packages import distribution_name, metadata_of
-from eco_eval.dependencies.places import LOG, MACHINE_VARIABLE, is_installed
+from eco_eval.dependencies.places import LOG, MACHINE_VARIABLE, NAMED_LIKE_A_LOG, is_installed
 from eco_eval.dependencies.present import Present
 from eco_eval.dependencies.record import OUTPUT, UNSTEADY, Dependencies, Dependency
 from eco_eval.dependencies.trail import SCORERS, Sighting, Trail, look_at
@@ -80,12 +80,16 @@ class DependencyRecorder:
         state = "ignored" if present.ignores(name) else present.state_of(kind, path, look)
         changed = kind == "file" and stamp_of(path) != look
         if trail.has_written(path) or (changed and (path in trail.databases or LOG.search(name))):
-            grew = trail.has_children and changed and look and (stamp_of(path) or (0,))[0] > look[0]
-            is_output = kind == "presence" or state == ABSENT or LOG.search(name) or (grew and not DATABASE.search(name))
+            is_output = kind == "presence" or state == ABSENT or self._is_a_log(name, path, look)
             return Dependency(kind, name, OUTPUT if is_output else state, scoring, rewritten=True)
         found = Dependency(kind, name, state, scoring)
         # Once it has been hashed, a file that was only saved again keeps its state, and an edited one conflicts.
         return Dependency(kind, name, UNSTEADY, scoring) if changed and not self._saved.find(found) else found
+
+    def _is_a_log(self, name: str, path: str, before: Stamp | None) -> bool:
+        """Of a file that the run has written. How a child process opened it is not known, so growth has to tell."""
+        grew = before is not None and (now := stamp_of(path)) is not None and now[0] > before[0]
+        return bool(NAMED_LIKE_A_LOG.search(name) or (self._trail.has_children and grew and not DATABASE.search(name)))
 
     def _listing(self, sighting: Sighting, scoring: bool) -> Iterator[Dependency]:
         trail, present = self._trail, self._present
@@ -114,10 +118,12 @@ class DependencyRecorder:
                 yield Dependency("file", self._present.name_of(path), contents().of(path).digest, scoring)
 
     def _is_a_setting(self, name: str, values: dict[str, str]) -> bool:
-        """A variable that only says where the code writes its log is none."""
-        value = values.get(name, "")
+        """A secret is none, nor is the place of a log. A missing secret is one: the code may be using a stub."""
+        value = values.get(name) or os.environ.get(name, "")
         names_output = value and self._trail.has_written(path := os.path.abspath(value))
-        if names_output and not any(each == path or each.startswith(path + os.sep) for each in self._trail.files_read()):
+        if names_output and not any(
+            each == path or each.startswith(path + os.sep) for each in self._trail.files_read()
+        ):
             return False
         return not (MACHINE_VARIABLE.fullmatch(name) or (value and is_secret(name, value)))
 

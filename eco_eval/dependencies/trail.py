@@ -1,6 +1,7 @@
 """What the code of one ecosystem has been seen to use in this process."""
 
 import os
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from eco_eval.dependencies.contents import stamp_of
@@ -50,6 +51,8 @@ class Trail:
         """The files that it opened in such a way that it may have written them."""
         self.is_mixed = False
         """Whether it tells of the code both before and after an edit."""
+        self.on_rewrite: Callable[[], None] = lambda: None
+        """Called just before the code writes a file that it has read, since it may be killed right after."""
         self._looks: dict[tuple[Kind, str], Any] = {}
         self._noted: set[tuple[str, Kind, str]] = set()
         self._children_accepted = False
@@ -76,6 +79,7 @@ class Trail:
             for kind in ("file", "presence"):
                 if (kind, path) in self._looks:  # the recorder has to look at it again
                     self.sightings.append(Sighting("", kind, path, self._looks[kind, path]))
+                    self.on_rewrite()
 
     def has_written(self, path: str) -> bool:
         """Whether the code wrote this file, or made a folder that holds it."""
@@ -109,7 +113,7 @@ class Trail:
         self.accept_writes_of_children()
         for (kind, name), look in list(self._looks.items()):
             if kind in ("listing", "folder"):
-                if all(map(self.has_written, set(now := look_at(kind, name)) ^ set(look))):
+                if self.written and all(map(self.has_written, set(now := look_at(kind, name)) ^ set(look))):
                     self._looks[kind, name] = now
             elif name in self.databases or self.has_written(name):
                 self._looks[kind, name] = look_at(kind, name)
@@ -134,7 +138,9 @@ def look_at(kind: Kind, name: str) -> Any:
             return matches_of(name)
         case "folder":
             names = (path[len(name) + 1 :] for path in files_in(name))
-            return sorted(os.path.join(name, each) for each in names if not (NOTE_OR_TEST.search(each) or LOG.search(each)))
+            return sorted(
+                os.path.join(name, each) for each in names if not (NOTE_OR_TEST.search(each) or LOG.search(each))
+            )
         case "variable":
             return outer_values(name)
     return None

@@ -10,6 +10,7 @@ from eco_eval.plan.terms import changed_terms, terms_of
 from eco_eval.results.archive import Archive
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.verdict import with_verdicts
+from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.records import Run, SmokeResult
 from eco_eval.run.setbacks import Setback, setbacks_since
 from eco_eval.store.digest import digest
@@ -19,10 +20,12 @@ def assess(
     plan: Plan, archive: Archive, champion: Champion, run: Run | None = None, *, may_score: bool = False
 ) -> Decision:
     """Decide on `run`, or on the candidate's latest. Unless it `may_score`, no model and no user code is called."""
+    changes = DependencyLog(plan, archive.store).changes_since(run.id) if run else []
     run = run or archive.latest_run(plan)
     scorecard = current_scorecard(plan, archive, run.id) if run and archive.is_finished(run.id) else None
     smoke = archive.note(run.id, "smoke", SmokeResult) if run else None
     evidence = Evidence(plan, archive, champion, scorecard, smoke, _later_setbacks(plan, archive, scorecard))
+    evidence.changes_since = changes
     baseline = champion.evidence(archive) if scorecard else None
     if scorecard and baseline and _is_comparable(evidence, scorecard):
         evidence.comparisons.append(compare_with(plan, archive, baseline, scorecard, may_score))

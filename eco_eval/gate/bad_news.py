@@ -11,6 +11,7 @@ from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
 from eco_eval.results.archive import Archive
 from eco_eval.results.scorecard import Scorecard
+from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.limits import target_fault
 from eco_eval.run.records import SmokeResult
 from eco_eval.run.setbacks import record_setback
@@ -22,7 +23,7 @@ EVALUATIONS_SEARCHED = 50
 
 def smoke_on_record(plan: Plan, store: Store, session: Session, run: str | None = None) -> SmokeResult:
     """Run the smoke gate. Unless it passes, the deploy gate closes."""
-    with stop_recorded(plan, store, run):
+    with stop_recorded(plan, store, run), DependencyLog(plan, store).recording(run, calls=True):
         result = run_smoke(plan, session)
     if not result.passed:
         record_setback(plan, store, "smoke", f"the smoke gate failed: {result.reason}", run)
@@ -60,8 +61,7 @@ def _earlier_evaluation(plan: Plan, archive: Archive, scorecard: Scorecard) -> S
     """The latest full evaluation of the same system, unless this one takes its place anyway."""
     for run in islice(archive.full_evaluations(), EVALUATIONS_SEARCHED):
         if run.id < scorecard.evaluation and run.candidate.system == plan.candidate.system:
-            if run.candidate.hash == plan.candidate.hash and not scorecard.preview:
-                return None
-            if (earlier := archive.scorecard(run.id)).measures_same_system(scorecard):
-                return earlier
+            earlier = archive.scorecard(run.id)
+            if earlier.measures_same_system(scorecard):
+                return None if run.candidate.hash == plan.candidate.hash and not scorecard.preview else earlier
     return None

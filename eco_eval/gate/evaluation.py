@@ -1,6 +1,6 @@
 """The way from cases to a decision."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 from uuid import uuid4
@@ -22,6 +22,7 @@ from eco_eval.results.pairing import scored_table
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.summary import write_scorecard
 from eco_eval.results.table import Table, load_table
+from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.engine import Engine
 from eco_eval.run.log import TrialLog
 from eco_eval.run.records import JudgeStanding, Run, SmokeResult
@@ -115,6 +116,9 @@ class Evaluation:
     def _stop_recorded(self, in_scoring: bool = False) -> AbstractContextManager[None]:
         return stop_recorded(self.plan, self.archive.store, self.run.id, in_scoring)
 
+    def _recording(self, calls: bool) -> AbstractContextManager[Callable[[], None]]:
+        return DependencyLog(self.plan, self.archive.store).recording(self.run.id, calls=calls)
+
     def _smoke_failed_since(self) -> bool:
         later = setbacks_since(self.plan, self.archive.store, self.run.started)
         return any(setback.kind == "smoke" and setback.run != self.run.id for setback in later)
@@ -123,19 +127,23 @@ class Evaluation:
         batch = self.archive.batch(self.run, self.plan.golden)
         if not self.run.rescores:
             with self._stop_recorded(), self.spending.session(self.run.shards) as session:
-                Engine(session, target_source(self.plan, session)).call(batch, shard=shard, shards=self.run.shards)
+                engine = Engine(session, target_source(self.plan, session))
+                with self._recording(calls=True) as engine.before_storing:
+                    engine.call(batch, shard=shard, shards=self.run.shards)
         elif shard == 0:
             copy_trials(self.archive, self.run.rescores, batch.log)
 
     def _collect_until_decided(self, champion: Champion) -> None:
         run, log = self.run, self.archive.batch(self.run, self.plan.golden).log
         run.reached = next(looks(run.cases)), 1
-        with self._stop_recorded(), self.spending.session() as session:
+        with self._stop_recorded(), self.spending.session() as session, self._recording(calls=True) as keep_up:
             source = target_source(self.plan, session)
-            Engine(session, source).call(log.sample(*run.reached))  # the judge is checked on these outputs
+            # The judge is checked on these first outputs.
+            Engine(session, source, before_storing=keep_up).call(log.sample(*run.reached))
             with self._checked_judge() as judge:
                 session.judge_revision = judge.revision if judge else None
                 engine = Engine.of(self.plan, session, source, self.plan.scorers)
+                engine.before_storing = keep_up
                 policy = self._auto_stop(engine, log, champion)
                 engine.run(log.sample(*shape) for shape in policy.shapes())
         run.reached = policy.reached
@@ -178,7 +186,8 @@ class Evaluation:
         with self._stop_recorded(in_scoring=True), self.spending.session() as session:
             session.judge_revision = judge_revision
             engine = Engine.of(self.plan, session, None, (each for each in self.plan.scorers if each.judged == judged))
-            engine.run(self.archive.batch(run, self.plan.golden) for run in runs)
+            with self._recording(calls=False) as engine.before_storing:
+                engine.run(self.archive.batch(run, self.plan.golden) for run in runs)
 
     def _check_judge(self) -> JudgeStanding:
         tasks = {task for scorer in self.plan.scorers for task in scorer.judge_tasks}

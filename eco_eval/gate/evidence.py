@@ -71,3 +71,5 @@ class Evidence:
     """What has gone wrong since the scorecard's calls were made, newest first."""
     comparisons: list[Comparison] = field(default_factory=list)
     """With each baseline, the champion first."""
+    changes_since: list[str] = field(default_factory=list)
+    """What the scorecard's run depended on that has changed already, perhaps while it was running."""

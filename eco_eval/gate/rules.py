@@ -9,7 +9,10 @@ from eco_eval.gate.evidence import Evidence
 from eco_eval.gate.settled import unsettled
 from eco_eval.results.comparison import Comparison, Contrast
 from eco_eval.results.verdict import DUST, explain, with_their_slices
+from eco_eval.run.dependencies import UNRECORDED, DependencyLog, in_words
 from eco_eval.run.limits import scoring_fault, target_fault
+from eco_eval.run.records import Run
+from eco_eval.run.rescore import is_rescorable
 from eco_eval.run.runs import has_expired
 from eco_eval.spec.config import FULL_REPLICATES
 
@@ -24,14 +27,35 @@ def was_evaluated(evidence: Evidence) -> Iterator[Finding]:
     if any(not run.preview for run in runs):
         yield Finding("unmeasured", f"the run of {plan.candidate.key} has not finished. `eco-eval run` resumes it")
         return
-    text = f"there is no evaluation of {plan.candidate.key}"
-    if runs:
-        text += ", only a preview"
-    elif last := next(archive.full_evaluations(), None):
-        text += f": its {' and '.join(plan.candidate.changed_since(last.candidate))} changed since {last.candidate.key}"
+    last = next(archive.full_evaluations(plan.candidate.hash), None) or next(archive.full_evaluations(), None)
+    if last:
+        yield Finding("no_evaluation", _out_of_date(evidence, last))
     else:
-        text += f" in {archive.store.url}"
-    yield Finding("no_evaluation", f"{text}. Use `eco-eval run`")
+        where = ", only a preview" if runs else f" in {archive.store.url}"
+        yield Finding("no_evaluation", f"there is no evaluation of {plan.candidate.key}{where}. Use `eco-eval run`")
+
+
+def _out_of_date(evidence: Evidence, last: Run) -> str:
+    """Names what has changed since the last evaluation, and the least that must be run."""
+    plan, log = evidence.plan, DependencyLog(evidence.plan, evidence.archive.store)
+    parts, changes = plan.candidate.changed_since(last.candidate), log.changes_since(last.id)
+    if not parts or changes == [UNRECORDED]:
+        text = f"the evaluation of {last.candidate.key} is out of date: {in_words(changes)}"
+    else:
+        text = f"there is no evaluation of {plan.candidate.key}"
+        text += ", only a preview" if any(evidence.archive.runs_of(plan)) else ""
+        text += f": its {' and '.join(parts)} changed since {last.candidate.key}"
+        text += f" ({in_words(changes)})" if changes else ""
+    needs_no_calls = (
+        "golden set" not in parts and is_rescorable(plan, log, last) and not has_expired(plan, last.started)
+    )
+    return f"{text}. Use `eco-eval run --rescore`" if needs_no_calls else f"{text}. Use `eco-eval run`"
+
+
+def is_up_to_date(evidence: Evidence) -> Iterator[Finding]:
+    if evidence.scorecard and evidence.changes_since:
+        text = f"this evaluation is out of date already: {in_words(evidence.changes_since)}"
+        yield Finding("no_evaluation", f"{text}. Use `eco-eval run`, after listing under `ignore:` what cannot matter")
 
 
 def had_no_setback(evidence: Evidence) -> Iterator[Finding]:
@@ -183,13 +207,15 @@ def has_enough_replicates(evidence: Evidence) -> Iterator[Finding]:
 
 def was_not_withdrawn(evidence: Evidence) -> Iterator[Finding]:
     champion = evidence.champion
-    for release in [each for each in champion.withdrawn if champion.forbids(evidence.plan.candidate, each)][:1]:
+    candidate = evidence.scorecard.evaluated if evidence.scorecard else evidence.plan.candidate
+    for release in [each for each in champion.withdrawn if champion.forbids(candidate, each)][:1]:
         text = f"this was rolled back as version {release.version}, with the same serving config"
         yield Finding("withdrawn", f"{text}. Only `eco-eval promote --override REASON` brings it back")
 
 
 RULES: list[Rule] = [
     was_evaluated,
+    is_up_to_date,
     had_no_setback,
     is_recent,
     was_measured,

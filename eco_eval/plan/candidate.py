@@ -29,6 +29,8 @@ from eco_eval.store.digest import digest
 from eco_eval.targets.base import Target
 from eco_eval.user_code import REFERENCE
 
+SCORING_PARTS = ("golden set", "smoke set", "metrics", "judge")
+"""The parts of a candidate that can change without changing what the system answers."""
 WATCHED_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 
 
@@ -38,7 +40,10 @@ class Candidate(msgspec.Struct):
     version: str
     hash: str
     system: str
-    """The hash of the system alone (serving, target, code), without how it is measured."""
+    """The hash of the system alone (serving, target, code), without how it is measured.
+
+    In a scorecard it also covers what the run was seen to depend on.
+    """
     parts: dict[str, str]
     """The hash of each part, to say which one changed."""
     serving: dict[str, Any]
@@ -113,7 +118,7 @@ def measuring_files(ecosystem: Ecosystem, settings: EvaluationConfig) -> set[Pat
 
 def watched_files(ecosystem: Ecosystem, settings: EvaluationConfig) -> set[str]:
     """The absolute paths that the `watch` globs match."""
-    folder, files = str(ecosystem.folder), set()
+    folder, files = str(ecosystem.folder), set[str]()
     for index, pattern in enumerate(ecosystem.config.watch):
         if WATCHED_VARIABLE.fullmatch(pattern):
             continue

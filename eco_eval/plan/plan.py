@@ -34,6 +34,8 @@ class Plan:
     candidate: Candidate
     implied: frozenset[str] = frozenset()
     """The metrics whose threshold in `settings` is a default, and is not written in the config."""
+    scoring_state: str | None = None
+    """Keeps the Python scorers' new scores of an old run apart from those they gave before their files changed."""
 
     @property
     def name(self) -> str:

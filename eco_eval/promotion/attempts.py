@@ -16,16 +16,13 @@ def attempt_number(archive: Archive, champion: str, challenger: str) -> int:
     Runs are numbered, so one that was pruned still counts.
     """
     first, last = sorted((champion, challenger))
-    reigning = archive.scorecard(champion)
+    reigning, configured = archive.scorecard(champion), archive.run(champion).candidate.system
     between = [archive.run(run_id) for run_id in archive.run_ids() if first < run_id <= last and run_id != champion]
     no_attempts = sum(
         (run.preview and not run.stopped_early)
         or run.newest_replicates is not None  # it rescores or completes an earlier run
         or not archive.is_finished(run.id)
-        or (
-            run.candidate.system == reigning.evaluated.system
-            and archive.scorecard(run.id).measures_same_system(reigning)
-        )
+        or (run.candidate.system == configured and archive.scorecard(run.id).measures_same_system(reigning))
         for run in between
     )
     return max(_number(last) - _number(first) - no_attempts, 1)

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
+from msgspec.structs import replace
+
 from eco_eval.errors import BadInput
 from eco_eval.gate.assess import assess
 from eco_eval.gate.decision import Decision
@@ -136,7 +138,7 @@ def _standing_move(ledger: Ledger, move: Move) -> Move | None:
 
 def _after(before: Ledger, move: Move, scorecard: Scorecard, plan: Plan) -> Ledger:
     assert move.stage and move.version and move.quality is not None
-    ledger, candidate = copy.deepcopy(before), plan.candidate
+    ledger, candidate = copy.deepcopy(before), replace(plan.candidate, system=scorecard.evaluated.system)
     # A former champion keeps the evidence that it won with, since a rollback makes that the baseline again.
     if move.stage == "prod" or move.version not in before.has_held_prod:
         ledger.releases[move.version] = Release(

@@ -21,6 +21,7 @@ def version_tags(move: Move, scorecard: Scorecard, comparison: Comparison | None
         "verdict": str(move.stage),
         "candidate": scorecard.candidate,
         "config_hash": scorecard.evaluated.hash,
+        "system": scorecard.evaluated.system,
         "evaluation": scorecard.evaluation,
         "golden_version": scorecard.evaluated.golden,
         "judge": (judge.revision or judge.model) if judge else "none",

@@ -29,7 +29,8 @@ def register(client: Any, mlflow: Any, ledger: Ledger, move: Move, decision: Dec
     mlflow.log_text(review, "review.md")
     review = _cut(review, LONGEST_REVIEW)
     # A promotion that died after creating its version must find that version again.
-    if found := client.search_model_versions(f"name = '{name}' and tags.config_hash = '{tags['config_hash']}'"):
+    namesakes = client.search_model_versions(f"name = '{name}' and tags.config_hash = '{tags['config_hash']}'")
+    if found := [each for each in namesakes if each.tags.get("system") in (None, tags["system"])]:
         version = min(int(each.version) for each in found)
         if move.stage != "prod" and version in ledger.has_held_prod:
             _add(client, name, version, after=f"On {move.at:%Y-%m-%d} it was tried again. {verdict_line(move)}")

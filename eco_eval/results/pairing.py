@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from eco_eval.dependencies.record import Dependencies
 from eco_eval.golden.case import Case
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
@@ -10,11 +11,13 @@ from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import Comparison, Contrast, Difference, bare_comparison
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.table import Column, Table, load_table
+from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.engine import Engine
 from eco_eval.run.limits import too_many_errors
 from eco_eval.run.log import Batch
 from eco_eval.run.records import StoredScores
 from eco_eval.run.scoring import stored_scores
+from eco_eval.scorers.python import PythonScorer
 from eco_eval.stats.better import is_really_ahead
 from eco_eval.stats.intervals import Clusters
 from eco_eval.stats.paired import paired_test
@@ -143,7 +146,7 @@ def _as_expected_by(
 ) -> tuple[list[Batch], list[StoredScores]]:
     """An evaluation's trials, and the keys of their scores, with the expectations that were edited in `cases`."""
     batches = [archive.batch(archive.run(run_id), plan.golden) for run_id in scorecard.runs]
-    stored, now = stored_scores(plan, judge_revision), _by_name(cases)
+    stored, now = stored_scores(_for_scoring(plan, archive, scorecard), judge_revision), _by_name(cases)
     edited = {
         old.name: new
         for old in batches[-1].log.cases
@@ -156,6 +159,20 @@ def _as_expected_by(
         [replace(batch.log, cases=revised).batch(replicates=batch.replicates) for batch in batches],
         [StoredScores(digest([each.key, edits]), each.metrics) for each in stored],
     )
+
+
+def _for_scoring(plan: Plan, archive: Archive, scorecard: Scorecard) -> Plan:
+    """A Python scorer's key covers its code. Its old scores are good only while the files that it read are, too."""
+    if not any(isinstance(scorer, PythonScorer) for scorer in plan.scorers):
+        return plan
+    log, same_metrics = (
+        DependencyLog(plan, archive.store),
+        scorecard.evaluated.parts["metrics"] == plan.candidate.parts["metrics"],
+    )
+    if same_metrics and not log.changes_since(scorecard.evaluation, Dependencies.without_rewritten):
+        return plan
+    runs = [scorecard.evaluation, *archive.evaluation_ids(plan.candidate.hash)[:1]]
+    return replace(plan, scoring_state=digest([log.present.fingerprint(log.of(run_id)) for run_id in runs]))
 
 
 def _has_scores(batches: Sequence[Batch], key: str) -> bool:

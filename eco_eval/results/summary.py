@@ -17,6 +17,7 @@ from eco_eval.results.scorecard import Metric, Scorecard
 from eco_eval.results.table import Calls, Table, load_table
 from eco_eval.results.tool_use import tool_counter
 from eco_eval.results.verdict import with_verdicts
+from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.limits import too_many_errors
 from eco_eval.run.records import JudgeStanding, Run, SmokeResult
 from eco_eval.run.scoring import stored_scores
@@ -85,7 +86,7 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
     if judge and _grades_itself(plan, judge, latest.usage):
         notes.append(f"{judge.model} grades its own answers, which flatters them. Set JUDGE_MODEL to another model.")
     if leaks := sum(calls.redacted for calls in table.calls):
-        notes.append(f"{leaks} outputs held a secret from the environment. It was struck out before any metric saw it.")
+        notes.append(f"{leaks} outputs held a secret from the environment. It was struck out of what is stored.")
     scorecard = Scorecard(
         ecosystem=plan.name,
         candidate=plan.candidate.key,
@@ -111,7 +112,7 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
         usage=usage,
         smoke=archive.note(run.id, "smoke", SmokeResult),
         judge=judge,
-        evaluated=plan.candidate,
+        evaluated=replace(plan.candidate, system=DependencyLog(plan, archive.store).system_of(run.id)),
         runs=[each.id for each in runs],
         scores=scores,
         notes=notes + sorted(usage["target"].notes | usage["judge"].notes),

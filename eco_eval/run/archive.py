@@ -5,8 +5,10 @@ from typing import TypeVar
 
 import msgspec
 
+from eco_eval.dependencies.record import Dependencies
 from eco_eval.golden.case import Case, GoldenSet, load_version
 from eco_eval.plan.plan import Plan
+from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.log import Batch, TrialLog, sample_of
 from eco_eval.run.records import Run
 from eco_eval.store import Store
@@ -51,11 +53,22 @@ class RunArchive:
 
     def runs_of(self, plan: Plan) -> Iterator[Run]:
         """The runs that are evidence about the plan's candidate as it is now, newest first."""
-        return map(self.run, self.run_ids(plan.candidate.hash))
+        log = DependencyLog(plan, self.store)
+        for run_id in self.run_ids(plan.candidate.hash):
+            # A run may have been killed before it noted what it last wrote, so its own files are not held against it.
+            view = Dependencies if self.is_finished(run_id) else Dependencies.without_rewritten
+            if not log.changes_since(run_id, view):
+                yield self.run(run_id)
 
     def latest_run(self, plan: Plan) -> Run | None:
         """The finished full run that the gate goes by."""
         return next((run for run in self.runs_of(plan) if not run.preview and self.is_finished(run.id)), None)
+
+    def fingerprint(self, plan: Plan) -> str:
+        """It changes with anything that the candidate's newest run depended on, and is empty until something has."""
+        log = DependencyLog(plan, self.store)
+        stale = (run_id for run_id in self.run_ids(plan.candidate.hash)[:1] if log.changes_since(run_id))
+        return "".join(log.present.fingerprint(log.of(run_id)) for run_id in stale)
 
     def counted_runs(self, evaluation: str) -> list[str]:
         """The runs whose replicates an evaluation adds up, oldest first."""

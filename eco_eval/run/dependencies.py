@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache, cached_property
 from typing import Any
 
 import msgspec
@@ -15,102 +16,105 @@ from eco_eval.dependencies.source import NATIVE_FILE
 from eco_eval.dependencies.trail import WATCH, Trail
 from eco_eval.plan.candidate import measuring_files, named_modules
 from eco_eval.plan.plan import Plan
-from eco_eval.run.archive import RunArchive
+from eco_eval.plan.upstream import upstream_versions
 from eco_eval.run.log import as_lines
-from eco_eval.run.records import Run
 from eco_eval.store import Store
+from eco_eval.store.digest import digest
 from eco_eval.user_code import trail_of
 
 UNRECORDED = "it was made by an earlier release of eco_eval, which did not record what a run depends on"
 CHANGES_NAMED = 5
 
 
-def present_of(plan: Plan, store: Store) -> Present:
-    ecosystem = plan.ecosystem
-    salt = store.find(_salt_key(plan), str) or ""
-    upstream = store.find(f"{plan.name}/upstream.json", dict[str, str]) or {}
-    return Present(ecosystem.folder, salt, ecosystem.config.ignore, measuring_files(ecosystem, plan.settings), upstream)
+class DependencyLog:
+    """The records of one ecosystem's runs, and the present to hold them against. Make a new one to look again."""
 
+    def __init__(self, plan: Plan, store: Store) -> None:
+        self._plan, self._store = plan, store
 
-def dependencies_of(archive: RunArchive, run_id: str) -> Dependencies:
-    """They include those of the earlier runs that it adds to, or whose outputs it scores again."""
-    return Dependencies(archive.store.replay(archive.key(run_id, "dependencies"), Dependency))
+    @cached_property
+    def present(self) -> Present:
+        plan, ecosystem = self._plan, self._plan.ecosystem
+        salt = self._store.find(f"{plan.name}/salt.json", str) or ""
+        measuring, upstream = measuring_files(ecosystem, plan.settings), upstream_versions(self._store, plan.name)
+        return Present(ecosystem.folder, salt, ecosystem.config.ignore, measuring, upstream)
 
+    def of(self, run_id: str) -> Dependencies:
+        """They include those of the earlier runs that it adds to, or whose outputs it scores again."""
+        return Dependencies(self._store.replay(self._journal(run_id), Dependency))
 
-def changes_since(plan: Plan, archive: RunArchive, run: Run, present: Present | None = None) -> list[str]:
-    """What the run depended on that is no longer the same. Its evidence counts only while this is empty."""
-    if dependencies := dependencies_of(archive, run.id):
-        return (present or present_of(plan, archive.store)).changes(dependencies)
-    return [UNRECORDED] if _runs_local_code(plan) else []
+    def changes_since(self, run_id: str, view: Callable[[Dependencies], Dependencies] = Dependencies) -> list[str]:
+        """What the run depended on that is no longer the same. Its evidence counts only while this is empty."""
+        if dependencies := self.of(run_id):
+            return self.present.changes(view(dependencies))
+        return [UNRECORDED] if _runs_local_code(self._plan) else []
 
+    def begin(self, run_id: str, inherited: Iterable[Dependency]) -> None:
+        """Start a run's record with what it takes over from earlier runs, and the versions of the upstream assets."""
+        with self._store.journal(self._journal(run_id)) as append:
+            append(as_lines([*inherited, self._upstream()]))
 
-def current_runs(plan: Plan, archive: RunArchive, runs: Iterable[Run]) -> Iterator[Run]:
-    """Those of the runs whose dependencies are all as they were."""
-    present = present_of(plan, archive.store)
-    return (run for run in runs if not changes_since(plan, archive, run, present))
+    @contextmanager
+    def recording(self, run_id: str | None, *, calls: bool) -> Iterator[Callable[[], None]]:
+        """Add to a run's record while its target is called or its outputs are scored.
 
+        Call the function that this gives before a result is stored, so that no stored result lacks its dependencies.
+        """
+        trail = trail_of(self._plan.ecosystem.folder)
+        if calls:
+            _note_what_the_config_names(self._plan, trail)
+        if run_id is None:
+            yield lambda: None
+            return
+        with ExitStack() as closing:
+            journal = cache(lambda: closing.enter_context(self._store.journal(self._journal(run_id))))
+            recorder = DependencyRecorder(trail, self.present, self.of(run_id), lambda new: journal()(as_lines(new)))
+            before, trail.on_rewrite = trail.on_rewrite, recorder.keep_up
+            try:
+                yield recorder.keep_up
+            finally:
+                trail.on_rewrite = before
+                recorder.finish()
 
-def can_resume(plan: Plan, archive: RunArchive, run: Run) -> bool:
-    """A run may have been killed before it noted what it last wrote, so its own files are not held against it."""
-    dependencies = dependencies_of(archive, run.id)
-    if not dependencies:
-        return not _runs_local_code(plan)
-    return not present_of(plan, archive.store).changes(dependencies.without_rewritten())
+    def of_this_process(self) -> Dependencies:
+        """What the system has used outside any run, such as in a smoke gate by itself."""
+        found = Dependencies([self._upstream()])
+        DependencyRecorder(trail_of(self._plan.ecosystem.folder), self.present, found, lambda _: None).finish()
+        return found
 
+    def system_of(self, run_id: str) -> str:
+        """An id that two runs share when they called the same system.
 
-def is_same_system(plan: Plan, archive: RunArchive, one: Run, other: Run) -> bool:
-    """Whether two runs called the same system, however they scored it."""
-    if one.candidate.system != other.candidate.system:
-        return False
-    sides = (dependencies_of(archive, run.id).of_system() for run in (one, other))
-    return one.id == other.id or not present_of(plan, archive.store).differ(*sides)
+        Runs on other cases may read other files. So a run joins the first known system that it does not contradict.
+        """
+        own, configured = self.of(run_id).of_system().without_rewritten(), self._plan.candidate.system
+        if not (states := self.present.counted(own)):
+            return configured
+        system, folder = digest([configured, states]), f"{self._plan.name}/systems/{configured}"
+        known = self._store.keys(folder)
+        for key in sorted(known, key=lambda key: system not in key):
+            if not self.present.differ(own, other := Dependencies(self._store.load(key, list[Dependency]))):
+                if unseen := [each for each in own if not other.find(each)]:
+                    self._store.save(key, [*other, *unseen])
+                return key.rpartition("/")[2].removesuffix(".json")
+        self._store.save(f"{folder}/{system}.json", [*own])
+        return system
 
+    def _upstream(self) -> Dependency:
+        """Every record has this entry, so making it is the moment to make sure of a salt."""
+        with self._store.lock(key := f"{self._plan.name}/salt"):
+            if not self._store.exists(f"{key}.json"):
+                self._store.save(f"{key}.json", os.urandom(16).hex())
+                self.__dict__.pop("present", None)
+        return Dependency("upstream", "deps", self.present.state_of("upstream", "", None))
 
-def fingerprint(plan: Plan, archive: RunArchive) -> str:
-    """Changes with whatever the candidate's newest run depended on. It is empty while all of that is unchanged."""
-    newest = archive.run_ids(plan.candidate.hash)[:1]
-    return present_of(plan, archive.store).fingerprint(dependencies_of(archive, newest[0])) if newest else ""
+    def _journal(self, run_id: str) -> str:
+        return f"{self._plan.name}/results/{run_id}/dependencies"
 
 
 def in_words(changes: Sequence[str]) -> str:
     more = len(changes) - CHANGES_NAMED
     return ", ".join(changes[:CHANGES_NAMED]) + (f" and {more} more" if more > 0 else "")
-
-
-def start_record(plan: Plan, archive: RunArchive, run_id: str, inherited: Iterable[Dependency] = ()) -> None:
-    """Begin a run's record with the versions of the upstream assets, and with what it takes over from earlier runs."""
-    store = archive.store
-    with store.lock(f"{plan.name}/salt"):
-        if not store.exists(_salt_key(plan)):
-            store.save(_salt_key(plan), os.urandom(16).hex())
-    upstream = Dependency("upstream", "deps", present_of(plan, store).state_of("upstream", "", None))
-    with store.journal(archive.key(run_id, "dependencies")) as append:
-        append(as_lines([*inherited, upstream]))
-
-
-@contextmanager
-def recording(plan: Plan, archive: RunArchive, run_id: str, *, calls: bool) -> Iterator[Callable[[], None]]:
-    """Add to a run's record while its target is called, or its outputs are scored.
-
-    Call the function that this gives before a result is stored, so that no stored result lacks its dependencies.
-    """
-    trail = trail_of(plan.ecosystem.folder)
-    if calls:
-        _note_what_the_config_names(plan, trail)
-    with ExitStack() as closing:
-        journal: list[Callable[[bytes], None]] = []
-
-        def save(dependencies: Sequence[Dependency]) -> None:
-            if not journal:
-                journal.append(closing.enter_context(archive.store.journal(archive.key(run_id, "dependencies"))))
-            journal[0](as_lines(dependencies))
-
-        present = present_of(plan, archive.store)
-        recorder = DependencyRecorder(trail, present, dependencies_of(archive, run_id), save)
-        try:
-            yield recorder.keep_up
-        finally:
-            recorder.finish()
 
 
 def _note_what_the_config_names(plan: Plan, trail: Trail) -> None:
@@ -135,7 +139,3 @@ def _texts(value: Any) -> Iterator[str]:
 def _runs_local_code(plan: Plan) -> bool:
     target = plan.ecosystem.config.target or {}
     return "command" in target or any(named_modules(target)) or any(map(any, map(named_modules, plan.settings.metrics)))
-
-
-def _salt_key(plan: Plan) -> str:
-    return f"{plan.name}/salt.json"

@@ -8,25 +8,31 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from eco_eval.golden.case import Case
-from eco_eval.judges import open_judge
+from eco_eval.judges import LOCAL_MODELS, open_judge
 from eco_eval.judges.base import Judge
+from eco_eval.masking import Masker
 from eco_eval.plan.plan import Plan
 from eco_eval.progress import Task, track
 from eco_eval.providers.session import Session, Usage
+from eco_eval.run.freezes import FreezeGuard
 from eco_eval.run.limits import require_uninterrupted
-from eco_eval.run.log import Batch, OpenJournal, PartScores
+from eco_eval.run.log import Batch, OpenJournal, PartScores, TrialLog
 from eco_eval.run.pool import Pool
-from eco_eval.run.scoring import score_trials, scores_key
+from eco_eval.run.scoring import Scoring, scores_key
 from eco_eval.run.sources import Source
 from eco_eval.run.trial import Trial, trial_of
 from eco_eval.scorers.base import Scorer
-from eco_eval.secrets import redactor
+from eco_eval.secrets import redact, redactor
 from eco_eval.spec.models import JudgeConfig
+from eco_eval.store import home
+from eco_eval.store.digest import digest
+from eco_eval.store.memory import MemoryStore
 from eco_eval.targets.base import Context
 from eco_eval.user_code import contained
 
@@ -48,6 +54,8 @@ class Engine:
     judge_config: JudgeConfig = field(default_factory=JudgeConfig)
     before_call: Callable[[], None] = lambda: None
     """May raise, to stop at a limit of the caller's own."""
+    before_storing: Callable[[], None] = lambda: None
+    """Called before a trial or a score is stored, so that what it depended on can be stored first."""
 
     @classmethod
     def of(cls, plan: Plan, session: Session, source: Source | None, scorers: Iterable[Scorer]) -> "Engine":
@@ -66,6 +74,7 @@ class Engine:
         log, meter, strike_out = batch.log, self.session.meter, redactor()
         serving, build = msgspec.json.encode(log.serving), log.serving.get("build")
         interrupted: list[Trial] = []
+        masker = Masker()
 
         def attempt(job: _Job) -> Any:
             return source.call(job[0], Context(serving, job[0].name, log.first_replicate + job[1], source.run_mode))
@@ -77,17 +86,22 @@ class Engine:
             trial = trial_of(job[0], job[1], result, seconds, strike_out)
             if build is not None and not trial.interruption:
                 _check_build(trial, str(build), source.run_mode)
+            if trial.error is not None:
+                trial.error = redact(trial.error)  # the call itself may have loaded a secret
             if trial.cost:
                 meter.record("target", Usage(cost=trial.cost))
             if trial.interruption:
                 interrupted.append(trial)
             if not trial.is_final:
                 log.failed.add((trial.case, trial.replicate))
+            trial.mask(masker, job[0])
+            self.before_storing()
             job[2].add(trial)
             task.advance()
 
         call = attempt_async if source.is_async else attempt
-        pool = Pool(call, keep, self.session.concurrency, self.session.timeout, timed=not source.keeps_time)
+        guard = FreezeGuard[_Job](lambda job: f"the target on case {job[0].name}", _freezes_of(log))
+        pool = Pool(call, keep, self.session.concurrency, self.session.timeout, not source.keeps_time, guard)
         total = len(range(shard, len(batch), shards))
         with track(label, total) as task, ExitStack() as journals, contained(self.session.folder):
             pool.run(self._missing(batch, shard, shards, task, journals))
@@ -102,8 +116,9 @@ class Engine:
                 pairs = [(case, trial) for (case, _), trial in zip(part.slots, part.trials(), strict=True)]
                 for key, scorer in self.scorers.items():
                     earlier = part.scores(key) if batch.log.store.exists(part.scores_key(key)) else None
-                    scores = score_trials(scorer, pairs, self.session, self._judge, task, earlier)
+                    scores = self._scoring(scorer, task, _freezes_of(batch.log)).of(pairs, earlier)
                     if scores != earlier:
+                        self.before_storing()
                         part.save_scores(key, scores)
 
     def score_recorded(self, scorer: Scorer, recorded: Sequence[tuple[Case, dict[str, Any]]]) -> PartScores:
@@ -111,7 +126,7 @@ class Engine:
         encoded = (msgspec.Raw(msgspec.json.encode(output, enc_hook=str)) for _, output in recorded)
         pairs = [(case, Trial(case.name, 0, output)) for (case, _), output in zip(recorded, encoded, strict=True)]
         with track("Judging" if scorer.judged else "Scoring", len(pairs)) as task:
-            return score_trials(scorer, pairs, self.session, self.judge if scorer.judged else None, task)
+            return self._scoring(scorer, task, None).of(pairs)
 
     @cached_property
     def judge(self) -> Judge:
@@ -120,6 +135,10 @@ class Engine:
     @property
     def _judge(self) -> Judge | None:
         return self.judge if any(scorer.judged for scorer in self.scorers.values()) else None
+
+    def _scoring(self, scorer: Scorer, task: Task, freezes: Path | None) -> Scoring:
+        stays_here = not scorer.judged or self.judge_config.model in LOCAL_MODELS
+        return Scoring(scorer, self.session, self.judge if scorer.judged else None, task, stays_here, freezes)
 
     def _missing(self, batch: Batch, shard: int, shards: int, task: Task, journals: ExitStack) -> Iterator[_Job]:
         log, offset = batch.log, 0
@@ -134,6 +153,11 @@ class Engine:
                     self.session.meter.check_budget()
                     self.before_call()
                     yield case, replicate, journal
+
+
+def _freezes_of(log: TrialLog) -> Path | None:
+    """Where the calls that froze are listed, for a log that can be resumed."""
+    return None if isinstance(log.store, MemoryStore) else home() / "frozen" / digest([log.store.url, log.prefix])
 
 
 def _check_build(trial: Trial, build: str, run_mode: str) -> None:

@@ -16,6 +16,7 @@ from typing import Any, Generic, TypeVar
 
 from eco_eval.errors import CallFailed, CannotMeasure, EcoEvalError
 from eco_eval.event_loop import event_loop
+from eco_eval.run.freezes import FreezeGuard
 from eco_eval.targets.clock import clock_switch
 
 J = TypeVar("J")
@@ -38,12 +39,14 @@ class Pool(Generic[J]):
         width: int,
         timeout: float | None,
         timed: bool = True,
+        guard: FreezeGuard[J] | None = None,
     ) -> None:
         """Unless the calls are `timed`, the timeout holds only for the steps that they mark (see `targets.clock`)."""
         self._timed = timed
         self._clocks: dict[int, float] = {}
         self._call, self._on_done, self._width, self._timeout = call, on_done, width, timeout
         self._is_async = inspect.iscoroutinefunction(call)
+        self._guard = guard
         self._turn = threading.Lock()
         self._finished = threading.Event()
         self._workers: dict[int, threading.Thread | Future[None]] = {}
@@ -56,6 +59,14 @@ class Pool(Generic[J]):
 
     def run(self, jobs: Iterable[J]) -> None:
         self._jobs = iter(jobs)
+        if self._guard and self._timeout:
+            self._call = self._guard.around(self._call, self._is_async)
+            with self._guard.watching(self._timeout):
+                self._supervise()
+        else:
+            self._supervise()
+
+    def _supervise(self) -> None:
         done_before = 0
         try:
             while not self._finished.is_set():

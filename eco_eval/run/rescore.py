@@ -1,32 +1,27 @@
 """Finds the stored outputs that may stand in for calling the target."""
 
-import re
 from itertools import groupby
 
 from msgspec.structs import replace
 
+from eco_eval.dependencies.record import Dependencies
 from eco_eval.errors import BadInput
-from eco_eval.plan.candidate import Candidate
+from eco_eval.plan.candidate import SCORING_PARTS
 from eco_eval.plan.plan import Plan
 from eco_eval.run.archive import RunArchive
+from eco_eval.run.dependencies import DependencyLog, in_words
 from eco_eval.run.log import PART_SIZE, TrialLog, as_lines
 from eco_eval.run.records import Run
-from eco_eval.scorers.python import PythonScorer
-from eco_eval.user_code import source_files
-
-IMPORT = re.compile(r"^[ \t]*(?:from|import)\s[^\n(]*(?:\([^)]*\))?", re.MULTILINE)
 
 
 def stored_outputs(plan: Plan, archive: RunArchive) -> Run:
     """The latest evaluation of this same system, which must have been asked everything that today's cases ask."""
-    scoring, runs = _scorer_files(plan), list(archive.full_evaluations())
-    run = next((run for run in runs if not _changes(plan.candidate, run.candidate, scoring)), None)
+    log, runs = DependencyLog(plan, archive.store), list(archive.full_evaluations())
+    run = next((run for run in runs if is_rescorable(plan, log, run)), None)
     if run is None:
-        changes = _changes(plan.candidate, runs[0].candidate, scoring) if runs else []
-        since = f" ({', '.join(changes[:5])} changed since {runs[0].candidate.key})" if changes else ""
-        raise BadInput(
-            f"There are no stored outputs of this serving config, target and code{since}. Run without --rescore."
-        )
+        changes = _changed_parts(plan, runs[0]) + log.changes_since(runs[0].id, Dependencies.of_system) if runs else []
+        since = f" (since {runs[0].candidate.key}: {in_words(changes)})" if changes else ""
+        raise BadInput(f"There are no stored outputs of the system as it is now{since}. Run without --rescore.")
     asked = {case.name: case.asked for case in archive.cases(run, plan.golden)}
     if new := [case.name for case in plan.golden.cases if asked.get(case.name) != case.asked]:
         raise BadInput(
@@ -47,23 +42,12 @@ def copy_trials(archive: RunArchive, evaluation: str, log: TrialLog) -> None:
         first_replicate += batch.replicates
 
 
-def _changes(now: Candidate, then: Candidate, scoring: set[str]) -> list[str]:
-    """What has changed that could change an output."""
-    if now.parts.get("simulator") not in (None, then.parts.get("simulator")):
-        return ["simulator"]
-    if now.system == then.system:
-        return []
-    parts = [part for part in now.changed_since(then) if part in ("serving config", "target", "watched files")]
-    files = {file for file, _ in now.code.items() ^ then.code.items()} - scoring
-    return parts + sorted(file.lstrip("/") for file in files)
+def is_rescorable(plan: Plan, log: DependencyLog, run: Run) -> bool:
+    """Whether nothing has changed since the run that could change an output."""
+    return not (_changed_parts(plan, run) or log.changes_since(run.id, Dependencies.of_system))
 
 
-def _scorer_files(plan: Plan) -> set[str]:
-    """The files that hold a Python scorer, and that neither the target names nor any file imports."""
-    modules = [scorer.python.partition(":")[0] for scorer in plan.scorers if isinstance(scorer, PythonScorer)]
-    if not modules:
-        return set()
-    texts = (path.read_text(errors="replace") for path in source_files(plan.ecosystem.folder))
-    uses = [str(plan.ecosystem.config.target), *(line for text in texts for line in IMPORT.findall(text))]
-    used = set(re.findall(r"\w+", " ".join(uses)))
-    return {f"/{module.replace('.', '/')}.py" for module in modules if module.rpartition(".")[2] not in used}
+def _changed_parts(plan: Plan, run: Run) -> list[str]:
+    now = plan.candidate
+    parts = (part for part in now.changed_since(run.candidate) if part in now.parts and part not in SCORING_PARTS)
+    return [f"the {part} changed" for part in parts]

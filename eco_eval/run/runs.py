@@ -9,6 +9,7 @@ from eco_eval.errors import BadInput
 from eco_eval.golden.case import keep_version
 from eco_eval.plan.plan import Plan
 from eco_eval.run.archive import RunArchive
+from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.records import Run
 from eco_eval.run.rescore import stored_outputs
 from eco_eval.spec.config import FULL_REPLICATES, MAX_REPLICATES
@@ -65,6 +66,11 @@ def open_run(plan: Plan, archive: RunArchive, options: RunOptions) -> Run:
             first_replicate=FULL_REPLICATES - replicates if options.completes else 0,
             auto=auto,
         )
+        log = DependencyLog(plan, archive.store)
+        pooled = log.of(previous.id) if previous and run.earlier else ()
+        inherited = log.of(source.id).of_system() if source else pooled
+        archive.delete(run.id)  # a process that was killed here may have left a record under this id
+        log.begin(run.id, inherited)
         archive.save_run(run)
         return run
 

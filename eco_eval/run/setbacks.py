@@ -5,7 +5,9 @@ from typing import Literal
 
 import msgspec
 
+from eco_eval.dependencies.record import Dependencies, Dependency
 from eco_eval.plan.plan import Plan
+from eco_eval.run.dependencies import DependencyLog
 from eco_eval.store import Store
 
 SetbackKind = Literal["smoke", "unmeasured", "worse"]
@@ -21,6 +23,8 @@ class Setback(msgspec.Struct):
     rests_on: dict[str, str]
     """The parts of the candidate, besides the system, that may have caused it. It lapses when one of them changes."""
     at: datetime
+    dependencies: list[Dependency] = []
+    """What the system was using then. It lapses when one of these changes, too."""
 
     @property
     def concerns_scoring(self) -> bool:
@@ -33,14 +37,23 @@ def record_setback(
     """`in_scoring` says that today's cases, metrics or judge may be the cause, and not the system."""
     parts, now = plan.candidate.parts, datetime.now(UTC)
     rests_on = parts if in_scoring else {"smoke set": parts["smoke set"]} if kind == "smoke" else {}
-    store.save(f"{_folder(plan)}/{_stamp(now)}.json", Setback(kind, text, run, rests_on, now))
+    log = DependencyLog(plan, store)
+    used = (log.of(run) if run else log.of_this_process()).without_rewritten()
+    setback = Setback(kind, text, run, rests_on, now, [*(used if in_scoring else used.of_system())])
+    store.save(f"{_folder(plan)}/{_stamp(now)}.json", setback)
 
 
 def setbacks_since(plan: Plan, store: Store, moment: datetime | None) -> list[Setback]:
     """Those that still apply to the plan's candidate, newest first."""
     earliest = f"{_folder(plan)}/{_stamp(moment)}" if moment else ""
     found = (store.load(key, Setback) for key in reversed(store.keys(_folder(plan))) if key > earliest)
-    return [setback for setback in found if setback.rests_on.items() <= plan.candidate.parts.items()]
+    log = DependencyLog(plan, store)
+    return [
+        setback
+        for setback in found
+        if setback.rests_on.items() <= plan.candidate.parts.items()
+        and not log.present.changes(Dependencies(setback.dependencies))
+    ]
 
 
 def _folder(plan: Plan) -> str:

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
 from eco_eval.errors import BadInput
 from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.golden.case import Case, parts_of
+from eco_eval.masking import without_fragments
 from eco_eval.plan.compile import conventional_fields
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
@@ -38,8 +37,8 @@ def run_smoke(plan: Plan, session: Session) -> SmokeResult:
     require_uninterrupted([trial for trial in trials.values() if trial.interruption], len(trials), 0)
     for case in cases:
         trial = trials[case.name]
-        if why := trial.error or "; ".join(_failures(case, msgspec.json.decode(trial.output), fields)):
-            failures[case.name] = why
+        if why := trial.error or "; ".join(_failures(case, trial.unmasked(), fields)):
+            failures[case.name] = without_fragments(why, trial.masks)
     return SmokeResult(not failures, 1 - len(failures) / len(cases), len(cases), failures)
 
 

@@ -11,6 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from eco_eval.errors import CallFailed
 from eco_eval.golden.case import Case
+from eco_eval.masking import Mask, Masker, unmask
 from eco_eval.providers.session import Usage
 from eco_eval.targets.base import Timed
 from eco_eval.transcript import Transcript, readable_transcript, with_answer_and_trajectory
@@ -36,6 +37,8 @@ class Trial(msgspec.Struct, omit_defaults=True, gc=False):
     build: str | None = None
     redacted: bool = False
     """Whether a secret was struck out of it."""
+    masks: tuple[Mask, ...] = ()
+    """How to put those secrets back, for scoring."""
     wrong_build: bool = False
     """Whether it failed because it did not report the build that `serving.build` names."""
     calls: int = 1
@@ -47,6 +50,17 @@ class Trial(msgspec.Struct, omit_defaults=True, gc=False):
     def is_final(self) -> bool:
         """If not, resuming the run makes it again."""
         return self.error is None and not self.interruption
+
+    def unmasked(self, *, keys_too: bool = True) -> Any:
+        """The output as the target gave it. Score this, and never store or show it."""
+        output = msgspec.json.decode(self.output)
+        return unmask(output, self.masks, keys_too=keys_too) if self.masks else output
+
+    def mask(self, masker: Masker, case: Case) -> None:
+        if masker.finds_any(str(self.output, "utf-8")):
+            public = msgspec.json.encode(case).decode()
+            masked, masks = masker.mask(msgspec.json.decode(self.output), public)
+            self.output, self.masks, self.redacted = msgspec.Raw(msgspec.json.encode(masked)), tuple(masks), bool(masks)
 
     @property
     def transcript(self) -> Transcript | None:
@@ -61,7 +75,10 @@ class Interrupted(Timed):
 
 
 def trial_of(case: Case, replicate: int, result: Any, seconds: float, strike_out: Callable[[str], str]) -> Trial:
-    """`result` is what the call returned or raised. An output that cannot be stored is the trial's error."""
+    """`result` is what the call returned or raised. An output that cannot be stored is the trial's error.
+
+    The output still has to be masked.
+    """
     trial = Trial(case.name, replicate)
     if isinstance(result, Timed):
         trial.interruption = strike_out(result.reason) if isinstance(result, Interrupted) else ""
@@ -112,7 +129,7 @@ def _fill(trial: Trial, case: Case, result: Any, strike_out: Callable[[str], str
     if not isinstance(result, dict):
         raise CallFailed(f'the target returned a {type(result).__name__}. Return a dict, such as {{"answer": ...}}')
     try:
-        content = (safe := strike_out(text := _to_json(result))).encode()
+        content = _to_json(result).encode()
         if len(content) > MAX_OUTPUT_BYTES:
             raise CallFailed(f"the output is larger than the limit of {MAX_OUTPUT_BYTES // 2**20} MiB")
         stored = msgspec.json.decode(content)
@@ -124,16 +141,16 @@ def _fill(trial: Trial, case: Case, result: Any, strike_out: Callable[[str], str
         # A conversation leaves out its earlier turns by itself.
         history = None if case.conversation else case.inputs.get("history")
         content = msgspec.json.encode(with_answer_and_trajectory(without_history(stored, history)))
-    trial.output, trial.redacted = msgspec.Raw(content), safe != text
+    trial.output = msgspec.Raw(content)
     if (build := stored.get("build")) is not None:
-        trial.build = str(build)
+        trial.build = strike_out(str(build))
     if isinstance(usage := stored.get("usage"), dict):
         trial.calls = int(_amount(usage, "calls") or 1)
         trial.cost = _amount(usage, "cost", "cost_usd")
         trial.input_tokens = int(_amount(usage, "input_tokens", "prompt_tokens") or 0)
         trial.output_tokens = int(_amount(usage, "output_tokens", "completion_tokens") or 0)
         trial.latency = _amount(usage, "latency") or trial.latency
-        trial.model = str(usage["model"]) if usage.get("model") else None
+        trial.model = strike_out(str(usage["model"])) if usage.get("model") else None
 
 
 def _amount(usage: dict[str, Any], *names: str) -> float | None:

@@ -1,8 +1,8 @@
 """Ends a run whose interpreter is frozen by one call, such as a regular expression that backtracks without end.
 
-While compiled code holds Python's lock, no thread runs and no timeout fires. So the pool shows a heartbeat and its calls
-on a board of shared memory, and a second process watches that. This file is also that process's program, which is why
-it imports only the standard library.
+While compiled code holds Python's lock, no thread runs and no timeout fires. So the pool shows a heartbeat and its
+calls on a board of shared memory, and a second process watches that. This file is also that process's program, which
+is why it imports only the standard library.
 """
 
 import mmap
@@ -11,14 +11,16 @@ import select
 import signal
 import struct
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import count
 
 HEADER = struct.Struct("Qd1024p")
 """The heartbeat, the timeout (0 while nothing is watched), and the file that lists the calls that froze."""
 SLOT = struct.Struct("Q248p")
-"""The thread that is in a call (0 for none), and the call's name."""
+"""A thread, and the name of the call that it is in."""
 SLOTS = 2048
 LOOK_EVERY = 0.25
 GRACE = 3
@@ -44,10 +46,10 @@ class Board:
             self._watcher = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, pass_fds=[file.fileno()]
             )
-        self._beats = 0
+        self._beats, self._slots, self._thread = 0, count(), threading.local()
 
     @contextmanager
-    def watched(self) -> Iterator[None]:
+    def watched(self, timeout: float, frozen_list: str) -> Iterator[None]:
         """A handler written in Python could not run, so the watcher's SIGQUIT goes to C's `_exit`.
 
         That gets the signal's number, 3, which is also the exit code for "could not measure".
@@ -56,19 +58,32 @@ class Board:
 
         libc = ctypes.CDLL(None)
         libc.signal.argtypes, libc.signal.restype = [ctypes.c_int, ctypes.c_void_p], ctypes.c_void_p
-        before = libc.signal(signal.SIGQUIT, libc._exit)
+        before, over = libc.signal(signal.SIGQUIT, libc._exit), threading.Event()
+
+        def keep_beating() -> None:
+            while not over.wait(LOOK_EVERY / 2):
+                self._beat(timeout, frozen_list)
+
+        self._beat(timeout, frozen_list)
+        (heart := threading.Thread(target=keep_beating, daemon=True)).start()
         try:
             yield
         finally:
-            self.beat(0, "")
+            over.set()
+            heart.join()
+            self._beat(0, "")
             libc.signal(signal.SIGQUIT, before)
 
-    def beat(self, timeout: float, frozen_list: str) -> None:
+    def _beat(self, timeout: float, frozen_list: str) -> None:
         self._beats += 1
         HEADER.pack_into(self._memory, 0, self._beats, timeout, os.fsencode(frozen_list))
 
-    def show(self, worker: int, thread: int, name: bytes = b"") -> None:
-        SLOT.pack_into(self._memory, HEADER.size + worker % SLOTS * SLOT.size, thread, name)
+    def show(self, name: bytes) -> None:
+        """Say which call this thread is in. An empty name is none."""
+        thread = self._thread
+        if not hasattr(thread, "place"):
+            thread.place, thread.id = HEADER.size + next(self._slots) % SLOTS * SLOT.size, threading.get_native_id()
+        SLOT.pack_into(self._memory, thread.place, thread.id, name)
 
 
 @cache
@@ -86,7 +101,7 @@ def _watch(memory: mmap.mmap, parent: int) -> None:
             last_beat, looks = beat, 0
             continue
         looks += 1
-        calls = {thread: name for thread, name in SLOT.iter_unpack(memory[HEADER.size :]) if thread}
+        calls = {thread: name for thread, name in SLOT.iter_unpack(memory[HEADER.size :]) if name}
         used = {thread: _status(parent, thread)[1] for thread in calls}
         if looks == 1:
             used_before = used

@@ -3,11 +3,14 @@
 import os
 from pathlib import Path
 
+from eco_eval.errors import BadInput
+
 HOME_NAME = ".eco_eval"
 
 _by_name: dict[str, Path] = {}
 """The home of each ecosystem that this process has loaded."""
 _in_use: Path | None = None
+_is_kept = False
 _started: set[Path] = set()
 
 
@@ -23,7 +26,8 @@ def home_of(folder: Path) -> Path:
     if found := existing_home(folder):
         return found
     # Without git, it goes where a later search from the ecosystem's folder will find it.
-    place = git_root(folder) or (Path.cwd() if folder.is_relative_to(Path.cwd()) else folder)
+    stays_here = folder.is_relative_to(Path.cwd()) or "site-packages" in folder.parts
+    place = git_root(folder) or (Path.cwd() if stays_here else folder)
     _started.add(place / HOME_NAME)
     return place / HOME_NAME
 
@@ -37,14 +41,23 @@ def existing_home(folder: Path) -> Path | None:
 def use_home_of(folder: Path, name: str) -> None:
     """From now on this process works in the home of that ecosystem."""
     global _in_use
-    if not os.environ.get("ECO_EVAL_HOME"):
+    if not (_is_kept or os.environ.get("ECO_EVAL_HOME")):
         _in_use = _by_name[name] = home_of(folder)
+
+
+def keep_home(folder: Path) -> None:
+    """A server works on several ecosystems at once, so it stays in one home whatever it loads."""
+    global _in_use, _is_kept
+    if not os.environ.get("ECO_EVAL_HOME"):
+        if _is_kept and _in_use != folder:
+            raise BadInput(f"These ecosystems have two histories, {_in_use} and {folder}. Choose with ECO_EVAL_HOME.")
+        _in_use, _is_kept = folder, True
 
 
 def use_home_named(name: str) -> None:
     """The same for a command that is given only a name. It looks around the current folder for that history."""
     global _in_use
-    if not os.environ.get("ECO_EVAL_HOME"):
+    if not (_is_kept or os.environ.get("ECO_EVAL_HOME")):
         root = ecosystems_root()
         above = [place / HOME_NAME for place in (root, *root.parents)]
         nearby = [*above, *sorted(root.glob(f"*/{HOME_NAME}")), *sorted(root.glob(f"*/*/{HOME_NAME}"))]

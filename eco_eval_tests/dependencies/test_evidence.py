@@ -12,7 +12,7 @@ from eco_eval import api
 from eco_eval.errors import BadInput
 from eco_eval_tests.toy import cases, eco_eval
 
-APP = '''
+APP = """
 import json, logging, os, sqlite3, sys, tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -45,12 +45,12 @@ def decide(inputs):
     parts = [draft, tone, shop_rules.LABEL, tidy("yes"), *corpus(), *facts.execute("select * from facts").fetchone()]
     facts.close()
     parts += [os.getenv("MODEL", "yes"), os.environ["STYLE"], "no" if (HERE / "override").exists() else "yes"]
-    os.environ.get("SHOP_API_KEY"), os.environ.get("DATABASE_URL"), os.environ.get("DATA_DIR")
+    [os.environ.get(name) for name in ("SHOP_API_KEY", "SPARE_API_KEY", "DATABASE_URL", "DATA_DIR")]
     return {"label": "yes" if set(parts) == {"yes"} else "no"}
 
 def load_index():
     return str(HERE / "vectors" / "index.faiss")
-'''
+"""
 FILES = {
     "app.py": APP,
     "helpers.py": "def tidy(text):\n    return text\n",
@@ -139,7 +139,13 @@ def test_what_only_a_compiled_library_an_address_or_a_package_would_show(shop, m
     shop.write("vectors/index.faiss", "other vectors")
     monkeypatch.setenv("DATABASE_URL", "postgres://app:first-password@elsewhere/shop")
     monkeypatch.setattr("importlib.metadata.version", lambda name: "99.0")
-    for named in ("vectors/index.faiss changed", "DATABASE_URL changed", "pyyaml went from 6"):
+    monkeypatch.setenv("SPARE_API_KEY", "sk-0123456789abcdef")
+    for named in (
+        "SPARE_API_KEY is now set",
+        "vectors/index.faiss changed",
+        "DATABASE_URL changed",
+        "pyyaml went from 6",
+    ):
         assert named in refusal(shop)
 
 
@@ -219,6 +225,7 @@ def test_a_variable_counts_however_it_is_read_and_its_neighbours_do_not(toy, mon
 
 READER = """
 import pathlib
+from threading import Thread
 from eco_eval.errors import CannotMeasure
 HERE = pathlib.Path(__file__).parent
 def decide(inputs):
@@ -231,7 +238,7 @@ def decide(inputs):
 
 def test_a_file_that_is_edited_during_a_run_gives_no_evidence(toy):
     # Another thread of the test stands for the person at the editor.
-    edit = "import threading; (t := threading.Thread(target=(HERE / 'prompt.txt').write_text, args=['no'])).start(); t.join()"
+    edit = "(t := Thread(target=(HERE / 'prompt.txt').write_text, args=['no'])).start(); t.join()"
     small(toy).configure("evaluation", concurrency=1).write("prompt.txt", "yes")
     found = toy.write("app.py", READER.format(on_second_case=edit)).evaluate()
     assert not found.gate.allow_deploy and "prompt.txt changed during the run" in " ".join(found.gate.reasons)
@@ -326,3 +333,15 @@ def test_the_command_line_sees_the_same_in_processes_of_its_own(shop):
     assert eco_eval("run", shop.write("tone.txt", "yes").folder).returncode == 0
     done = eco_eval("gate", shop.folder, env=os.environ | {"MODEL": "tiny"})
     assert done.returncode != 0 and "MODEL" in done.stdout
+
+
+def test_a_run_that_stops_by_itself_is_tracked_too(shop):
+    assert shop.configure("evaluation", replicates="auto").write("prompt.txt", "nay").evaluate().gate.reasons
+    assert "prompt.txt changed" in refusal(shop.write("prompt.txt", "no"))
+
+
+def test_a_smoke_failure_goes_with_the_break_that_caused_it(shop):
+    shop.configure("evaluation", smoke_set="smoke.jsonl").evaluate()
+    assert not api.smoke(shop.write("prompt.txt", "nay").folder).passed
+    assert "smoke" in refusal(shop)
+    assert not refusal(shop.write("prompt.txt", "yes"))

@@ -20,10 +20,10 @@ STALLS = """
 import time
 def decide(inputs, context, decide=decide):
     if inputs["n"] == 2 and context.run_mode != "offline":
-        if os.environ.get("STALL"):
-            open(os.environ["STALL"], "w").close()
+        if os.environ.get("TOY_STALL"):
+            open(os.environ["TOY_STALL"], "w").close()
             time.sleep(600)
-    elif inputs["n"] == 1 and context.replicate == 1 and os.environ.get("STALL"):
+    elif inputs["n"] == 1 and context.replicate == 1 and os.environ.get("TOY_STALL"):
         raise ConnectionError
     return decide(inputs, context)
 """
@@ -48,13 +48,13 @@ def test_after_kill_9_at_any_write_the_same_command_finishes_the_job(toy, monkey
 @pytest.mark.parametrize(("stop", "exit_code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 130)])
 def test_a_stopped_run_repeats_only_what_it_lacks(toy, monkeypatch, tmp_path, stop, exit_code):
     toy.set_cases(cases(3)).write("app.py", APP + STALLS).configure("evaluation", replicates=2, concurrency=1)
-    monkeypatch.setenv("STALL", str(stalled := tmp_path / "stalled"))
+    monkeypatch.setenv("TOY_STALL", str(stalled := tmp_path / "stalled"))
     process = start("run", toy.folder, before="import signal; signal.signal(2, signal.default_int_handler)")
     wait_for(stalled.exists)
     process.send_signal(stop)
     _, err = process.communicate(timeout=60)
     assert process.returncode == exit_code and "Traceback" not in err
-    monkeypatch.delenv("STALL")
+    monkeypatch.delenv("TOY_STALL")
     monkeypatch.setenv("TOY_CALLS", str(log := tmp_path / "calls"))
     assert api.run(toy.folder).scorecard.target_errors == 0
     assert log.read_text().splitlines() == ["c001 1", "c002 0", "c002 1"]

@@ -66,7 +66,7 @@ def test_the_scorecard_measures_consistency(toy):
     ("change", "part"),
     [
         (lambda toy: toy.serve(upto=91), "serving config"),
-        (lambda toy: toy.write("helper.py", ""), "code"),
+        (lambda toy: toy.write("app.py", "def decide(inputs): return {}"), "code"),
         (lambda toy: toy.write("corpus.txt", "new"), "watched files"),
         (lambda toy: toy.set_cases(cases(101)), "golden set"),
         (

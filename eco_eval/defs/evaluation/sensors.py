@@ -51,7 +51,8 @@ def candidate_sensor(ecosystem: Ecosystem, job: object, deps: Deps) -> dg.Sensor
         record_versions(context.instance, store, ecosystem.name, deps)
         fail_killed_runs(context.instance)
         plan = compile_plan(load_ecosystem(ecosystem.folder), verify=False, read=read)
-        state = "" if _has_evidence(plan, Archive(store, plan.name)) else _state(plan)
+        archive = Archive(store, plan.name)
+        state = "" if _has_evidence(plan, archive) else _state(plan, archive)
         cursor = msgspec.json.decode(context.cursor or "{}", type=Cursor)
         cursor.launches = [launched for launched in cursor.launches if launched > now - DAY]
         if state != cursor.waiting:
@@ -78,9 +79,9 @@ def _has_evidence(plan: Plan, archive: Archive) -> bool:
     return "no_evaluation" not in kinds and (decision.scorecard is not None or "smoke" in kinds)
 
 
-def _state(plan: Plan) -> str:
+def _state(plan: Plan, archive: Archive) -> str:
     """Changes with every edit that would need a new run."""
-    return f"{plan.candidate.hash} {plan.settings.replicates} {plan.settings.sensor}"
+    return f"{plan.candidate.hash} {archive.fingerprint(plan)} {plan.settings.replicates} {plan.settings.sensor}"
 
 
 def _runs(instance: dg.DagsterInstance, plan: Plan) -> Sequence[dg.RunRecord]:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from eco_eval.errors import BadInput
@@ -42,7 +41,7 @@ def measure(plan: Plan, name: str, batch: Batch) -> Measured:
     assert isinstance(scorer, Categorical)
     outputs, stored, shape = batch.trials(), stored_scores(plan, None), (len(cases), settings.most_replicates)
     pairs = list(zip((case for case in cases for _ in range(settings.most_replicates)), outputs, strict=True))
-    answers: list[Any] = [{} if output.error else msgspec.json.decode(output.output) for output in outputs]
+    answers: list[Any] = [{} if output.error else output.unmasked() for output in outputs]
     chosen = [lookup(answer, scorer.output_path) for answer in answers]
     if all(lane is MISSING for lane in chosen):
         raise BadInput(
