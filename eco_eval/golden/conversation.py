@@ -88,7 +88,7 @@ def _turn_faults(turn: dict[str, Any]) -> Iterator[str]:
         return
     yield from _unknown_keys(turn, Turn)
     if not _is_text(turn.get("user")):
-        yield 'needs the text that the user says, like {"user": "Hi"}.'
+        yield 'needs the text that the user says, in quotes, like {"user": "Hi"}.'
     expected = turn.get("expected", {})
     if not isinstance(expected, dict):
         yield 'expected should be an object, like {"answer": "Ada"}.'

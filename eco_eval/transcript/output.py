@@ -51,7 +51,8 @@ def with_answer_and_trajectory(output: dict[str, Any]) -> dict[str, Any]:
         return output
     with suppress(UnreadableMessages):
         transcript = read_messages(output["messages"])
-        return {"answer": transcript.answer, "trajectory": [call.name for call in transcript.calls]} | output
+        if any(message.role == "assistant" for message in transcript.messages):
+            return {"answer": transcript.answer, "trajectory": [call.name for call in transcript.calls]} | output
     return output
 
 

@@ -22,6 +22,7 @@ TOOL_ROLES = ("tool", "function", "ToolMessageChunk")
 CALL_TYPES = ("tool_use", "_call", "tool-call")
 RESULT_TYPES = ("tool_result", "_call_output", "_call_response", "tool-return", "tool-result", "retry-prompt")
 TEXT_TYPES = ("", "text", "input_text", "output_text", "refusal")
+FAILED_OUTCOMES = ("error", "failed", "denied", "retried", "skipped", "interrupted")
 SILENT_ITEMS = ("reasoning", "item_reference", "compaction", "mcp_list_tools", "mcp_approval_", "tool_search_output")
 
 # Bedrock and Gemini give a block no type. They wrap it in one of these keys.
@@ -231,7 +232,7 @@ def _is_text_block(block: Any) -> bool:
 def _is_failure(item: dict[str, Any]) -> bool:
     return (
         bool(item.get("is_error") or item.get("isError") or item.get("error") or item.get("failed"))
-        or (item.get("status") or item.get("outcome")) in ("error", "failed", "denied")
+        or (item.get("status") or item.get("outcome")) in FAILED_OUTCOMES
         or item.get("part_kind") == "retry-prompt"
     )
 
