@@ -1,17 +1,20 @@
 """The gate's answer with all the evidence that a page or a report shows beside it."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from msgspec.structs import replace
 
-from eco_eval.errors import NotStored
+from eco_eval.errors import BadInput, NotStored
 from eco_eval.gate.assess import with_todays_misses
 from eco_eval.gate.baseline import with_regressions
 from eco_eval.gate.decision import Decision
 from eco_eval.plan.plan import Plan
 from eco_eval.promotion.ledger import Ledger, read_ledger
 from eco_eval.promotion.review import serving_diff
+from eco_eval.reports.case_table import CaseTable
+from eco_eval.reports.side_by_side import side_by_side
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.results import Results
@@ -32,6 +35,8 @@ class Dossier:
     archive: Archive
     assessment: Decision
     scorecard: Scorecard | None
+    against: Scorecard | None = None
+    """The evaluation that the reader chose to compare with, in place of the champion's."""
 
     @property
     def counts(self) -> bool:
@@ -47,11 +52,38 @@ class Dossier:
         """With the champion; for the champion itself or an earlier evaluation, with the champion of its day."""
         if self.scorecard is None:
             return None
+        if self.against:
+            return side_by_side(self.plan, self.archive, self.against, self.scorecard)
         evaluation, found = self.scorecard.evaluation, self.assessment.comparison
         if self.counts and found and found.baseline_evaluation != evaluation:
             return found
         keys = self.archive.store.keys(self.archive.key(evaluation, "comparisons"))
-        return with_regressions(self.archive.store.load(keys[-1], Comparison), self.plan) if keys else None
+        if not keys:
+            return None
+        stored = self.archive.store.load(keys[-1], Comparison)
+        if stored.marks != self.plan.settings.thresholds and stored.baseline_evaluation in self._tags:
+            return side_by_side(
+                self.plan, self.archive, self.archive.scorecard(stored.baseline_evaluation), self.scorecard
+            )
+        return with_regressions(stored, self.plan)
+
+    @cached_property
+    def table(self) -> CaseTable | None:
+        return _table(self.results) if self.results else None
+
+    @property
+    def case_metrics(self) -> list[str]:
+        """The metrics that each case has a score on, the promotion's quality first."""
+        names = [name for stored in self.scorecard.scores for name in stored.metrics] if self.scorecard else []
+        return sorted(names, key=lambda name: name != self.plan.ecosystem.config.promotion.quality)
+
+    @cached_property
+    def causes(self) -> dict[str, int]:
+        """How many failed cases went wrong for each cause, the commonest first."""
+        found, failed = self.table.findings.causes if self.table else {}, set(self.groups.get("failed", ()))
+        return dict(
+            Counter({cause: len(names & failed) for cause, names in found.items() if names & failed}).most_common()
+        )
 
     @cached_property
     def results(self) -> Results | None:
@@ -64,9 +96,12 @@ class Dossier:
 
     @property
     def baseline_role(self) -> str:
-        champion, baseline = self.ledger.champion, self.baseline
-        reigns = champion and baseline and baseline.scorecard.evaluated.system == champion.system
-        return "champion" if reigns else "earlier champion"
+        champion, baseline = self.ledger.champion, self.comparison and self.comparison.baseline_evaluation
+        if champion and champion.evaluation == baseline:
+            return "champion"
+        if self.against:
+            return "other run"
+        return "earlier champion" if baseline in self._tags else "baseline"
 
     @property
     def serving_changes(self) -> str:
@@ -94,13 +129,21 @@ class Dossier:
     def trend(self) -> list[Scorecard]:
         """The latest full evaluation of each recent candidate, oldest first, without its cases."""
         latest: dict[str, Scorecard] = {}
-        for evaluation, tag in sorted(self._tags.items(), reverse=True):
-            summary = _summary(self.archive.store, self.plan.name, evaluation, tag)
+        for summary in map(self.summary, self.evaluations):
             if not summary.preview:
                 latest.setdefault(summary.evaluated.hash, summary)
             if len(latest) == TREND_LENGTH:
                 break
         return list(reversed(latest.values()))
+
+    @property
+    def evaluations(self) -> list[str]:
+        """Every evaluation of the ecosystem, newest first."""
+        return sorted(self._tags, reverse=True)
+
+    def summary(self, evaluation: str) -> Scorecard:
+        """An evaluation's scorecard without its cases."""
+        return _summary(self.archive.store, self.plan.name, evaluation, self._tags[evaluation])
 
     @cached_property
     def _tags(self) -> dict[str, str]:
@@ -113,16 +156,24 @@ class Dossier:
         return _results(self.archive.store, self.plan.name, evaluation, tag) if tag else None
 
 
-def open_dossier(plan: Plan, store: Store, assessment: Decision, evaluation: str | None = None) -> Dossier:
+def open_dossier(
+    plan: Plan, store: Store, assessment: Decision, evaluation: str | None = None, against: str | None = None
+) -> Dossier:
     """Shows `evaluation`; or else the one that counts; or else the current candidate's latest preview."""
     archive, scorecard = Archive(store, plan.name), assessment.scorecard
+
+    def stored(wanted: str) -> Scorecard:
+        if wanted not in archive.evaluation_ids():
+            raise NotStored(f"{plan.name} has no evaluation {wanted!r}. It may have been pruned.")
+        return archive.scorecard(wanted)
+
     if evaluation is None and scorecard is None:
         evaluation = newest_evaluation(archive, plan)
     if evaluation and not (scorecard and scorecard.evaluation == evaluation):
-        if evaluation not in archive.evaluation_ids():
-            raise NotStored(f"{plan.name} has no evaluation {evaluation!r}. It may have been pruned.")
-        scorecard = with_verdicts(with_todays_misses(plan, archive, archive.scorecard(evaluation)), plan.settings)
-    return Dossier(plan, archive, assessment, scorecard)
+        scorecard = with_verdicts(with_todays_misses(plan, archive, stored(evaluation)), plan.settings)
+    if scorecard and against == scorecard.evaluation:
+        raise BadInput("An evaluation cannot be compared with itself. Choose two different ones.")
+    return Dossier(plan, archive, assessment, scorecard, stored(against) if against else None)
 
 
 def newest_evaluation(archive: Archive, plan: Plan) -> str | None:
@@ -134,6 +185,11 @@ def newest_evaluation(archive: Archive, plan: Plan) -> str | None:
 def _results(store: Store, ecosystem: str, evaluation: str, _tag: str) -> Results:
     archive = Archive(store, ecosystem)
     return Results(archive, archive.scorecard(evaluation), RUNS_SHOWN)
+
+
+@lru_cache(maxsize=4)
+def _table(results: Results) -> CaseTable:
+    return CaseTable(results)
 
 
 @lru_cache(maxsize=1024)

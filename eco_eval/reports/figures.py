@@ -6,7 +6,9 @@ from math import ceil, floor
 
 from eco_eval.plan.plan import Plan
 from eco_eval.reports.dossier import Dossier
-from eco_eval.results.scorecard import Metric, Scorecard
+from eco_eval.results.scorecard import Metric, Scorecard, Slice
+
+MOST_SLICES = 40
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,56 @@ def metric_figures(dossier: Dossier, scorecard: Scorecard) -> list[MetricRow]:
         )
         for name, metric in scorecard.metrics.items()
     ]
+
+
+@dataclass(frozen=True)
+class SliceCell:
+    found: Slice
+    fell_from: float | None
+    """The baseline's score, if this slice regressed."""
+    is_short: bool
+    """Whether it is short of the threshold that all cases have together."""
+
+    @property
+    def tone(self) -> str:
+        if self.fell_from is not None or self.found.verdict in ("fail", "inconclusive"):
+            return "bad"
+        return "warn" if self.found.verdict == "within_noise" or (self.is_short and not self.found.verdict) else ""
+
+
+@dataclass(frozen=True)
+class SliceTable:
+    label: str
+    metrics: list[str]
+    rows: dict[str, list[SliceCell | None]]
+    hidden: int
+
+
+def slice_figures(dossier: Dossier, scorecard: Scorecard) -> list[SliceTable]:
+    """A slice that stops the change is always shown, however many slices and metrics there are."""
+    parts = dossier.comparison.parts if dossier.comparison else []
+    fallen = {(each.metric, each.label, each.value): each.found.baseline for each in parts if each.found.regressed}
+    cells: dict[str, dict[str, dict[str, SliceCell]]] = {}
+    shown = {*leading_metrics(dossier.plan), *dossier.plan.settings.slice_thresholds, *(key[0] for key in fallen)}
+    names = [name for name in scorecard.metrics if name in shown]
+    for name in names:
+        metric = scorecard.metrics[name]
+        for label, values in metric.slices.items():
+            for value, found in values.items():
+                gap = 0 if metric.threshold is None else metric.threshold - found.median
+                cell = SliceCell(
+                    found, fallen.get((name, label, value)), gap < 0 if metric.lower_is_better else gap > 0
+                )
+                cells.setdefault(label, {}).setdefault(value, {})[name] = cell
+    tables = []
+    for label, by_value in cells.items():
+        rows = {
+            value: [row.get(name) for name in names]
+            for place, (value, row) in enumerate(by_value.items())
+            if place < MOST_SLICES or any(cell.tone == "bad" for cell in row.values())
+        }
+        tables.append(SliceTable(label, names, rows, len(by_value) - len(rows)))
+    return tables
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import msgspec
 from markupsafe import Markup, escape
 
 from eco_eval.files.lookup import as_text
+from eco_eval.gate.rules import regressions_to_tell
 from eco_eval.reports import figures, tables
 from eco_eval.reports.case_view import clipped, most_telling, view_case
 from eco_eval.reports.dossier import Dossier
@@ -31,13 +32,18 @@ def templates(*packages: str) -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals |= {"figures": figures, "tables": tables, "facts": facts}
+    environment.globals |= {
+        "figures": figures,
+        "tables": tables,
+        "facts": facts,
+        "regressions_to_tell": regressions_to_tell,
+    }
     environment.filters |= {
         "shown": _shown,
         "as_json": _as_json,
         "as_line": as_text,
         "summary": _summary,
-        "quoted": _quoted,
+        "quoted": quoted,
         "clipped": clipped,
         "fmt": format,
         "counted": lambda number, noun: f"{number:,} {noun}{'s' * (number != 1)}",
@@ -83,6 +89,6 @@ def _as_json(value: Any, wrap: bool = False) -> str:
     return msgspec.json.format(line, indent=2) if wrap and len(line) > 72 else line
 
 
-def _quoted(message: str) -> Markup:
+def quoted(message: str) -> Markup:
     """Messages put commands in backticks."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))

@@ -25,16 +25,23 @@ def markdown_report(dossier: Dossier) -> str:
         f"### {icon} {_text(plan.name)} {_text(plan.candidate.key)}",
         f"**{_text(dossier.assessment.headline)}**",
         "\n".join(f"- Also, {_text(reason)}" for reason in gate.reasons[1:]),
+        _changes(dossier.assessment.changes),
         *(_evidence(dossier, dossier.scorecard) if dossier.scorecard else ()),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
+def _changes(changes: list[str]) -> str:
+    return f"Changed since the champion's promotion: {_text('; '.join(changes))}." if changes else ""
+
+
 def _evidence(dossier: Dossier, scorecard: Scorecard) -> Iterator[str]:
     groups, titles = dossier.groups, {"broken": "newly broken", "fixed": "newly fixed"}
     counts = ", ".join(f"{len(names):,} {titles.get(group, group)}" for group, names in groups.items())
-    preview = " (a preview, which opens no gate)" * scorecard.preview
-    yield f"{scorecard.cases:,} cases × {scorecard.replicates} replicates{preview}: {counts}."
+    if not dossier.counts:
+        kind = "a preview" if scorecard.preview else "another evaluation"
+        yield f"**The verdict does not rest on these figures:** they are from {kind} of {_text(scorecard.candidate)}."
+    yield f"{scorecard.cases:,} cases × {scorecard.replicates} replicates: {counts}."
     yield _table(metric_rows(scorecard))
     if (comparison := dossier.comparison) and comparison.metrics:
         yield f"Against the {dossier.baseline_role} {_text(comparison.baseline)}, on {comparison.cases:,} cases:"
@@ -46,7 +53,7 @@ def _evidence(dossier: Dossier, scorecard: Scorecard) -> Iterator[str]:
         rows = [
             {
                 "case": result.case.name,
-                "change": "newly broken" * (result.case.name in groups.get("broken", ())),
+                "change": "newly broken" if dossier.changes.get(result.case.name) == "broken" else "",
                 "missed": f"{scorecard.miss_rate[result.case.name]:.0%}",
                 "why": why_missed(dossier.plan, result),
             }

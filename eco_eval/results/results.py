@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -9,7 +10,8 @@ import msgspec
 from eco_eval.golden.case import Case
 from eco_eval.results.archive import Archive
 from eco_eval.results.scorecard import Scorecard
-from eco_eval.run.log import Batch
+from eco_eval.run.log import Batch, Part
+from eco_eval.run.trial import Trial
 from eco_eval.scorers.base import Score
 
 
@@ -48,9 +50,26 @@ class Results:
         return self._read(self._batches)
 
     def find(self, name: str) -> CaseResult | None:
-        if (case := self._by_name.get(name)) is None:
-            return None
-        return next(self._read([batch.log.batch([case], batch.replicates) for batch in self._batches]))
+        return self.of([self._by_name[name]])[0] if name in self._by_name else None
+
+    def of(self, cases: Sequence[Case]) -> list[CaseResult]:
+        """The results of these cases, in the order given. Each file is read once."""
+        found = self._read([batch.log.batch(cases, batch.replicates) for batch in self._batches])
+        by_name = {result.case.name: result for result in found}
+        return [by_name[case.name] for case in cases]
+
+    def all_scores(self) -> Iterator[tuple[str, dict[str, Score]]]:
+        """Each trial's case name and scores, without reading the outputs."""
+        for part in (part for batch in self._batches for part in batch.parts()):
+            yield from zip((case.name for case, _ in part.slots), self._scores(part), strict=True)
+
+    def all_trials(self) -> Iterator[Trial]:
+        return (trial for batch in self._batches for part in batch.parts() for trial in part.trials())
+
+    def _scores(self, part: Part) -> Iterator[dict[str, Score]]:
+        names = [name for stored in self.scorecard.scores for name in stored.metrics]
+        for of_trial in zip(*(part.scores(stored.key) for stored in self.scorecard.scores), strict=True):
+            yield dict(zip(names, chain.from_iterable(of_trial), strict=True))
 
     @cached_property
     def _by_name(self) -> dict[str, Case]:
@@ -64,9 +83,7 @@ class Results:
         for parts in zip(*(batch.parts() for batch in batches), strict=True):
             results = {case.name: CaseResult(case, []) for case, _ in parts[0].slots}
             for part in parts:
-                stored = [(each.metrics, part.scores(each.key)) for each in self.scorecard.scores]
-                for index, trial in enumerate(part.trials()):
-                    scores = {name: score for names, of in stored for name, score in zip(names, of[index], strict=True)}
+                for trial, scores in zip(part.trials(), self._scores(part), strict=True):
                     output = msgspec.json.decode(trial.output)
                     results[trial.case].attempts.append(
                         ScoredTrial(output, trial.error, trial.latency, trial.cost, scores)

@@ -5,16 +5,14 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from math import ceil
-from typing import Generic, Literal, TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
 
 from eco_eval.golden.case import Case, GoldenSet
-from eco_eval.reports.case_view import most_telling
 from eco_eval.reports.dossier import Dossier
 
 PAGE_SIZE = 50
-Show = Literal["all", "failed", "flaky", "broken", "fixed"]
 T = TypeVar("T")
 
 
@@ -42,13 +40,13 @@ class CaseIndex:
             name = next((name for name in self.labels if label.startswith(f"{name}=")), "")
             cases = self.labels.get(name, {}).get(label[len(name) + 1 :], [])
         for word in dict.fromkeys((words or "").casefold().split()):
-            cases = [case for case in cases if word in self._texts[case.name]]
+            cases = [case for case in cases if word in self.texts[case.name]]
         return cases
 
     @cached_property
-    def _texts(self) -> dict[str, str]:
+    def texts(self) -> dict[str, str]:
         encode = msgspec.json.Encoder().encode
-        return {case.name: encode([case.name, case.inputs, case.expected]).decode().casefold() for case in self.cases}
+        return {case.name: encode([case.name, case.test]).decode().casefold() for case in self.cases}
 
 
 @dataclass(frozen=True)
@@ -74,16 +72,6 @@ def evaluated_index(dossier: Dossier) -> CaseIndex:
     if not (results := dossier.results):
         return CaseIndex(None, [])
     return _kept(CaseIndex((results.scorecard.evaluated.golden, results.scorecard.cases), results.cases))
-
-
-def grouped_cases(dossier: Dossier, label: str | None, words: str | None) -> dict[str, list[Case]]:
-    """The evaluated cases that match, under `all` and under each group. The most telling come first."""
-    matching = {case.name: case for case in evaluated_index(dossier).select(label, words)}
-    ordered = [matching[name] for name in dict.fromkeys([*most_telling(dossier), *matching]) if name in matching]
-    groups = {group: set(names) for group, names in dossier.groups.items()}
-    return {"all": ordered} | {
-        group: [case for case in ordered if case.name in names] for group, names in groups.items()
-    }
 
 
 @lru_cache(maxsize=8)

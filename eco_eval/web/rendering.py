@@ -1,17 +1,26 @@
 """Renders the dashboard's pages, with what all of them need."""
 
-from functools import partial
+import re
+from functools import cache, partial
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from fastapi import Request
+from jinja2 import Environment
 from starlette.responses import HTMLResponse, Response
 
 from eco_eval.defs.naming import job_name
-from eco_eval.reports.html import templates
+from eco_eval.reports.html import quoted, templates
 from eco_eval.store.digest import digest
 from eco_eval.web.dagster_client import LOCATION
 
+PAGE_WORDS = {
+    r"`eco-eval run[^`]*`": "“Run evaluation”",
+    r"`eco-eval promote --override[^`]*`": "an override on the Releases page",
+    r"`eco-eval rollback \S+ --to \d+` puts": "“Repair aliases” on the Releases page puts",
+    r"`eco-eval drift[^`]*`": "“Check now”",
+}
+"""Messages are written for the command line. A page names its own button instead."""
 _TAG = "\0tag\0"
 
 
@@ -33,12 +42,25 @@ def page(request: Request, template: str, code: int = 200, /, *, live: bool = Tr
         "job_url": lambda job: f"{workspace.dagster.url}/locations/{LOCATION}/jobs/{job_name(id or '', job)}",
         "mlflow_url": workspace.mlflow_url,
     }
-    html = templates("eco_eval.web").get_template(template).render(shared | context)
+    html = page_templates().get_template(template).render(shared | context)
     tag = digest(html.encode(errors="replace"))
     # A proxy that compresses puts W/ before the tag.
     if tag in request.headers.get("if-none-match", ""):
         return Response(status_code=304)
     return HTMLResponse(html.replace(_TAG, tag, 1), code, {"ETag": f'"{tag}"'})
+
+
+@cache
+def page_templates() -> Environment:
+    environment = templates("eco_eval.web")
+    environment.filters["quoted"] = lambda message: quoted(_in_page_words(message))
+    return environment
+
+
+def _in_page_words(message: str) -> str:
+    for command, words in PAGE_WORDS.items():
+        message = re.sub(command, words, message)
+    return message
 
 
 def page_of(id: str) -> str:

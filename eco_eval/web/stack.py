@@ -54,6 +54,7 @@ def serve(root: Path, host: str, port: int, announce: Callable[[dict[str, str]],
         links = {"Dashboard": _url(host, port), "REST API": f"{_url(host, port)}/docs"}
         announce(links | {"Dagster": workspace.dagster.url, "MLflow": workspace.mlflow_url})
         threading.Thread(target=_follow_ecosystems, args=(workspace, stop), daemon=True).start()
+        threading.Thread(target=_read_ahead, args=(workspace, stop), daemon=True).start()
         while not stop.wait(1):
             for service in services:
                 service.require_alive()
@@ -63,6 +64,11 @@ def _follow_ecosystems(workspace: Workspace, stop: threading.Event) -> None:
     while not stop.wait(SECONDS_BETWEEN_LOOKS):
         with suppress(CannotMeasure):  # it is tried again, and a launch reports it
             workspace.dagster.catch_up()
+
+
+def _read_ahead(workspace: Workspace, stop: threading.Event) -> None:
+    while not stop.wait(5 * SECONDS_BETWEEN_LOOKS):
+        workspace.warm_up()
 
 
 def _settings(workspace: Workspace, token: str | None) -> uvicorn.Config:

@@ -12,20 +12,22 @@ from fastapi import Depends, HTTPException, Request
 from fastapi import Path as InPath
 
 from eco_eval.api.evaluate import gate_on
-from eco_eval.errors import BadInput, EcoEvalError
+from eco_eval.errors import BadInput, EcoEvalError, RegistryError
 from eco_eval.files.location import read_location
 from eco_eval.files.rows import MAX_FILE_BYTES
 from eco_eval.files.text import read_text
-from eco_eval.gate.decision import Decision, decide
+from eco_eval.gate.decision import Decision, Finding, decide
 from eco_eval.golden.case import GoldenSet
 from eco_eval.golden.read import parse_golden_set
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
-from eco_eval.reports.html import templates
+from eco_eval.reports.dossier import Dossier, open_dossier
+from eco_eval.results.archive import Archive
 from eco_eval.spec.ecosystem import CONFIG_FILE, MAX_CONFIG_BYTES, Ecosystem, NameTaken, find_ecosystems
 from eco_eval.spec.options import NAME
 from eco_eval.store import open_store
 from eco_eval.web.dagster_client import DagsterClient
+from eco_eval.web.rendering import page_templates
 
 MLFLOW_TURN = threading.Lock()
 """MLflow's state is global, so threads take turns with it."""
@@ -38,6 +40,7 @@ class Workspace:
     def __init__(self, root: Path, dagster_url: str, mlflow_url: str) -> None:
         self.root, self.store = root, open_store()
         self.dagster, self.mlflow_url = DagsterClient(dagster_url, root), mlflow_url
+        self._warmed: dict[str, list[str]] = {}
         self._parsed: dict[str, tuple[object, GoldenSet]] = {}
 
     def ecosystems(self) -> list[tuple[str, Ecosystem | BadInput]]:
@@ -68,14 +71,32 @@ class Workspace:
         """What `eco-eval gate` answers."""
         return self.gate(self.plan(ecosystem)) if ecosystem.config.evaluation else decide("off", [])
 
+    def dossier(self, plan: Plan, evaluation: str | None = None, against: str | None = None) -> Dossier:
+        """The most useful evaluation there is to show, under a verdict that is never better than the gate's."""
+        try:
+            decision = self.gate(plan)
+        except RegistryError as error:
+            decision = decide("block", [Finding("unmeasured", str(error))])
+        dossier = open_dossier(plan, self.store, decision, evaluation or None, against)
+        if dossier.scorecard is None and dossier.trend:
+            return open_dossier(plan, self.store, decision, dossier.trend[-1].evaluation, against)
+        return dossier
+
     def warm_up(self) -> None:
-        """Pay for the imports, the templates and the parsing before the first visitor does."""
-        for name in templates("eco_eval.web").list_templates(["html"]):
-            templates("eco_eval.web").get_template(name)
+        """Pay for the templates, and for reading each ecosystem's newest results, before a visitor does."""
+        for name in page_templates().list_templates(["html"]):
+            page_templates().get_template(name)
         for _, found in self.ecosystems():
             with suppress(EcoEvalError):
-                if isinstance(found, Ecosystem):
-                    self.assess(found)
+                if isinstance(found, Ecosystem) and found.config.evaluation:
+                    self._read_ahead(found)
+
+    def _read_ahead(self, ecosystem: Ecosystem) -> None:
+        evaluations = Archive(self.store, ecosystem.name).evaluation_ids()
+        if self._warmed.get(ecosystem.name) != evaluations:
+            self._warmed[ecosystem.name] = evaluations
+            if table := self.dossier(self.plan(ecosystem)).table:
+                table.read_all()
 
     def _read_cases(self, location: str, types: Mapping[str, str]) -> GoldenSet:
         # By content: a file's time and size can outlive an edit, and with them a "yes" that no longer holds.

@@ -1,49 +1,37 @@
 """The scorecard, the case browser and the settings."""
 
+from itertools import pairwise
+
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from eco_eval.errors import RegistryError
 from eco_eval.files.yaml_file import dump_yaml
-from eco_eval.gate.decision import Finding, decide
 from eco_eval.plan.compile import conventional_fields
-from eco_eval.plan.plan import RESOURCE_METRICS, Plan
+from eco_eval.plan.plan import RESOURCE_METRICS
 from eco_eval.reports.case_view import view_case
-from eco_eval.reports.dossier import Dossier, newest_evaluation, open_dossier
-from eco_eval.results.archive import Archive
+from eco_eval.reports.dossier import newest_evaluation
 from eco_eval.web import rendering
-from eco_eval.web.case_index import Page, Show, evaluated_index, grouped_cases
+from eco_eval.web.case_filter import FilterInQuery, Shown, ShownInQuery
+from eco_eval.web.case_index import Page, evaluated_index
 from eco_eval.web.evaluation_block import read_block
-from eco_eval.web.workspace import Chosen, Planned, Served, Workspace
+from eco_eval.web.workspace import Chosen, Planned, Served
 
 router = APIRouter(prefix="/ecosystems/{id}")
 
 
 @router.get("")
-def scorecard(request: Request, workspace: Served, ecosystem: Chosen, evaluation: str | None = None) -> Response:
+def scorecard(request: Request, workspace: Served, ecosystem: Chosen, shown: ShownInQuery) -> Response:
     if ecosystem.config.evaluation is None:
         return rendering.page(request, "opted_out.html", assessment=workspace.assess(ecosystem))
-    plan = workspace.plan(ecosystem)
-    # Read before the verdict, so that the page reloads itself for an evaluation that ends in between.
-    newest = newest_evaluation(Archive(workspace.store, plan.name), plan)
-    dossier = dossier_to_show(workspace, plan, evaluation)
-    return rendering.page(request, "scorecard.html", dossier=dossier, newest=newest)
+    dossier = workspace.dossier(workspace.plan(ecosystem), shown.evaluation, shown.against)
+    newest = newest_evaluation(dossier.archive, dossier.plan)
+    return rendering.page(request, "scorecard.html", dossier=dossier, newest=newest, kept=_kept(shown))
 
 
 @router.get("/cases")
-def cases(
-    request: Request,
-    workspace: Served,
-    plan: Planned,
-    evaluation: str | None = None,
-    show: Show = "all",
-    label: str | None = None,
-    q: str | None = None,
-    page: int = 1,
-    case: str | None = None,
-) -> Response:
-    dossier = dossier_to_show(workspace, plan, evaluation)
-    groups = grouped_cases(dossier, label, q)
-    listed = Page.of(groups.get(show, []), page)
+def cases(request: Request, workspace: Served, plan: Planned, wanted: FilterInQuery) -> Response:
+    dossier = workspace.dossier(plan, wanted.evaluation, wanted.against)
+    groups, case = wanted.groups(dossier), request.query_params.get("case")
+    listed = Page.of(groups.get(wanted.show, []), wanted.page)
     name = case or next((each.name for each in listed.items), None)
     view = view_case(dossier, name) if name else None
     if case and not view:
@@ -52,7 +40,8 @@ def cases(
         request,
         "cases.html",
         dossier=dossier,
-        show=show,
+        wanted=wanted,
+        kept=_kept(wanted),
         counts={group: len(members) for group, members in groups.items()},
         labels=evaluated_index(dossier).labels,
         fields=conventional_fields(plan.scorers),
@@ -61,10 +50,22 @@ def cases(
     )
 
 
+@router.get("/runs")
+def runs(request: Request, workspace: Served, plan: Planned, page: int = 1) -> Response:
+    dossier = workspace.dossier(plan)
+    before = dict(pairwise(dossier.evaluations))
+    return rendering.page(
+        request, "runs.html", dossier=dossier, listed=Page.of(dossier.evaluations, page), before=before
+    )
+
+
 @router.get("/settings")
-def settings(request: Request, plan: Planned) -> Response:
+def settings(request: Request, workspace: Served, plan: Planned) -> Response:
     block = read_block(plan.ecosystem)
     typed = block.evaluation or {}
+    dossier = workspace.dossier(plan)
+    measured = dossier.scorecard.resources if dossier.scorecard else {}
+    thresholds = typed.get("thresholds") or {}
     return rendering.page(
         request,
         "settings.html",
@@ -73,17 +74,13 @@ def settings(request: Request, plan: Planned) -> Response:
         kept={key: value for key, value in typed.items() if key != "thresholds"},
         replicates=typed.get("replicates", plan.settings.most_replicates),
         written=dump_yaml({"evaluation": typed}),
-        ceilings=RESOURCE_METRICS,
+        ceilings=[
+            name for name in dict.fromkeys([*RESOURCE_METRICS, *measured, *thresholds]) if name not in plan.scorer_of
+        ],
+        thresholds=thresholds,
     )
 
 
-def dossier_to_show(workspace: Workspace, plan: Plan, evaluation: str | None = None) -> Dossier:
-    """Under a verdict that is never better than the gate's, the most useful evaluation there is."""
-    try:
-        assessment = workspace.gate(plan)
-    except RegistryError as error:
-        assessment = decide("block", [Finding("unmeasured", str(error))])
-    dossier = open_dossier(plan, workspace.store, assessment, evaluation or None)
-    if dossier.scorecard is None and dossier.trend:
-        return open_dossier(plan, workspace.store, assessment, dossier.trend[-1].evaluation)
-    return dossier
+def _kept(shown: Shown) -> dict[str, str]:
+    """The part of the query that links to the same evaluation's other pages carry along."""
+    return {key: value for key, value in (("evaluation", shown.evaluation), ("against", shown.against)) if value}

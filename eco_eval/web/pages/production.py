@@ -14,7 +14,6 @@ from eco_eval.promotion.ledger import read_ledger
 from eco_eval.promotion.policy import rule_on
 from eco_eval.reports import monitoring_plots, monitoring_tables
 from eco_eval.reports.confusion import confusion_svg
-from eco_eval.web.pages.evaluation import dossier_to_show
 from eco_eval.web.rendering import page
 from eco_eval.web.workspace import MLFLOW_TURN, Chosen, Id, Served
 
@@ -64,7 +63,7 @@ def releases(request: Request, workspace: Served, id: Id) -> Response:
             raise found
         if found.config.evaluation and not warnings:
             plan = workspace.plan(found)
-            outlook = rule_on(plan, dossier_to_show(workspace, plan).assessment, "prod", None)
+            outlook = rule_on(plan, workspace.dossier(plan).assessment, "prod", None)
     except EcoEvalError as error:
         warnings.append(str(error))
     return page(request, "releases.html", ledger=read_ledger(workspace.store, id), warnings=warnings, outlook=outlook)

@@ -8,6 +8,7 @@ from fastapi import Query, Response
 from eco_eval.gate.decision import Decision
 from eco_eval.reports.dossier import open_dossier
 from eco_eval.reports.formats import FORMATS
+from eco_eval.web.case_filter import Shown
 from eco_eval.web.evaluation_block import EvaluationBlock, read_block, save_block
 from eco_eval.web.failures import Problem
 from eco_eval.web.glance import Glance, glances
@@ -22,6 +23,10 @@ class BlockEdit(Body):
     """The whole block, as in ecosystem.yaml."""
     base_version: str | None = None
     """The version that was read. If the block has changed since, nothing is saved."""
+
+
+class ReportQuery(Shown):
+    format: Literal["html", "markdown", "junit", "csv"] = "html"
 
 
 @router.get("", responses={200: answer(list[Glance])})
@@ -71,10 +76,10 @@ def save_evaluation_block(ecosystem: Chosen, edit: BlockEdit) -> Response:
     response_class=Response,
     responses={200: {"content": {format.media_type: {} for format in FORMATS.values()}}},
 )
-def download_report(
-    workspace: Served, plan: Planned, format: Literal["html", "markdown", "junit", "csv"] = "html"
-) -> Response:
-    """The file that `eco-eval report` writes."""
-    render, media_type, suffixes = FORMATS[format]
-    headers = {"Content-Disposition": f'attachment; filename="{plan.name}-{plan.candidate.key}{suffixes[0]}"'}
-    return Response(render(open_dossier(plan, workspace.store, workspace.gate(plan))), 200, headers, media_type)
+def download_report(workspace: Served, plan: Planned, asked: Annotated[ReportQuery, Query()]) -> Response:
+    """The file that `eco-eval report` writes, or the same for another evaluation."""
+    render, media_type, suffixes = FORMATS[asked.format]
+    dossier = open_dossier(plan, workspace.store, workspace.gate(plan), asked.evaluation, asked.against)
+    candidate = dossier.scorecard.candidate if dossier.scorecard else plan.candidate.key
+    headers = {"Content-Disposition": f'attachment; filename="{plan.name}-{candidate}{suffixes[0]}"'}
+    return Response(render(dossier), 200, headers, media_type)

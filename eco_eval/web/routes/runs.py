@@ -8,9 +8,11 @@ from pydantic import Field
 
 from eco_eval.reports.dossier import open_dossier
 from eco_eval.results.results import CaseResult
+from eco_eval.results.scorecard import Scorecard
 from eco_eval.spec.config import MAX_REPLICATES
 from eco_eval.web import jobs
-from eco_eval.web.case_index import Page, Show, grouped_cases
+from eco_eval.web.case_filter import FilterInQuery
+from eco_eval.web.case_index import Page
 from eco_eval.web.routes.contract import WHOLE, Body, answer, api_router, reply
 from eco_eval.web.workspace import Planned, Served
 
@@ -64,13 +66,18 @@ def cancel_evaluation(workspace: Served, plan: Planned) -> Response:
 
 
 @router.get("/{id}/runs/_eval/cases", responses={200: answer(ResultsPage)})
-def read_results(
-    workspace: Served, plan: Planned, show: Show = "all", label: Label = None, q: Words = None, page: int = 1
-) -> Response:
-    """The current candidate's cases with their outputs and scores, the most telling first."""
-    dossier = open_dossier(plan, workspace.store, workspace.gate(plan))
+def read_results(workspace: Served, plan: Planned, wanted: FilterInQuery) -> Response:
+    """An evaluation's cases with their outputs and scores. By default the current candidate's, newly broken first."""
+    dossier = open_dossier(plan, workspace.store, workspace.gate(plan), wanted.evaluation, wanted.against)
     if not (results := dossier.results):
         raise HTTPException(404, f"There is no evaluation of {plan.candidate.key}. Launch one.")
-    found = Page.of(grouped_cases(dossier, label, q).get(show, []), page)
-    read = [result for case in found.items if (result := results.find(case.name))]
+    found = Page.of(wanted.groups(dossier).get(wanted.show, []), wanted.page)
+    read = list(results.of(found.items))
     return reply(ResultsPage(results.scorecard.evaluation, found.total, found.number, found.pages, read))
+
+
+@router.get("/{id}/runs", responses={200: answer(list[Scorecard])})
+def list_evaluations(workspace: Served, plan: Planned, page: int = 1) -> Response:
+    """The scorecards of 50 evaluations as they were stored, newest first, without their lists of cases."""
+    dossier = workspace.dossier(plan)
+    return reply([dossier.summary(each) for each in Page.of(dossier.evaluations, page).items])

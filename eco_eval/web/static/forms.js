@@ -64,8 +64,9 @@ async function send(form) {
   const [response, answer] = await ask(form);
   if (response.status === 401) throw new Error("You are signed out. Reload the page and sign in; your typing is kept.");
   if ("reached" in answer) {
+    // The sentences that name a command are left out: the page below says the same in its own words.
     const outcome = answer.stage ? `Version ${answer.version} is in ${answer.stage}` : "Refused";
-    leave(`${outcome}: ${answer.reasons.join("; ")}.`, answer.reached ? "good" : answer.stage ? "warn" : "bad");
+    leave(`${outcome}: ${answer.reasons.join("; ").replace(/\. [^.]*`[^`]*`[^.;]*/g, "")}.`, answer.reached ? "good" : answer.stage ? "warn" : "bad");
   } else if (response.status === STALE) {
     leave(`${answer.detail} The page now shows the current state.`, "warn");
   } else if (!response.ok) {
