@@ -37,10 +37,10 @@ def promote(folder: str | Path, *, to: str = "prod", override: str | None = None
     return open_store().load(outcome, Promotion)
 
 
-def rollback(name: str, *, to: int | None = None) -> Move:
-    """Put the previous champion back, or version `to`."""
+def rollback(name: str, *, to: int | None = None, champion: int | None = None) -> Move:
+    """Put the previous champion back, or version `to`. With `champion`, only while that version is in prod."""
     use_home_named(name)
-    return rolling_back.rollback(open_store(), name, to)
+    return rolling_back.rollback(open_store(), name, to, champion)
 
 
 def history(name: str) -> PromotionHistory:

@@ -81,6 +81,12 @@ class Ledger(msgspec.Struct):
     def has_held_prod(self) -> set[int | None]:
         return {move.version for move in self.moves if move.stage == "prod"}
 
+    def changed_champion(self, seen: int | None) -> str | None:
+        """Says so if the champion is not the version that someone saw. 0 stands for no champion, and None for any."""
+        if seen is None or seen == (now := self.champions[-1] if self.champions else 0):
+            return None
+        return f"version {now} has become the champion since you looked" if now else "there is no champion"
+
     def holder(self, stage: Stage) -> Release | None:
         return self.releases[self.stages[stage]] if stage in self.stages else None
 

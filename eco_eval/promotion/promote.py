@@ -51,8 +51,18 @@ def verified_champion(plan: Plan, store: Store) -> Champion:
     return champion_of(ledger)
 
 
-def promote(plan: Plan, store: Store, tracking: Tracking, aim: str = "prod", override: str | None = None) -> Promotion:
-    """The champion is read and compared inside the lock, so of two promotions at once the better one stays."""
+def promote(
+    plan: Plan,
+    store: Store,
+    tracking: Tracking,
+    aim: str = "prod",
+    override: str | None = None,
+    champion: int | None = None,
+) -> Promotion:
+    """The champion is read and compared inside the lock, so of two promotions at once the better one stays.
+
+    `champion` is the version that the reviewer saw in prod, or 0 for none. If that has changed, nothing moves.
+    """
     if aim not in ("staging", "prod"):
         raise BadInput(f"Cannot promote to {aim!r}. Choose staging or prod.")
     if override is not None and not override.strip():
@@ -62,9 +72,11 @@ def promote(plan: Plan, store: Store, tracking: Tracking, aim: str = "prod", ove
     with open_mlflow() as client, store.lock(lock_name(plan.name)):
         ledger = settled(store, client, plan.name)
         require_agreement(ledger, read_aliases(client, plan.name))
+        if changed := ledger.changed_champion(champion):
+            return Promotion(None, None, None, [f"{changed}. Review it first"], plan.candidate.key)
         decision = assess(plan, archive, champion_of(ledger), may_score=True)
         promotion, scorecard = (
-            _rule(plan, archive, decision, "prod" if aim == "prod" else "staging", override),
+            outlook(plan, archive, decision, "prod" if aim == "prod" else "staging", override),
             decision.scorecard,
         )
         move = Move(
@@ -82,8 +94,8 @@ def promote(plan: Plan, store: Store, tracking: Tracking, aim: str = "prod", ove
             if not (ledger.moves and move.repeats(ledger.moves[-1])):
                 ledger.moves.append(move)
                 ledger.save(store)
-        elif (champion := ledger.champion) and _is_still_champion(champion, decision, move):
-            promotion.stage, promotion.version = "prod", champion.version
+        elif (reigning := ledger.champion) and _is_still_champion(reigning, decision, move):
+            promotion.stage, promotion.version = "prod", reigning.version
         elif earlier := _standing_move(ledger, move):
             promotion.version = earlier.version
             mirror(client, ledger)
@@ -114,7 +126,8 @@ def _complete_evidence(plan: Plan, archive: Archive, override: str | None) -> No
         scorecard = evaluate(plan, archive, champion, options).scorecard
 
 
-def _rule(plan: Plan, archive: Archive, decision: Decision, aim: Stage, override: str | None) -> Promotion:
+def outlook(plan: Plan, archive: Archive, decision: Decision, aim: Stage, override: str | None) -> Promotion:
+    """How far the candidate would get. Nothing is moved or recorded."""
     comparison, attempt = decision.comparison, None
     if comparison and decision.scorecard and not comparison.same_system:
         attempt = attempt_number(archive, comparison.baseline_evaluation, decision.scorecard.evaluation)

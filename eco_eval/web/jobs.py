@@ -55,10 +55,12 @@ def evaluation_status(workspace: Workspace, plan: Plan) -> RunStatus:
     return _status(workspace, plan, _current_run(workspace, plan))
 
 
-def run_promotion(workspace: Workspace, plan: Plan, to: str, override: str | None) -> Promotion:
+def run_promotion(workspace: Workspace, plan: Plan, to: str, override: str | None, champion: int | None) -> Promotion:
     """Launch the job, and wait for its outcome."""
     dagster, deadline = workspace.dagster, time.monotonic() + PROMOTION_SECONDS
-    run = dagster.launch(plan.name, "promote", plan.candidate.key, {"to": to, "override": override})
+    run = dagster.launch(
+        plan.name, "promote", plan.candidate.key, {"to": to, "override": override, "champion": champion}
+    )
     while (run := dagster.run(run.id)).is_active:
         if time.monotonic() > deadline:
             raise CannotMeasure(f"The promotion is still {run.state}. Follow it at {dagster.url}/runs/{run.id}")

@@ -73,7 +73,7 @@ def test_a_report_never_passes_off_another_candidate_or_a_preview(toy):
     assert len(api.report(toy.folder, format="csv").splitlines()) == 1
     toy.evaluate(max_cases=5)
     assert "The gate does not go by this evaluation" in api.report(toy.folder)
-    assert "a preview, which opens no gate" in api.report(toy.folder, format="markdown")
+    assert "they are from a preview" in api.report(toy.folder, format="markdown")
 
 
 def test_the_format_follows_the_suffix(toy, tmp_path):

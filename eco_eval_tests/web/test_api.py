@@ -8,6 +8,7 @@ import yaml
 
 from eco_eval import api
 from eco_eval.promotion.mlflow_access import open_mlflow
+from eco_eval.promotion.promote import promote
 from eco_eval_tests.toy import cases
 
 TOY = "/api/ecosystems/toy"
@@ -66,6 +67,9 @@ def test_rollback_and_an_alias_moved_by_hand(toy, registry, client):
     for page in ("/", "/ecosystems/toy", "/ecosystems/toy/releases"):
         text = client.get(page).text
         assert "moved by hand" in text and "May ship" not in text
+    assert "Repair aliases</button>" in text and "eco-eval rollback" not in text
+    assert client.post(f"{TOY}/rollback", json={"to": 2, "champion": 2}).is_success
+    assert client.get(f"{TOY}/deploy-check").status_code == 200
     toy.write("ecosystem.yaml", "name: [")
     assert client.post(f"{TOY}/rollback", json={"to": 1}).json()["version"] == 1
     assert client.get(f"{TOY}/history").json()["stages"]["prod"] == 1
@@ -89,6 +93,44 @@ def test_a_malformed_ecosystem_keeps_its_name_in_any_folder(toy, client):
 def test_a_candidate_that_nobody_reviewed_is_not_promoted(toy, client):
     response = client.post(f"{TOY}/promote", json={"candidate": "v1-000000000000"})
     assert response.status_code == 409 and "current candidate is now" in response.json()["reasons"][0]
+
+
+def test_an_action_from_an_outdated_page_moves_nothing(toy, registry, client):
+    for upto in (80, 90, 100):
+        toy.release(upto=upto)
+    response = client.post(f"{TOY}/rollback", json={"to": 1, "champion": 2})
+    assert response.status_code == 409 and "version 3 has become the champion" in response.json()["detail"]
+    toy.serve(upto=85).evaluate()
+    for seen in ({"champion": 2}, {"evaluation": toy.archive.evaluation_ids()[-1]}):
+        response = client.post(f"{TOY}/promote", json={"override": "wanted"} | seen)
+        assert response.status_code == 409 and "Review it first" in response.json()["reasons"][0]
+    assert promote(toy.plan, toy.archive.store, None, "prod", "wanted", champion=2).stage is None
+    assert client.get(f"{TOY}/history").json()["stages"]["prod"] == 3
+    assert client.post(f"{TOY}/rollback", json={"champion": 3}).json()["version"] == 2
+
+
+def test_cases_sort_filter_and_search_in_any_run_against_any_other(toy, client):
+    first = toy.serve(upto=97).evaluate().scorecard.evaluation
+    toy.serve(first=2, upto=99, flaky={"5": [0]}).evaluate()
+
+    def names(**query):
+        return [each["case"]["name"] for each in client.get(f"{TOY}/runs/_eval/cases", params=query).json()["results"]]
+
+    assert names(sort="acc")[:5] == ["c000", "c001", "c099", "c005", "c002"]
+    assert names(sort="-acc", page=2)[-4:] == ["c005", "c000", "c001", "c099"]
+    assert names(at_least=0.5, below=1) == ["c005"]
+    for in_output_or_reason in ('"label":"NO"', "got"):
+        assert names(q=in_output_or_reason, label="language=de") == ["c001", "c099", "c005"]
+    assert names(evaluation=first, show="failed") == ["c097", "c098", "c099"]
+    assert names(against=first, show="fixed") == ["c097", "c098"]
+    assert "Did you mean acc?" in client.get(f"{TOY}/runs/_eval/cases?sort=ac").json()["detail"]
+    report = client.get(f"{TOY}/report", params={"format": "markdown", "evaluation": first}).text
+    assert "0.970" in report and "does not rest on these figures" in report
+
+    second = toy.archive.evaluation_ids()[0]
+    added = {"id": "new", "field": "other", "scorer": "categorical"}
+    toy.configure("evaluation", metrics=[*toy.plan.settings.metrics, added])
+    assert names(evaluation=second, against=first, show="broken") == ["c000", "c001"]
 
 
 def test_a_launch_without_dagster_is_an_error_and_evaluates_nothing(toy, client):

@@ -15,7 +15,9 @@ from eco_eval_tests.hostile import MARKUP, NAME, TEXT, make_hostile
 SECTIONS = (
     "",
     "/cases",
+    "/runs",
     "/golden",
+    "/golden/versions",
     "/golden/case",
     "/golden/proposed",
     "/drift",

@@ -20,7 +20,7 @@ def promotion_asset(ecosystem: Ecosystem, deps: Deps) -> dg.AssetsDefinition:
         plan, store = current_plan(context, ecosystem, deps), context.resources.eco_store.open()
         tracking = partial(context.resources.eco_tracking.start_run, context)
         options = context.resources.eco_promote_options
-        result = promote(plan, store, tracking, options.to, options.override)
+        result = promote(plan, store, tracking, options.to, options.override, options.champion)
         store.save(naming.outcome_key(plan.name, context.run.run_id), result)
         if result.stage is None:
             raise dg.Failure("Promotion was refused.", {"reasons": result.reasons}, allow_retries=False)

@@ -5,13 +5,13 @@ from datetime import date
 from fastapi import APIRouter, Request, Response
 
 from eco_eval.api.registry import history
-from eco_eval.errors import BadInput, EcoEvalError, RegistryError
+from eco_eval.errors import BadInput, EcoEvalError
 from eco_eval.experiments.routing.records import latest_report
 from eco_eval.experiments.tuning.records import list_proposals
 from eco_eval.monitoring.history import History
 from eco_eval.monitoring.proposals import list_proposals as list_proposed_cases
 from eco_eval.promotion.ledger import read_ledger
-from eco_eval.promotion.policy import rule_on
+from eco_eval.promotion.promote import outlook
 from eco_eval.reports import monitoring_plots, monitoring_tables
 from eco_eval.reports.confusion import confusion_svg
 from eco_eval.web.rendering import page
@@ -52,18 +52,18 @@ def prompts(request: Request, workspace: Served, ecosystem: Chosen) -> Response:
 @router.get("/releases")
 def releases(request: Request, workspace: Served, id: Id) -> Response:
     """It opens while the config or MLflow is broken, since that is when a rollback is wanted."""
-    found, outlook = workspace.find(id), None
+    found, ledger, moved, faults, review = workspace.find(id), read_ledger(workspace.store, id), [], [], {}
     try:
         with MLFLOW_TURN:
-            warnings = history(id).warnings
-    except RegistryError as error:
-        warnings = [str(error)]
-    try:
+            moved = history(id).warnings
         if isinstance(found, BadInput):
             raise found
-        if found.config.evaluation and not warnings:
-            plan = workspace.plan(found)
-            outlook = rule_on(plan, workspace.dossier(plan).assessment, "prod", None)
+        if found.config.evaluation and not moved:
+            dossier = workspace.dossier(workspace.plan(found))
+            review = {
+                "dossier": dossier,
+                "outlook": outlook(dossier.plan, dossier.archive, dossier.assessment, "prod", None),
+            }
     except EcoEvalError as error:
-        warnings.append(str(error))
-    return page(request, "releases.html", ledger=read_ledger(workspace.store, id), warnings=warnings, outlook=outlook)
+        faults = [str(error)]
+    return page(request, "releases.html", ledger=ledger, moved=moved, faults=faults, review=review)

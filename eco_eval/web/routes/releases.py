@@ -7,14 +7,16 @@ from pydantic import Field
 
 from eco_eval.api import registry
 from eco_eval.errors import BadInput
-from eco_eval.promotion.ledger import Move
+from eco_eval.plan.plan import Plan
+from eco_eval.promotion.ledger import Move, read_ledger
 from eco_eval.promotion.policy import Promotion
 from eco_eval.web.failures import Problem
 from eco_eval.web.jobs import run_promotion
 from eco_eval.web.routes.contract import WHOLE, Body, answer, api_router, reply
-from eco_eval.web.workspace import MLFLOW_TURN, Id, Planned, Served
+from eco_eval.web.workspace import MLFLOW_TURN, Id, Planned, Served, Workspace
 
 router = api_router("Releases")
+SeenChampion = Annotated[int, Field(ge=0), WHOLE] | None
 
 
 class Promote(Body):
@@ -23,11 +25,17 @@ class Promote(Body):
     """The reason for waiving the champion comparison. It goes on the record."""
     candidate: str | None = None
     """The candidate that was reviewed. If another is current now, nothing is promoted."""
+    evaluation: str | None = None
+    """The evaluation that was reviewed. If the gate goes by another now, nothing is promoted."""
+    champion: SeenChampion = None
+    """The version that was seen in prod, or 0 for none. If that has changed, nothing is promoted."""
 
 
 class Rollback(Body):
     to: Annotated[int, Field(ge=1), WHOLE] | None = None
     """A version that held prod. By default the champion before this one."""
+    champion: SeenChampion = None
+    """The version to withdraw. If another is the champion now, nothing is rolled back."""
 
 
 @router.post(
@@ -40,10 +48,10 @@ class Rollback(Body):
 def promote(workspace: Served, plan: Planned, asked: Promote | None = None) -> Response:
     """Run the promotion job on the current candidate, and wait for its outcome."""
     asked = asked or Promote()
-    if asked.candidate is not None and asked.candidate != plan.candidate.key:
-        reason = f"the current candidate is now {plan.candidate.key}. Review it first"
-        return reply(Promotion(None, None, None, [reason], asked.candidate), 409)
-    promotion = run_promotion(workspace, plan, asked.to, asked.override)
+    if changed := _changed_since_review(workspace, plan, asked):
+        reasons = [f"{changed}. Review it first"]
+        return reply(Promotion(None, None, None, reasons, asked.candidate or plan.candidate.key), 409)
+    promotion = run_promotion(workspace, plan, asked.to, asked.override, asked.champion)
     return reply(promotion, 200 if promotion.reached else 409)
 
 
@@ -51,9 +59,10 @@ def promote(workspace: Served, plan: Planned, asked: Promote | None = None) -> R
 def rollback(workspace: Served, id: Id, asked: Rollback | None = None) -> Response:
     """Put an earlier champion back. It works while the ecosystem's config is broken."""
     workspace.find(id)
+    asked = asked or Rollback()
     try:
         with MLFLOW_TURN:
-            return reply(registry.rollback(id, to=asked.to if asked else None))
+            return reply(registry.rollback(id, to=asked.to, champion=asked.champion))
     except BadInput as error:
         raise HTTPException(409, str(error)) from error
 
@@ -64,3 +73,11 @@ def read_history(workspace: Served, id: Id) -> Response:
     workspace.find(id)
     with MLFLOW_TURN:
         return reply(registry.history(id))
+
+
+def _changed_since_review(workspace: Workspace, plan: Plan, asked: Promote) -> str | None:
+    if asked.candidate not in (None, plan.candidate.key):
+        return f"the current candidate is now {plan.candidate.key}"
+    if asked.evaluation and (now := workspace.gate(plan).scorecard) and now.evaluation != asked.evaluation:
+        return "there is a newer evaluation"
+    return read_ledger(workspace.store, plan.name).changed_champion(asked.champion)

@@ -48,6 +48,7 @@ function restore(form, { was, typed }) {
     }
   }
   keep(form);
+  for (const control of controlsOf(form)) if (control.value && control.closest("details")) control.closest("details").open = true;
   form.prepend(notice(form, changes));
 }
 
