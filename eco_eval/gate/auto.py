@@ -12,7 +12,6 @@ from eco_eval.results.resources import summarise_resources
 from eco_eval.results.summary import metrics_of
 from eco_eval.results.table import Table
 from eco_eval.results.verdict import judged
-from eco_eval.spec.config import FULL_REPLICATES
 from eco_eval.stats.intervals import Mean
 from eco_eval.stats.noise import case_means
 
@@ -55,12 +54,14 @@ class AutoStop:
             if cases < total and (reason := self._clear_no(table := self.scores_of((cases, 1)), self._compare(table))):
                 self.clear_no = reason
                 return
-        for replicates in range(1, FULL_REPLICATES):
+        for replicates in range(1, self.plan.settings.most_replicates):
             comparisons = self._compare(table := self.scores_of((total, replicates)))
             metrics = judged(metrics_of(self.plan, table) | summarise_resources(table.calls), self.plan.settings)
-            if self._clear_no(table, comparisons) or not any(
+            is_settled = self._clear_no(table, comparisons) or not any(
                 unsettled(self.plan, metrics, comparisons, table.replicates)
-            ):
+            )
+            # Passing k times running can be seen only in replicates.
+            if is_settled and not self.plan.settings.pass_k_thresholds:
                 return
             self.reached = total, replicates + 1
             yield self.reached

@@ -131,7 +131,7 @@ def meets_its_thresholds(evidence: Evidence) -> Iterator[Finding]:
 
 def passes_time_after_time(evidence: Evidence) -> Iterator[Finding]:
     """The thresholds on `pass_k`. The newest run must meet them by itself too, if it has enough replicates."""
-    if not (scorecard := evidence.scorecard):
+    if not (scorecard := evidence.scorecard) or scorecard.preview:
         return
     for name, by_k in evidence.plan.settings.pass_k_thresholds.items():
         for k, least in by_k.items():
@@ -144,7 +144,7 @@ def passes_time_after_time(evidence: Evidence) -> Iterator[Finding]:
                 yield Finding("unmeasured", f"it is not known how often {name} passes {k} times running. {fix}")
             elif (chance := pooled if newest is None else min(pooled, newest)) < least - DUST:
                 text = f"{name} passes {k} times running on {chance:.1%} of cases, below its threshold of {least:.1%}"
-                yield Finding("threshold", f"{text}. Mend the flaky cases")
+                yield Finding("threshold", f"{text}. Mend the cases that miss it, even once")
 
 
 def is_no_preview(evidence: Evidence) -> Iterator[Finding]:

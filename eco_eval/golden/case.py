@@ -29,7 +29,14 @@ class Case(msgspec.Struct, gc=False, omit_defaults=True):
     @property
     def asked(self) -> object:
         """All that decides what the target is sent. A stored output serves only a case that asks the same."""
-        return [self.inputs, self.conversation.without_expectations()] if self.conversation else self.inputs
+        if not self.conversation:
+            return self.inputs
+        return [self.inputs, msgspec.to_builtins(self.conversation.without_expectations())]
+
+    @property
+    def most_turns(self) -> int:
+        """How often the target may be called for one trial."""
+        return self.conversation.most_turns if self.conversation else 1
 
     @property
     def test(self) -> object:

@@ -1,9 +1,12 @@
 """A compiled ecosystem: all that is needed to evaluate it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
 from eco_eval.errors import BadInput
+from eco_eval.files.yaml_file import Location
 from eco_eval.golden.case import GoldenSet
 from eco_eval.judges import LOCAL_MODELS, open_judge
 from eco_eval.plan.candidate import Candidate, simulator_for
@@ -86,14 +89,20 @@ class Plan:
             raise BadInput(self.ecosystem.source.fault(["target"], fault) for fault in error.faults) from error
 
     def check_judge(self) -> None:
-        """Raise `BadInput` if an LLM judge lacks its key or price, before the target's calls are paid for."""
-        if self.candidate.judge in (None, *LOCAL_MODELS):
-            return
+        """Raise `BadInput` if an LLM judge or the simulator lacks its key or price, before any call is paid for."""
+        if self.candidate.judge not in (None, *LOCAL_MODELS):
+            self._check(["evaluation", "judge"], partial(open_judge, self.ecosystem.judge))
+        if self.simulator:
+            from eco_eval.providers.chat import open_chat
+
+            self._check(["evaluation", "simulator"], partial(open_chat, self.simulator, role="simulator"))
+
+    def _check(self, location: Location, open_model: Callable[[Session], object]) -> None:
         try:
             with self.session() as session:
-                open_judge(self.ecosystem.judge, session)
+                open_model(session)
         except BadInput as error:
-            raise BadInput(self.ecosystem.source.fault(["evaluation", "judge"], str(error))) from error
+            raise BadInput(self.ecosystem.source.fault(location, str(error))) from error
 
     def session(self, cache: Store | None = None) -> Session:
         """Limits and budget as configured."""

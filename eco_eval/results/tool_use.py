@@ -31,7 +31,7 @@ def tool_counter(plan: Plan) -> CountTools:
         if key not in bytes(trial.output) or not trial.is_final:
             return _UNREPORTED
         try:
-            calls = reader.calls_in(Sample(_ANY_CASE, msgspec.json.decode(trial.output)))
+            calls = reader.calls_in(Sample(_ANY_CASE, trial.unmasked()))
         except UnreadableMessages:
             calls = None
         if calls is None:

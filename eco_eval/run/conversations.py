@@ -1,7 +1,8 @@
 """Holds a case's conversation with the target, one call for each turn."""
 
 import asyncio
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from time import perf_counter
@@ -24,7 +25,7 @@ from eco_eval.transcript.turns import taken_turns
 class _User:
     """Says the scripted turns, and then whatever the simulator says."""
 
-    def __init__(self, dialogue: Dialogue, simulator: Simulator | None) -> None:
+    def __init__(self, dialogue: Dialogue, simulator: Callable[[], Simulator]) -> None:
         assert dialogue.case.conversation is not None
         self._dialogue, self._simulator, self._conversation = dialogue, simulator, dialogue.case.conversation
         self._ended = self._failure = ""
@@ -37,10 +38,8 @@ class _User:
         if self._ended or taken >= conversation.most_turns:
             self._ended = self._ended or ("max_turns" if conversation.goal else "script")
             return ""
-        if self._simulator is None:
-            raise BadInput(f"case {self._dialogue.case.name!r} has a goal. Name a model in evaluation.simulator.")
         try:
-            message, is_last = self._simulator.next_message(conversation, self._dialogue.transcript)
+            message, is_last = self._simulator().next_message(conversation, self._dialogue.transcript)
         except CallFailed as error:
             self._failure = f"the simulated user failed in turn {taken + 1}: {error}"
             return ""
@@ -61,7 +60,8 @@ class Conversations:
         self._admission = Admission(session)
         self._answer_path = conventional_fields(plan.scorers).answer_path
         self._turn_clock = nullcontext if plan.target.keeps_time else timed
-        self._simulator = Simulator(plan.simulator, session) if plan.simulator else None
+        self._simulator: Simulator | None = None
+        self._plan, self._session, self._opening = plan, session, threading.Lock()
         # The simulator blocks, so beside an async target it needs threads of its own.
         self._threads = ThreadPoolExecutor(session.concurrency)
         session.closing.callback(self._threads.shutdown, wait=False)
@@ -88,6 +88,14 @@ class Conversations:
                 dialogue.add(question, result, perf_counter() - started)
         return user.result()
 
+    def _open_simulator(self) -> Simulator:
+        """Only when it is needed, so that a smoke set of scripts asks for no key."""
+        with self._opening:
+            if not (config := self._plan.settings.simulator):
+                raise BadInput("A conversation has a goal, so a model must play the user. Add evaluation.simulator.")
+            self._simulator = self._simulator or Simulator(config, self._session)
+            return self._simulator
+
     @contextmanager
     def _opened(self, case: Case, context: Context) -> Iterator[tuple[Dialogue, _User]]:
         dialogue = Dialogue(case, self._answer_path)
@@ -95,7 +103,7 @@ class Conversations:
         try:
             self._meter.check_budget()
             with context.conversation.closing:
-                yield dialogue, _User(dialogue, self._simulator)
+                yield dialogue, _User(dialogue, self._open_simulator)
         except BaseException as error:
             # The engine bills a trial by its output, and there will be none.
             self._meter.record("target", Usage(cost=usage_of(dialogue.trials).cost))

@@ -99,7 +99,9 @@ class EvaluationConfig(Options):
 
     @property
     def most_replicates(self) -> int:
-        return FULL_REPLICATES if self.replicates == "auto" else self.replicates
+        if self.replicates != "auto":
+            return self.replicates
+        return max([FULL_REPLICATES, *(k for by_k in self.pass_k_thresholds.values() for k in by_k)])
 
     @property
     def fewest_replicates(self) -> int:

@@ -63,3 +63,8 @@ def test_a_ceiling_is_not_met_by_reporting_no_calls(agent):
 def test_a_metric_that_is_called_steps_stays_the_users_own(agent):
     scorecard = agent(FLAKY, CASES, [{"id": "steps", "scorer": "trajectory"}]).evaluate().scorecard
     assert (scorecard.metrics["steps"].median, "steps" in scorecard.resources) == (1, False)
+
+
+def test_auto_makes_as_many_replicates_as_a_threshold_needs(agent):
+    decision = agent(FLAKY, CASES, METRICS, replicates="auto", pass_k_thresholds={"trajectory": {4: 0.6}}).evaluate()
+    assert (decision.scorecard.replicates, decision.gate.decision) == (4, "block")

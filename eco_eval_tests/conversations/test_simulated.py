@@ -104,3 +104,19 @@ def test_judges_read_the_whole_transcript(agent, llm, verdict, reached, rubric):
     case = {"name": "a", "conversation": {"goal": "Get order 7 refunded"}}
     scores = agent(REFUNDS, [case], metrics, simulator=llm.config("user"), judge=llm.config()).run().trials["a"].scores
     assert (scores["goal_reached"].value, scores["rubric"].value) == (reached, rubric)
+
+
+def test_a_missing_key_is_found_before_any_call_but_a_scripted_smoke_set_needs_none(agent, llm):
+    smoke = [{"name": "s", "conversation": {"turns": ["order 7"]}, "expected": {"answer": "Refunded."}}]
+    simulator = llm.config(api_key_env="UNSET_KEY")
+    system = agent(
+        REFUNDS,
+        [wants_a_refund()],
+        TRAJECTORY,
+        files={"smoke.jsonl": smoke},
+        smoke_set="smoke.jsonl",
+        simulator=simulator,
+    )
+    assert api.smoke(system.folder).passed
+    with pytest.raises(BadInput, match=r"simulator.*UNSET_KEY"):
+        api.run(system.folder)

@@ -91,7 +91,7 @@ def _runs(instance: dg.DagsterInstance, plan: Plan) -> Sequence[dg.RunRecord]:
 
 
 def _why_not_now(plan: Plan, cursor: Cursor, runs: Sequence[dg.RunRecord], now: float) -> str | None:
-    key, limits, (cases, replicates) = plan.candidate.key, plan.settings.sensor, RunOptions().shape(plan)
+    key, limits, (_, replicates) = plan.candidate.key, plan.settings.sensor, RunOptions().shape(plan)
     by_hand = "Start it with `eco-eval run`"
     for record in runs:
         run, changed = record.dagster_run, record.update_timestamp.timestamp()
@@ -100,8 +100,8 @@ def _why_not_now(plan: Plan, cursor: Cursor, runs: Sequence[dg.RunRecord], now: 
             return f"{key} is being evaluated in run {run.run_id}."
         if run.status == dg.DagsterRunStatus.CANCELED and changed >= cursor.since:
             return f"Somebody canceled the run of {key}. {by_hand}."
-    if cases * replicates > limits.max_calls:
-        return f"{key} needs {cases * replicates:,} calls. {by_hand}, or raise evaluation.sensor.max_calls."
+    if (calls := replicates * sum(case.most_turns for case in plan.golden.cases)) > limits.max_calls:
+        return f"{key} needs {calls:,} calls. {by_hand}, or raise evaluation.sensor.max_calls."
     if cursor.tries >= limits.tries:
         return f"{key} did not finish in {cursor.tries} tries; their logs say why. {by_hand}."
     if len(cursor.launches) >= limits.runs_per_day:

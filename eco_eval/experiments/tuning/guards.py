@@ -30,7 +30,7 @@ class Guard:
     def __init__(self, served: str, train: Sequence[Case]) -> None:
         self._variables, self._seen = variables_of(served), {served.strip()}
         texts, already_there = (
-            Counter(fold_spaces(text) for case in train for text in texts_in(case.inputs)),
+            Counter(fold_spaces(text) for case in train for text in texts_in(case.asked)),
             fold_spaces(served),
         )
         # A text that several cases share is a category, which a prompt may well name.

@@ -16,6 +16,7 @@ from eco_eval.golden.case import Case
 from eco_eval.providers.session import Usage
 from eco_eval.run.log import sample_of
 from eco_eval.run.spending import Spending
+from eco_eval.scorers.by_turn import scored_parts
 from eco_eval.scorers.field_scorer import FieldScorer
 from eco_eval.scorers.fields import as_label
 from eco_eval.store import Store
@@ -44,7 +45,7 @@ def splits_of(goal: Goal) -> Splits:
         expected = scorer.wanted(case) if isinstance(scorer, FieldScorer) else case.expected
         return [case.label_values(label) for label in settings.slices], as_label(expected)
 
-    usable = [case for case in goal.plan.golden.cases if scorer.applies(case)]
+    usable = [case for case in goal.plan.golden.cases if scored_parts(scorer, case)]
     return split_cases(sample_of(usable, MOST_CASES), stratum, settings.cluster_by)
 
 

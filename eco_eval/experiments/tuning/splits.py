@@ -81,6 +81,6 @@ def _similarities(cases: Sequence[Case]) -> Any:
     from sklearn.feature_extraction.text import CountVectorizer
     from sklearn.metrics.pairwise import cosine_similarity
 
-    texts = [re.sub(r"\W+", " ", fold(" ".join(texts_in(case.inputs)))).strip() or "-" for case in cases]
+    texts = [re.sub(r"\W+", " ", fold(" ".join(texts_in(case.asked)))).strip() or "-" for case in cases]
     triples = CountVectorizer(analyzer="char_wb", ngram_range=(3, 3), binary=True).fit_transform(texts)
     return cosine_similarity(triples.multiply(np.log((len(cases) + 1) / triples.sum(axis=0))))
