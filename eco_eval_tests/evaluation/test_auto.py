@@ -1,0 +1,87 @@
+import pytest
+
+from eco_eval import api
+from eco_eval.errors import BadInput
+from eco_eval.results.results import Results
+from eco_eval_tests.toy import cases
+
+
+@pytest.fixture
+def auto(toy, tmp_path, monkeypatch):
+    """The toy on 300 cases, which fill two parts. `auto.calls()` gives the calls made since it was last asked."""
+    monkeypatch.setenv("TOY_CALLS", str(log := tmp_path / "calls.log"))
+
+    def calls():
+        made = log.read_text().splitlines()
+        log.write_text("")
+        assert len(made) == len(set(made))
+        return len(made)
+
+    toy.calls = calls
+    return toy.set_cases(cases(300)).configure("evaluation", replicates="auto", thresholds={"acc": 0.5})
+
+
+def test_a_plain_yes_sees_every_case_once(auto):
+    decision = auto.serve(upto=270).evaluate()
+    assert (decision.gate.exit_code, decision.scorecard.calls_saved, auto.calls()) == (0, 600, 300)
+    assert decision.scorecard.metrics["acc"].median == 0.9 and api.gate(auto.folder).gate.allow_deploy
+    assert [result.attempts[0].scores["acc"].value for result in Results(auto.archive, decision.scorecard)] == [
+        *[1] * 270,
+        *[0] * 30,
+    ]
+
+
+def test_a_clear_no_stops_early_and_its_score_is_not_the_whole_sets(auto):
+    decision = api.run(auto.serve(upto=20).folder)
+    scorecard = decision.scorecard
+    assert (decision.gate.exit_code, scorecard.cases, scorecard.preview, auto.calls()) == (1, 20, True, 20)
+    assert "stopped after 20 of 300 cases" in decision.headline and "880 calls" in decision.headline
+    assert scorecard.metrics["acc"].verdict is None and len(list(Results(auto.archive, scorecard))) == 20
+    assert "stopped after 20" in api.gate(auto.folder).headline
+
+
+def test_a_close_call_takes_more_replicates(auto):
+    flaky = {str(n): [n % 3] for n in range(90)}
+    assert auto.serve(upto=181, flaky=flaky).evaluate().scorecard.replicates == 3
+    assert auto.calls() == 900
+
+
+def test_always_is_never_settled_by_one_replicate(auto):
+    auto.configure("evaluation", thresholds={"acc": 1.0})
+    assert auto.serve(upto=300, flaky={"7": [2]}).evaluate().gate.exit_code == 1
+
+
+def test_a_raised_threshold_can_unsettle_a_yes(auto):
+    auto.serve(upto=270).evaluate()
+    auto.configure("evaluation", thresholds={"acc": 0.895})
+    assert "too close to call" in api.gate(auto.folder).headline
+    assert auto.evaluate().gate.allow_deploy
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("registry")
+def test_promotion_completes_the_evidence_and_the_champion_then_stops_a_loser(auto):
+    assert auto.release(upto=290).stage == "prod"
+    assert (auto.calls(), api.gate(auto.folder).scorecard.replicates) == (900, 3)
+    loser = auto.serve(upto=180).evaluate()
+    assert "regressed against the champion" in loser.headline and auto.calls() <= 45
+    assert auto.promote(override="please").stage is None
+    # The fault shows only in a replicate that the run had spared.
+    assert auto.serve(upto=300, flaky={str(n): [2] for n in range(300)}).evaluate().gate.allow_deploy
+    assert auto.promote().stage is None and not api.gate(auto.folder).gate.allow_deploy
+
+
+def test_an_interrupted_run_goes_on_where_it_stopped(auto):
+    auto.serve(upto=270, usage={"cost": 1}).configure("evaluation", max_cost=200, concurrency=1)
+    assert api.run(auto.folder).gate.exit_code == 3
+    assert api.run(auto.folder).gate.exit_code == 0 and auto.calls() == 300
+
+
+def test_a_number_on_the_command_line_means_that_number(auto):
+    assert auto.serve(upto=20).evaluate(replicates=3).scorecard.cases == 300 and auto.calls() == 900
+
+
+@pytest.mark.parametrize("keys", [{"replicates": "automatic"}, {"replicates": 0}, {"replicates": True}, {"shards": 2}])
+def test_bad_settings_are_refused(auto, keys):
+    with pytest.raises(BadInput, match="auto"):
+        api.check(auto.configure("evaluation", **keys).folder)
