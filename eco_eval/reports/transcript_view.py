@@ -9,8 +9,9 @@ from eco_eval.golden.case import Case, TurnCase
 from eco_eval.plan.plan import Plan
 from eco_eval.scorers.base import Sample
 from eco_eval.scorers.by_turn import outputs_of, scored_parts
+from eco_eval.scorers.fields import Passage
 from eco_eval.scorers.trajectory import Trajectory
-from eco_eval.transcript import Message, ToolCall, UnreadableMessages, read_calls, readable_transcript
+from eco_eval.transcript import Message, ToolCall, Transcript, UnreadableMessages, read_calls, readable_transcript
 
 SHOWN_AS_TRANSCRIPT = ("messages", "turns", "ended", "answers_only")
 ENDINGS = {
@@ -43,6 +44,10 @@ class TranscriptView:
     """Each call that failed is flagged, also if only `failed_when` says so."""
     tables: list[CallTable]
     ending: str
+
+    def shows(self, contexts: list[Passage]) -> bool:
+        """Whether these are just the tools' results, which need not be listed again."""
+        return [passage.text for passage in contexts] == Transcript(self.messages).tool_results
 
 
 def view_transcript(plan: Plan, case: Case, output: dict[str, Any]) -> TranscriptView | None:

@@ -12,7 +12,7 @@ from eco_eval.golden.case import Case
 from eco_eval.run.trial import Trial, trial_of, usage_of
 from eco_eval.targets.base import Timed
 from eco_eval.transcript import Message, Transcript, UnreadableMessages, read_calls, transcript_of
-from eco_eval.transcript.output import reports_calls
+from eco_eval.transcript.output import reports_calls, without_history
 from eco_eval.transcript.turns import TakenTurn
 
 
@@ -93,7 +93,8 @@ class Dialogue:
         if answer is MISSING and not output.keys() & {"messages", "trajectory"}:
             answer = {name: value for name, value in output.items() if name not in ("usage", "build")}
         try:
-            told = transcript_of({"messages": output.get("messages")}).reply_to(question, self.transcript)
+            returned = without_history({"messages": output.get("messages")}, self.case.inputs.get("history"))
+            told = transcript_of(returned).reply_to(question, self.transcript)
             own = {"messages": told.as_chat_messages(), "trajectory": output.get("trajectory"), "answer": answer}
             reply = transcript_of(own)
         except UnreadableMessages as error:
