@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from eco_eval.errors import BadInput
+from eco_eval.files.as_read import folded
 from eco_eval.golden.case import Case, GoldenSet, keep_version
 from eco_eval.golden.read import read_golden_set
 from eco_eval.golden.write import edit_golden_set
 from eco_eval.monitoring.records import Accepted, Proposal, ProposalStatus
 from eco_eval.plan.case_faults import golden_faults
 from eco_eval.plan.compile import compile_plan, conventional_fields
-from eco_eval.scorers.fields import Fields, fold_spaces
+from eco_eval.scorers.fields import Fields
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
@@ -22,7 +23,7 @@ _SENTENCE_MARKS = re.compile(r"[?!¿¡。？！，、]|[.,;:](?!\w)")
 
 def question_id(question: str) -> str:
     """The same for questions that differ only in case, spaces and sentence marks."""
-    return digest(fold_spaces(_SENTENCE_MARKS.sub(" ", question)))[:10]
+    return digest(folded(_SENTENCE_MARKS.sub(" ", question)))[:10]
 
 
 def list_proposals(store: Store, ecosystem: str, status: ProposalStatus | None = "pending") -> list[Proposal]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from eco_eval.errors import BadInput
+from eco_eval.files.as_read import folded
 from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.golden.case import Case, parts_of
 from eco_eval.masking import without_fragments
@@ -17,7 +18,7 @@ from eco_eval.run.records import SmokeResult
 from eco_eval.run.sources import target_source
 from eco_eval.scorers.base import Sample
 from eco_eval.scorers.by_turn import NEVER_REACHED, outputs_of, placed
-from eco_eval.scorers.fields import Fields, fold_spaces, same_value
+from eco_eval.scorers.fields import Fields, same_value
 from eco_eval.scorers.json_match import JsonMatch
 from eco_eval.scorers.trajectory import Trajectory
 from eco_eval.store.memory import MemoryStore
@@ -51,7 +52,7 @@ def _failures(case: Case, output: dict[str, Any], fields: Fields) -> Iterator[st
 def _mismatches(case: Case, output: dict[str, Any], fields: Fields) -> Iterator[str]:
     for name, expected in case.expected.items():
         if name == "keyword":
-            if not any(fold_spaces(as_text(expected)) in fold_spaces(found.text) for found in fields.contexts(output)):
+            if not any(folded(as_text(expected)) in folded(found.text) for found in fields.contexts(output)):
                 yield f"{expected!r} is in no retrieved context"
         elif name == fields.should_abstain_path:
             if fields.abstained(output) != expected:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -38,7 +38,9 @@ def _weight_name(label: Any) -> str:
 
 
 class Categorical(FieldScorer):
-    """Equality that ignores case and outer space. With `field: "*"`, every expected field must match."""
+    """Equality that ignores case and typography. With `field: "*"`, every expected field must match."""
+
+    revision: ClassVar[int] = 2
 
     cost_weights: dict[str, Annotated[float, Field(ge=0, le=1e12)]] = {}
     """`false_<label>` is the cost of wrongly answering that label. Other mistakes cost 1."""

@@ -3,14 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
+from eco_eval.files.as_read import bare, folded, holds_whole
 from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score, Scorer
 from eco_eval.scorers.field_scorer import RIGHT, shown
-from eco_eval.scorers.fields import Fields, as_list, first_of, fold_spaces, passages
+from eco_eval.scorers.fields import Fields, as_list, first_of, passages
 
 CITES_NOTHING = Score(0.0, reason="cites nothing")
 MARKER = re.compile(r"\[([^\[\]\n]+)\]")
@@ -30,6 +31,8 @@ def _cited_anywhere(value: Any, key: str) -> Iterator[Any]:
 class CitationResolves(Scorer):
     """The share of citations whose source is in `evidence` or `contexts`, and whose quote is in that source."""
 
+    revision: ClassVar[int] = 2
+
     field: str = Field("*", min_length=1)
     """A list of citations, or a text with [id] markers. `*` takes every `citations` in the output, at any depth."""
     fields: Fields = Field(default_factory=Fields)
@@ -43,7 +46,7 @@ class CitationResolves(Scorer):
             return CITES_NOTHING
         sources = defaultdict(list)
         for passage in (*passages(lookup(output, fields.evidence_path)), *fields.contexts(output)):
-            sources[(passage.id or passage.text).strip()].append(passage.text)
+            sources[folded(passage.id or passage.text)].append(passage.text)
         if not (faults := [fault for citation in citations if (fault := _fault(citation, sources))]):
             return RIGHT
         return Score(1 - len(faults) / len(citations), reason="; ".join(faults[:FAULTS_SHOWN]))
@@ -66,8 +69,8 @@ def _fault(citation: Any, sources: dict[str, list[str]]) -> str | None:
         source, quote = as_text(citation), None
     if not source or not (source := source.strip()):
         return f"{shown(citation)} names no source"
-    if source not in sources:
+    if folded(source) not in sources:
         return f"{shown(source)} is not in the evidence or contexts"
-    if quote and not any(quote in text or fold_spaces(quote) in fold_spaces(text) for text in sources[source]):
+    if quote and not any(holds_whole(folded(text), bare(quote)) for text in sources[folded(source)]):
         return f"{shown(source)} does not say {shown(quote)}"
     return None

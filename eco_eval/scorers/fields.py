@@ -1,11 +1,11 @@
 """Reads the conventional fields of a case and an output, wherever a metric says they are."""
 
-import unicodedata
 from typing import Any
 
 import msgspec
 from pydantic import Field, field_validator
 
+from eco_eval.files.as_read import bare, without_thousands
 from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.golden.case import Case
 from eco_eval.scorers.refusals import is_refusal
@@ -19,12 +19,7 @@ FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0":
 
 def as_flag(value: Any) -> bool | None:
     """True or false, also as a spreadsheet writes them. None for anything else."""
-    return value if isinstance(value, bool) else FLAGS.get(as_text(value).strip().lower())
-
-
-def fold(text: str) -> str:
-    """The text without case or outer space, and with accents spelt one way."""
-    return text.strip().lower() if text.isascii() else unicodedata.normalize("NFC", text.strip().casefold())
+    return value if isinstance(value, bool) else FLAGS.get(bare(as_text(value)))
 
 
 def as_list(value: Any) -> list[Any]:
@@ -32,23 +27,18 @@ def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def fold_spaces(text: str) -> str:
-    """Like `fold`, and without the difference between a space and a line break."""
-    return " ".join(fold(text).split())
-
-
 def as_label(value: Any) -> str:
     """One spelling for values that are the same, to use as a key."""
     if isinstance(value, str):
-        return fold(value)
+        return bare(value)
     whole = isinstance(value, float) and value.is_integer()
-    return fold(msgspec.json.encode(int(value) if whole else value, order="sorted").decode())
+    return bare(msgspec.json.encode(int(value) if whole else value, order="sorted").decode())
 
 
 def same_value(a: Any, b: Any) -> bool:
-    """Equal but for case and outer space. True is not 1; "3" is 3 and 3.0, but "007" is not "7"."""
+    """Equal but for case, typography and a closing full stop. True is not 1; "3" is 3 and 3.0, but "007" is not "7"."""
     if isinstance(a, str) and isinstance(b, str):
-        return a == b or fold(a) == fold(b)
+        return a == b or bare(a) == bare(b)
     if isinstance(a, str) or isinstance(b, str):
         return _spells(a, b) if isinstance(a, str) else _spells(b, a)
     if isinstance(a, list) and isinstance(b, list):
@@ -60,10 +50,13 @@ def same_value(a: Any, b: Any) -> bool:
 
 def _spells(text: str, value: Any) -> bool:
     if isinstance(value, bool):
-        return fold(text) == as_text(value)
+        return bare(text) == as_text(value)
     try:
         # JSON's grammar, so that "007" is a code and not the number 7.
-        return isinstance(value, int | float) and msgspec.json.decode(text, type=int | float) == value
+        return (
+            isinstance(value, int | float)
+            and msgspec.json.decode(without_thousands(bare(text)), type=int | float) == value
+        )
     except (msgspec.DecodeError, UnicodeError):
         return False
 
@@ -132,6 +125,11 @@ class Fields(Options):
     def reference(self, case: Case) -> str | None:
         """None when the case has none."""
         return as_text(lookup(case.expected, self.reference_path)).strip() or None
+
+    def references(self, case: Case) -> list[str]:
+        """The acceptable answers, of which a case may give one or a list."""
+        texts = (as_text(each).strip() for each in as_list(lookup(case.expected, self.reference_path)))
+        return [text for text in texts if text]
 
     def should_abstain(self, case: Case) -> bool:
         return as_flag(lookup(case.expected, self.should_abstain_path)) is True

@@ -1,29 +1,57 @@
 """Is the number close enough?"""
 
 import math
+import re
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 from pydantic import Field
 
+from eco_eval.files.as_read import bare, without_thousands
+from eco_eval.files.values import as_number
 from eco_eval.scorers.base import Score
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, shown
 
+_CURRENCY = r"[$€£¥₹]|us\$|usd|eur|gbp|dollars?|euros?"
+_WRITTEN = re.compile(rf"([-+]?)({_CURRENCY})? ?([-+.\d](?:[-+\d.,' e]*\d)?) ?(%|percent|{_CURRENCY})?")
+_SYMBOLS = {"percent": "%", "us$": "$", "usd": "$", "dollar": "$", "eur": "€", "euro": "€", "gbp": "£"}
 
-def _number(value: Any) -> Decimal | None:
+
+class _Quantity(NamedTuple):
+    number: Decimal
     """Decimal, so that 1.1 is within 0.1 of 1.0, as it is on paper."""
-    if type(value) not in (int, float, str):
-        return None
+    symbol: str = ""
+
+
+def _quantity(value: Any) -> _Quantity | None:
+    """A number, also as a model writes one: "1,250", "$18" or "**20%**". "<42" and "18 million" are none."""
+    symbol = ""
     try:
-        number = Decimal(str(value))
-        return number if math.isfinite(number) else None
+        if isinstance(value, str) and (written := _WRITTEN.fullmatch(without_thousands(bare(value)))):
+            symbol = (written[2] or written[4] or "").removesuffix("s")
+            value = as_number(written[1] + written[3])
+        if type(value) in (int, float) and math.isfinite(value):
+            return _Quantity(Decimal(str(value)), _SYMBOLS.get(symbol, symbol))
     except (ArithmeticError, ValueError):
-        return None
+        pass
+    return None
+
+
+def _readings(given: _Quantity, wanted: _Quantity) -> list[Decimal]:
+    """What the given quantity may be, on the scale of the wanted one. 20% is both 20 and 0.2, and $5 is never €5."""
+    if given.symbol and wanted.symbol:
+        return [given.number] if given.symbol == wanted.symbol else []
+    if "%" in (given.symbol, wanted.symbol):
+        is_share = abs((wanted if given.symbol else given).number) <= 1
+        return [given.number, given.number.scaleb(-2 if given.symbol else 2)] if is_share else [given.number]
+    return [given.number]
 
 
 class NumericTolerance(FieldScorer):
     """Right when within either tolerance, ends included. A number may be written as text."""
+
+    revision: ClassVar[int] = 2
 
     tolerance: float = Field(1e-9, ge=0)
     """The largest absolute difference."""
@@ -35,14 +63,14 @@ class NumericTolerance(FieldScorer):
         return Decimal(str(self.tolerance)), Decimal(str(self.relative_tolerance))
 
     def compare(self, actual: Any, wanted: Any) -> Score:
-        number, target = _number(actual), _number(wanted)
-        if number is None or target is None:
+        given, target = _quantity(actual), _quantity(wanted)
+        if given is None or target is None or not (readings := _readings(given, target)):
             return Score(0.0, reason=f"expected the number {shown(wanted)}, got {shown(actual)}")
         absolute, relative = self.limits
-        gap, allowed = abs(number - target), max(absolute, relative * abs(target))
-        if gap <= allowed:
+        allowed = max(absolute, relative * abs(target.number))
+        if any(abs(number - target.number) <= allowed for number in readings):
             return RIGHT
-        return Score(0.0, reason=f"expected {target:.15g} ± {float(allowed):g}, got {number:.15g}")
+        return Score(0.0, reason=f"expected {target.number:.15g} ± {float(allowed):g}, got {given.number:.15g}")
 
     def unusable(self, wanted: Any) -> str | None:
-        return "a plain number such as 1234.5" if _number(wanted) is None else None
+        return "a plain number such as 1234.5" if _quantity(wanted) is None else None

@@ -1,10 +1,11 @@
 """Does the output match a regular expression?"""
 
 import re
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import field_validator
 
+from eco_eval.files.as_read import plain_typography
 from eco_eval.files.lookup import as_text
 from eco_eval.scorers.fields import as_list
 from eco_eval.scorers.text_search import TextSearch, is_searchable
@@ -20,7 +21,9 @@ def _lack_in(patterns: Any) -> str | None:
 
 
 class Regex(TextSearch):
-    """Python's `re.search`, or `re.fullmatch`."""
+    """Python's `re.search`, or `re.fullmatch`, in the text as it is and with plain quotes, hyphens and spaces."""
+
+    revision: ClassVar[int] = 2
 
     pattern: str | list[str] | None = None
     """What every output must match. By default, each case's expected value."""
@@ -41,7 +44,8 @@ class Regex(TextSearch):
 
     def find(self, needles: list[str], text: str) -> list[str]:
         search, flags = re.fullmatch if self.full_match else re.search, re.IGNORECASE if self.ignore_case else 0
-        return [needle for needle in needles if search(needle, text.strip(), flags)]
+        spellings = {text.strip(), plain_typography(text).strip()}
+        return [needle for needle in needles if any(search(needle, spelling, flags) for spelling in spellings)]
 
     def unusable(self, wanted: Any) -> str | None:
         return _lack_in(wanted)

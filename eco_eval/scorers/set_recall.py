@@ -1,6 +1,6 @@
 """How many of the expected items are in the output's list?"""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Score
@@ -10,6 +10,8 @@ from eco_eval.scorers.fields import ID_KEYS, as_label, as_list, first_of
 
 class SetRecall(FieldScorer):
     """The share of expected items found. Order, repeats and extra items do not count."""
+
+    revision: ClassVar[int] = 2
 
     def applies(self, case: Case) -> bool:
         return super().applies(case) and self.wanted(case) != []

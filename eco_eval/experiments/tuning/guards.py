@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from eco_eval.experiments.tuning.splits import texts_in
+from eco_eval.files.as_read import folded
 from eco_eval.golden.case import Case
-from eco_eval.scorers.fields import fold_spaces
 
 _NAME = r"[^\W\d][\w.-]*"
 VARIABLE = re.compile(
@@ -30,8 +30,8 @@ class Guard:
     def __init__(self, served: str, train: Sequence[Case]) -> None:
         self._variables, self._seen = variables_of(served), {served.strip()}
         texts, already_there = (
-            Counter(fold_spaces(text) for case in train for text in texts_in(case.asked)),
-            fold_spaces(served),
+            Counter(folded(text) for case in train for text in texts_in(case.asked)),
+            folded(served),
         )
         # A text that several cases share is a category, which a prompt may well name.
         self._quotable = [
@@ -42,8 +42,8 @@ class Guard:
 
     def objection(self, prompt: str) -> str:
         """Empty when there is none."""
-        found, folded = variables_of(prompt), fold_spaces(prompt)
-        if not folded:
+        found, plain = variables_of(prompt), folded(prompt)
+        if not plain:
             return "it is empty"
         if len(prompt) > LONGEST_PROMPT:
             return f"it is longer than {LONGEST_PROMPT:,} characters"
@@ -51,7 +51,7 @@ class Guard:
             return f"it lacks {', '.join(lost)}"
         if added := [name for name in found if name not in self._variables]:
             return f"it adds {', '.join(added)}, which nothing would fill in"
-        if (copied := sum(text in folded for text in self._quotable)) > MOST_QUOTED:
+        if (copied := sum(text in plain for text in self._quotable)) > MOST_QUOTED:
             return f"it copies {copied} training cases"
         if prompt.strip() in self._seen:
             return "it was tried before"

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from eco_eval.errors import BadInput
+from eco_eval.files.as_read import folded
 from eco_eval.files.lookup import as_text
 from eco_eval.golden.case import Case
-from eco_eval.scorers.fields import fold
 from eco_eval.stats.intervals import Clusters
 from eco_eval.store.digest import digest
 
@@ -81,6 +81,6 @@ def _similarities(cases: Sequence[Case]) -> Any:
     from sklearn.feature_extraction.text import CountVectorizer
     from sklearn.metrics.pairwise import cosine_similarity
 
-    texts = [re.sub(r"\W+", " ", fold(" ".join(texts_in(case.asked)))).strip() or "-" for case in cases]
+    texts = [re.sub(r"\W+", " ", folded(" ".join(texts_in(case.asked)))).strip() or "-" for case in cases]
     triples = CountVectorizer(analyzer="char_wb", ngram_range=(3, 3), binary=True).fit_transform(texts)
     return cosine_similarity(triples.multiply(np.log((len(cases) + 1) / triples.sum(axis=0))))
