@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from eco_eval.golden.cells import write_column
-from eco_eval.plan.labels import Labelling
 from eco_eval.results.results import Results
+from eco_eval.scorers.labelling import Labelling
 
 Row = dict[str, Any]
 
@@ -45,6 +45,8 @@ def _lots(results: Results, wanted: Sequence[Labelling]) -> Iterator[tuple[float
                 "answer": fields.answer(attempt.output),
                 "contexts": [passage.text for passage in fields.contexts(attempt.output)],
             }
+            if any(each.needs_reference for each in wanted):
+                row["reference"] = " OR ".join(fields.references(result.case))
             yield chance.random(), row | blanks
 
 

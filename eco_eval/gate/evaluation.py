@@ -196,8 +196,7 @@ class Evaluation:
             check = check_judge(
                 open_judge(self.plan.ecosystem.judge, session),
                 list(islice(self._specimens(), SPECIMENS)),
-                support="support" in tasks,
-                grade="grade" in tasks,
+                tasks,
             )
         replied = session.meter.usage["judge"].models
         # A router that spreads one name over several models has no one revision to hold it to.

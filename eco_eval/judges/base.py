@@ -5,8 +5,11 @@ from typing import Literal, Protocol
 
 import msgspec
 
-JudgeTask = Literal["support", "relevance", "retrieval", "grade"]
+JudgeTask = Literal["support", "relevance", "retrieval", "correctness", "grade"]
 """The methods of `Judge`. A scorer lists those that it calls."""
+RIGHT_FROM = 0.5
+SPOILED = 0.25
+"""The share of its score that an answer keeps when it contradicts the reference or only guesses."""
 
 
 class Claim(msgspec.Struct, omit_defaults=True):
@@ -38,6 +41,31 @@ class Retrieval(msgspec.Struct):
     """The reference's facts, each found in the contexts or not."""
 
 
+class Fact(msgspec.Struct, omit_defaults=True):
+    """One fact of a reference answer, and what the answer made of it."""
+
+    text: str
+    status: Literal["found", "missing", "contradicted"]
+    evidence: str = ""
+    """The passage of the answer that gives the fact, or that contradicts it."""
+    reason: str = ""
+
+
+class FactCheck(msgspec.Struct, omit_defaults=True):
+    """How far an answer gives what a reference answer gives, from 0 to 1. From `RIGHT_FROM` up, it is right."""
+
+    value: float
+    facts: list[Fact]
+    flaw: str = ""
+    """What is wrong with the answer as a whole, such as being a list of guesses."""
+
+
+def share_found(facts: Sequence[Fact]) -> float:
+    """The score for these key facts. Lacking one of three makes an answer wrong, and lacking one of five does not."""
+    found = sum(fact.status == "found" for fact in facts)
+    return 1.0 if found == len(facts) else max(found - 0.6, 0) / len(facts)
+
+
 class Grade(msgspec.Struct):
     """An answer against free-text criteria, from 0 to 1."""
 
@@ -58,5 +86,13 @@ class Judge(Protocol):
         """The contexts are for a judge that must see the sentence around an answer such as "308"."""
 
     def retrieval(self, question: str, reference: str, contexts: Sequence[str]) -> Retrieval: ...
+
+    def correctness(self, question: str, answer: str, references: Sequence[str]) -> FactCheck:
+        """The answer, checked against whichever of the acceptable references it comes closest to."""
+
+    def support_and_correctness(
+        self, question: str, answer: str, contexts: Sequence[str], references: Sequence[str]
+    ) -> tuple[list[Claim], FactCheck]:
+        """Both judgements. A judge that is paid by the call makes them in one."""
 
     def grade(self, criteria: str, question: str, answer: str, reference: str | None) -> Grade: ...

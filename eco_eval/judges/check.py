@@ -1,20 +1,25 @@
 """Whether a judge can tell planted bad answers from good ones. One that cannot must not promote anything."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from itertools import chain, islice
-from typing import Literal
 
 import msgspec
 
 from eco_eval.errors import CallFailed
-from eco_eval.judges.base import Judge
-from eco_eval.judges.llm.replies import NO_EVIDENCE
+from eco_eval.judges.base import RIGHT_FROM, Judge, JudgeTask
+from eco_eval.judges.llm.replies import NO_EVIDENCE, NOT_IN_ANSWER
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.progress import track
 from eco_eval.store.digest import digest
 
-Task = Literal["support", "grade"]
+CHECKED: dict[JudgeTask, tuple[str, str]] = {
+    "support": ("answers copied from their sources", "planted bad answers"),
+    "correctness": ("answers that give the reference", "planted wrong answers"),
+    "grade": ("good answers under a rubric", "planted bad answers under a rubric"),
+}
+"""The tasks that are checked, each with what its good and its bad test answers are."""
 PAIRS = 5
 NEEDED = 0.8
 """The share of the good answers, and of the bad ones, that the judge must get right."""
@@ -23,6 +28,8 @@ CONTEXTS_SHOWN = 3
 LONGEST_CONTEXT = 3000
 SENTENCE_BYTES = range(24, 400)
 MOST_OVERLAP = 0.3
+SHORT_REFERENCE = 40
+FIGURE = re.compile(r"[0-9]+")
 CRITERIA = "The answer states the same facts as the reference answer."
 INVENTED = (
     "Captain Zorvath shipped 48,213 purple giraffes to Neptune in 1742.",
@@ -44,7 +51,7 @@ class Specimen(msgspec.Struct):
 class Probe(msgspec.Struct):
     """One answer whose right verdict is known, and what the judge made of it."""
 
-    task: Task
+    task: JudgeTask
     question: str
     answer: str
     good: bool
@@ -63,15 +70,20 @@ class JudgeCheck(msgspec.Struct):
 class _Pair(msgspec.Struct):
     question: str
     contexts: list[str]
+    """What the two answers are checked against: contexts, or a reference."""
     good: str
     bad: str
 
 
-def check_judge(judge: Judge, samples: Sequence[Specimen], *, support: bool, grade: bool) -> JudgeCheck:
-    """Ask the judge about sentences copied from the samples' sources, and about sentences foreign to them."""
-    wanted: dict[Task, bool] = {"support": support, "grade": grade}
-    tasks = [task for task in wanted if wanted[task]]
-    asked = [(task, pair, good) for pair in _pairs(samples) for task in tasks for good in (True, False)]
+def check_judge(judge: Judge, samples: Sequence[Specimen], tasks: Collection[JudgeTask]) -> JudgeCheck:
+    """Ask the judge about good answers that are copied from the samples, and about bad ones that are planted."""
+    asked = [
+        (task, pair, good)
+        for task in CHECKED
+        if task in tasks
+        for pair in (_reference_pairs(samples) if task == "correctness" else _pairs(samples))
+        for good in (True, False)
+    ]
     if not asked:
         return JudgeCheck(True, True, "No metric uses the judge.")
     with track("Checking the judge", len(asked)) as progress:
@@ -86,11 +98,15 @@ def check_judge(judge: Judge, samples: Sequence[Specimen], *, support: bool, gra
     return _conclude([answer.result() for answer in answers])
 
 
-def _ask(judge: Judge, task: Task, pair: _Pair, good: bool) -> Probe:
+def _ask(judge: Judge, task: JudgeTask, pair: _Pair, good: bool) -> Probe:
     probe = Probe(task, pair.question, pair.good if good else pair.bad, good)
     try:
         if task == "grade":
             probe.accepted = judge.grade(CRITERIA, pair.question, probe.answer, pair.good).value > 0.5
+        elif task == "correctness":
+            check = judge.correctness(pair.question, probe.answer, pair.contexts)
+            made_up = not good and all(fact.reason == NOT_IN_ANSWER for fact in check.facts)
+            probe.accepted = check.value >= RIGHT_FROM or made_up
         else:
             claims = judge.support(pair.question, probe.answer, pair.contexts)
             # Inventing evidence for a planted claim is approving it, although the quote was caught.
@@ -109,10 +125,8 @@ def _conclude(probes: list[Probe]) -> JudgeCheck:
         answered = [probe for probe in group if probe.accepted is not None]
         wrong = [probe for probe in answered if probe.accepted != good]
         if (len(group) - len(wrong)) / len(group) < NEEDED:
-            what = f"rejected {len(wrong)} of {len(answered)} answers copied from their sources"
-            if not good:
-                what = f"accepted {len(wrong)} of {len(answered)} planted bad answers"
-            mistakes.append(f"{what}{' under a rubric' * (task == 'grade')}, such as {wrong[0].answer!r}")
+            did, what = ("rejected", CHECKED[task][0]) if good else ("accepted", CHECKED[task][1])
+            mistakes.append(f"{did} {len(wrong)} of {len(answered)} {what}, such as {wrong[0].answer!r}")
         thin |= 2 * (len(answered) - len(wrong)) <= len(group)
     if mistakes:
         reason = f"The judge {'; it '.join(mistakes)}. Its scores cannot be trusted: choose a stronger judge."
@@ -136,6 +150,23 @@ def _pairs(samples: Sequence[Specimen]) -> list[_Pair]:
         unused = [text for text in chain((s[2] for s in sources), INVENTED) if all(text != p.bad for p in pairs)]
         foreign = (text for text in chain(unused, INVENTED) if _overlap(text, known) < MOST_OVERLAP)
         pairs.append(_Pair(question, contexts, good, next(foreign, INVENTED[0])))
+    return pairs
+
+
+def _reference_pairs(samples: Sequence[Specimen]) -> list[_Pair]:
+    """A reference is a right answer. The same with another figure is a wrong one, and so is a foreign sentence."""
+    chosen = sorted(samples, key=lambda sample: digest(sample.question))[:SPECIMENS_TRIED]
+    stand_ins = (Specimen("What does the record say?", sentence) for sentence in INVENTED)
+    questions = {each.reference: each.question for each in chain(chosen, stand_ins) if each.reference}
+    pairs = []
+    for (reference, question), foreign in zip(questions.items(), INVENTED[::-1], strict=False):
+        # In a long reference, one figure may be a detail that a fair judge lets pass.
+        has_one_figure = len(reference) <= SHORT_REFERENCE and len(FIGURE.findall(reference)) == 1
+        if has_one_figure or reference in INVENTED:
+            bad = FIGURE.sub(lambda figure: str(int(figure[0]) + 7), reference, count=1)
+        else:
+            bad = foreign
+        pairs.append(_Pair(question, [reference], reference, bad))
     return pairs
 
 

@@ -44,6 +44,10 @@ def compile_plan(
     if golden:
         scorers += compiler.implied_scorers(scorers, golden)
     if len(scorers) >= len(settings.metrics):
+        if golden and "ragas" in compiler.kinds.values():
+            from eco_eval.scorers.ragas import with_correctness
+
+            scorers = with_correctness(scorers, golden.parts)
         compiler.check_metric_names(scorers)
         if golden:
             compiler.check_slice_thresholds(scorers, golden)

@@ -1,57 +1,16 @@
 """People's labels for particular outputs, and the metrics that can be labelled."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 from eco_eval.files.values import as_boolean, as_number, shown
 from eco_eval.plan.labelled_rows import LabelledRow, read_labelled
-from eco_eval.scorers.base import Score, Scorer
-from eco_eval.scorers.fields import Fields
-from eco_eval.scorers.ragas import ABSTAINED, NO_CONTEXTS, Ragas
-from eco_eval.scorers.rubric import Rubric
-
-
-@dataclass
-class Label:
-    """What people said of one output. `case` and `contexts` are None where the file leaves them out."""
-
-    line: int
-    case: str | None
-    question: str
-    answer: str
-    contexts: list[str] | None
-    values: dict[str, float]
-
-
-@dataclass
-class Labelling:
-    """A metric that people can label, and where they find what it judged."""
-
-    metric: str
-    column: str
-    fields: Fields
-
-    def is_judged(self, output: dict[str, Any] | None, scores: dict[str, Score]) -> bool:
-        """A failed call, an abstention and an answer with no contexts score 0 by rule."""
-        score = scores[self.metric]
-        return output is not None and score.value is not None and score not in (ABSTAINED, NO_CONTEXTS)
-
-    def fits(self, label: Label, output: dict[str, Any]) -> bool:
-        """A label belongs to one answer, given with those contexts."""
-        contexts = (passage.text for passage in self.fields.contexts(output))
-        same_answer = label.answer.split() == self.fields.answer(output).split()
-        return same_answer and (label.contexts is None or _words(label.contexts) == _words(list(contexts)))
+from eco_eval.scorers.base import Scorer
+from eco_eval.scorers.labelling import Label, Labelling
 
 
 def labellings(scorers: Sequence[Scorer]) -> Iterator[Labelling]:
-    """Faithfulness, and each rubric."""
-    for scorer in scorers:
-        if isinstance(scorer, Ragas):
-            yield Labelling("faithfulness", "faithful", scorer.reader)
-        elif isinstance(scorer, Rubric):
-            fields = scorer.fields.model_copy(update={"answer_path": scorer.field or scorer.fields.answer_path})
-            yield Labelling(scorer.id, scorer.id, fields)
+    """Every metric that people can label."""
+    return (labelling for scorer in scorers for labelling in scorer.labellings())
 
 
 def read_labels(location: str, scorers: Sequence[Scorer]) -> list[Label]:
@@ -76,7 +35,3 @@ def _share(cell: object) -> float:
         if not any(map(str.isdigit, str(cell))) or not 0 <= (number := as_number(cell)) <= 1:
             raise ValueError(f"{shown(cell)} is not yes, no or a number from 0 to 1.") from None
         return number
-
-
-def _words(texts: list[str]) -> list[list[str]]:
-    return sorted(text.split() for text in texts)

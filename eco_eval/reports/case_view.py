@@ -1,6 +1,6 @@
 """One case as a reader sees it: its replicates, and the champion's beside them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -126,7 +126,7 @@ def _replies(plan: Plan, fields: Fields, result: CaseResult) -> Iterator[Replica
 def _reply(plan: Plan, fields: Fields, case: Case, attempt: ScoredTrial) -> ReplicateView:
     output, shown_apart = attempt.output or {}, (fields.answer_path, fields.contexts_path)
     answer, contexts = clipped(fields.answer(output)), fields.contexts(output)
-    unsupported = [claim for claim in _detail(attempt, "faithfulness", "claims") if claim.get("supported") is False]
+    unsupported = [claim for claim in _claims(plan, attempt) if claim.get("supported") is False]
     others = {key: value for key, value in output.items() if not (key in shown_apart and value)}
     if transcript := view_transcript(plan, case, output):
         others = {key: value for key, value in others.items() if key not in SHOWN_AS_TRANSCRIPT}
@@ -138,15 +138,19 @@ def _reply(plan: Plan, fields: Fields, case: Case, attempt: ScoredTrial) -> Repl
         others=others,
         leading={key: value for key, value in others.items() if key in expected or not (answer or transcript)},
         contexts=contexts,
-        useful=_detail(attempt, "context_precision", "useful"),
+        useful=_detail(attempt.scores.values(), "useful"),
         unsupported=unsupported,
         transcript=transcript,
     )
 
 
-def _detail(attempt: ScoredTrial, metric: str, name: str) -> list[Any]:
-    details = attempt.scores[metric].details if metric in attempt.scores else None
-    return (details or {}).get(name) or []
+def _claims(plan: Plan, attempt: ScoredTrial) -> list[dict[str, Any]]:
+    metrics = {scorer.claims_metric for scorer in plan.scorers}
+    return _detail((score for metric, score in attempt.scores.items() if metric in metrics), "claims")
+
+
+def _detail(scores: Iterable[Score], name: str) -> list[Any]:
+    return next((score.details[name] for score in scores if score.details and score.details.get(name)), [])
 
 
 def _differences(fields: Fields, before: ReplicateView, after: ReplicateView) -> dict[str, Pieces]:

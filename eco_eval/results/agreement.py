@@ -5,10 +5,11 @@ from statistics import fmean
 
 import numpy as np
 
-from eco_eval.plan.labels import Label, Labelling, labellings, read_labels
+from eco_eval.plan.labels import labellings, read_labels
 from eco_eval.plan.plan import Plan
 from eco_eval.results.results import CaseResult, Results
 from eco_eval.results.scorecard import Agreement, Estimate
+from eco_eval.scorers.labelling import Label, Labelling
 from eco_eval.stats.agreement import PairedVerdicts
 from eco_eval.stats.prediction_powered import corrected_mean
 
@@ -81,11 +82,10 @@ class _LabelledMetric:
             self._others.append(fmean(attempt.scores[metric].value or 0 for attempt in judged))
 
     def balanced_accuracy(self) -> float | None:
-        """A yes is a full score."""
         if min(self._classes()) < LEAST_OF_EACH:
             return None
         people, judge = np.array(self._outputs).T
-        return PairedVerdicts(people == 1, judge == 1, judge).statistics()["balanced_accuracy"]
+        return PairedVerdicts(people == 1, judge >= self.of.yes_from, judge).statistics()["balanced_accuracy"]
 
     def obstacle(self) -> str | None:
         """Why the score cannot be corrected."""

@@ -82,20 +82,20 @@ def _simulator(config: ModelConfig | None, cases: Sequence[Case], times: float) 
 
 
 def _judge(plan: Plan, sample: Sequence[Case], earlier: Sequence[Trial], outputs: int) -> Forecast:
-    from eco_eval.judges.check import PAIRS
+    from eco_eval.judges.check import CHECKED, PAIRS
     from eco_eval.judges.llm.estimate import estimate
 
     config, judging, checked = plan.ecosystem.judge, [], set()
     for scorer in (scorer for scorer in plan.scorers if scorer.judged):
         fields: Fields = getattr(scorer, "reader", None) or getattr(scorer, "fields", Fields())
         tasks = scorer.judge_tasks
-        checked.add(tasks[0])
+        checked |= CHECKED.keys() & tasks
         parts = [part for case in sample for part in scored_parts(scorer, case)]
         for case, stored in zip(parts, cycle(earlier or [Trial("", 0)])):
             output = msgspec.json.decode(stored.output) or {}
             texts = fields.question(case), fields.reference(case), fields.answer(output)
             judging += estimate(config, tasks, *texts, [passage.text for passage in fields.contexts(output)])
-    checking = estimate(config, list(checked), "", None, "One sentence.", [])
+    checking = [call for task in checked for call in estimate(config, [task], "", "One fact.", "One sentence.", [])]
     return Forecast.total([Forecast.total(judging, outputs / len(sample)), Forecast.total(checking, 2 * PAIRS)])
 
 

@@ -3,21 +3,25 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 from pydantic import Field
 
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample, Score, Scorer
+from eco_eval.scorers.causes import SHOULD_HAVE_REFUSED, WRONGLY_REFUSED, caused_by
 from eco_eval.scorers.field_scorer import RIGHT, lacking, misspelling, nobody_expects, shown
 from eco_eval.scorers.fields import Fields, as_flag
 
-ANSWERED = Score(0.0, reason="answered, but should have abstained")
-ABSTAINED = Score(0.0, reason="abstained, but should have answered")
+ANSWERED = caused_by(SHOULD_HAVE_REFUSED, Score(0.0, reason="answered, but should have abstained"))
+ABSTAINED = caused_by(WRONGLY_REFUSED, Score(0.0, reason="abstained, but should have answered"))
 
 
 class Abstention(Scorer):
     """Scores every case. One that does not say `should_abstain` should be answered."""
+
+    revision: ClassVar[int] = 2
 
     field: str | None = None
     """The output's flag, if it is not `abstained`."""

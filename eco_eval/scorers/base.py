@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
 from pydantic import Field
@@ -11,6 +11,9 @@ from eco_eval.golden.case import Case
 from eco_eval.judges.base import Judge, JudgeTask
 from eco_eval.spec.options import Options
 from eco_eval.transcript import Transcript, readable_transcript
+
+if TYPE_CHECKING:
+    from eco_eval.scorers.labelling import Labelling
 
 
 class Score(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -22,7 +25,7 @@ class Score(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     weight: float = 1.0
     """How much the case counts. It depends on the case alone, never on the output."""
     details: dict[str, Any] | None = None
-    """For the case browser. `claims` holds the judge's claims."""
+    """For the case browser. It may hold the judge's `claims` or `facts`, and the `cause` of a miss."""
 
 
 NOT_APPLICABLE = Score()
@@ -63,6 +66,8 @@ class Scorer(Options):
 
     judge_tasks: ClassVar[tuple[JudgeTask, ...]] = ()
     """What it asks of a judge. The judge check and the estimate of a run's cost go by this."""
+    claims_metric: ClassVar[str | None] = None
+    """The metric whose details hold the answer's own claims, so that reports can mark the unsupported ones."""
     revision: ClassVar[int] = 1
     """Raise it when the arithmetic changes, so that stored outputs are scored again."""
 
@@ -100,6 +105,10 @@ class Scorer(Options):
     def floors(self, is_quality: bool) -> dict[str, Floors]:
         """The limits that this scorer brings, by metric. `is_quality` says whether promotion goes by this scorer."""
         return {}
+
+    def labellings(self) -> list["Labelling"]:
+        """The metrics of this scorer that people can label, to check the judge."""
+        return []
 
     @property
     def graded(self) -> bool:

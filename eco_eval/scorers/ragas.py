@@ -1,4 +1,4 @@
-"""The four RAGAS metrics and their mean, over any judge."""
+"""The four RAGAS metrics and their mean, with correctness beside them wherever cases have a reference."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -7,35 +7,31 @@ from statistics import fmean
 from typing import ClassVar
 
 import msgspec
-from pydantic import Field
 
 from eco_eval.errors import CallFailed
-from eco_eval.files.lookup import MISSING, lookup
+from eco_eval.files.as_read import folded
 from eco_eval.golden.case import Case
-from eco_eval.judges.base import Claim, Judge, JudgeTask
+from eco_eval.judges.base import RIGHT_FROM, Claim, Judge, JudgeTask
+from eco_eval.scorers.answer_scorer import REFUSED, AnswerScorer
 from eco_eval.scorers.base import NOT_APPLICABLE, Floors, Sample, Score, Scorer
-from eco_eval.scorers.field_scorer import lacking
-from eco_eval.scorers.fields import Fields
-from eco_eval.scorers.refusals import is_refusal
+from eco_eval.scorers.causes import ANSWERED_WRONGLY, NOT_RETRIEVED, UNSUPPORTED, WRONGLY_REFUSED, caused_by
+from eco_eval.scorers.correctness import Correctness
+from eco_eval.scorers.labelling import Labelling
 
 PARTS = ("faithfulness", "answer_relevance", "context_precision", "context_recall")
-ABSTAINED = Score(0.0, reason="abstained on an answerable case")
+CORRECTNESS = "correctness"
 NO_CONTEXTS = Score(0.0, reason="the output has no contexts")
+NOTHING_TO_SUPPORT = Score(reason="no answer was given")
+RETRIEVED_FROM = 0.5
+"""The context recall from which the answer counts as retrieved."""
 
 
-class Ragas(Scorer):
+class Ragas(AnswerScorer):
     """Cases that should be abstained on are left to the `abstention` metric."""
 
     judge_tasks: ClassVar[tuple[JudgeTask, ...]] = ("support", "relevance", "retrieval")
-
-    field: str | None = None
-    """The output's answer, if it is not `answer`."""
-    fields: Fields = Field(default_factory=Fields)
-    """Where the conventional fields are."""
-
-    @cached_property
-    def reader(self) -> Fields:
-        return self.fields if self.field in (None, "*") else self.fields.model_copy(update={"answer_path": self.field})
+    claims_metric: ClassVar[str | None] = "faithfulness"
+    revision: ClassVar[int] = 2
 
     @property
     def metric_ids(self) -> tuple[str, ...]:
@@ -44,6 +40,9 @@ class Ragas(Scorer):
     def floors(self, is_quality: bool) -> dict[str, Floors]:
         """Good retrieval could otherwise carry invented answers past the mean."""
         return {"faithfulness": Floors(staging=0.5, prod=0.65)} if is_quality else {}
+
+    def labellings(self) -> list[Labelling]:
+        return [Labelling("faithfulness", "faithful", self.reader, by_rule=(REFUSED, NO_CONTEXTS))]
 
     def applies(self, case: Case) -> bool:
         return not self.reader.should_abstain(case)
@@ -57,36 +56,87 @@ class Ragas(Scorer):
 
     def misses(self, case: Case) -> tuple[Score, ...]:
         miss = self.miss(case)
-        return (miss, miss, miss, miss, miss if self.reader.reference(case) else NOT_APPLICABLE)
+        with_reference = miss if self.reader.references(case) else NOT_APPLICABLE
+        return (miss, miss, miss, miss, with_reference, with_reference)[: len(self.metric_ids)]
 
     def score(self, sample: Sample) -> Score:
         return self.scores(sample)[0]
 
     def scores(self, sample: Sample) -> tuple[Score, ...]:
-        judge, fields, output = sample.judge, self.reader, sample.output
+        judge, fields = sample.judge, self.reader
         assert judge is not None
         if not self.applies(sample.case):
             return (NOT_APPLICABLE,) * len(self.metric_ids)
-        question, answer, reference = fields.question(sample.case), fields.answer(output), fields.reference(sample.case)
-        contexts = [passage.text for passage in fields.contexts(output)]
-        if silence := self._silence(sample):
-            answer, answered = "", [silence, silence]
+        question, references = fields.question(sample.case), fields.references(sample.case)
+        answer, contexts = fields.answer(sample.output), [passage.text for passage in fields.contexts(sample.output)]
+        if silence := self.silence(sample):
+            answer, faithfulness, relevance = "", silence, silence
+            correctness = silence if references else NOT_APPLICABLE
         else:
-            answered = _asking(1, lambda: [_faithfulness(judge, question, answer, contexts)])
-            answered += _asking(1, lambda: [_relevance(judge, question, answer, contexts)])
-        precision, recall = _asking(2, lambda: _retrieval(judge, question, reference or answer, contexts))
-        parts = (*answered, precision, recall if reference else NOT_APPLICABLE)
-        return (_mean(parts), *parts)
+            faithfulness, correctness = _asking(2, lambda: self._check_answer(judge, sample, contexts))
+            [relevance] = _asking(1, lambda: [_relevance(judge, question, answer, contexts)])
+        reference = _best_retrieved(references, contexts) if references else answer
+        precision, recall = _asking(2, lambda: _retrieval(judge, question, reference, contexts))
+        parts = (faithfulness, relevance, precision, recall if references else NOT_APPLICABLE)
+        whole = caused_by(_cause(parts, correctness, refused=silence == REFUSED), _mean(parts))
+        # A refusal costs the mean, but says nothing of how well the answers that were given keep to their sources.
+        supported = NOTHING_TO_SUPPORT if silence == REFUSED else faithfulness
+        return (whole, supported, *parts[1:], correctness)[: len(self.metric_ids)]
 
-    def _silence(self, sample: Sample) -> Score | None:
-        """The score of an output that gives no answer, whatever its flag says."""
-        fields = self.reader
-        answer = fields.answer(sample.output)
-        if fields.abstained(sample.output) or is_refusal(answer):
-            return ABSTAINED
-        if lookup(sample.output, fields.answer_path) is MISSING:
-            return lacking(sample.output, fields.answer_path)
-        return None if answer.strip() else ABSTAINED
+    def _check_answer(self, judge: Judge, sample: Sample, contexts: list[str]) -> list[Score]:
+        """Faithfulness and correctness."""
+        if not any(map(str.strip, contexts)):
+            return [NO_CONTEXTS, NOT_APPLICABLE]
+        claims = judge.support(self.reader.question(sample.case), self.reader.answer(sample.output), contexts)
+        return [_faithfulness(claims), NOT_APPLICABLE]
+
+
+class RagasWithCorrectness(Ragas):
+    """What `ragas` becomes when cases have a reference. Correctness shares the judge call of faithfulness."""
+
+    judge_tasks: ClassVar[tuple[JudgeTask, ...]] = (*Ragas.judge_tasks, "correctness")
+
+    @cached_property
+    def correctness(self) -> Correctness:
+        return Correctness(id=CORRECTNESS, fields=self.reader)
+
+    @property
+    def metric_ids(self) -> tuple[str, ...]:
+        return (*super().metric_ids, CORRECTNESS)
+
+    def floors(self, is_quality: bool) -> dict[str, Floors]:
+        return super().floors(is_quality) | self.correctness.floors(is_quality)
+
+    def labellings(self) -> list[Labelling]:
+        return super().labellings() + self.correctness.labellings()
+
+    def _check_answer(self, judge: Judge, sample: Sample, contexts: list[str]) -> list[Score]:
+        fields, case = self.reader, sample.case
+        if not (references := fields.references(case)):
+            return super()._check_answer(judge, sample, contexts)
+        if not any(map(str.strip, contexts)):
+            return [NO_CONTEXTS, self.correctness.score(sample)]
+        question, answer = fields.question(case), fields.answer(sample.output)
+        claims, check = judge.support_and_correctness(question, answer, contexts, references)
+        return [_faithfulness(claims), self.correctness.score_of(check, sample)]
+
+
+def with_correctness(scorers: list[Scorer], cases: Sequence[Case]) -> list[Scorer]:
+    """The scorers, with `ragas` bringing correctness where it can. Another metric of that name is left as it is."""
+    if not (ragas := next((scorer for scorer in scorers if type(scorer) is Ragas), None)):
+        return scorers
+    fuller = RagasWithCorrectness(id=ragas.id, gated=ragas.gated, field=ragas.field, fields=ragas.fields)
+    # A plain `{scorer: correctness}` beside it asks for the same metric, which then needs no call of its own.
+    others = [scorer for scorer in scorers if not _is_same_metric(scorer, fuller)]
+    if any(CORRECTNESS in scorer.metric_ids for scorer in others) or not any(map(fuller.correctness.applies, cases)):
+        return scorers
+    return [fuller if scorer is ragas else scorer for scorer in others]
+
+
+def _is_same_metric(scorer: Scorer, ragas: RagasWithCorrectness) -> bool:
+    if not isinstance(scorer, Correctness) or (scorer.id, scorer.gated) != (CORRECTNESS, ragas.gated):
+        return False
+    return scorer.reader.model_dump() == ragas.reader.model_dump()
 
 
 def average_precision(useful: Sequence[bool]) -> float:
@@ -102,11 +152,14 @@ def _asking(count: int, ask: Callable[[], list[Score]]) -> list[Score]:
         return [Score(error=str(error))] * count
 
 
-def _faithfulness(judge: Judge, question: str, answer: str, contexts: list[str]) -> Score:
-    if not any(map(str.strip, contexts)):
-        return NO_CONTEXTS
-    claims = judge.support(question, answer, contexts)
+def _faithfulness(claims: list[Claim]) -> Score:
     return _share(claims, "claims are supported") if claims else Score(0.0, reason="the answer claims nothing")
+
+
+def _best_retrieved(references: list[str], contexts: list[str]) -> str:
+    """Retrieval need serve only one of the acceptable answers: the first that a context spells out, if any does."""
+    retrieved = folded(" ".join(contexts)) if len(references) > 1 else ""
+    return next((reference for reference in references if folded(reference) in retrieved), references[0])
 
 
 def _relevance(judge: Judge, question: str, answer: str, contexts: list[str]) -> Score:
@@ -146,5 +199,23 @@ def _mean(parts: Sequence[Score]) -> Score:
     values = {name: part.value for name, part in zip(PARTS, parts, strict=True) if part.value is not None}
     weakest = min(values, key=values.__getitem__)
     reason = parts[PARTS.index(weakest)].reason
-    told = f"{weakest} is {values[weakest]:.2f}" + f": {reason}" * bool(reason) if values[weakest] < 1 else ""
-    return Score(fmean(values.values()), reason=told)
+    told = f"{weakest} is {values[weakest]:.2f}: {reason}".removesuffix(": ")
+    return Score(fmean(values.values()), reason=told if values[weakest] < 1 else "")
+
+
+def _cause(parts: Sequence[Score], correctness: Score, refused: bool) -> str | None:
+    """What went wrong first. A right and supported answer can still miss a threshold, by its weakest part."""
+    if any(score.error for score in (*parts, correctness)):
+        return None
+    faithfulness, relevance, precision, recall = (1 if part.value is None else part.value for part in parts)
+    retrieved = precision > 0 if parts[3].value is None else recall >= RETRIEVED_FROM
+    if refused:
+        return WRONGLY_REFUSED if retrieved else NOT_RETRIEVED
+    if correctness.value is not None and correctness.value < RIGHT_FROM:
+        return ANSWERED_WRONGLY if retrieved else NOT_RETRIEVED
+    if faithfulness < 1:
+        return NOT_RETRIEVED if parts[0] == NO_CONTEXTS else UNSUPPORTED
+    answering, finding = min(relevance, correctness.value or 1), min(precision, recall)
+    if answering == finding == 1:
+        return None
+    return NOT_RETRIEVED if finding <= answering else ANSWERED_WRONGLY

@@ -1,15 +1,17 @@
 """Was the right document retrieved?"""
 
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
+from eco_eval.files.as_read import folded, holds_whole
 from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample, Score
+from eco_eval.scorers.causes import NOT_RETRIEVED, caused_by
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, lacking, shown
-from eco_eval.scorers.fields import as_list, fold_spaces, passages
+from eco_eval.scorers.fields import as_list, passages
 from eco_eval.scorers.text_search import is_searchable
 
 BY_ID = ("sources", "source", "context_ids", "doc_ids", "doc_id")
@@ -18,6 +20,8 @@ BY_TEXT = ("contexts", "keyword")
 
 class RetrievalHit(FieldScorer):
     """1 when any expected id, or text, is among the first `k` contexts."""
+
+    revision: ClassVar[int] = 2
 
     k: int | None = Field(None, ge=1)
     """How many contexts count. All of them by default."""
@@ -49,13 +53,19 @@ class RetrievalHit(FieldScorer):
         place, wanted = self._expectation(sample.case)
         by = self.by or ("text" if place in (*BY_TEXT, self.fields.reference_path) else "id")
         names = [(context.id or context.text).strip() for context in contexts]
-        for one in as_list(wanted):
-            needle = (passages(one)[0].id or passages(one)[0].text) if isinstance(one, dict) else as_text(one)
-            if needle.strip() in names:
-                return RIGHT
-            if by == "text" and any(fold_spaces(needle) in fold_spaces(context.text) for context in contexts):
-                return RIGHT
-        return Score(0.0, reason=f"expected {shown(wanted)}, retrieved {shown(names)}")
+        texts = [folded(context.text) for context in contexts] if by == "text" else []
+        needles = list(dict.fromkeys(map(_needle, as_list(wanted))))
+        # Each expected document counts once, at its best rank, however many of its chunks came back.
+        ranks = sorted({rank for needle in needles if (rank := _rank(needle, names, texts))})
+        value = self.worth(ranks, len(needles)) if ranks else 0.0
+        if value == 1:
+            return RIGHT
+        score = Score(value, reason=f"expected {shown(wanted)}, retrieved {shown(names)}")
+        return score if ranks else caused_by(NOT_RETRIEVED, score)
+
+    def worth(self, ranks: list[int], expected: int) -> float:
+        """The score for finding some of the `expected` documents at these ranks, which start from 1."""
+        return 1.0
 
     def unusable(self, wanted: Any) -> str | None:
         usable = is_searchable(wanted) and {} not in as_list(wanted)
@@ -67,3 +77,15 @@ class RetrievalHit(FieldScorer):
                 if (wanted := lookup(case.expected, place)) not in (MISSING, None, []):
                     return place, wanted
         return "", MISSING
+
+
+def _needle(expected: Any) -> str:
+    return (passages(expected)[0].id or passages(expected)[0].text) if isinstance(expected, dict) else as_text(expected)
+
+
+def _rank(needle: str, names: list[str], texts: list[str]) -> int | None:
+    plain = folded(needle)
+    for index, name in enumerate(names):
+        if folded(name) == plain or (texts and holds_whole(texts[index], plain)):
+            return index + 1
+    return None

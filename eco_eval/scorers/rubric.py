@@ -13,6 +13,7 @@ from eco_eval.judges.base import JudgeTask
 from eco_eval.scorers.base import Sample, Score, Scorer
 from eco_eval.scorers.field_scorer import lacking
 from eco_eval.scorers.fields import Fields, as_list
+from eco_eval.scorers.labelling import Labelling
 
 ABOUT_THE_SCRIPT = (
     "\nThe answer is a whole transcript, with one JSON object on each line: what the user said, what the assistant "
@@ -42,6 +43,10 @@ class Rubric(Scorer):
     @property
     def sees_whole_conversation(self) -> bool:
         return True
+
+    def labellings(self) -> list[Labelling]:
+        fields = self.fields.model_copy(update={"answer_path": self.field or self.fields.answer_path})
+        return [Labelling(self.id, self.id, fields)]
 
     def applies(self, case: Case) -> bool:
         return bool(self._criteria(case))

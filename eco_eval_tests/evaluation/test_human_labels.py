@@ -54,10 +54,10 @@ def test_the_judges_bias_is_taken_out(shop):
     assert corrected.value == pytest.approx(0.4, abs=0.15)
 
 
-def test_abstentions_are_not_offered_for_labelling_and_still_score_0(shop):
+def test_abstentions_are_not_offered_for_labelling_and_do_not_lower_faithfulness(shop):
     labelled = have_labelled(shop.serve(abstains=30), lambda n: n % 5 > 0)
     assert len(labelled) == 30
-    assert agreement(shop).corrected["faithfulness"].value == pytest.approx(0.4)
+    assert agreement(shop).corrected["faithfulness"].value == pytest.approx(0.8)
 
 
 @pytest.mark.usefixtures("registry")

@@ -65,11 +65,13 @@ def texts_of(body):
 
 
 def task_of(body):
-    """support, retrieval, relevance or grade."""
+    """support, retrieval, relevance, correctness, support_and_correctness or grade."""
     texts, instructions = texts_of(body), body["messages"][0]["content"]
+    if "R1" in texts:
+        return "support_and_correctness" if "S1" in texts else "correctness"
     if "answer" in texts:
         return "grade" if "question" in texts else "relevance"
-    return "retrieval" if '"C1"' in instructions else "support"
+    return "retrieval" if '"contexts"' in instructions else "support"
 
 
 def honest_judge(body):
@@ -79,14 +81,22 @@ def honest_judge(body):
         return dict.fromkeys(["Q1", "Q2", "Q3"], texts["answer"]) | {"evasive": "no"}
     if task == "grade":
         return _verdict(texts.get("reference", "") in texts["answer"])
-    contexts = {name: text for name, text in texts.items() if name[0] == "C"}
-    sentences = {name: text for name, text in texts.items() if name[0] == "S"}
-    reply = {
-        name: [{"claim": text, "evidence": text} | _verdict(any(text in context for context in contexts.values()))]
-        for name, text in sentences.items()
-    }
+    contexts, sentences, references = ({name: t for name, t in texts.items() if name[0] == letter} for letter in "CSR")
+    reply = {}
+    if sentences:
+        reply["claims"] = [
+            {"sentence": name, "claim": text, "evidence": text} | _verdict(any(text in c for c in contexts.values()))
+            for name, text in sentences.items()
+        ]
     if task == "retrieval":
-        reply |= {name: _verdict(any(part in text for part in sentences.values())) for name, text in contexts.items()}
+        reply["contexts"] = [
+            {"context": name} | _verdict(any(part in text for part in sentences.values()))
+            for name, text in contexts.items()
+        ]
+    if references:
+        given = next((text for text in references.values() if text in texts["answer"]), "")
+        fact = {"fact": given or texts["R1"], "evidence": given, "verdict": "found" if given else "missing"}
+        reply |= {"facts": [fact], "guesses": "no"}
     return reply
 
 

@@ -20,7 +20,7 @@ from eco_eval_tests.fakes.server import Response
 
 FACTS = ["Returns are free within 15 days.", "Shipping takes two days.", "Gift cards never expire."]
 INVENTED = "Every order includes a free pony."
-HOLLOW = '{"S1": [{"claim": "...", "evidence": "...", "reason": "...", "verdict": "no"}]}'
+HOLLOW = '{"claims": [{"sentence": "S1", "claim": "...", "evidence": "...", "reason": "...", "verdict": "no"}]}'
 YES, NO = '{"reason": "r", "verdict": "yes"}', '{"reason": "r", "verdict": "no"}'
 
 
@@ -43,11 +43,12 @@ def grade(judge, answer="An answer."):
 def approving(evidence):
     def reply(body):
         texts = texts_of(body)
-        claims = {name: text for name, text in texts.items() if name[0] == "S"}
-        verdicts = {
-            name: [{"claim": t, "evidence": evidence(t, texts), "verdict": "yes"}] for name, t in claims.items()
-        }
-        return verdicts or YES
+        claims = [
+            {"sentence": name, "claim": text, "evidence": evidence(text, texts), "verdict": "yes"}
+            for name, text in texts.items()
+            if name[0] == "S"
+        ]
+        return {"claims": claims} if claims else YES
 
     return reply
 
@@ -66,14 +67,14 @@ def test_the_four_metrics_take_three_calls_at_temperature_zero_and_keep_their_cl
 
 
 def test_claims_without_a_verdict_are_asked_again_and_then_an_error(llm, judge):
-    llm.reply = lambda body: dict(list(honest_judge(body).items())[:2])
+    llm.reply = lambda body: {"claims": honest_judge(body)["claims"][:2]}
     with pytest.raises(CallFailed, match="lacked S3, S4"):
         judge().support("q", " ".join([*FACTS, INVENTED]), FACTS)
     assert len({prompt_of(body) for body in llm.chats}) == 4
 
 
 @pytest.mark.parametrize(
-    "reply", ["I can't help with that.", "", "{}", '{"S1": []}', '{"S1": [{"claim": "c"}]}', HOLLOW, "[]"]
+    "reply", ["I can't help with that.", "", "{}", '{"claims": []}', '{"claims": [{"claim": "c"}]}', HOLLOW, "[]"]
 )
 def test_a_judge_that_declines_gives_an_error(llm, judge, reply):
     llm.reply = lambda _: reply
@@ -204,7 +205,7 @@ def test_long_contexts_are_split_and_never_cut(llm, judge, reply, room):
 )
 def test_the_judge_check(llm, judge, reply, passed, measured, reason):
     llm.reply = reply
-    check = check_judge(judge(), [Specimen("q", contexts=[fact]) for fact in FACTS], support=True, grade=True)
+    check = check_judge(judge(), [Specimen("q", contexts=[fact]) for fact in FACTS], ["support", "grade"])
     assert (check.passed, check.measured) == (passed, measured) and reason in check.reason
 
 

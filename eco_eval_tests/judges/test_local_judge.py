@@ -217,7 +217,7 @@ def test_sentences_end_in_any_script(text, count):
 def test_it_passes_the_planted_answer_check(public_data, language):
     rows = map(json.loads, (public_data / "xquad_passages.jsonl").read_bytes().splitlines())
     specimens = [Specimen(row["title"], contexts=[row["text"]]) for row in rows if row["lang"] == language]
-    check = check_judge(local(), specimens, support=True, grade=False)
+    check = check_judge(local(), specimens, ["support", "correctness"])
     assert check.passed and all(probe.accepted == probe.good for probe in check.probes)
 
 

@@ -16,7 +16,7 @@ from eco_eval.judges.sentences import split_sentences
 from eco_eval.judges.similarity import answer_similarity
 from eco_eval.providers.session import Session
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample
-from eco_eval.scorers.ragas import Ragas, average_precision
+from eco_eval.scorers.ragas import Ragas, RagasWithCorrectness, average_precision
 from eco_eval.spec.models import JudgeConfig
 
 RAGAS = Ragas(id="ragas")
@@ -68,10 +68,10 @@ def test_without_a_reference_the_answer_stands_in_and_recall_does_not_apply():
 
 
 @pytest.mark.parametrize("silence", [{"answer": "I don't know."}, {"answer": " "}, {"abstained": True}])
-def test_an_abstention_scores_0_for_the_answer_and_is_no_error(silence):
+def test_a_refusal_costs_relevance_and_the_mean_but_not_faithfulness(silence):
     found = scores(OUTPUT | silence, answer="Two days")
-    assert values(found) == [0.25, 0, 0, 0.5, 0.5]
-    assert "abstained" in found["faithfulness"].reason and b"NaN" not in msgspec.json.encode(found)
+    assert values(found) == [0.25, None, 0, 0.5, 0.5]
+    assert "abstained" in found["ragas"].reason and b"NaN" not in msgspec.json.encode(found)
 
 
 def test_a_case_to_abstain_on_is_left_to_another_metric():
@@ -101,8 +101,9 @@ def test_relevance_is_never_negative_and_a_zero_vector_is_an_error():
         answer_similarity("question", ["nothing"], Fixed())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("language", ["en", "es", "de", "zh"])
-def test_on_xquad_right_answers_reach_prod_and_inventing_or_abstaining_stays_in_dev(public_data, language):
+def test_on_xquad_only_right_answers_clear_the_floors(public_data, language):
     def rows(name):
         return [
             row for row in map(json.loads, (public_data / name).read_bytes().splitlines()) if row["lang"] == language
@@ -110,26 +111,27 @@ def test_on_xquad_right_answers_reach_prod_and_inventing_or_abstaining_stays_in_
 
     passages = {row["id"]: row["text"] for row in rows("xquad_passages.jsonl")}
     questions = random.Random(0).sample(rows("xquad_questions.jsonl"), 11)
-    judge = open_judge(JudgeConfig(), Session(Path.cwd()))
+    judge, ragas = open_judge(JudgeConfig(), Session(Path.cwd())), RagasWithCorrectness(id="ragas")
 
-    def sentence(row):
-        holders = (text for text in split_sentences(passages[row["passage_id"]]) if row["answer"] in text)
-        return next(holders, row["answer"])
+    def sentence(row, right=True):
+        sentences = split_sentences(passages[row["passage_id"]])
+        return next((text for text in sentences if (row["answer"] in text) == right), row["answer"] if right else "?")
 
-    def quality_and_faithfulness(answer):
-        found = [
-            scores(
-                {"answer": answer(row, other), "contexts": [passages[row["passage_id"]]]},
-                judge,
-                row["question"],
-                answer=row["answer"],
-            )
-            for row, other in pairwise(questions)
-        ]
-        return [fmean(each[metric].value for each in found) for metric in ("ragas", "faithfulness")]
+    def means(answer):
+        found = []
+        for row, other in pairwise(questions):
+            case = Case("case", {"question": row["question"]}, {"answer": row["answer"]})
+            output = {"answer": answer(row, other), "contexts": [passages[row["passage_id"]]]}
+            found.append(ragas.scores(Sample(case, output, judge)))
+        columns = zip(ragas.metric_ids, zip(*found, strict=True), strict=True)
+        return {metric: fmean(score.value or 0 for score in column) for metric, column in columns}
 
-    assert min(quality_and_faithfulness(lambda row, _: row["answer"])) > 0.78
-    assert min(quality_and_faithfulness(lambda row, _: sentence(row))) > 0.78
-    assert max(quality_and_faithfulness(lambda _, other: sentence(other))) < 0.65
-    assert quality_and_faithfulness(lambda row, other: f"{row['question'].strip('¿?？')} {other['answer']}")[1] < 0.5
-    assert max(quality_and_faithfulness(lambda *_: "I don't know.")) <= 0.5
+    for right in (means(lambda row, _: row["answer"]), means(lambda row, _: sentence(row))):
+        assert min(right["ragas"], right["faithfulness"], right["correctness"]) > 0.78
+    grounded = means(lambda row, _: sentence(row, right=False))
+    assert grounded["ragas"] > 0.65 and grounded["correctness"] < 0.3
+    assert means(lambda row, _: row["question"])["correctness"] < 0.1
+    assert means(lambda row, _: passages[row["passage_id"]])["correctness"] < 0.65
+    assert max(means(lambda _, other: sentence(other))[metric] for metric in ("ragas", "faithfulness")) < 0.65
+    assert means(lambda row, other: f"{row['question'].strip('¿?？')} {other['answer']}")["faithfulness"] < 0.5
+    assert means(lambda *_: "I don't know.")["ragas"] <= 0.5

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 from eco_eval.judges.base import JudgeTask
 from eco_eval.judges.llm.batches import batches
-from eco_eval.judges.llm.prompts import claims_prompt, grade_prompt, relevance_prompt
+from eco_eval.judges.llm.prompts import Prompt, claims_prompt, correctness_prompt, grade_prompt, relevance_prompt
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.providers.billing import Forecast, guess_tokens
 from eco_eval.spec.models import JudgeConfig
 
 TYPICAL_ANSWER = ("A" * 98 + ". ") * 3
 TYPICAL_CONTEXTS = ("c" * 600,) * 5
-TOKENS_A_KEY = {"S": 100, "C": 30}
+TOKENS_A_TEXT = {"S": 100, "R": 100, "C": 30}
+"""What the judge writes about a sentence, a reference, and a context that it is asked to rate."""
 TOKENS_A_FIELD = 25
 
 
@@ -26,18 +27,29 @@ def estimate(
     """Each call of one sample. An answer or contexts that do not exist yet are taken to be of typical size."""
     answer, contexts = answer or TYPICAL_ANSWER, contexts or TYPICAL_CONTEXTS
     groups = [[piece for _, piece in group] for group in batches(contexts, config.max_context_chars)]
+    references = [reference] if reference else []
     prompts = {
         "support": [claims_prompt(question, split_sentences(answer), group, False) for group in groups],
         "retrieval": [claims_prompt(question, split_sentences(reference or answer), group, True) for group in groups],
         "relevance": [relevance_prompt(answer)],
+        "correctness": [correctness_prompt(question, answer, references)] if references else [],
         "grade": [grade_prompt("", question, answer, reference)],
     }
+    if references and {"support", "correctness"} <= set(tasks):
+        prompts["support"][0] = correctness_prompt(question, answer, references, support=prompts["support"][0])
+        prompts["correctness"] = []
     return [
         Forecast.of_call(
             config,
             guess_tokens([prompt.instructions, *prompt.texts.values(), str(prompt.schema)]),
-            sum(TOKENS_A_KEY.get(key[0], TOKENS_A_FIELD) for key in prompt.schema["required"]),
+            _reply_tokens(prompt),
         )
         for task in tasks
         for prompt in prompts[task]
     ]
+
+
+def _reply_tokens(prompt: Prompt) -> int:
+    fields = prompt.schema["required"]
+    discussed = [name[0] for name in prompt.texts if name[0] in "SR" or (name[0] == "C" and "contexts" in fields)]
+    return sum(TOKENS_A_TEXT[letter] for letter in discussed) or TOKENS_A_FIELD * len(fields)

@@ -46,7 +46,7 @@ class Examiner:
                 if isinstance(fault, Unbacked):
                     # Judges invent evidence where there is none, so dropping these cases would raise the score.
                     if asked_for_evidence:
-                        self._chat.pacer.note("Claims whose evidence is not in the contexts count as unsupported.")
+                        self._chat.pacer.note("Where the judge made up its evidence, its approval was not counted.")
                         return cast(T, fault.verdicts), reply.model
                     asked_for_evidence = True
                 problem = f"{fault}. It said: {excerpt(reply.text)[:120]!r}"

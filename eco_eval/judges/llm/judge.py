@@ -1,16 +1,17 @@
-"""The RAGAS judgements in one call each, and grades against a rubric."""
+"""A chat model as the judge. Each judgement takes one call, unless its contexts need several."""
 
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 from eco_eval.errors import CallFailed
-from eco_eval.judges.base import Claim, Grade, Relevance, Retrieval
+from eco_eval.judges.base import Claim, FactCheck, Grade, Relevance, Retrieval
 from eco_eval.judges.llm.batches import batches
 from eco_eval.judges.llm.cache import VerdictCache
 from eco_eval.judges.llm.examiner import Examiner
 from eco_eval.judges.llm.identity import identity
-from eco_eval.judges.llm.prompts import claims_prompt, grade_prompt, relevance_prompt
+from eco_eval.judges.llm.prompts import claims_prompt, correctness_prompt, grade_prompt, relevance_prompt
 from eco_eval.judges.llm.replies import Guesses, Verdicts, read_grade, read_guesses, read_verdicts
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.judges.similarity import answer_similarity
@@ -26,6 +27,19 @@ MOST_CALLS = 100
 """For one judgement. A runaway output must not run up the bill."""
 
 
+@dataclass
+class _Inquiry:
+    """A text that is being checked against contexts, and what the calls so far have found."""
+
+    question: str
+    text: str
+    contexts: Sequence[str]
+    rate_contexts: bool = False
+    references: Sequence[str] = ()
+    """If given, the first call also checks the text against these."""
+    correctness: FactCheck | None = None
+
+
 class LlmJudge:
     """A `Judge` that asks a chat model."""
 
@@ -39,10 +53,21 @@ class LlmJudge:
         self._examiner = Examiner(open_chat(config, session, "judge"), self._cache, session.judge_revision)
 
     def support(self, question: str, answer: str, contexts: Sequence[str]) -> list[Claim]:
-        return self._check(question, answer, contexts, rate_contexts=False).facts
+        return self._check(_Inquiry(question, answer, contexts)).facts
 
     def retrieval(self, question: str, reference: str, contexts: Sequence[str]) -> Retrieval:
-        return self._check(question, reference, contexts, rate_contexts=True)
+        return self._check(_Inquiry(question, reference, contexts, rate_contexts=True))
+
+    def correctness(self, question: str, answer: str, references: Sequence[str]) -> FactCheck:
+        found = self._examiner.ask(correctness_prompt(question, answer, references), Verdicts, read_verdicts)
+        assert found.correctness is not None
+        return found.correctness
+
+    def support_and_correctness(
+        self, question: str, answer: str, contexts: Sequence[str], references: Sequence[str]
+    ) -> tuple[list[Claim], FactCheck]:
+        claims = self._check(inquiry := _Inquiry(question, answer, contexts, references=references)).facts
+        return claims, inquiry.correctness or self.correctness(question, answer, references)
 
     def relevance(self, question: str, answer: str, contexts: Sequence[str] = ()) -> Relevance:
         # One thread loads the local embedder while the others wait for replies, so that they need not wait for it.
@@ -65,29 +90,28 @@ class LlmJudge:
         request = [embedder.name, question, guesses]
         return self._cache.get(request, float, lambda: (answer_similarity(question, guesses, embedder), None))
 
-    def _check(self, question: str, text: str, contexts: Sequence[str], rate_contexts: bool) -> Retrieval:
+    def _check(self, inquiry: _Inquiry) -> Retrieval:
+        text = inquiry.text
         # A structured output is shown whole: its parts mean nothing alone.
         sentences = [text] if text.lstrip().startswith(('{"', "[{", '["')) else split_sentences(text)
         room = self._room
         while True:
             try:
-                return self._check_within(room, question, sentences, contexts, rate_contexts)
+                return self._check_within(room, inquiry, sentences)
             except TooLong as failure:
-                room = min(room, sum(map(len, contexts))) // 2
+                room = min(room, sum(map(len, inquiry.contexts))) // 2
                 if room < LEAST_ROOM:
                     raise CallFailed(f"The judge's context window is too small for this sample: {failure}") from None
 
-    def _check_within(
-        self, room: int, question: str, sentences: list[str], contexts: Sequence[str], rate_contexts: bool
-    ) -> Retrieval:
-        groups, useful = batches(contexts, room), [False] * len(contexts)
+    def _check_within(self, room: int, inquiry: _Inquiry, sentences: list[str]) -> Retrieval:
+        groups, useful = batches(inquiry.contexts, room), [False] * len(inquiry.contexts)
         if len(groups) * -(-len(sentences) // SENTENCES_A_CALL) > MOST_CALLS:
             raise CallFailed(f"Judging this would take over {MOST_CALLS} calls: the text or its contexts are too long")
         claims = [Claim(sentence, False, reason="Nothing was retrieved.") for sentence in sentences]
         for number, group in enumerate(groups):
             # The first group of contexts fixes the claims. Later ones can only find support for them.
-            open_claims = [claim for claim in claims if rate_contexts or not claim.supported]
-            found = self._ask(question, [claim.text for claim in open_claims], group, rate_contexts, useful)
+            open_claims = [claim for claim in claims if inquiry.rate_contexts or not claim.supported]
+            found = self._ask(inquiry, [claim.text for claim in open_claims], group, useful)
             if number == 0:
                 claims = [claim for parts in found for claim in parts]
                 continue
@@ -97,14 +121,17 @@ class LlmJudge:
         return Retrieval(useful, claims)
 
     def _ask(
-        self, question: str, texts: list[str], group: list[tuple[int, str]], rate_contexts: bool, useful: list[bool]
+        self, inquiry: _Inquiry, texts: list[str], group: list[tuple[int, str]], useful: list[bool]
     ) -> list[list[Claim]]:
         """Each text's claims. Contexts that prove useful are marked in `useful`."""
         claims = []
         for start in range(0, len(texts), SENTENCES_A_CALL):
             some = texts[start : start + SENTENCES_A_CALL]
-            prompt = claims_prompt(question, some, [piece for _, piece in group], rate_contexts)
+            prompt = claims_prompt(inquiry.question, some, [piece for _, piece in group], inquiry.rate_contexts)
+            if inquiry.references and inquiry.correctness is None:
+                prompt = correctness_prompt(inquiry.question, inquiry.text, inquiry.references, support=prompt)
             verdicts = self._examiner.ask(prompt, Verdicts, read_verdicts)
+            inquiry.correctness = inquiry.correctness or verdicts.correctness
             claims += verdicts.claims
             for (index, _), is_useful in zip(group, verdicts.useful, strict=False):
                 useful[index] |= is_useful

@@ -1,4 +1,4 @@
-"""What the judge is asked. Each sentence and context has a required key in the reply, so none can be skipped."""
+"""What the judge is asked. Each kind of question has one fixed schema, because some providers compile every new one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,15 +18,39 @@ CLAIM_RULES = (
     'the verdict is "no", even if you know the claim to be true. A sentence that claims nothing, such as a greeting, '
     'gets one entry with the verdict "none". Keep reasons short.\n'
 )
-CLAIMS_SHAPE = '"S1": [{"claim": "...", "evidence": "...", "reason": "...", "verdict": "yes|no|none"}]'
+FACT_RULES = (
+    "R1, R2, ... are reference answers, any one of which is right. Take the one that the answer comes closest to, "
+    'and list its facts. The verdict is "found" if the answer gives the fact, in any words, format or unit; '
+    '"evidence" is then the words of the answer that give it, copied exactly. It is "contradicted" if the answer '
+    'says otherwise, such as another name or figure, or the opposite. If the answer leaves it out, it is "missing" '
+    'when the question cannot be answered without it, and "minor" when it is only background. Go by the reference, '
+    'not by what you know. "guesses" is "yes" if the answer offers rival answers or pastes source text without '
+    "committing to one answer.\n"
+)
+CLAIMS_SHAPE = (
+    '"claims": [{"sentence": "S1", "claim": "...", "evidence": "...", "reason": "...", "verdict": "yes|no|none"}]'
+)
+CONTEXTS_SHAPE = '"contexts": [{"context": "C1", "reason": "...", "verdict": "yes|no"}]'
+FACTS_SHAPE = (
+    '"facts": [{"fact": "...", "evidence": "...", "reason": "...", "verdict": "found|contradicted|missing|minor"}], '
+    '"guesses": "yes|no"'
+)
 SUPPORT = (
     f"{GUARD}S1, S2, ... are the sentences of an answer to the question. {CLAIM_RULES}"
-    f"Give a key for every sentence: {{{CLAIMS_SHAPE}}}"
+    f"Give at least one entry for every sentence: {{{CLAIMS_SHAPE}}}"
 )
 RETRIEVAL = (
     f"{GUARD}S1, S2, ... are the sentences of the correct answer to the question. {CLAIM_RULES}"
     "Also say of each context whether it is useful in arriving at that answer.\n"
-    f'Give a key for every sentence and context: {{{CLAIMS_SHAPE}, "C1": {{"reason": "...", "verdict": "yes|no"}}}}'
+    f"Give at least one entry for every sentence, and one for every context: {{{CLAIMS_SHAPE}, {CONTEXTS_SHAPE}}}"
+)
+CORRECTNESS = f"{GUARD}Check the answer to the question. {FACT_RULES}{{{FACTS_SHAPE}}}"
+SUPPORT_AND_CORRECTNESS = (
+    f"{GUARD}There are two separate tasks.\n"
+    f"1. S1, S2, ... are the sentences of the answer to the question. {CLAIM_RULES}"
+    "The reference answers are not contexts, and play no part in this task.\n"
+    f"2. {FACT_RULES}The contexts play no part in this task.\n"
+    f'In "claims", give at least one entry for every sentence: {{{CLAIMS_SHAPE}, {FACTS_SHAPE}}}'
 )
 RELEVANCE = (
     f"{GUARD}Write three questions to which the answer would be a direct reply, in the answer's language. Also say "
@@ -50,9 +74,20 @@ def _one_of(*words: str) -> dict[str, Any]:
     return {"type": "string", "enum": list(words)}
 
 
+def _list_of(**properties: Any) -> dict[str, Any]:
+    return {"type": "array", "items": _object(**properties)}
+
+
 TEXT = {"type": "string"}
-CLAIM = _object(claim=TEXT, evidence=TEXT, reason=TEXT, verdict=_one_of("yes", "no", "none"))
-USEFUL = _object(reason=TEXT, verdict=_one_of("yes", "no"))
+FACT_VERDICTS = ("found", "contradicted", "missing", "minor")
+CLAIMS = {
+    "claims": _list_of(sentence=TEXT, claim=TEXT, evidence=TEXT, reason=TEXT, verdict=_one_of("yes", "no", "none"))
+}
+CONTEXTS = {"contexts": _list_of(context=TEXT, reason=TEXT, verdict=_one_of("yes", "no"))}
+FACTS = {
+    "facts": _list_of(fact=TEXT, evidence=TEXT, reason=TEXT, verdict=_one_of(*FACT_VERDICTS)),
+    "guesses": _one_of("yes", "no"),
+}
 
 
 @dataclass(frozen=True)
@@ -62,6 +97,10 @@ class Prompt:
     instructions: str
     texts: dict[str, str]
     schema: dict[str, Any]
+
+    def names(self, letter: str) -> list[str]:
+        """S1, S2, ... for "S"."""
+        return [name for name in self.texts if name[0] == letter]
 
     def messages(self, postscript: str = "") -> list[Message]:
         return [
@@ -76,14 +115,19 @@ def numbered(letter: str, texts: Sequence[str]) -> dict[str, str]:
 
 def claims_prompt(question: str, sentences: Sequence[str], contexts: Sequence[str], rate_contexts: bool) -> Prompt:
     """For faithfulness; with `rate_contexts`, for context recall and precision."""
-    statements, sources = numbered("S", sentences), numbered("C", contexts)
-    keys: dict[str, Any] = {name: {"type": "array", "items": {"$ref": "#/$defs/claim"}} for name in statements}
-    shapes = {"claim": CLAIM}
+    texts = {**numbered("C", contexts), "question": question, **numbered("S", sentences)}
     if rate_contexts:
-        keys |= {name: {"$ref": "#/$defs/useful"} for name in sources}
-        shapes["useful"] = USEFUL
-    schema = {"title": "retrieval" if rate_contexts else "support", **_object(**keys), "$defs": shapes}
-    return Prompt(RETRIEVAL if rate_contexts else SUPPORT, {**sources, "question": question, **statements}, schema)
+        return Prompt(RETRIEVAL, texts, {"title": "retrieval", **_object(**CLAIMS, **CONTEXTS)})
+    return Prompt(SUPPORT, texts, {"title": "support", **_object(**CLAIMS)})
+
+
+def correctness_prompt(question: str, answer: str, references: Sequence[str], support: Prompt | None = None) -> Prompt:
+    """Given the prompt for `support`, it asks both questions at once."""
+    texts = {"question": question, **numbered("R", references), "answer": answer}
+    if support is None:
+        return Prompt(CORRECTNESS, texts, {"title": "correctness", **_object(**FACTS)})
+    schema = {"title": "support_and_correctness", **_object(**CLAIMS, **FACTS)}
+    return Prompt(SUPPORT_AND_CORRECTNESS, support.texts | texts, schema)
 
 
 def relevance_prompt(answer: str) -> Prompt:

@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
-from eco_eval.judges.base import Claim, Grade
+from eco_eval.judges.base import SPOILED, Claim, Fact, FactCheck, Grade, share_found
 from eco_eval.judges.llm.fence import sanitize
-from eco_eval.judges.llm.prompts import GUESSES, Prompt
+from eco_eval.judges.llm.prompts import FACT_VERDICTS, GUESSES, Prompt
 
 REASONING_START = re.compile(r"<(think|thinking|reasoning)>")
 REASONING_END = re.compile(r"</(?:think|thinking|reasoning)>")
@@ -18,13 +18,15 @@ QUOTE_GAP = re.compile(r"\.{3}|…|\n|(?<=[.!?])\s|(?<=[。！？।])")
 SHORTEST_QUOTE_BYTES = 8
 GRADES = {"yes": 1.0, "partly": 0.5, "no": 0.0}
 NO_EVIDENCE = "The judge called this supported, but its evidence is not in the contexts."
+NOT_IN_ANSWER = "The judge called this found, but its evidence is not in the answer."
 
 
 class Verdicts(msgspec.Struct):
-    """The claims of each sentence and, if asked, whether each context is useful."""
+    """As far as they were asked for: each sentence's claims, whether each context is useful, and correctness."""
 
     claims: list[list[Claim]]
     useful: list[bool]
+    correctness: FactCheck | None = None
 
 
 class BadReply(Exception):
@@ -32,10 +34,10 @@ class BadReply(Exception):
 
 
 class Unbacked(BadReply):
-    """A "yes" has no real evidence. `verdicts` counts each such claim as unsupported."""
+    """An approval has no real evidence. In `verdicts`, each such claim is unsupported and each such fact missing."""
 
-    def __init__(self, verdicts: Verdicts) -> None:
-        super().__init__('each "yes" needs as its evidence a whole sentence, copied exactly from the contexts')
+    def __init__(self, verdicts: Verdicts, needs: list[str]) -> None:
+        super().__init__("; ".join(needs))
         self.verdicts = verdicts
 
 
@@ -68,19 +70,25 @@ def read_object(text: str, prompt: Prompt) -> dict[str, Any]:
 
 
 def read_verdicts(reply: dict[str, Any], prompt: Prompt) -> Verdicts:
-    keys = prompt.schema["required"]
-    if any(re.fullmatch(r"S\d+", key) and key not in keys for key in reply):
-        raise BadReply("it had verdicts for sentences that do not exist")
-    verdicts = Verdicts(
-        claims=[_claims(reply[key], key) for key in keys if key[0] == "S"],
-        useful=[_verdict(reply[key], "verdict", ("yes", "no")) == "yes" for key in keys if key[0] == "C"],
-    )
-    contexts = [_words(text) for name, text in prompt.texts.items() if name[0] == "C"]
-    approved = (claim for claims in verdicts.claims for claim in claims if claim.supported)
-    if unbacked := [claim for claim in approved if not _is_quoted(claim.evidence, contexts)]:
-        for claim in unbacked:
+    asked, needs = prompt.schema["required"], []
+    verdicts = Verdicts([], [])
+    if "claims" in asked:
+        verdicts.claims = [_claims(*each) for each in _by_name(reply, "claims", "sentence", prompt.names("S")).items()]
+        contexts = [_words(prompt.texts[name]) for name in prompt.names("C")]
+        approved = (claim for claims in verdicts.claims for claim in claims if claim.supported)
+        for claim in [claim for claim in approved if not _is_quoted(claim.evidence, contexts)]:
             claim.supported, claim.evidence, claim.reason = False, "", NO_EVIDENCE
-        raise Unbacked(verdicts)
+            needs = ['each "yes" needs as its evidence a whole sentence, copied exactly from the contexts']
+    if "contexts" in asked:
+        verdicts.useful = [
+            _is_useful(*each) for each in _by_name(reply, "contexts", "context", prompt.names("C")).items()
+        ]
+    if "facts" in asked:
+        verdicts.correctness = _fact_check(reply, prompt.texts["answer"])
+        if any(fact.reason == NOT_IN_ANSWER for fact in verdicts.correctness.facts):
+            needs.append('each "found" needs as its evidence words that are copied exactly from the answer')
+    if needs:
+        raise Unbacked(verdicts, needs)
     return verdicts
 
 
@@ -96,15 +104,65 @@ def read_grade(reply: dict[str, Any], _: Prompt) -> Grade:
     return Grade(GRADES[_verdict(reply, "verdict", GRADES)], _text(reply, "reason"))
 
 
-def _claims(entries: Any, sentence: str) -> list[Claim]:
-    if not entries or not isinstance(entries, list):
-        raise BadReply(f"{sentence} had no list of claims with verdicts")
+def _entries(reply: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    if not isinstance(entries := reply[key], list) or not all(isinstance(entry, dict) for entry in entries):
+        raise BadReply(f'"{key}" was not a list of objects')
+    return entries
+
+
+def _by_name(reply: dict[str, Any], key: str, name_key: str, names: list[str]) -> dict[str, list[dict[str, Any]]]:
+    """The entries about each sentence or context. A schema cannot make the judge cover them all, so this does."""
+    grouped: dict[str, list[dict[str, Any]]] = {name: [] for name in names}
+    for entry in _entries(reply, key):
+        if (name := _text(entry, name_key).upper()) not in grouped:
+            raise BadReply(f'each "{name_key}" must be one of {", ".join(names)}')
+        grouped[name].append(entry)
+    if skipped := [name for name, entries in grouped.items() if not entries]:
+        raise BadReply(f"it lacked {', '.join(skipped)}")
+    return grouped
+
+
+def _is_useful(context: str, entries: list[dict[str, Any]]) -> bool:
+    if len(verdicts := {_verdict(entry, "verdict", ("yes", "no")) for entry in entries}) > 1:
+        raise BadReply(f"it gave {context} two verdicts")
+    return verdicts == {"yes"}
+
+
+def _fact_check(reply: dict[str, Any], answer: str) -> FactCheck:
+    facts = [fact for entry in _entries(reply, "facts") if (fact := _fact(entry, _words(answer)))]
+    if not facts:
+        raise BadReply('"facts" lacked the fact that answers the question, which is never "minor"')
+    guesses = _verdict(reply, "guesses", ("yes", "no")) == "yes"
+    spoiled = guesses or any(fact.status == "contradicted" for fact in facts)
+    value = share_found(facts) * (SPOILED if spoiled else 1)
+    return FactCheck(value, facts, "it commits to no one answer" if guesses else "")
+
+
+def _fact(entry: dict[str, Any], answer: str) -> Fact | None:
+    """None for background that the answer leaves out, which costs nothing."""
+    verdict, text, evidence = _verdict(entry, "verdict", FACT_VERDICTS), _text(entry, "fact"), _text(entry, "evidence")
+    if not _words(text):
+        raise BadReply('"facts" had a verdict without its fact')
+    parts = _quoted_parts(evidence)
+    quoted = bool(parts) and all(_holds(answer, part) for part in parts)
+    if verdict == "found":
+        return (
+            Fact(text, "found", evidence, _text(entry, "reason"))
+            if quoted
+            else Fact(text, "missing", "", NOT_IN_ANSWER)
+        )
+    if verdict == "contradicted":
+        return Fact(text, "contradicted", evidence if quoted else "", _text(entry, "reason"))
+    return Fact(text, "missing", "", _text(entry, "reason")) if verdict == "missing" else None
+
+
+def _claims(sentence: str, entries: list[dict[str, Any]]) -> list[Claim]:
     verdicts = [_verdict(entry, "verdict", ("yes", "no", "none")) for entry in entries]
     claims = [
         Claim(
             _text(entry, "claim"),
             verdict == "yes",
-            _text(entry, "evidence") * (verdict == "yes"),
+            _text(entry, "evidence") if verdict == "yes" else "",
             _text(entry, "reason"),
         )
         for entry, verdict in zip(entries, verdicts, strict=True)
@@ -118,9 +176,13 @@ def _claims(entries: Any, sentence: str) -> list[Claim]:
 
 def _is_quoted(evidence: str, contexts: list[str]) -> bool:
     """Case, spacing and punctuation may differ, and the quote may join several passages."""
-    parts = [words for part in QUOTE_GAP.split(evidence) if (words := _words(part))]
+    parts = _quoted_parts(evidence)
     enough = any(len(part.encode()) >= SHORTEST_QUOTE_BYTES or part in contexts for part in parts)
     return enough and all(any(_holds(context, part) for context in contexts) for part in parts)
+
+
+def _quoted_parts(evidence: str) -> list[str]:
+    return [words for part in QUOTE_GAP.split(evidence) if (words := _words(part))]
 
 
 def _holds(context: str, part: str) -> bool:

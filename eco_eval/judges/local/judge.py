@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from eco_eval.errors import CallFailed
-from eco_eval.judges.base import Claim, Grade, Relevance, Retrieval
+from eco_eval.judges.base import Claim, FactCheck, Grade, Relevance, Retrieval
+from eco_eval.judges.correctness.fact_check import check_facts
 from eco_eval.judges.local import nli
 from eco_eval.judges.local.evidence import evidence_in
 from eco_eval.judges.local.findings import examine, is_retelling
@@ -26,6 +27,7 @@ TRANSLATION = 0.5
 SUMMARIES = "Some answers are summaries, on which the local judge is little better than chance (0.6; a coin gets 0.5)."
 FROM_RECORDS = "Some answers are written from JSON records, on which the local judge gets one in four wrong."
 WAY_OUT = "To trust single verdicts, name an LLM under judge.model. `eco-eval label` measures a judge on your outputs."
+_correctness = lru_cache(REMEMBERED)(check_facts)
 
 
 class LocalJudge:
@@ -56,6 +58,14 @@ class LocalJudge:
     def retrieval(self, question: str, reference: str, contexts: Sequence[str]) -> Retrieval:
         useful = [_is_useful(question, reference, context) for context in contexts]
         return Retrieval(useful, self.support(question, reference, contexts))
+
+    def correctness(self, question: str, answer: str, references: Sequence[str]) -> FactCheck:
+        return _correctness(question, answer, tuple(references))
+
+    def support_and_correctness(
+        self, question: str, answer: str, contexts: Sequence[str], references: Sequence[str]
+    ) -> tuple[list[Claim], FactCheck]:
+        return self.support(question, answer, contexts), self.correctness(question, answer, references)
 
     def grade(self, criteria: str, question: str, answer: str, reference: str | None) -> Grade:
         raise CallFailed("the local judge cannot grade against free-text criteria; name an LLM under judge.model")

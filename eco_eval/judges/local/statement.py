@@ -149,9 +149,10 @@ def _word(token: str, words: Lexicon, telling_capital: bool) -> Term | None:
     stem = words.stem(token.lower())
     if contrast := words.contrasts.get(stem) or (telling_capital and words.contrasts.get(token)):
         return Term(token, contrast[1], contrast[0], vague=stem in words.vague)
-    if token.lower() in words.filler or not token[0].isalpha():
+    acronym = telling_capital and len(token) > 1 and token.isupper()  # "US" is not "us"
+    if (token.lower() in words.filler and not acronym) or not token[0].isalpha():
         return None
-    if token[0].isupper() and len(token) > 1 and stem not in words.vague:
+    if token[0].isupper() and len(token) > 1 and (acronym or stem not in words.vague):
         return Term(token, stem, "name", firm=telling_capital)
     return Term(token, stem, "word", vague=stem in words.vague)
 

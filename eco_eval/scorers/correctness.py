@@ -1,0 +1,64 @@
+"""Does the answer give what the reference answer gives?"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+import msgspec
+
+from eco_eval.golden.case import Case
+from eco_eval.judges.base import RIGHT_FROM, FactCheck, JudgeTask
+from eco_eval.scorers.answer_scorer import REFUSED, AnswerScorer
+from eco_eval.scorers.base import Floors, Sample, Score
+from eco_eval.scorers.field_scorer import misspelling, nobody_expects, shown
+from eco_eval.scorers.labelling import Labelling
+from eco_eval.scorers.paste import discount_paste
+
+
+class Correctness(AnswerScorer):
+    """Scores the cases that have a reference answer, or a list of acceptable ones."""
+
+    judge_tasks: ClassVar[tuple[JudgeTask, ...]] = ("correctness",)
+
+    def floors(self, is_quality: bool) -> dict[str, Floors]:
+        return {self.id: Floors(gate=0.5, staging=0.5, prod=0.65)}
+
+    def labellings(self) -> list[Labelling]:
+        return [Labelling(self.id, "correct", self.reader, RIGHT_FROM, needs_reference=True, by_rule=(REFUSED,))]
+
+    def applies(self, case: Case) -> bool:
+        return not self.reader.should_abstain(case) and bool(self.reader.references(case))
+
+    def prepare(self, folder: Path, cases: Sequence[Case]) -> None:
+        if cases and not any(map(self.applies, cases)):
+            raise nobody_expects(self.reader.reference_path, cases)
+
+    def case_faults(self, case: Case) -> Iterator[str]:
+        if near := misspelling(case.expected, self.reader.reference_path):
+            yield f"has expected.{near}. Did you mean {self.reader.reference_path}?"
+
+    def score(self, sample: Sample) -> Score:
+        assert sample.judge is not None
+        if silence := self.silence(sample):
+            return silence
+        fields, case = self.reader, sample.case
+        check = sample.judge.correctness(fields.question(case), fields.answer(sample.output), fields.references(case))
+        return self.score_of(check, sample)
+
+    def score_of(self, check: FactCheck, sample: Sample) -> Score:
+        fields = self.reader
+        contexts = [passage.text for passage in fields.contexts(sample.output)]
+        check = discount_paste(check, fields.answer(sample.output), fields.references(sample.case), contexts)
+        return Score(check.value, reason=_reason(check), details={"facts": msgspec.to_builtins(check.facts)})
+
+
+def _reason(check: FactCheck) -> str:
+    if check.flaw:
+        return check.flaw
+    if wrong := next((fact for fact in check.facts if fact.status == "contradicted"), None):
+        return f"it contradicts {shown(wrong.text)}: {wrong.reason}".removesuffix(": ")
+    missing = [fact for fact in check.facts if fact.status == "missing"]
+    if not missing:
+        return "" if check.value >= RIGHT_FROM else "it shares too little with the reference"
+    lacks = f"it lacks {shown(missing[0].text)}"
+    return lacks if len(missing) == 1 else f"{lacks} and {len(missing) - 1} more of {len(check.facts)} facts"
