@@ -14,8 +14,11 @@ Deps = Sequence[dg.AssetKey]
 
 
 def record_versions(instance: dg.DagsterInstance, store: Store, name: str, deps: Deps) -> None:
+    def known_versions() -> dict[str, str]:
+        return {key.to_user_string(): version for key in deps if (version := _version(instance, key))}
+
     if deps:
-        save_upstream_versions(store, name, lambda: {key.to_user_string(): _version(instance, key) for key in deps})
+        save_upstream_versions(store, name, known_versions)
 
 
 def upstream_checks(ecosystem: Ecosystem, deps: Deps) -> list[dg.AssetChecksDefinition]:
@@ -33,11 +36,11 @@ def upstream_checks(ecosystem: Ecosystem, deps: Deps) -> list[dg.AssetChecksDefi
     return [check_of(key) for key in deps]
 
 
-def _version(instance: dg.DagsterInstance, key: dg.AssetKey) -> str:
+def _version(instance: dg.DagsterInstance, key: dg.AssetKey) -> str | None:
     """The data version that the asset gave itself. If it gave none, every build is a new version."""
     records = [*instance.fetch_materializations(key, 1).records, *instance.fetch_observations(key, 1).records]
     if not records:
-        return "not built"
+        return None
     newest = max(records, key=lambda record: record.storage_id)
     event = newest.asset_materialization or newest.asset_observation
     tags = event.tags or {} if event else {}

@@ -11,10 +11,10 @@ def upstream_versions(store: Store, name: str) -> dict[str, str]:
 
 
 def save_upstream_versions(store: Store, name: str, look_up: Callable[[], dict[str, str]]) -> None:
-    """They are looked up again under the lock, so that a slow writer cannot bring an older version back."""
-    if look_up() != upstream_versions(store, name):
-        with store.lock(f"{name}/upstream"):
-            store.save(_key(name), look_up())
+    """An asset that `look_up` has not seen built keeps its last version."""
+    if not look_up().items() <= upstream_versions(store, name).items():
+        with store.lock(f"{name}/upstream"):  # looking again here keeps a slow writer from bringing an older one back
+            store.save(_key(name), upstream_versions(store, name) | look_up())
 
 
 def _key(name: str) -> str:

@@ -13,6 +13,7 @@ from eco_eval import api
 from eco_eval.defs import StoreResource, build_definitions
 from eco_eval.errors import BadInput
 from eco_eval.plan.upstream import upstream_versions
+from eco_eval_tests.daemon import Ticker
 from eco_eval_tests.manual import blocks
 
 pytestmark = pytest.mark.slow
@@ -48,6 +49,31 @@ def build(definitions, instance, asset="search_index", **options):
     """As the UI's button does, which runs the asset's checks too."""
     job = dg.Definitions.merge(definitions, dg.Definitions(jobs=[dg.define_asset_job("build", [dg.AssetKey(asset)])]))
     assert job.resolve_job_def("build").execute_in_process(instance=instance, **options).success
+
+
+def test_a_rebuilt_index_closes_the_gate_until_it_has_been_evaluated(shop, toy, instance, registry, monkeypatch):
+    definitions = shop()
+    sensor = Ticker(definitions, instance, "toy", monkeypatch)
+    assert (
+        dg.AssetKey("search_index")
+        in definitions.resolve_asset_graph().get(dg.AssetKey(["toy", "smoke_gate"])).parent_keys
+    )
+    build(definitions, instance)
+    assert sensor.run(sensor.settled()).success and api.gate(toy.folder).gate.allow_deploy
+    assert sensor.settled() is None
+
+    build(definitions, instance)
+    monkeypatch.setenv("TOY_REMOTE", '{"upto": 10}')  # the new index is broken, which no file shows
+    stale = api.gate(toy.folder)
+    assert not stale.gate.allow_deploy and "search_index" in stale.headline
+    assert toy.promote().stage is None
+    assert not sensor.run(sensor.settled()).success
+    assert api.gate(toy.folder).scorecard.metrics["acc"].median == 0.1
+
+    instance.report_runless_asset_event(dg.AssetMaterialization("search_index"))
+    monkeypatch.delenv("TOY_REMOTE")
+    assert sensor.run(sensor.settled()).success
+    assert api.gate(toy.folder).scorecard.metrics["acc"].median == 0.9
 
 
 def test_the_components_resources_are_used(shop, toy, instance, registry):

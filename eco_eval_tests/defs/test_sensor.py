@@ -27,6 +27,25 @@ def test_it_waits_for_edits_to_settle_and_then_runs_once(toy, sensor):
     assert "has been run" in sensor.tick(after=3600).skip_message
 
 
+def test_edits_to_a_file_that_the_target_reads_settle_too_and_a_note_starts_nothing(toy, sensor):
+    reads_prompt = "\nopen(os.path.join(os.path.dirname(__file__), 'prompt.txt')).read()\n"
+    toy.write("prompt.txt", "Be kind.").write("app.py", (toy.folder / "app.py").read_text() + reads_prompt).evaluate()
+    toy.write("notes.md", "To do")
+    assert sensor.settled() is None
+    for draft in ("Be", "Be brief", "Be very brief."):
+        toy.write("prompt.txt", draft)
+        assert "settle" in sensor.tick(after=20).skip_message
+    assert sensor.run(sensor.tick(after=31).run_requests[0]).success and sensor.settled() is None
+
+
+def test_a_finished_run_that_the_gate_does_not_count_is_not_paid_for_again(toy, sensor, monkeypatch):
+    toy.write("app.py", (toy.folder / "app.py").read_text() + "\nos.environ.get('REGION')\n")
+    with monkeypatch.context() as patch:
+        patch.setenv("REGION", "set only where runs are launched")
+        toy.configure("evaluation", sensor={"settle": 0}).evaluate()
+    assert "does not count" in sensor.tick().skip_message
+
+
 @pytest.mark.parametrize("fault", ["threshold", "smoke"])
 def test_a_no_is_not_tried_again(toy, sensor, fault):
     if fault == "smoke":

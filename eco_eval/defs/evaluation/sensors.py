@@ -29,11 +29,20 @@ class Cursor(msgspec.Struct):
     """What the sensor remembers between ticks. Times are in seconds since the epoch."""
 
     waiting: str = ""
-    """The state of the system that is waiting to be evaluated."""
+    """The candidate and settings that are waiting to be evaluated."""
+    edits: str = ""
+    """A hash of what its last run used, as that stood at the latest edit."""
     since: float = 0
     launches: list[float] = []
     """Those of the last day."""
     tries: int = 0
+
+    def notice_edits(self, plan: Plan, archive: Archive, now: float) -> None:
+        """An edit starts the wait again, and gives the candidate new tries."""
+        waiting = f"{plan.candidate.hash} {plan.settings.replicates} {plan.settings.sensor}"
+        edits = archive.fingerprint(plan) or self.edits  # it is empty once a run has started, which is no edit
+        if (waiting, edits) != (self.waiting, self.edits):
+            self.waiting, self.edits, self.since, self.tries = waiting, edits, now, 0
 
 
 def candidate_sensor(ecosystem: Ecosystem, job: object, deps: Deps) -> dg.SensorDefinition:
@@ -51,14 +60,15 @@ def candidate_sensor(ecosystem: Ecosystem, job: object, deps: Deps) -> dg.Sensor
         record_versions(context.instance, store, ecosystem.name, deps)
         fail_killed_runs(context.instance)
         plan = compile_plan(load_ecosystem(ecosystem.folder), verify=False, read=read)
-        archive = Archive(store, plan.name)
-        state = "" if _has_evidence(plan, archive) else _state(plan, archive)
+        archive, key = Archive(store, plan.name), plan.candidate.key
         cursor = msgspec.json.decode(context.cursor or "{}", type=Cursor)
         cursor.launches = [launched for launched in cursor.launches if launched > now - DAY]
-        if state != cursor.waiting:
-            cursor = Cursor(state, now, cursor.launches)
-        key = plan.candidate.key
-        reason = _why_not_now(plan, cursor, _runs(context.instance, plan), now) if state else f"{key} has been run."
+        if _has_evidence(plan, archive):
+            cursor.waiting = ""
+            reason: str | None = f"{key} has been run."
+        else:
+            cursor.notice_edits(plan, archive, now)
+            reason = _why_not_now(plan, archive, cursor, _runs(context.instance, plan), now)
         if not reason:
             cursor.launches.append(now)
             cursor.tries += 1
@@ -79,18 +89,13 @@ def _has_evidence(plan: Plan, archive: Archive) -> bool:
     return "no_evaluation" not in kinds and (decision.scorecard is not None or "smoke" in kinds)
 
 
-def _state(plan: Plan, archive: Archive) -> str:
-    """Changes with every edit that would need a new run."""
-    return f"{plan.candidate.hash} {archive.fingerprint(plan)} {plan.settings.replicates} {plan.settings.sensor}"
-
-
 def _runs(instance: dg.DagsterInstance, plan: Plan) -> Sequence[dg.RunRecord]:
     """This candidate's latest runs, whoever started them."""
     job, tags = naming.job_name(plan.name, "eval"), {naming.PARTITION_TAG: plan.candidate.key}
     return instance.get_run_records(dg.RunsFilter(job_name=job, tags=tags), limit=10)
 
 
-def _why_not_now(plan: Plan, cursor: Cursor, runs: Sequence[dg.RunRecord], now: float) -> str | None:
+def _why_not_now(plan: Plan, archive: Archive, cursor: Cursor, runs: Sequence[dg.RunRecord], now: float) -> str | None:
     key, limits, (_, replicates) = plan.candidate.key, plan.settings.sensor, RunOptions().shape(plan)
     by_hand = "Start it with `eco-eval run`"
     for record in runs:
@@ -100,6 +105,8 @@ def _why_not_now(plan: Plan, cursor: Cursor, runs: Sequence[dg.RunRecord], now: 
             return f"{key} is being evaluated in run {run.run_id}."
         if run.status == dg.DagsterRunStatus.CANCELED and changed >= cursor.since:
             return f"Somebody canceled the run of {key}. {by_hand}."
+    if (last := next(archive.full_evaluations(plan.candidate.hash), None)) and last.started.timestamp() > cursor.since:
+        return f"{key} was run to the end, and yet the gate does not count that run. `eco-eval gate` says why."
     if (calls := replicates * sum(case.most_turns for case in plan.golden.cases)) > limits.max_calls:
         return f"{key} needs {calls:,} calls. {by_hand}, or raise evaluation.sensor.max_calls."
     if cursor.tries >= limits.tries:
