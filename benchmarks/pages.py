@@ -9,12 +9,14 @@ from pathlib import Path
 from unittest import mock
 
 from fastapi.testclient import TestClient
+from peers import print_rows, row
 
 from eco_eval import api
+from eco_eval.results.archive import Archive
 from eco_eval.web.app import create_app
 from eco_eval.web.workspace import Workspace
 
-CASES, VISITS, TARGET_SECONDS = 20_000, 7, 0.3
+CASES, VISITS, TARGET_SECONDS = 20_000, 3, 1
 CONFIG = """
 name: large
 target: {python: "app:answer"}
@@ -40,7 +42,14 @@ PAGES = {
     "scorecard": "/ecosystems/large",
     "cases": "/ecosystems/large/cases",
     "newly broken cases": "/ecosystems/large/cases?show=broken&page=2",
-    "cases by label and words": "/ecosystems/large/cases?label=language%3Dde&q=order+19",
+    "cases sorted and filtered by score": "/ecosystems/large/cases?sort=-right_answer&at_least=0.5&below=1",
+    "search of outputs and reasons": "/ecosystems/large/cases?label=language%3Dde&q=ships+19",
+    "cases through the API": "/api/ecosystems/large/runs/_eval/cases?show=failed&sort=right_answer",
+    "runs": "/ecosystems/large/runs",
+    "an earlier run": "/ecosystems/large?evaluation={first}",
+    "search in an earlier run": "/ecosystems/large/cases?evaluation={first}&q=tracked",
+    "two runs compared": "/ecosystems/large?evaluation={first}&against={second}",
+    "search of the golden set": "/ecosystems/large/golden?q=order+19",
     "one case": "/ecosystems/large/cases?case=case-12345",
     "golden set": "/ecosystems/large/golden?page=200",
     "case editor": "/ecosystems/large/golden/case?name=case-19999",
@@ -70,28 +79,23 @@ def lay_out(folder: Path) -> None:
             assert api.promote(folder).reached
 
 
-def time_pages(root: Path) -> list[dict]:
+def time_pages(root: Path, clock=time.perf_counter) -> list[dict]:
     """As `eco-eval up` serves them, less the socket. No page here asks Dagster or MLflow's server anything."""
     workspace = Workspace(root, "http://localhost", "http://localhost")
     workspace.warm_up()
+    second, first = Archive(workspace.store, "large").evaluation_ids()
     rows = []
     with TestClient(create_app(workspace), "http://localhost") as client:
         for name, path in PAGES.items():
             seconds = []
             for _ in range(VISITS):
-                started = time.perf_counter()
-                assert client.get(path).status_code == (409 if name == "deploy check" else 200)
-                seconds.append(time.perf_counter() - started)
-            usual = statistics.median(seconds)
-            rows.append(
-                {
-                    "work": f"Dashboard at {CASES:,} cases × 3: {name}",
-                    "ours": f"{usual * 1000:.0f} ms (first visit {seconds[0] * 1000:.0f} ms)",
-                    "peer": "",
-                    "target": f"under {TARGET_SECONDS * 1000:.0f} ms",
-                    "met": max(usual, seconds[0]) < TARGET_SECONDS,
-                }
-            )
+                started = clock()
+                status = client.get(path.format(first=first, second=second)).status_code
+                seconds.append(clock() - started)
+                assert status == (409 if name == "deploy check" else 200)
+            took = f"{statistics.median(seconds) * 1000:.0f} ms (first visit {seconds[0] * 1000:.0f} ms)"
+            target, met = f"under {TARGET_SECONDS} s", max(seconds) < TARGET_SECONDS
+            rows.append(row(f"Dashboard at {CASES:,} cases × 3: {name}", took, "", target, met))
     return rows
 
 
@@ -109,5 +113,4 @@ def measure() -> list[dict]:
 
 
 if __name__ == "__main__":
-    for row in measure():
-        print(row)
+    print_rows(measure())

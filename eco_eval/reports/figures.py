@@ -4,11 +4,29 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil, floor
 
+from eco_eval.files.lookup import as_text
 from eco_eval.plan.plan import Plan
 from eco_eval.reports.dossier import Dossier
 from eco_eval.results.scorecard import Metric, Scorecard, Slice
 
 MOST_SLICES = 40
+LONGEST_CHANGE = 50
+MEANINGS = {
+    "Ragas": "Overall quality of the answers",
+    "faithfulness": "Claims are backed by the sources",
+    "answer_relevance": "Answers address the question",
+    "context_precision": "Useful sources come first",
+    "context_recall": "The sources hold the answer",
+    "Correctness": "Answers agree with the expected one",
+    "Abstention": "Declines exactly when it should",
+    "RetrievalHit": "The expected source was found",
+    "Contains": "The expected text is there",
+    "CitationResolves": "Citations point at real sources",
+    "Trajectory": "The expected tools were called",
+    "JsonMatch": "The data is as expected",
+    "GoalReached": "The user got what they came for",
+}
+"""What a high score means, by the name of a metric or of its scorer's class."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +57,7 @@ class MetricRow:
     scale: Scale
     is_part: bool
     """Whether it is one of the lesser metrics of a scorer."""
+    meaning: str
 
 
 def metric_figures(dossier: Dossier, scorecard: Scorecard) -> list[MetricRow]:
@@ -48,6 +67,7 @@ def metric_figures(dossier: Dossier, scorecard: Scorecard) -> list[MetricRow]:
     extents = {name: list(_extent(metric, champion.get(name))) for name, metric in scorecard.metrics.items()}
     shared = Scale.of_scores(value for name in extents if name not in scorecard.resources for value in extents[name])
     parts = {name for stored in scorecard.scores for name in stored.metrics[1:]}
+    scorer_of = dossier.plan.scorer_of
     return [
         MetricRow(
             name,
@@ -55,6 +75,7 @@ def metric_figures(dossier: Dossier, scorecard: Scorecard) -> list[MetricRow]:
             champion.get(name),
             Scale(0, 1.2 * max(extents[name], default=0) or 1) if name in scorecard.resources else shared,
             name in parts,
+            MEANINGS.get(name if name in parts else type(scorer_of.get(name)).__name__, ""),
         )
         for name, metric in scorecard.metrics.items()
     ]
@@ -143,6 +164,19 @@ def trend_figures(dossier: Dossier) -> Iterator[TrendLine]:
             threshold = plan.settings.thresholds.get(name)
             ends = [(metric.median or 0) + side * metric.band for *_, metric in points for side in (-1, 1)]
             yield TrendLine(name, points, threshold, Scale.around(ends if threshold is None else [*ends, threshold]))
+
+
+def what_changed(before: Scorecard, after: Scorecard) -> list[str]:
+    """The parts in which two evaluations' candidates differ. Short settings are shown with their values."""
+    old, new = before.evaluated, after.evaluated
+    changes = [part for part in new.changed_since(old) if part != "serving config"]
+    for key in new.serving | old.serving:
+        was, now = (as_text(side.serving.get(key)) or "none" for side in (old, new))
+        if was != now:
+            changes.append(f"{key} {was} → {now}" if len(was + now) <= LONGEST_CHANGE else key)
+    if not changes and old.system != new.system:
+        return ["a file, package or variable that it uses"]
+    return changes
 
 
 def _extent(metric: Metric, champion: float | None) -> Iterator[float]:

@@ -15,7 +15,7 @@ from eco_eval.gate.rules import regressions_to_tell
 from eco_eval.reports import figures, tables
 from eco_eval.reports.case_view import clipped, most_telling, view_case
 from eco_eval.reports.dossier import Dossier
-from eco_eval.reports.scorecard import facts
+from eco_eval.reports.scorecard import facts, shape_of
 
 STYLE_SHEET = Path(__file__).with_name("templates") / "style.css"
 CASES_IN_FULL = 50
@@ -36,6 +36,7 @@ def templates(*packages: str) -> jinja2.Environment:
         "figures": figures,
         "tables": tables,
         "facts": facts,
+        "shape_of": shape_of,
         "regressions_to_tell": regressions_to_tell,
     }
     environment.filters |= {

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from eco_eval.promotion.review import markdown_text
 from eco_eval.reports.case_view import clipped, most_telling, why_missed
 from eco_eval.reports.dossier import Dossier
-from eco_eval.reports.scorecard import facts
+from eco_eval.reports.scorecard import facts, shape_of
 from eco_eval.reports.tables import Rows, comparison_rows, filled_columns, metric_rows
 from eco_eval.reports.terminal import CONTROL_CODES
 from eco_eval.results.scorecard import Scorecard
@@ -41,7 +41,7 @@ def _evidence(dossier: Dossier, scorecard: Scorecard) -> Iterator[str]:
     if not dossier.counts:
         kind = "a preview" if scorecard.preview else "another evaluation"
         yield f"**The verdict does not rest on these figures:** they are from {kind} of {_text(scorecard.candidate)}."
-    yield f"{scorecard.cases:,} cases × {scorecard.replicates} replicates: {counts}."
+    yield f"{shape_of(scorecard)}: {counts}."
     yield _table(metric_rows(scorecard))
     if (comparison := dossier.comparison) and comparison.metrics:
         yield f"Against the {dossier.baseline_role} {_text(comparison.baseline)}, on {comparison.cases:,} cases:"

@@ -11,6 +11,7 @@ from eco_eval.plan.plan import Plan
 from eco_eval.scorers.abstention import Abstention
 from eco_eval.scorers.categorical import Categorical
 from eco_eval.scorers.field_scorer import FieldScorer
+from eco_eval.scorers.json_match import JsonMatch
 from eco_eval.scorers.numeric_tolerance import NumericTolerance
 from eco_eval.scorers.rubric import Rubric
 from eco_eval.scorers.set_recall import SetRecall
@@ -18,7 +19,12 @@ from eco_eval.scorers.trajectory import Trajectory
 
 Kind = Literal["string", "number", "boolean", "list", "object"]
 KINDS: dict[type, Kind] = {str: "string", int: "number", float: "number", bool: "boolean", list: "list", dict: "object"}
-KINDS_BY_SCORER: dict[type, Kind] = {NumericTolerance: "number", SetRecall: "list", Trajectory: "list"}
+KINDS_BY_SCORER: dict[type, Kind] = {
+    NumericTolerance: "number",
+    SetRecall: "list",
+    Trajectory: "list",
+    JsonMatch: "object",
+}
 SAMPLED_CASES = 500
 MOST_FIELDS = 20
 MOST_CHOICES = 30
@@ -54,15 +60,15 @@ def case_shape(plan: Plan) -> Shape:
     """The fields of the existing cases, the declared inputs, the fields that metrics read and the sliced labels."""
     cases = plan.golden.cases[:: len(plan.golden.cases) // SAMPLED_CASES + 1]
     turns = [turn for case in cases if case.conversation for turn in case.conversation.turns]
-    inputs, labels = _shape_of([case.inputs for case in cases]), _shape_of([case.labels for case in cases])
-    expected = _shape_of([case.expected for case in cases] + [turn.expected for turn in turns])
+    inputs, labels = _section([case.inputs for case in cases]), _section([case.labels for case in cases])
+    expected, of_turn = _section([case.expected for case in cases]), _section([turn.expected for turn in turns])
     for name, kind in plan.ecosystem.config.inputs.items():
         declared = inputs.fields.setdefault(name, Shape())
         declared.kind, declared.always = kind, True
     for name in plan.settings.slices:
         labels.fields.setdefault(name, Shape())
     _add_what_metrics_read(plan, expected)
-    turn = Shape("object", fields={"user": Shape(), "expected": expected})
+    turn = Shape("object", fields={"user": Shape(), "expected": of_turn if of_turn.fields else expected})
     conversation = {
         "turns": Shape("list", item=turn),
         "goal": Shape(),
@@ -70,7 +76,11 @@ def case_shape(plan: Plan) -> Shape:
         "max_turns": Shape("number"),
     }
     sections = {"inputs": inputs, "expected": expected, "labels": labels}
-    return Shape("object", fields=sections | {"conversation": Shape("object", fields=conversation, always=bool(turns))})
+    return Shape(
+        "object",
+        fields=sections
+        | {"conversation": Shape("object", fields=conversation, always=any(case.conversation for case in cases))},
+    )
 
 
 def _add_what_metrics_read(plan: Plan, expected: Shape) -> None:
@@ -93,7 +103,12 @@ def _add_what_metrics_read(plan: Plan, expected: Shape) -> None:
             expected.at(fields.should_abstain_path, "boolean")
 
 
-def _shape_of(values: Sequence[Any]) -> Shape:
+def _section(values: Sequence[dict[str, Any]]) -> Shape:
+    return msgspec.structs.replace(_shape_of(values, least_share=0), kind="object")
+
+
+def _shape_of(values: Sequence[Any], least_share: float = 0.25) -> Shape:
+    """Keys that few of the values have are data, such as order numbers, and are not offered as fields."""
     kinds = Counter(KINDS[type(value)] for value in values if value is not None)
     shape = Shape(max(kinds, key=kinds.__getitem__, default="string"))
     texts = [value for value in values if isinstance(value, str)]
@@ -101,8 +116,9 @@ def _shape_of(values: Sequence[Any]) -> Shape:
     if len(texts) >= 3 * len(set(texts)):
         shape.choices = _choices(texts)
     for name, count in Counter(name for each in objects for name in each).most_common(MOST_FIELDS):
-        shape.fields[name] = _shape_of([each[name] for each in objects if name in each])
-        shape.fields[name].always = count == len(objects)
+        if count >= least_share * len(objects):
+            shape.fields[name] = _shape_of([each[name] for each in objects if name in each])
+            shape.fields[name].always = count == len(objects)
     if items := [item for value in values if isinstance(value, list) for item in value[:MOST_FIELDS]]:
         shape.item = _shape_of(items)
     return shape

@@ -22,8 +22,9 @@ from eco_eval.store.digest import digest
 
 # Lists of what is harmless, so that a key or scorer added later stays locked until someone has thought about it.
 FREE_KEYS = frozenset(
-    {"replicates", "run_mode", "trajectory", "thresholds", "gate", "max_band", "max_error_rate", "slices"}
-    | {"cluster_by", "concurrency", "timeout", "max_cost", "shards", "sensor", "online"}
+    {"replicates", "run_mode", "trajectory", "thresholds", "pass_k_thresholds", "slice_thresholds", "gate", "max_band"}
+    | {"max_age", "max_error_rate", "slices", "cluster_by", "concurrency", "timeout", "max_cost", "shards", "sensor"}
+    | {"online"}
 )
 FREE_JUDGE_KEYS = frozenset(
     {"temperature", "max_tokens", "price", "requests_per_minute", "max_context_chars", "min_agreement"}
@@ -31,6 +32,7 @@ FREE_JUDGE_KEYS = frozenset(
 FREE_SCORERS = (
     *("abstention", "categorical", "citation_resolves", "contains", "json_schema", "numeric_tolerance"),
     *("ragas", "regex", "retrieval_hit", "rubric", "set_recall", "trajectory"),
+    *("correctness", "goal_reached", "json_match", "mrr", "ndcg"),
 )
 LOCKED = "would name new code, a file, an endpoint or a variable, which the API may not. Edit the file itself."
 

@@ -51,6 +51,7 @@ def test_a_case_is_edited_without_json_and_what_is_untouched_stays_exact(toy, si
     for text in ("I am Ada", "Who am I?"):
         page.get_by_role("button", name="Add a turn").click()
         page.keyboard.type(text)
+    field(field(page, "turn 2"), "Fill in expected").click()
     field(field(page, "turn 2"), "label").select_option("yes")
     submit(page, "Save case", "The case was saved.")
     assert toy.plan.golden.cases[-1].test == [

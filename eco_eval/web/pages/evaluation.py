@@ -1,17 +1,18 @@
 """The scorecard, the case browser and the settings."""
 
-from itertools import pairwise
+from itertools import pairwise, product
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from eco_eval.files.yaml_file import dump_yaml
 from eco_eval.plan.compile import conventional_fields
-from eco_eval.plan.plan import RESOURCE_METRICS
+from eco_eval.plan.plan import RESOURCE_METRICS, Plan
 from eco_eval.reports.case_view import view_case
 from eco_eval.reports.dossier import newest_evaluation
+from eco_eval.reports.figures import leading_metrics
 from eco_eval.web import rendering
 from eco_eval.web.case_filter import FilterInQuery, Shown, ShownInQuery
-from eco_eval.web.case_index import Page, evaluated_index
+from eco_eval.web.case_index import Page, evaluated_index, golden_index
 from eco_eval.web.evaluation_block import read_block
 from eco_eval.web.workspace import Chosen, Planned, Served
 
@@ -71,14 +72,22 @@ def settings(request: Request, workspace: Served, plan: Planned) -> Response:
         "settings.html",
         plan=plan,
         block=block,
-        kept={key: value for key, value in typed.items() if key != "thresholds"},
+        kept={key: value for key, value in typed.items() if key not in ("thresholds", "slice_thresholds")},
         replicates=typed.get("replicates", plan.settings.most_replicates),
         written=dump_yaml({"evaluation": typed}),
         ceilings=[
             name for name in dict.fromkeys([*RESOURCE_METRICS, *measured, *thresholds]) if name not in plan.scorer_of
         ],
         thresholds=thresholds,
+        sliceable=_sliceable(plan),
     )
+
+
+def _sliceable(plan: Plan) -> list[tuple[str, str]]:
+    """Each metric and label that has a slice threshold, or could usefully have one."""
+    labels = [label for label in plan.slices if label in golden_index(plan.golden).labels]
+    set_already = [(metric, label) for metric, by_label in plan.settings.slice_thresholds.items() for label in by_label]
+    return list(dict.fromkeys([*product(leading_metrics(plan), labels), *set_already]))
 
 
 def _kept(shown: Shown) -> dict[str, str]:

@@ -96,13 +96,15 @@ function converted(value, kind, shape) {
 
 function field(name, value, shape, set, extra) {
   const update = (changed) => set((value = changed));
-  const kinds = element("select", { className: "quiet", ariaLabel: `Kind of ${name}`, tabIndex: shape.kind ? -1 : 0 });
+  const kinds = element("select", { className: "quiet", ariaLabel: `Kind of ${name}` });
   kinds.append(...Object.entries(KINDS).map(([kind, title]) => new Option(title, kind)));
   kinds.value = kindOf(value) ?? shape.kind ?? "string";
   const draw = () => element("div", { className: "value" }, controls[kinds.value](name, value, shape, update));
+  const unfold = button("+ Fill in", () => row.children[1].replaceWith(draw()), { ariaLabel: `Fill in ${name}` });
+  const folded = kinds.value === "object" && value === undefined && !shape.always && !extra;
   const readBy = shape.read_by && element("small", { className: "soft" }, `scored by ${shape.read_by.join(", ")}`);
   const title = element("div", { className: "title" }, name, readBy);
-  const row = element("div", { className: "entry" }, title, draw(), element("div", { className: "more" }, kinds, extra));
+  const row = element("div", { className: "entry" }, title, folded ? element("div", { className: "value" }, unfold) : draw(), element("div", { className: "more" }, kinds, extra));
   kinds.oninput = () => {
     update(converted(value, kinds.value, shape));
     row.children[1].replaceWith(draw());
