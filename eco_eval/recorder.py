@@ -24,7 +24,7 @@ class Recorder:
         self._writer = os.urandom(4).hex()
 
     def record(self, query: str, **fields: Any) -> str | None:
-        """Keep one request, with any of `answer`, `contexts`, `confidence`, `flags` and so on.
+        """Keep one request, with any of `answer`, `contexts`, `latency`, `cost`, `error`, `release` and so on.
 
         Gives the record's id, or None if it was dropped.
         """

@@ -13,6 +13,7 @@ from .monitor import drift as drift
 from .monitor import drift_between as drift_between
 from .monitor import golden_accept as golden_accept
 from .monitor import golden_dismiss as golden_dismiss
+from .monitor import golden_draft as golden_draft
 from .monitor import golden_proposed as golden_proposed
 from .monitor import online as online
 from .prompt_search import optimize as optimize

@@ -4,40 +4,54 @@ from collections.abc import Mapping
 from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from eco_eval.errors import BadInput, StoreError
-from eco_eval.monitoring import proposals
-from eco_eval.monitoring.history import History
-from eco_eval.monitoring.records import Accepted, DriftReport, OnlineReport, Proposal, ProposalStatus
+from eco_eval.errors import BadInput
+from eco_eval.monitoring import proposals, state
+from eco_eval.monitoring.drafts import Draft
+from eco_eval.monitoring.records import Accepted, DayState, DriftReport, OnlineReport, Proposal, ProposalStatus
+from eco_eval.progress import track
 from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
 from eco_eval.spec.monitoring import EARLIEST_DAY, LATEST_DAY, MonitoringConfig, TrafficFields
 from eco_eval.spec.validation import suggest
 from eco_eval.store import open_store
 
+if TYPE_CHECKING:
+    from eco_eval.monitoring.drift.check import DayChecker
 
-def drift(folder: str | Path, *, day: date | str | None = None, reset_reference: bool = False) -> DriftReport:
-    """Hold a day against the reference; by default the newest. `reset_reference` reads that from the files again."""
-    from eco_eval.monitoring.drift.check import default_day
-    from eco_eval.monitoring.drift.reference import Reference
-    from eco_eval.monitoring.traffic.catalogue import traffic_of
+SEVERITY = ("ok", "insufficient_data", "drift")
+
+
+def drift(
+    folder: str | Path, *, day: date | str | None = None, reset_reference: bool = False, acknowledge: bool = False
+) -> DriftReport:
+    """Check one day against the reference or, by default, every day up to yesterday that has not been checked.
+
+    The report is then the worst day's, and has the state of production. `reset_reference` reads the reference from
+    the files again. `acknowledge` notes that you have seen the earlier days that did not pass.
+    """
+    from eco_eval.monitoring.drift.check import DayChecker
 
     ecosystem, store = load_ecosystem(folder), open_store()
-    traffic, history = traffic_of(ecosystem, store), History(store, ecosystem.name)
-    asked = _day(day, traffic.settings) if day else None
+    checker = DayChecker(ecosystem, store)
+    asked = _day(day, checker.settings) if day else None
+    checker.refresh()
     if reset_reference:
-        traffic.refresh()
-        Reference(store, ecosystem.name, traffic.settings).unpin(traffic)
-    if asked is None:
-        try:
-            traffic.refresh()
-        except StoreError:  # the job meets it again, and raises the alarm
-            asked = _day("yesterday", traffic.settings)
-    asked = asked or default_day(traffic, history)
-    _execute(ecosystem, "drift", asked)
-    return history.drift_report(asked)
+        checker.reset_reference()
+    reports = [_check(checker, asked)] if asked else _catch_up(checker)
+    if acknowledge:
+        state.acknowledge(ecosystem, store)
+        reports = [report for report in reports if asked or (report.day and report.day >= checker.settings.yesterday())]
+    worst = max(reversed(reports), key=lambda report: SEVERITY.index(report.status))
+    production = state.production_state(ecosystem, store)
+    if not asked:
+        worst.caught_up = [DayState(each.day, each.status, each.headline) for each in reports if each.day]
+        worst.production = production
+    elif production and production.status != "ok" and worst.status == "ok":
+        worst.notes.append(f"Other days are not in order. {production.headline}")
+    return worst
 
 
 def drift_between(
@@ -48,7 +62,7 @@ def drift_between(
     fields: Mapping[str, str] | None = None,
     bins: int | None = None,
 ) -> DriftReport:
-    """Hold one file or folder of records against another. An ecosystem's `folder` lends its settings."""
+    """Compare one file or folder of records with another. An ecosystem's `folder` lends its settings."""
     from eco_eval.monitoring.drift.check import check_files
 
     given = load_ecosystem(folder).config.monitoring if folder else None
@@ -64,7 +78,10 @@ def drift_between(
 
 
 def online(folder: str | Path, *, day: date | str | None = None) -> OnlineReport:
-    """Score the sampled and flagged records that are not yet scored, of one day or of all, and propose cases."""
+    """Score the sampled and flagged records that are not yet scored, of one day or of all.
+
+    Each day is checked against the online thresholds and the release before, and flagged records become proposed cases.
+    """
     from eco_eval.monitoring.online.evaluate import Online
 
     ecosystem, store = load_ecosystem(folder), open_store()
@@ -73,35 +90,47 @@ def online(folder: str | Path, *, day: date | str | None = None) -> OnlineReport
     asked = _day(day, traffic.settings) if day else None
     traffic.refresh()
     days = {each: mark for each, mark in evaluator.fingerprints().items() if asked in (None, each)}
-    for each, fingerprint in days.items():
-        if not evaluator.is_done(each, fingerprint):
+    due = [each for each, fingerprint in days.items() if not evaluator.is_done(each, fingerprint)]
+    with track("Scoring days", len(due)) as task:
+        for each in due:
             _execute(ecosystem, "online", each)
+            task.advance()
     summaries = list(filter(None, map(evaluator.history.online_day, days)))
-    reasons = [
-        f"{each.errors:,} records of {each.day} got an error, such as: {each.first_error}"
-        for each in summaries
-        if evaluator.has_too_many_errors(each)
-    ]
+    # A bad day that an earlier run reported, and that better days have followed, is no reason to fail again.
+    latest = max((each for each in days if each < traffic.settings.today()), default=date.min)
+    current = [each for each in summaries if each.day in due or each.day >= latest]
+    reasons = [reason for each in current for reason in each.unmeasured]
     if not days:
         reasons = [f"no traffic{f' on {asked}' if asked else ''} in {traffic.location}.", *traffic.days([]).span.faults]
+    findings = {(found.metric, found.release or each.day): str(found) for each in current for found in each.shortfalls}
     known = proposals.list_proposals(store, ecosystem.name, None)
-    return OnlineReport(summaries, len(known) - before, sum(each.status == "pending" for each in known), reasons)
+    pending = sum(each.status == "pending" for each in known)
+    return OnlineReport(summaries, len(known) - before, pending, reasons, list(findings.values()))
 
 
 def golden_proposed(folder: str | Path, *, status: ProposalStatus | None = "pending") -> list[Proposal]:
     """The cases proposed from traffic, the most often flagged first. With no `status`, all."""
-    return proposals.list_proposals(open_store(), load_ecosystem(folder).name, status)
+    name = load_ecosystem(folder).name
+    return proposals.list_proposals(open_store(), name, status)
+
+
+def golden_draft(folder: str | Path, proposal: str, **truth: Any) -> Draft:
+    """The case that `golden_accept` would write, given the same keywords. Nothing is written."""
+    ecosystem = load_ecosystem(folder)
+    return proposals.draft(open_store(), ecosystem, proposal, **truth)
 
 
 def golden_accept(folder: str | Path, proposal: str, **truth: Any) -> Accepted:
     """Add a proposed case to the golden set. Say what is right with `answer="..."`, `abstain=True`,
     `expected={...}` or `use_output=True`. `question` and `inputs` change what is asked."""
-    return proposals.accept(open_store(), load_ecosystem(folder), proposal, **truth)
+    ecosystem = load_ecosystem(folder)
+    return proposals.accept(open_store(), ecosystem, proposal, **truth)
 
 
 def golden_dismiss(folder: str | Path, proposal: str) -> Proposal:
     """Take a proposed case off the list for good."""
-    return proposals.dismiss(open_store(), load_ecosystem(folder).name, proposal)
+    name = load_ecosystem(folder).name
+    return proposals.dismiss(open_store(), name, proposal)
 
 
 def _day(day: date | str, settings: MonitoringConfig) -> date:
@@ -114,8 +143,29 @@ def _day(day: date | str, settings: MonitoringConfig) -> date:
     raise BadInput(f"{day} is not a day of traffic. Write one like 2026-11-30, or today or yesterday.")
 
 
-def _execute(ecosystem: Ecosystem, job: str, day: date) -> None:
+def _catch_up(checker: "DayChecker") -> list[DriftReport]:
+    """The reports of the days that were due, oldest first. Today is not over, so it counts only if it trips."""
+    from eco_eval.monitoring.drift.backlog import work_off_empty_days
+
+    settings = checker.settings
+    due = work_off_empty_days(checker, settings.yesterday())
+    reports = list(checker.reports)
+    with track("Checking days", len(due)) as task:
+        for day in due:
+            reports.append(_check(checker, day))
+            task.advance()
+    if checker.traffic.counts().get(settings.today(), 0) >= settings.min_rows:
+        reports += [report for report in [_check(checker, settings.today())] if report.status == "drift"]
+    return sorted(reports, key=lambda report: report.day or date.min)
+
+
+def _check(checker: "DayChecker", day: date) -> DriftReport:
+    _execute(checker.ecosystem, "drift", day, has_records=day in checker.traffic.counts())
+    return checker.history.drift_report(day)
+
+
+def _execute(ecosystem: Ecosystem, job: str, day: date, has_records: bool = True) -> None:
     from eco_eval.api.jobs import execute
     from eco_eval.defs import monitoring
 
-    execute(partial(monitoring.definitions, including=day), ecosystem, job, day.isoformat())
+    execute(partial(monitoring.definitions, including=day, has_records=has_records), ecosystem, job, day.isoformat())

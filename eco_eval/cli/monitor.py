@@ -17,7 +17,7 @@ def drift(
     folder: Annotated[Path | None, typer.Argument(metavar="DIR", help="The ecosystem's folder.")] = None,
     day: Day = None,
     reference: Annotated[str | None, typer.Option(metavar="FILE", help="Normal traffic; needs no DIR.")] = None,
-    current: Annotated[str | None, typer.Option(metavar="FILE", help="Traffic to hold against --reference.")] = None,
+    current: Annotated[str | None, typer.Option(metavar="FILE", help="Traffic to compare with --reference.")] = None,
     field: Annotated[
         list[str] | None, typer.Option(metavar="FIELD=COLUMN", help="Where the two files keep a field.")
     ] = None,
@@ -25,25 +25,28 @@ def drift(
     reset_reference: Annotated[
         bool, typer.Option("--reset-reference", help="Read the pinned reference from the files again.")
     ] = False,
+    acknowledge: Annotated[
+        bool, typer.Option("--acknowledge", help="You have seen the earlier days that did not pass.")
+    ] = False,
     json: Json = False,
 ) -> None:
-    """Has traffic drifted? Checks the newest day, or one file against another."""
+    """Has production drifted? Checks every unchecked day up to yesterday, or one file against another."""
     from eco_eval.reports.monitoring import drift_view
 
-    if reference and current and not (day or reset_reference):
+    if reference and current and not (day or reset_reference or acknowledge):
         report = api.drift_between(reference, current, folder=folder, fields=pairs(field), bins=bins)
     elif folder and not (reference or current or field or bins is not None):
-        report = api.drift(folder, day=day, reset_reference=reset_reference)
+        report = api.drift(folder, day=day, reset_reference=reset_reference, acknowledge=acknowledge)
     else:
         raise BadInput(
-            "Write `drift DIR [--day D] [--reset-reference]`, "
+            "Write `drift DIR [--day D] [--reset-reference] [--acknowledge]`, "
             "or `drift --reference FILE --current FILE [--field FIELD=COLUMN] [--bins N]`."
         )
     finish(report, drift_view(report), json, report.exit_code)
 
 
 def online(folder: Folder, day: Day = None, json: Json = False) -> None:
-    """Score the sampled and flagged traffic that is new, and propose cases."""
+    """Are production's answers good? Scores the new sampled and flagged traffic, and proposes cases."""
     from eco_eval.reports.monitoring import online_view
 
     report = api.online(folder, day=day)
@@ -72,17 +75,22 @@ def accept(
     expected: Annotated[str | None, typer.Option(metavar="JSON", help="Other expected fields.")] = None,
     question: Annotated[str | None, typer.Option(metavar="TEXT", help="Reword the question.")] = None,
     inputs: Annotated[str | None, typer.Option(metavar="JSON", help="Other inputs that a case needs.")] = None,
+    last_turn_only: Annotated[
+        bool, typer.Option("--last-turn-only", help="Leave out the conversation before the question.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the case, and write nothing.")] = False,
     json: Json = False,
 ) -> None:
     """Add a proposed case to the golden set, with its expected answer."""
-    from eco_eval.reports.terminal import plain
+    from eco_eval.reports.monitoring import accepted_view, draft_view
 
-    objects = {"expected": _object("--expected", expected), "inputs": _object("--inputs", inputs)}
-    done = api.golden_accept(
-        folder, proposal, answer=answer, abstain=abstain, use_output=use_output, question=question, **objects
-    )
-    said = f"Added {done.case} to {done.golden_set}: version {done.version}, {done.cases:,} cases."
-    finish(done, [plain(said, "bold"), "The sensor evaluates the new candidate; without it, `eco-eval run DIR`."], json)
+    truth: dict[str, Any] = {"answer": answer, "abstain": abstain, "use_output": use_output, "question": question}
+    truth |= {"expected": _object("--expected", expected), "inputs": _object("--inputs", inputs)}
+    if dry_run:
+        draft = api.golden_draft(folder, proposal, last_turn_only=last_turn_only, **truth)
+        finish(draft, draft_view(draft), json)
+    done = api.golden_accept(folder, proposal, last_turn_only=last_turn_only, **truth)
+    finish(done, accepted_view(done), json)
 
 
 def dismiss(folder: Folder, proposal: Id, json: Json = False) -> None:

@@ -1,9 +1,36 @@
-"""Each day's drift report and online scores, in the store. Light enough for a web page: no pandas, no model."""
+"""Each day's drift report and online scores, in the store. It is light enough for a web page: no pandas, no model."""
 
-from datetime import date
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date, datetime
 
-from eco_eval.monitoring.records import DriftReport, OnlineDay
+import msgspec
+
+from eco_eval.monitoring.records import DriftReport, OnlineDay, Status
+from eco_eval.spec.monitoring import MonitoringConfig
 from eco_eval.store import Store
+
+
+class Check(msgspec.Struct, omit_defaults=True):
+    """The outcome of one day's drift check, or of its online evaluation."""
+
+    status: Status
+    headline: str
+    checked: datetime
+    records: int
+    basis: str = ""
+    """Stands for the reference or the thresholds that the day was compared with."""
+    acknowledged: bool = False
+
+    def saw_all_of(self, day: date, settings: MonitoringConfig) -> bool:
+        return self.checked.astimezone(settings.zone).date() > day
+
+
+class Checks(msgspec.Struct):
+    """Every day's outcome in one record, so that the state of production costs one read however long the history."""
+
+    drift: dict[date, Check] = {}
+    online: dict[date, Check] = {}
 
 
 class History:
@@ -12,19 +39,22 @@ class History:
     def __init__(self, store: Store, ecosystem: str) -> None:
         self.store = store
         self.ecosystem = ecosystem
+        self._checks_key = f"{ecosystem}/monitoring/checks.json"
 
     def drift_days(self) -> list[date]:
         return self._days("drift")
 
     def drift_report(self, day: date) -> DriftReport:
-        """Or `NotStored`."""
+        """Raises `NotStored` if the day has not been checked."""
         return self.store.load(self._key("drift", day), DriftReport)
 
     def drift_reports(self, last: int = 90) -> list[DriftReport]:
         return [self.drift_report(day) for day in self.drift_days()[-last:]]
 
     def save_drift(self, day: date, report: DriftReport) -> None:
-        self.store.save(self._key("drift", day), report)
+        with self.editing_checks() as checks:
+            self.store.save(self._key("drift", day), report)
+            _replace(checks.drift, day, _drift_check(report))
 
     def online_day(self, day: date) -> OnlineDay | None:
         return self.store.find(self._key("online", day), OnlineDay)
@@ -33,7 +63,23 @@ class History:
         return [self.store.load(self._key("online", day), OnlineDay) for day in self._days("online")[-last:]]
 
     def save_online(self, summary: OnlineDay) -> None:
-        self.store.save(self._key("online", summary.day), summary)
+        with self.editing_checks() as checks:
+            self.store.save(self._key("online", summary.day), summary)
+            if summary.checked:
+                status: Status = "drift" if summary.status == "degraded" else summary.status
+                check = Check(status, summary.headline, summary.checked, summary.records, summary.rules_id)
+                _replace(checks.online, summary.day, check)
+
+    def checks(self) -> Checks:
+        """If the record is not there, it follows from the days' reports."""
+        found = self.store.find(self._checks_key, Checks)
+        return found or Checks({day: _drift_check(self.drift_report(day)) for day in self.drift_days()})
+
+    @contextmanager
+    def editing_checks(self) -> Iterator[Checks]:
+        with self.store.lock(f"{self.ecosystem}-checks"):
+            yield (checks := self.checks())
+            self.store.save(self._checks_key, checks)
 
     def _days(self, kind: str) -> list[date]:
         names = (key.rpartition("/")[2] for key in self.store.keys(f"{self.ecosystem}/monitoring/{kind}"))
@@ -41,3 +87,15 @@ class History:
 
     def _key(self, kind: str, day: date) -> str:
         return f"{self.ecosystem}/monitoring/{kind}/{day}.json"
+
+
+def _drift_check(report: DriftReport) -> Check:
+    records = report.window.rows + report.window.repeated if report.logged is None else report.logged
+    return Check(report.status, report.headline, report.checked, records, report.reference_id)
+
+
+def _replace(checks: dict[date, Check], day: date, check: Check) -> None:
+    """An acknowledgement lasts for as long as the day's finding stays the same."""
+    earlier = checks.get(day)
+    check.acknowledged = bool(earlier and earlier.acknowledged and earlier.headline == check.headline)
+    checks[day] = check

@@ -5,9 +5,15 @@ from typing import Any, Literal
 
 import msgspec
 
+from eco_eval.golden.case import Case
+
 Status = Literal["ok", "drift", "insufficient_data"]
 MonitorStatus = Literal["ok", "drift", "insufficient_data", "too_few", "not_applicable"]
 """`too_few` is a sparse field or a thin language in a window that is otherwise large enough: it fails no run."""
+DayStatus = Literal["ok", "drift", "insufficient_data", "unchecked"]
+ProductionStatus = Literal["ok", "drift", "insufficient_data", "unchecked", "recovered"]
+"""`recovered` means that the latest day is fine, but an earlier one was not and nobody has acknowledged that."""
+OnlineStatus = Literal["ok", "degraded", "insufficient_data"]
 ProposalStatus = Literal["pending", "accepted", "dismissed"]
 POOLED = "other"
 """The language of a result that pools the thin ones."""
@@ -35,14 +41,14 @@ class MonitorResult(msgspec.Struct):
     monitor: str
     language: str | None = None
     statistic: float | None = None
-    """The centroids' cosine distance, the PSI, or the window's rate. None when it was not measured."""
+    """The centroids' distance, the PSI, or the window's rate, mean or count. None when it was not measured."""
     p_value: float | None = None
     tripped: bool = False
     status: MonitorStatus = "ok"
     adjusted_p_value: float | None = None
     """Allows for every other test of the run."""
     effect: float | None = None
-    """The size of the change, which `min_effect` is held against."""
+    """The size of the change, which must reach `min_effect`."""
     reference_value: float | None = None
     """The mean score or the rate."""
     current_value: float | None = None
@@ -51,6 +57,8 @@ class MonitorResult(msgspec.Struct):
     detail: str = ""
     """What moved, or why nothing was measured."""
     bins: list[Bin] = []
+    vanished: str | None = None
+    """The field that this monitor needs, if the records no longer have it."""
 
     @property
     def label(self) -> str:
@@ -97,13 +105,50 @@ class Span(msgspec.Struct):
     repeated: int = 0
     """Further copies of a record, which were counted once."""
     unreadable: int = 0
-    """In the files that hold these days."""
+    """Records of these days that could not be read."""
     faults: list[str] = []
     """The first few of the unreadable, each as `file:line: problem`."""
 
     def __str__(self) -> str:
         days = " to ".join(str(day) for day in dict.fromkeys([self.first, self.last]) if day)
-        return f"{self.rows:,} records" + f" ({days})" * bool(days)
+        records = "1 record" if self.rows == 1 else f"{self.rows:,} records"
+        return f"{records} ({days})" if days else records
+
+
+class ReleaseFigures(msgspec.Struct):
+    """How one release did in a window. A figure is None where its records lack the field."""
+
+    release: str
+    records: int
+    error_rate: float | None
+    latency: float | None
+    cost: float | None
+    thumbs_down_rate: float | None
+    refusal_rate: float | None
+    retrieval_score: float | None
+
+
+class DayState(msgspec.Struct):
+    """What the drift check and online evaluation together say of one day."""
+
+    day: date
+    status: DayStatus
+    headline: str
+    acknowledged: bool = False
+
+
+class ProductionState(msgspec.Struct):
+    """Whether production is known to be well. Only `ok` is green: every day up to yesterday was checked and passed."""
+
+    status: ProductionStatus
+    since: date | None
+    label: str
+    """A few words, for a list of ecosystems."""
+    headline: str
+    reasons: list[str]
+    """Whatever else went wrong or is missing."""
+    days: list[DayState]
+    """The latest days, oldest first and without gaps."""
 
 
 class DriftReport(msgspec.Struct):
@@ -122,9 +167,19 @@ class DriftReport(msgspec.Struct):
     embedder: str | None = None
     ecosystem: str | None = None
     day: date | None = None
+    releases: list[ReleaseFigures] = []
+    reference_id: str = ""
+    logged: int | None = None
+    """How many readable lines the day had. When more arrive, the day is checked again."""
+    caught_up: list[DayState] = []
+    """When no day was named: each day that the command checked. The report is that of the worst."""
+    production: ProductionState | None = None
+    """When no day was named: the state that the command left."""
 
     @property
     def exit_code(self) -> int:
+        if self.production and self.production.status == "drift":
+            return 1
         return {"ok": 0, "drift": 1, "insufficient_data": 3}[self.status]
 
     @property
@@ -141,6 +196,34 @@ class Trend(msgspec.Struct):
     interval: tuple[float, float] | None
     scored: int
     errors: int
+    variance: float = 0
+    """Of the single scores."""
+
+
+class Shortfall(msgspec.Struct):
+    """A metric that is really below its threshold, or really worse in a new release than in the one before."""
+
+    metric: str
+    mean: float
+    expected: float
+    """The threshold, or the earlier release's mean."""
+    p_value: float
+    detail: str
+    release: str | None = None
+    earlier_release: str | None = None
+    rollback: str | None = None
+    """The command that puts the earlier release back."""
+
+    def __str__(self) -> str:
+        return f"{self.detail} To put the earlier release back: {self.rollback}" if self.rollback else self.detail
+
+
+class ReleaseScores(msgspec.Struct):
+    """One release's part of a day's random sample."""
+
+    first_seen: float
+    """The time of its earliest sampled record, in seconds since 1970."""
+    metrics: dict[str, Trend]
 
 
 class OnlineDay(msgspec.Struct):
@@ -165,6 +248,29 @@ class OnlineDay(msgspec.Struct):
     """Of the files and settings that this was computed from."""
     proposed: bool = False
     """Whether the flagged records have become proposed cases yet."""
+    releases: dict[str, ReleaseScores] = {}
+    thresholds: dict[str, float] = {}
+    shortfalls: list[Shortfall] = []
+    unmeasured: list[str] = []
+    """Why the day's answers could not be judged."""
+    checked: datetime | None = None
+    rules_id: str = ""
+    """Stands for the settings that the day was judged by."""
+    notes: list[str] = []
+    alert_failed: bool = False
+
+    @property
+    def status(self) -> OnlineStatus:
+        return "degraded" if self.shortfalls else "insufficient_data" if self.unmeasured else "ok"
+
+    @property
+    def headline(self) -> str:
+        metrics = ", ".join(dict.fromkeys(each.metric for each in self.shortfalls))
+        if any(each.release is None for each in self.shortfalls):
+            return f"Poor answers on {self.day}, by {metrics}."
+        if self.shortfalls:
+            return f"Release {self.shortfalls[0].release} is worse than the one before on {self.day}, by {metrics}."
+        return f"The answers of {self.day} could not be judged." if self.unmeasured else f"Good answers on {self.day}."
 
 
 class OnlineReport(msgspec.Struct):
@@ -176,10 +282,12 @@ class OnlineReport(msgspec.Struct):
     pending: int
     reasons: list[str]
     """Why it could not measure."""
+    findings: list[str] = []
+    """What is really below a threshold, or really worse than in the release before."""
 
     @property
     def exit_code(self) -> int:
-        return 3 if self.reasons else 0
+        return 1 if self.findings else 3 if self.reasons else 0
 
 
 class Proposal(msgspec.Struct):
@@ -201,6 +309,10 @@ class Proposal(msgspec.Struct):
     status: ProposalStatus = "pending"
     case: str | None = None
     """Its name in the golden set, once accepted."""
+    earlier_turns: list[str] = []
+    """What the user said before the question, if it was part of a conversation."""
+    outputs: dict[str, Any] = {}
+    """What the system gave in the fields that the metrics compare, such as a lane or its tool calls."""
 
     @property
     def count(self) -> int:
@@ -214,3 +326,4 @@ class Accepted(msgspec.Struct):
     golden_set: str
     version: str
     cases: int
+    written: Case

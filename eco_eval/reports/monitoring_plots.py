@@ -38,6 +38,13 @@ def monitor_trends(reports: Sequence[DriftReport]) -> dict[str, str]:
 def online_plot(days: Sequence[OnlineDay]) -> str:
     names = dict.fromkeys(name for day in days for name in day.metrics)
     series = {
-        name: [(day.metrics[name].mean if name in day.metrics else None, False) for day in days] for name in names
+        name: [
+            (
+                day.metrics[name].mean if name in day.metrics else None,
+                any(each.metric == name for each in day.shortfalls),
+            )
+            for day in days
+        ]
+        for name in names
     }
     return lines("Online scores of the random sample", [str(day.day) for day in days], series)

@@ -1,7 +1,7 @@
 """The `monitoring` and `evaluation.online` blocks."""
 
 import re
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -41,6 +41,14 @@ class OnlineConfig(Options):
     """Flags, and rules such as `{confidence_below: 0.5}`. A record that meets one is scored and proposed as a case."""
     metrics: list[str] | None = None
     """The ids of the metrics to use. By default all that need no expected value."""
+    thresholds: dict[str, Annotated[float, Field(ge=0, le=1, strict=True)]] | None = None
+    """The least that each metric may score over a day. By default, the evaluation's thresholds for the same metrics."""
+
+    @model_validator(mode="after")
+    def _thresholds_need_a_sample(self) -> Self:
+        if self.thresholds and not self.baseline_sample_rate:
+            raise ValueError("thresholds are checked on the random sample. Set baseline_sample_rate above 0")
+        return self
 
     @field_validator("always_eval_when", mode="before")
     @classmethod
@@ -83,6 +91,11 @@ class TrafficFields(Options):
     flags: str = "flags"
     embedding: str = "embedding"
     embedding_model: str = "embedding_model"
+    messages: str = "messages"
+    release: str = "release"
+    latency: str = "latency"
+    cost: str = "cost"
+    error: str = "error"
 
 
 class ReferenceConfig(Options):
@@ -119,6 +132,11 @@ class Monitors(Options):
     confidence_psi: MonitorConfig = Field(default_factory=MonitorConfig)
     thumbs_down_rate: MonitorConfig = Field(default_factory=MonitorConfig)
     refusal_rate: MonitorConfig = Field(default_factory=MonitorConfig)
+    latency: MonitorConfig = Field(default_factory=MonitorConfig)
+    cost: MonitorConfig = Field(default_factory=MonitorConfig)
+    error_rate: MonitorConfig = Field(default_factory=MonitorConfig)
+    volume: MonitorConfig = Field(default_factory=MonitorConfig)
+    missing_fields: MonitorConfig = Field(default_factory=MonitorConfig)
 
     @property
     def enabled(self) -> dict[str, MonitorConfig]:
@@ -150,17 +168,17 @@ class MonitoringConfig(Options):
     """Embeds the queries. By default the records' own vectors are used, or else a local model."""
     monitors: Monitors = Field(default_factory=Monitors)
     false_alarm_rate: float = Field(0.01, ge=0.001, le=0.2)
-    """For one run, over all monitors and languages together."""
+    """For one day, over all monitors and languages together. Online evaluation has a budget of the same size."""
     bins: int | None = Field(None, ge=2, le=100)
     """For PSI. By default 10, and fewer for a thin window."""
     min_rows: int = Field(30, ge=20)
     """The fewest records that a window or a reference may have."""
     max_window_days: int = Field(7, ge=1, le=90)
-    """How far a thin day's window may widen."""
+    """How many days may be checked together, where a usual day has fewer than `min_rows` records."""
     sample: int = Field(1000, ge=100, le=20_000)
     """How many of a window's queries are embedded. The reference gives three times as many."""
     mask: bool = True
-    """Strike e-mail addresses, phone and card numbers out of all text that is kept or shown."""
+    """Mask names, addresses, phone and card numbers in all text that is kept or shown. Secrets are always masked."""
 
     @field_validator("timezone")
     @classmethod
@@ -185,6 +203,14 @@ class MonitoringConfig(Options):
 
     def today(self) -> date:
         return datetime.now(self.zone).date()
+
+    def yesterday(self) -> date:
+        return self.today() - timedelta(days=1)
+
+    def first_day(self) -> date:
+        """The first day that Dagster has a partition for."""
+        today = self.today()
+        return self.start or self.reference.first or date(today.year - 1, today.month, 1)
 
 
 def _fits_cron(field: str, bounds: tuple[int, int]) -> bool:

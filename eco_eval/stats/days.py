@@ -30,6 +30,8 @@ class DailySums:
 
     @classmethod
     def of(cls, rows: Array, days: Array) -> "DailySums":
+        if len(days) and days.min() == days.max():
+            return cls(np.reshape(rows.sum(0, dtype=float), (1, -1)), np.array([len(rows)], float))
         labels, sizes = np.unique(days, return_counts=True)
         sums = [rows[days == label].sum(0, dtype=float) for label in labels]
         return cls(np.reshape(sums, (len(labels), -1)), sizes.astype(float))
@@ -48,8 +50,11 @@ class DailySums:
         return float(((self.sizes / self.size) ** 2).sum())
 
 
-def shift_p_value(reference: DailySums, window: DailySums, covariance: Array) -> float:
-    """Of the squared distance between the two means. `covariance` is that of both sides' single rows."""
+def shift_p_value(reference: DailySums, window: DailySums, covariance: Array, wander: float = 0) -> float:
+    """The p-value of the squared distance between the two means. `covariance` is that of both sides' single rows.
+
+    Days are taken to differ by at least `wander` times the rows' variance, in the directions where rows vary most.
+    """
     spectrum = np.maximum(np.linalg.eigvalsh(covariance)[::-1], 0)
     shift, sampling = window.mean - reference.mean, 1 / reference.size + 1 / window.size
     if (squared := float(shift @ shift)) <= 1e-12:
@@ -63,7 +68,9 @@ def shift_p_value(reference: DailySums, window: DailySums, covariance: Array) ->
     along = covariance @ (covariance @ shift)
     along /= max(float(np.linalg.norm(along)), 1e-300) * (sqrt(max(excess / squared, 0.25)) if len(shift) > 1 else 1)
     p_values = []
-    for variance, directions in [(0, 1), *_spreads(reference, covariance, spectrum, along)]:
+    widest = spectrum[:LIKE_DIRECTIONS]
+    least = wander * float(widest.sum()), len(widest)
+    for variance, directions in [least, *_spreads(reference, covariance, spectrum, along)]:
         added = variance / directions * (reference.concentration + window.concentration)
         widened = weights + added * (np.arange(len(weights)) < directions)
         p_values.append(quadratic_tail(excess, widened[repeats > 0], repeats[repeats > 0]))

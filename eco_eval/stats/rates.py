@@ -26,6 +26,8 @@ def rate_change(reference: Array, window: Array, reference_days: Array, window_d
     before, after = DailySums.of(reference, reference_days), DailySums.of(window, window_days)
     hits, rows = int(before.sums.sum() + after.sums.sum()), len(reference) + len(window)
     old, new = float(before.mean[0]), float(after.mean[0])
+    if old == new:
+        return RateChange(old, new, 1.0)
     counts = (int(before.sums.sum()), len(reference)), (int(after.sums.sum()), len(window))
     above, below = rise_p_value(*counts[0], *counts[1]), rise_p_value(*counts[1], *counts[0])
     # The exact test holds for rare events, and the other for days that differ: both must agree.

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from eco_eval import api
@@ -32,7 +33,12 @@ def result(report, label):
 def test_quiet_traffic_is_ok_and_leaves_no_state(against, home):
     report = against(records(2))
     assert (report.status, report.exit_code, report.gaps) == ("ok", 0, [])
-    assert len(report.monitors) == 7 and all(each.p_value is not None for each in report.monitors)
+    assert [each.monitor for each in report.monitors if each.p_value is None] == [
+        "latency",
+        "cost",
+        "error_rate",
+        "volume",
+    ]
     assert not home.exists()
 
 
@@ -68,6 +74,54 @@ def test_a_retrieval_drop_in_one_language_names_it_alone(against):
 )
 def test_each_monitor_trips_for_its_own_field(against, change, expected):
     assert tripped(against(records(2, **change))) == expected
+
+
+def timed(number, slow=0.0, factor=1, **fields):
+    """A `slow` share of the requests takes `factor` times as long, and costs that much more."""
+    amounts = np.random.default_rng(number).lognormal(0, 0.5, 400) * np.where(np.arange(400) < slow * 400, factor, 1)
+    rows = zip(records(number, 400, **fields), amounts.tolist(), strict=True)
+    return [row | {"latency": amount, "usage": {"cost": amount / 1000}} for row, amount in rows]
+
+
+@pytest.mark.parametrize(
+    ("slow", "factor", "trips"), [(1, 90, True), (1, 2, True), (0.1, 50, True), (1, 1.2, False), (1, 0.1, False)]
+)
+def test_latency_and_cost_trip_when_the_typical_request_or_the_tail_rises(against, slow, factor, trips):
+    assert tripped(against(timed(2, slow, factor), timed(1))) == (["latency", "cost"] if trips else [])
+
+
+def test_the_first_errors_ever_logged_trip_and_their_missing_answers_do_not(against):
+    failed = records(3, 30, error={"type": "Timeout"}, without=["answer", "confidence"])
+    assert tripped(against(records(2, error="none") + failed)) == ["error_rate"]
+    assert against(records(2, status=200), fields={"error": "status"}).status == "ok"
+
+
+@pytest.mark.parametrize("field", ["retrieval_score", "answer", "contexts"])
+def test_a_field_that_most_records_lack_is_a_finding(against, field):
+    full = {"contexts": ["A passage."]}
+    report = against(records(2, 40, **full) + records(3, 160, **full | {field: None}), records(1, 600, **full))
+    assert tripped(report) == ["missing_fields"] and f"{field} is missing from 80.0%" in report.reasons[0]
+
+
+def test_figures_are_split_by_release(against):
+    report = against(records(2, release=3, latency="500 ms") + records(3, 100, release="4", latency=2, error="down"))
+    assert [(each.release, each.records, each.latency, each.error_rate) for each in report.releases] == [
+        ("3", 200, 0.5, 0),
+        ("4", 100, 2, 1),
+    ]
+
+
+def test_a_third_of_a_small_day_is_new_beside_five_usual_questions(against):
+    vectors = np.random.default_rng(0).normal(size=(8, 64)) + 0.3
+
+    def asking(number, questions):
+        rows = zip(records(number, len(questions)), questions, strict=True)
+        return [row | {"query": f"Question {n}", "embedding": vectors[n].tolist()} for row, n in rows]
+
+    usual = np.random.default_rng(1).integers(5, size=(9, 45))
+    reference = [row for number in range(7) for row in asking(number + 1, usual[number])]
+    assert against(asking(8, usual[7]), reference).status == "ok"
+    assert tripped(against(asking(9, [*usual[8, :30], *[5, 6, 7] * 5]), reference)) == ["query_centroid"]
 
 
 def test_refusals_are_read_from_the_answer_where_there_is_no_flag(against):

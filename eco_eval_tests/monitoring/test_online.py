@@ -4,6 +4,7 @@ import json
 
 import dagster as dg
 import pytest
+import yaml
 
 from eco_eval import api
 from eco_eval.defs.build import build_definitions
@@ -13,7 +14,11 @@ from eco_eval.defs.resources import RESOURCES
 from eco_eval.errors import BadInput
 from eco_eval.files.location import write_location
 from eco_eval.golden.case import list_versions
+from eco_eval.golden.read import read_golden_set
+from eco_eval.monitoring.history import History
 from eco_eval.monitoring.online.evaluate import Online
+from eco_eval.monitoring.state import production_state
+from eco_eval.promotion.ledger import Ledger, Release, read_ledger
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval_tests.fakes.s3 import bucket, s3_endpoint  # noqa: F401
 from eco_eval_tests.toy import eco_eval
@@ -41,10 +46,11 @@ POLITE = {"id": "polite", "python": "app:polite"}
 
 @pytest.fixture
 def live(lay_out):
-    def make(rows=(), scorers=(POLITE,), monitoring=None, **online):
+    def make(rows=(), scorers=(POLITE,), monitoring=None, offline=None, **online):
         evaluation = {
             "golden_set": "cases.jsonl",
             "metrics": [{"id": "right", "scorer": "contains"}, *scorers],
+            "thresholds": offline or {},
             "online": {"baseline_sample_rate": 0.2, "always_eval_when": ["gate_fired"]} | online,
         }
         watching = {"traffic": "traffic", "reference": {"from": day(1)}} | (monitoring or {})
@@ -56,14 +62,14 @@ def live(lay_out):
 
 @pytest.fixture
 def evaluate(store):
-    def first_day(folder):
+    def one_day(folder, number=1):
         online = Online(load_ecosystem(folder), store)
         online.traffic.refresh()
-        summary = online.evaluate(day(1))
-        online.propose(day(1))
+        summary = online.evaluate(day(number))
+        online.propose(day(number))
         return summary
 
-    return first_day
+    return one_day
 
 
 def answered(rows, **fields):
@@ -146,6 +152,89 @@ def test_errors_are_no_scores_and_are_tried_again(live):
     assert api.online(folder).days[0].metrics["polite"].mean == 1
 
 
+def rude(number, rows, share, **fields):
+    """A day on which this share of the answers fails `polite`."""
+    made = records(number, rows, abstained=False, without=["embedding"], **fields)
+    return [row | {"answer": "Go away."} if index < share * rows else row for index, row in enumerate(made)]
+
+
+@pytest.mark.slow
+def test_a_day_of_invented_answers_exits_1_fails_a_check_and_calls_the_webhook(live, webhook, store, today_is):
+    today_is(2)
+    rows = answered(40, contexts=CONTEXTS, answer="Refunds are paid in Bitcoin after ninety weeks.")
+    folder = live(rows, [{"scorer": "ragas"}], {"webhook_env": "SHOP_HOOK"}, offline={"faithfulness": 0.8})
+    report = api.online(folder)
+    assert report.exit_code == api.online(folder).exit_code == 1 and "below its threshold of 0.8" in report.findings[0]
+    assert webhook.labels() == ["QUALITY"] and production_state(load_ecosystem(folder), store).status == "drift"
+    with open_instance() as instance:
+        (run,) = instance.get_runs()
+        events = instance.all_logs(run.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION)
+    checks = [event.dagster_event.event_specific_data for event in events]
+    assert not run.is_success and [check.check_name for check in checks if not check.passed] == ["thresholds"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "share", "settings", "status"),
+    [
+        (400, 0.22, {"offline": {"polite": 0.8}}, "ok"),
+        (400, 0.5, {"offline": {"polite": 0.8}}, "degraded"),
+        (400, 0.5, {"offline": {"polite": 0.8}, "thresholds": {"polite": 0.4}}, "ok"),
+        (400, 0.5, {"offline": {"polite": 0.8}, "thresholds": {}}, "ok"),
+        (12, 1, {"thresholds": {"polite": 0.8}, "baseline_sample_rate": 0.01}, "degraded"),
+    ],
+)
+def test_a_day_fails_only_when_it_is_really_below_its_threshold(live, evaluate, rows, share, settings, status):
+    assert evaluate(live(rude(1, rows, share), **settings)).status == status
+
+
+def test_flagged_records_do_not_drag_the_day_below_its_threshold(live, evaluate):
+    rows = [row | {"flags": ["gate_fired"]} if row["answer"] == "Go away." else row for row in rude(1, 400, 0.1)]
+    assert evaluate(live(rows, thresholds={"polite": 0.85})).status == "ok"
+
+
+def test_a_threshold_that_no_record_can_be_scored_for_is_not_met(live, evaluate):
+    summary = evaluate(live(answered(50), [{"scorer": "ragas"}], offline={"faithfulness": 0.8}))
+    assert summary.status == "insufficient_data" and "no sampled record" in summary.unmeasured[0]
+    with pytest.raises(BadInput, match="Did you mean polite"):
+        evaluate(live(answered(5), thresholds={"polit": 0.8}))
+
+
+def test_production_is_green_only_once_the_answers_are_scored_under_todays_thresholds(
+    live, evaluate, check, store, today_is
+):
+    def state(**online):
+        return production_state(load_ecosystem(live(monitoring=reference, **online)), store)
+
+    today_is(3)
+    reference = {"reference": {"from": day(1), "to": day(1)}}
+    check(folder := live(records(1), monitoring=reference), 2, records(2))
+    assert state().headline == f"The answers of {day(2)} have not been scored."
+    evaluate(folder, 2)
+    assert (state().status, state(thresholds={"polite": 0.9}).status) == ("ok", "unchecked")
+
+
+@pytest.mark.parametrize("order", [(1, 2, 3), (3, 2, 1)])
+def test_a_release_that_is_really_worse_is_announced_with_its_rollback(live, evaluate, webhook, store, order):
+    releases = {number: Release(number, f"v{number}-abc", "abc", "", "", 0.9, {}) for number in (1, 2, 3)}
+    Ledger("live", {"prod": 3}, releases, [1, 3]).save(store)
+    assert api.LiveConfig("live").release == "3"
+    rows = rude(1, 80, 0.05, release="1") + rude(2, 80, 0.05, release="2") + rude(3, 80, 0.5, release="3")
+    folder = live(rows, monitoring={"webhook_env": "SHOP_HOOK"}, baseline_sample_rate=1)
+    for number in order:
+        evaluate(folder, number)
+    assert [each.status for each in History(store, "live").online_trend()] == ["ok", "ok", "degraded"]
+    (alert,) = (request.json["text"] for request in webhook.requests)
+    assert "Release 3 is worse than release 1" in alert and alert.endswith("eco-eval rollback live --to 1")
+    assert read_ledger(store, "live").stages == {"prod": 3}
+
+
+def test_releases_without_versions_follow_each_other_as_they_appeared(live, evaluate):
+    evaluate(folder := live(rude(1, 80, 0.5, release="f3a") + rude(2, 80, 0, release="0bc"), baseline_sample_rate=1))
+    assert evaluate(folder, 2).status == "ok"
+    write(folder / "traffic/b.jsonl", rude(3, 80, 0.5, release="a11"))
+    assert [(each.earlier_release, each.release) for each in evaluate(folder, 3).shortfalls] == [("0bc", "a11")]
+
+
 def test_no_traffic_and_bad_settings_are_told(live):
     assert api.online(live()).exit_code == 3
     with pytest.raises(BadInput, match="online evaluation is off"):
@@ -170,7 +259,7 @@ def test_masking_can_be_turned_off(live, evaluate):
     assert api.golden_proposed(folder)[0].question == "I am ann@shop.example"
 
 
-def test_accepting_needs_the_truth_and_makes_a_candidate_that_the_sensor_asks_for(live, evaluate, store):
+def test_accepting_needs_the_truth_and_makes_a_new_candidate(live, evaluate, store):
     evaluate(folder := live(flagged("Do you rent bicycles?", "Is it raining?", "Hello?", "Who won?")))
     ids, before = {each.question: each.id for each in api.golden_proposed(folder)}, api.check(folder).candidate
     for truth in ({}, {"answer": " "}, {"answer": "Yes", "abstain": True}):
@@ -192,10 +281,36 @@ def test_accepting_needs_the_truth_and_makes_a_candidate_that_the_sensor_asks_fo
     assert api.golden_proposed(folder) == [] and accepted.version in list_versions(store, "live")
     with pytest.raises(BadInput, match="already"):
         api.golden_accept(folder, ids["Hello?"], answer="Hi")
-    sensor = build_definitions(folder).resolve_sensor_def("live_new_candidate")
-    with open_instance() as instance:
-        (request,) = sensor(dg.build_sensor_context(instance, resources=RESOURCES)).run_requests
-    assert request.partition_key == api.check(folder).candidate != before
+    assert api.check(folder).candidate != before
+
+
+@pytest.mark.parametrize(
+    ("example", "logged", "truth", "inputs", "expected"),
+    [
+        ("router", {}, {"answer": "care"}, {"query": "Hello?"}, {"lane": "care"}),
+        ("router", {"lane": "stylist"}, {"use_output": True}, {"query": "Hello?"}, {"lane": "stylist"}),
+        (
+            "credit",
+            {"inputs": {"applicant": {"last_name": "Roe", "amount": 900}}},
+            {"answer": "DECLINE"},
+            {"applicant": {"last_name": "[name]", "amount": 900}},
+            {"decision": "DECLINE"},
+        ),
+    ],
+)
+def test_a_case_gets_the_fields_that_the_metrics_read(tmp_path, evaluate, example, logged, truth, inputs, expected):
+    api.init(folder := tmp_path / example, example=example)
+    config = yaml.safe_load((folder / "ecosystem.yaml").read_text()) | {"monitoring": {"traffic": "traffic"}}
+    config["evaluation"]["online"] = {"always_eval_when": ["gate_fired"], "metrics": []}
+    (folder / "ecosystem.yaml").write_text(yaml.safe_dump(config))
+    write(folder / "traffic/a.jsonl", [flagged("Hello?")[0] | logged])
+    evaluate(folder)
+    (proposal,), before = api.golden_proposed(folder), (folder / "cases.jsonl").read_text()
+    draft = api.golden_draft(folder, proposal.id, **truth)
+    assert (draft.case.inputs, draft.case.expected, draft.faults) == (inputs, expected, [])
+    assert (folder / "cases.jsonl").read_text() == before and api.golden_draft(folder, proposal.id).faults
+    assert api.golden_accept(folder, proposal.id, **truth).written == draft.case
+    assert read_golden_set(str(folder / "cases.jsonl")).cases[-1] == draft.case
 
 
 def test_a_case_that_would_break_the_golden_set_is_refused(live, evaluate):

@@ -10,7 +10,6 @@ import pandas as pd
 import pytest
 
 from eco_eval.files.location import write_location
-from eco_eval.monitoring.masking import mask, mask_within
 from eco_eval.monitoring.traffic.catalogue import Traffic
 from eco_eval.recorder import Recorder
 from eco_eval.spec.monitoring import MonitoringConfig
@@ -213,29 +212,3 @@ def test_the_recorder_never_raises(tmp_path):
 def test_the_recorder_imports_nothing_heavy():
     script = "import sys, eco_eval.recorder; print({'dagster', 'pandas', 'numpy', 'pydantic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
-
-
-@pytest.mark.parametrize(
-    ("text", "masked"),
-    [
-        ("Write to ann.o'neil+shop@mail.example.co.uk.", "Write to [email]."),
-        ("josé@correo.example 请发到ann@shop.example谢谢", "[email] 请发到[email]谢谢"),
-        ("Call +1 (415) 555-0132, 415.555.0132 or 555-0132", "Call [phone], [phone] or [phone]"),
-        ("+49 30 / 1234 5678 9012, 06.12.34.56.78 or 电话13800138000", "[phone], [phone] or 电话[phone]"),
-        ("4111 1111 1111 1111, 4111-1111-1111-1111 or 378282246310005", "[card], [card] or [card]"),
-        ("電話は０９０－１２３４－５６７８, 415—555—0132", "電話は[phone], [phone]"),
-        ("On 2025-11-01 415 555 0132 rang", "On 2025-11-01 [phone] rang"),
-        ("Order 123456 of 01.11.2025 cost $1234567 or 12345.67 in 2024-2025", None),
-    ],
-)
-def test_masking(text, masked):
-    assert mask(text) == (masked or text)
-
-
-def test_a_long_number_is_masked_without_its_quotes_too():
-    inputs = {"phone": 4155550132, "cards": [4111111111111111], "income": 1_200_000}
-    assert mask_within(inputs) == {"phone": "[phone]", "cards": ["[card]"], "income": 1_200_000}
-
-
-def test_masking_takes_linear_time():
-    assert [len(mask(unit * 200_000)) for unit in ("a", "1", "a.", "1 ", "(")] == [200_000, 6, 400_000, 7, 200_000]

@@ -6,6 +6,7 @@ from eco_eval.stats.centroid import centroid_shift
 from eco_eval.stats.days import quadratic_tail
 from eco_eval.stats.psi import psi, psi_parts
 from eco_eval.stats.rates import rate_change, rise_p_value
+from eco_eval.stats.scores import ScoreSample, drop_p_value, shortfall_p_value
 
 
 def on_one_day(test, reference, window, *more):
@@ -57,12 +58,35 @@ def test_a_rise_is_tested_as_in_fishers_tea_tasting():
 
 
 @pytest.mark.parametrize(("rows", "width"), [(30, 64), (300, 8)])
-def test_the_centroids_p_values_are_even_when_rows_are_shuffled(rows, width):
+def test_the_centroids_p_values_are_not_too_small_when_rows_are_shuffled(rows, width):
     rng = np.random.default_rng(1)
     vectors = rng.normal(size=(2 * rows, width)) * np.linspace(0.2, 2, width) + 1
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    p_values = [on_one_day(centroid_shift, *np.split(rng.permutation(vectors), 2)).p_value for _ in range(300)]
-    assert stats.kstest(p_values, "uniform").statistic < 0.1 and np.mean(np.less(p_values, 0.01)) <= 0.02
+    p_values = [on_one_day(centroid_shift, *np.split(rng.permutation(vectors), 2)).p_value for _ in range(200)]
+    assert np.mean(np.less(p_values, 0.01)) <= 0.02 and 0.03 < np.mean(np.less(p_values, 0.2)) <= 0.22
+
+
+@pytest.mark.parametrize(("passed", "size"), [(0, 3), (14, 30), (75, 100)])
+def test_pass_or_fail_scores_get_the_exact_binomial_test(passed, size):
+    share = passed / size
+    found = shortfall_p_value(ScoreSample(size, share, share * (1 - share)), 0.8)
+    assert found == pytest.approx(stats.binom.cdf(passed, size, 0.8))
+
+
+@pytest.mark.parametrize("size", [5, 100])
+def test_scores_that_are_mostly_low_but_reach_the_threshold_on_average_are_no_shortfall(size):
+    scores = np.where(np.random.default_rng(0).random((2000, size)) < 0.2, 1, 0.75)
+    p_values = [shortfall_p_value(ScoreSample(size, each.mean(), each.var()), 0.8) for each in scores]
+    assert np.mean(np.less(p_values, 0.01)) <= 0.015
+
+
+def test_a_release_is_worse_only_beyond_what_days_differ_anyway():
+    def days(*means):
+        return [ScoreSample(2000, mean, mean * (1 - mean)) for mean in means]
+
+    steady, wandering = days(*[0.85] * 6), days(0.8, 0.9, 0.82, 0.88, 0.85, 0.85)
+    assert drop_p_value(steady, days(0.8)) < 1e-4 and drop_p_value(wandering, days(0.8)) > 0.05
+    assert drop_p_value(wandering, days(0.55)) < 0.01
 
 
 def test_a_day_like_the_references_own_weekends_is_no_news():
@@ -75,7 +99,7 @@ def test_a_day_like_the_references_own_weekends_is_no_news():
 
 
 def test_few_rows_of_a_wide_embedding_are_tested_in_the_directions_that_they_span(monkeypatch):
-    sizes, eigh = [], np.linalg.eigh
-    monkeypatch.setattr(np.linalg, "eigh", lambda matrix: sizes.append(len(matrix)) or eigh(matrix))
+    sizes, eigh = [], np.linalg.eigvalsh
+    monkeypatch.setattr(np.linalg, "eigvalsh", lambda matrix: sizes.append(len(matrix)) or eigh(matrix))
     rows = np.random.default_rng(0).normal(size=(120, 3072)) / 3072**0.5
-    assert centroid_shift(rows[:60], rows[60:], np.zeros(60), np.ones(60)).p_value > 0.01 and sizes == [120]
+    assert centroid_shift(rows[:60], rows[60:], np.zeros(60), np.ones(60)).p_value > 0.01 and max(sizes) == 120

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import dagster as dg
 
 from eco_eval.defs.evaluation.metadata import SHOWN, Metadata, table
-from eco_eval.monitoring.records import DriftReport, OnlineDay, Proposal, Span
+from eco_eval.monitoring.records import DriftReport, OnlineDay, ProductionState, Proposal, Span
 from eco_eval.promotion.review import markdown_text
 from eco_eval.reports.monitoring_plots import drift_plots
-from eco_eval.reports.monitoring_tables import gap_rows, monitor_rows, proposal_rows
+from eco_eval.reports.monitoring_tables import gap_rows, monitor_rows, proposal_rows, release_rows
 from eco_eval.reports.plots import data_url
 
 ENOUGH_DATA = "enough_data"
@@ -18,7 +18,17 @@ CHECKS = {
     "confidence_psi": "Confidence is spread as before, in each language.",
     "thumbs_down_rate": "Thumbs-down has not risen.",
     "refusal_rate": "The system declines as often as before.",
+    "latency": "Answers have not become slower.",
+    "cost": "Answers have not become dearer.",
+    "error_rate": "Requests do not fail more often.",
+    "volume": "There is about as much traffic as on other days like this one.",
+    "missing_fields": "Records do not lack their fields more often.",
     ENOUGH_DATA: "There is enough traffic, and no field has vanished. A failure here is not drift.",
+}
+ONLINE_CHECKS = {
+    "thresholds": "No metric of the random sample is really below its threshold.",
+    "new_release": "No release is really worse than the one before it.",
+    "scored": "The sample could be scored. A failure here says nothing of the answers.",
 }
 
 
@@ -34,6 +44,7 @@ def of_drift(report: DriftReport) -> Metadata:
         "why": " ".join(report.reasons) if report.status == "insufficient_data" else None,
         "monitors": table(monitor_rows(report.monitors)),
         "topics that grew": table(gap_rows(report.gaps)) if report.gaps else None,
+        "releases": table(release_rows(report.releases)) if report.releases else None,
         "what moved": dg.MetadataValue.md(plots) if plots else None,
         **{result.label: result.statistic for result in report.monitors},
         "window": str(report.window),
@@ -60,15 +71,37 @@ def checks(report: DriftReport, monitors: Sequence[str]) -> list[dg.AssetCheckRe
         )
     lacking = [result.detail for result in report.monitors if result.status == "insufficient_data"]
     why = " ".join(report.reasons if report.status == "insufficient_data" else lacking)
-    description = markdown_text(why or str(report.window))
-    return [*found, dg.AssetCheckResult(check_name=ENOUGH_DATA, passed=not why, description=description)]
+    return [*found, enough_data(why, report.window)]
+
+
+def enough_data(why_not: str, span: Span) -> dg.AssetCheckResult:
+    return _check(ENOUGH_DATA, [why_not] if why_not else [], str(span))
+
+
+def online_checks(day: OnlineDay) -> list[dg.AssetCheckResult]:
+    limits = ", ".join(f"{name} {threshold:g}" for name, threshold in day.thresholds.items())
+    return [
+        _check("thresholds", [str(each) for each in day.shortfalls if not each.release], limits or "None is set."),
+        _check("new_release", [str(each) for each in day.shortfalls if each.release], ", ".join(day.releases)),
+        _check("scored", day.unmeasured, f"{day.sampled:,} of {day.records:,} records were sampled."),
+    ]
+
+
+def of_production(state: ProductionState | None) -> Metadata:
+    return {"production": " ".join([state.headline, *state.reasons])} if state else {}
 
 
 def of_online(day: OnlineDay) -> Metadata:
     means: Metadata = {f"mean {name}": trend.mean for name, trend in day.metrics.items() if trend.mean is not None}
     counts = {"sampled": day.sampled, "flagged": day.flagged, "errors": day.errors, "flagged by": day.reasons}
-    return means | counts | ({"first error": day.first_error} if day.first_error else {})
+    texts = {"verdict": day.headline, "first error": day.first_error, "notes": " ".join(day.notes)}
+    return {name: text for name, text in texts.items() if text} | means | counts
 
 
 def of_proposals(added: int, pending: list[Proposal]) -> Metadata:
     return {"new": added, "pending": len(pending), "most often flagged": table(proposal_rows(pending[:SHOWN]))}
+
+
+def _check(name: str, problems: Sequence[str], otherwise: str) -> dg.AssetCheckResult:
+    description = markdown_text(" ".join(problems) or otherwise)
+    return dg.AssetCheckResult(check_name=name, passed=not problems, description=description)

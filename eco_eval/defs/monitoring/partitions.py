@@ -10,10 +10,9 @@ from eco_eval.spec.monitoring import MonitoringConfig
 def daily_partitions(settings: MonitoringConfig, including: date | None = None) -> dg.TimeWindowPartitionsDefinition:
     """Today is one of them, so that traffic is scored as it comes. No traffic is read: loading must stay quick."""
     today = settings.today()
-    start = settings.start or settings.reference.first or date(today.year - 1, today.month, 1)
     including = including or today
     return dg.DailyPartitionsDefinition(
-        start_date=min(start, including, today).isoformat(),
+        start_date=min(settings.first_day(), including, today).isoformat(),
         timezone=settings.timezone,
         end_offset=1 + max((including - today).days, 0),
     )

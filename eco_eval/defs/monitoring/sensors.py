@@ -1,18 +1,20 @@
-"""Starts online evaluation when traffic arrives."""
+"""Starts online evaluation when traffic arrives, and the drift checks that were missed while Dagster was down."""
 
 import json
+from datetime import date, datetime, timedelta
 
 import dagster as dg
 
+from eco_eval.defs.monitoring.backlog import FILES_A_TICK, SECONDS_OF_READING, backlog_requests, days_under_way
 from eco_eval.defs.naming import job_name
 from eco_eval.defs.resources import StoreResource
+from eco_eval.monitoring.state import DAY, Calendar, days_from
 from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
+from eco_eval.spec.monitoring import MonitoringConfig
 
 SECONDS_BETWEEN_TICKS = 60
-FILES_A_TICK = 500
-SECONDS_OF_READING = 15
-"""Dagster gives a tick 60."""
 RUNS_A_TICK = 5
+LEFT_TO_THE_SCHEDULE = timedelta(minutes=10)
 
 
 def traffic_sensor(ecosystem: Ecosystem, days: dg.TimeWindowPartitionsDefinition, job: object) -> dg.SensorDefinition:
@@ -41,3 +43,39 @@ def traffic_sensor(ecosystem: Ecosystem, days: dg.TimeWindowPartitionsDefinition
         return dg.SensorResult(requests, skip_reason=None if requests else waiting, cursor=json.dumps(asked))
 
     return new_traffic
+
+
+def catch_up_sensor(ecosystem: Ecosystem, settings: MonitoringConfig, job: object) -> dg.SensorDefinition:
+    first = settings.first_day()
+
+    @dg.sensor(
+        name=job_name(ecosystem.name, "unchecked_days"),
+        job=job,  # type: ignore[arg-type]
+        minimum_interval_seconds=SECONDS_BETWEEN_TICKS,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def unchecked_days(context: dg.SensorEvaluationContext, eco_store: StoreResource) -> dg.SensorResult:
+        """Checks the days whose time on the schedule has passed without a check. Each is asked for once a day."""
+        current, store, last = load_ecosystem(ecosystem.folder), eco_store.open(), _last_scheduled_day(settings)
+        calendar = Calendar(current, current.config.monitoring or settings, store)
+        days = days_from(max(min(calendar.first_day(), last), first), last)
+        if all(map(calendar.drift_check, days)):
+            return dg.SensorResult(skip_reason=f"Every day up to {last} has been checked.")
+        skipped = days_under_way(context.instance, current)
+        if calendar.drift_check(last):
+            skipped.add(last.isoformat())
+        requests = backlog_requests(current, store, last, first)
+        return dg.SensorResult([request for request in requests if request.partition_key not in skipped])
+
+    return unchecked_days
+
+
+def _last_scheduled_day(settings: MonitoringConfig) -> date:
+    """The schedule's hour leaves time for late records, so the day before is not checked any earlier."""
+    now, minutes = datetime.now(settings.zone), "%Y-%m-%d %H:%M"
+    ticks = dg.TimeWindowPartitionsDefinition(
+        cron_schedule=settings.schedule, start=f"{now.year - 9}-01-01 00:00", fmt=minutes, timezone=settings.timezone
+    )
+    before_the_last, last = ticks.time_window_for_partition_key(ticks.get_last_partition_key() or "")
+    tick: datetime = last if now - last > LEFT_TO_THE_SCHEDULE else before_the_last
+    return tick.astimezone(settings.zone).date() - DAY

@@ -1,54 +1,140 @@
 """Checks an ecosystem's day, or one file against another."""
 
-from datetime import date, timedelta
+from datetime import UTC, date, datetime
+from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from eco_eval.errors import BadInput, StoreError
-from eco_eval.monitoring.drift.alerts import alert
-from eco_eval.monitoring.drift.compare import compare, unmeasured
+from eco_eval.monitoring.alerts import alert_on_drift
+from eco_eval.monitoring.basis import reference_id
+from eco_eval.monitoring.drift.compare import compare, has_fallen, unmeasured
 from eco_eval.monitoring.drift.reference import Reference
-from eco_eval.monitoring.drift.side import read_reference, read_window
+from eco_eval.monitoring.drift.side import Side, read_reference, read_window
 from eco_eval.monitoring.drift.vectors import Vectoriser
+from eco_eval.monitoring.drift.volume import Volume, volume_of
 from eco_eval.monitoring.history import History
 from eco_eval.monitoring.records import DriftReport, Span
+from eco_eval.monitoring.state import DAY
 from eco_eval.monitoring.traffic.catalogue import Traffic, traffic_of
 from eco_eval.providers.session import Session
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.spec.monitoring import MonitoringConfig
 from eco_eval.store import Store, open_store
 
-DAY = timedelta(days=1)
-PLENTY = 100
+SURGE = 5
+"""A day with this many times the usual traffic is worth a note."""
 
 
 def check_day(ecosystem: Ecosystem, store: Store, day: date) -> DriftReport:
-    """Measure, keep the report, and call the webhook if this begins an incident."""
-    traffic, history = traffic_of(ecosystem, store), History(store, ecosystem.name)
-    try:
-        traffic.refresh()
-    except StoreError as error:
-        report = unmeasured([str(error)], traffic.settings, Span(), Span(day, day))
-    else:
-        report = _measure(ecosystem, store, traffic, day)
-        report.notes += _ignored(traffic)
-    report.ecosystem, report.day = ecosystem.name, day
-    report.notes += alert(history, report, traffic.settings.webhook_env)
-    history.save_drift(day, report)
-    return report
+    checker = DayChecker(ecosystem, store)
+    checker.refresh()
+    return checker.check(day)
 
 
-def default_day(traffic: Traffic, history: History) -> date:
-    """The newest day that has traffic. But traffic that has stopped must not go on passing: if that day is only the
-    reference's, or was checked before today, it is yesterday."""
-    settings, days = traffic.settings, traffic.logged_days()
-    today = settings.today()
-    newest = max([day for day in days if day <= today] or days or [today - DAY])
-    if newest >= today - DAY:
-        return newest
-    checked = history.drift_report(newest).checked if newest in history.drift_days() else None
-    is_stale = checked is not None and checked.astimezone(settings.zone).date() < today
-    return today - DAY if is_stale or newest <= (settings.reference.last or date.min) else newest
+class DayChecker:
+    """Compares an ecosystem's days with its reference. Call `refresh` first."""
+
+    def __init__(self, ecosystem: Ecosystem, store: Store) -> None:
+        self.ecosystem, self.traffic = ecosystem, traffic_of(ecosystem, store)
+        self.settings, self.history = self.traffic.settings, History(store, ecosystem.name)
+        self.reference = Reference(store, ecosystem.name, self.settings)
+        self.fault: str | None = None
+        """Why the traffic cannot be reached. That is a finding, which must reach the report and the webhook."""
+        self.reports: list[DriftReport] = []
+        """Those that this checker has made."""
+        self._whole_reference: Side | None = None
+
+    def refresh(self, most_files: float = inf, most_seconds: float = inf) -> int:
+        """Read the files that are new, and say how many the bounds left for later."""
+        try:
+            return self.traffic.refresh(most_files, most_seconds)
+        except StoreError as error:
+            self.fault = str(error)
+            return 0
+
+    def reset_reference(self) -> None:
+        """The days that did not pass against the old one are then due again, where their traffic is still there."""
+        if self.fault:
+            raise StoreError(self.fault)
+        self.reference.unpin(self.traffic)
+        with self.history.editing_checks() as checks:
+            for day in checks.drift.keys() & self.traffic.counts().keys():
+                if checks.drift[day].status != "ok":
+                    del checks.drift[day]
+
+    def check(self, day: date) -> DriftReport:
+        """Measure, keep the report, and call the webhook if this begins an incident."""
+        if self.fault:
+            report = unmeasured([self.fault], self.settings, Span(), Span(day, day))
+        else:
+            report = self._measure(day) if day in self.traffic.counts() else self._without_records(day)
+            report.notes += _ignored(self.traffic)
+        report.ecosystem, report.day, report.reference_id = self.ecosystem.name, day, reference_id(self.settings)
+        report.logged = self.traffic.counts().get(day, 0)
+        report.notes += alert_on_drift(self.history, report, self.settings.webhook_env).notes
+        self.history.save_drift(day, report)
+        self.reports.append(report)
+        return report
+
+    def _measure(self, day: date) -> DriftReport:
+        settings, reference = self.settings, self._reference_for(day)
+        window, volume = read_window(self.traffic, [day]), None
+        if day < settings.today():
+            volume = volume_of(day, window.span.rows, reference, settings.reference)
+        own_records = window.span.rows
+        if volume and volume.typical < settings.min_rows and not has_fallen(volume, settings):
+            window = self._widened(window, day, reference.span)
+        with Session(self.ecosystem.folder) as session:
+            vectoriser = Vectoriser(settings.embedder, session, self.history.store, self.reference.prefix)
+            report = compare(reference, window, settings, vectoriser, volume)
+        if window.span.first != day:
+            report.notes.append(f"{day} has only {own_records} records, so it is checked with the days before it.")
+        elif own_records < settings.min_rows and report.status == "ok":
+            report.notes.append(f"{day} was quiet, as usual, so only a large change could have shown: {volume}.")
+        if volume and volume.count > SURGE * volume.typical:
+            report.notes.append(f"Traffic has surged: {volume}.")
+        if _holds(reference.span, day):
+            report.notes.append(f"{day} is one of the reference's days, so it is compared with the others.")
+        if day >= settings.today():
+            report.notes.append(f"{day} is not over, so it will have to be checked again.")
+        elif day < settings.yesterday() and day == max(self.traffic.counts()):
+            report.notes.append(f"No traffic has come since {day}.")
+        return report
+
+    def _without_records(self, day: date) -> DriftReport:
+        counts, span = self.traffic.counts(), self.traffic.days([day]).span
+        is_unreadable = day in self.traffic.logged_days()
+        if not is_unreadable and (volume := self._day_off(day)):
+            note = f"There was no traffic, which is as usual for a {day:%A}."
+            return DriftReport("ok", [volume.as_result()], datetime.now(UTC), Span(), span, notes=[note])
+        what = "No readable traffic" if is_unreadable else "No traffic"
+        newest = f"The newest is of {max(counts)}." if counts else "No record was read."
+        return unmeasured([f"{what} on {day} in {self.traffic.location}. {newest}"], self.settings, Span(), span)
+
+    def _day_off(self, day: date) -> Volume | None:
+        if day >= self.settings.today():
+            return None
+        volume = volume_of(day, 0, self._reference_for(day), self.settings.reference)
+        return volume if volume and volume.is_day_off else None
+
+    def _reference_for(self, day: date) -> Side:
+        """It is the same for every day after it, so a backlog reads it once."""
+        if day <= (self.reference.last_day(self.traffic) or date.max):
+            return self.reference.load(self.traffic, day)
+        self._whole_reference = self._whole_reference or self.reference.load(self.traffic, day)
+        return self._whole_reference
+
+    def _widened(self, window: Side, day: date, reference: Span) -> Side:
+        """Where every day is too thin to check alone, one takes in the days before it, but never the reference's."""
+        days, rows = [day], window.span.rows
+        for earlier in (day - DAY * back for back in range(1, self.settings.max_window_days)):
+            if _holds(reference, earlier) or rows >= self.settings.min_rows:
+                break
+            if earlier in self.traffic.counts():
+                days.append(earlier)
+                rows = self.traffic.days(days).span.rows
+        return read_window(self.traffic, days) if len(days) > 1 else window
 
 
 def check_files(reference: str, current: str, settings: MonitoringConfig) -> DriftReport:
@@ -60,38 +146,6 @@ def check_files(reference: str, current: str, settings: MonitoringConfig) -> Dri
         report = compare(*sides, settings, Vectoriser(settings.embedder, session, store, "vectors"))
     report.notes += _ignored(before) + _ignored(after)
     return report
-
-
-def _measure(ecosystem: Ecosystem, store: Store, traffic: Traffic, day: date) -> DriftReport:
-    settings, counts = traffic.settings, traffic.counts()
-    if day not in counts:
-        newest = f"The newest is of {max(counts)}; `--day` names another day." if counts else "No record was read."
-        reason = f"No {'readable ' * (day in traffic.logged_days())}traffic on {day} in {traffic.location}. {newest}"
-        return unmeasured([reason], settings, Span(), traffic.days([day]).span)
-    pinned = Reference(store, ecosystem.name, settings)
-    reference = pinned.load(traffic, day)
-    window = read_window(traffic, days := _window_days(traffic, day, reference.span))
-    with Session(ecosystem.folder) as session:
-        report = compare(reference, window, settings, Vectoriser(settings.embedder, session, store, pinned.prefix))
-    if len(days) > 1:
-        report.notes.append(f"{day} is thin ({counts[day]:,} records), so the window goes back to {min(days)}.")
-    if _holds(reference.span, day):
-        report.notes.append(f"{day} is one of the reference's days, so it is held against the others.")
-    if day < settings.today() - DAY and day == max(counts):
-        report.notes.append(f"No traffic has come since {day}.")
-    return report
-
-
-def _window_days(traffic: Traffic, day: date, reference: Span) -> list[date]:
-    """A thin day takes in the days before it, but never the reference's."""
-    settings, counts, days = traffic.settings, traffic.counts(), [day]
-    for earlier in (day - DAY * back for back in range(1, settings.max_window_days)):
-        # Repeats are worth taking out only of a count that is anywhere near the minimum.
-        rows = counts[day] if counts[day] > PLENTY * settings.min_rows else traffic.days(days).span.rows
-        if _holds(reference, earlier) or rows >= settings.min_rows:
-            break
-        days += [earlier] * (earlier in counts)
-    return days
 
 
 def _holds(span: Span, day: date) -> bool:

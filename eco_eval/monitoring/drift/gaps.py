@@ -15,7 +15,7 @@ from eco_eval.monitoring.records import Example, Gap
 from eco_eval.stats.noise import Array
 from eco_eval.stats.rates import rise_p_value
 
-MOST_CLUSTERS = 24
+FEWEST_CLUSTERS, MOST_CLUSTERS = 4, 24
 QUERIES_A_CLUSTER = 8
 FITTED_ON = 1500
 LEAST_GROWTH = 1.5
@@ -60,7 +60,8 @@ def _clusters(reference: Array, window: Array) -> list[NDArray[np.int32]]:
 
     size = min(max(len(reference), len(window)), FITTED_ON)
     rows = np.concatenate([side[np.arange(size) * len(side) // size] for side in (reference, window)])
-    count = min(MOST_CLUSTERS, len(window) // QUERIES_A_CLUSTER, len({row.round(4).tobytes() for row in rows}))
+    distinct = len({row.round(4).tobytes() for row in rows})
+    count = min(MOST_CLUSTERS, max(len(window) // QUERIES_A_CLUSTER, FEWEST_CLUSTERS), distinct)
     with warnings.catch_warnings(action="ignore"):  # of an empty cluster, which does no harm here
         centres, _ = kmeans2(rows, count, iter=20, minit="++", seed=0)
     return [vq(side, centres)[0] for side in (reference, window)]

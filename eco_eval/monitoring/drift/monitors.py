@@ -1,4 +1,4 @@
-"""The five monitors. Each measures; `verdict` decides which of them trip."""
+"""The monitors of what people ask and how it is answered. Each measures, and `verdict` decides which trip."""
 
 from collections.abc import Iterator
 from math import isfinite
@@ -6,6 +6,7 @@ from math import isfinite
 import numpy as np
 import pandas as pd
 
+from eco_eval.monitoring.drift.presence import FEWEST_VALUES, as_logged, has_vanished, vanished_result, why_unmeasured
 from eco_eval.monitoring.drift.vectors import Embeddings
 from eco_eval.monitoring.records import POOLED, Bin, MonitorResult
 from eco_eval.stats.centroid import centroid_shift
@@ -15,50 +16,49 @@ from eco_eval.stats.rates import rate_change, rise_p_value
 CENTROID = "query_centroid"
 SCORES = {"retrieval_score_psi": "retrieval_score", "confidence_psi": "confidence"}
 RATES = {"thumbs_down_rate": "feedback", "refusal_rate": "refused"}
-FEWEST_VALUES = 20
-"""A language with fewer on either side is pooled."""
 SURGE_LEVEL = 0.001
 """A language that is thin in the reference is new when its share has grown at this significance."""
 LARGEST_SCORE = 1e38
-FEWEST_EXPECTED = 15
-VANISHED_BELOW = 0.1
-"""A field has vanished when it is in under this share of the records that the reference says should have it."""
 
 
-def centroid_monitor(embeddings: Embeddings) -> MonitorResult:
+def centroid_monitor(embeddings: Embeddings, sampled: int) -> MonitorResult:
+    """`sampled` is the number of the window's queries that the embedder was offered."""
     before, after = embeddings.reference, embeddings.window
     result = MonitorResult(CENTROID, reference_rows=len(before.sample), current_rows=len(after.sample))
-    if min(len(before.sample), len(after.sample)) < FEWEST_VALUES:
+    if len(before.sample) < FEWEST_VALUES or len(after.sample) < min(FEWEST_VALUES, sampled / 2):
         result.status = "insufficient_data"
         result.detail = f"{embeddings.model} can read too few of the queries. Name another in monitoring.embedder."
         return result
     shift = centroid_shift(before.vectors, after.vectors, *(side.sample["day"].to_numpy() for side in (before, after)))
     result.statistic, result.p_value, result.effect = shift.distance, shift.p_value, shift.effect
-    result.detail = f"the queries' centroid is {shift.distance:.3f} from the reference's"
+    result.detail = (
+        f"the queries' centroid is {shift.distance:.3f} from the reference's, and {shift.unfamiliar.window:.0%} "
+        f"of them are unlike any asked there (usually {shift.unfamiliar.reference:.0%})"
+    )
     return result
 
 
 def score_monitor(name: str, reference: pd.DataFrame, window: pd.DataFrame, bins: int | None) -> list[MonitorResult]:
     """One result for each language that is large enough, and one for the others together."""
     field = SCORES[name]
-    if unmeasured := _unmeasured(name, field, reference, window):
+    if unmeasured := why_unmeasured(name, field, reference, window):
         return [unmeasured]
-    if _vanished("language", reference, window):
-        return [_vanishing(name, "language")]
+    if has_vanished("language", reference, window):
+        return [vanished_result(name, "language")]
     reference, window = (side[["day", "language", field]] for side in (reference, window))
     results = []
     for language, before, after in _by_language(field, reference, window):
-        vanished = _vanished(field, before, after)
-        results.append(_vanishing(name, field) if vanished else _psi_result(name, before, after, bins))
+        vanished = has_vanished(field, before, after)
+        results.append(vanished_result(name, field) if vanished else _psi_result(name, before, after, bins))
         results[-1].language = language
     return results
 
 
 def rate_monitor(name: str, reference: pd.DataFrame, window: pd.DataFrame) -> MonitorResult:
     field = RATES[name]
-    if field == "refused" and _vanished("abstained", reference, window):
-        return _vanishing(name, "abstained")
-    if unmeasured := _unmeasured(name, field, reference, window):
+    if field == "refused" and has_vanished("abstained", reference, window):
+        return vanished_result(name, "abstained")
+    if unmeasured := why_unmeasured(name, field, reference, window):
         return unmeasured
     # A log that has only its complaints, or only its refusals, gives a rate over all requests.
     only_events = reference[field].min() == 1
@@ -66,7 +66,7 @@ def rate_monitor(name: str, reference: pd.DataFrame, window: pd.DataFrame) -> Mo
     before, after = (side.fillna(0) if only_events else side.dropna() for side in (before, after))
     result = MonitorResult(name, reference_rows=len(before), current_rows=len(after))
     if after.empty:
-        result.status, result.detail = "too_few", f"no record in the window has {_shown(field)}"
+        result.status, result.detail = "too_few", f"no record in the window has {as_logged(field)}"
         return result
     values, days = ([side[column].to_numpy() for side in (before, after)] for column in (field, "day"))
     change = rate_change(values[0], values[1], days[0], days[1], rise=field == "feedback")
@@ -122,26 +122,3 @@ def _psi_result(name: str, reference: pd.DataFrame, window: pd.DataFrame, bins: 
         grew = max(result.bins, key=lambda each: each.current - each.reference)
         result.detail += f"; the bin {grew.label} went from {grew.reference:.0%} to {grew.current:.0%}"
     return result
-
-
-def _unmeasured(name: str, field: str, reference: pd.DataFrame, window: pd.DataFrame) -> MonitorResult | None:
-    if reference[field].count():
-        return _vanishing(name, field) if _vanished(field, reference, window) else None
-    rows = int(window[field].count())
-    why = "the reference has no {}; give it newer dates to watch that" if rows else "the records have no {}"
-    return MonitorResult(name, status="not_applicable", current_rows=rows, detail=why.format(_shown(field)))
-
-
-def _vanished(field: str, reference: pd.DataFrame, window: pd.DataFrame) -> bool:
-    before, after = (side[field] != "" if field == "language" else side[field].notna() for side in (reference, window))
-    expected = before.mean() * len(after)
-    return bool(expected >= FEWEST_EXPECTED and after.sum() < VANISHED_BELOW * expected)
-
-
-def _vanishing(name: str, field: str) -> MonitorResult:
-    detail = f"{_shown(field)} has vanished from the records. Log it again, or reset the reference."
-    return MonitorResult(name, status="insufficient_data", detail=detail)
-
-
-def _shown(field: str) -> str:
-    return "abstained or answer" if field == "refused" else field

@@ -3,30 +3,32 @@
 from datetime import date
 
 from eco_eval.errors import BadInput
+from eco_eval.monitoring.basis import reference_prefix
 from eco_eval.monitoring.drift.side import Side, read_reference
 from eco_eval.monitoring.frames import load_frame, save_frame
 from eco_eval.monitoring.records import Span
 from eco_eval.monitoring.traffic.catalogue import Traffic
+from eco_eval.monitoring.traffic.index import MEASURED
 from eco_eval.spec.monitoring import MonitoringConfig
 from eco_eval.store import Store
-from eco_eval.store.digest import digest
 
 
 class Reference:
-    """Other dates, or another way of reading the files, make another reference."""
+    """The days that count as normal, under one ecosystem's present settings."""
 
     def __init__(self, store: Store, ecosystem: str, settings: MonitoringConfig) -> None:
         self._store, self._ecosystem, self._settings = store, ecosystem, settings
-        identity = settings.model_dump(mode="json", include={"reference", "fields", "timezone", "sample", "mask"})
-        self.prefix = f"{ecosystem}/monitoring/references/{digest(identity)}"
+        self.prefix = reference_prefix(ecosystem, settings)
 
     def load(self, traffic: Traffic, day: date) -> Side:
-        """What `day` is held against. It is pinned by the first day after it, once it has enough records."""
+        """What `day` is compared with. It is pinned by the first day after it, once it has enough records."""
         with self._store.lock(f"{self._ecosystem}-reference"):
             if span := self._store.find(f"{self.prefix}/span.json", Span):
                 frame, sample = (
                     load_frame(self._store, f"{self.prefix}/{name}.parquet") for name in ("rows", "sample")
                 )
+                # A pin has only the columns that were known when it was made.
+                frame = frame.reindex(columns=list(MEASURED)).fillna({"release": ""})
                 return Side(frame, sample, span).without(day)
             days = self.days(traffic)
             side = read_reference(traffic, days)
@@ -50,6 +52,11 @@ class Reference:
         wanted = self._settings.reference
         days = [day for day in traffic.counts() if (wanted.first or date.min) <= day <= (wanted.last or date.max)]
         return days if wanted.last else days[: wanted.days]
+
+    def last_day(self, traffic: Traffic) -> date | None:
+        """None while the reference is still filling."""
+        pinned = self._store.find(f"{self.prefix}/span.json", Span)
+        return self._settings.reference.last or (pinned.last if pinned else self._end(self.days(traffic)))
 
     def _end(self, days: list[date]) -> date | None:
         wanted = self._settings.reference

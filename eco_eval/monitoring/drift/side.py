@@ -1,16 +1,17 @@
 """One side of a comparison: the reference, or the window."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import msgspec
 import numpy as np
 import pandas as pd
 
-from eco_eval.monitoring.masking import mask
+from eco_eval.monitoring.masking import Masker
 from eco_eval.monitoring.records import Span
 from eco_eval.monitoring.traffic.catalogue import Traffic
+from eco_eval.monitoring.traffic.index import MEASURED
 
 MAX_REFERENCE_ROWS = 500_000
 MAX_UNREADABLE_SHARE = 0.2
@@ -28,6 +29,8 @@ class Side:
     """`SAMPLE_COLUMNS` of a stable random sample."""
     span: Span
     unreadable_share: float = 0
+    broken_file: str | None = None
+    """Why one of these days' files could not be read to its end."""
 
     def shortfalls(self, name: str, min_rows: int) -> Iterator[str]:
         """Why it cannot be compared, if so."""
@@ -35,6 +38,8 @@ class Side:
             yield f"Too little data: the {name} has {self.span}, and the minimum is {min_rows}."
         if self.unreadable_share > MAX_UNREADABLE_SHARE:
             yield f"{self.unreadable_share:.0%} of the {name}'s records are unreadable, which is too many."
+        elif self.broken_file:
+            yield f"Part of the {name} is missing. {self.broken_file}"
 
     def without(self, day: date) -> "Side":
         frame, sample = (table[table["day"] != day.toordinal()] for table in (self.frame, self.sample))
@@ -43,7 +48,8 @@ class Side:
 
 
 def read_window(traffic: Traffic, days: Collection[date]) -> Side:
-    return _read(traffic, days, 1, traffic.settings.sample)
+    broken = (loss.broken for loss in traffic.losses(days) if loss.day and loss.broken)
+    return replace(_read(traffic, days, 1, traffic.settings.sample), broken_file=next(broken, None))
 
 
 def read_reference(traffic: Traffic, days: Collection[date]) -> Side:
@@ -54,12 +60,12 @@ def read_reference(traffic: Traffic, days: Collection[date]) -> Side:
 
 
 def _read(traffic: Traffic, days: Collection[date], share: float, sample_size: int) -> Side:
-    found, reader = traffic.days(days, share), traffic.reader
+    found, reader, masker = traffic.days(days, share), traffic.reader, Masker(traffic.settings.mask)
     found.span.rows, found.span.repeated = round(found.span.rows / share), round(found.span.repeated / share)
     rows = {
         (record.key, record.day): (
             record.day.toordinal(),
-            (mask(record.query) if traffic.settings.mask else record.query)[:LONGEST_QUERY],
+            masker.start_of(record.query, LONGEST_QUERY),
             record.retrieval_score,
             np.array(vector, np.float32) if (vector := reader.vector(record.row)) else None,
             str(reader.value(record.row, "embedding_model") or ""),
@@ -68,5 +74,8 @@ def _read(traffic: Traffic, days: Collection[date], share: float, sample_size: i
     }
     # In the order of their keys, so that a report does not depend on how the files were cut.
     sample = pd.DataFrame([rows[key] for key in sorted(rows)], columns=SAMPLE_COLUMNS)
-    del found.frame["key"], found.frame["position"], found.frame["file"]
-    return Side(found.frame, sample.astype({"retrieval_score": float}), found.span, traffic.unreadable_share(days))
+    for column in found.frame.columns.difference(list(MEASURED)):
+        del found.frame[column]
+    lost = sum(loss.records for loss in traffic.losses(days) if loss.day)
+    unreadable_share = lost / (lost + found.span.rows + found.span.repeated or 1)
+    return Side(found.frame, sample.astype({"retrieval_score": float}), found.span, unreadable_share)

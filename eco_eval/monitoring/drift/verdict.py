@@ -3,11 +3,18 @@
 from collections.abc import Sequence
 
 from eco_eval.monitoring.drift.monitors import CENTROID, RATES, SCORES
+from eco_eval.monitoring.drift.operations import AMOUNTS, ERRORS, MISSING
+from eco_eval.monitoring.drift.volume import VOLUME
 from eco_eval.monitoring.records import MonitorResult, Status
 from eco_eval.spec.monitoring import MonitoringConfig
 from eco_eval.stats.multiple import holm
 
-MIN_EFFECTS = {CENTROID: 0.02, **dict.fromkeys(SCORES, 0.1), **dict.fromkeys(RATES, 0.1)}
+MIN_EFFECTS = {
+    CENTROID: 0.02,
+    **dict.fromkeys([*SCORES, *RATES, ERRORS], 0.1),
+    **dict.fromkeys([*AMOUNTS, VOLUME], 0.5),
+    MISSING: 0.05,
+}
 
 
 def decide(results: Sequence[MonitorResult], settings: MonitoringConfig) -> Status:
@@ -24,10 +31,14 @@ def decide(results: Sequence[MonitorResult], settings: MonitoringConfig) -> Stat
         if own.cutoff is not None:
             result.tripped = (result.statistic or 0) > own.cutoff
         elif result.adjusted_p_value <= settings.false_alarm_rate:
-            least = MIN_EFFECTS[result.monitor] if own.min_effect is None else own.min_effect
-            result.tripped = (result.effect or 0) >= least
+            result.tripped = (result.effect or 0) >= least_effect(result.monitor, settings)
         result.status = "drift" if result.tripped else "ok"
     statuses = {result.status for result in results}
     if "drift" in statuses:
         return "drift"
     return "ok" if tests and "insufficient_data" not in statuses else "insufficient_data"
+
+
+def least_effect(monitor: str, settings: MonitoringConfig) -> float:
+    own: float | None = getattr(settings.monitors, monitor).min_effect
+    return MIN_EFFECTS[monitor] if own is None else own

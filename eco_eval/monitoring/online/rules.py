@@ -1,9 +1,9 @@
-"""Which records are scored: a stable random sample, and all that meet a rule."""
+"""Says which records are flagged. Those are scored and proposed as cases, whether or not they are sampled."""
 
 from contextlib import suppress
 
 from eco_eval.files.values import as_boolean
-from eco_eval.monitoring.traffic.record import KEYS, Record, RecordReader
+from eco_eval.monitoring.traffic.record import Record, RecordReader
 from eco_eval.spec.monitoring import OnlineConfig
 
 SCREENED = "faithfulness"
@@ -11,13 +11,9 @@ SCREENED = "faithfulness"
 
 class FlagRules:
     def __init__(self, settings: OnlineConfig, reader: RecordReader) -> None:
-        self._rate, self._flags, self._limits = settings.baseline_sample_rate, settings.flags, settings.limits
+        self._flags, self._limits = settings.flags, settings.limits
         self._screens = any(limit.field == SCREENED for limit in self._limits)
         self._reader = reader
-
-    def samples(self, record: Record) -> bool:
-        """It depends on the record's id alone, and a higher rate only adds to the sample."""
-        return record.key < self._rate * KEYS
 
     def needs_screening(self, record: Record) -> bool:
         """Whether a rule asks for a faithfulness that the record does not give."""
@@ -30,12 +26,14 @@ class FlagRules:
         for limit in self._limits:
             screened = limit.field == SCREENED and faithfulness is not None
             value = faithfulness if screened else self._number(record, limit.field)
-            met += [str(limit)] * (value is not None and limit.crossed_by(value))
+            if value is not None and limit.crossed_by(value):
+                met.append(str(limit))
         return met
 
     def _is_true(self, record: Record, flag: str) -> bool:
-        if flag in ("thumbs_down", "abstained"):
-            return bool(record.thumbs_down if flag == "thumbs_down" else record.refused)
+        built_in = {"thumbs_down": record.thumbs_down, "abstained": record.refused, "error": record.failed}
+        if flag in built_in:
+            return bool(built_in[flag])
         with suppress(ValueError):
             return (value := self._reader.value(record.row, flag)) is not None and as_boolean(value)
         return False

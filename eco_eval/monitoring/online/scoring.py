@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import msgspec
+
 from eco_eval.errors import BadInput
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.files.values import as_list
@@ -18,9 +20,11 @@ from eco_eval.scorers.base import Score, Scorer
 from eco_eval.scorers.citation_resolves import CitationResolves
 from eco_eval.scorers.python import PythonScorer
 from eco_eval.scorers.ragas import Ragas
+from eco_eval.scorers.trajectory import Trajectory
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.spec.models import JudgeConfig
+from eco_eval.transcript.output import with_answer_and_trajectory
 
 _NO_REFERENCE = Case("", {})
 
@@ -48,39 +52,27 @@ class RecordScorer:
 
     def screen(self, record: Record) -> float | None:
         """Faithfulness by the keyless judge, or None if there is nothing to check. It may raise `CallFailed`."""
-        if record.refused or not record.answer or not (contexts := self._contexts(record)):
+        if record.refused or not record.answer or not (contexts := self._contexts(self.output(record))):
             return None
         claims = self._screen.support(record.query, record.answer, contexts)
         return sum(claim.supported for claim in claims) / len(claims) if claims else None
 
     def score(self, records: Sequence[Record]) -> list[dict[str, Score]]:
-        """For each record, its scores and errors by metric. What was not logged is not held against the system."""
-        outputs = [self._output(record) for record in records]
+        """For each record, its scores and errors by metric. What was not logged does not count against the system."""
+        outputs = [self.output(record) for record in records]
         pairs = [(self._case(record), output) for record, output in zip(records, outputs, strict=True)]
         found: list[dict[str, Score]] = [{} for _ in records]
         for scorer in self._scorers:
             chosen = [index for index, record in enumerate(records) if self._fits(scorer, record, outputs[index])]
             scores = self._engine.score_recorded(scorer, [pairs[index] for index in chosen])
             for index, row in zip(chosen, scores, strict=True):
-                blind = isinstance(scorer, Ragas) and not self._contexts(records[index])
                 for metric, score in zip(scorer.metric_ids, row, strict=True):
-                    if (score.value is not None or score.error) and not (blind and metric != "answer_relevance"):
+                    if (score.value is not None or score.error) and self._counts(scorer, metric, outputs[index]):
                         found[index][metric] = Score(score.value, score.error)
         return found
 
-    def _fits(self, scorer: Scorer, record: Record, output: dict[str, Any]) -> bool:
-        """Nobody knows whether a refusal was right, so the refusal monitor counts those and no scorer does."""
-        path = getattr(scorer, "field", None) or self._fields.answer_path
-        if isinstance(scorer, CitationResolves) and path == "*":
-            path = scorer.fields.citations_path
-        return not record.refused and lookup(output, path) is not MISSING
-
-    def _case(self, record: Record) -> Case:
-        inputs = {self._fields.question_path: record.query} | record.inputs
-        labels = {"language": record.language} if record.language else {}
-        return Case(record.id or str(record.key), inputs, {}, labels)
-
-    def _output(self, record: Record) -> dict[str, Any]:
+    def output(self, record: Record) -> dict[str, Any]:
+        """The record in the shape of a target's output."""
         fields, vector = self._fields, self._reader.paths["embedding"]
         output = {name: value for name, value in record.row.items() if value is not None and name != vector}
         if isinstance(cited := output.get(fields.citations_path), str):
@@ -88,15 +80,35 @@ class RecordScorer:
                 output[fields.citations_path] = as_list(cited)
         known = {
             fields.answer_path: record.answer,
-            fields.contexts_path: self._reader.contexts(record.row) or None,
+            fields.contexts_path: msgspec.to_builtins(self._reader.contexts(record.row)) or None,
             fields.abstained_path: record.abstained,
             "retrieval_score": record.retrieval_score,
             "confidence": record.confidence,
+            "messages": self._reader.messages(record.row) or None,
         }
-        return output | {name: value for name, value in known.items() if value is not None}
+        return with_answer_and_trajectory(output | {name: value for name, value in known.items() if value is not None})
 
-    def _contexts(self, record: Record) -> list[str]:
-        return [passage.text for passage in self._reader.contexts(record.row) if passage.text.strip()]
+    def _fits(self, scorer: Scorer, record: Record, output: dict[str, Any]) -> bool:
+        """Nobody knows whether a refusal was right, so the refusal monitor counts those. Its tool calls still count."""
+        if isinstance(scorer, Trajectory):
+            return lookup(output, scorer.output_path) is not MISSING
+        path = getattr(scorer, "field", None) or self._fields.answer_path
+        if isinstance(scorer, CitationResolves) and path == "*":
+            path = scorer.fields.citations_path
+        has_failed = record.failed and not record.answer
+        return not (record.refused or has_failed) and lookup(output, path) is not MISSING
+
+    def _counts(self, scorer: Scorer, metric: str, output: dict[str, Any]) -> bool:
+        """Of RAGAS's parts, only relevance can be judged without contexts."""
+        return not isinstance(scorer, Ragas) or metric == "answer_relevance" or bool(self._contexts(output))
+
+    def _case(self, record: Record) -> Case:
+        inputs = {self._fields.question_path: record.query} | record.inputs
+        labels = {"language": record.language} if record.language else {}
+        return Case(record.id or str(record.key), inputs, {}, labels)
+
+    def _contexts(self, output: dict[str, Any]) -> list[str]:
+        return [passage.text for passage in self._fields.contexts(output) if passage.text.strip()]
 
 
 def _is_reference_free(scorer: Scorer) -> bool:

@@ -7,21 +7,26 @@ from datetime import date
 import msgspec
 import numpy as np
 
-from eco_eval.monitoring.records import OnlineDay, Proposal, Trend
+from eco_eval.monitoring.records import OnlineDay, Proposal, ReleaseScores, Trend
 from eco_eval.scorers.base import Score
 from eco_eval.stats.intervals import Mean, share_interval
+
+MOST_RELEASES = 10
 
 
 class Seen(msgspec.Struct, omit_defaults=True, gc=False):
     """What is known of one record. A later line of the journal replaces an earlier one."""
 
     key: int
-    id: str | None = None
     screened: Score | None = None
     scores: dict[str, Score] | None = None
     sampled: bool = False
     reasons: list[str] = []
     proposal: Proposal | None = None
+    release: str | None = None
+    time: float = 0
+    content: int | None = None
+    """A checksum of what was scored. A trace whose last spans arrive late is scored again."""
 
     @property
     def error(self) -> str | None:
@@ -37,10 +42,8 @@ class Seen(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 def summarise_day(day: date, records: int, selected: list[Seen]) -> OnlineDay:
-    sample, errors = (
-        [each for each in selected if each.sampled],
-        [each.error or each.screening_error for each in selected],
-    )
+    sample = [each for each in selected if each.sampled]
+    errors = [each.error or each.screening_error for each in selected]
     return OnlineDay(
         day,
         records,
@@ -51,7 +54,14 @@ def summarise_day(day: date, records: int, selected: list[Seen]) -> OnlineDay:
         sum(each.chosen for each in selected),
         sum(map(bool, errors)),
         next(filter(None, errors), None),
+        releases=dict(_releases(sample)),
     )
+
+
+def _releases(sample: list[Seen]) -> Iterator[tuple[str, ReleaseScores]]:
+    for release, _ in Counter(each.release for each in sample if each.release).most_common(MOST_RELEASES):
+        own = [each for each in sample if each.release == release]
+        yield release, ReleaseScores(min(each.time for each in own), dict(_trends(own)))
 
 
 def _trends(sample: list[Seen]) -> Iterator[tuple[str, Trend]]:
@@ -62,8 +72,8 @@ def _trends(sample: list[Seen]) -> Iterator[tuple[str, Trend]]:
             by_metric.setdefault(name, []).append(score.value)
     for name, found in by_metric.items():
         values = np.array([value for value in found if value is not None])
-        mean = Mean.of(values, np.ones(len(values))) if len(values) else None
-        yield (
-            name,
-            Trend(mean.value if mean else None, share_interval(mean) if mean else None, len(values), found.count(None)),
-        )
+        if not len(values):
+            yield name, Trend(None, None, 0, len(found))
+            continue
+        mean = Mean.of(values, np.ones(len(values)))
+        yield name, Trend(mean.value, share_interval(mean), len(values), found.count(None), float(values.var()))

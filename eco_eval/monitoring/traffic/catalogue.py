@@ -15,10 +15,10 @@ import pandas as pd
 from eco_eval.errors import BadInput
 from eco_eval.files.location import list_location
 from eco_eval.monitoring.frames import load_frame, save_frame
-from eco_eval.monitoring.masking import mask
 from eco_eval.monitoring.records import Span
-from eco_eval.monitoring.traffic.file import FAULTS_KEPT, TrafficFile, traffic_format
-from eco_eval.monitoring.traffic.index import index_of, index_rows, repeats_in
+from eco_eval.monitoring.traffic.file import TrafficFile, traffic_format
+from eco_eval.monitoring.traffic.index import index_of, index_rows, repeats_in, separate_shared_ids
+from eco_eval.monitoring.traffic.losses import FAULTS_KEPT, Loss
 from eco_eval.monitoring.traffic.record import KEYS, Record, RecordReader
 from eco_eval.progress import Task, track
 from eco_eval.spec.ecosystem import Ecosystem
@@ -26,8 +26,8 @@ from eco_eval.spec.monitoring import MonitoringConfig
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
 
-STRAYS = 4
-"""So few unreadable records in a file do not make their date a day of traffic."""
+INDEX_LAYOUT = 2
+"""Raise it when the index gains a column, so that the files are read again."""
 
 
 class Entry(msgspec.Struct):
@@ -35,9 +35,8 @@ class Entry(msgspec.Struct):
 
     tag: str
     days: dict[date, int]
-    """Readable records. A day that has only unreadable ones is there with 0."""
-    unreadable: int
-    faults: list[str]
+    """The number of readable records of each day."""
+    lost: list[Loss] = []
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,9 @@ class Traffic:
         self.ignored: list[str] = []
         """Files of no known format."""
         self._store, self._name = store, name
-        self._prefix = f"{name}/monitoring/index/{digest([location, self.reader.paths, settings.timezone])}"
+        self._counts: dict[date, int] = {}
+        identity = [location, self.reader.paths, settings.timezone, INDEX_LAYOUT]
+        self._prefix = f"{name}/monitoring/index/{digest(identity)}"
 
     def refresh(self, most_files: float = inf, most_seconds: float = inf) -> int:
         """Read the files that are new or changed, by ETag on S3. Gives how many the bounds left for later."""
@@ -76,24 +77,30 @@ class Traffic:
                 self._store.save(f"{self._prefix}/files.json", self.entries)
             for name in known.keys() - listed.keys():
                 self._store.delete(self._index_key(name))
+        counts = Counter[date]()
+        for entry in self.entries.values():
+            counts.update(entry.days)
+        self._counts = dict(sorted(counts.items()))
         return len(unread) - done
 
     def counts(self) -> dict[date, int]:
         """Readable records by day, oldest first, repeats included."""
-        counts = Counter[date]()
-        for entry in self.entries.values():
-            counts.update(entry.days)
-        return dict(sorted((+counts).items()))
+        return self._counts
 
     def logged_days(self) -> set[date]:
-        """Those too on which no record can be read."""
-        return {day for entry in self.entries.values() for day in entry.days}
+        """The days that have records, whether or not any can be read."""
+        return {*self._counts, *(loss.day for entry in self.entries.values() for loss in entry.lost if loss.day)}
+
+    def losses(self, days: Collection[date]) -> list[Loss]:
+        """What could not be read of these days, and of files that give no hint of their day."""
+        entries = sorted(self.entries.items())
+        return [loss for _, entry in entries for loss in entry.lost if loss.day is None or loss.day in days]
 
     def fingerprints(self) -> dict[date, str]:
         """For each day, a text that changes when a file that holds it does."""
         versions: dict[date, list[str]] = {}
         for name, entry in sorted(self.entries.items()):
-            for day in filter(entry.days.get, entry.days):
+            for day in entry.days:
                 versions.setdefault(day, [self._prefix]).extend((name, entry.tag))
         return {day: digest(parts) for day, parts in sorted(versions.items())}
 
@@ -102,26 +109,18 @@ class Traffic:
         files = {name: entry for name, entry in sorted(self.entries.items()) if entry.days.keys() & days}
         parts = filter(len, (self._rows(name, days, share) for name in files))
         frame = pd.concat(list(parts) or [index_rows([]).assign(file="")], ignore_index=True, copy=False)
-        repeats = repeats_in(frame)
-        # A file with nothing readable may belong to any day.
-        faulty = [
-            entry for name, entry in sorted(self.entries.items()) if name in files or not any(entry.days.values())
-        ]
+        if len(files) > 1:
+            separate_shared_ids(frame)
+        repeats, losses = repeats_in(frame), self.losses(days)
         span = Span(
             min(days, default=None),
             max(days, default=None),
             len(frame) - len(repeats),
             len(repeats),
-            sum(entry.unreadable for entry in faulty),
-            [fault for entry in faulty for fault in entry.faults][:FAULTS_KEPT],
+            sum(loss.records for loss in losses),
+            [fault for loss in losses for fault in loss.faults][:FAULTS_KEPT],
         )
         return Days(frame.drop(repeats) if len(repeats) else frame, span)
-
-    def unreadable_share(self, days: Collection[date]) -> float:
-        """In the files that hold these days."""
-        entries = [entry for entry in self.entries.values() if entry.days.keys() & days]
-        lost = sum(entry.unreadable for entry in entries)
-        return lost / (lost + sum(sum(entry.days.values()) for entry in entries) or 1)
 
     def records(self, frame: pd.DataFrame) -> Iterator[Record]:
         """The whole records behind some rows of `days`, read from their files again."""
@@ -144,9 +143,7 @@ class Traffic:
         frame = index_of(file.records(), task)
         save_frame(self._store, self._index_key(name), frame)
         days = {date.fromordinal(day): count for day, count in frame["day"].value_counts().to_dict().items()}
-        days = {day: 0 for day, count in file.unreadable_by_day.items() if count > STRAYS} | days
-        parts = (fault.partition(": ") for fault in file.faults)
-        return Entry(tag, days, file.unreadable, [f"{place}: {mask(problem)}" for place, _, problem in parts])
+        return Entry(tag, days, file.losses.found())
 
     def _index_key(self, name: str) -> str:
         return f"{self._prefix}/{digest(name)}.parquet"

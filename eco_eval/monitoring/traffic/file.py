@@ -4,10 +4,8 @@ import gzip
 import io
 import re
 import zlib
-from collections import Counter
 from collections.abc import Collection, Container, Iterator
 from contextlib import suppress
-from datetime import date
 from itertools import islice
 from typing import IO, Any
 
@@ -22,11 +20,11 @@ from eco_eval.files.location import is_s3, open_location
 from eco_eval.files.rows import MAX_FILE_BYTES, format_of, read_rows
 from eco_eval.files.table import Delimited, fold, table_rows
 from eco_eval.monitoring.traffic import spans
+from eco_eval.monitoring.traffic.losses import Losses
 from eco_eval.monitoring.traffic.record import Record, RecordReader, Row
 from eco_eval.store.size import too_large
 
 MAX_STREAMED_BYTES = 64 * 2**30
-FAULTS_KEPT = 5
 LINES_FOR_HEADER = 200
 PARQUET_BATCH = 4096
 
@@ -42,33 +40,32 @@ class TrafficFile:
 
     def __init__(self, location: str, reader: RecordReader) -> None:
         self.location = location
-        self.unreadable = 0
-        self.faults: list[str] = []
-        """The first few."""
-        self.unreadable_by_day = Counter[date]()
-        """Of the unreadable records that have a timestamp."""
+        self.losses = Losses(location)
         self._reader = reader
         self._columns = list(reader.paths.values())
 
     def records(self, wanted: Container[int] | None = None) -> Iterator[tuple[int, Record]]:
         """Each record with its position. With `wanted` no other position is parsed; without, vectors may be absent."""
-        read = self._reader.read
+        read, losses = self._reader.read, self.losses
         try:
             for position, (line, raw) in enumerate(self._rows(wanted)):
                 if wanted is None or position in wanted:
-                    row = None
+                    row = raw
                     try:
-                        yield position, read(row := _parse(raw) if type(raw) is bytes else raw)
+                        record = read(row := _parse(raw) if type(raw) is bytes else raw)
                     except (ValueError, OverflowError) as error:
-                        self._reject(line, str(error))
-                        if day := self._reader.day(row):
-                            self.unreadable_by_day[day] += 1
+                        losses.lose_record(line, str(error), self._reader.day(row))
+                        continue
+                    if record.day != losses.day or losses.undated:
+                        losses.reach(record.day)
+                    yield position, record
         except BadInput as error:
-            self._count(error.faults[0])
+            losses.lose_the_rest(error.faults[0])
         except UnicodeDecodeError:
-            self._count(f"{self.location}: not UTF-8 text. Save the file as UTF-8.")
+            losses.lose_the_rest(f"{self.location}: not UTF-8 text. Save the file as UTF-8.")
         except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
-            self._count(f"{self.location}: cannot be read to its end ({error}). Copy it again.")
+            losses.lose_the_rest(f"{self.location}: cannot be read to its end ({error}). Copy it again.")
+        losses.reach_the_end()
 
     def _rows(self, wanted: Container[int] | None) -> Numbered:
         if (kind := traffic_format(self.location)) == "xlsx":
@@ -108,8 +105,7 @@ class TrafficFile:
     def _whole_file(self) -> Numbered:
         rows = read_rows(self.location, self._columns, skip_unreadable=True)
         yield from rows
-        self.unreadable += rows.skipped
-        self.faults = (self.faults + rows.faults)[:FAULTS_KEPT]
+        self.losses.lose_records(rows.skipped, rows.faults)
 
     def _table(self, stream: IO[bytes], usual: str) -> Numbered:
         text = io.TextIOWrapper(stream, "utf-8-sig", newline="")
@@ -149,12 +145,7 @@ class TrafficFile:
             yield from ((position + 1, rows.get(position)) for position in positions)
 
     def _reject(self, line: int, problem: str) -> None:
-        self._count(f"{self.location}:{line}: {problem}")
-
-    def _count(self, fault: str) -> None:
-        self.unreadable += 1
-        if len(self.faults) < FAULTS_KEPT:
-            self.faults.append(fault)
+        self.losses.lose_record(line, problem)
 
 
 def _parse(line: bytes) -> Any:

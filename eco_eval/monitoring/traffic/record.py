@@ -1,6 +1,7 @@
 """One request, read from a row of any format."""
 
 import math
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,6 +17,7 @@ from eco_eval.files.values import as_boolean, as_list, as_number, as_timestamp, 
 from eco_eval.scorers.fields import Passage, passages
 from eco_eval.scorers.refusals import LONGEST_REFUSAL, is_refusal
 from eco_eval.spec.monitoring import EARLIEST_DAY, LATEST_DAY, MonitoringConfig
+from eco_eval.transcript.output import readable_transcript
 
 T = TypeVar("T")
 KEYS = 2**63
@@ -27,6 +29,13 @@ _THUMBS_DOWN = {
     **dict.fromkeys(["up", "thumbs_up", "positive", "like", "good", "yes", "true", "1", "1.0", "+1", "👍"], False),
     "neutral": None,
 }
+_NO_ERROR = re.compile(r"false|no|n|f|0(\.0)?|ok|success(ful)?|succeeded|completed?|unset|[23]\d\d|\{\}|\[\]")
+_DURATION = re.compile(r"([\d.]+)\s*(ms|s)")
+_TIME_IN_TEXT = re.compile(rb"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:[\d.]+)?(Z|[-+]\d\d:\d\d)?")
+_READ_FOR_EVERY_RECORD = (
+    *("id", "timestamp", "query", "answer", "language", "abstained", "retrieval_score", "confidence", "feedback"),
+    *("contexts", "messages", "release", "latency", "cost", "error"),
+)
 _is_refusal = lru_cache(4096)(is_refusal)
 
 
@@ -47,6 +56,13 @@ class Record(msgspec.Struct, gc=False):
     retrieval_score: float | None
     confidence: float | None
     thumbs_down: bool | None
+    time: float
+    """In seconds since 1970."""
+    release: str | None
+    latency: float | None
+    cost: float | None
+    failed: bool
+    has_contexts: bool
     row: dict[str, Any]
 
     @property
@@ -67,32 +83,68 @@ class RecordReader:
     def __init__(self, settings: MonitoringConfig) -> None:
         self.paths: dict[str, str] = settings.fields.model_dump()
         self._zone = settings.zone
+        self._usual_paths = [self.paths[field] for field in _READ_FOR_EVERY_RECORD]
+        self._is_nested = any("." in path for path in self._usual_paths)
 
     def read(self, row: Any) -> Record:
+        """This runs for every line of traffic, so values that already have the right type skip their readers."""
         if not isinstance(row, dict):
             raise ValueError('a record should be an object, like {"timestamp": "...", "query": "..."}.')
-        moment, query = self._optional(row, "timestamp", self._moment), self._text(row, "query")
+        (name, time, query, answer, language, abstained, score, confidence, feedback, *rest) = (
+            [self.value(row, field) for field in _READ_FOR_EVERY_RECORD]
+            if self._is_nested
+            else map(row.get, self._usual_paths)
+        )
+        contexts, messages, release, latency, cost, error = rest
+        moment, query, answer = self._read("timestamp", time, self._moment), _text(query), _text(answer)
+        if messages and not (query and answer):
+            asked, answered = _last_exchange(self.messages(row))
+            query, answer = query or asked, answer or answered
         if moment is None or query is None:
             field = "query" if moment else "timestamp"
             raise ValueError(
                 f"has no {self.paths[field]}. Add it, or map it: monitoring.fields, or --field {field}=NAME."
             )
-        name, answer = self._optional(row, "id", _stripped), self._text(row, "answer")
-        language = self._optional(row, "language", _language)
-        score, confidence = self.number(row, "retrieval_score"), self.number(row, "confidence")
-        if score is None:
+        if score is not None and not (type(score) is float and math.isfinite(score)):
+            score = self.number(row, "retrieval_score")
+        if score is None and contexts:
             scores = (each.score for each in self.contexts(row) if each.score is not None)
             score = next(filter(math.isfinite, scores), None)
-        identity = name or repr((moment.timestamp(), query, language, score, confidence))
-        key = int.from_bytes(blake2b(identity.encode(), digest_size=8).digest()) % KEYS
-        abstained = self._optional(row, "abstained", as_boolean)
-        thumbs_down = self._optional(row, "feedback", _thumbs_down)
-        return Record(key, name, moment.date(), query, language, answer, abstained, score, confidence, thumbs_down, row)
+        if confidence is not None and not (type(confidence) is float and math.isfinite(confidence)):
+            confidence = self.number(row, "confidence")
+        if cost is None and "usage" in row:
+            cost = self.value(row, "usage.cost")
+        name, seconds = self._read("id", name, _stripped), moment.timestamp()
+        language = None if language is None else _language(language if type(language) is str else str(language))
+        identity = name or repr((seconds, query, language, score, confidence))
+        return Record(
+            int.from_bytes(blake2b(identity.encode(), digest_size=8).digest()) % KEYS,
+            name,
+            moment.date(),
+            query,
+            language,
+            answer,
+            abstained if type(abstained) is bool else self._read("abstained", abstained, as_boolean),
+            score,
+            confidence,
+            None if feedback is None else self._read("feedback", feedback, _thumbs_down),
+            seconds,
+            None if release is None else _release(_stripped(release)),
+            None if latency is None else _amount(latency),
+            None if cost is None else _amount(cost),
+            bool(error) and not _is_nothing(error) and not _NO_ERROR.fullmatch(str(error).strip().lower()),
+            bool(contexts) and contexts != "[]" and not _is_nothing(contexts),
+            row,
+        )
 
     def day(self, row: Any) -> date | None:
-        """Of a row that may not be readable otherwise."""
+        """The day of a row that cannot be read otherwise, or of a line that is not even JSON."""
+        if isinstance(row, bytes):
+            time = found[0].decode() if (found := _TIME_IN_TEXT.search(row)) else None
+        else:
+            time = self.value(row, "timestamp") if isinstance(row, dict) else None
         with suppress(ValueError):
-            if isinstance(row, dict) and (moment := self._optional(row, "timestamp", self._moment)):
+            if moment := self._read("timestamp", time, self._moment):
                 return moment.date()
         return None
 
@@ -106,7 +158,13 @@ class RecordReader:
     def number(self, row: dict[str, Any], field: str) -> float | None:
         if type(found := self.value(row, field)) is float:
             return found if math.isfinite(found) else None
-        return self._optional(row, field, lambda value: float(as_number(str(value), isinstance(row, Row))))
+        return self._read(field, found, lambda value: float(as_number(str(value), isinstance(row, Row))))
+
+    def messages(self, row: dict[str, Any]) -> list[Any]:
+        if isinstance(found := self.value(row, "messages"), str):
+            with suppress(ValueError):  # a table's cell
+                found = as_list(found)
+        return found if isinstance(found, list) else []
 
     def contexts(self, row: dict[str, Any]) -> list[Passage]:
         if isinstance(found := self.value(row, "contexts"), str):
@@ -139,13 +197,8 @@ class RecordReader:
             raise ValueError(f"the year {moment.year} is no time of traffic. Log when the request came.")
         return moment
 
-    def _text(self, row: dict[str, Any], field: str) -> str | None:
-        found = self.value(row, field)
-        return (_stripped(found) or None) if found == found else None  # NaN is an empty cell
-
-    def _optional(self, row: dict[str, Any], field: str, read: Callable[[Any], T]) -> T | None:
-        found = self.value(row, field)
-        if found is None or found != found or (type(found) is str and found.strip().lower() in _NOTHING):
+    def _read(self, field: str, found: Any, read: Callable[[Any], T]) -> T | None:
+        if _is_nothing(found):
             return None
         try:
             return read(found)
@@ -153,13 +206,48 @@ class RecordReader:
             raise ValueError(f"{self.paths.get(field, field)}: {error}") from None
 
 
+def _is_nothing(value: Any) -> bool:
+    return value.strip().lower() in _NOTHING if type(value) is str else value is None or value != value
+
+
 def _stripped(value: Any) -> str:
     return (value if type(value) is str else as_text(value)).strip()
 
 
-def _language(value: Any) -> str:
+def _text(value: Any) -> str | None:
+    return (_stripped(value) or None) if value == value else None  # NaN is an empty cell
+
+
+@lru_cache(1024)
+def _language(label: str) -> str | None:
     """`en-GB` and `EN` are `en`."""
-    return sys.intern(str(value).strip().lower().replace("_", "-").partition("-")[0][:20])
+    return None if _is_nothing(label) else sys.intern(label.strip().lower().replace("_", "-").partition("-")[0][:20])
+
+
+@lru_cache(1024)
+def _release(name: str) -> str | None:
+    """A table with empty cells holds version 3 as 3.0."""
+    return None if _is_nothing(name) else sys.intern(re.sub(r"^(\d+)\.0$", r"\1", name)[:100])
+
+
+def _amount(value: Any) -> float | None:
+    """Seconds or money. One that cannot be read is missing: the rest of its record is still worth checking."""
+    if type(value) is str:
+        with suppress(ValueError):
+            if duration := _DURATION.fullmatch(value.strip()):
+                value = float(duration[1]) / (1000 if duration[2] == "ms" else 1)
+            else:
+                value = as_number(value.strip("$€£ "))
+    return float(value) if type(value) in (int, float) and 0 <= value < 1e30 else None
+
+
+def _last_exchange(messages: list[Any]) -> tuple[str | None, str | None]:
+    """The user's last message, and the reply to it."""
+    if not (transcript := readable_transcript({"messages": messages})):
+        return None, None
+    asked = next((message.text for message in reversed(transcript.messages) if message.role == "user"), "")
+    is_answered = bool(transcript.messages) and transcript.messages[-1].role == "assistant"
+    return _text(asked), _text(transcript.answer) if is_answered else None
 
 
 def _thumbs_down(value: Any) -> bool | None:

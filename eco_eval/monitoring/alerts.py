@@ -1,0 +1,106 @@
+"""Calls a Slack-compatible webhook, once for each incident. An incident lasts from one day that passed to the next."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date
+from html import escape
+from itertools import takewhile
+from typing import NamedTuple
+
+from eco_eval.errors import BadInput
+from eco_eval.monitoring.history import Check, History
+from eco_eval.monitoring.records import DriftReport, OnlineDay
+from eco_eval.secrets import read_secret
+from eco_eval.spec.models import check_url
+
+TIMEOUT = 10
+UNMEASURED = "insufficient_data"
+REASONS_SENT = 8
+MATTERS_OF_THEIR_OWN = ("latency", "cost", "error_rate", "volume", "missing_fields")
+"""A new topic moves several of the other monitors, and is one matter. Each of these is news whatever else is wrong."""
+
+
+class Delivery(NamedTuple):
+    notes: list[str]
+    failed: bool = False
+    """If so, the incident's next run calls again."""
+
+
+@dataclass(frozen=True)
+class _Alert:
+    day: date
+    label: str
+    lines: list[str]
+    matters: list[set[str]]
+    """A matter is news when none of its causes has been announced in this incident."""
+
+
+def alert_on_drift(history: History, report: DriftReport, variable: str | None) -> Delivery:
+    assert report.day is not None
+    tripped = {result.monitor for result in report.monitors if result.tripped}
+    matters = [tripped.difference(MATTERS_OF_THEIR_OWN), *({name} & tripped for name in MATTERS_OF_THEIR_OWN)]
+    if report.status == UNMEASURED or any(result.status == UNMEASURED for result in report.monitors):
+        matters.append({UNMEASURED})
+    label = "DRIFT" if tripped else "INSUFFICIENT DATA"
+    alert = _Alert(report.day, label, [report.headline, *report.reasons], list(filter(None, matters)))
+    return _deliver(history, alert, variable, history.checks().drift)
+
+
+def alert_on_answers(history: History, summary: OnlineDay, variable: str | None, is_over: bool) -> Delivery:
+    """A day that cannot be judged is no news until it is over. Scorers' errors may quote a record, so none is sent."""
+    matters = [{f"online {each.metric} {each.release or ''}"} for each in summary.shortfalls]
+    if summary.status == UNMEASURED and is_over:
+        matters.append({f"online {UNMEASURED}"})
+    label = "QUALITY" if summary.shortfalls else "INSUFFICIENT DATA"
+    alert = _Alert(summary.day, label, [summary.headline, *map(str, summary.shortfalls)], matters)
+    return _deliver(history, alert, variable, history.checks().online)
+
+
+def _deliver(history: History, alert: _Alert, variable: str | None, checks: Mapping[date, Check]) -> Delivery:
+    if not variable:
+        return Delivery([])
+    try:
+        url = check_url(read_secret(variable))
+    except BadInput as error:
+        return Delivery([f"No alert can be sent. {error}"], bool(alert.matters))
+    except ValueError:
+        return Delivery([f"No alert can be sent. {variable} does not hold an http(s) URL."], bool(alert.matters))
+    if not alert.matters:
+        return Delivery([])
+    store, key = history.store, f"{history.ecosystem}/monitoring/alerts.json"
+    with store.lock(f"{history.ecosystem}-alerts"):
+        sent = store.find(key, dict[date, set[str]]) or {}
+        told = {cause for day in _incident(checks, alert.day) for cause in sent.get(day, ())}
+        is_news = any(not causes & told for causes in alert.matters)
+        if is_news and (failure := _post(url, _message(history.ecosystem, alert))):
+            return Delivery([f"The webhook in {variable} was not called: {failure}"], True)
+        store.save(key, sent | {alert.day: sent.get(alert.day, set()).union(*alert.matters)})
+    return Delivery(["The webhook was called." if is_news else "The webhook was called earlier in this incident."])
+
+
+def _incident(checks: Mapping[date, Check], day: date) -> Iterator[date]:
+    """It reaches both ways from the day, since a backfill checks days in any order."""
+    days = sorted(checks)
+    yield day
+    for others in ([other for other in reversed(days) if other < day], [other for other in days if other > day]):
+        yield from takewhile(lambda other: checks[other].status != "ok", others)
+
+
+def _message(ecosystem: str, alert: _Alert) -> dict[str, object]:
+    """No query is sent. Slack would act on `<!channel>` and on links in text that is not escaped."""
+    headline, *reasons = alert.lines
+    lines = [f"[{alert.label}] {ecosystem}: {headline}", *(f"• {each}" for each in reasons[:REASONS_SENT])]
+    return {"text": escape("\n".join(lines), quote=False)}
+
+
+def _post(url: str, message: dict[str, object]) -> str | None:
+    """Says what went wrong, without the URL, which is a secret."""
+    import httpx2
+
+    try:
+        reply = httpx2.post(url, json=message, timeout=TIMEOUT)
+    except (ValueError, httpx2.InvalidURL):
+        return "it is not an http(s) URL."
+    except httpx2.HTTPError as error:
+        return f"it cannot be reached ({type(error).__name__})."
+    return None if reply.is_success else f"it answered {reply.status_code}."

@@ -1,0 +1,60 @@
+"""Strikes secrets and personal details out of the text that monitoring keeps or shows."""
+
+import re
+from typing import Any
+
+from eco_eval.monitoring.masking.addresses import mask_addresses
+from eco_eval.monitoring.masking.contact import mask_emails, mask_numbers
+from eco_eval.monitoring.masking.names import mask_names
+from eco_eval.secrets import REDACTED, is_secret, redactor
+
+LARGEST_AMOUNT = 10**9 - 1
+"""A whole number above this may be a phone or a card that was logged without quotes."""
+READ_PAST_THE_CUT = 4000
+_PASTED_KEY = re.compile(
+    r"(?<![\w-])(?:sk-|[sr]k_live_|gsk_|hf_|gh[pos]_|github_pat_|xox[abp]-|AKIA|AIza|eyJ)(?=[\w.-]{0,40}[\dA-Z])[\w.-]{16,}"
+    r"|(?<=Bearer )[\w.~+/=-]{16,}"
+)
+_TOLD_PASSWORD = re.compile(
+    r"(?i)\b((?:password|passwort|contraseña|pin)(?: is | ist | es |: ?|=))(?=\S{0,40}\d)\S{4,}"
+)
+_CUT_WORD = re.compile(r"(?<![^\s'\"])[^\s'\"]+?(?=…|\.\.\.)")
+_PERSONAL_KEYS = {
+    "[name]": re.compile(r"(?i)(first|last|full|given|family|sur|customer|user|applicant)[_ ]?name"),
+    "[address]": re.compile(r"(?i)(\w+_)?(address|street)(_?(line_?)?\d)?"),
+}
+
+
+class Masker:
+    """Knows the environment's secrets, so make one for many texts. Secrets go whatever `personal` says."""
+
+    def __init__(self, personal: bool = True) -> None:
+        self._personal, self._strike_out = personal, redactor()
+
+    def text(self, text: str) -> str:
+        text = _TOLD_PASSWORD.sub(rf"\1{REDACTED}", _PASTED_KEY.sub(REDACTED, self._strike_out(text)))
+        return mask_names(mask_numbers(mask_addresses(mask_emails(text)))) if self._personal else text
+
+    def start_of(self, text: str, length: int) -> str:
+        """The text is masked before it is cut, since half an address would not be recognised."""
+        return self.text(text[: length + READ_PAST_THE_CUT])[:length]
+
+    def error(self, message: str) -> str:
+        """An error may quote a record that was cut short already, so the word at each cut goes too."""
+        return _CUT_WORD.sub("", self.text(message))
+
+    def within(self, value: Any, key: str = "") -> Any:
+        """Mask every text and long number inside a JSON value. A key such as `last_name` gives its value away."""
+        if isinstance(value, dict):
+            return {self.text(name): self.within(item, name) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self.within(item, key) for item in value]
+        if isinstance(value, int) and value > LARGEST_AMOUNT and self._personal:
+            return self.text(str(value))
+        if not (isinstance(value, str) and value):
+            return value
+        if is_secret(key, value):
+            return REDACTED
+        labels = (label for label, pattern in _PERSONAL_KEYS.items() if self._personal and pattern.fullmatch(key))
+        masked = self.text(value)
+        return masked if masked == "[email]" else next(labels, masked)

@@ -1,0 +1,105 @@
+"""Works through a day's records. A journal keeps what is done, so each is scored once and a stopped run resumes."""
+
+from collections.abc import Iterator
+from datetime import date
+from itertools import islice
+from zlib import crc32
+
+import msgspec
+
+from eco_eval.errors import CallFailed
+from eco_eval.monitoring.masking import Masker
+from eco_eval.monitoring.online.proposing import Proposer
+from eco_eval.monitoring.online.rules import FlagRules
+from eco_eval.monitoring.online.scoring import RecordScorer, online_scorers
+from eco_eval.monitoring.online.seen import Seen, summarise_day
+from eco_eval.monitoring.records import OnlineDay, Proposal
+from eco_eval.monitoring.traffic.catalogue import Days, Traffic
+from eco_eval.monitoring.traffic.record import Record
+from eco_eval.progress import track
+from eco_eval.providers.session import Meter, Session
+from eco_eval.scorers.base import Score
+from eco_eval.spec.config import EvaluationConfig
+from eco_eval.spec.ecosystem import Ecosystem
+from eco_eval.store import Store
+from eco_eval.store.digest import digest
+
+BATCH = 128
+
+
+class ScoreJournal:
+    def __init__(self, ecosystem: Ecosystem, evaluation: EvaluationConfig, traffic: Traffic, store: Store) -> None:
+        assert evaluation.online is not None
+        self._ecosystem, self._evaluation, self._traffic, self._store = ecosystem, evaluation, traffic, store
+        self.scorers = online_scorers(ecosystem, evaluation)
+        self._rules, self._masker = FlagRules(evaluation.online, traffic.reader), Masker(traffic.settings.mask)
+        self._proposer = Proposer(ecosystem, self._masker)
+        self._metrics_checksum = crc32(digest([scorer.metric_ids for scorer in self.scorers]).encode())
+
+    def proposals(self, day: date) -> Iterator[Proposal]:
+        return self._proposer.new_among(filter(None, (each.proposal for each in self._known(day).values())))
+
+    def score(self, day: date, found: Days, sampled_below: float) -> OnlineDay:
+        """The random sample is the records whose keys are below `sampled_below`."""
+        settings, meter = self._evaluation, Meter(self._evaluation.max_cost)
+        with (
+            # The session gets no store, since a judge's cached replies would quote the records unmasked.
+            Session(self._ecosystem.folder, None, settings.concurrency, settings.timeout, meter=meter) as session,
+            self._store.journal(self._journal(day)) as append,
+            track(f"Scoring {day}", found.span.rows) as task,
+        ):
+            scorer = RecordScorer(self.scorers, self._ecosystem.judge, self._traffic.reader, session)
+            known, records, selected = self._known(day), self._traffic.records(found.frame), []
+            while batch := list(islice(records, BATCH)):
+                earlier = [known.pop(record.key, Seen(record.key)) for record in batch]
+                updated = self._update(batch, earlier, scorer, sampled_below)
+                changed = [new for new, old in zip(updated, earlier, strict=True) if new != old]
+                append(msgspec.json.Encoder().encode_lines(changed))
+                selected += [each for each in updated if each.chosen or each.screening_error]
+                task.advance(len(batch))
+        return summarise_day(day, found.span.rows, selected)
+
+    def _update(
+        self, records: list[Record], earlier: list[Seen], scorer: RecordScorer, sampled_below: float
+    ) -> list[Seen]:
+        """The rules are applied anew, since a record may have come again with a flag."""
+        updated = [msgspec.structs.replace(each, proposal=None) for each in earlier]
+        for record, seen in zip(records, updated, strict=True):
+            if record.answer and seen.content not in (None, self._content(record)):
+                seen.screened = seen.scores = None
+            self._screen(record, seen, scorer)
+            seen.sampled = record.key < sampled_below
+            seen.reasons = self._rules.reasons(record, seen.screened.value if seen.screened else None)
+        chosen = [(record, seen) for record, seen in zip(records, updated, strict=True) if seen.chosen]
+        due = [(record, seen) for record, seen in chosen if seen.scores is None or seen.error]
+        for (record, seen), scores in zip(due, scorer.score([record for record, _ in due]), strict=True):
+            seen.scores = {name: self._masked(score) for name, score in scores.items()}
+            seen.content = self._content(record)
+        for record, seen in chosen:
+            seen.release, seen.time = record.release, record.time
+            seen.proposal = self._proposer.proposal(record, scorer.output(record), seen) if seen.reasons else None
+        return updated
+
+    def _screen(self, record: Record, seen: Seen, scorer: RecordScorer) -> None:
+        if not self._rules.needs_screening(record):
+            seen.screened = None
+        elif seen.screened is None or seen.screened.error:
+            try:
+                seen.screened = Score(scorer.screen(record))
+            except CallFailed as error:
+                seen.screened = self._masked(Score(error=str(error)))
+            seen.content = self._content(record)
+
+    def _content(self, record: Record) -> int:
+        """It covers the metrics too, so that one which is added is scored on recorded days as well."""
+        return crc32((record.answer or "").encode(), self._metrics_checksum)
+
+    def _masked(self, score: Score) -> Score:
+        """A scorer's error may quote the record."""
+        return Score(error=self._masker.error(score.error)) if score.error else score
+
+    def _known(self, day: date) -> dict[int, Seen]:
+        return {each.key: each for each in self._store.replay(self._journal(day), Seen)}
+
+    def _journal(self, day: date) -> str:
+        return f"{self._ecosystem.name}/monitoring/scores/{day}"

@@ -1,0 +1,117 @@
+"""The one answer to "is production well?", for the command line, the dashboard and Dagster."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+from itertools import takewhile
+
+from eco_eval.monitoring.basis import online_settings, reference_id, reference_prefix, rules_id
+from eco_eval.monitoring.history import Check, History
+from eco_eval.monitoring.records import DayState, DayStatus, ProductionState, ProductionStatus, Span
+from eco_eval.spec.ecosystem import Ecosystem
+from eco_eval.spec.monitoring import MonitoringConfig
+from eco_eval.store import Store
+
+DAY = timedelta(days=1)
+DAYS_SHOWN = 90
+
+
+def production_state(ecosystem: Ecosystem, store: Store) -> ProductionState | None:
+    """None if the ecosystem is not monitored."""
+    if not (settings := ecosystem.config.monitoring):
+        return None
+    calendar = Calendar(ecosystem, settings, store)
+    days = [calendar.state_of(day) for day in days_from(calendar.first_day(), calendar.yesterday)]
+    if (today := calendar.state_of(calendar.yesterday + DAY)).status == "drift":
+        days.append(today)
+    status, since, label, headline = _verdict(days)
+    return ProductionState(status, since, label, headline, list(_also(days, status, since)), days[-DAYS_SHOWN:])
+
+
+def acknowledge(ecosystem: Ecosystem, store: Store) -> None:
+    """Note that a person has seen the days that did not pass. The latest day always counts, whoever has seen it."""
+    with History(store, ecosystem.name).editing_checks() as checks:
+        for check in (*checks.drift.values(), *checks.online.values()):
+            check.acknowledged = check.status != "ok"
+
+
+def days_from(first: date, last: date) -> list[date]:
+    return [first + DAY * offset for offset in range((last - first).days + 1)]
+
+
+class Calendar:
+    """Knows which days must be checked, and what is known of each."""
+
+    def __init__(self, ecosystem: Ecosystem, settings: MonitoringConfig, store: Store) -> None:
+        self.checks, self.yesterday = History(store, ecosystem.name).checks(), settings.yesterday()
+        self._settings, self._reference_id = settings, reference_id(settings)
+        self._pinned = store.find(f"{reference_prefix(ecosystem.name, settings)}/span.json", Span)
+        evaluation = online_settings(ecosystem)
+        self._rules_id = rules_id(evaluation) if evaluation else None
+        self._first_scored = min([*self.checks.online, self.yesterday])
+
+    def first_day(self) -> date:
+        """The day after the reference. Until its end is known, the first day that was checked."""
+        if reference_end := self._settings.reference.last or (self._pinned and self._pinned.last):
+            first = reference_end + DAY
+        else:
+            first = min([*self.checks.drift, *self.checks.online, self.yesterday])
+        return min(max(first, self._settings.first_day()), self.yesterday)
+
+    def drift_check(self, day: date) -> Check | None:
+        """The day's check, unless it no longer counts."""
+        return self._counted(self.checks.drift.get(day), day, self._reference_id)
+
+    def state_of(self, day: date) -> DayState:
+        drift, online = self.drift_check(day), None
+        missing = None if drift else f"{day} has not been checked."
+        if self._rules_id:
+            online = self._counted(self.checks.online.get(day), day, self._rules_id)
+            if drift and drift.records and not online and day >= self._first_scored:
+                missing = f"The answers of {day} have not been scored."
+        checks = [check for check in (drift, online) if check]
+        failed = sorted((check for check in checks if check.status != "ok"), key=lambda check: check.status != "drift")
+        acknowledged = day < self.yesterday and all(check.acknowledged for check in failed)
+        if failed and not (acknowledged and missing):
+            return DayState(day, failed[0].status, " ".join(check.headline for check in failed), acknowledged)
+        if missing:
+            return DayState(day, "unchecked", missing)
+        return DayState(day, "ok", " ".join(check.headline for check in checks))
+
+    def _counted(self, check: Check | None, day: date, basis: str) -> Check | None:
+        """Part of a day can trip, but cannot pass. A change of settings voids only the latest days' checks, since the
+        files of older ones may be gone."""
+        if check is None or (day >= self.yesterday and check.basis not in ("", basis)):
+            return None
+        return check if check.status == "drift" or check.saw_all_of(day, self._settings) else None
+
+
+def _verdict(days: Sequence[DayState]) -> tuple[ProductionStatus, date | None, str, str]:
+    known, unchecked = [day for day in days if day.status != "unchecked"], _open(days, "unchecked")
+    if known and (latest := known[-1]).status != "ok" and (latest.status == "drift" or not unchecked):
+        since = list(takewhile(lambda day: day.status == latest.status, reversed(known)))[-1].day
+        label = f"{'Drift' if latest.status == 'drift' else 'Not measured'} since {since}"
+        return latest.status, since, label, f"{label}. {latest.headline}" if since < latest.day else latest.headline
+    if unchecked:
+        first = unchecked[0]
+        in_all = f" {len(unchecked):,} days are waiting in all." if len(unchecked) > 1 else ""
+        return "unchecked", first.day, f"Unchecked since {first.day}", first.headline + in_all
+    if earlier := _open(days, "drift") + _open(days, "insufficient_data"):
+        since = max(day.day for day in earlier) + DAY
+        return "recovered", since, f"Recovered on {since}", f"Every day since {since} passed, but earlier days did not."
+    acknowledged = " or was acknowledged" if any(day.status != "ok" for day in days) else ""
+    return "ok", None, "No drift", f"Every day up to {days[-1].day} was checked, and passed{acknowledged}."
+
+
+def _also(days: Sequence[DayState], status: ProductionStatus, since: date | None) -> Iterator[str]:
+    """What the headline leaves out."""
+    kinds: dict[DayStatus, str] = {"drift": "tripped", "insufficient_data": "not measured", "unchecked": "unchecked"}
+    for kind, words in kinds.items():
+        found = [day for day in _open(days, kind) if kind != status or (since and day.day < since)]
+        if len(found) == 1:
+            yield found[0].headline
+        elif found:
+            yield f"{len(found):,} days {words} between {found[0].day} and {found[-1].day}. {found[-1].headline}"
+
+
+def _open(days: Sequence[DayState], status: DayStatus) -> list[DayState]:
+    return [day for day in days if day.status == status and not day.acknowledged]
