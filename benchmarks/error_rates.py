@@ -71,7 +71,7 @@ def table_of(plan, values, rows=slice(None)):
     cases = np.array(plan.golden.cases, object)[rows].tolist()
     shape = values["m0"][rows].shape
     columns = {name: Column(each[rows], np.zeros(shape, bool), np.ones(len(cases))) for name, each in values.items()}
-    return Table(cases, columns, [Calls(np.zeros(shape, bool), np.zeros(shape), np.zeros(shape))])
+    return Table(cases, columns, [Calls.empty(shape)])
 
 
 def draw(rng, chances, replicates=3):

@@ -19,8 +19,8 @@ from eco_eval.spec.models import ModelConfig
 from eco_eval.store import Store
 from eco_eval.targets.base import Target
 
-RESOURCE_METRICS = ("latency", "latency_p95", "cost")
-"""Always reported, lower is better, and may take a ceiling in `thresholds`."""
+RESOURCE_METRICS = ("latency", "latency_p95", "time_to_first_token", "cost")
+"""They need no scorer, lower is better, and each may take a ceiling in `thresholds`."""
 DAYS_FOR_A_REMOTE_TARGET = 7
 
 

@@ -123,6 +123,8 @@ def facts(scorecard: Scorecard) -> Iterator[str]:
     yield f"Latency: {(latency or 0) * 1000:,.1f} ms on average, p95 {(tail or 0) * 1000:,.1f} ms. Cost: " + (
         "not reported" if cost is None else f"{cost:.4g} a call"
     )
+    if (first_token := scorecard.resources.get("time_to_first_token")) and first_token.median is not None:
+        yield f"Time to the first token: {first_token.median * 1000:,.1f} ms on average"
     if counts := [(name, scorecard.resources[name].mean) for name in TOOL_METRICS if name in scorecard.resources]:
         averages = (f"{mean:.3g} {name.replace('_', ' ')}" for name, mean in counts if mean is not None)
         yield f"Tools: {', '.join(averages) or 'no calls reported'}, for an average case"

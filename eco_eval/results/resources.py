@@ -19,7 +19,10 @@ def summarise_resources(runs: Sequence[Calls]) -> dict[str, Metric]:
     replicates = Replicates(tails.tolist(), spread_of(tails))
     tail.median, tail.band, tail.replicates, tail.mean = replicates.median, replicates.band, replicates.scores, None
     cost = _counted([_cost(calls) for calls in runs])
-    return {"latency": median_and_band(latency, True), "latency_p95": tail, "cost": median_and_band(cost, True)}
+    found = {"latency": median_and_band(latency, True), "latency_p95": tail, "cost": median_and_band(cost, True)}
+    if streamed := [_first_token(calls) for calls in runs if _has_streamed(calls) and _has_streamed(runs[-1])]:
+        found["time_to_first_token"] = median_and_band(_counted(streamed), True)
+    return found
 
 
 def summarise_tool_use(runs: Sequence[Calls], plan: Plan) -> dict[str, Metric]:
@@ -35,6 +38,15 @@ def summarise_tool_use(runs: Sequence[Calls], plan: Plan) -> dict[str, Metric]:
 
 def _column(values: Array) -> Column:
     return Column(values, np.zeros(values.shape, bool), np.ones(len(values)))
+
+
+def _has_streamed(calls: Calls) -> bool:
+    return not np.isnan(calls.first_token).all()
+
+
+def _first_token(calls: Calls) -> Column:
+    # Where a reply came whole or not at all, the user saw nothing until the call was over.
+    return _column(np.where(np.isnan(calls.first_token), calls.latency, calls.first_token))
 
 
 def _cost(calls: Calls) -> Column:

@@ -69,6 +69,8 @@ class Calls:
     failed: Mask
     latency: Array
     cost: Array
+    first_token: Array
+    """NaN where a reply was not streamed."""
     usage: Usage = field(default_factory=Usage)
     wrong_builds: int = 0
     redacted: int = 0
@@ -76,11 +78,16 @@ class Calls:
     tool_use: list[Array] = field(default_factory=list)
     """For each part, the counts of its trials."""
 
+    @classmethod
+    def empty(cls, shape: tuple[int, int]) -> "Calls":
+        return cls(np.zeros(shape, bool), np.zeros(shape), np.zeros(shape), np.full(shape, np.nan))
+
     def fill(self, rows: slice, trials: Sequence[Trial]) -> None:
         shape = self.failed[rows].shape
         self.failed[rows] = np.array([trial.error is not None for trial in trials]).reshape(shape)
         self.latency[rows] = np.array([trial.latency for trial in trials]).reshape(shape)
         self.cost[rows] = np.array([trial.cost for trial in trials], float).reshape(shape)
+        self.first_token[rows] = np.array([trial.first_token for trial in trials], float).reshape(shape)
         self.usage.add(usage_of(trials))
         self.redacted += sum(trial.redacted for trial in trials)
         self.wrong_builds += sum(trial.wrong_build for trial in trials)
@@ -154,7 +161,7 @@ def load_table(
     first = 0
     for batch in batches:
         size, columns, row = (len(cases), batch.replicates), slice(first, first := first + batch.replicates), 0
-        table.calls.append(calls := Calls(np.zeros(size, bool), np.zeros(size), np.zeros(size)))
+        table.calls.append(calls := Calls.empty(size))
         for part in batch.parts():
             rows = slice(row, row := row + len(part.slots) // batch.replicates)
             calls.fill(rows, trials := part.trials())

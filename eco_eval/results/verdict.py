@@ -25,7 +25,8 @@ def with_verdicts(scorecard: Scorecard, settings: EvaluationConfig) -> Scorecard
 
     # A ceiling on something that this evaluation did not count has not been met.
     measured = scorecard.metrics | scorecard.resources
-    measured |= {name: Metric(None, 0.0, lower_is_better=True) for name in TOOL_METRICS if name not in measured}
+    unreported = [name for name in (*TOOL_METRICS, "time_to_first_token") if name not in measured]
+    measured |= {name: Metric(None, 0.0, lower_is_better=True) for name in unreported}
     return replace(
         scorecard, metrics=judged(listed(measured), settings), newest=judged(listed(scorecard.newest), settings)
     )

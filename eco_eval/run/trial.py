@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 from eco_eval.errors import CallFailed
 from eco_eval.golden.case import Case
 from eco_eval.masking import Mask, Masker, unmask
+from eco_eval.providers.billing import billed_output
 from eco_eval.providers.session import Usage
 from eco_eval.targets.base import Timed
 from eco_eval.transcript import Transcript, readable_transcript, with_answer_and_trajectory
@@ -30,6 +31,8 @@ class Trial(msgspec.Struct, omit_defaults=True, gc=False):
     output: msgspec.Raw = msgspec.Raw(b"null")
     error: str | None = None
     latency: float = 0.0
+    first_token: float | None = None
+    """The seconds until a streamed answer began."""
     cost: float | None = None
     input_tokens: int = 0
     output_tokens: int = 0
@@ -82,7 +85,7 @@ def trial_of(case: Case, replicate: int, result: Any, seconds: float, strike_out
     trial = Trial(case.name, replicate)
     if isinstance(result, Timed):
         trial.interruption = strike_out(result.reason) if isinstance(result, Interrupted) else ""
-        result, seconds = result.output, result.seconds
+        result, seconds, trial.first_token = result.output, result.seconds, result.first_token
     trial.latency = round(seconds, 6)
     try:
         _fill(trial, case, result, strike_out)
@@ -148,7 +151,9 @@ def _fill(trial: Trial, case: Case, result: Any, strike_out: Callable[[str], str
         trial.calls = int(_amount(usage, "calls") or 1)
         trial.cost = _amount(usage, "cost", "cost_usd")
         trial.input_tokens = int(_amount(usage, "input_tokens", "prompt_tokens") or 0)
-        trial.output_tokens = int(_amount(usage, "output_tokens", "completion_tokens") or 0)
+        written, total = _amount(usage, "output_tokens", "completion_tokens"), _amount(usage, "total_tokens")
+        trial.output_tokens = billed_output(trial.input_tokens, int(written or 0), int(total or 0))
+        trial.first_token = _amount(usage, "time_to_first_token") or trial.first_token
         trial.latency = _amount(usage, "latency") or trial.latency
         trial.model = strike_out(str(usage["model"])) if usage.get("model") else None
 

@@ -72,8 +72,8 @@ class Timed(msgspec.Struct):
 
 Call = Callable[[dict[str, Any], Context], Any]
 """Returns the output, a dict or a `Timed` one; may be async. Its `usage` may hold `input_tokens`, `output_tokens`,
-`cost`, `model` and `latency` (seconds, in place of the runner's own timing). `CannotMeasure` stops the run; any other
-exception is this call's error."""
+`cost`, `model`, and `latency` and `time_to_first_token` in seconds, which replace the engine's own timing.
+`CannotMeasure` stops the run; any other exception is this call's error."""
 
 
 class Target(Options):

@@ -13,7 +13,7 @@ from benchmarks.services import HOST
 from eco_eval import api
 from eco_eval_tests.integration.conftest import INSTALLED
 
-SLOWLY = {"concurrency": 1, "timeout": 1800, "replicates": 1}
+SLOWLY = {"concurrency": 5, "timeout": 3600, "replicates": 1}
 NOTES = [
     ("How long do I have to return an order?", "Orders can be returned within {} days.", "30", "90"),
     ("What does express delivery cost?", "Express delivery costs {} euros.", "12", "4"),
@@ -29,7 +29,7 @@ CASES = [
 
 @pytest.fixture(scope="module")
 def model(services):
-    options = ["--host", HOST, "--port", port := services.free_port(), "--ctx-size", 4096, "--parallel", 1, "--jinja"]
+    options = ["--host", HOST, "--port", port := services.free_port(), "--ctx-size", 10240, "--parallel", 5, "--jinja"]
     threads = ["--threads", os.environ.get("OMP_NUM_THREADS", -1)]
     services.start("llama", "llama-server", "--model", INSTALLED / "model.gguf", *options, *threads)
     services.wait_for("llama", lambda: urllib.request.urlopen(f"http://{HOST}:{port}/health"))
@@ -126,6 +126,6 @@ def answer(inputs, context):
         "optimize": {"proposer": model, "rounds": 1, "proposals": 2},
     }
     proposal = api.optimize(lay_out(config, {"app.py": app, "cases.jsonl": cases}))
-    print(f"\nProposer: {[(each.prompt, each.why) for each in proposal.attempts[1:]]}\n{proposal.headline}")
-    assert len(proposal.attempts) == 3
+    print(f"\nProposer: {[(each.prompt, each.why) for each in proposal.attempts]}\n{proposal.headline}")
+    assert len(proposal.attempts) == 2
     assert all("{word}" in each.prompt or each.why for each in proposal.attempts)

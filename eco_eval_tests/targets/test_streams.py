@@ -1,10 +1,19 @@
 """Events are written as each protocol's documentation shows them. `make integration` reads real servers' streams."""
 
 import json
+import time
 
 import pytest
 
 from eco_eval.errors import CallFailed
+from eco_eval.gate.evaluation import evaluate
+from eco_eval.plan.compile import compile_plan
+from eco_eval.promotion.ledger import Ledger
+from eco_eval.promotion.promote import champion_of
+from eco_eval.results.archive import Archive
+from eco_eval.run.runs import RunOptions
+from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.store import open_store
 from eco_eval.targets.exchange import Exchange
 from eco_eval.targets.received import Received
 from eco_eval_tests.fakes.server import Response
@@ -226,3 +235,20 @@ def test_a_stream_whose_connection_breaks_is_an_error_and_is_not_sent_again(call
     headers = {"Content-Type": SSE, "Transfer-Encoding": "chunked"}
     server = serve(lambda _: Response(iter([b"e\r\ndata: Within\n\n\r\n"]), headers=headers))
     assert "broke off" in call({"http": server.url})[0].error and len(server.requests) == 1
+
+
+def test_the_time_to_the_first_token_takes_a_ceiling(system, serve):
+    def slowly(_):
+        events = (time.sleep(0.05) or sse({"token": token}).encode() for token in ["y", "e", "s"])
+        return Response(events, headers={"Content-Type": SSE})
+
+    def decide(url, ceiling):
+        plan = compile_plan(load_ecosystem(system({"http": url}, thresholds={"time_to_first_token": ceiling})))
+        return evaluate(plan, Archive(open_store(), "eco"), champion_of(Ledger("eco")), RunOptions())
+
+    url = serve(slowly).url
+    passed = decide(url, 30)
+    first_token, latency = (passed.scorecard.resources[name].median for name in ("time_to_first_token", "latency"))
+    assert passed.gate.allow_deploy and 0.05 <= first_token <= latency
+    assert "time_to_first_token" in (refused := decide(url, 0.01)).headline and not refused.gate.allow_deploy
+    assert not decide(serve(lambda _: {"answer": "yes"}).url, 30).gate.allow_deploy
