@@ -36,6 +36,7 @@ def calibrate(
     base_url: str | None = None,
     api_key_env: str | None = None,
     min_agreement: float | None = None,
+    metric: str | None = None,
 ) -> Calibration:
     """Measure a judge on labelled answers. It is `judge`, else JUDGE_MODEL, else the `ecosystem`'s, else `local`."""
     config, session = JudgeConfig(), Session(Path.cwd())
@@ -46,7 +47,7 @@ def calibrate(
     config = _changed(config, model=model, base_url=base_url, api_key_env=api_key_env, min_agreement=min_agreement)
     if config.model in LOCAL_MODELS and (base_url or api_key_env):
         raise BadInput(f"The judge {config.model} calls no endpoint. Name the model with --judge.")
-    examples = read_examples(str(labelled))
+    examples = read_examples(str(labelled), metric)
     with session:
         session.cache = None if config.model in LOCAL_MODELS else open_store()
         judged = judge_examples(examples, Engine(session, judge_config=config))

@@ -1,9 +1,9 @@
-"""Holds a judge's faithfulness verdicts against people's labels."""
+"""Compares a judge's verdicts on faithfulness or correctness with people's labels."""
 
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import msgspec
 import numpy as np
@@ -11,29 +11,37 @@ import numpy as np
 from eco_eval.errors import BadInput
 from eco_eval.files.values import as_boolean
 from eco_eval.golden.case import Case
-from eco_eval.judges.base import Claim, Judge, JudgeTask
+from eco_eval.judges.base import RIGHT_FROM, Claim, Fact, Judge, JudgeTask
 from eco_eval.plan.labelled_rows import LabelledRow, read_labelled
 from eco_eval.providers.session import Usage
 from eco_eval.run.engine import Engine
 from eco_eval.run.limits import too_many_errors
 from eco_eval.scorers.base import Sample, Score, Scorer
+from eco_eval.scorers.correctness import Correctness
 from eco_eval.scorers.refusals import is_refusal
 from eco_eval.stats.agreement import PairedVerdicts
 
 DISAGREEMENTS_KEPT = 20
+Measured = Literal["faithfulness", "correctness"]
 
 
 class LabelledAnswer(msgspec.Struct):
-    """An answer, and whether people found all of it in the contexts."""
+    """An answer, and whether people found all of it in the contexts, or whether they found it right."""
 
     id: str
     question: str
     answer: str
     contexts: list[str]
-    faithful: bool
+    faithful: bool | None
     language: str = ""
     group: str = ""
     """Examples that share a source text are not independent."""
+    references: list[str] = []
+    correct: bool | None = None
+
+    @property
+    def good(self) -> bool:
+        return bool(self.correct if self.faithful is None else self.faithful)
 
 
 class Judged(msgspec.Struct):
@@ -42,14 +50,17 @@ class Judged(msgspec.Struct):
     example: LabelledAnswer
     claims: list[Claim] = []
     error: str | None = None
+    correctness: Score | None = None
 
     @property
-    def faithful(self) -> bool:
-        return all(claim.supported for claim in self.claims)
+    def good(self) -> bool:
+        return self.confidence >= RIGHT_FROM if self.correctness else all(claim.supported for claim in self.claims)
 
     @property
     def confidence(self) -> float:
         """That of the weakest claim, or from a judge that gives none, the share of supported claims."""
+        if self.correctness:
+            return self.correctness.value or 0
         stated = [claim.confidence for claim in self.claims if claim.confidence is not None]
         return min(stated) if stated else fmean([claim.supported for claim in self.claims] or [1])
 
@@ -61,14 +72,15 @@ class Accuracy(msgspec.Struct, kw_only=True):
     errors: int
     balanced_accuracy: float | None = None
     f1: float | None = None
-    """For finding unfaithful answers."""
+    """For finding bad answers: unfaithful ones, or wrong ones."""
     f1_faithful: float | None = None
+    """For finding good answers."""
     kappa: float | None = None
     auc: float | None = None
     intervals: dict[str, tuple[float, float]] = {}
     caught: int
     missed: int
-    """Unfaithful answers that the judge passed."""
+    """Bad answers that the judge passed."""
     false_alarms: int
     passed: int
 
@@ -81,12 +93,17 @@ class Disagreement(msgspec.Struct):
     question: str
     answer: str
     claims: list[Claim]
+    references: list[str] = []
+    facts: list[Fact] = []
+    reason: str = ""
+    """Why the judge found it wrong."""
 
 
 class Calibration(Accuracy, kw_only=True):
     """A judge against people's labels."""
 
     judge: str
+    metric: Measured = "faithfulness"
     languages: dict[str, Accuracy]
     disagreements: list[Disagreement]
     """The worst: those where the judge was surest."""
@@ -101,13 +118,28 @@ class Calibration(Accuracy, kw_only=True):
         return int(self.balanced_accuracy < (self.min_agreement or 0))
 
 
-def read_examples(location: str) -> list[LabelledAnswer]:
-    """Rows with `answer`, `contexts` and `faithful`, and optionally `question`, `id`, `language` and `group`."""
-    required, optional = ("answer", "contexts", "faithful"), ("question", "id", "case", "language", "group")
-    examples = list(read_labelled(location, required, optional, _example))
-    if len(labels := {example.faithful for example in examples}) < 2:
-        found = f"every row has faithful: {str(labels.pop()).lower()}" if labels else "it has no rows"
-        raise BadInput(f"{location}: {found}. Add both faithful and unfaithful answers.")
+def read_examples(location: str, metric: str | None = None) -> list[LabelledAnswer]:
+    """Rows of `answer`, `contexts` and `faithful`, or of `answer`, `reference` and `correct`.
+
+    A file with both kinds of label is read for faithfulness, unless `metric` says otherwise.
+    """
+    if metric not in (None, "faithfulness", "correctness"):
+        raise BadInput(f"There are no labels for {metric!r}. Choose faithfulness or correctness.")
+    if metric is None:
+        filled = read_labelled(
+            location, [], ["faithful", "correct"], lambda row: (row.has("faithful"), row.has("correct"))
+        )
+        metric = "correctness" if max(filled, default=None) == (False, True) else "faithfulness"
+    optional = ("question", "id", "case", "language", "group")
+    if metric == "correctness":
+        column, kinds = "correct", "right and wrong"
+        examples = list(read_labelled(location, ("answer", "reference", column), optional, _rated_for_correctness))
+    else:
+        column, kinds = "faithful", "faithful and unfaithful"
+        examples = list(read_labelled(location, ("answer", "contexts", column), optional, _rated_for_faithfulness))
+    if len(labels := {example.good for example in examples}) < 2:
+        found = f"every row has {column}: {str(labels.pop()).lower()}" if labels else "it has no rows"
+        raise BadInput(f"{location}: {found}. Add both {kinds} answers.")
     return examples
 
 
@@ -123,7 +155,13 @@ class _Support(Scorer):
 
 def judge_examples(examples: Sequence[LabelledAnswer], engine: Engine) -> list[Judged]:
     """A failure is that example's error, and no verdict."""
-    recorded = [(Case(example.id, {}), msgspec.to_builtins(example)) for example in examples]
+    recorded = [
+        (Case(each.id, {"question": each.question}, {"answer": each.references}), msgspec.to_builtins(each))
+        for each in examples
+    ]
+    if examples and examples[0].faithful is None:
+        scores = engine.score_recorded(Correctness(id="correctness"), recorded)
+        return [Judged(example, [], score.error, score) for example, (score,) in zip(examples, scores, strict=True)]
     return [
         Judged(example, score.details["claims"] if score.details else [], score.error)
         for example, (score,) in zip(examples, engine.score_recorded(_Support(id="support"), recorded), strict=True)
@@ -133,7 +171,7 @@ def judge_examples(examples: Sequence[LabelledAnswer], engine: Engine) -> list[J
 def accuracy(judged: Sequence[Judged]) -> Accuracy:
     """Intervals allow for examples that share a `group`."""
     known = [entry for entry in judged if entry.error is None]
-    cells = Counter((entry.example.faithful, entry.faithful) for entry in known)
+    cells = Counter((entry.example.good, entry.good) for entry in known)
     counts = Accuracy(
         rows=len(judged),
         errors=len(judged) - len(known),
@@ -144,7 +182,7 @@ def accuracy(judged: Sequence[Judged]) -> Accuracy:
     )
     if len({people for people, _ in cells}) < 2:
         return counts
-    columns = zip(*((entry.example.faithful, entry.faithful, entry.confidence) for entry in known), strict=True)
+    columns = zip(*((entry.example.good, entry.good, entry.confidence) for entry in known), strict=True)
     verdicts, numbers = PairedVerdicts(*map(np.array, columns)), dict[str | int, int]()
     clusters = [numbers.setdefault(entry.example.group or row, len(numbers)) for row, entry in enumerate(known)]
     return msgspec.structs.replace(counts, **verdicts.statistics(), intervals=verdicts.intervals(np.array(clusters)))
@@ -156,11 +194,12 @@ def summarise(judged: Sequence[Judged], judge: str, min_agreement: float | None,
     for entry in judged:
         languages.setdefault(entry.example.language or "unknown", []).append(entry)
     whole = accuracy(judged)
-    wrong = [entry for entry in judged if entry.error is None and entry.faithful != entry.example.faithful]
-    wrong.sort(key=lambda entry: -abs(entry.confidence - entry.example.faithful))
+    wrong = [entry for entry in judged if entry.error is None and entry.good != entry.example.good]
+    wrong.sort(key=lambda entry: -abs(entry.confidence - entry.example.good))
     return Calibration(
         **msgspec.structs.asdict(whole),
         judge=judge,
+        metric="correctness" if judged[0].example.faithful is None else "faithfulness",
         languages={code: accuracy(own) if len(languages) > 1 else whole for code, own in sorted(languages.items())},
         disagreements=[_disagreement(entry) for entry in wrong[:DISAGREEMENTS_KEPT]],
         error_reasons=dict(Counter(entry.error for entry in judged if entry.error is not None).most_common(10)),
@@ -169,14 +208,23 @@ def summarise(judged: Sequence[Judged], judge: str, min_agreement: float | None,
     )
 
 
-def _example(row: LabelledRow) -> LabelledAnswer:
+def _rated_for_faithfulness(row: LabelledRow) -> LabelledAnswer:
     faithful, contexts = row.value("faithful", as_boolean), row.contexts()
-    if not (answer := row.text("answer")):
+    if not row.text("answer"):
         raise ValueError("answer is missing. Add it.")
-    name = row.text("id") or row.text("case") or f"line {row.line}"
-    return LabelledAnswer(
-        name, row.text("question"), answer, contexts, faithful, row.text("language").lower(), row.text("group")
+    return _example(row, contexts, faithful)
+
+
+def _rated_for_correctness(row: LabelledRow) -> LabelledAnswer:
+    return msgspec.structs.replace(
+        _example(row, [], None), correct=row.value("correct", as_boolean), references=row.references()
     )
+
+
+def _example(row: LabelledRow, contexts: list[str], faithful: bool | None) -> LabelledAnswer:
+    name = row.text("id") or row.text("case") or f"line {row.line}"
+    question, answer, language = row.text("question"), row.text("answer"), row.text("language").lower()
+    return LabelledAnswer(name, question, answer, contexts, faithful, language, row.text("group"))
 
 
 def _claims(example: LabelledAnswer, judge: Judge) -> list[Claim]:
@@ -188,7 +236,9 @@ def _claims(example: LabelledAnswer, judge: Judge) -> list[Claim]:
 
 
 def _disagreement(entry: Judged) -> Disagreement:
-    example = entry.example
+    example, score = entry.example, entry.correctness or Score()
+    facts = msgspec.convert((score.details or {}).get("facts", []), list[Fact])
+    verdicts = (example.id, example.good, entry.good, entry.confidence)
     return Disagreement(
-        example.id, example.faithful, entry.faithful, entry.confidence, example.question, example.answer, entry.claims
+        *verdicts, example.question, example.answer, entry.claims, example.references, facts, score.reason
     )

@@ -10,7 +10,13 @@ from eco_eval.cli.output import Folder, Json, finish
 
 
 def calibrate(
-    labelled: Annotated[str, typer.Argument(metavar="LABELLED", help="Rows of question, contexts, answer, faithful.")],
+    labelled: Annotated[
+        str,
+        typer.Argument(
+            metavar="LABELLED",
+            help="Rows of question, answer, and either contexts and faithful, or reference and correct.",
+        ),
+    ],
     judge: Annotated[
         str | None, typer.Option(metavar="MODEL", help="local (the default), local-nli or an LLM.")
     ] = None,
@@ -18,13 +24,22 @@ def calibrate(
     base_url: Annotated[str | None, typer.Option(metavar="URL", help="The LLM's OpenAI-compatible endpoint.")] = None,
     api_key_env: Annotated[str | None, typer.Option(metavar="VAR", help="The variable that holds its key.")] = None,
     min_agreement: Annotated[float | None, typer.Option(help="Exit 1 below this balanced accuracy.")] = None,
+    metric: Annotated[
+        str | None, typer.Option(metavar="NAME", help="faithfulness or correctness, for a file with labels for both.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Measure a judge against people's labels."""
     from eco_eval.reports.calibrate import calibration_view
 
     result = api.calibrate(
-        labelled, judge, ecosystem=ecosystem, base_url=base_url, api_key_env=api_key_env, min_agreement=min_agreement
+        labelled,
+        judge,
+        ecosystem=ecosystem,
+        base_url=base_url,
+        api_key_env=api_key_env,
+        min_agreement=min_agreement,
+        metric=metric,
     )
     finish(result, calibration_view(result), json, result.exit_code)
 

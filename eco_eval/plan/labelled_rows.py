@@ -15,6 +15,7 @@ OTHER_NAMES = {
     "question": ("user_input", "input", "query"),
     "answer": ("response", "actual_output"),
     "contexts": ("retrieved_contexts", "retrieval_context", "context"),
+    "reference": ("references", "ground_truth", "expected_output"),
     "language": ("lang",),
     "case": ("name",),
 }
@@ -47,6 +48,17 @@ class LabelledRow:
         """A list, or one text."""
         items = self.value("contexts", lambda cell: as_list(cell) if isinstance(cell, str) else cell)
         return [passage.text for passage in passages(items)]
+
+    def references(self) -> list[str]:
+        """A list of acceptable answers, or one. Only a table has to spell a list as text."""
+        cell = self.value("reference", lambda cell: cell)
+        spells_a_list = self._rows.is_table and isinstance(cell, str) and cell.lstrip().startswith(('["', "['"))
+        items = (
+            self.value("reference", as_list) if spells_a_list or isinstance(cell, list) else [self.text("reference")]
+        )
+        if not (texts := [text for item in items if (text := as_text(item).strip())]):
+            raise ValueError("reference is blank. Add the right answer.")
+        return texts
 
     def _cell(self, column: str) -> Any:
         cells = (self._cells.get(name) for name in (column, *OTHER_NAMES.get(column, ())))

@@ -111,3 +111,30 @@ def test_the_manuals_example_works(tmp_path):
     page = (Path(__file__).parents[2] / "docs" / "judges.md").read_text("utf-8")
     (path := tmp_path / "labelled.jsonl").write_text(page.partition("```jsonl\n")[2].partition("```")[0])
     assert api.calibrate(path).balanced_accuracy == 1
+
+
+ANSWERS = [("Wilhelm Röntgen", True), ("The father of X-rays.", True), ("Marie Curie", False), ("", False)]
+RATED = [
+    {"question": "Who won?", "reference": ["Wilhelm Conrad Röntgen", "W. Röntgen"], "answer": answer, "correct": right}
+    for answer, right in ANSWERS
+]
+
+
+def test_rows_with_a_reference_measure_correctness(write, tmp_path):
+    found = api.calibrate(write(RATED))
+    assert (found.metric, found.balanced_accuracy, found.caught, found.false_alarms) == ("correctness", 0.75, 2, 1)
+    assert [fact.status for fact in found.disagreements[0].facts] == ["missing"]
+    with open(table := tmp_path / "rated.csv", "w", encoding="utf-8", newline="") as file:
+        rows = [[row["question"], row["reference"], row["answer"], row["correct"]] for row in RATED]
+        csv.writer(file).writerows([["Question", "Ground truth", "Answer", "Correct"], *rows])
+    assert api.calibrate(table).balanced_accuracy == 0.75
+    with pytest.raises(BadInput, match=r":2: reference is missing"):
+        api.calibrate(write([RATED[0], RATED[2] | {"reference": ""}]))
+
+
+def test_a_file_with_both_kinds_of_label_measures_the_one_asked_for(write):
+    both = write([rated | {"contexts": [CONTEXT], "faithful": not rated["correct"]} for rated in RATED[:3]])
+    assert [api.calibrate(both, metric=metric).metric for metric in (None, "correctness")] == [
+        "faithfulness",
+        "correctness",
+    ]
