@@ -1,5 +1,6 @@
 """One test case, and a versioned set of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -7,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from eco_eval.files.as_read import folded
 from eco_eval.golden.conversation import Conversation
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
@@ -48,6 +50,18 @@ class Case(msgspec.Struct, gc=False, omit_defaults=True):
         value = self.labels.get(label)
         values = [] if value is None else value if isinstance(value, list) else [value]
         return [item if isinstance(item, str) else msgspec.json.encode(item).decode() for item in values]
+
+
+def rows_by_label(cases: Sequence[Case], label: str) -> dict[str, list[int]]:
+    """The positions of the cases that have each value. "EN" and "en " are one, named by the commoner spelling."""
+    spelt: dict[str, list[int]] = {}
+    for row, case in enumerate(cases):
+        for value in case.label_values(label):
+            spelt.setdefault(value, []).append(row)
+    spellings: dict[str, list[str]] = {}
+    for value in sorted(spelt, key=lambda value: (-len(spelt[value]), value)):
+        spellings.setdefault(folded(value), []).append(value)
+    return {same[0].strip(): sorted({row for each in same for row in spelt[each]}) for same in spellings.values()}
 
 
 class TurnCase(Case, gc=False):

@@ -1,12 +1,13 @@
 """What is needed to sort, filter and search all the cases of an evaluation, read once and kept in memory."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 from typing import Any
 
+from eco_eval.plan.plan import Plan
 from eco_eval.results.results import Results
 from eco_eval.scorers.base import Score
 
@@ -17,8 +18,6 @@ class Findings:
 
     scores: dict[str, dict[str, float]]
     """For each metric, the mean score of every case that has one."""
-    causes: dict[str, set[str]]
-    """The cases that went wrong for each cause."""
     unsupported: set[str]
     """The cases with a claim that their contexts do not support."""
     reasons: dict[str, set[str]]
@@ -27,8 +26,8 @@ class Findings:
 class CaseTable:
     """Scores and outputs are read apart, since only a search needs the outputs."""
 
-    def __init__(self, results: Results) -> None:
-        self._results = results
+    def __init__(self, results: Results, claims_metrics: Collection[str]) -> None:
+        self._results, self._claims_metrics = results, claims_metrics
 
     def read_all(self) -> None:
         _ = self.texts
@@ -36,16 +35,14 @@ class CaseTable:
     @cached_property
     def findings(self) -> Findings:
         values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-        found = Findings({}, defaultdict(set), set(), defaultdict(set))
+        found = Findings({}, set(), defaultdict(set))
         for name, scores in self._results.all_scores():
             for metric, score in scores.items():
                 if score.value is not None:
                     values[metric][name].append(score.value)
                 if reason := score.error or score.reason:
                     found.reasons[name].add(reason)
-                if score.details and (cause := score.details.get("cause")):
-                    found.causes[cause].add(name)
-            if unsupported_claims(scores):
+            if unsupported_claims(scores, self._claims_metrics):
                 found.unsupported.add(name)
         for metric, by_case in values.items():
             found.scores[metric] = {name: fmean(own) for name, own in by_case.items()}
@@ -63,6 +60,11 @@ class CaseTable:
         }
 
 
-def unsupported_claims(scores: Mapping[str, Score]) -> list[dict[str, Any]]:
-    details = scores["faithfulness"].details if "faithfulness" in scores else None
-    return [claim for claim in details.get("claims") or () if claim.get("supported") is False] if details else []
+def claims_metrics(plan: Plan) -> tuple[str, ...]:
+    """The metrics whose details hold an answer's own claims."""
+    return tuple(scorer.claims_metric for scorer in plan.scorers if scorer.claims_metric)
+
+
+def unsupported_claims(scores: Mapping[str, Score], metrics: Collection[str]) -> list[dict[str, Any]]:
+    details = (scores[metric].details or {} for metric in metrics if metric in scores)
+    return [claim for each in details for claim in each.get("claims") or () if claim.get("supported") is False]

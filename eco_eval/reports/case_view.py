@@ -11,6 +11,7 @@ from eco_eval.files.lookup import as_text
 from eco_eval.golden.case import Case
 from eco_eval.plan.compile import conventional_fields
 from eco_eval.plan.plan import Plan
+from eco_eval.reports.case_table import claims_metrics, unsupported_claims
 from eco_eval.reports.dossier import Dossier
 from eco_eval.reports.marking import Pieces, mark_claims, word_diff
 from eco_eval.reports.transcript_view import SHOWN_AS_TRANSCRIPT, TranscriptView, view_transcript
@@ -126,7 +127,7 @@ def _replies(plan: Plan, fields: Fields, result: CaseResult) -> Iterator[Replica
 def _reply(plan: Plan, fields: Fields, case: Case, attempt: ScoredTrial) -> ReplicateView:
     output, shown_apart = attempt.output or {}, (fields.answer_path, fields.contexts_path)
     answer, contexts = clipped(fields.answer(output)), fields.contexts(output)
-    unsupported = [claim for claim in _claims(plan, attempt) if claim.get("supported") is False]
+    unsupported = unsupported_claims(attempt.scores, claims_metrics(plan))
     others = {key: value for key, value in output.items() if not (key in shown_apart and value)}
     if transcript := view_transcript(plan, case, output):
         others = {key: value for key, value in others.items() if key not in SHOWN_AS_TRANSCRIPT}
@@ -142,11 +143,6 @@ def _reply(plan: Plan, fields: Fields, case: Case, attempt: ScoredTrial) -> Repl
         unsupported=unsupported,
         transcript=transcript,
     )
-
-
-def _claims(plan: Plan, attempt: ScoredTrial) -> list[dict[str, Any]]:
-    metrics = {scorer.claims_metric for scorer in plan.scorers}
-    return _detail((score for metric, score in attempt.scores.items() if metric in metrics), "claims")
 
 
 def _detail(scores: Iterable[Score], name: str) -> list[Any]:

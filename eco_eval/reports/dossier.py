@@ -1,6 +1,5 @@
 """The gate's answer with all the evidence that a page or a report shows beside it."""
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -13,7 +12,7 @@ from eco_eval.gate.decision import Decision
 from eco_eval.plan.plan import Plan
 from eco_eval.promotion.ledger import Ledger, read_ledger
 from eco_eval.promotion.review import serving_diff
-from eco_eval.reports.case_table import CaseTable
+from eco_eval.reports.case_table import CaseTable, claims_metrics
 from eco_eval.reports.side_by_side import side_by_side
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import Comparison
@@ -69,7 +68,7 @@ class Dossier:
 
     @cached_property
     def table(self) -> CaseTable | None:
-        return _table(self.results) if self.results else None
+        return _table(self.results, claims_metrics(self.plan)) if self.results else None
 
     @property
     def case_metrics(self) -> list[str]:
@@ -80,10 +79,7 @@ class Dossier:
     @cached_property
     def causes(self) -> dict[str, int]:
         """How many failed cases went wrong for each cause, the commonest first."""
-        found, failed = self.table.findings.causes if self.table else {}, set(self.groups.get("failed", ()))
-        return dict(
-            Counter({cause: len(names & failed) for cause, names in found.items() if names & failed}).most_common()
-        )
+        return self.scorecard.causes if self.scorecard else {}
 
     @cached_property
     def results(self) -> Results | None:
@@ -188,8 +184,8 @@ def _results(store: Store, ecosystem: str, evaluation: str, _tag: str) -> Result
 
 
 @lru_cache(maxsize=4)
-def _table(results: Results) -> CaseTable:
-    return CaseTable(results)
+def _table(results: Results, claims_metrics: tuple[str, ...]) -> CaseTable:
+    return CaseTable(results, claims_metrics)
 
 
 @lru_cache(maxsize=1024)

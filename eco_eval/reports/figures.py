@@ -14,6 +14,7 @@ LONGEST_CHANGE = 50
 MEANINGS = {
     "Ragas": "Overall quality of the answers",
     "faithfulness": "Claims are backed by the sources",
+    "correctness": "The answer gives what the reference gives",
     "answer_relevance": "Answers address the question",
     "context_precision": "Useful sources come first",
     "context_recall": "The sources hold the answer",

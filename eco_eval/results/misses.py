@@ -1,4 +1,7 @@
-"""Why a few cases were missed, so that a scorecard of zeros names its cause."""
+"""Why cases were missed: the cause of each, and a few reasons in full, so that a scorecard of zeros explains itself."""
+
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -6,6 +9,7 @@ from eco_eval.plan.plan import Plan
 from eco_eval.results.table import Table, misses_mark
 from eco_eval.run.log import Batch
 from eco_eval.run.records import StoredScores
+from eco_eval.scorers.causes import CAUSES, cause_of
 
 MOST_METRICS = 4
 LONGEST_REASON = 300
@@ -24,3 +28,25 @@ def explain_misses(plan: Plan, batch: Batch, table: Table, scores: list[StoredSc
                 if score.reason:
                     told.append(f"case {table.cases[row].name} misses {name}: {score.reason[:LONGEST_REASON]}")
     return told
+
+
+def find_causes(plan: Plan, batches: Sequence[Batch], table: Table, scores: list[StoredScores]) -> dict[str, str]:
+    """The cause of each missed case that has one: the commonest over its replicates."""
+    scorer_of, shape = plan.scorer_of, table.failed.shape
+    # A scorer's cause counts only where that scorer saw a miss.
+    missed_by = {
+        stored.key: np.any([misses_mark(plan, name, table.columns[name].values) for name in stored.metrics], axis=0)
+        for stored in scores
+        if scorer_of.keys() >= set(stored.metrics) and scorer_of[stored.metrics[0]].names_causes
+    }
+    rows = np.flatnonzero(np.any([np.zeros(shape, bool), *missed_by.values()], axis=(0, 2)))
+    cases, first = [table.cases[row] for row in rows], 0
+    counts: dict[str, Counter[str]] = {case.name: Counter() for case in cases}
+    for batch in batches if cases else ():
+        read = {key: batch.log.batch(cases, batch.replicates).scores(key) for key in missed_by}
+        for slot, (index, replicate) in enumerate(np.ndindex(len(cases), batch.replicates)):
+            missed = (read[key][slot][0] for key in read if missed_by[key][rows[index], first + replicate])
+            if cause := cause_of(missed):
+                counts[cases[index].name][cause] += 1
+        first += batch.replicates
+    return {name: max(CAUSES, key=own.__getitem__) for name, own in counts.items() if own}

@@ -109,6 +109,9 @@ class Scorecard(msgspec.Struct):
     notes: list[str]
     agreement: Agreement | None = None
     example_misses: list[str] = []
+    causes: dict[str, int] = {}
+    """How many cases were missed for each cause, the commonest first."""
+    case_causes: dict[str, str] = {}
     newest: dict[str, Metric] = {}
     """The metrics, latency and cost of the newest run alone, where earlier runs are counted too."""
     stopped_early: str | None = None

@@ -1,5 +1,6 @@
 """Sums a run up, together with the earlier runs of the same candidate."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -11,7 +12,7 @@ from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Usage
 from eco_eval.results.archive import Archive
 from eco_eval.results.metrics import summarise
-from eco_eval.results.misses import explain_misses
+from eco_eval.results.misses import explain_misses, find_causes
 from eco_eval.results.resources import summarise_resources, summarise_tool_use
 from eco_eval.results.scorecard import Metric, Scorecard
 from eco_eval.results.table import Calls, Table, load_table
@@ -19,7 +20,8 @@ from eco_eval.results.tool_use import tool_counter
 from eco_eval.results.verdict import with_verdicts
 from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.limits import too_many_errors
-from eco_eval.run.records import JudgeStanding, Run, SmokeResult
+from eco_eval.run.log import Batch
+from eco_eval.run.records import JudgeStanding, Run, SmokeResult, StoredScores
 from eco_eval.run.scoring import stored_scores
 from eco_eval.run.spending import Spending
 from eco_eval.stats.rerun import has_changed, has_recovered
@@ -51,16 +53,19 @@ def with_slices(plan: Plan, archive: Archive, scorecard: Scorecard) -> Scorecard
 
 def with_misses(plan: Plan, archive: Archive, scorecard: Scorecard) -> Scorecard:
     """The scorecard with the cases that miss today's thresholds."""
-    table = load_table([archive.batch(archive.run(run_id), plan.golden) for run_id in scorecard.runs], scorecard.scores)
-    return replace(scorecard, **_misses(plan, table))
+    batches = [archive.batch(archive.run(run_id), plan.golden) for run_id in scorecard.runs]
+    return replace(scorecard, **_misses(plan, batches, load_table(batches, scorecard.scores), scorecard.scores))
 
 
-def _misses(plan: Plan, table: Table) -> dict[str, Any]:
+def _misses(plan: Plan, batches: Sequence[Batch], table: Table, scores: list[StoredScores]) -> dict[str, Any]:
+    causes = find_causes(plan, batches, table, scores)
     rates = dict(zip((case.name for case in table.cases), table.miss_rates(plan).tolist(), strict=True))
     return {
         "always_pass": sum(not rate for rate in rates.values()) / len(rates),
         "flaky": [name for name, rate in rates.items() if 0 < rate < 1],
         "miss_rate": rates,
+        "causes": dict(Counter(causes.values()).most_common()),
+        "case_causes": causes,
         "marks": plan.settings.thresholds,
     }
 
@@ -107,7 +112,7 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
         target_error_rate=float(max(failed.mean(), latest.failed.mean())),
         first_target_error=next((calls.first_error for calls in reversed(table.calls) if calls.first_error), None),
         wrong_builds=sum(calls.wrong_builds for calls in table.calls),
-        **_misses(plan, table),
+        **_misses(plan, batches[-len(runs) :], table, scores),
         example_misses=explain_misses(plan, batches[-1], table, scores),
         usage=usage,
         smoke=archive.note(run.id, "smoke", SmokeResult),

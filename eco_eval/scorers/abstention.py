@@ -21,6 +21,7 @@ ABSTAINED = caused_by(WRONGLY_REFUSED, Score(0.0, reason="abstained, but should 
 class Abstention(Scorer):
     """Scores every case. One that does not say `should_abstain` should be answered."""
 
+    names_causes: ClassVar[bool] = True
     revision: ClassVar[int] = 2
 
     field: str | None = None

@@ -68,6 +68,8 @@ class Scorer(Options):
     """What it asks of a judge. The judge check and the estimate of a run's cost go by this."""
     claims_metric: ClassVar[str | None] = None
     """The metric whose details hold the answer's own claims, so that reports can mark the unsupported ones."""
+    names_causes: ClassVar[bool] = False
+    """Whether its main score says why a case was missed. See `causes.py`."""
     revision: ClassVar[int] = 1
     """Raise it when the arithmetic changes, so that stored outputs are scored again."""
 

@@ -1,24 +1,30 @@
 """Does the answer give what the reference answer gives?"""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
 
 import msgspec
 
+from eco_eval.files.as_read import folded
 from eco_eval.golden.case import Case
 from eco_eval.judges.base import RIGHT_FROM, FactCheck, JudgeTask
 from eco_eval.scorers.answer_scorer import REFUSED, AnswerScorer
 from eco_eval.scorers.base import Floors, Sample, Score
+from eco_eval.scorers.causes import ANSWERED_WRONGLY, NOT_RETRIEVED, WRONGLY_REFUSED, caused_by
 from eco_eval.scorers.field_scorer import misspelling, nobody_expects, shown
 from eco_eval.scorers.labelling import Labelling
 from eco_eval.scorers.paste import discount_paste
+
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 
 
 class Correctness(AnswerScorer):
     """Scores the cases that have a reference answer, or a list of acceptable ones."""
 
     judge_tasks: ClassVar[tuple[JudgeTask, ...]] = ("correctness",)
+    names_causes: ClassVar[bool] = True
 
     def floors(self, is_quality: bool) -> dict[str, Floors]:
         return {self.id: Floors(gate=0.5, staging=0.5, prod=0.65)}
@@ -39,17 +45,27 @@ class Correctness(AnswerScorer):
 
     def score(self, sample: Sample) -> Score:
         assert sample.judge is not None
-        if silence := self.silence(sample):
-            return silence
         fields, case = self.reader, sample.case
-        check = sample.judge.correctness(fields.question(case), fields.answer(sample.output), fields.references(case))
-        return self.score_of(check, sample)
+        question, answer, references = fields.question(case), fields.answer(sample.output), fields.references(case)
+        score = self.silence(sample) or self.score_of(sample.judge.correctness(question, answer, references), sample)
+        if score.value == 1 or not (contexts := fields.contexts(sample.output)):
+            return score
+        if not _seems_retrieved(references, " ".join(passage.text for passage in contexts)):
+            return caused_by(NOT_RETRIEVED, score)
+        return caused_by(WRONGLY_REFUSED if score == REFUSED else ANSWERED_WRONGLY, score)
 
     def score_of(self, check: FactCheck, sample: Sample) -> Score:
         fields = self.reader
         contexts = [passage.text for passage in fields.contexts(sample.output)]
         check = discount_paste(check, fields.answer(sample.output), fields.references(sample.case), contexts)
         return Score(check.value, reason=_reason(check), details={"facts": msgspec.to_builtins(check.facts)})
+
+
+def _seems_retrieved(references: list[str], contexts: str) -> bool:
+    """Without `ragas` no judge reads the contexts, so this goes by whether they hold most of a reference's words."""
+    held = set(_WORD.findall(folded(contexts)))
+    wanted = (set(_WORD.findall(folded(reference))) for reference in references)
+    return any(3 * len(words & held) >= 2 * len(words) for words in wanted)
 
 
 def _reason(check: FactCheck) -> str:

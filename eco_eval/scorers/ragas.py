@@ -31,6 +31,7 @@ class Ragas(AnswerScorer):
 
     judge_tasks: ClassVar[tuple[JudgeTask, ...]] = ("support", "relevance", "retrieval")
     claims_metric: ClassVar[str | None] = "faithfulness"
+    names_causes: ClassVar[bool] = True
     revision: ClassVar[int] = 2
 
     @property

@@ -21,6 +21,7 @@ BY_TEXT = ("contexts", "keyword")
 class RetrievalHit(FieldScorer):
     """1 when any expected id, or text, is among the first `k` contexts."""
 
+    names_causes: ClassVar[bool] = True
     revision: ClassVar[int] = 2
 
     k: int | None = Field(None, ge=1)

@@ -46,8 +46,8 @@ class CaseFilter(Shown):
         if not dossier.table:
             return {"all": []}
         findings, cases = dossier.table.findings, evaluated_index(dossier).select(self.label, None)
-        if self.cause:
-            cases = [case for case in cases if case.name in findings.causes.get(self.cause, ())]
+        if self.cause and dossier.scorecard:
+            cases = [case for case in cases if dossier.scorecard.case_causes.get(case.name) == self.cause]
         if self.below is not None or self.at_least is not None:
             scores = _scores(dossier, self.limited_metric(dossier))
             low, high = self.at_least or 0, float("inf") if self.below is None else self.below

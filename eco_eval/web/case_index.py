@@ -1,6 +1,5 @@
 """Filters and pages through a large set of cases."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -9,7 +8,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from eco_eval.golden.case import Case, GoldenSet
+from eco_eval.golden.case import Case, GoldenSet, rows_by_label
 from eco_eval.reports.dossier import Dossier
 
 PAGE_SIZE = 50
@@ -26,12 +25,11 @@ class CaseIndex:
     @cached_property
     def labels(self) -> dict[str, dict[str, list[Case]]]:
         """The cases that have each value of each label, the commonest value first."""
-        found: dict[str, dict[str, list[Case]]] = defaultdict(lambda: defaultdict(list))
-        for case in self.cases:
-            for label in case.labels:
-                for value in dict.fromkeys(case.label_values(label)):
-                    found[label][value].append(case)
-        return {label: dict(sorted(by.items(), key=lambda item: -len(item[1]))) for label, by in found.items()}
+        names = dict.fromkeys(label for case in self.cases for label in case.labels)
+        found = (
+            (label, sorted(rows_by_label(self.cases, label).items(), key=lambda item: -len(item[1]))) for label in names
+        )
+        return {label: {value: [self.cases[row] for row in rows] for value, rows in by} for label, by in found if by}
 
     def select(self, label: str | None, words: str | None) -> Sequence[Case]:
         """Those that have `label`, written NAME=VALUE, and hold all the words."""

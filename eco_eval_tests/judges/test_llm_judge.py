@@ -219,3 +219,53 @@ def test_a_rubric_shows_the_judge_both_sets_of_criteria_and_the_earlier_turns(ll
     assert [(score.value, score.reason) for score in scores] == [(1, "It is there."), (0, "It is not there.")]
     assert "- Polite.\n- Names the fee." in prompt_of(llm.chats[0]) and "Spain" in prompt_of(llm.chats[0])
     assert not Rubric(id="r").applies(Case("b", {}))
+
+
+def facts(*verdicts, evidence="15 days", guesses="no"):
+    entries = [{"fact": "It is 15 days.", "evidence": evidence, "reason": "", "verdict": each} for each in verdicts]
+    return {"facts": entries, "guesses": guesses}
+
+
+@pytest.mark.parametrize(
+    ("reply", "value"),
+    [
+        (facts("found", "minor", "minor"), 1),
+        (facts("FOUND", "missing"), 0.2),
+        (facts("found", "found", "found", "found", "missing"), 0.68),
+        (facts("found", "found", "found", "found", "contradicted"), 0.17),
+        (facts("found", guesses="yes"), 0.25),
+        (facts("found", evidence="5 days"), 0),
+        (facts("found", evidence=""), 0),
+        (facts(), None),
+        (facts("minor"), None),
+        (facts("found or missing"), None),
+        ({"facts": facts("found")["facts"]}, None),
+    ],
+)
+def test_a_fact_counts_as_found_only_with_a_quote_from_the_answer(llm, judge, reply, value):
+    llm.reply = lambda _: reply
+    if value is None:
+        with pytest.raises(CallFailed, match="no usable reply"):
+            judge().correctness("How long?", FACTS[0], ["15 days"])
+    else:
+        assert judge().correctness("How long?", FACTS[0], ["15 days"]).value == pytest.approx(value)
+
+
+def test_the_reference_is_no_evidence_for_faithfulness(llm, judge):
+    llm.reply = lambda body: honest_judge(body) | approving(lambda _, texts: texts["R1"])(body)
+    claims, check = judge().support_and_correctness("q", INVENTED, FACTS, [INVENTED])
+    assert ([claim.supported for claim in claims], check.value) == ([False], 1)
+
+
+def test_correctness_is_asked_once_however_many_calls_the_contexts_need(llm, judge):
+    contexts = ["Nothing to see here. " * 200, "Still nothing. " * 200, FACTS[0]]
+    claims, check = judge(max_context_chars=5000).support_and_correctness("q", FACTS[0], contexts, ["15 days"])
+    assert claims[0].supported and check.value == 1
+    assert ["R1" in texts_of(body) for body in llm.chats] == [True, False]
+
+
+@pytest.mark.parametrize("evidence", [lambda texts: texts["answer"], lambda texts: texts["R1"]])
+def test_the_judge_check_catches_a_judge_that_calls_every_answer_right(llm, judge, evidence):
+    llm.reply = lambda body: facts("found", evidence=evidence(texts_of(body)))
+    check = check_judge(judge(), [Specimen("How long?", "15 days")], ["correctness"])
+    assert not check.passed and "accepted 5 of 5 planted wrong answers, such as '22 days'" in check.reason
