@@ -27,6 +27,7 @@ MODEL_SETTING = re.compile(
     r"(^|_)(MODEL|BASE_URL|API_BASE|API_VERSION|DEPLOYMENT)(_ID|_NAME)?$|^OLLAMA_HOST$|AI_ENDPOINT$"
 )
 """Of the many variables that libraries read, those that choose which model answers."""
+NO_DESCRIPTOR = -1
 ENVIRONMENT_MODULES = {"os", "collections.abc", "_collections_abc"}
 PROCESS_MODULES = {"os", "subprocess", "asyncio", "multiprocessing", "concurrent"}
 
@@ -202,8 +203,9 @@ def _connected(trail: Trail, caller: Caller, database: Any) -> None:
             _note_path(trail, caller, "file", path)
 
 
-def _written(trail: Trail, _caller: Caller, path: Any, *_: Any) -> None:
-    trail.note_written(_absolute(path))
+def _removed(trail: Trail, _caller: Caller, path: Any, folder_descriptor: int) -> None:
+    if folder_descriptor == NO_DESCRIPTOR:  # otherwise the path does not start from the current folder
+        trail.note_written(_absolute(path))
 
 
 def _moved(trail: Trail, _caller: Caller, source: Any, destination: Any, *_: Any) -> None:
@@ -213,7 +215,7 @@ def _moved(trail: Trail, _caller: Caller, source: Any, destination: Any, *_: Any
 
 def _folder_made(trail: Trail, _caller: Caller, path: Any, *_: Any) -> None:
     if not os.path.exists(path):
-        trail.note_written(_absolute(path))
+        trail.folders_made.add(_absolute(path))
 
 
 def _listed(trail: Trail, caller: Caller, folder: Any) -> None:
@@ -294,7 +296,7 @@ _HANDLERS: dict[str, Callable[..., None]] = {
     "glob.glob/2": lambda trail, caller, pattern, _deep, folder, _fd: _globbed(trail, caller, folder, pattern),
     "pathlib.Path.glob": _globbed,
     "pathlib.Path.rglob": lambda trail, caller, folder, pattern: _globbed(trail, caller, folder, f"**/{pattern}"),
-    "os.remove": _written,
+    "os.remove": _removed,
     "os.rename": _moved,
     "os.mkdir": _folder_made,
     "os.putenv": _variable_set,

@@ -46,7 +46,7 @@ class Trail:
         self.has_children = False
         """Whether the code has started another process, or is one."""
         self.written: set[str] = set()
-        """The files and folders that the code has written."""
+        self.folders_made: set[str] = set()
         self.databases: set[str] = set()
         """The files that it opened in such a way that it may have written them."""
         self.is_mixed = False
@@ -83,10 +83,11 @@ class Trail:
 
     def has_written(self, path: str) -> bool:
         """Whether the code wrote this file, or made a folder that holds it."""
-        while path not in self.written:
-            if not (path := path.rpartition(os.sep)[0]):
-                return False
-        return True
+        if path in self.written:
+            return True
+        while path and path not in self.folders_made:
+            path = path.rpartition(os.sep)[0]
+        return bool(path)
 
     def has_read(self, path: str) -> bool:
         return ("file", path) in self._looks
@@ -108,12 +109,12 @@ class Trail:
 
     def accept_own_writes(self) -> None:
         """What the code did to its own files is no reason to load it again."""
-        if not (self.written or self.databases or self.has_children):
+        if not (self.written or self.folders_made or self.databases or self.has_children):
             return
         self.accept_writes_of_children()
         for (kind, name), look in list(self._looks.items()):
             if kind in ("listing", "folder"):
-                if self.written and all(map(self.has_written, set(now := look_at(kind, name)) ^ set(look))):
+                if all(map(self.has_written, set(now := look_at(kind, name)) ^ set(look))):
                     self._looks[kind, name] = now
             elif name in self.databases or self.has_written(name):
                 self._looks[kind, name] = look_at(kind, name)

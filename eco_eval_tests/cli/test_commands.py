@@ -38,6 +38,7 @@ def test_bad_input_exits_2_with_no_traceback(toy):
 
 def test_a_first_run_says_where_its_history_is_and_why_it_missed(toy, tmp_path, monkeypatch):
     monkeypatch.delenv("ECO_EVAL_HOME")
+    toy.configure("evaluation", smoke_set=None)
     done = eco_eval("run", toy.write("app.py", "def decide(inputs): return {'reply': 'yes'}").folder)
     assert 'c000 misses acc: the output has no label; its fields are ["reply"]' in done.stdout
     assert f"Started a new history in {tmp_path / '.eco_eval'}." in done.stderr

@@ -10,6 +10,7 @@ import pytest
 
 from eco_eval import api
 from eco_eval.errors import BadInput
+from eco_eval.run.dependencies import DependencyLog
 from eco_eval_tests.toy import cases, eco_eval
 
 APP = """
@@ -39,6 +40,7 @@ def decide(inputs):
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "draft").write_text(PROMPT)
         draft = Path(scratch, "draft").read_text()
+    tempfile.TemporaryFile(dir=HERE).close()
     with ThreadPoolExecutor(1) as threads:
         tone = threads.submit((HERE / "tone.txt").read_text).result()
     facts = sqlite3.connect(HERE / "facts.db")
@@ -253,6 +255,11 @@ def test_an_interrupted_run_is_resumed_only_by_the_same_system(toy):
             toy.evaluate()
     assert len(toy.archive.run_ids()) == 1
     assert toy.write("prompt.txt", "no").evaluate().scorecard.metrics["acc"].median == 0
+
+
+def test_a_temporary_file_does_not_make_its_folder_the_codes_own(shop):
+    used = DependencyLog(shop.plan, shop.archive.store).of(shop.archive.run_ids()[0])
+    assert not used.outputs() & {"prompt.txt", "app.py", "corpus/a.md"}
 
 
 def test_a_module_that_was_imported_before_is_still_seen_to_read(toy, monkeypatch):
