@@ -1,5 +1,6 @@
 """A model that plays the user."""
 
+import re
 from collections.abc import Sequence
 
 from eco_eval.errors import CallFailed
@@ -9,10 +10,12 @@ from eco_eval.judges.llm.fence import fence
 from eco_eval.providers.billing import Forecast, guess_tokens
 from eco_eval.providers.chat import open_chat
 from eco_eval.providers.session import Session
+from eco_eval.secrets import redact
 from eco_eval.spec.models import ModelConfig
 from eco_eval.transcript import Transcript
 
 STOP = "###STOP###"
+ANY_STOP = re.compile(r"#+ ?STOP\b ?#*")
 INSTRUCTIONS = (
     "You play a person who is chatting with an assistant. You are never the assistant.\n"
     "Your goal: {goal}\n"
@@ -44,7 +47,7 @@ class Simulator:
         prompt = _prompt(conversation, so_far)
         for _ in range(TRIES):
             reply = self._chat.complete(prompt)
-            text, stop, _ = reply.answer.partition(STOP)
+            text, *stop = ANY_STOP.split(reply.answer, maxsplit=1)
             if reply.cut_off:
                 problem = "its reply was cut off. Raise its max_tokens"
             elif any(map(str.isalnum, text)) or (text.strip() and not stop):
@@ -67,7 +70,7 @@ def _prompt(conversation: Conversation, so_far: Transcript) -> Sequence[dict[str
     instructions = INSTRUCTIONS.format(goal=conversation.goal, persona=conversation.persona or "plain and brief")
     lines = [
         # An assistant that could make the user repeat the stop word could end its own test.
-        as_text({"you" if message.role == "user" else "assistant": message.text.replace(STOP, "STOP")})
+        as_text({"you" if message.role == "user" else "assistant": ANY_STOP.sub("STOP", redact(message.text))})
         for message in so_far.messages
         if message.text and message.role != "system"
     ]

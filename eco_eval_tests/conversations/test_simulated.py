@@ -50,7 +50,7 @@ def test_it_follows_a_script_and_stops_at_max_turns_and_the_agent_cannot_end_it(
 
 
 def test_last_words_still_reach_the_agent(agent, llm):
-    llm.reply = lambda _: "Yes, order 7. ###STOP###"
+    llm.reply = lambda _: "Yes, order 7. ### STOP ###"
     trial = agent(REFUNDS, [wants_a_refund()], TRAJECTORY, simulator=llm.config()).run().trials["a"]
     assert (len(llm.chats), trial.scores["trajectory"].value) == (1, 1)
 

@@ -55,5 +55,6 @@ def read_reply(text: str) -> str:
 
 def _described(result: Result) -> str:
     case = result.case
-    fields = {"inputs": case.inputs, "expected": case.expected, "output": result.output, "why": result.reason}
+    asked = {"inputs": case.inputs, "conversation": case.conversation, "expected": case.expected}
+    fields = asked | {"output": result.output, "why": result.reason}
     return "\n".join(f"{name}: {as_text(value)[:LONGEST_FIELD]}" for name, value in fields.items() if value)
