@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 
-from eco_eval.errors import CannotMeasure, StoreError
+from eco_eval.errors import BadInput, CannotMeasure, StoreError
 from eco_eval.gate.baseline import compare_with
 from eco_eval.gate.rules import regressions_to_tell
 from eco_eval.plan.plan import Plan
@@ -32,11 +32,11 @@ def smoke_on_record(plan: Plan, store: Store, session: Session, run: str | None 
 
 @contextmanager
 def stop_recorded(plan: Plan, store: Store, run: str | None, in_scoring: bool = False) -> Iterator[None]:
-    """If the work in the block cannot go on, such as after a refused key, the gate closes."""
+    """If the work in the block cannot go on, as with a refused key or code that does not load, the gate closes."""
     try:
         yield
-    except CannotMeasure as error:
-        if not isinstance(error, StoreError):
+    except (CannotMeasure, BadInput) as error:
+        if not isinstance(error, StoreError) and (run or isinstance(error, CannotMeasure)):
             record_setback(plan, store, "unmeasured", f"a run stopped: {error}", run, in_scoring=in_scoring)
         raise
 

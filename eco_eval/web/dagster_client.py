@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 from urllib.parse import urlsplit
 
+import httpx2
+
 from eco_eval.defs import naming
 from eco_eval.errors import CannotMeasure
 from eco_eval.spec.ecosystem import find_ecosystems
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 LOCATION = "eco_eval"
 RECENT_RUNS = 50
+REPOSITORIES = "{ repositoriesOrError { ... on RepositoryConnection { nodes { name } } } }"
 State = Literal["idle", "queued", "running", "finished", "failed", "canceled"]
 STATES: dict[str, State] = {
     "QUEUED": "queued",
@@ -58,6 +61,14 @@ class DagsterClient:
                     if failure := server.reload_repository_location(LOCATION).message:
                         raise CannotMeasure(f"Dagster cannot load the ecosystems: {failure}")
                 self._loaded = configs
+
+    def revive(self) -> str | None:
+        """Start the process that holds the definitions again, if it has died. Says why, if it stays dead."""
+        with self._reloading, suppress(CannotMeasure, httpx2.HTTPError), self._server() as server:
+            loaded = httpx2.post(f"{self.url}/graphql", json={"query": REPOSITORIES}, timeout=60, trust_env=False)
+            if not loaded.raise_for_status().json()["data"]["repositoriesOrError"].get("nodes"):
+                return server.reload_repository_location(LOCATION).message
+        return None
 
     def launch(self, ecosystem: str, job: str, partition: str | None, options: Mapping[str, object]) -> JobRun:
         """`partition` is a candidate's key or a day, as the job needs. Options that are None are left out."""

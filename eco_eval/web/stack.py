@@ -7,6 +7,7 @@ import socket
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from itertools import count
 from pathlib import Path
 
 import uvicorn
@@ -23,6 +24,8 @@ from eco_eval.web.workspace import Workspace
 
 SHORTEST_TOKEN = 16
 SECONDS_BETWEEN_LOOKS = 2
+LOOKS_BETWEEN_REVIVALS = 5
+MOST_REVIVALS = 3
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -50,20 +53,30 @@ def serve(root: Path, host: str, port: int, announce: Callable[[dict[str, str]],
             while not all([service.is_ready() for service in services]):  # noqa: C419 (each is checked for life)
                 if stop.wait(0.5):
                     return
-        _start_web_app(stack, uvicorn.Server(_settings(workspace, token)), listener)
+        web_app = _start_web_app(stack, uvicorn.Server(_settings(workspace, token)), listener)
         links = {"Dashboard": _url(host, port), "REST API": f"{_url(host, port)}/docs"}
         announce(links | {"Dagster": workspace.dagster.url, "MLflow": workspace.mlflow_url})
-        threading.Thread(target=_follow_ecosystems, args=(workspace, stop), daemon=True).start()
+        faults: list[str] = []
+        threading.Thread(target=_follow_ecosystems, args=(workspace, stop, faults), daemon=True).start()
         threading.Thread(target=_read_ahead, args=(workspace, stop), daemon=True).start()
         while not stop.wait(1):
             for service in services:
                 service.require_alive()
+            if not web_app.is_alive():
+                raise CannotMeasure("The dashboard's server has stopped. Its error is above.")
+            if len(faults) >= MOST_REVIVALS:
+                raise CannotMeasure(f"Dagster's code server has stopped, and cannot be started again: {faults[-1]}")
 
 
-def _follow_ecosystems(workspace: Workspace, stop: threading.Event) -> None:
-    while not stop.wait(SECONDS_BETWEEN_LOOKS):
+def _follow_ecosystems(workspace: Workspace, stop: threading.Event, faults: list[str]) -> None:
+    """`faults` holds the reasons of the revivals that have failed in a row."""
+    for look in count(1):
+        if stop.wait(SECONDS_BETWEEN_LOOKS):
+            return
         with suppress(CannotMeasure):  # it is tried again, and a launch reports it
             workspace.dagster.catch_up()
+        if look % LOOKS_BETWEEN_REVIVALS == 0:
+            faults[:] = [*faults, fault] if (fault := workspace.dagster.revive()) else []
 
 
 def _read_ahead(workspace: Workspace, stop: threading.Event) -> None:
@@ -75,12 +88,13 @@ def _settings(workspace: Workspace, token: str | None) -> uvicorn.Config:
     return uvicorn.Config(create_app(workspace, token), log_level="warning", ws="none", timeout_graceful_shutdown=2)
 
 
-def _start_web_app(stack: ExitStack, server: uvicorn.Server, listener: socket.socket) -> None:
+def _start_web_app(stack: ExitStack, server: uvicorn.Server, listener: socket.socket) -> threading.Thread:
     # Off the main thread, uvicorn leaves the signals to us.
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
     stack.callback(thread.join, 5)
     stack.callback(setattr, server, "should_exit", True)
+    return thread
 
 
 def _token(host: str) -> str | None:

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from eco_eval import api
+from eco_eval.errors import BadInput
 from eco_eval.experiments.routing import records as routing
 from eco_eval.experiments.tuning import records as tuning
 from eco_eval.monitoring import records as monitoring
@@ -95,6 +96,13 @@ def test_a_malformed_ecosystem_shows_its_fault_and_spoils_no_other(toy, lay_out,
     assert "Did you mean version?" in overview and "May ship" in overview
     assert page.status_code == 422 and "ecosystem.yaml:2" in page.text
     assert client.get("/api/ecosystems/broken/deploy-check").status_code == 422
+
+
+def test_a_target_that_does_not_load_is_named_as_the_reason(toy, client):
+    with pytest.raises(BadInput):
+        toy.write("app.py", "def decide(:").evaluate()
+    page = client.get("/ecosystems/toy").text
+    assert "SyntaxError" in page and "has not finished" not in page
 
 
 def test_an_earlier_evaluation_is_shown_under_todays_verdict(toy, client):
