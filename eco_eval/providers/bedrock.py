@@ -8,7 +8,7 @@ from eco_eval.providers.aws import aws_failures, open_aws
 from eco_eval.providers.billing import bill
 from eco_eval.providers.converse import converse_request, needs_json_in_words
 from eco_eval.providers.failures import TooLong, Transient, check_stop_reason
-from eco_eval.providers.messages import Message, Reply, RequestedCall
+from eco_eval.providers.messages import ChatMessage, Reply, RequestedCall
 from eco_eval.providers.session import Session
 from eco_eval.spec.models import ModelConfig
 
@@ -21,7 +21,7 @@ class BedrockClient:
         self._timeout = session.timeout
         self._aws = open_aws("bedrock-runtime", config.region, config.base_url, session)
 
-    def complete(self, messages: Sequence[Message], settings: Mapping[str, Any]) -> Reply:
+    def complete(self, messages: Sequence[ChatMessage], settings: Mapping[str, Any]) -> Reply:
         with aws_failures(self._config.model, self._timeout):
             reply = self._aws.converse(modelId=self._config.model, **converse_request(messages, settings))
         if reply.get("stopReason") == "model_context_window_exceeded":

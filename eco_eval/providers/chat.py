@@ -7,13 +7,13 @@ from typing import Any
 from eco_eval.providers.billing import bill, guess_tokens
 from eco_eval.providers.clients import Client, open_client
 from eco_eval.providers.failures import BadGeneration, Rejected
-from eco_eval.providers.messages import Message, Reply
+from eco_eval.providers.messages import ChatMessage, Reply
 from eco_eval.providers.pacer import Pacer
 from eco_eval.providers.session import Role, Session, Usage
 from eco_eval.providers.settings import SCHEMA, concession, named_setting, settings_to_send
 from eco_eval.spec.models import ModelConfig
 
-__all__ = ["Chat", "Message", "Reply", "open_chat"]
+__all__ = ["Chat", "Reply", "open_chat"]
 
 
 class Chat:
@@ -30,7 +30,7 @@ class Chat:
 
     def complete(
         self,
-        messages: Sequence[Message],
+        messages: Sequence[ChatMessage],
         *,
         schema: dict[str, Any] | None = None,
         temperature: float | None = None,
@@ -81,7 +81,7 @@ class Chat:
             self.pacer.note(concession(self.config.model, name))
         self._refused |= refused
 
-    def _send(self, messages: Sequence[Message], settings: dict[str, Any]) -> Reply:
+    def _send(self, messages: Sequence[ChatMessage], settings: dict[str, Any]) -> Reply:
         reply = self._client.complete(messages, settings)
         if not reply.usage.input_tokens:
             sent = guess_tokens(str(message.get("content")) for message in messages)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from eco_eval.providers.billing import require_price
-from eco_eval.providers.messages import Message, Reply
+from eco_eval.providers.messages import ChatMessage, Reply
 from eco_eval.providers.session import Session
 from eco_eval.spec.models import ModelConfig
 
@@ -12,7 +12,7 @@ from eco_eval.spec.models import ModelConfig
 class Client(Protocol):
     """Makes one try. Settings have OpenAI's names, and failures are those of `failures`."""
 
-    def complete(self, messages: Sequence[Message], settings: Mapping[str, Any]) -> Reply: ...
+    def complete(self, messages: Sequence[ChatMessage], settings: Mapping[str, Any]) -> Reply: ...
 
     def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], int]:
         """The vectors in order, and the tokens used."""

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from eco_eval.providers.failures import Rejected
-from eco_eval.providers.messages import Message
+from eco_eval.providers.messages import ChatMessage
 
 Block = dict[str, Any]
 
@@ -23,7 +23,7 @@ SYSTEM_ROLES = ("system", "developer")
 ASK_FOR_JSON = "Reply with one JSON object and nothing else."
 
 
-def converse_request(messages: Sequence[Message], settings: Mapping[str, Any]) -> dict[str, Any]:
+def converse_request(messages: Sequence[ChatMessage], settings: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments of `converse`, except the model. Settings that it does not know go to the model unchanged."""
     try:
         tools = _tool_config(settings.get("tools"), settings.get("tool_choice"))
@@ -45,7 +45,7 @@ def needs_json_in_words(settings: Mapping[str, Any]) -> bool:
     return bool(settings.get("response_format", {}).get("type") == "json_object")
 
 
-def _system(messages: Sequence[Message], settings: Mapping[str, Any]) -> list[Block]:
+def _system(messages: Sequence[ChatMessage], settings: Mapping[str, Any]) -> list[Block]:
     blocks = [block for message in messages if message["role"] in SYSTEM_ROLES for block in _text_blocks(message)]
     return [*blocks, {"text": ASK_FOR_JSON}] if needs_json_in_words(settings) else blocks
 
@@ -83,7 +83,7 @@ def _tool_spec(function: Block) -> Block:
     return {"name": function["name"], "inputSchema": {"json": schema}, **optional}
 
 
-def _turns(messages: Sequence[Message], has_tools: bool) -> list[Block]:
+def _turns(messages: Sequence[ChatMessage], has_tools: bool) -> list[Block]:
     """Converse needs the user and the assistant to take turns, and counts a tool's result as the user's."""
     spoken = [
         ("assistant" if message["role"] == "assistant" else "user", block)
@@ -95,7 +95,7 @@ def _turns(messages: Sequence[Message], has_tools: bool) -> list[Block]:
     ]
 
 
-def _blocks(message: Message, has_tools: bool) -> list[Block]:
+def _blocks(message: ChatMessage, has_tools: bool) -> list[Block]:
     tool_blocks: list[Block]
     if message["role"] == "tool":
         content = _text_blocks(message) or [{"text": "(empty)"}]
@@ -109,7 +109,7 @@ def _blocks(message: Message, has_tools: bool) -> list[Block]:
     return [*said, *tool_blocks]
 
 
-def _text_blocks(message: Message) -> list[Block]:
+def _text_blocks(message: ChatMessage) -> list[Block]:
     """Converse refuses a blank text."""
     content = message.get("content") or ""
     texts = [content] if isinstance(content, str) else [part["text"] for part in content]

@@ -8,7 +8,7 @@ import msgspec
 
 from eco_eval.providers.session import Usage
 
-Message = Mapping[str, Any]
+ChatMessage = Mapping[str, Any]
 """A message in OpenAI's chat shape. An assistant's may hold `tool_calls`, and a tool's names its `tool_call_id`."""
 
 # Some chat templates write the opening tag themselves, so that the model gives only the closing one.

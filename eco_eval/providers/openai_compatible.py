@@ -20,7 +20,7 @@ from eco_eval.providers.failures import (
     excerpt,
     status_failure,
 )
-from eco_eval.providers.messages import Message, Reply, RequestedCall
+from eco_eval.providers.messages import ChatMessage, Reply, RequestedCall
 from eco_eval.providers.session import Session
 from eco_eval.spec.models import ModelConfig, default_url
 
@@ -109,7 +109,7 @@ class OpenAiClient:
         if key and "api-version=" in query:
             self._headers["api-key"] = key
 
-    def complete(self, messages: Sequence[Message], settings: Mapping[str, Any]) -> Reply:
+    def complete(self, messages: Sequence[ChatMessage], settings: Mapping[str, Any]) -> Reply:
         completion = self._post("/chat/completions", {"messages": messages, **settings}, _Completion)
         if not completion.choices:
             raise Transient("the reply has no choices")
