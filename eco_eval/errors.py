@@ -61,3 +61,6 @@ class NotStored(StoreError):
 
 class CallFailed(Exception):
     """A target, judge or embedder gave no usable result for one case."""
+
+    seconds: float | None = None
+    """How long the failed try took, if the call also waited for its turn."""

@@ -46,24 +46,24 @@ class Pacer:
         while True:
             ticket, answered = self.slots.acquire(), False
             try:
-                self._await_turn()
-                started = time.monotonic()
+                started = self._await_turn()
                 try:
                     self._meter.check_budget()
                     result = send()
-                    latency = time.monotonic() - started
+                    latency, answered = time.monotonic() - started, True
                     self.slots.replied(ticket, latency)
-                    self._pace.answered(started)
-                    self._failing_calls, answered = 0, True
+                    self._got_through(started)
                     return result, latency
                 except Transient as failure:
                     wait = self._recover(failure, ticket, failures)
                 except CallFailed:
-                    self._pace.answered(started)
-                    self._failing_calls = 0
+                    self._got_through(started)
                     raise
                 finally:
                     self._pace.end()
+            except CallFailed as failure:
+                failure.seconds = time.monotonic() - started
+                raise
             except CannotMeasure as error:
                 raise self._stop(str(error)) from None
             finally:
@@ -74,10 +74,15 @@ class Pacer:
         """Tell the reader of the scorecard."""
         self._meter.record(self._role, Usage(notes={text}))
 
-    def _await_turn(self) -> None:
+    def _got_through(self, started: float) -> None:
+        self._pace.answered(started)
+        self._failing_calls = 0
+
+    def _await_turn(self) -> float:
+        """The time at which the call may start."""
         while not self._stopped.is_set():
             if not (wait := self._pace.start()):
-                return
+                return time.monotonic()
             self._stopped.wait(wait)
         raise CannotMeasure(self._why_stopped)
 

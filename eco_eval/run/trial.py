@@ -86,6 +86,8 @@ def trial_of(case: Case, replicate: int, result: Any, seconds: float, strike_out
     if isinstance(result, Timed):
         trial.interruption = strike_out(result.reason) if isinstance(result, Interrupted) else ""
         result, seconds, trial.first_token = result.output, result.seconds, result.first_token
+    elif isinstance(result, CallFailed) and result.seconds is not None:
+        seconds = result.seconds
     trial.latency = round(seconds, 6)
     try:
         _fill(trial, case, result, strike_out)

@@ -59,9 +59,13 @@ class Exchange(Options):
 
     def read(self, received: Received, seconds: float) -> Timed:
         """The output in a reply, which may be a stream."""
-        if (events := read_events(received)) is None:
-            return Timed(self.output(received.content, received.content_type), seconds)
-        output, first_token = streamed_output(events, self.response, self.answer_event)
+        try:
+            if (events := read_events(received)) is None:
+                return Timed(self.output(received.content, received.content_type), seconds)
+            output, first_token = streamed_output(events, self.response, self.answer_event)
+        except CallFailed as failure:
+            failure.seconds = seconds
+            raise
         return Timed(output, seconds, first_token)
 
     def output(self, content: bytes, content_type: str) -> dict[str, Any]:

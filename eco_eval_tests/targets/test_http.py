@@ -115,6 +115,14 @@ def test_throttling_is_waited_out_and_is_not_counted_as_latency(call, serve):
     assert "throttling" in call.notes and "broken connection" in call.notes
 
 
+@pytest.mark.parametrize("failure", [Response(status=500), Response(b"<html>")])
+def test_a_failed_calls_wait_is_not_counted_as_latency_either(call, serve, failure):
+    replies = iter([Response(status=429, headers={"Retry-After": "0.3"}), failure])
+    started = time.monotonic()
+    (output,) = call({"http": serve(lambda _: next(replies)).url})
+    assert output.error and output.latency < time.monotonic() - started - 0.3
+
+
 def test_connections_are_used_again(call, serve):
     server, opened = serve(lambda _: {"answer": "yes"}), []
     server.verify_request = lambda _, address: not opened.append(address)
