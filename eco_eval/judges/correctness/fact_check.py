@@ -11,7 +11,7 @@ from eco_eval.judges.correctness.lists import is_guessing, listed_facts
 from eco_eval.judges.correctness.vocabulary import Vocabulary, vocabulary
 from eco_eval.judges.correctness.weighing import WEIGHTS, Coefficients, explanation_share, weigh
 from eco_eval.judges.correctness.wording import Wording, joined, read_whole
-from eco_eval.judges.local.languages import answer_language
+from eco_eval.judges.reading.languages import answer_language
 
 FACT_FOUND = 0.4
 """A sentence of a long reference is shown as found when the answer has this share of its words."""

@@ -6,7 +6,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from eco_eval.judges.local.lexicon import lexicon
+from eco_eval.judges.reading.lexicon import lexicon
 
 _TABLES = tomllib.loads(files(__package__).joinpath("words.toml").read_text(encoding="utf-8"))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from eco_eval.judges.correctness.vocabulary import Unit, Vocabulary
-from eco_eval.judges.local.statement import Term, read_claim
+from eco_eval.judges.reading.statement import Term, read_claim
 from eco_eval.judges.sentences import split_sentences
 
 CONVERTED_WITHIN = 0.025

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from eco_eval.judges.local.statement import Statement, Term
+from eco_eval.judges.reading.statement import Statement, Term
 
 REACH = 6
 """How many terms to each side make up a term's surroundings."""
@@ -41,8 +41,10 @@ def matches(claim: Statement, place: int, near: Sequence[Statement], test: Calla
     ]
 
 
-def same(term: Term, other: Term) -> bool:
-    return term.key == other.key
+def occurrences(claim: Statement, place: int, near: Sequence[Statement]) -> list[Match]:
+    """Wherever these sentences have the claim's term at `place` itself."""
+    spots = ((source, spot) for source in near for spot in source.places.get(claim.terms[place].key, ()))
+    return [Match(fit(claim, place, source, spot), source.terms[spot], source) for source, spot in spots]
 
 
 def fit(claim: Statement, place: int, source: Statement, spot: int) -> float:

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from eco_eval.judges.local.alignment import NEIGHBOUR, Conflict, matches, restates, same
+from eco_eval.judges.local.alignment import NEIGHBOUR, Conflict, occurrences, restates
 from eco_eval.judges.local.evidence import Evidence
-from eco_eval.judges.local.statement import Statement
+from eco_eval.judges.reading.statement import Statement
 
 
 def turned_round(claim: Statement, near: Sequence[Statement]) -> Iterator[Conflict]:
     """A term that is denied where it fits best and affirmed in the claim, or the reverse."""
     for place, term in enumerate(claim.terms):
         # On a tie, a place that agrees wins.
-        own = matches(claim, place, near, same)
+        own = occurrences(claim, place, near)
         best = max(own, key=lambda match: (match.fit, match.term.negated == term.negated), default=None)
         if not best or term.negated == best.term.negated or not (term.denied or best.term.denied):
             continue

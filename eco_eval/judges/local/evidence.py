@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import groupby, pairwise
 
-from eco_eval.judges.local.lexicon import Lexicon
-from eco_eval.judges.local.statement import HAN, Statement, Term, read_source
-from eco_eval.judges.records import fields, is_record, spell_out
+from eco_eval.judges.reading.lexicon import Lexicon
+from eco_eval.judges.reading.records import fields, is_record, spell_out
+from eco_eval.judges.reading.statement import HAN, Statement, Term, read_source
 from eco_eval.judges.sentences import split_sentences
 
 NEAREST = 6

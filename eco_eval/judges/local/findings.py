@@ -7,8 +7,8 @@ from itertools import groupby, pairwise
 from eco_eval.judges.local.alignment import Conflict
 from eco_eval.judges.local.denials import flipped_flags, turned_round, unfounded_denials
 from eco_eval.judges.local.evidence import Evidence
-from eco_eval.judges.local.statement import Statement, read_claim, read_source
 from eco_eval.judges.local.swaps import swapped_characters, swapped_in_copy, swapped_values
+from eco_eval.judges.reading.statement import Statement, read_claim, read_source
 from eco_eval.judges.sentences import split_sentences
 
 
@@ -45,8 +45,7 @@ def examine(question: str, answer: str, evidence: Evidence) -> list[Observation]
 
 def is_retelling(question: str, evidence: Evidence) -> bool:
     """Whether the task is to put a record or a whole text into new words, and not to look something up in it."""
-    subject = [term for term in read_source(question[-2000:], evidence.words).terms if not term.vague]
-    return bool(evidence.records) or (bool(question.strip()) and not subject)
+    return bool(evidence.records or evidence.words.retells.search(question[:200]))
 
 
 def _examine(claim: Statement, asked: Statement, evidence: Evidence) -> Observation | None:

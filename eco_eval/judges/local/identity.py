@@ -3,7 +3,7 @@
 from importlib.resources import files
 from typing import Any
 
-from eco_eval.judges import correctness
+from eco_eval.judges import correctness, reading
 from eco_eval.providers.hub import HubModel
 from eco_eval.providers.local_embedder import ENGLISH, MULTILINGUAL
 from eco_eval.spec.models import JudgeConfig
@@ -16,7 +16,8 @@ NLI = HubModel("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "6f5cf0a2b59cabb1
 
 def identity(config: JudgeConfig) -> dict[str, Any]:
     """The rules, word lists, weights and models."""
-    tables = [files(__package__).joinpath(name).read_text("utf-8") for name in ("lexicons.toml", "weights.json")]
-    tables += [files(correctness).joinpath(name).read_text("utf-8") for name in ("words.toml", "weights.json")]
+    paths = [files(reading) / "lexicons.toml", files(__package__) / "weights.json"]
+    paths += [files(correctness) / name for name in ("words.toml", "weights.json")]
+    tables = [path.read_text("utf-8") for path in paths]
     models = [ENGLISH, MULTILINGUAL, NLI] if config.model == "local-nli" else [ENGLISH, MULTILINGUAL]
     return {"model": config.model, "revision": REVISION, "parts": digest([tables, models])}

@@ -9,12 +9,12 @@ from eco_eval.judges.correctness.fact_check import check_facts
 from eco_eval.judges.local import nli
 from eco_eval.judges.local.evidence import evidence_in
 from eco_eval.judges.local.findings import examine, is_retelling
-from eco_eval.judges.local.languages import answer_language, other_languages, readable
-from eco_eval.judges.local.lexicon import lexicon
 from eco_eval.judges.local.relevance import relevance
-from eco_eval.judges.local.statement import read_source
 from eco_eval.judges.local.verdicts import WEIGHTS, Reading, verdicts
-from eco_eval.judges.records import is_record
+from eco_eval.judges.reading.languages import answer_language, other_languages, readable
+from eco_eval.judges.reading.lexicon import lexicon
+from eco_eval.judges.reading.records import is_record
+from eco_eval.judges.reading.statement import read_source
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.providers.language import language_name, language_of
 from eco_eval.providers.local_embedder import LocalEmbedder

@@ -12,7 +12,7 @@ from eco_eval.judges.local.alignment import Conflict
 from eco_eval.judges.local.evidence import NEAREST, Evidence
 from eco_eval.judges.local.findings import Observation
 from eco_eval.judges.local.identity import NLI
-from eco_eval.judges.local.statement import Statement, without_pointers
+from eco_eval.judges.reading.statement import Statement, without_pointers
 
 FILES = ("model.safetensors", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "config.json")
 BATCH = 8

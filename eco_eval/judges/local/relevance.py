@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from eco_eval.judges.base import Relevance
 from eco_eval.judges.local.evidence import Evidence, evidence_in
-from eco_eval.judges.local.lexicon import Lexicon
-from eco_eval.judges.local.statement import Statement, read_claim, read_source
+from eco_eval.judges.reading.lexicon import Lexicon
+from eco_eval.judges.reading.statement import Statement, read_claim, read_source
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.providers.local_embedder import LocalEmbedder
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, takewhile
 
-from eco_eval.judges.local.alignment import NEIGHBOUR, REACH, Conflict, Match, matches, restates, same
+from eco_eval.judges.local.alignment import NEIGHBOUR, REACH, Conflict, Match, matches, occurrences, restates
 from eco_eval.judges.local.evidence import Evidence
-from eco_eval.judges.local.statement import HAN, Statement, Term
+from eco_eval.judges.reading.statement import HAN, Statement, Term
 
 NUMBER_MARGIN = 0.4
 """How much better a rival must fit a number's surroundings than the number itself does anywhere."""
@@ -19,7 +19,7 @@ def swapped_values(claim: Statement, near: Sequence[Statement]) -> Iterator[Conf
     """A number, a unit or an opposite whose surroundings belong to another."""
     for place, term in enumerate(claim.terms):
         if not (term.vague and term.kind == "number") and (rivals := matches(claim, place, near, _rivals)):
-            best = max((match.fit for match in matches(claim, place, near, same)), default=0)
+            best = max((match.fit for match in occurrences(claim, place, near)), default=0)
             needed = max(NEIGHBOUR, best + (NUMBER_MARGIN if term.kind == "number" else NEIGHBOUR))
             for rival in rivals:
                 if rival.fit >= needed and _replaces(claim, term, rival):
@@ -57,6 +57,8 @@ def _same_start(one: str, other: str) -> int:
 def _rivals(term: Term, other: Term) -> bool:
     if term.kind == other.kind and term.kind not in ("word", "name"):
         return term.key != other.key and bool(_YEAR.fullmatch(term.key)) == bool(_YEAR.fullmatch(other.key))
+    if term.key[-1] != other.key[-1]:
+        return False
     short, long = (term.key, other.key) if len(term.key) < len(other.key) else (other.key, term.key)
     prefixed = len(short) > 3 and long.endswith(short) and long[: -len(short)] in OPPOSITE_PREFIXES
     return prefixed and term.negated == other.negated

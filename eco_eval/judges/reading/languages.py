@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from eco_eval.errors import CallFailed
-from eco_eval.judges.local.lexicon import LANGUAGES
+from eco_eval.judges.reading.lexicon import LANGUAGES
 from eco_eval.providers.language import language_name, language_of
 
 PROSE = 6

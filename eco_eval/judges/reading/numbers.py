@@ -5,7 +5,7 @@ import unicodedata
 
 from text_to_num import alpha2digit
 
-from eco_eval.judges.local.lexicon import Lexicon
+from eco_eval.judges.reading.lexicon import Lexicon
 
 NUMBER = r"(?:(?<![^\s(:])(?<!\d\s)-)?(?:\d{1,3}(?: \d{3})+(?!\d)|\d+)(?:[.,]\d+)*"
 CLOCK = r"(?<![\d:.,])(?:[012]?\d(?::[0-5]?\d){0,2} ?(?i:[ap]\.?m)\b(?! \d)|[012]?\d(?::[0-5]?\d){1,2}(?!\d))"

@@ -33,7 +33,7 @@ class Lexicon:
         self.turns = set(table["turns"].split())
         self.joiners |= self.turns
         self.vague = set(map(self.stem, [*self.filler, *table.get("vague", "").split()])) | self.sources | self.telling
-        self.idioms, self.asks = (self._phrases(table[key]) for key in ("idioms", "asks"))
+        self.idioms, self.asks, self.retells = (self._phrases(table[key]) for key in ("idioms", "asks", "retells"))
         self.no: str = table["negators"].split()[0]
         self.months: list[str] = [month.partition("/")[0] for month in table["months"].split()]
         self.bare_answers: dict[str, bool] = {table["agree"]: True, table["disagree"]: False}

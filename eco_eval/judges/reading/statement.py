@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import pairwise
 
-from eco_eval.judges.local.lexicon import Lexicon
-from eco_eval.judges.local.numbers import CLOCK, NUMBER, canonical, in_digits, spell_dates, time_of_day
+from eco_eval.judges.reading.lexicon import Lexicon
+from eco_eval.judges.reading.numbers import CLOCK, NUMBER, canonical, in_digits, spell_dates, time_of_day
 
 HAN = "\u3400-\u9fff"
 DENIAL_REACH = 2
@@ -20,6 +20,7 @@ _TOKEN = re.compile(
     rf"(?P<word>[$€£¥]|°[CF]\b|[^\W\d_{HAN}]+)|(?P<stop>[,;:()—–。]| - )"
 )
 _HYPHEN = re.compile(r"(?<=[^\W\d])-(?=[^\W\d])")
+_DOTTED = re.compile(r"\b(?:[A-Z]\.){2,}")
 _LISTED = re.compile(r"(?<![\d.,])\d{1,2}(?:,\d{1,2}){2,}(?!\d)")
 _DENIALS = re.compile(r"\b(?:ca|wo|sha)? ?n't\b|n't\b|\bnon ?-|\brather than\b|\binstead of\b", re.IGNORECASE)
 # Citation marks, JSON keys and pointers such as "passage 2" are not part of what is claimed.
@@ -117,6 +118,7 @@ def _admits_gap(clause: list[Term], words: Lexicon) -> bool:
 def _clauses(text: str, words: Lexicon) -> Iterator[tuple[str, list[Term]]]:
     """Each clause, after the word or mark that opened it."""
     plain = _DENIALS.sub(" not ", unicodedata.normalize("NFKC", text).replace("’", "'").replace("−", "-"))
+    plain = _DOTTED.sub(lambda initials: initials[0].replace(".", ""), plain)
     plain = _LISTED.sub(lambda numbers: numbers[0].replace(",", ", "), spell_dates(plain, words))
     plain = in_digits(_HYPHEN.sub(" ", words.idioms.sub(" ", plain)), words)
     telling = not words.capitalises_nouns and not text.istitle() and not text.isupper()
@@ -141,7 +143,7 @@ def _clauses(text: str, words: Lexicon) -> Iterator[tuple[str, list[Term]]]:
 def _number(kind: str | None, token: str, text: str, words: Lexicon) -> Term | None:
     if kind != "number":
         return Term(token, time_of_day(token), "number", firm=True) if kind == "clock" else None
-    figure = bool(re.search(rf"(?<!\d){re.escape(token)}(?!\d)", text))
+    figure = token in text and (len(token) > 2 or token.lstrip("-") in re.findall(r"\d+", text))
     return Term(token, canonical(token, words), "number", figure, vague=token == "1" and not figure)
 
 
@@ -153,7 +155,7 @@ def _word(token: str, words: Lexicon, telling_capital: bool) -> Term | None:
     if (token.lower() in words.filler and not acronym) or not token[0].isalpha():
         return None
     if token[0].isupper() and len(token) > 1 and (acronym or stem not in words.vague):
-        return Term(token, stem, "name", firm=telling_capital)
+        return Term(token, stem, "name", firm=telling_capital and stem not in words.vague)
     return Term(token, stem, "word", vague=stem in words.vague)
 
 
