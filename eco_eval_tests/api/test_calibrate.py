@@ -10,6 +10,8 @@ from eco_eval_tests.fakes.llm import llm  # noqa: F401
 from eco_eval_tests.fakes.workbook import workbook
 from eco_eval_tests.toy import eco_eval
 
+pytestmark = pytest.mark.slow
+
 CONTEXT = "The shop opens at 9 and closes at 17. It is closed on Sunday."
 LABELLED = [
     ("The shop opens at 9 and closes at 17.", True),

@@ -15,6 +15,8 @@ from eco_eval_tests.children import exit_codes, killed_at, spawn
 from eco_eval_tests.daemon import wait_for
 from eco_eval_tests.toy import APP, cases, eco_eval, start
 
+pytestmark = pytest.mark.slow
+
 WRITE = "eco_eval.store.local:LocalStore.write"
 STALLS = """
 import time

@@ -18,6 +18,8 @@ from eco_eval.experiments.routing.records import latest_report
 from eco_eval.reports.confusion import confusion_svg
 from eco_eval.spec.ecosystem import load_ecosystem
 
+pytestmark = pytest.mark.slow
+
 APP = """
 from pathlib import Path
 

@@ -15,6 +15,8 @@ from eco_eval.promotion.mlflow_access import has_registry, open_mlflow
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval_tests.fakes.llm import error, llm, prompt_of  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 # ruff: noqa: F811
 
 SERVED, BETTER = "Answer {question}", "Think, then answer {question}"
