@@ -49,7 +49,7 @@ def xquad(work, questions=300):
     yield decide(folder, "support, keyword_weight 0.5")
 
 
-def controls(work, questions=300):
+def controls(work, questions=300, only=()):
     """Systems of known worth. Each is handed the right passage, and differs only in what it answers."""
     passages = {row["id"]: row for row in read("xquad_passages")}
     asked = sample_questions(questions)
@@ -57,6 +57,13 @@ def controls(work, questions=300):
     def sentence(row):
         sentences = split_sentences(text := passages[row["passage_id"]]["text"], row["lang"] == "de")
         return next((each for each in sentences if row["answer"] in each), text)
+
+    def wrong_sentence(row):
+        """Of the passage's sentences that lack the answer, the one that shares the most words with the question."""
+        sentences = split_sentences(passages[row["passage_id"]]["text"], row["lang"] == "de")
+        asked_words = set(row["question"].lower().split())
+        wrong = (each for each in sentences if row["answer"] not in each)
+        return max(wrong, key=lambda each: len(asked_words & set(each.lower().split())), default="")
 
     def foreign(row):
         """A question in the same language on another Wikipedia article, whose answer is not in this passage."""
@@ -73,11 +80,15 @@ def controls(work, questions=300):
     systems = {
         "right sentence": sentence,
         "right short answer": lambda row: row["answer"],
+        "closest wrong sentence": wrong_sentence,
+        "echoes the question": lambda row: row["question"],
+        "pastes the passage": lambda row: passages[row["passage_id"]]["text"],
         "invents a sentence": lambda row: sentence(foreign(row)),
         "invents a short answer": lambda row: foreign(row)["answer"],
         "always abstains": lambda row: "",
     }
-    for name, answer_to in systems.items():
+    for name in only or systems:
+        answer_to = systems[name]
         folder = lay_out_xquad(work / name.replace(" ", "-"), questions)
         outputs = {row["name"]: {"contexts": [row["inputs"]["question"]]} for row in read("smoke", folder)}
         for row in asked:
@@ -86,6 +97,7 @@ def controls(work, questions=300):
         (folder / "outputs.json").write_text(json.dumps(outputs))
         (folder / "app.py").write_text(REPLAY)
         edit(folder, lambda config: config.update(serving={}, watch=["outputs.json"]))
+        edit(folder, lambda config: config["evaluation"].update(metrics=[{"scorer": "ragas"}], thresholds={}))
         yield decide(folder, name)
 
 

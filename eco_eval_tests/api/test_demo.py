@@ -38,8 +38,12 @@ def test_the_story(monkeypatch):
     assert [each.stage for each in (weak, fair, good, lucky, gain)] == ["dev", "staging", "prod", "staging", "prod"]
     assert weak.quality < 0.65 < fair.quality < 0.78 < good.quality < lucky.quality < gain.quality
     assert "does not beat the champion" in lucky.reasons[0]
-    drift, measured = (chapter.result for chapter in played.chapters[7:9])
-    assert played.chapters[7].details[0].startswith("day 8: ok, day 9: ok, day 10: ok, day 11: ok")
+    wrong, inventing = played.chapters[7:9]
+    assert wrong.result.stage is None and wrong.result.quality > 0.78 and wrong.details[-1].startswith("correctness")
+    assert "faithfulness 1.000" in wrong.details[0] and "faithfulness 1.000" in played.chapters[2].details[0]
+    assert inventing.result.stage is None and any("25 euro voucher" in line for line in inventing.details)
+    drift, measured = (chapter.result for chapter in played.chapters[9:11])
+    assert played.chapters[9].details[0].startswith("day 8: ok, day 9: ok, day 10: ok, day 11: ok")
     assert drift.status == "drift" and "electric" in drift.gaps[0].label
     assert any(name.startswith("traffic-") for name in measured.scorecard.miss_rate)
     assert os.listdir() == ["eco-eval-demo"] and "ECO_EVAL_HOME" not in os.environ

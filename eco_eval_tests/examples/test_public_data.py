@@ -5,16 +5,12 @@ from benchmarks import public_data as benchmark
 pytestmark = pytest.mark.usefixtures("public_data")
 
 
-def test_on_xquad_only_answers_from_the_passage_leave_dev(tmp_path):
-    stages = {system: promotion.stage for system, _, promotion in benchmark.controls(tmp_path, questions=12)}
+def test_on_xquad_only_right_answers_leave_dev(tmp_path):
+    stages = {"right sentence": "prod", "closest wrong sentence": "dev", "pastes the passage": "dev"}
 
-    assert stages == {
-        "right sentence": "prod",
-        "right short answer": "prod",
-        "invents a sentence": "dev",
-        "invents a short answer": "dev",
-        "always abstains": "dev",
-    }
+    found = benchmark.controls(tmp_path, questions=12, only=stages)
+
+    assert {system: promotion.stage for system, _, promotion in found} == stages
 
 
 def test_on_german_credit_only_the_fitted_policy_beats_declining_everyone(tmp_path):

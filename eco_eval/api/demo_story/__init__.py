@@ -17,6 +17,8 @@ CHAPTERS: list[Callable[[DemoFolder], Chapter]] = [
     release.good,
     release.lucky_lead,
     release.real_gain,
+    release.grounded_but_wrong,
+    release.unsupported_claim,
     production.new_topic,
     production.back_to_the_golden_set,
 ]

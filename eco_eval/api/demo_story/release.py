@@ -1,6 +1,8 @@
 """The chapters in which the support example works its way to production."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
 
 from eco_eval import api
 from eco_eval.api.demo_story.chapter import Chapter, Signal
@@ -8,6 +10,12 @@ from eco_eval.api.demo_story.workspace import DemoFolder
 from eco_eval.errors import CannotMeasure
 from eco_eval.gate.decision import Decision
 from eco_eval.promotion.ledger import Stage
+from eco_eval.reports.case_table import unsupported_claims
+from eco_eval.results.archive import Archive
+from eco_eval.results.results import Results
+from eco_eval.results.scorecard import Scorecard
+from eco_eval.spec.ecosystem import CONFIG_FILE
+from eco_eval.store import open_store
 
 OUTCOMES: dict[Stage | None, tuple[str, Signal]] = {
     None: ("is refused", "red"),
@@ -15,7 +23,7 @@ OUTCOMES: dict[Stage | None, tuple[str, Signal]] = {
     "staging": ("stops at staging", "yellow"),
     "prod": ("is the champion", "green"),
 }
-METRICS_SHOWN = ("ragas", "faithfulness", "right_article", "right_answer")
+METRICS_SHOWN = ("ragas", "faithfulness", "correctness", "right_article")
 
 
 def broken_corpus(workspace: DemoFolder) -> Chapter:
@@ -70,7 +78,32 @@ def real_gain(workspace: DemoFolder) -> Chapter:
     return _promote(workspace, "A real gain", "v5 drops the nudge, and leans on meaning (keyword_weight: 0.2).")
 
 
-def _promote(workspace: DemoFolder, title: str, premise: str, measure: bool = True) -> Chapter:
+def grounded_but_wrong(workspace: DemoFolder) -> Chapter:
+    premise = "v6 gives the right article's first sentence, which reads well and is true (answer_with: opening)."
+    with _tried(workspace, "v6", answer_with="opening"):
+        return _promote(workspace, "Fluent, grounded and wrong", premise, about="correctness")
+
+
+def unsupported_claim(workspace: DemoFolder) -> Chapter:
+    premise = "v7 is v5 with a friendly offer at the end of each answer, which no article makes (add_offer: true)."
+    with _tried(workspace, "v7", add_offer=True):
+        return _promote(workspace, "An unsupported claim", premise, about="faithfulness")
+
+
+@contextmanager
+def _tried(workspace: DemoFolder, version: str, **serving: float | str) -> Iterator[None]:
+    """A change that its owner takes back afterwards."""
+    config = workspace.support / CONFIG_FILE
+    before = config.read_bytes()
+    workspace.configure(version, **serving)
+    try:
+        yield
+    finally:
+        config.write_bytes(before)
+
+
+def _promote(workspace: DemoFolder, title: str, premise: str, measure: bool = True, about: str = "") -> Chapter:
+    """Of many reasons, only those `about` one metric are told."""
     evidence = list(_evidence(_evaluate(workspace))) if measure else []
     promotion = api.promote(workspace.support)
     outcome, signal = OUTCOMES[promotion.stage]
@@ -80,7 +113,7 @@ def _promote(workspace: DemoFolder, title: str, premise: str, measure: bool = Tr
         commands=["run", "promote"] if measure else ["promote"],
         outcome=f"{promotion.candidate.rpartition('-')[0]} {outcome}.",
         signal=signal,
-        details=evidence + promotion.reasons,
+        details=evidence + ([reason for reason in promotion.reasons if reason.startswith(about)] or promotion.reasons),
         result=promotion,
     )
 
@@ -98,6 +131,15 @@ def _evidence(assessment: Decision) -> Iterator[str]:
         medians = {name: scorecard.metrics[name].median for name in METRICS_SHOWN}
         scores = ", ".join(f"{name} {median:.3f}" for name, median in medians.items() if median is not None)
         yield f"{scorecard.cases} cases × {scorecard.replicates} replicates: {scores}"
+        if scorecard.causes:
+            yield "missed cases: " + ", ".join(f"{count} {cause}" for cause, count in scorecard.causes.items())
+        yield from islice(_unsupported_claims(scorecard), 1)
     if assessment.comparison and (lead := assessment.comparison.metrics.get("ragas")) and lead.interval:
         low, high = lead.interval
         yield f"case by case against the champion: {lead.difference:+.3f} (95%: {low:+.3f} to {high:+.3f})"
+
+
+def _unsupported_claims(scorecard: Scorecard) -> Iterator[str]:
+    for case, scores in Results(Archive(open_store(), scorecard.ecosystem), scorecard).all_scores():
+        for claim in unsupported_claims(scores, ["faithfulness"]):
+            yield f"unsupported in case {case}: “{claim['text']}” ({claim['reason']})"

@@ -36,7 +36,7 @@ class DemoFolder:
     def support(self) -> Path:
         return self.folder / "support"
 
-    def configure(self, version: str, **serving: float) -> None:
+    def configure(self, version: str, **serving: float | str) -> None:
         """Edit the support example's ecosystem.yaml, as its owner would."""
         path = self.support / CONFIG_FILE
         config = with_value(path.read_text(encoding="utf-8"), ["version"], version)

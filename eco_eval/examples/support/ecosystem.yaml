@@ -7,6 +7,8 @@ serving:
   keyword_weight: 0.2  # 1 searches by keywords alone, and 0 by meaning alone
   top_k: 3  # articles retrieved
   min_confidence: 0.3  # below this it abstains
+  answer_with: best  # `opening` gives each article's first sentence, which is grounded but mostly wrong
+  add_offer: false  # true adds a promise that no article makes
 inputs: {question: string}
 watch: [articles.jsonl]
 evaluation:
@@ -16,11 +18,11 @@ evaluation:
   timeout: 900  # the first call downloads the embedding model and indexes the articles
   judge: {model: local}
   metrics:
-    - {id: ragas, scorer: ragas}
+    - {id: ragas, scorer: ragas}  # it brings correctness too, since the cases have answers
     - {id: right_article, scorer: retrieval_hit}
-    - {id: right_answer, scorer: contains}
+    - {id: article_rank, scorer: mrr}
     - {id: abstention, scorer: abstention}
-  thresholds: {right_article: 0.6}
+  thresholds: {right_article: 0.6, faithfulness: 0.9}
   online:
     baseline_sample_rate: 0.1
     always_eval_when: [thumbs_down, abstained, {faithfulness_below: 0.8}]

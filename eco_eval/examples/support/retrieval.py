@@ -37,6 +37,8 @@ class Hit:
     score: float
     sentence: str
     sentence_score: float
+    opening: str
+    """The article's first sentence."""
 
 
 def search(articles: Path, question: str, keyword_weight: float) -> list[Hit]:
@@ -75,7 +77,8 @@ class Index:
             score = keyword_weight * by_article[number] + meaning.max()
             fit = keyword_weight * by_sentence[number] + meaning
             best = self.sentences[number][fit.argmax()]
-            hits.append(Hit(article, round(float(score), 4), best, round(float(fit.max()), 4)))
+            opening = self.sentences[number][0]
+            hits.append(Hit(article, round(float(score), 4), best, round(float(fit.max()), 4), opening))
         return sorted(hits, key=lambda hit: -hit.score)
 
 
