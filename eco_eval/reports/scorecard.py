@@ -97,6 +97,8 @@ def facts(scorecard: Scorecard) -> Iterator[str]:
         yield f"The verdict needed {scorecard.calls_saved:,} fewer calls of the target than 3 replicates of every case"
     if failing := [name for name, rate in scorecard.miss_rate.items() if rate == 1]:
         yield f"Always missed: {some(failing)}"
+    if scorecard.causes:
+        yield f"Why cases were missed: {', '.join(f'{count:,} {cause}' for cause, count in scorecard.causes.items())}"
     if scorecard.flaky:
         yield f"Flaky: {some(scorecard.flaky)} ({scorecard.always_pass:.0%} of cases pass on every replicate)"
     for name in (stored.metrics[0] for stored in scorecard.scores):

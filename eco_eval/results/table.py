@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from eco_eval.golden.case import Case
+from eco_eval.golden.case import Case, rows_by_label
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Usage
 from eco_eval.results.tool_use import CountTools
@@ -119,11 +119,7 @@ class Table:
 
     def groups(self, label: str) -> dict[str, list[int]]:
         """The rows that have each value of a label."""
-        groups: dict[str, list[int]] = {}
-        for row, case in enumerate(self.cases):
-            for value in case.label_values(label):
-                groups.setdefault(value, []).append(row)
-        return dict(sorted(groups.items()))
+        return dict(sorted(rows_by_label(self.cases, label).items()))
 
     def clusters(self, label: str | None) -> Clusters | None:
         """A number for each case, the same for cases that share a value of the label."""

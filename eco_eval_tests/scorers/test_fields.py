@@ -1,7 +1,7 @@
 import pytest
 
 from eco_eval.files.lookup import MISSING, lookup
-from eco_eval.golden.case import Case
+from eco_eval.golden.case import Case, rows_by_label
 from eco_eval.scorers.fields import Fields, Passage, same_value
 
 
@@ -96,3 +96,9 @@ def test_fields_are_remapped():
 )
 def test_contexts_in_other_shapes(contexts, texts):
     assert [passage.text for passage in Fields().contexts({"contexts": contexts})] == texts
+
+
+def test_spellings_of_a_label_that_read_the_same_are_one_slice():
+    spellings = ["EN ", "en", "en", "King’s", "king's", "de"]
+    cases = [Case(f"c{n}", {}, labels={"language": value}) for n, value in enumerate(spellings)]
+    assert rows_by_label(cases, "language") == {"en": [0, 1, 2], "King’s": [3, 4], "de": [5]}

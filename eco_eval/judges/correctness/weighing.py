@@ -12,7 +12,8 @@ from eco_eval.providers.local_embedder import LocalEmbedder
 
 SHORT, LONG = 10, 30
 """References of up to `SHORT` words give one answer, and from `LONG` on, an explanation. Between, both count."""
-WORDS_EMBEDDED = 8
+WORDS_EMBEDDED = 6
+"""A longer sentence is about too much for its embedding to say whether it holds one phrase."""
 RELATED_MEANING, SAME_MEANING = 0.6, 0.85
 """The cosines that are typical of two phrases on one subject, and of two that say the same."""
 RECALL_MATTERS_MORE = 2
@@ -73,8 +74,8 @@ def signs(attempt: Attempt) -> dict[str, float]:
     figures_missing = 1 - weighted_share(figures, found) if figures else 0
     meaning = _same_meaning(attempt)
     return {
-        "recall": max(attempt.recall, meaning),
-        "precision": max(attempt.precision, meaning),
+        "recall": attempt.recall + meaning * (1 - attempt.recall),
+        "precision": attempt.precision + meaning * (1 - attempt.precision),
         "first_phrase": weighted_share(next(iter(phrases.values()), []), found),
         "last_word": found[wanted[-1].key] if wanted else 0,
         "names_missing": 1 - weighted_share(names, found) if names else 0,
@@ -85,11 +86,14 @@ def signs(attempt: Attempt) -> dict[str, float]:
 
 
 def _same_meaning(attempt: Attempt) -> float:
-    """Embeddings find other words for the same thing. They cannot tell one name or figure from another."""
-    plain = sum(word.kind == "word" for word in attempt.wanted) / max(len(attempt.wanted), 1)
-    given = attempt.closest_sentence(attempt.reference).beyond(attempt.question)
-    if plain < 0.5 or not given:
+    """Whether the words that only the answer has mean those that only the reference has.
+
+    Embeddings find other words for the same thing, but cannot tell one name or figure from another.
+    """
+    lost = [word for word in attempt.wanted if not attempt.found[word.key]]
+    added = [word for word in attempt.closest_sentence(attempt.reference).words if attempt.backed.get(word.key) == 0]
+    if not (lost and added) or len(added) > WORDS_EMBEDDED or any(word.kind != "word" for word in lost):
         return 0
-    texts = [" ".join(word.term.text for word in words[:WORDS_EMBEDDED]) for words in (attempt.wanted, given)]
+    texts = [" ".join(word.term.text for word in words) for words in (lost, added)]
     wanted, offered = LocalEmbedder(multilingual=attempt.vocabulary.language != "en").embed(texts)
-    return plain * min(max(float(wanted @ offered) - RELATED_MEANING, 0) / (SAME_MEANING - RELATED_MEANING), 1)
+    return min(max(float(wanted @ offered) - RELATED_MEANING, 0) / (SAME_MEANING - RELATED_MEANING), 1)
