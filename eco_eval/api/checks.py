@@ -1,5 +1,7 @@
 """Quick questions, which need no Dagster."""
 
+from eco_eval.experiments.sweep.grid import compile_variants
+from eco_eval.spec.ecosystem import EcosystemLike
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +27,7 @@ class Checked(msgspec.Struct):
     metrics: list[str] = []
 
 
-def check(folder: str | Path) -> Checked:
+def check(folder: EcosystemLike) -> Checked:
     """Validate the config, the cases and the target, without calling it. All faults are raised in one `BadInput`."""
     ecosystem = load_ecosystem(folder)
     if ecosystem.config.routing:
@@ -34,6 +36,8 @@ def check(folder: str | Path) -> Checked:
         return Checked(ecosystem.name)
     plan = compile_plan(ecosystem)
     plan.check_target()
+    if ecosystem.config.variants:
+        compile_variants(plan)
     if ecosystem.config.optimize:
         compile_goal(plan, {})
     smoke_cases = len(plan.smoke.cases) if plan.smoke else 0
@@ -42,7 +46,7 @@ def check(folder: str | Path) -> Checked:
     )
 
 
-def smoke(folder: str | Path) -> SmokeResult:
+def smoke(folder: EcosystemLike) -> SmokeResult:
     """Run the offline gate. A failure closes the deploy gate until a full run passes."""
     from eco_eval.gate.bad_news import smoke_on_record
 

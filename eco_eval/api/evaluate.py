@@ -1,5 +1,6 @@
 """Evaluate, gate and compare."""
 
+from eco_eval.spec.ecosystem import EcosystemLike
 from pathlib import Path
 
 from eco_eval.errors import BadInput, CannotMeasure, RegistryError, StoreError
@@ -20,7 +21,7 @@ from eco_eval.store import Store, open_store
 
 
 def run(
-    folder: str | Path, *, replicates: int | None = None, max_cases: int | None = None, rescore: bool = False
+    folder: EcosystemLike, *, replicates: int | None = None, max_cases: int | None = None, rescore: bool = False
 ) -> Decision:
     """Evaluate the current candidate, or finish its interrupted run. `rescore` reuses the stored outputs."""
     ecosystem = load_ecosystem(folder)
@@ -47,7 +48,7 @@ def run(
 
 
 def estimate(
-    folder: str | Path, *, replicates: int | None = None, max_cases: int | None = None, rescore: bool = False
+    folder: EcosystemLike, *, replicates: int | None = None, max_cases: int | None = None, rescore: bool = False
 ) -> RunEstimate:
     """The calls and cost of a run, without making any."""
     plan = compile_plan(load_ecosystem(folder))
@@ -55,7 +56,7 @@ def estimate(
     return estimate_run(plan, Archive(open_store(), plan.name), *shape, rescore)
 
 
-def gate(folder: str | Path) -> Decision:
+def gate(folder: EcosystemLike) -> Decision:
     """May the current candidate deploy? Calls no model. Read the answer from `.gate.allow_deploy`."""
     ecosystem = load_ecosystem(folder)
     if ecosystem.config.evaluation is None:
@@ -68,7 +69,7 @@ def gate_on(plan: Plan, store: Store) -> Decision:
     return assess(plan, Archive(store, plan.name), verified_champion(plan, store))
 
 
-def compare(folder: str | Path, baseline: str, challenger: str) -> Comparison:
+def compare(folder: EcosystemLike, baseline: str, challenger: str) -> Comparison:
     """Pair two evaluations. Name each by candidate, hash, label, evaluation, model version, champion or current."""
     from eco_eval.results.pairing import compare as pair
 

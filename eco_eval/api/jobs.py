@@ -38,7 +38,7 @@ def execute(
         if job_name == "eval" and partition and on_workers():
             from eco_eval.defs.dispatch import evaluate_on_workers
 
-            run_id = evaluate_on_workers(instance, ecosystem.folder, run_config, partition)
+            run_id = evaluate_on_workers(instance, ecosystem, run_config, partition)
         else:
             run_id = _execute_here(instance, job, run_config, partition)
     return naming.outcome_key(ecosystem.name, run_id)

@@ -1,5 +1,6 @@
 """Search for a better prompt."""
 
+from eco_eval.spec.ecosystem import EcosystemLike
 from pathlib import Path
 
 from eco_eval.experiments.tuning.goal import compile_goal
@@ -10,7 +11,7 @@ from eco_eval.store import open_store
 
 
 def optimize(
-    folder: str | Path,
+    folder: EcosystemLike,
     *,
     prompt: str | None = None,
     metric: str | None = None,

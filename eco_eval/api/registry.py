@@ -1,5 +1,6 @@
 """Promote, roll back, and read or prune the record."""
 
+from eco_eval.spec.ecosystem import EcosystemLike
 from pathlib import Path
 
 import msgspec
@@ -26,7 +27,7 @@ class PromotionHistory(msgspec.Struct):
     """Aliases in MLflow that differ from the record."""
 
 
-def promote(folder: str | Path, *, to: str = "prod", override: str | None = None) -> Promotion:
+def promote(folder: EcosystemLike, *, to: str = "prod", override: str | None = None) -> Promotion:
     """Promote the current candidate as far towards `to` as its evaluation allows. See `.reached`."""
     plan = compile_plan(load_ecosystem(folder))
     from eco_eval.api.jobs import execute
@@ -50,7 +51,7 @@ def history(name: str) -> PromotionHistory:
     return PromotionHistory(name, ledger.stages, ledger.moves, list(disagreements(ledger, aliases).values()))
 
 
-def prune(folder: str | Path, *, keep: int = 20, dry_run: bool = False) -> pruning.Pruned:
+def prune(folder: EcosystemLike, *, keep: int = 20, dry_run: bool = False) -> pruning.Pruned:
     """Delete all but the newest `keep` runs, sparing the current candidate's and every registered version's."""
     if keep < 1:
         raise BadInput("keep should be at least 1.")

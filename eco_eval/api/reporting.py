@@ -1,5 +1,6 @@
 """Reports to share."""
 
+from eco_eval.spec.ecosystem import EcosystemLike
 from pathlib import Path
 
 from eco_eval.api.evaluate import gate_on
@@ -14,7 +15,7 @@ from eco_eval.spec.validation import suggest
 from eco_eval.store import open_store
 
 
-def report(folder: str | Path, *, format: str | None = None, out: str | Path | None = None) -> str:
+def report(folder: EcosystemLike, *, format: str | None = None, out: str | Path | None = None) -> str:
     """The gate's answer on the current candidate with its evidence, also written to `out`. Calls no model.
 
     `format` is html, markdown, junit or csv. By default it goes by the suffix of `out`, or else is html.

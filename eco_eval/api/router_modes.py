@@ -1,5 +1,6 @@
 """Score a router's modes."""
 
+from eco_eval.spec.ecosystem import EcosystemLike
 from pathlib import Path
 from urllib.parse import quote
 
@@ -12,7 +13,7 @@ from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import open_store
 
 
-def routing(folder: str | Path, *, out: str | Path | None = None) -> RoutingReport:
+def routing(folder: EcosystemLike, *, out: str | Path | None = None) -> RoutingReport:
     """Also writes routing_eval.json and each mode's confusion picture into `out`, by default the ecosystem's folder."""
     ecosystem = load_ecosystem(folder)
     compile_modes(ecosystem)  # a fault should not wait for Dagster to start

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from eco_eval.defs import evaluation, monitoring, promotion, routing, tuning
+from eco_eval.defs import evaluation, monitoring, promotion, routing, sweep, tuning
 from eco_eval.defs.jobs import Topic, define
 from eco_eval.defs.resources import RESOURCES
 from eco_eval.errors import BadInput
@@ -31,7 +31,7 @@ def build_definitions(
     keep_home(shared_home(Path(root).resolve()))
     keys = [dg.AssetKey.from_user_string(dep) if isinstance(dep, str) else dg.AssetDep(dep).asset_key for dep in deps]
     topics: list[Topic] = [partial(topic.definitions, deps=keys) for topic in (evaluation, promotion)]
-    topics += [topic.definitions for topic in (monitoring, routing, tuning)]
+    topics += [topic.definitions for topic in (monitoring, routing, sweep, tuning)]
     parts = [dg.Definitions(resources={**RESOURCES, **(resources or {})})]
     for folder, found in find_ecosystems(Path(root).resolve()).items():
         try:

@@ -1,6 +1,11 @@
 """Runs an evaluation from this process, with its steps on the workers."""
 
+import json
 import warnings
+from eco_eval.spec.overrides import overridden
+from eco_eval.spec.ecosystem import Ecosystem
+from eco_eval.defs.resources import Plans
+from eco_eval.plan.compile import compile_plan
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,18 +21,20 @@ from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import store_url
 
 
-def evaluation_job(folder: str) -> dg.JobDefinition:
+def evaluation_job(folder: str, overrides: str) -> dg.JobDefinition:
     """What a worker calls to rebuild the job, so the folder must have this path there too."""
-    ecosystem = load_ecosystem(folder)
-    return resolve_job(evaluation.definitions, ecosystem, "eval")
+    ecosystem = overridden(load_ecosystem(folder), json.loads(overrides))
+    resources = {"eco_plans": Plans(compile_plan(ecosystem))} if ecosystem.overrides else {}
+    return resolve_job(evaluation.definitions, ecosystem, "eval", **resources)
 
 
 def evaluate_on_workers(
-    instance: dg.DagsterInstance, folder: Path, run_config: Mapping[str, Any], candidate: str
+    instance: dg.DagsterInstance, ecosystem: Ecosystem, run_config: Mapping[str, Any], candidate: str
 ) -> str:
     """Wait for the job, and give its run id. A closed gate is an answer; a step's error is raised here again."""
+    folder, overrides = str(ecosystem.folder), json.dumps(ecosystem.overrides)
     job = dg.build_reconstructable_job(
-        __name__, evaluation_job.__name__, (str(folder),), reconstructor_working_directory=str(folder)
+        __name__, evaluation_job.__name__, (folder, overrides), reconstructor_working_directory=folder
     )
     warnings.filterwarnings("ignore", "Task name 'execute_plan'")  # dagster-celery registers it for every step
     resources = {**run_config.get("resources", {}), "eco_store": {"config": {"url": store_url()}}}

@@ -1,5 +1,6 @@
 """A compiled ecosystem: all that is needed to evaluate it."""
 
+from typing import Any
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -21,6 +22,7 @@ from eco_eval.targets.base import Target
 
 RESOURCE_METRICS = ("latency", "latency_p95", "time_to_first_token", "cost")
 """They need no scorer, lower is better, and each may take a ceiling in `thresholds`."""
+PASS_MARK = 0.5
 DAYS_FOR_A_REMOTE_TARGET = 7
 
 
@@ -57,6 +59,23 @@ class Plan:
     @property
     def floors(self) -> dict[str, Floors]:
         return floors_of(self.scorers, self.ecosystem.config.promotion.quality)
+
+    @property
+    def deciding(self) -> list[str]:
+        """The metrics in which a real gain counts: the quality, and those that a scorer gates by default."""
+        names = [self.ecosystem.config.promotion.quality, *(name for name, least in self.floors.items() if least.gate)]
+        return [name for name in dict.fromkeys(names) if name in self.scorer_of]
+
+    def is_miss(self, metric: str, values: Any) -> Any:
+        """Whether a score, or each of an array of them, makes its case a miss.
+
+        A scorer's lesser metrics count only when they have a threshold.
+        """
+        scorer, threshold = self.scorer_of[metric], self.settings.thresholds.get(metric)
+        never = scorer.lower_is_better and threshold == 0
+        mark = 0.0 if never else (threshold or PASS_MARK) if scorer.graded else 1.0
+        counts = metric == scorer.id or threshold is not None
+        return (values > mark if scorer.lower_is_better else values < mark) & counts
 
     @property
     def slices(self) -> list[str]:

@@ -1,5 +1,10 @@
 """Trying often must not win: each further challenger to one champion has to show a clearer lead."""
 
+from datetime import UTC, datetime
+
+import msgspec
+
+from eco_eval.store import Store
 from eco_eval.results.archive import Archive
 
 FIRST_LEVEL, LEAST_LEVEL, USUAL_TRIES = 0.04, 0.003, 20
@@ -8,6 +13,12 @@ FIRST_LEVEL, LEAST_LEVEL, USUAL_TRIES = 0.04, 0.003, 20
 def level_for(attempt: int) -> float:
     """The chance that this attempt may have of winning by luck."""
     return max(FIRST_LEVEL / attempt**3, LEAST_LEVEL * min(1, USUAL_TRIES / attempt) ** 2)
+
+
+def count_as_attempts(store: Store, ecosystem: str, count: int) -> None:
+    """Record tries that were no runs, such as the variants that a sweep's winner was picked from."""
+    with store.journal(f"{ecosystem}/attempts") as append:
+        append(msgspec.json.encode([datetime.now(UTC), count]) + b"\n")
 
 
 def attempt_number(archive: Archive, champion: str, challenger: str) -> int:
@@ -25,7 +36,9 @@ def attempt_number(archive: Archive, champion: str, challenger: str) -> int:
         or (run.candidate.system == configured and archive.scorecard(run.id).measures_same_system(reigning))
         for run in between
     )
-    return max(_number(last) - _number(first) - no_attempts, 1)
+    others, until = archive.store.replay(f"{archive.ecosystem}/attempts", tuple[datetime, int]), archive.run(last).started
+    swept = sum(count for at, count in others if archive.run(first).started < at < until)
+    return max(_number(last) - _number(first) - no_attempts, 1) + swept
 
 
 def _number(run_id: str) -> int:

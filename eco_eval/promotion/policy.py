@@ -144,9 +144,8 @@ def beats(plan: Plan, comparison: Comparison, attempt: int) -> tuple[bool, str]:
     found = comparison.metrics.get(rules.quality)
     if found is None or found.cases < rules.min_cases:
         return False, f"fewer than {rules.min_cases} cases were scored on {rules.quality} for both it and the champion"
-    names = {rules.quality: None} | {name: None for name, floors in plan.floors.items() if floors.gate}
     deciding = {
-        name: each for name in names if (each := comparison.metrics.get(name)) and each.cases >= rules.min_cases
+        name: each for name in plan.deciding if (each := comparison.metrics.get(name)) and each.cases >= rules.min_cases
     }
     for name, each in deciding.items():
         if each.is_gain(level_for(attempt) / len(deciding)):

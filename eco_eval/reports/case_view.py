@@ -87,7 +87,7 @@ def missed_metrics(plan: Plan, scores: dict[str, Score]) -> list[str]:
     return [
         metric
         for metric, score in scores.items()
-        if metric in known and score.value is not None and misses_mark(plan, metric, np.array(score.value))
+        if metric in known and score.value is not None and plan.is_miss(metric, np.array(score.value))
     ]
 
 

@@ -83,3 +83,20 @@ def _svg(title: str, height: int, parts: Sequence[str]) -> str:
         f'role="img" aria-label="{_escaped(title)}" font-family="sans-serif" fill="{INK}">'
         f'<rect width="{WIDTH}" height="{height}" fill="white"/>{_text(8, 20, title, size=14)}{"".join(parts)}</svg>'
     )
+
+
+def scatter(title: str, axis: str, points: Sequence[tuple[str, float, float, str]]) -> str:
+    """Labelled points, each a label, an amount on the `axis`, a score and a colour."""
+    left, right, top, bottom = 52, WIDTH - 44, 44, 220
+    widest, scores = max(x for _, x, _, _ in points) or 1, [y for _, _, y, _ in points]
+    low, high = max(min(scores) - 0.05, 0), min(max(scores) + 0.05, 1)
+    parts = [_text((left + right) / 2, bottom + 36, axis, anchor="middle")]
+    for share in (0, 0.5, 1):
+        y = bottom - share * (bottom - top)
+        parts.append(f'<path d="M{left} {y}H{right}" stroke="#e4e7eb"/>')
+        parts.append(_text(left - 8, y + 4, f"{low + share * (high - low):.2f}", anchor="end"))
+        parts.append(_text(left + share * (right - left), bottom + 18, f"{share * widest:.2g}", anchor="middle"))
+    for label, amount, score, colour in points:
+        x, y = left + amount / widest * (right - left), bottom - (score - low) / (high - low) * (bottom - top)
+        parts += [f'<circle cx="{x:.1f}" cy="{y:.1f}" r="5" fill="{colour}"/>', _text(x + 8, y + 4, label)]
+    return _svg(title, bottom + 46, parts)

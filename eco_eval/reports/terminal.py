@@ -11,6 +11,8 @@ from eco_eval.reports.tables import filled_columns
 
 STYLES = {
     "pass": "green",
+    "recommended": "green",
+    "failed": "red",
     "better": "green",
     "to prod": "green",
     "within noise": "yellow",

@@ -21,7 +21,7 @@ def explain_misses(plan: Plan, batch: Batch, table: Table, scores: list[StoredSc
     told: list[str] = []
     for stored in scores:
         for position, name in enumerate(stored.metrics):
-            missed = np.argwhere(misses_mark(plan, name, table.columns[name].values) & ~table.failed)
+            missed = np.argwhere(plan.is_miss(name, table.columns[name].values) & ~table.failed)
             if len(missed) and len(told) < MOST_METRICS:
                 row, replicate = missed[0].tolist()
                 score = batch.log.batch([table.cases[row]]).scores(stored.key)[replicate][position]

@@ -18,7 +18,6 @@ from eco_eval.stats.intervals import Clusters
 from eco_eval.stats.noise import Array
 
 Mask = NDArray[np.bool_]
-PASS_MARK = 0.5
 
 
 @dataclass
@@ -134,17 +133,8 @@ class Table:
         """Each case's share of replicates in which the target failed or some metric missed its mark."""
         missed = self.failed
         for name in self.columns.keys() & plan.scorer_of.keys():
-            missed |= misses_mark(plan, name, self.columns[name].values)
+            missed |= plan.is_miss(name, self.columns[name].values)
         return missed.mean(axis=1)
-
-
-def misses_mark(plan: Plan, metric: str, values: Array) -> Mask:
-    """Which scores make their case a miss. A scorer's lesser metrics count only when they have a threshold."""
-    scorer, threshold = plan.scorer_of[metric], plan.settings.thresholds.get(metric)
-    never = scorer.lower_is_better and threshold == 0
-    mark = 0.0 if never else (threshold or PASS_MARK) if scorer.graded else 1.0
-    counts = metric == scorer.id or threshold is not None
-    return (values > mark if scorer.lower_is_better else values < mark) & counts
 
 
 def load_table(

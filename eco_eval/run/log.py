@@ -25,11 +25,14 @@ PartScores = list[tuple[Score, ...]]
 as_lines = msgspec.json.Encoder().encode_lines
 
 
+def shuffled(cases: Sequence[Case]) -> list[Case]:
+    """The cases in a random order that is the same every time. Files are often sorted by kind of case."""
+    return sorted(cases, key=lambda case: digest(case.name))
+
+
 def sample_of(cases: Sequence[Case], count: int) -> list[Case]:
-    """The first `count` cases of a fixed shuffle, in name order. Files are often sorted by kind of case."""
-    if count < len(cases):
-        cases = sorted(cases, key=lambda case: digest(case.name))[:count]
-    return sorted(cases, key=lambda case: case.name)
+    """The first `count` cases of the shuffle, in name order."""
+    return sorted(shuffled(cases)[:count] if count < len(cases) else cases, key=lambda case: case.name)
 
 
 @dataclass(eq=False)

@@ -152,6 +152,10 @@ class PromotionConfig(Options):
         return self
 
 
+_Choices = Annotated[list[JsonValue], Field(min_length=1), BeforeValidator(lambda x: x if isinstance(x, list) else [x])]
+_Overrides = Annotated[list[dict[str, JsonValue]], Field(min_length=1)]
+
+
 class EcosystemConfig(Options):
     """One system under test."""
 
@@ -169,6 +173,8 @@ class EcosystemConfig(Options):
     """Files (as globs), variables and packages that the code uses, and that cannot change an answer."""
     evaluation: EvaluationConfig | None = None
     promotion: PromotionConfig = Field(default_factory=PromotionConfig)
+    variants: Annotated[dict[str, _Choices], Field(min_length=1)] | _Overrides | None = None
+    """For `sweep`: the values to try for keys of `serving`, in every combination; or a list of overrides."""
     routing: RoutingConfig | None = None
     optimize: OptimizeConfig | None = None
     monitoring: MonitoringConfig | None = None
@@ -179,4 +185,12 @@ class EcosystemConfig(Options):
         match data:
             case {"routing": dict(routing), "evaluation": dict(evaluation)} if "metrics" not in evaluation:
                 return data | {"evaluation": evaluation | {"metrics": [lane_metric(routing.get("field", LANE))]}}
+        return data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _variants_may_stand_in_the_evaluation(cls, data: Any) -> Any:
+        match data:
+            case {"evaluation": {"variants": variants, **evaluation}} if "variants" not in data:
+                return data | {"evaluation": evaluation, "variants": variants}
         return data

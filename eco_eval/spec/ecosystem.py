@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,8 @@ class Ecosystem:
     source: YamlFile
     serving: dict[str, Any]
     """`config.serving` with its files read and its `build` filled in."""
+    overrides: dict[str, Any] = field(default_factory=dict)
+    """The keys of `serving` that were changed from outside the file, such as by `--set`."""
 
     @property
     def name(self) -> str:
@@ -54,8 +56,15 @@ class Ecosystem:
         return path if path.startswith("s3://") else str(self.folder / path)
 
 
-def load_ecosystem(folder: str | Path, text: str | None = None) -> Ecosystem:
+EcosystemLike = str | Path | Ecosystem
+"""An ecosystem's folder, or what `api.with_serving` made of one."""
+
+
+def load_ecosystem(folder: EcosystemLike, text: str | None = None) -> Ecosystem:
     """Read a folder's ecosystem.yaml, or `text` in its place. From here on, this process uses its project's home."""
+    if isinstance(folder, Ecosystem):
+        use_home_of(folder.folder, folder.name)
+        return folder
     path = Path(folder) if Path(folder).name == CONFIG_FILE else Path(folder, CONFIG_FILE)
     if text is None and not path.is_file():
         raise BadInput(

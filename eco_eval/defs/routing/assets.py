@@ -1,5 +1,6 @@
 """The routing asset."""
 
+from eco_eval.spec.overrides import overridden
 from base64 import b64encode
 from typing import Any
 
@@ -24,7 +25,7 @@ def routing_asset(ecosystem: Ecosystem) -> dg.AssetsDefinition:
         """Each mode's accuracy, cost and confusion, and the cheapest mode that no other beats."""
         store, run_id = context.resources.eco_store.open(), context.run.run_id
         with progress_in_store(store, naming.progress_key(ecosystem.name, run_id)):
-            report = evaluate_modes(*compile_modes(load_ecosystem(ecosystem.folder)), store)
+            report = evaluate_modes(*compile_modes(overridden(load_ecosystem(ecosystem.folder), ecosystem.overrides)), store)
         store.save(naming.outcome_key(ecosystem.name, run_id), report)
         return dg.MaterializeResult(metadata=_metadata(report))
 

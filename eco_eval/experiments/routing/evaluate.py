@@ -1,5 +1,6 @@
 """Scores a router in each of its modes, on the same turns."""
 
+from eco_eval.experiments.variants import side_by_side
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from itertools import combinations
@@ -19,25 +20,14 @@ from eco_eval.store import Store
 
 
 def evaluate_modes(plan: Plan, modes: Mapping[str, Serving], store: Store) -> RoutingReport:
-    """Calls the target afresh, except to finish an interrupted evaluation."""
-    unfinished, measured = f"{plan.name}/routing/unfinished", {}
-    with store.lock(f"{plan.name}/routing"), plan.session() as session:
-        engine, prefix = (
-            Engine.of(plan, session, target_source(plan, session), plan.scorers),
-            f"{unfinished}/{plan.candidate.hash}",
-        )
-        for name, serving in modes.items():
-            batch = variant_log(plan, store, prefix, serving, plan.settings.most_replicates).batch()
-            engine.run([batch], f"Routing in mode {name}")
+    """A sweep that drops no mode, since the report shows each one's lanes in full."""
+    measured = {}
+    with side_by_side(plan, store, "routing", list(modes.values()), plan.scorers) as (engine, logs):
+        for name, log in zip(modes, logs, strict=True):
+            engine.run([batch := log.batch()], f"Routing in mode {name}")
             require_measured(f"mode {name}", plan.settings.max_error_rate, batch.trials())
-            try:
-                measured[name] = measure(plan, name, batch)
-            except BadInput:  # the fix may be in a remote system, so these outputs must not be resumed
-                store.delete(unfinished)
-                raise
-        report = _report(plan, measured)
-        store.save(report_key(plan.name), report)
-        store.delete(unfinished)
+            measured[name] = measure(plan, name, batch)
+        store.save(report_key(plan.name), report := _report(plan, measured))
     return report
 
 

@@ -1,5 +1,6 @@
 """From the `routing` block to a plan, and to the serving config of each mode."""
 
+from eco_eval.spec.overrides import overlay
 from dataclasses import replace
 from typing import Any
 
@@ -36,7 +37,7 @@ def compile_modes(ecosystem: Ecosystem) -> tuple[Plan, dict[str, Serving]]:
             key: resolve_serving(value, ecosystem.folder, source, ["routing", "modes", name, key], faults)
             for key, value in (overrides or {}).items()
         }
-        modes[name] = _overlay(ecosystem.serving, resolved)
+        modes[name] = overlay(ecosystem.serving, resolved)
         faults += golden_faults(replace(ecosystem, serving=modes[name]), golden, target, ())
     if faults:
         raise BadInput(faults)
@@ -47,7 +48,3 @@ def compile_modes(ecosystem: Ecosystem) -> tuple[Plan, dict[str, Serving]]:
     return plan, modes
 
 
-def _overlay(base: Any, override: Any) -> Any:
-    if isinstance(base, dict) and isinstance(override, dict):
-        return base | {key: _overlay(base.get(key), value) for key, value in override.items()}
-    return override

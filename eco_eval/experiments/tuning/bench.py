@@ -77,7 +77,7 @@ class Bench:
 
     def _results(self, cases: Sequence[Case], found: Sequence[tuple[Trial, Score]]) -> list[Result]:
         goal = self._goal
-        misses = misses_mark(goal.plan, goal.metric, np.array([score.value for _, score in found], float))
+        misses = goal.plan.is_miss(goal.metric, np.array([score.value for _, score in found], float))
         return [
             Result(
                 case=case,

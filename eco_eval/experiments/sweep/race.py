@@ -1,0 +1,108 @@
+"""The stop policy of a sweep: drop the variants that are really worse, and repeat only what decides the winner."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from eco_eval.gate.auto import looks
+from eco_eval.results.comparison import Difference
+from eco_eval.results.pairing import difference_of
+from eco_eval.results.table import Column
+from eco_eval.stats.intervals import Clusters, Mean
+from eco_eval.stats.noise import Array, case_means
+
+EARLY_LEVEL = 0.01
+"""The chance, shared by the variants, of dropping one by bad luck at one early look."""
+FINAL_LEVEL, FINAL_PAIRED_LEVEL = 0.2, 0.2
+"""These are generous. A sweep only advises, and to pay a little more is a smaller harm than to miss a real lead."""
+SAME_COST = 1.05
+"""Costs within this ratio count as equal, since token counts vary from call to call."""
+DISPUTED_SHARE = 0.3
+Step = tuple[int, Sequence[int], int]
+"""A variant, the rows of the cases to try it on, and how many replicates those should then have."""
+
+
+@dataclass
+class Entrant:
+    """What is known of one variant so far."""
+
+    scores: Column
+    """Higher is better. Where a replicate was not worth running, the case's first score stands in for it."""
+    cost: float | None
+    is_broken: bool = False
+
+    @property
+    def mean(self) -> float:
+        return Mean.of(case_means(self.scores.values), self.scores.weights).value if self.scores.is_scored else 0.0
+
+
+@dataclass
+class Race:
+    """Every variant that is not dropped sees every case once. The contenders then repeat the cases in dispute."""
+
+    entrant: Callable[[int], Entrant]
+    """Gives a variant's results, after the steps so far."""
+    variants: int
+    order: Sequence[int]
+    """The rows of the cases, shuffled."""
+    replicates: int
+    clusters: Clusters | None = None
+    beaten_by: dict[int, int] = field(default_factory=dict)
+
+    def steps(self) -> Iterator[Step]:
+        for cases in looks(len(self.order)):
+            yield from ((number, self.order[:cases], 1) for number in self.standing())
+            is_last = cases == len(self.order)
+            self._drop(self.standing(), (FINAL_LEVEL / 4 if is_last else EARLY_LEVEL) / max(self.variants - 1, 1))
+        if self.replicates == 1 or len(self.standing()) < 2:
+            return
+        disputed, settled = self._disputed(), set[int]()
+        while len(disputed) and (rival := self._rival(settled)) is not None:
+            for replicates in range(2, self.replicates + 1):
+                leader = self.leader()
+                yield from ((number, disputed, replicates) for number in (leader, rival))
+                self._drop([leader, rival], FINAL_LEVEL / (self.variants - 1), FINAL_PAIRED_LEVEL)
+                found = self.difference(rival, leader)
+                if {leader, rival} & self.beaten_by.keys() or not (found and found.noise):
+                    break
+            settled |= {leader, rival}
+
+    def standing(self) -> list[int]:
+        return [n for n in range(self.variants) if n not in self.beaten_by and not self.entrant(n).is_broken]
+
+    def leader(self) -> int:
+        return max(self.standing(), key=lambda number: self.entrant(number).mean)
+
+    def recommended(self) -> int | None:
+        """The cheapest that none beats; of equally cheap ones, the best. An unknown cost is not a cost of nothing."""
+        costs = {number: self.entrant(number).cost for number in self.standing()}
+        if known := None not in costs.values() and {number: cost or 0 for number, cost in costs.items()}:
+            costs = {number: cost for number, cost in known.items() if cost <= min(known.values()) * SAME_COST}
+        return max(costs, key=lambda number: self.entrant(number).mean, default=None)
+
+    def difference(self, before: int, after: int) -> Difference | None:
+        return difference_of(self.entrant(before).scores, self.entrant(after).scores, False, self.clusters)
+
+    def _drop(self, among: Sequence[int], level: float, paired_level: float | None = None) -> None:
+        best = max(among, key=lambda number: self.entrant(number).mean, default=0)
+        for number in among:
+            if (found := self.difference(best, number)) and found.is_loss(level, 1, paired_level or level):
+                self.beaten_by[number] = best
+
+    def _disputed(self) -> list[int]:
+        """The cases on which the variants differ most. The others say little about which is better."""
+        first: Array = np.hstack([self.entrant(number).scores.values[:, :1] for number in self.standing()])
+        spread = np.nan_to_num(np.fmax.reduce(first, axis=1) - np.fmin.reduce(first, axis=1))
+        widest = sorted(self.order, key=lambda row: -spread[row])[: max(int(DISPUTED_SHARE * len(self.order)), 20)]
+        return [row for row in widest if spread[row] > 0]
+
+    def _rival(self, settled: set[int]) -> int | None:
+        """The variant that would be recommended in the leader's place, or else a runner-up that is very close."""
+        leader, choice = self.leader(), self.recommended()
+        if choice != leader:
+            return None if choice in settled else choice
+        others = [number for number in self.standing() if number != leader]
+        runner_up = max(others, key=lambda number: self.entrant(number).mean, default=None)
+        found = None if runner_up is None or settled else self.difference(runner_up, leader)
+        return runner_up if found and found.p_better > FINAL_PAIRED_LEVEL else None

@@ -1,0 +1,57 @@
+"""What a sweep stores and returns."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+
+from eco_eval.store import Store
+
+
+class VariantResult(msgspec.Struct):
+    """How one variant did."""
+
+    name: str
+    overrides: dict[str, Any]
+    """The keys that it changes, as the config writes them."""
+    serving: dict[str, Any]
+    """Its whole serving config."""
+    quality: float | None
+    """On the cases that it was tried on, which for a dropped variant may be few."""
+    metrics: dict[str, float]
+    cost: float | None
+    """Of one call, on average."""
+    latency: float
+    calls: int
+    cases: int
+    status: Literal["recommended", "unbeaten", "dropped", "failed"]
+    why: str = ""
+
+
+class Sweep(msgspec.Struct):
+    """Variants of one candidate on the same cases. It is advice, and no evidence for the gate."""
+
+    variants: list[VariantResult]
+    recommended: dict[str, Any]
+    """The overrides of the cheapest variant that none beats."""
+    headline: str
+    adopt: list[str]
+    """The way to make the recommended variant the candidate."""
+    ecosystem: str
+    candidate: str
+    metric: str
+    calls: int
+    full_grid_calls: int
+    grid: dict[str, list[float | None]]
+    """For each case, each variant's quality. The cases on which they differ most come first."""
+    created: datetime
+    notes: list[str] = []
+
+
+def sweep_key(ecosystem: str, created: datetime) -> str:
+    return f"{ecosystem}/sweeps/finished/{created:%Y%m%dT%H%M%S.%f}.json"
+
+
+def latest_sweep(store: Store, ecosystem: str) -> Sweep | None:
+    keys = store.keys(f"{ecosystem}/sweeps/finished")
+    return store.load(keys[-1], Sweep) if keys else None

@@ -1,0 +1,55 @@
+"""Keeps each variant's results as the engine makes them, in the form that the race reads."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from eco_eval.experiments.sweep.race import Entrant
+from eco_eval.plan.plan import Plan
+from eco_eval.results.table import Column, load_table
+from eco_eval.run.limits import scoring_fault, target_fault
+from eco_eval.run.log import Batch, TrialLog
+from eco_eval.run.records import StoredScores
+
+FEWEST_CALLS_TO_FAIL = 5
+"""One unlucky call in the first few must not put a variant out."""
+
+
+class Standing:
+    """One variant's scores and usage. A case or replicate that it was not tried on is NaN."""
+
+    def __init__(self, plan: Plan, log: TrialLog, scores: Sequence[StoredScores], deciding: Sequence[str]) -> None:
+        self._plan, self._scores, self._deciding, self.log = plan, scores, deciding, log
+        shape = len(log.cases), log.replicates
+        self.columns = {name: Column.empty(shape) for stored in scores for name in stored.metrics}
+        self.latency, self.cost, self._failed = (np.full(shape, np.nan) for _ in range(3))
+        self.fault: str | None = None
+        self.entrant = Entrant(Column.empty((shape[0], 1)), None)
+
+    @property
+    def calls(self) -> int:
+        return int((~np.isnan(self._failed)).sum())
+
+    def add(self, batch: Batch) -> None:
+        table, rows = load_table([batch], self._scores), [self.log.rows[case.name] for case in batch.cases]
+        place, calls, allowed = (rows, slice(batch.replicates)), table.calls[0], self._plan.settings.max_error_rate
+        self.latency[place], self.cost[place], self._failed[place] = calls.latency, calls.cost, calls.failed
+        for name, column in table.columns.items():
+            self.columns[name].values[place], self.columns[name].weights[rows] = column.values, column.weights
+        if np.nansum(self._failed) >= FEWEST_CALLS_TO_FAIL or len(rows) == len(self.log.cases) or calls.wrong_builds:
+            self.fault = target_fault(float(np.nanmean(self._failed)), calls.first_error, calls.wrong_builds, allowed)
+        for name in self._deciding if len(rows) == len(self.log.cases) else ():
+            column = table.columns[name]
+            self.fault = self.fault or scoring_fault(name, column.error_rate, column.first_error, allowed)
+        cost = None if np.isnan(self.cost).all() else float(np.nanmean(self.cost))
+        self.entrant = Entrant(self._combined(), cost, self.fault is not None)
+
+    def _combined(self) -> Column:
+        """The mean of the deciding metrics, with the first replicate standing in for those that were not run."""
+        scorer_of, tried = self._plan.scorer_of, ~np.isnan(self._failed)
+        each = np.array(
+            [1 - self.columns[n].values if scorer_of[n].lower_is_better else self.columns[n].values for n in self._deciding]
+        )
+        values = np.ma.masked_invalid(each).mean(axis=0).filled(np.nan)
+        values = np.where(tried, values, values[:, :1])[:, : tried.any(axis=0).sum()]
+        return Column(values, np.zeros(values.shape, bool), self.columns[self._deciding[0]].weights)

@@ -1,0 +1,133 @@
+"""One sweep from start to finish."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from eco_eval.errors import CannotMeasure
+from eco_eval.experiments.sweep.grid import Variant, compile_variants
+from eco_eval.experiments.sweep.race import Race
+from eco_eval.experiments.sweep.records import Sweep, VariantResult, sweep_key
+from eco_eval.experiments.sweep.standings import Standing
+from eco_eval.experiments.variants import side_by_side
+from eco_eval.files.lookup import as_text
+from eco_eval.plan.plan import Plan
+from eco_eval.promotion.attempts import count_as_attempts
+from eco_eval.results.table import Column, Table
+from eco_eval.run.log import Batch, shuffled
+from eco_eval.run.records import StoredScores
+from eco_eval.stats.intervals import Mean
+from eco_eval.stats.noise import case_means
+from eco_eval.store import Store
+
+
+def sweep(plan: Plan, store: Store) -> Sweep:
+    """Race the variants, or finish the race that was interrupted. It changes nothing that is served or gated."""
+    variants, deciding = compile_variants(plan), plan.deciding or [plan.scorers[0].id]
+    # A judge's calls are spent only on the metrics that decide.
+    scorers = [each for each in plan.scorers if not each.judged or set(each.metric_ids) & set(deciding)]
+    with side_by_side(plan, store, "sweeps", [each.serving for each in variants], scorers) as (engine, logs):
+        scores = [StoredScores(key, scorer.metric_ids) for key, scorer in engine.scorers.items()]
+        standings, cases = [Standing(plan, log, scores, deciding) for log in logs], list(logs[0].cases)
+        order = [logs[0].rows[case.name] for case in shuffled(cases)]
+        clusters = Table(cases, {}, []).clusters(plan.settings.cluster_by)
+        race = Race(lambda number: standings[number].entrant, len(logs), order, logs[0].replicates, clusters)
+
+        def batches() -> Iterator[Batch]:
+            for number, rows, replicates in race.steps():
+                yield (batch := logs[number].batch((cases[row] for row in rows), replicates))
+                standings[number].add(batch)
+
+        engine.run(batches(), "Racing the variants")
+        if (winner := race.recommended()) is None:
+            raise CannotMeasure(f"No variant could be measured. With {variants[0].name}, {standings[0].fault}.")
+        found = _report(plan, variants, standings, race, winner, deciding[0])
+        store.save(sweep_key(plan.name, found.created), found)
+        count_as_attempts(store, plan.name, len(variants) - 1)
+    return found
+
+
+def _report(
+    plan: Plan, variants: Sequence[Variant], standings: Sequence[Standing], race: Race, winner: int, metric: str
+) -> Sweep:
+    results = []
+    for number, (variant, standing) in enumerate(zip(variants, standings, strict=True)):
+        metrics = {name: _mean(column) for name, column in standing.columns.items() if column.is_scored}
+        result = VariantResult(
+            variant.name,
+            variant.overrides,
+            variant.serving,
+            quality=metrics.get(metric),
+            metrics=metrics,
+            cost=standing.entrant.cost,
+            latency=float(np.nanmean(standing.latency)),
+            calls=standing.calls,
+            cases=int((~np.isnan(standing.latency[:, 0])).sum()),
+            status="recommended" if number == winner else "unbeaten",
+        )
+        if standing.fault:
+            result.status, result.why = "failed", standing.fault
+        elif number in race.beaten_by:
+            result.status, result.why = "dropped", f"really worse than {variants[race.beaten_by[number]].name}"
+        results.append(result)
+    return Sweep(
+        variants=results,
+        recommended=results[winner].overrides,
+        headline=_headline(metric, results, results[winner], results[race.leader()]),
+        adopt=_way_to_adopt(plan, results[winner].overrides),
+        ecosystem=plan.name,
+        candidate=plan.candidate.key,
+        metric=metric,
+        calls=sum(result.calls for result in results),
+        full_grid_calls=len(results) * len(standings[0].log.batch()),
+        grid=_grid(standings, metric),
+        created=datetime.now(UTC),
+        notes=list(_notes(plan, results, results[winner])),
+    )
+
+
+def _mean(column: Column) -> float:
+    return Mean.of(case_means(column.values), column.weights).value
+
+
+def _grid(standings: Sequence[Standing], metric: str) -> dict[str, list[float | None]]:
+    means = np.ma.masked_invalid([case_means(standing.columns[metric].values) for standing in standings]).T.round(3)
+    cases, rows = standings[0].log.cases, means.tolist()
+    return {cases[row].name: rows[row] for row in np.argsort(-means.std(axis=1).filled(0), kind="stable")}
+
+
+def _headline(metric: str, results: Sequence[VariantResult], winner: VariantResult, leader: VariantResult) -> str:
+    unbeaten = sum(result.status == "unbeaten" for result in results)
+    if leader is not winner:
+        reason = f"{leader.name} ({leader.quality or 0:.3f}) costs more, and is not ahead beyond noise"
+    elif unbeaten:
+        reason = f"it leads, though not beyond noise, and none of the {unbeaten} other unbeaten variants is cheaper"
+    else:
+        reason = "every other variant is really worse, or failed" if len(results) > 1 else "it is the only variant"
+    return f"Recommended: {winner.name}, with {metric} {winner.quality or 0:.3f}; {reason}."
+
+
+def _way_to_adopt(plan: Plan, overrides: dict[str, Any]) -> list[str]:
+    """Picking a winner flatters its score, so it ships only on a run of its own."""
+    folder = shlex.quote(plan.ecosystem.source.name.removesuffix("ecosystem.yaml").rstrip("/") or ".")
+    options = [f"--set {shlex.quote(f'{key}={_as_typed(value)}')}" for key, value in overrides.items()]
+    written = ", ".join(f"`{key}: {_as_typed(value)}`" for key, value in overrides.items())
+    steps = [f"Confirm it on a run of its own: `{' '.join(['eco-eval run', folder, *options])}`"]
+    if overrides:
+        steps.append(f"To keep it, write {written} under `serving` in ecosystem.yaml. That run then counts for the gate.")
+    return steps
+
+
+def _as_typed(value: Any) -> str:
+    return f"{{file: {as_text(value['file'])}}}" if isinstance(value, dict) and [*value] == ["file"] else as_text(value)
+
+
+def _notes(plan: Plan, results: Sequence[VariantResult], winner: VariantResult) -> Iterator[str]:
+    if any(result.cost is None for result in results if result.status in ("recommended", "unbeaten")):
+        yield "Cost is unknown, so quality alone decided. Return usage.cost, or give a chat target a price."
+    for name, least in plan.settings.thresholds.items():
+        if name in winner.metrics and not plan.scorer_of[name].lower_is_better and winner.metrics[name] < least:
+            yield f"The recommended variant has {name} {winner.metrics[name]:.3f}, below its threshold of {least:g}."
