@@ -1,9 +1,13 @@
 """eco_eval decides whether a change to an LLM system may ship, and notices when production drifts.
 
-The public functions are in `eco_eval.api`.
+The public functions are in `eco_eval.api`. `eco_eval.evaluate` needs no folder.
 """
 
 import os
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from eco_eval.api.functions import evaluate as evaluate
 
 # Set before any dependency is imported. A user's own value wins.
 for _name, _value in {
@@ -14,3 +18,12 @@ for _name, _value in {
     "MLFLOW_MODEL_CATALOG_URI": "",
 }.items():
     os.environ.setdefault(_name, _value)
+
+
+def __getattr__(name: str) -> Any:
+    """`evaluate` is imported on first use, so that importing the package costs nothing."""
+    if name != "evaluate":
+        raise AttributeError(f"module 'eco_eval' has no attribute {name!r}")
+    from importlib import import_module
+
+    return import_module("eco_eval.api.functions").evaluate

@@ -2,12 +2,14 @@
 
 import importlib
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import chdir, contextmanager
 from functools import cache, reduce
 from importlib.machinery import PathFinder
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +27,25 @@ _trails: dict[Path, Trail] = {}
 _imported: Trail | None = None
 """The trail of the one folder whose modules are imported: two ecosystems may each have an app.py."""
 _moved_to: dict[Path, str] = {}
+_lent: dict[str, Callable[..., Any]] = {}
+
+
+@contextmanager
+def lent(function: Callable[..., Any]) -> Iterator[str]:
+    """A reference that stands for a function which is loaded already, for the length of the block."""
+    name = re.sub(r"\W", "", getattr(function, "__name__", "")) or "function"
+    reference = next(each for number in count() if (each := f"given{number or ''}:{name}") not in _lent)
+    _lent[reference] = function
+    try:
+        yield reference
+    finally:
+        del _lent[reference]
 
 
 def load_function(folder: Path, reference: str, *, for_scoring: bool = False) -> Callable[..., Any]:
     """Import `module:function`, looking in `folder` first and then among the installed packages."""
+    if reference in _lent:
+        return _lent[reference]
     module_name, _, attribute = reference.partition(":")
     with _lock:
         Watch.trail = trail = _activate(folder, package := module_name.partition(".")[0])

@@ -1,3 +1,7 @@
+from .baselines import baseline as baseline
+from .browsing import cases as cases
+from .browsing import runs as runs
+from .browsing import show as show
 from .calibration import calibrate as calibrate
 from .calibration import label as label
 from .checks import check as check
@@ -26,3 +30,6 @@ from .router_modes import routing as routing
 from .scaffold import init as init
 from .serving import LiveConfig as LiveConfig
 from .serving import config as config
+from .trying import try_cases as try_cases
+from .variants import sweep as sweep
+from .variants import with_serving as with_serving

@@ -13,7 +13,7 @@ from eco_eval.judges import LOCAL_MODELS
 from eco_eval.providers.session import Meter, Session
 from eco_eval.run.engine import Engine
 from eco_eval.spec.config import EvaluationConfig
-from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
 from eco_eval.spec.models import JudgeConfig
 from eco_eval.store import open_store
 
@@ -54,7 +54,7 @@ def calibrate(
     return summarise(judged, config.model, config.min_agreement, session.meter.usage["judge"])
 
 
-def label(folder: str | Path, out: str | Path, cases: int = 50) -> LabelSample:
+def label(folder: EcosystemLike, out: str | Path, cases: int = 50) -> LabelSample:
     """Write a random sample of the current candidate's outputs to a new CSV or JSONL file, for people to label."""
     from eco_eval.calibration.sample import as_file, draw_sample
     from eco_eval.plan.compile import compile_plan

@@ -1,17 +1,15 @@
 """Quick questions, which need no Dagster."""
 
-from eco_eval.experiments.sweep.grid import compile_variants
-from eco_eval.spec.ecosystem import EcosystemLike
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from eco_eval.experiments.routing.modes import compile_modes
+from eco_eval.experiments.sweep.grid import compile_variants
 from eco_eval.experiments.tuning.goal import compile_goal
 from eco_eval.plan.compile import compile_plan
 from eco_eval.run.records import SmokeResult
-from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
 from eco_eval.store import open_store
 
 

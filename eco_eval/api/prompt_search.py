@@ -1,12 +1,9 @@
 """Search for a better prompt."""
 
-from eco_eval.spec.ecosystem import EcosystemLike
-from pathlib import Path
-
 from eco_eval.experiments.tuning.goal import compile_goal
 from eco_eval.experiments.tuning.records import PromptProposal
 from eco_eval.plan.compile import compile_plan
-from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
 from eco_eval.store import open_store
 
 

@@ -1,8 +1,5 @@
 """Promote, roll back, and read or prune the record."""
 
-from eco_eval.spec.ecosystem import EcosystemLike
-from pathlib import Path
-
 import msgspec
 
 from eco_eval.errors import BadInput
@@ -12,7 +9,7 @@ from eco_eval.promotion import rollback as rolling_back
 from eco_eval.promotion.aliases import disagreements, read_both
 from eco_eval.promotion.ledger import Move, Stage
 from eco_eval.promotion.policy import Promotion
-from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
 from eco_eval.store import open_store
 from eco_eval.store.homes import use_home_named
 

@@ -1,6 +1,5 @@
 """Reports to share."""
 
-from eco_eval.spec.ecosystem import EcosystemLike
 from pathlib import Path
 
 from eco_eval.api.evaluate import gate_on
@@ -10,12 +9,18 @@ from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
 from eco_eval.reports.dossier import open_dossier
 from eco_eval.reports.formats import FORMATS
-from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
 from eco_eval.spec.validation import suggest
 from eco_eval.store import open_store
 
 
-def report(folder: EcosystemLike, *, format: str | None = None, out: str | Path | None = None) -> str:
+def report(
+    folder: EcosystemLike,
+    *,
+    format: str | None = None,
+    out: str | Path | None = None,
+    baseline: str | Path | None = None,
+) -> str:
     """The gate's answer on the current candidate with its evidence, also written to `out`. Calls no model.
 
     `format` is html, markdown, junit or csv. By default it goes by the suffix of `out`, or else is html.
@@ -23,10 +28,10 @@ def report(folder: EcosystemLike, *, format: str | None = None, out: str | Path 
     format = format or (_format_of(str(out)) if out else "html")
     if format not in FORMATS:
         raise BadInput(f"There is no format {format!r}. {suggest(format, FORMATS)}")
-    plan, store = compile_plan(load_ecosystem(folder), verify=False), open_store()
+    plan, store = compile_plan(load_ecosystem(folder), verify=bool(baseline)), open_store()
     if out and _is_a_source(plan, Path(out)):
         raise BadInput(f"{out} is one of {plan.name}'s own files. Write the report somewhere else.")
-    text = FORMATS[format].render(open_dossier(plan, store, gate_on(plan, store)))
+    text = FORMATS[format].render(open_dossier(plan, store, gate_on(plan, store, baseline)))
     if out:
         write_location(str(out), text.encode())
     return text

@@ -1,6 +1,5 @@
 """Score a router's modes."""
 
-from eco_eval.spec.ecosystem import EcosystemLike
 from pathlib import Path
 from urllib.parse import quote
 
@@ -9,7 +8,7 @@ import msgspec
 from eco_eval.experiments.routing.modes import compile_modes
 from eco_eval.experiments.routing.records import RoutingReport
 from eco_eval.reports.confusion import confusion_svg
-from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
 from eco_eval.store import open_store
 
 

@@ -12,7 +12,7 @@ from eco_eval.store import open_store
 
 
 def with_serving(folder: EcosystemLike, overrides: Mapping[str, Any]) -> Ecosystem:
-    """The ecosystem with keys of `serving` changed, as `--set` does. Pass it to another function in a folder's place."""
+    """The ecosystem with keys of `serving` changed, as `--set` does. Other functions take it in a folder's place."""
     return overridden(load_ecosystem(folder), overrides)
 
 

@@ -1,11 +1,11 @@
-"""check, schema, smoke, run, gate and compare."""
+"""check, schema, smoke, run, gate, baseline and compare."""
 
 from typing import Annotated
 
 import typer
 
 from eco_eval import api
-from eco_eval.cli.output import Folder, Json, as_json, finish, write
+from eco_eval.cli.output import BaselineName, Folder, Json, as_json, finish, write
 
 
 def check(folder: Folder, json: Json = False) -> None:
@@ -37,6 +37,7 @@ def run(
     max_cases: Annotated[int | None, typer.Option(help="Preview on this many cases.")] = None,
     rescore: Annotated[bool, typer.Option("--rescore", help="Score the stored outputs; call no target.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate calls and cost; call nothing.")] = False,
+    baseline: BaselineName = None,
     json: Json = False,
 ) -> None:
     """Evaluate, print the scorecard, and exit as the gate says."""
@@ -47,28 +48,41 @@ def run(
 
         estimate = api.estimate(folder, replicates=replicates, max_cases=max_cases, rescore=rescore)
         finish(estimate, estimate_view(estimate), json)
-    result = api.run(folder, replicates=replicates, max_cases=max_cases, rescore=rescore)
+    result = api.run(folder, replicates=replicates, max_cases=max_cases, rescore=rescore, baseline=baseline)
     finish(result, assessment_view(result), json, 3 if result.gate.decision == "unmeasured" else result.gate.exit_code)
 
 
-def gate(folder: Folder, json: Json = False) -> None:
+def gate(folder: Folder, baseline: BaselineName = None, json: Json = False) -> None:
     """May the current candidate deploy? Calls no model."""
     from eco_eval.reports.scorecard import verdict_view
 
-    result = api.gate(folder)
+    result = api.gate(folder, baseline=baseline)
     finish(result, verdict_view(result), json, result.gate.exit_code)
+
+
+def baseline(
+    folder: Folder,
+    out: Annotated[str, typer.Option(metavar="FILE", help="Where to write it.", show_default=False)],
+    json: Json = False,
+) -> None:
+    """Write the current evaluation as one portable file, for --baseline."""
+    written = api.baseline(folder, out)
+    size = f"{written.cases:,} cases × {written.replicates}"
+    finish(written, [f"Wrote {written.out}: {written.candidate}, with its cases and outputs ({size})."], json)
 
 
 def compare(
     folder: Folder,
     baseline: Annotated[
-        str, typer.Argument(metavar="A", help="A candidate, hash, version label, champion or current.")
+        str, typer.Argument(metavar="A", help="A candidate, hash, label, model version, champion or current.")
     ],
-    challenger: Annotated[str, typer.Argument(metavar="B", help="The one to hold against A.")],
+    challengers: Annotated[list[str], typer.Argument(metavar="B...", help="One or more to compare with A.")],
     json: Json = False,
 ) -> None:
-    """Compare two evaluated candidates, case by case; exit 1 if B regressed."""
+    """Compare evaluated candidates with the first, case by case; exit 1 if any regressed."""
     from eco_eval.reports.scorecard import comparison_view
 
-    result = api.compare(folder, baseline, challenger)
-    finish(result, comparison_view(result), json, 1 if result.regressions else 0)
+    found = [api.compare(folder, baseline, challenger) for challenger in challengers]
+    view = [part for each in found for part in ("", *comparison_view(each))][1:]
+    result = {"comparisons": found} if found[1:] else found[0]
+    finish(result, view, json, 1 if any(each.regressions for each in found) else 0)

@@ -13,6 +13,7 @@ import typer
 
 from eco_eval.cli import (
     calibrate,
+    daily,
     demo,
     evaluate,
     golden_import,
@@ -22,9 +23,11 @@ from eco_eval.cli import (
     registry,
     report,
     routing,
+    sweep,
     up,
 )
 from eco_eval.cli.output import as_json, outlive_readers, stdout_reserved, write
+from eco_eval.cli.overrides import with_set_option
 from eco_eval.cli.progress import show_progress
 from eco_eval.errors import CannotMeasure, EcoEvalError
 from eco_eval.progress import listening
@@ -34,12 +37,23 @@ INTERRUPTED = 130
 HELP = ["--help", "-h"]
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Start": [demo.demo, init.init, up.up],
-    "Evaluate": [evaluate.check, evaluate.smoke, evaluate.run, evaluate.gate, evaluate.compare, report.report],
+    "Every day": [daily.try_, daily.runs, daily.cases, daily.show, sweep.sweep],
+    "Evaluate": [
+        evaluate.check,
+        evaluate.smoke,
+        evaluate.run,
+        evaluate.gate,
+        evaluate.baseline,
+        evaluate.compare,
+        report.report,
+    ],
     "Release": [registry.promote, registry.rollback, registry.history, registry.config],
     "Watch production": [monitor.drift, monitor.online],
     "Improve": [calibrate.calibrate, calibrate.label, routing.routing, optimize.optimize],
     "Maintain": [registry.prune, evaluate.schema],
 }
+READ_SERVING = {"try", "runs", "cases", "show", "sweep", "check", "smoke", "run", "gate", "baseline", "compare"}
+READ_SERVING |= {"report", "promote", "label", "routing", "optimize", "prune"}
 
 app = typer.Typer(
     help="Decide whether a change to an LLM system may ship, and notice when production drifts.",
@@ -53,7 +67,8 @@ golden = typer.Typer(help="Import cases, and review those proposed from traffic.
 app.add_typer(golden, name="golden", rich_help_panel="Improve")
 for _panel, _commands in COMMANDS.items():
     for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)
+        _name = _command.__name__.rstrip("_")
+        app.command(_name, rich_help_panel=_panel)(with_set_option(_command) if _name in READ_SERVING else _command)
 for _command in (monitor.proposed, monitor.accept, monitor.dismiss):
     golden.command()(_command)
 golden.command("import")(golden_import.golden_import)

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The ecosystem's folder.", show_default=False)]
+BaselineName = Annotated[
+    str | None, typer.Option(metavar="FILE | git:REF", help="The candidate may not be worse than this either.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 _results: list[TextIO] = []

@@ -2,12 +2,7 @@
 
 import json
 import warnings
-from eco_eval.spec.overrides import overridden
-from eco_eval.spec.ecosystem import Ecosystem
-from eco_eval.defs.resources import Plans
-from eco_eval.plan.compile import compile_plan
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import dagster as dg
@@ -15,9 +10,12 @@ import dagster as dg
 from eco_eval.defs import evaluation, naming
 from eco_eval.defs.failures import fault_of
 from eco_eval.defs.jobs import resolve_job
+from eco_eval.defs.resources import Plans
 from eco_eval.errors import CannotMeasure
+from eco_eval.plan.compile import compile_plan
 from eco_eval.progress import track
-from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
+from eco_eval.spec.overrides import overridden
 from eco_eval.store import store_url
 
 
@@ -34,7 +32,7 @@ def evaluate_on_workers(
     """Wait for the job, and give its run id. A closed gate is an answer; a step's error is raised here again."""
     folder, overrides = str(ecosystem.folder), json.dumps(ecosystem.overrides)
     job = dg.build_reconstructable_job(
-        __name__, evaluation_job.__name__, (folder, overrides), reconstructor_working_directory=folder
+        __name__, evaluation_job.__name__, (folder,), {"overrides": overrides}, reconstructor_working_directory=folder
     )
     warnings.filterwarnings("ignore", "Task name 'execute_plan'")  # dagster-celery registers it for every step
     resources = {**run_config.get("resources", {}), "eco_store": {"config": {"url": store_url()}}}

@@ -23,6 +23,7 @@ class EvalOptions(JobOptions):
     replicates: int | None = Field(default=None, description="How often each case is run.")
     max_cases: int | None = Field(default=None, description="Run only this many cases, as a preview.")
     rescore: bool = Field(default=False, description="Score the stored outputs again, and do not call the target.")
+    baseline: str | None = Field(default=None, description="The id of a baseline that `--baseline` has stored.")
     unattended: bool = Field(default=False, description="Stop at the ceilings in evaluation.sensor.")
 
 

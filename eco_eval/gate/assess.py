@@ -8,6 +8,7 @@ from eco_eval.gate.rules import RULES, has_a_sound_judge, was_measured
 from eco_eval.plan.plan import Plan
 from eco_eval.plan.terms import changed_terms, terms_of
 from eco_eval.results.archive import Archive
+from eco_eval.results.comparison import CHAMPION
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.verdict import with_verdicts
 from eco_eval.run.dependencies import DependencyLog
@@ -27,8 +28,11 @@ def assess(
     evidence = Evidence(plan, archive, champion, scorecard, smoke, _later_setbacks(plan, archive, scorecard))
     evidence.changes_since = changes
     baseline = champion.evidence(archive) if scorecard else None
-    if scorecard and baseline and _is_comparable(evidence, scorecard):
-        evidence.comparisons.append(compare_with(plan, archive, baseline, scorecard, may_score))
+    if scorecard and _is_comparable(evidence, scorecard):
+        baselines = champion.baselines(archive)
+        evidence.comparisons = [
+            compare_with(plan, archive, each, scorecard, may_score or each.role != CHAMPION) for each in baselines
+        ]
     if scorecard and scorecard.judge and plan.ecosystem.judge.labels:
         from eco_eval.results.agreement import measure_agreement
         from eco_eval.results.results import Results

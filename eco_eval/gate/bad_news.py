@@ -6,6 +6,7 @@ from itertools import islice
 
 from eco_eval.errors import BadInput, CannotMeasure, StoreError
 from eco_eval.gate.baseline import compare_with
+from eco_eval.gate.evidence import Baseline
 from eco_eval.gate.rules import regressions_to_tell
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
@@ -52,7 +53,9 @@ def record_bad_news(plan: Plan, archive: Archive, scorecard: Scorecard) -> None:
     elif scorecard.stopped_early:
         record_setback(plan, archive.store, "worse", scorecard.stopped_early, run, in_scoring=True)
     elif earlier := _earlier_evaluation(plan, archive, scorecard):
-        for each in regressions_to_tell(compare_with(plan, archive, earlier, scorecard, False, "rechecks"))[:1]:
+        for each in regressions_to_tell(
+            compare_with(plan, archive, Baseline("its earlier run", archive, earlier), scorecard, False)
+        )[:1]:
             change = f"{each.name} fell from {each.found.baseline:.3f} to {each.found.challenger:.3f}"
             record_setback(plan, archive.store, "worse", f"{what} was really worse on its cases: {change}", run)
 

@@ -2,11 +2,13 @@
 
 from msgspec.structs import replace
 
+from eco_eval.gate.evidence import Baseline
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
-from eco_eval.results.comparison import Comparison, Contrast, Difference, bare_comparison
+from eco_eval.results.comparison import CHAMPION, Comparison, Contrast, Difference, bare_comparison
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.stats import ALPHA
+from eco_eval.store.digest import digest
 
 METRICS_LEVEL, SLICES_LEVEL = 0.046, 0.004
 """The chance of a false regression that all the metrics share, and that all their slices share."""
@@ -14,31 +16,29 @@ USUAL_SLICE_LEVEL = 0.02
 """A slice has few cases to estimate noise from, so its paired test must say more. Six lost cases still count."""
 
 
-def compare_with(
-    plan: Plan,
-    archive: Archive,
-    baseline: Scorecard,
-    scorecard: Scorecard,
-    may_score: bool,
-    folder: str = "comparisons",
-) -> Comparison:
+def compare_with(plan: Plan, archive: Archive, baseline: Baseline, scorecard: Scorecard, may_score: bool) -> Comparison:
     """The comparison is kept, so that the gate can answer quickly. Unless it `may_score`, it calls nothing."""
-    name, bare = f"{folder}/{baseline.evaluation}", bare_comparison(baseline, scorecard)
-    if baseline.evaluation == scorecard.evaluation:
+    other, bare = baseline.scorecard, replace(bare_comparison(baseline.scorecard, scorecard), role=baseline.role)
+    if (baseline.archive.ecosystem, other.evaluation) == (archive.ecosystem, scorecard.evaluation):
         return bare
+    name = f"comparisons/{other.evaluation}"
+    if baseline.role != CHAMPION:
+        name = f"other_comparisons/{digest([baseline.archive.ecosystem, other.evaluation])}"
     found = archive.note(scorecard.evaluation, name, Comparison)
     retry = bool(found and found.unpaired and may_score)
-    if not found or retry or (found.sliced_by, found.marks) != (plan.slices, plan.settings.thresholds):
+    if not found or retry or found.sliced_by != plan.slices:
         from eco_eval.results.pairing import compare, is_scored_alike
 
-        if not may_score and not is_scored_alike(plan, archive, baseline, scorecard):
+        if not may_score and not is_scored_alike(plan, archive, other, scorecard):
             bare.obstacle = "its outputs have not been scored with today's metrics. Use `eco-eval run --rescore`"
             return bare
         with plan.session(archive.store) as session:
             session.judge_revision = scorecard.judge_revision
-            found = compare(plan, archive, baseline, scorecard, session, retry)
+            found = compare(plan, archive, other, scorecard, session, retry, baseline.archive)
         archive.save_note(scorecard.evaluation, name, found)
-    return with_regressions(found, plan)
+    if baseline.archive.ecosystem != archive.ecosystem:  # its id may also be that of one of the ecosystem's own runs
+        found.baseline_evaluation = f"{baseline.archive.ecosystem}/{other.evaluation}"
+    return with_regressions(replace(found, role=baseline.role), plan)
 
 
 def with_regressions(comparison: Comparison, plan: Plan) -> Comparison:

@@ -100,7 +100,7 @@ def _approval(scorecard: Scorecard | None, comparisons: Sequence[Comparison]) ->
 
 
 def _against(comparison: Comparison) -> str:
-    if comparison.same_system and comparison.role == "the champion":
+    if comparison.is_with_itself_as_champion:
         return (
             "it is the champion, with nothing regressed since its promotion"
             if comparison.metrics

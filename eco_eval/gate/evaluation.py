@@ -162,8 +162,10 @@ class Evaluation:
             batches = [*(earlier if shape[0] == self.run.cases else ()), log.sample(*shape)]
             return load_table(batches, stored_scores(plan, session.judge_revision))
 
-        baselines = champion.baselines(archive)
-        tables = [(role, scored_table(plan, archive, scorecard, log.cases, session)) for role, scorecard in baselines]
+        tables = [
+            (each.role, scored_table(plan, each.archive, each.scorecard, log.cases, session))
+            for each in champion.baselines(archive)
+        ]
         return AutoStop(plan, tables, scores_of)
 
     @contextmanager

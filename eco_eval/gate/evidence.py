@@ -8,11 +8,20 @@ from eco_eval.errors import NotStored, StoreError
 from eco_eval.plan.candidate import Candidate
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
-from eco_eval.results.comparison import Comparison
+from eco_eval.results.comparison import CHAMPION, Comparison
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.run.records import SmokeResult
 from eco_eval.run.setbacks import Setback
 from eco_eval.store.digest import digest
+
+
+class Baseline(NamedTuple):
+    """An evaluation that a candidate may not be worse than."""
+
+    role: str
+    """What it is, for messages."""
+    archive: Archive
+    scorecard: Scorecard
 
 
 class Withdrawn(NamedTuple):
@@ -33,6 +42,8 @@ class Champion:
     terms: dict[str, str] = field(default_factory=dict)
     """The thresholds, metrics and rules at its promotion."""
     withdrawn: Sequence[Withdrawn] = ()
+    others: Sequence[Baseline] = ()
+    """The baselines that were asked for besides the champion."""
 
     def evidence(self, archive: Archive) -> Scorecard | None:
         """The evaluation that the champion was promoted on. No later run takes its place."""
@@ -41,9 +52,9 @@ class Champion:
         except NotStored as error:
             raise StoreError(f"The champion's evidence is gone: {error}. Restore it from a backup.") from error
 
-    def baselines(self, archive: Archive) -> list[tuple[str, Scorecard]]:
-        """Every evaluation that a candidate may not be worse than, each with what it is, for messages."""
-        return [("the champion", found)] if (found := self.evidence(archive)) else []
+    def baselines(self, archive: Archive) -> list[Baseline]:
+        found = self.evidence(archive)
+        return [Baseline(CHAMPION, archive, found), *self.others] if found else [*self.others]
 
     def forbids(self, candidate: Candidate, release: Withdrawn) -> bool:
         """A rollback withdraws a serving config, whatever its build; or the code, if the champion has that config."""

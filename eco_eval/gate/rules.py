@@ -7,7 +7,7 @@ from itertools import islice
 from eco_eval.gate.decision import Finding
 from eco_eval.gate.evidence import Evidence
 from eco_eval.gate.settled import unsettled
-from eco_eval.results.comparison import Comparison, Contrast
+from eco_eval.results.comparison import CHAMPION, Comparison, Contrast
 from eco_eval.results.verdict import DUST, explain, with_their_slices
 from eco_eval.run.dependencies import UNRECORDED, DependencyLog, in_words
 from eco_eval.run.limits import scoring_fault, target_fault
@@ -161,28 +161,29 @@ def is_no_preview(evidence: Evidence) -> Iterator[Finding]:
 
 
 def can_be_compared(evidence: Evidence) -> Iterator[Finding]:
-    for comparison in evidence.comparisons:
-        if not (comparison.same_system and comparison.role == "the champion"):
-            unpaired = [f"{name}: {why}" for name, why in comparison.unpaired.items() if name in evidence.plan.gated]
-            for obstacle in [comparison.obstacle] if comparison.obstacle else unpaired:
-                yield Finding("no_comparison", f"there is no comparison with {comparison.role}: {obstacle}")
+    for comparison in (each for each in evidence.comparisons if not each.is_with_itself_as_champion):
+        lead = f"there is no comparison with {comparison.role}"
+        if comparison.obstacle:
+            yield Finding("no_comparison", f"{lead}: {comparison.obstacle}, or {_way_to_accept(comparison)}")
+        for name, why in comparison.unpaired.items():
+            if name in evidence.plan.gated and not comparison.obstacle:
+                yield Finding("no_comparison", f"{lead} on {name}: {why}. Use `eco-eval run` to score them again")
 
 
 def did_not_regress(evidence: Evidence) -> Iterator[Finding]:
     """The champion's own config is compared with its scores at promotion, which a remote system can fall from."""
     for comparison in evidence.comparisons:
-        is_champion = comparison.same_system and comparison.role == "the champion"
-        whose = "its own score at promotion" if is_champion else comparison.role
-        advice = "Mend the system, or accept the fall with `eco-eval promote --override REASON`"
-        if not is_champion:
-            advice = "Mend the newly broken cases" + (
-                ", or accept the fall with `eco-eval promote --override REASON`"
-                if comparison.role == "the champion"
-                else ""
-            )
+        whose = "its own score at promotion" if comparison.is_with_itself_as_champion else comparison.role
+        advice = f"Mend it, or {_way_to_accept(comparison)}"
         for each in regressions_to_tell(comparison):
             change = f"from {each.found.baseline:.3f} to {each.found.challenger:.3f} (p = {each.found.p_value:.2g})"
             yield Finding("regression", f"{each.name} regressed against {whose}, {change}. {advice}")
+
+
+def _way_to_accept(comparison: Comparison) -> str:
+    if comparison.role == CHAMPION:
+        return "accept that with `eco-eval promote --override REASON`"
+    return "accept that by naming a new baseline"
 
 
 def regressions_to_tell(comparison: Comparison) -> list[Contrast]:

@@ -1,10 +1,10 @@
 """A compiled ecosystem: all that is needed to evaluate it."""
 
-from typing import Any
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 from eco_eval.errors import BadInput
 from eco_eval.files.yaml_file import Location

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from eco_eval.store import Store
 from eco_eval.results.archive import Archive
+from eco_eval.store import Store
 
 FIRST_LEVEL, LEAST_LEVEL, USUAL_TRIES = 0.04, 0.003, 20
 
@@ -36,7 +36,10 @@ def attempt_number(archive: Archive, champion: str, challenger: str) -> int:
         or (run.candidate.system == configured and archive.scorecard(run.id).measures_same_system(reigning))
         for run in between
     )
-    others, until = archive.store.replay(f"{archive.ecosystem}/attempts", tuple[datetime, int]), archive.run(last).started
+    others, until = (
+        archive.store.replay(f"{archive.ecosystem}/attempts", tuple[datetime, int]),
+        archive.run(last).started,
+    )
     swept = sum(count for at, count in others if archive.run(first).started < at < until)
     return max(_number(last) - _number(first) - no_attempts, 1) + swept
 

@@ -1,6 +1,7 @@
 """Promotes the current candidate as far as its own evidence allows."""
 
 import copy
+import dataclasses
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 
 from eco_eval.errors import BadInput
 from eco_eval.gate.assess import assess
+from eco_eval.gate.baseline_file import stored_baseline
 from eco_eval.gate.decision import Decision
 from eco_eval.gate.evidence import Champion, Withdrawn
 from eco_eval.plan.plan import Plan
@@ -42,13 +44,16 @@ def champion_of(ledger: Ledger) -> Champion:
     return Champion(champion.evaluation, champion.serving, champion.terms, withdrawn)
 
 
-def verified_champion(plan: Plan, store: Store) -> Champion:
+def verified_champion(plan: Plan, store: Store, baseline_id: str | None = None) -> Champion:
     """The champion, once MLflow is known to agree. A store that lacks the team's champion is an error."""
     if plan.settings.gate == "off":
-        return champion_of(read_ledger(store, plan.name))
-    ledger, aliases = read_both(store, plan.name)
-    require_agreement(ledger, aliases)
-    return champion_of(ledger)
+        ledger = read_ledger(store, plan.name)
+    else:
+        ledger, aliases = read_both(store, plan.name)
+        require_agreement(ledger, aliases)
+    return dataclasses.replace(
+        champion_of(ledger), others=[stored_baseline(plan, store, baseline_id)] if baseline_id else []
+    )
 
 
 def promote(

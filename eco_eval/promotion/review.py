@@ -27,6 +27,8 @@ def version_tags(move: Move, scorecard: Scorecard, comparison: Comparison | None
         "judge": (judge.revision or judge.model) if judge else "none",
         "quality": f"{move.quality:.3f}",
     }
+    if scorecard.commit:
+        tags["commit"] = scorecard.commit
     if move.attempt:
         tags["attempt"] = str(move.attempt)
     for name, metric in scorecard.metrics.items():

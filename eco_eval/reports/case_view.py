@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from eco_eval.files.lookup import as_text
 from eco_eval.golden.case import Case
@@ -15,9 +14,7 @@ from eco_eval.reports.case_table import claims_metrics, unsupported_claims
 from eco_eval.reports.dossier import Dossier
 from eco_eval.reports.marking import Pieces, mark_claims, word_diff
 from eco_eval.reports.transcript_view import SHOWN_AS_TRANSCRIPT, TranscriptView, view_transcript
-from eco_eval.results.results import CaseResult, ScoredTrial
-from eco_eval.results.table import misses_mark
-from eco_eval.scorers.base import Score
+from eco_eval.results.results import CaseResult, ScoredTrial, missed_metrics
 from eco_eval.scorers.fields import Fields, Passage
 
 LONGEST_TEXT = 20_000
@@ -80,27 +77,6 @@ def view_case(dossier: Dossier, name: str) -> CaseView | None:
         edited=bool(dossier.comparison and name in dossier.comparison.edited),
         differences=_differences(fields, baseline[0], replies[0]) if baseline else {},
     )
-
-
-def missed_metrics(plan: Plan, scores: dict[str, Score]) -> list[str]:
-    known = plan.scorer_of
-    return [
-        metric
-        for metric, score in scores.items()
-        if metric in known and score.value is not None and plan.is_miss(metric, np.array(score.value))
-    ]
-
-
-def why_missed(plan: Plan, result: CaseResult) -> str:
-    """Each distinct reason, in a line."""
-    reasons = []
-    for attempt in result.attempts:
-        if attempt.error is not None:
-            reasons.append(f"the target failed: {attempt.error}")
-        else:
-            missed = ((metric, attempt.scores[metric]) for metric in missed_metrics(plan, attempt.scores))
-            reasons += [f"{metric}: {score.reason or f'scored {score.value:.2f}'}" for metric, score in missed]
-    return "; ".join(dict.fromkeys(reasons))
 
 
 def most_telling(dossier: Dossier) -> list[str]:

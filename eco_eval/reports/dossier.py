@@ -15,7 +15,7 @@ from eco_eval.promotion.review import serving_diff
 from eco_eval.reports.case_table import CaseTable, claims_metrics
 from eco_eval.reports.side_by_side import side_by_side
 from eco_eval.results.archive import Archive
-from eco_eval.results.comparison import Comparison
+from eco_eval.results.comparison import CHAMPION, Comparison
 from eco_eval.results.results import Results
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.verdict import with_verdicts
@@ -92,6 +92,8 @@ class Dossier:
 
     @property
     def baseline_role(self) -> str:
+        if self.comparison and self.comparison.role != CHAMPION:
+            return "baseline"
         champion, baseline = self.ledger.champion, self.comparison and self.comparison.baseline_evaluation
         if champion and champion.evaluation == baseline:
             return "champion"

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from eco_eval.reports.case_view import clipped, why_missed
+from eco_eval.reports.case_view import clipped
 from eco_eval.reports.dossier import Dossier
 from eco_eval.reports.tables import metric_rows
+from eco_eval.results.results import why_missed
 from eco_eval.results.scorecard import Scorecard
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")

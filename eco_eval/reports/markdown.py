@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator
 
 from eco_eval.promotion.review import markdown_text
-from eco_eval.reports.case_view import clipped, most_telling, why_missed
+from eco_eval.reports.case_view import clipped, most_telling
 from eco_eval.reports.dossier import Dossier
 from eco_eval.reports.scorecard import facts, shape_of
 from eco_eval.reports.tables import Rows, comparison_rows, filled_columns, metric_rows
 from eco_eval.reports.terminal import CONTROL_CODES
+from eco_eval.results.results import why_missed
 from eco_eval.results.scorecard import Scorecard
 
 CASES_LISTED = 15

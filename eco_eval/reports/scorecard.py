@@ -21,9 +21,10 @@ def assessment_view(assessment: Decision) -> Iterator[RenderableType]:
     if assessment.scorecard:
         yield from _scorecard_view(assessment.scorecard)
         yield ""
-    if assessment.comparison and (assessment.comparison.metrics or assessment.comparison.obstacle):
-        yield from comparison_view(assessment.comparison)
-        yield ""
+    for comparison in assessment.baselines:
+        if comparison.metrics or comparison.obstacle:
+            yield from comparison_view(comparison)
+            yield ""
     yield from verdict_view(assessment)
 
 

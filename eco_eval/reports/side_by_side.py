@@ -5,6 +5,7 @@ from dataclasses import replace
 import msgspec
 
 from eco_eval.gate.baseline import compare_with, with_regressions
+from eco_eval.gate.evidence import Baseline
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import Comparison, bare_comparison
@@ -18,7 +19,7 @@ from eco_eval.store.digest import digest
 def side_by_side(plan: Plan, archive: Archive, before: Scorecard, after: Scorecard) -> Comparison:
     """The figures of `eco-eval compare` where the stored scores give them, or else those of the metrics both share."""
     if after.scores == stored_scores(plan, after.judge_revision):
-        found = compare_with(plan, archive, before, after, may_score=False, folder="asked")
+        found = compare_with(plan, archive, Baseline("the other run", archive, before), after, may_score=False)
         if found.metrics:
             found.obstacle = None  # removed cases stand in the way of a promotion, but not of a look
             return found

@@ -5,9 +5,8 @@ import io
 from collections.abc import Iterator
 
 from eco_eval.files.lookup import as_text
-from eco_eval.reports.case_view import missed_metrics
 from eco_eval.reports.dossier import Dossier
-from eco_eval.results.results import Results
+from eco_eval.results.results import Results, missed_metrics
 
 FORMULA_STARTS = tuple("=+-@＝＋－＠")
 BYTE_ORDER_MARK = "\ufeff"

@@ -42,7 +42,9 @@ def sweep_context(sweep: Sweep) -> dict[str, object]:
 
 
 def calls_line(sweep: Sweep) -> str:
-    return f"{len(sweep.variants)} variants in {sweep.calls:,} calls, where the full grid takes {sweep.full_grid_calls:,}"
+    return (
+        f"{len(sweep.variants)} variants in {sweep.calls:,} calls, where the full grid takes {sweep.full_grid_calls:,}"
+    )
 
 
 def variant_rows(sweep: Sweep) -> Rows:

@@ -6,6 +6,8 @@ from eco_eval.results.scorecard import Scorecard
 from eco_eval.stats import ALPHA
 from eco_eval.stats.better import is_really_ahead
 
+CHAMPION = "the champion"
+
 
 class Difference(msgspec.Struct):
     """One metric, challenger minus baseline, on the cases that both scored."""
@@ -91,8 +93,12 @@ class Comparison(msgspec.Struct):
     sliced_by: list[str] | None = None
     marks: dict[str, float] | None = None
     """The thresholds that decided which cases are broken or fixed."""
-    role: str = "the champion"
+    role: str = CHAMPION
     """What the baseline is, for messages."""
+
+    @property
+    def is_with_itself_as_champion(self) -> bool:
+        return self.same_system and self.role == CHAMPION
 
     @property
     def contrasts(self) -> list[Contrast]:

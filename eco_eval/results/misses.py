@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from eco_eval.plan.plan import Plan
-from eco_eval.results.table import Table, misses_mark
+from eco_eval.results.table import Table
 from eco_eval.run.log import Batch
 from eco_eval.run.records import StoredScores
 from eco_eval.scorers.causes import CAUSES, cause_of

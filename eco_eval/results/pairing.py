@@ -35,25 +35,27 @@ def compare(
     challenger: Scorecard,
     session: Session,
     retry_errors: bool = False,
+    baseline_archive: Archive | None = None,
 ) -> Comparison:
     """Stored outputs are scored again where the scorers, the judge or what a case expects has changed since."""
     cases = archive.batch(archive.run(challenger.evaluation), plan.golden).cases
-    before = scored_table(plan, archive, baseline, cases, session, retry_errors)
+    theirs = baseline_archive or archive
+    before = scored_table(plan, theirs, baseline, cases, session, retry_errors)
     after = scored_table(plan, archive, challenger, cases, session)
     comparison = bare_comparison(baseline, challenger)
-    then, now = _by_name(archive.batch(archive.run(baseline.evaluation), plan.golden).cases), _by_name(cases)
+    then, now = _by_name(theirs.batch(theirs.run(baseline.evaluation), plan.golden).cases), _by_name(cases)
     comparison.added, comparison.removed = len(now.keys() - then.keys()), sorted(then.keys() - now.keys())
     comparison.edited = [name for name, case in now.items() if name in then and not _same(then[name], case)]
     pair(plan, comparison, before, after, challenger.newest_replicates)
     if (lost := len(then) - comparison.cases) > MAX_LOST_CASES * len(then):
         comparison.obstacle = (
             f"{lost} of the {len(then)} cases that {baseline.candidate} was measured on are removed, or ask something "
-            "else now. Put them back, or accept that with `eco-eval promote --override REASON`"
+            "else now. Put them back"
         )
     elif len({each.evaluated.parts.get("simulator") for each in (baseline, challenger)} - {None}) > 1:
         comparison.obstacle = (
             f"{baseline.candidate} was measured with another simulator, which may be easier or harder to please. "
-            "Put it back, or accept that with `eco-eval promote --override REASON`"
+            "Put it back"
         )
     return comparison
 
@@ -171,7 +173,7 @@ def _for_scoring(plan: Plan, archive: Archive, scorecard: Scorecard) -> Plan:
     )
     if same_metrics and not log.changes_since(scorecard.evaluation, Dependencies.without_rewritten):
         return plan
-    runs = [scorecard.evaluation, *archive.evaluation_ids(plan.candidate.hash)[:1]]
+    runs = [scorecard.evaluation, *Archive(archive.store, plan.name).evaluation_ids(plan.candidate.hash)[:1]]
     return replace(plan, scoring_state=digest([log.present.fingerprint(log.of(run_id)) for run_id in runs]))
 
 

@@ -8,9 +8,11 @@ from typing import Any
 import msgspec
 
 from eco_eval.golden.case import Case
+from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.run.log import Batch, Part
+from eco_eval.run.records import StoredScores
 from eco_eval.run.trial import Trial
 from eco_eval.scorers.base import Score
 
@@ -47,29 +49,24 @@ class Results:
         return sum(batch.replicates for batch in self._batches)
 
     def __iter__(self) -> Iterator[CaseResult]:
-        return self._read(self._batches)
+        return read_cases(self._batches, self.scorecard.scores)
 
     def find(self, name: str) -> CaseResult | None:
         return self.of([self._by_name[name]])[0] if name in self._by_name else None
 
     def of(self, cases: Sequence[Case]) -> list[CaseResult]:
         """The results of these cases, in the order given. Each file is read once."""
-        found = self._read([batch.log.batch(cases, batch.replicates) for batch in self._batches])
+        found = read_cases([batch.log.batch(cases, batch.replicates) for batch in self._batches], self.scorecard.scores)
         by_name = {result.case.name: result for result in found}
         return [by_name[case.name] for case in cases]
 
     def all_scores(self) -> Iterator[tuple[str, dict[str, Score]]]:
         """Each trial's case name and scores, without reading the outputs."""
         for part in (part for batch in self._batches for part in batch.parts()):
-            yield from zip((case.name for case, _ in part.slots), self._scores(part), strict=True)
+            yield from zip((case.name for case, _ in part.slots), _scores(part, self.scorecard.scores), strict=True)
 
     def all_trials(self) -> Iterator[Trial]:
         return (trial for batch in self._batches for part in batch.parts() for trial in part.trials())
-
-    def _scores(self, part: Part) -> Iterator[dict[str, Score]]:
-        names = [name for stored in self.scorecard.scores for name in stored.metrics]
-        for of_trial in zip(*(part.scores(stored.key) for stored in self.scorecard.scores), strict=True):
-            yield dict(zip(names, chain.from_iterable(of_trial), strict=True))
 
     @cached_property
     def _by_name(self) -> dict[str, Case]:
@@ -79,13 +76,44 @@ class Results:
     def _batches(self) -> list[Batch]:
         return [self.archive.batch(self.archive.run(run_id)) for run_id in self._runs]
 
-    def _read(self, batches: Sequence[Batch]) -> Iterator[CaseResult]:
-        for parts in zip(*(batch.parts() for batch in batches), strict=True):
-            results = {case.name: CaseResult(case, []) for case, _ in parts[0].slots}
-            for part in parts:
-                for trial, scores in zip(part.trials(), self._scores(part), strict=True):
-                    output = msgspec.json.decode(trial.output)
-                    results[trial.case].attempts.append(
-                        ScoredTrial(output, trial.error, trial.latency, trial.cost, scores)
-                    )
-            yield from results.values()
+
+def read_cases(batches: Sequence[Batch], stored: Sequence[StoredScores]) -> Iterator[CaseResult]:
+    """Each case of the batches, which must share their cases, with its scored trials in all of them."""
+    for parts in zip(*(batch.parts() for batch in batches), strict=True):
+        results = {case.name: CaseResult(case, []) for case, _ in parts[0].slots}
+        for part in parts:
+            for trial, scores in zip(part.trials(), _scores(part, stored), strict=True):
+                output = msgspec.json.decode(trial.output)
+                results[trial.case].attempts.append(ScoredTrial(output, trial.error, trial.latency, trial.cost, scores))
+        yield from results.values()
+
+
+def is_missed(plan: Plan, attempt: ScoredTrial) -> bool:
+    return attempt.error is not None or bool(missed_metrics(plan, attempt.scores))
+
+
+def missed_metrics(plan: Plan, scores: dict[str, Score]) -> list[str]:
+    known = plan.scorer_of
+    return [
+        metric
+        for metric, score in scores.items()
+        if metric in known and score.value is not None and plan.is_miss(metric, score.value)
+    ]
+
+
+def why_missed(plan: Plan, result: CaseResult) -> str:
+    """Each distinct reason, in a line."""
+    reasons = []
+    for attempt in result.attempts:
+        if attempt.error is not None:
+            reasons.append(f"the target failed: {attempt.error}")
+        else:
+            missed = ((metric, attempt.scores[metric]) for metric in missed_metrics(plan, attempt.scores))
+            reasons += [f"{metric}: {score.reason or f'scored {score.value:.2f}'}" for metric, score in missed]
+    return "; ".join(dict.fromkeys(reasons))
+
+
+def _scores(part: Part, stored: Sequence[StoredScores]) -> Iterator[dict[str, Score]]:
+    names = [name for each in stored for name in each.metrics]
+    for of_trial in zip(*(part.scores(each.key) for each in stored), strict=True):
+        yield dict(zip(names, chain.from_iterable(of_trial), strict=True))

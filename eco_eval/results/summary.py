@@ -100,6 +100,7 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
         cases=len(table.cases),
         replicates=failed.shape[1],
         preview=run.preview,
+        commit=run.commit,
         stopped_early=run.stopped_early,
         calls_saved=run.cases * run.replicates - len(batches[-1]),
         metrics=metrics_of(plan, table),

@@ -26,6 +26,8 @@ class Run(msgspec.Struct):
     """How many of the last replicates must pass by themselves, where that is not simply this run's own."""
     first_replicate: int = 0
     """Above 0 when it completes the evidence of an `auto` run."""
+    commit: str | None = None
+    """The git commit that was checked out, with `-dirty` after it if a tracked file was edited."""
     auto: bool = False
     """Whether it stops as soon as the verdict is known. If so, `cases` and `replicates` are the most it may try."""
     reached: tuple[int, int] | None = None

@@ -6,6 +6,7 @@ from itertools import takewhile
 import msgspec
 
 from eco_eval.errors import BadInput
+from eco_eval.files.git import commit_of
 from eco_eval.golden.case import keep_version
 from eco_eval.plan.plan import Plan
 from eco_eval.run.archive import RunArchive
@@ -64,6 +65,7 @@ def open_run(plan: Plan, archive: RunArchive, options: RunOptions) -> Run:
             rescores=rescores,
             newest_replicates=_newest_replicates(source or previous, replicates, options),
             first_replicate=FULL_REPLICATES - replicates if options.completes else 0,
+            commit=commit_of(plan.ecosystem.folder),
             auto=auto,
         )
         log = DependencyLog(plan, archive.store)

@@ -40,7 +40,9 @@ def read_setting(ecosystem: Ecosystem, key: str, text: str) -> Any:
         return text
     value = YamlFile(f"--set {key}", text).data
     if isinstance(current, bool | int | float) and isinstance(value, str):
-        raise BadInput(f"--set {key}: {text!r} is text, and `serving` has {as_text(current)} there. Give a value like it.")
+        raise BadInput(
+            f"--set {key}: {text!r} is text, and `serving` has {as_text(current)} there. Give a value like it."
+        )
     return value
 
 

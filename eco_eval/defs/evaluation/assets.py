@@ -39,7 +39,7 @@ def evaluation_assets(ecosystem: Ecosystem, shards: int, deps: Deps) -> list[dg.
         """A few cases that must all pass offline. If one fails, the run ends here and nothing more is called."""
         with working_on(context, may_start=True) as evaluation:
             smoke = evaluation.smoke()
-            refusal = _decide(evaluation) if smoke and not smoke.passed else None
+            refusal = _decide(context, evaluation) if smoke and not smoke.passed else None
         shown = metadata.of_smoke(smoke)
         yield dg.AssetCheckResult(passed=refusal is None, metadata=shown)
         if refusal:  # a failed check alone would leave the partition green
@@ -53,7 +53,7 @@ def evaluation_assets(ecosystem: Ecosystem, shards: int, deps: Deps) -> list[dg.
         def outputs_shard(context: Context) -> dg.MaterializeResult:
             """One worker's share of the target's calls."""
             with working_on(context, may_start=True) as evaluation:
-                evaluation.collect(_champion(evaluation), number, shards)
+                evaluation.collect(_champion(context, evaluation), number, shards)
                 return _result(evaluation, {})
 
         return outputs_shard
@@ -64,7 +64,7 @@ def evaluation_assets(ecosystem: Ecosystem, shards: int, deps: Deps) -> list[dg.
     def replicate_outputs(context: Context) -> dg.MaterializeResult:
         """The target's output for every case and replicate."""
         with working_on(context, may_start=True) as evaluation:
-            evaluation.collect(_champion(evaluation))
+            evaluation.collect(_champion(context, evaluation))
             return _result(evaluation, metadata.of_run(evaluation))
 
     @dg.asset(**shared, deps=[replicate_outputs])
@@ -93,7 +93,7 @@ def evaluation_assets(ecosystem: Ecosystem, shards: int, deps: Deps) -> list[dg.
     def champion_comparison(context: Context) -> dg.MaterializeResult:
         """The paired difference from the champion. The gate is checked here, since a regression closes it."""
         with working_on(context) as evaluation:
-            decision = _decide(evaluation)
+            decision = _decide(context, evaluation)
         check = dg.AssetCheckResult(
             passed=decision.gate.decision == "pass",
             severity=dg.AssetCheckSeverity.WARN if decision.gate.allow_deploy else dg.AssetCheckSeverity.ERROR,
@@ -106,12 +106,12 @@ def evaluation_assets(ecosystem: Ecosystem, shards: int, deps: Deps) -> list[dg.
     return [golden_set, smoke_gate, *parts, replicate_outputs, *scores, champion_comparison]
 
 
-def _decide(evaluation: Evaluation) -> Decision:
-    return evaluation.decide(_champion(evaluation))
+def _decide(context: Context, evaluation: Evaluation) -> Decision:
+    return evaluation.decide(_champion(context, evaluation))
 
 
-def _champion(evaluation: Evaluation) -> Champion:
-    return verified_champion(evaluation.plan, evaluation.archive.store)
+def _champion(context: Context, evaluation: Evaluation) -> Champion:
+    return verified_champion(evaluation.plan, evaluation.archive.store, context.resources.eco_eval_options.baseline)
 
 
 def _result(evaluation: Evaluation, shown: metadata.Metadata, **more: Any) -> dg.MaterializeResult:

@@ -1,6 +1,5 @@
 """The routing asset."""
 
-from eco_eval.spec.overrides import overridden
 from base64 import b64encode
 from typing import Any
 
@@ -15,6 +14,7 @@ from eco_eval.experiments.routing.records import RoutingReport
 from eco_eval.reports.confusion import confusion_svg
 from eco_eval.reports.routing import lane_rows, mode_rows, pair_rows, slice_rows
 from eco_eval.spec.ecosystem import Ecosystem, identifier, load_ecosystem
+from eco_eval.spec.overrides import overridden
 
 
 def routing_asset(ecosystem: Ecosystem) -> dg.AssetsDefinition:
@@ -25,7 +25,9 @@ def routing_asset(ecosystem: Ecosystem) -> dg.AssetsDefinition:
         """Each mode's accuracy, cost and confusion, and the cheapest mode that no other beats."""
         store, run_id = context.resources.eco_store.open(), context.run.run_id
         with progress_in_store(store, naming.progress_key(ecosystem.name, run_id)):
-            report = evaluate_modes(*compile_modes(overridden(load_ecosystem(ecosystem.folder), ecosystem.overrides)), store)
+            report = evaluate_modes(
+                *compile_modes(overridden(load_ecosystem(ecosystem.folder), ecosystem.overrides)), store
+            )
         store.save(naming.outcome_key(ecosystem.name, run_id), report)
         return dg.MaterializeResult(metadata=_metadata(report))
 

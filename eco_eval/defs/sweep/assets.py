@@ -3,7 +3,7 @@
 import dagster as dg
 
 from eco_eval.defs import naming
-from eco_eval.defs.evaluation.metadata import SHOWN, table
+from eco_eval.defs.evaluation.metadata import SHOWN, Metadata, table
 from eco_eval.defs.progress import progress_in_store
 from eco_eval.experiments.sweep.records import sweep_key
 from eco_eval.reports.plots import data_url
@@ -24,7 +24,11 @@ def sweep_asset(ecosystem: Ecosystem) -> dg.AssetsDefinition:
             found = race(context.resources.eco_plans.of(ecosystem.folder), store)
         store.save(naming.outcome_key(ecosystem.name, run_id), sweep_key(ecosystem.name, found.created))
         plots = "\n\n".join(f"![Quality against use]({data_url(plot)})" for plot in sweep_plots(found))
-        shown = {"verdict": found.headline, "variants": table(variant_rows(found)), "plots": dg.MetadataValue.md(plots)}
+        shown: Metadata = {
+            "verdict": found.headline,
+            "variants": table(variant_rows(found)),
+            "plots": dg.MetadataValue.md(plots),
+        }
         shown |= {"most disputed cases": table(grid_rows(found, SHOWN)), "to adopt it": " ".join(found.adopt)}
         return dg.MaterializeResult(metadata=shown | {"calls": found.calls})
 

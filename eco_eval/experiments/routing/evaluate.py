@@ -1,20 +1,16 @@
 """Scores a router in each of its modes, on the same turns."""
 
-from eco_eval.experiments.variants import side_by_side
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from itertools import combinations
 
-from eco_eval.errors import BadInput
 from eco_eval.experiments.routing.measure import Measured, measure
 from eco_eval.experiments.routing.modes import Serving
 from eco_eval.experiments.routing.recommend import compare_modes, explain, recommend
 from eco_eval.experiments.routing.records import RoutingReport, report_key
-from eco_eval.experiments.variants import variant_log
+from eco_eval.experiments.variants import side_by_side
 from eco_eval.plan.plan import Plan
-from eco_eval.run.engine import Engine
 from eco_eval.run.limits import require_measured
-from eco_eval.run.sources import target_source
 from eco_eval.stats.noise import DIGITS
 from eco_eval.store import Store
 

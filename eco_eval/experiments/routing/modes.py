@@ -1,6 +1,5 @@
 """From the `routing` block to a plan, and to the serving config of each mode."""
 
-from eco_eval.spec.overrides import overlay
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +11,7 @@ from eco_eval.plan.compile import compile_scorer, compile_target
 from eco_eval.plan.plan import Plan
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import Ecosystem, resolve_serving
+from eco_eval.spec.overrides import overlay
 from eco_eval.spec.routing import lane_metric
 from eco_eval.user_code import reload_on_change
 
@@ -46,5 +46,3 @@ def compile_modes(ecosystem: Ecosystem) -> tuple[Plan, dict[str, Serving]]:
     reload_on_change(ecosystem.folder, watched_files(ecosystem, settings))
     plan.check_target()
     return plan, modes
-
-

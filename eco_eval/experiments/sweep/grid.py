@@ -40,11 +40,17 @@ def compile_variants(plan: Plan) -> list[Variant]:
         calls = count * len(plan.golden.cases) * plan.settings.most_replicates
         problem = f"these are {count:,} variants, which may take {calls:,} calls. A sweep takes up to {MOST_VARIANTS}."
         raise BadInput(ecosystem.source.fault(["variants"], f"{problem} Sweep one or two keys at a time."))
-    rows = [dict(zip(written, row, strict=True)) for row in product(*written.values())] if isinstance(written, dict) else written
+    rows = (
+        [dict(zip(written, row, strict=True)) for row in product(*written.values())]
+        if isinstance(written, dict)
+        else written
+    )
     variants, faults = dict[str, Variant](), list[str]()
     for index, overrides in enumerate(rows):
         try:
-            changed = overridden(ecosystem, overrides, ["variants"] if isinstance(written, dict) else ["variants", index])
+            changed = overridden(
+                ecosystem, overrides, ["variants"] if isinstance(written, dict) else ["variants", index]
+            )
             faults += golden_faults(changed, plan.golden, plan.target, ())
             variants.setdefault(digest(changed.serving), Variant(overrides, changed.serving))
         except BadInput as error:

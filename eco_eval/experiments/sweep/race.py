@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from eco_eval.gate.auto import looks
 from eco_eval.results.comparison import Difference
 from eco_eval.results.pairing import difference_of
-from eco_eval.results.table import Column
+from eco_eval.results.table import Column, Mask
 from eco_eval.stats.intervals import Clusters, Mean
 from eco_eval.stats.noise import Array, case_means
 
@@ -28,11 +29,17 @@ class Entrant:
     """What is known of one variant so far."""
 
     scores: Column
-    """Higher is better. Where a replicate was not worth running, the case's first score stands in for it."""
+    """Higher is better."""
     cost: float | None
     is_broken: bool = False
 
-    @property
+    @classmethod
+    def of(cls, values: Array, tried: Mask, weights: Array, cost: float | None, is_broken: bool = False) -> "Entrant":
+        """Where a replicate was not worth running, the case's first score stands in for it."""
+        values = np.where(tried, values, values[:, :1])[:, : tried.any(axis=0).sum()]
+        return cls(Column(values, np.zeros(values.shape, bool), weights), cost, is_broken)
+
+    @cached_property
     def mean(self) -> float:
         return Mean.of(case_means(self.scores.values), self.scores.weights).value if self.scores.is_scored else 0.0
 

@@ -10,6 +10,7 @@ from eco_eval.results.table import Column, load_table
 from eco_eval.run.limits import scoring_fault, target_fault
 from eco_eval.run.log import Batch, TrialLog
 from eco_eval.run.records import StoredScores
+from eco_eval.stats.noise import Array
 
 FEWEST_CALLS_TO_FAIL = 5
 """One unlucky call in the first few must not put a variant out."""
@@ -42,14 +43,11 @@ class Standing:
             column = table.columns[name]
             self.fault = self.fault or scoring_fault(name, column.error_rate, column.first_error, allowed)
         cost = None if np.isnan(self.cost).all() else float(np.nanmean(self.cost))
-        self.entrant = Entrant(self._combined(), cost, self.fault is not None)
+        weights = self.columns[self._deciding[0]].weights
+        self.entrant = Entrant.of(self._combined(), ~np.isnan(self._failed), weights, cost, self.fault is not None)
 
-    def _combined(self) -> Column:
-        """The mean of the deciding metrics, with the first replicate standing in for those that were not run."""
-        scorer_of, tried = self._plan.scorer_of, ~np.isnan(self._failed)
-        each = np.array(
-            [1 - self.columns[n].values if scorer_of[n].lower_is_better else self.columns[n].values for n in self._deciding]
-        )
-        values = np.ma.masked_invalid(each).mean(axis=0).filled(np.nan)
-        values = np.where(tried, values, values[:, :1])[:, : tried.any(axis=0).sum()]
-        return Column(values, np.zeros(values.shape, bool), self.columns[self._deciding[0]].weights)
+    def _combined(self) -> Array:
+        """Each trial's mean over the deciding metrics, with higher as better."""
+        scorer_of = self._plan.scorer_of
+        each = [abs(scorer_of[name].lower_is_better - self.columns[name].values) for name in self._deciding]
+        return np.ma.masked_invalid(each).mean(axis=0).filled(np.nan)

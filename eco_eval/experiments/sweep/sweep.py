@@ -117,7 +117,9 @@ def _way_to_adopt(plan: Plan, overrides: dict[str, Any]) -> list[str]:
     written = ", ".join(f"`{key}: {_as_typed(value)}`" for key, value in overrides.items())
     steps = [f"Confirm it on a run of its own: `{' '.join(['eco-eval run', folder, *options])}`"]
     if overrides:
-        steps.append(f"To keep it, write {written} under `serving` in ecosystem.yaml. That run then counts for the gate.")
+        steps.append(
+            f"To keep it, write {written} under `serving` in ecosystem.yaml. That run then counts for the gate."
+        )
     return steps
 
 

@@ -10,7 +10,6 @@ from eco_eval.experiments.tuning.results import Result
 from eco_eval.experiments.variants import variant_log
 from eco_eval.golden.case import Case
 from eco_eval.providers.session import Session, Usage
-from eco_eval.results.table import misses_mark
 from eco_eval.run.engine import Engine
 from eco_eval.run.limits import require_measured
 from eco_eval.run.log import TrialLog

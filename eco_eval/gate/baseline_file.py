@@ -1,0 +1,82 @@
+"""An evaluation as one portable file, to compare with where there is no shared store."""
+
+import msgspec
+
+from eco_eval.errors import BadInput, StoreError
+from eco_eval.gate.evidence import Baseline
+from eco_eval.plan.plan import Plan
+from eco_eval.results.archive import Archive
+from eco_eval.results.results import Results
+from eco_eval.results.scorecard import Scorecard
+from eco_eval.store import Store
+from eco_eval.store.base import FORMAT
+from eco_eval.store.digest import digest
+from eco_eval.store.memory import MemoryStore
+
+WRITE_ANEW = "Write it again with `eco-eval baseline DIR --out FILE`."
+
+
+class BaselineFile(msgspec.Struct):
+    """The store's own records of an evaluation: its cases, runs, outputs, scores and scorecard."""
+
+    eco_eval_baseline: int
+    """The store format of the records."""
+    ecosystem: str
+    evaluation: str
+    checksum: str
+    records: dict[str, str]
+
+
+def pack(archive: Archive, scorecard: Scorecard) -> bytes:
+    keys = [
+        archive.scorecard_key(scorecard.evaluation),
+        f"{archive.ecosystem}/golden/{scorecard.evaluated.golden}.json",
+    ]
+    for run_id in scorecard.runs:
+        keys.append(f"{archive.ecosystem}/runs/{run_id}.json")
+        for folder in ("outputs", *(f"scores/{each.key}" for each in scorecard.scores)):
+            keys += archive.store.keys(archive.key(run_id, folder))
+    # A line that a crash cut short may end inside a character. It is ignored when the journal is read.
+    records = {key.partition("/")[2]: archive.store.read(key).decode(errors="replace") for key in keys}
+    packed = BaselineFile(FORMAT, scorecard.ecosystem, scorecard.evaluation, digest(records), records)
+    return msgspec.json.format(msgspec.json.encode(packed)) + b"\n"
+
+
+def unpack(plan: Plan, store: Store, content: bytes, name: str) -> str:
+    """Copy a baseline into the store, apart from the ecosystem's own history, and give its id there."""
+    packed = _read(content, name)
+    if packed.ecosystem != plan.name:
+        raise BadInput(f"{name} is a baseline of {packed.ecosystem}, not of {plan.name}. Name the right file.")
+    archive = _archive(store, plan, packed.checksum)
+    if not archive.is_finished(packed.evaluation):
+        # The scorecard goes last, since it says that the rest is there.
+        for key in sorted(packed.records, key=lambda key: key.startswith("scorecards/")):
+            store.write(f"{archive.ecosystem}/{key}", packed.records[key].encode())
+    return packed.checksum
+
+
+def stored_baseline(plan: Plan, store: Store, baseline_id: str) -> Baseline:
+    archive = _archive(store, plan, baseline_id)
+    if not (evaluations := archive.evaluation_ids()):
+        raise BadInput(f"{store.url} has no baseline {baseline_id}. Name its file with `eco-eval run --baseline`.")
+    return Baseline("the baseline", archive, archive.scorecard(evaluations[0]))
+
+
+def _archive(store: Store, plan: Plan, baseline_id: str) -> Archive:
+    return Archive(store, f"{plan.name}/baselines/{baseline_id}")
+
+
+def _read(content: bytes, name: str) -> BaselineFile:
+    try:
+        packed = msgspec.json.decode(content.removeprefix(b"\xef\xbb\xbf"), type=BaselineFile)
+        if packed.eco_eval_baseline > FORMAT:
+            raise BadInput(f"{name} was written by a newer eco_eval. Upgrade this one.")
+        if packed.checksum != digest(packed.records):
+            raise BadInput(f"{name} was damaged or edited after it was written. {WRITE_ANEW}")
+        archive = Archive(MemoryStore(), "baseline")
+        for key, text in packed.records.items():
+            archive.store.write(f"baseline/{key}", text.encode())
+        next(iter(Results(archive, archive.scorecard(packed.evaluation))))
+    except (msgspec.DecodeError, UnicodeError, StoreError) as error:
+        raise BadInput(f"{name} is not a whole baseline ({error}). {WRITE_ANEW}") from error
+    return packed

@@ -1,0 +1,70 @@
+"""Runs, lists of cases and single cases, for the terminal."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from rich.console import RenderableType
+
+from eco_eval.files.lookup import as_text
+from eco_eval.reports.terminal import plain, table
+from eco_eval.results.listing import CaseLine
+from eco_eval.results.results import CaseResult, ScoredTrial
+
+METRICS_SHOWN, LONGEST_CELL, LONGEST_VALUE = 4, 110, 2000
+
+
+def lines_view(lines: Sequence[CaseLine], limit: int) -> Iterator[RenderableType]:
+    """A row for each case, with why it missed, or else what it answered."""
+    rows = [
+        {"case": line.name, "result": "pass" if not line.miss_rate else "failed" if line.miss_rate == 1 else "flaky"}
+        | {name: score_text(score) for name, score in list(line.scores.items())[:METRICS_SHOWN]}
+        | {
+            "why, or the output": _short(
+                line.why or as_text((line.output or {}).get("answer", line.output)), LONGEST_CELL
+            )
+        }
+        for line in lines[:limit]
+    ]
+    if rows:
+        yield table(rows)
+    if len(lines) > limit:
+        yield plain(f"... and {len(lines) - limit:,} more. Raise --limit, or use --json.", "dim")
+
+
+def case_view(result: CaseResult) -> Iterator[RenderableType]:
+    """The case, and each replicate. Replicates that gave the same are shown once."""
+    case = result.case
+    yield plain(case.name, "bold")
+    for section in ("inputs", "conversation", "expected", "labels"):
+        if value := getattr(case, section):
+            yield from _fields(section, value)
+    alike: dict[str, tuple[list[str], ScoredTrial]] = {}
+    for number, attempt in enumerate(result.attempts, 1):
+        key = as_text([attempt.output, attempt.error, attempt.scores])
+        alike.setdefault(key, ([], attempt))[0].append(str(number))
+    for numbers, attempt in alike.values():
+        yield plain(
+            f"\nReplicate{'s' if numbers[1:] else ''} {', '.join(numbers)} ({attempt.latency * 1000:,.1f} ms)", "bold"
+        )
+        if attempt.error is not None:
+            yield plain(f"  the target failed: {attempt.error}", "red")
+            continue
+        yield from _fields("output", attempt.output)
+        for name, score in attempt.scores.items():
+            text = f"could not be scored: {score.error}" if score.error else score_text(score.value) or "not applicable"
+            yield plain(f"  {name}: {text}", "bold") + plain(f"  {score.reason}", "not bold")
+
+
+def score_text(score: float | None) -> str:
+    return "" if score is None else f"{score:.3f}"
+
+
+def _fields(section: str, value: Any) -> Iterator[RenderableType]:
+    named = {f"{section}.{key}": item for key, item in value.items()} if isinstance(value, dict) else {section: value}
+    for name, item in named.items():
+        yield plain(f"  {name}: ", "dim") + plain(_short(as_text(item), LONGEST_VALUE), "not dim")
+
+
+def _short(text: str, longest: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"

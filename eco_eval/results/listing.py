@@ -1,0 +1,51 @@
+"""One line of figures for each case, for lists that people read and filter."""
+
+from collections.abc import Iterable
+from statistics import fmean
+from typing import Any
+
+import msgspec
+
+from eco_eval.plan.plan import Plan
+from eco_eval.results.results import CaseResult, is_missed, why_missed
+
+
+class CaseLine(msgspec.Struct):
+    """A case, summed up over its replicates."""
+
+    name: str
+    miss_rate: float
+    scores: dict[str, float | None]
+    """Each metric's mean."""
+    latency: float
+    cost: float | None
+    error: str | None
+    why: str
+    inputs: dict[str, Any]
+    expected: dict[str, Any]
+    labels: dict[str, Any]
+    output: dict[str, Any] | None
+    """That of the first replicate that missed, or else of the first."""
+
+
+def line_of(plan: Plan, result: CaseResult) -> CaseLine:
+    case, attempts = result.case, result.attempts
+    missed = [attempt for attempt in attempts if is_missed(plan, attempt)]
+    return CaseLine(
+        case.name,
+        len(missed) / len(attempts),
+        {name: mean_of(attempt.scores[name].value for attempt in attempts) for name in attempts[0].scores},
+        fmean(attempt.latency for attempt in attempts),
+        mean_of(attempt.cost for attempt in attempts),
+        next((attempt.error for attempt in attempts if attempt.error is not None), None),
+        why_missed(plan, result) if missed else "",
+        case.inputs,
+        case.expected,
+        case.labels,
+        (missed or attempts)[0].output,
+    )
+
+
+def mean_of(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None

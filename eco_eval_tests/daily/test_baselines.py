@@ -1,0 +1,115 @@
+import subprocess
+
+import pytest
+
+from eco_eval import api
+from eco_eval.errors import BadInput, CannotMeasure
+from eco_eval_tests.toy import APP, cases
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    return subprocess.check_output(["git", "-C", folder, *identity, *arguments], text=True, stderr=subprocess.DEVNULL)
+
+
+@pytest.fixture
+def file(toy, tmp_path, monkeypatch):
+    """A baseline at 0.90, and then an empty home."""
+    toy.evaluate()
+    api.baseline(toy.folder, path := tmp_path / "baseline.json")
+    monkeypatch.setenv("ECO_EVAL_HOME", str(tmp_path / "runner"))
+    return path
+
+
+@pytest.fixture
+def checkout(toy):
+    """The toy at 0.90 in git, whose score comes from a package elsewhere in the project and from an ignored file."""
+    root = toy.folder.parent
+    (root / "src").mkdir()
+    (root / "src" / "shop_limits.py").write_text("LOST = 0")
+    (root / ".gitignore").write_text("index.txt\n__pycache__\n")
+    index = "int(open(os.path.join(os.path.dirname(__file__), 'index.txt')).read())"
+    toy.write("app.py", "import shop_limits\n" + APP.replace('serving["upto"]', f"{index} - shop_limits.LOST"))
+    toy.write("index.txt", "90")
+    for step in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "First"]):
+        git(root, *step)
+    return root
+
+
+def test_a_drop_is_refused_against_a_file_with_an_empty_home(toy, file):
+    assert toy.serve(upto=70).evaluate().gate.allow_deploy
+    refused = api.gate(toy.folder, baseline=file)
+    assert refused.gate.exit_code == 1 and "regressed against the baseline, from 0.900 to 0.700" in refused.headline
+    assert "Against the baseline" in api.report(toy.folder, format="markdown", baseline=file)
+    assert "Against the baseline" in api.report(toy.folder, baseline=file)
+    assert "nothing regressed against the baseline" in api.run(toy.serve(upto=90).folder, baseline=file).headline
+
+
+def test_the_same_config_is_still_compared_with_its_file(toy, file, monkeypatch):
+    monkeypatch.setenv("TOY_REMOTE", '{"upto": 70}')
+    assert api.run(toy.folder, baseline=file).gate.exit_code == 1
+    toy.set_cases(cases(70)).evaluate()
+    assert "30 of the 100 cases" in api.gate(toy.folder, baseline=file).headline
+
+
+def test_a_files_outputs_are_scored_by_todays_metrics(toy, file):
+    toy.write("checks.py", "def score(output): return output['other'] == 'yes'").serve(upto=90, other=70)
+    toy.configure("evaluation", metrics=[{"id": "acc", "python": "checks:score"}]).evaluate()
+    assert api.gate(toy.folder, baseline=file).comparison.metrics["acc"].baseline == 1
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: path.unlink(), "baseline.json"),
+        (lambda path: path.write_text(""), "not a whole baseline"),
+        (lambda path: path.write_text(path.read_text()[:5000]), "not a whole baseline"),
+        (lambda path: path.write_text(path.read_text().replace("yes", "no")), "damaged or edited"),
+        (lambda path: path.write_text(path.read_text().replace('"toy"', '"shop"')), "baseline of shop"),
+    ],
+)
+def test_a_bad_file_is_an_error_before_any_call(toy, file, spoil, message):
+    spoil(file)
+    for ask in (api.run, api.gate):
+        with pytest.raises(BadInput, match=message):
+            ask(toy.folder, baseline=file)
+    assert not toy.archive.run_ids()
+
+
+def test_only_a_sound_evaluation_makes_a_baseline(toy):
+    for options in ({"max_cases": 5}, {}):
+        toy.serve(upto=90, crashes=50).evaluate(**options)
+        with pytest.raises(BadInput, match="no sound evaluation"):
+            api.baseline(toy.folder, "baseline.json")
+
+
+@pytest.mark.slow
+def test_a_commit_is_evaluated_on_todays_cases_without_touching_the_tree(toy, checkout, monkeypatch):
+    monkeypatch.syspath_prepend(checkout / "src")
+    monkeypatch.setenv("PYTHONPATH", str(checkout / "src"), prepend=":")
+    (checkout / "src" / "shop_limits.py").write_text("LOST = 20")
+    toy.set_cases(cases(105))
+    before = git(checkout, "status", "--porcelain"), git(checkout, "worktree", "list")
+    decision = api.run(toy.folder, baseline="git:main")
+    assert "regressed against the baseline, from 0.857 to 0.667" in decision.headline
+    assert (git(checkout, "status", "--porcelain"), git(checkout, "worktree", "list")) == before
+    assert decision.scorecard.commit == git(checkout, "rev-parse", "HEAD").strip() + "-dirty"
+    assert api.gate(toy.folder, baseline="git:HEAD").headline == decision.headline
+
+
+@pytest.mark.slow
+def test_a_commit_that_cannot_be_evaluated_is_an_error(toy, checkout):
+    toy.write("app.py", APP).serve(upto=90, crashes=100)
+    git(checkout, "commit", "-am", "Break it")
+    with pytest.raises(CannotMeasure, match=r"git:main: .*the target failed"):
+        api.gate(toy.serve(upto=90).folder, baseline="git:main")
+    for ref in ("origin/main", "--help", ""):
+        with pytest.raises(BadInput, match="no such commit"):
+            api.gate(toy.folder, baseline=f"git:{ref}")
+
+
+def test_a_service_is_not_compared_with_itself(toy, checkout, closed_port):
+    toy.configure(None, target={"http": f"http://127.0.0.1:{closed_port}"})
+    git(checkout, "commit", "-am", "Serve it")
+    with pytest.raises(BadInput, match="compare it with itself"):
+        api.gate(toy.folder, baseline="git:main")

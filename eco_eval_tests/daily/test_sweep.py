@@ -1,0 +1,82 @@
+import json
+import shlex
+
+import pytest
+
+from benchmarks.sweeps import SCENARIOS, rates
+from eco_eval import api
+from eco_eval.errors import BadInput, CannotMeasure
+from eco_eval.experiments.sweep.sweep import sweep
+from eco_eval.reports.sweep import sweep_page
+from eco_eval_tests.toy import eco_eval
+
+
+def race(toy, store, variants, **serving):
+    toy.serve(**{"upto": 90, "usage": {"cost": 1}, "crashes": 0} | serving).configure(None, variants=variants)
+    return sweep(toy.plan, store)
+
+
+def test_the_cheapest_that_none_beats_is_recommended(toy, store):
+    found = race(toy, store, {"upto": [30, 90], "usage.cost": [5, 1]})
+    assert found.recommended == {"upto": 90, "usage.cost": 1}
+    assert [each.status for each in found.variants] == ["dropped", "dropped", "unbeaten", "recommended"]
+    assert found.variants[0].calls <= 30 and found.variants[3].quality == 0.9 and found.calls < 300
+    assert not api.gate(toy.folder).gate.allow_deploy
+
+
+@pytest.mark.parametrize(("dear", "recommended"), [(91, 90), (98, 98)])
+def test_a_dearer_variant_must_be_really_better(toy, store, dear, recommended):
+    found = race(toy, store, [{"upto": 90}, {"upto": dear, "usage": {"cost": 9}}])
+    assert found.recommended["upto"] == recommended
+
+
+def test_a_variant_whose_calls_fail_is_never_recommended(toy, store):
+    found = race(toy, store, [{"crashes": 10, "upto": 100, "usage": {"cost": 0.1}}, {}])
+    assert (found.variants[0].status, found.recommended) == ("failed", {})
+    with pytest.raises(CannotMeasure, match="No variant could be measured"):
+        race(toy, store, {"crashes": [100, 99]})
+
+
+def test_a_stopped_sweep_goes_on(toy, store, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOY_CALLS", str(log := tmp_path / "calls"))
+    toy.configure("evaluation", max_cost=150, concurrency=1)
+    with pytest.raises(CannotMeasure, match="max_cost"):
+        race(toy, store, {"upto": [90, 91]})
+    assert sweep(toy.plan, store).calls == len(log.read_text().splitlines())
+
+
+@pytest.mark.parametrize(
+    ("variants", "message"),
+    [
+        ({"uptoo": [1]}, r"variants\.uptoo: `serving` has no such key\. Did you mean upto"),
+        ({"upto": [*range(10)], "crashes": [*range(10)]}, "100 variants, which may take 30,000 calls"),
+        ({"upto": [{"file": "gone.txt"}]}, r"gone\.txt"),
+        (None, "no `variants` block"),
+    ],
+)
+def test_bad_variants_are_refused_before_any_call(toy, store, variants, message):
+    toy.configure(None, variants={"upto": [1]})
+    with pytest.raises(BadInput, match=message):
+        race(toy, store, variants)
+
+
+def test_a_variants_text_stays_text_on_the_page(toy, store):
+    assert "<script>" not in sweep_page(race(toy, store, {"prompt": ["<script>1</script>", "b"]}, prompt="a"))
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("registry")
+def test_the_printed_command_adopts_the_winner_and_the_sweep_counts_as_attempts(toy):
+    toy.write("p 1.txt", "one").write("p2.txt", "two").release(upto=80, prompt="one")
+    toy.configure(None, variants=[{"prompt": {"file": "p2.txt"}}, {"upto": 95, "prompt": {"file": "p 1.txt"}}])
+    found = json.loads(eco_eval("sweep", toy.folder, "--json").stdout)
+    assert found["variants"][1]["serving"] == {"upto": 95, "prompt": "one"}
+    assert eco_eval(*shlex.split(found["adopt"][0].split("`")[1])[1:]).returncode == 0
+    promotion = toy.serve(upto=95, prompt={"file": "p 1.txt"}).promote()
+    assert (promotion.stage, promotion.attempt) == ("prod", 2)
+
+
+@pytest.mark.slow
+def test_six_variants_take_far_fewer_calls_and_the_leader_is_found():
+    fewer, found = rates(60, **SCENARIOS["One leads five equals by 5 points"])
+    assert fewer >= 2.5 and found >= 0.9
