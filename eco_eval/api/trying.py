@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from eco_eval.errors import BadInput
+from eco_eval.files.as_read import folded
 from eco_eval.golden.case import Case
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
@@ -16,7 +17,6 @@ from eco_eval.run.log import TrialLog, sample_of
 from eco_eval.run.runs import RunOptions
 from eco_eval.run.scoring import stored_scores
 from eco_eval.run.sources import target_source
-from eco_eval.scorers.fields import fold
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
 from eco_eval.spec.validation import suggest
 from eco_eval.store.memory import MemoryStore
@@ -77,9 +77,9 @@ def _choose(plan: Plan, names: Sequence[str], failed: bool, labels: Mapping[str,
         if not values:
             known = sorted({name for case in plan.golden.cases for name in case.labels})
             raise BadInput(f"No case has the label {label}. {suggest(label, known)}")
-        if fold(value) not in map(fold, values):
+        if folded(value) not in map(folded, values):
             raise BadInput(f"No case has {label}={value}. {suggest(value, values[:200])}")
-        chosen = [case for case in chosen if fold(value) in map(fold, case.label_values(label))]
+        chosen = [case for case in chosen if folded(value) in map(folded, case.label_values(label))]
     return chosen
 
 

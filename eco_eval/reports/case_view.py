@@ -15,6 +15,7 @@ from eco_eval.reports.dossier import Dossier
 from eco_eval.reports.marking import Pieces, mark_claims, word_diff
 from eco_eval.reports.transcript_view import SHOWN_AS_TRANSCRIPT, TranscriptView, view_transcript
 from eco_eval.results.results import CaseResult, ScoredTrial, missed_metrics
+from eco_eval.scorers.base import Score
 from eco_eval.scorers.fields import Fields, Passage
 
 LONGEST_TEXT = 20_000

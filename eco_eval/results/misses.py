@@ -35,7 +35,7 @@ def find_causes(plan: Plan, batches: Sequence[Batch], table: Table, scores: list
     scorer_of, shape = plan.scorer_of, table.failed.shape
     # A scorer's cause counts only where that scorer saw a miss.
     missed_by = {
-        stored.key: np.any([misses_mark(plan, name, table.columns[name].values) for name in stored.metrics], axis=0)
+        stored.key: np.any([plan.is_miss(name, table.columns[name].values) for name in stored.metrics], axis=0)
         for stored in scores
         if scorer_of.keys() >= set(stored.metrics) and scorer_of[stored.metrics[0]].names_causes
     }

@@ -6,8 +6,9 @@ from collections.abc import Callable, Collection
 from typing import Any, NoReturn
 
 from eco_eval.errors import BadInput
+from eco_eval.files.as_read import folded
 from eco_eval.files.lookup import MISSING, as_text
-from eco_eval.scorers.fields import as_list, fold, same_value
+from eco_eval.scorers.fields import as_list, same_value
 from eco_eval.spec.validation import suggest
 
 Reader = Callable[[str], Any]
@@ -71,7 +72,7 @@ class _Parser:
     def _comparison(self, sign: str, token: str) -> Callable[[Any], bool]:
         text = token[1:-1] if token[0] in "\"'" else token
         if sign in ("~", "contains"):
-            return lambda value: fold(text) in fold(as_text(value))
+            return lambda value: folded(text) in folded(as_text(value))
         if sign not in _ORDER:
             return lambda value: same_value(value, text)
         try:
