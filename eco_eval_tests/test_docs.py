@@ -103,7 +103,7 @@ def command_lines(page):
     """What follows `eco-eval` anywhere in code, and code in a sentence that starts with a command and has options."""
     scripts = [block.replace("\\\n", " ") for language in ("sh", "yaml", "console") for block in blocks(page, language)]
     for text in (*scripts, *spans(page)):
-        yield from re.findall(r"(?<![\w/-])eco-eval +([a-z-].*?)(?: \| [a-z]|[\n&;>)]|$)", re.sub("#.*", "", text))
+        yield from re.findall(r"(?<![\w/-])eco-eval +([a-z-].*?)(?: \| [a-z]|[\n&;>)`]|$)", re.sub("#.*", "", text))
     yield from (span for span in spans(page) if span.split()[0] in CLI.commands and " --" in span)
 
 

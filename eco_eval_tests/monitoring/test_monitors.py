@@ -11,6 +11,8 @@ from eco_eval.reports.monitoring_plots import drift_plots
 from eco_eval_tests.toy import eco_eval
 from eco_eval_tests.traffic import records, tripped, write
 
+pytestmark = pytest.mark.slow
+
 TEXTS = {
     "usual": ["Where is my parcel", "How do I return a helmet", "Can I get a refund", "When do you open on Sunday"],
     "new": ["Is the battery of the electric bike removable", "How long does the electric motor battery last"],

@@ -12,6 +12,8 @@ from eco_eval.experiments.tuning.splits import split_cases
 from eco_eval.experiments.tuning.verdict import is_real, measure_lift
 from eco_eval.golden.case import Case
 
+pytestmark = pytest.mark.slow
+
 
 def parts(splits):
     return splits.train, splits.validation, splits.test
