@@ -44,7 +44,7 @@ wheel: install
 integration: integration-quick lowest $(REAL)/model.gguf
 	$(BIN)/pytest -s eco_eval_tests/integration/test_small_model.py
 
-integration-quick: install $(REAL)/servers $(REAL)/conda-postgresql $(REAL)/junit-10.xsd
+integration-quick: install $(REAL)/servers $(REAL)/tracing $(REAL)/conda-postgresql $(REAL)/junit-10.xsd
 	$(BIN)/uv sync --quiet --frozen --inexact --group integration
 	$(BIN)/pytest eco_eval_tests/integration --ignore eco_eval_tests/integration/test_small_model.py
 
@@ -60,7 +60,7 @@ lowest: install
 model-server: $(REAL)/model.gguf
 	$(REAL)/conda-llama/bin/llama-server --model $< --host 127.0.0.1 --port 8080 --ctx-size 4096 --parallel 1 --jinja
 
-$(REAL)/servers: eco_eval_tests/integration/servers/requirements.txt | $(INSTALLED)
+$(REAL)/servers $(REAL)/tracing: $(REAL)/%: eco_eval_tests/integration/%/requirements.txt | $(INSTALLED)
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $@
 	$(BIN)/uv pip install --quiet --python $@ -r $< || { rm -r $@; false; }
 	touch $@

@@ -28,7 +28,7 @@ class Problem(msgspec.Struct):
 
 
 def is_api(request: Request) -> bool:
-    return str(request.scope["path"]).startswith(("/api/", "/openapi.json"))
+    return str(request.scope["path"]).startswith(("/api/", "/v1/", "/openapi.json"))
 
 
 def failure_response(

@@ -15,6 +15,8 @@ TOKEN_VARIABLE = "ECO_EVAL_TOKEN"
 COOKIE = "eco_eval_session"
 MAX_BODY_BYTES = 4 * 2**20
 MAX_UPLOAD_BYTES = 64 * 2**20
+MAX_OTLP_BYTES = 32 * 2**20
+LARGER_BODIES = {"/golden/upload": MAX_UPLOAD_BYTES, "/v1/traces": MAX_OTLP_BYTES, "/v1/logs": MAX_OTLP_BYTES}
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -47,7 +49,7 @@ class Guards:
             await self.app(scope, receive, send)
             return
         request, received = Request(scope), 0
-        limit = MAX_UPLOAD_BYTES if scope["path"].endswith("/golden/upload") else MAX_BODY_BYTES
+        limit = next((limit for end, limit in LARGER_BODIES.items() if scope["path"].endswith(end)), MAX_BODY_BYTES)
 
         async def limited_receive() -> Message:
             nonlocal received

@@ -158,40 +158,6 @@ def test_s3_objects_are_read_once_for_each_etag(read, bucket, store):  # noqa: F
     assert len(everything(second)[1]) == 16
 
 
-def span_of(trace, start, attributes):
-    pairs = [{"key": key, "value": value} for key, value in attributes.items()]
-    times = {"startTimeUnixNano": f"176199{start}000000000000", "endTimeUnixNano": f"176199{start}500000000000"}
-    return {"resourceSpans": [{"scopeSpans": [{"spans": [{"traceId": trace, **times, "attributes": pairs}]}]}]}
-
-
-def said(role, text):
-    return {"stringValue": json.dumps([{"role": role, "parts": [{"type": "text", "content": text}]}])}
-
-
-def test_spans_become_one_record_for_each_trace(read, tmp_path):
-    document = [{"key": "id", "value": {"stringValue": "a"}}, {"key": "score", "value": {"doubleValue": 0.9}}]
-    retrieval = {
-        "gen_ai.retrieval.query.text": {"stringValue": "Where is it?"},
-        "gen_ai.retrieval.documents": {"arrayValue": {"values": [{"kvlistValue": {"values": document}}]}},
-    }
-    chat = {
-        "gen_ai.input.messages": said("user", "Passages: ... Where is it?"),
-        "gen_ai.output.messages": said("assistant", "On its way."),
-        "app.confidence": {"doubleValue": 0.7},
-    }
-    exports = [span_of("t1", 2, chat), span_of("t1", 1, retrieval), span_of("health", 1, {}), span_of("t2", 3, chat)]
-    write(tmp_path / "spans/lines.json", exports)
-    (tmp_path / "spans/whole.json").write_text(json.dumps(span_of("t3", 4, retrieval), indent=4))
-    traffic = read(tmp_path / "spans", fields={"confidence": "app.confidence"})
-    found = traffic.days([day(1)])
-    assert [(r.id, r.query, r.answer, r.retrieval_score, r.confidence) for r in traffic.records(found.frame)] == [
-        ("t1", "Where is it?", "On its way.", 0.9, 0.7),
-        ("t2", "Passages: ... Where is it?", "On its way.", None, 0.7),
-        ("t3", "Where is it?", None, 0.9, None),
-    ]
-    assert found.span.unreadable == 0
-
-
 def test_what_threads_record_is_read_back_whole(read, tmp_path):
     recorder = Recorder(tmp_path / "new/traffic")
     with ThreadPoolExecutor(8) as pool:

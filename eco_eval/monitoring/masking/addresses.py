@@ -1,6 +1,9 @@
 """Finds street addresses: English ones with the pyap library, and those of continental Europe by their street words."""
 
 import re
+import warnings
+from functools import cache
+from typing import Any
 
 LONGEST_ADDRESS = 80
 _HOUSE_NUMBER = re.compile(
@@ -46,9 +49,7 @@ def mask_addresses(text: str) -> str:
 
 def _street_length(text: str) -> int:
     """The length of the English street address that the text begins with, or 0."""
-    import pyap
-
-    for found in pyap.parse_single_street(text, country="US")[:1]:
+    for found in _street_parser().parse_single_street(text)[:1]:
         street = found.full_address.rstrip(" ,.")
         is_likely = _USUAL_STREET_WORD.search(street) or (found.street_name or "")[:1].isupper()
         # pyap tidies the spaces and commas of what it returns.
@@ -56,3 +57,11 @@ def _street_length(text: str) -> int:
         if as_typed and is_likely and not _NOT_IN_A_STREET.search(found.street_name or ""):
             return as_typed.end()
     return 0
+
+
+@cache
+def _street_parser() -> Any:
+    from pyap.parser import AddressParser
+
+    with warnings.catch_warnings(action="ignore"):  # of the escapes in pyap's patterns, as they are compiled
+        return AddressParser("US")

@@ -19,12 +19,16 @@ from eco_eval.files.json_value import parse_json
 from eco_eval.files.location import is_s3, open_location
 from eco_eval.files.rows import MAX_FILE_BYTES, format_of, read_rows
 from eco_eval.files.table import Delimited, fold, table_rows
-from eco_eval.monitoring.traffic import spans
 from eco_eval.monitoring.traffic.losses import Losses
 from eco_eval.monitoring.traffic.record import Record, RecordReader, Row
+from eco_eval.monitoring.traffic.traces.rows import trace_rows
+from eco_eval.monitoring.traffic.traces.spans import is_trace_data
 from eco_eval.store.size import too_large
 
 MAX_STREAMED_BYTES = 64 * 2**30
+HEAD_BYTES = 512
+BLANK = b"\xef\xbb\xbf \r\n\t"
+"""White space, and the bytes of a byte-order mark."""
 LINES_FOR_HEADER = 200
 PARQUET_BATCH = 4096
 
@@ -82,25 +86,30 @@ class TrafficFile:
 
     def _json(self, stream: IO[bytes], may_be_document: bool) -> Numbered:
         first = stream.readline(MAX_ROW_BYTES)
-        head = first[:256] + stream.readline(256)
+        head = (first[:HEAD_BYTES] + stream.read(HEAD_BYTES))[:HEAD_BYTES]
         stream.seek(0)
         if head[:2] in (b"\xff\xfe", b"\xfe\xff"):
             head.decode()
-        is_export = spans.MARK in head
+        if is_trace_data(head):
+            return trace_rows(self._exports(stream), self._reject)
         if may_be_document and not _is_one_of_many(first):
-            return spans.trace_rows(self._document(stream), self._reject) if is_export else self._whole_file()
-        if is_export:
-            exports = json_lines(stream, self.location, MAX_FILE_BYTES, self._reject, _parse)
-            return spans.trace_rows(exports, self._reject)
+            return self._whole_file()
         return json_lines(stream, self.location, MAX_STREAMED_BYTES, self._reject, bytes)
 
-    def _document(self, stream: IO[bytes]) -> Numbered:
+    def _exports(self, stream: IO[bytes]) -> Numbered:
+        """A trace's spans may be anywhere in the file, so it is read whole."""
         if len(content := stream.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
             raise too_large(self.location, MAX_FILE_BYTES)
-        try:
-            yield 1, _parse(content)
-        except ValueError as error:
-            self._reject(1, str(error))
+        # Each export begins a line, whether it fills that line or is indented over many, as the console exporter's are.
+        exports = re.split(rb"(?<=\n)(?=\{)", content) if not content.lstrip(BLANK).startswith(b"[") else [content]
+        line = 1
+        for export in exports:
+            try:
+                if export.strip(BLANK):
+                    yield line, _parse(export)
+            except ValueError as error:
+                self._reject(line, str(error))
+            line += export.count(b"\n")
 
     def _whole_file(self) -> Numbered:
         rows = read_rows(self.location, self._columns, skip_unreadable=True)

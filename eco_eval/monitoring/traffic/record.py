@@ -23,6 +23,10 @@ T = TypeVar("T")
 KEYS = 2**63
 """Keys are spread evenly below this, so those under a share of it are a stable random sample."""
 MAX_VECTOR_SIZE = 4096
+NO_CONTENT = (
+    "the trace does not say what the user asked. Turn on your tracing library's capture of messages, such as "
+    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT, and export its logs too; or map monitoring.fields.query."
+)
 _NOTHING = frozenset(["", "nan", "null", "none", "na", "n/a", "#n/a", "<na>", "-"])
 _THUMBS_DOWN = {
     **dict.fromkeys(["down", "thumbs_down", "negative", "dislike", "bad", "no", "false", "-1", "-1.0", "👎"], True),
@@ -41,6 +45,10 @@ _is_refusal = lru_cache(4096)(is_refusal)
 
 class Row(dict[str, Any]):
     """A table's row whose numbers may have decimal commas."""
+
+
+class TraceRow(dict[str, Any]):
+    """A row that was put together from a trace's spans."""
 
 
 class Record(msgspec.Struct, gc=False):
@@ -100,6 +108,8 @@ class RecordReader:
         if messages and not (query and answer):
             asked, answered = _last_exchange(self.messages(row))
             query, answer = query or asked, answer or answered
+        if moment and query is None and isinstance(row, TraceRow):
+            raise ValueError(NO_CONTENT)
         if moment is None or query is None:
             field = "query" if moment else "timestamp"
             raise ValueError(
