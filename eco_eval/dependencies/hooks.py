@@ -122,7 +122,8 @@ def note_module(trail: Trail, importer: str, path: str) -> None:
     trail.words.update(source.words)
     for name in [*source.settings, *(source.words if trail.copiers else ())]:
         trail.note(path, "variable", name)
-    starts = {os.path.dirname(path), os.path.dirname(os.path.dirname(path)), trail.folder}
+    trail.has_query |= source.has_query
+    starts = {*map(str, Path(path).parents[:4]), trail.folder} if source.native_files else set()
     folders = (os.path.join(start, name) for start in starts for name in ("", *source.folders))
     for folder in filter(os.path.isdir, folders):
         for file in (os.path.abspath(os.path.join(folder, name)) for name in source.native_files):
@@ -198,6 +199,7 @@ def _connected(trail: Trail, caller: Caller, database: Any) -> None:
     if (name := os.fsdecode(database)).startswith("file:"):
         name = unquote(urlsplit(name).path)
     if name not in ("", ":memory:"):
+        trail.has_query |= bool(caller.through)  # a library such as SQLAlchemy writes the queries
         for path in (_absolute(name), f"{_absolute(name)}-wal"):
             trail.databases.add(path)
             _note_path(trail, caller, "file", path)

@@ -127,6 +127,8 @@ class Present:
             yield f"{subject} changed during the run"
         elif then.state == now:
             return
+        elif then.rewritten:
+            yield f"{subject} changed (the system writes it: list it under `ignore` if it is only a cache or a log)"
         elif then.kind == "upstream":
             for line in sorted(set(now.splitlines()) - set(then.state.splitlines())):
                 yield f"the upstream asset {line.partition(' ')[0]} was rebuilt"

@@ -15,7 +15,7 @@ from eco_eval.dependencies.record import OUTPUT, UNSTEADY, Dependencies, Depende
 from eco_eval.dependencies.trail import SCORERS, Sighting, Trail, look_at
 from eco_eval.secrets import is_secret
 
-DATABASE = re.compile(r"\.(db|sqlite3?|duckdb)(-wal)?$")
+SQLITE = re.compile(r"\.(db|sqlite3?)(-wal)?$")
 
 
 class DependencyRecorder:
@@ -88,8 +88,11 @@ class DependencyRecorder:
 
     def _is_a_log(self, name: str, path: str, before: Stamp | None) -> bool:
         """Of a file that the run has written. How a child process opened it is not known, so growth has to tell."""
-        grew = before is not None and (now := stamp_of(path)) is not None and now[0] > before[0]
-        return bool(NAMED_LIKE_A_LOG.search(name) or (self._trail.has_children and grew and not DATABASE.search(name)))
+        if NAMED_LIKE_A_LOG.search(name):
+            return True
+        if SQLITE.search(name):
+            return not (self._trail.has_query or self._trail.has_children)
+        return self._trail.has_children and before is not None and (stamp_of(path) or before)[0] > before[0]
 
     def _listing(self, sighting: Sighting, scoring: bool) -> Iterator[Dependency]:
         trail, present = self._trail, self._present

@@ -32,6 +32,8 @@ class Source(msgspec.Struct, omit_defaults=True):
     native_files: list[str] = []
     folders: list[str] = []
     """Texts that could be the folder of one of those files."""
+    has_query: bool = False
+    """Whether it holds SQL that reads."""
 
 
 def read_source(content: bytes) -> Source:
@@ -52,6 +54,7 @@ def read_source(content: bytes) -> Source:
         sorted({name for node in nodes for name in _settings(node)}),
         native_files,
         [text for text in texts if _FOLDER_NAME.fullmatch(text)] if native_files else [],
+        any(re.search(r"\bselect\b", text, re.IGNORECASE) for text in texts),
     )
 
 

@@ -49,6 +49,8 @@ class Trail:
         self.folders_made: set[str] = set()
         self.databases: set[str] = set()
         """The files that it opened in such a way that it may have written them."""
+        self.has_query = False
+        """Whether the code may read from SQLite. If not, a database that it changes is a log."""
         self.is_mixed = False
         """Whether it tells of the code both before and after an edit."""
         self.on_rewrite: Callable[[], None] = lambda: None

@@ -352,3 +352,18 @@ def test_a_smoke_failure_goes_with_the_break_that_caused_it(shop):
     assert not api.smoke(shop.write("prompt.txt", "nay").folder).passed
     assert "smoke" in refusal(shop)
     assert not refusal(shop.write("prompt.txt", "yes"))
+
+
+@pytest.mark.parametrize(("reads", "is_log"), [("", True), ("db.execute('select * from events')", False)])
+def test_a_database_that_is_only_written_is_a_log(toy, reads, is_log):
+    app = f"""
+import pathlib, sqlite3
+def decide(inputs):
+    with sqlite3.connect(pathlib.Path(__file__).with_name("events.db")) as db:
+        db.executescript("create table if not exists events (n); insert into events values (1)")
+        {reads}
+    return {{"label": "yes", "other": "yes"}}
+"""
+    small(toy).write("app.py", app).configure("evaluation", smoke_set="smoke.jsonl", concurrency=1).evaluate()
+    assert not refusal(toy) and api.smoke(toy.folder).passed
+    assert not refusal(toy) if is_log else "list it under `ignore`" in refusal(toy)
