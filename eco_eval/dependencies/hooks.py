@@ -105,6 +105,8 @@ def find_caller(trail: Trail, frame: FrameType | None) -> Caller | None:
             return None
         if name == "eco_eval.user_code" and through[-1:] == ["importlib"]:
             return Caller(_thread.importer, through)
+        if name == "eco_eval.targets.python" and through and not through[-1].startswith(("eco_eval.", "inspect")):
+            return Caller("", through)  # the target is a library's object, such as a chain
         if name.startswith("eco_eval.run."):
             return None
         through.append(name)

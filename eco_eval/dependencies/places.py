@@ -28,6 +28,7 @@ _SECRET_FILE = re.compile(
     r"^/(var/)?run/secrets/|/\.(aws|ssh)/|\.(pem|crt|key)$"
     r"|/\.?(netrc|pgpass|credentials|secrets?|token|password|(\w+[_-])?api[_-]?(key|token))(\.txt)?$|/credentials\.json$"
 )
+_BOOKKEEPING = re.compile(rf"/(__pycache__|\.git|{re.escape(HOME_NAME)})/")
 _INSTALLED = re.compile(r"/(site|dist)-packages(/|$)")
 _PYTHON = tuple(
     os.path.join(folder, "")
@@ -47,7 +48,7 @@ def is_never_a_dependency(path: str) -> bool:
     """Devices, bytecode, eco_eval's own state and files that hold a secret."""
     return (
         path.startswith(("/proc/", "/sys/", "/dev/", f"{home()}{os.sep}"))
-        or any(f"{os.sep}{name}{os.sep}" in path for name in ("__pycache__", ".git", HOME_NAME))
+        or bool(_BOOKKEEPING.search(path))
         or bool(_SECRET_FILE.search(path))
     )
 

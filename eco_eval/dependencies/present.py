@@ -40,6 +40,7 @@ class Present:
         self._ignore = [self.name_of(each) if os.path.isabs(each) else each for each in map(os.path.expanduser, ignore)]
         self.measuring = {self.name_of(str(path)) for path in measuring}
         """The config and the cases, which are in the folder and are no part of the system."""
+        self._contents = contents()
         self._states: dict[tuple[Kind, str], str] = {}
 
     def changes(self, dependencies: Dependencies) -> list[str]:
@@ -51,7 +52,7 @@ class Present:
             if self._counts(each)
             for change in self._differences(each, self._state_now(each.kind, each.name), outputs)
         ]
-        contents().save()
+        self._contents.save()
         return list(dict.fromkeys(found))
 
     def differ(self, one: Dependencies, other: Dependencies) -> bool:
@@ -73,7 +74,7 @@ class Present:
         """The state to store for something that looked like this. A path is absolute here."""
         match kind:
             case "file":
-                return contents().of(name).digest
+                return self._contents.of(name).digest
             case "presence":
                 return "present" if look else ABSENT
             case "listing" | "folder":

@@ -85,8 +85,8 @@ class Trail:
 
     def has_written(self, path: str) -> bool:
         """Whether the code wrote this file, or made a folder that holds it."""
-        if path in self.written:
-            return True
+        if path in self.written or not self.folders_made:
+            return path in self.written
         while path and path not in self.folders_made:
             path = path.rpartition(os.sep)[0]
         return bool(path)

@@ -18,6 +18,7 @@ from eco_eval.plan.candidate import measuring_files, named_modules
 from eco_eval.plan.plan import Plan
 from eco_eval.plan.upstream import upstream_versions
 from eco_eval.run.log import as_lines
+from eco_eval.scorers.python import PythonScorer
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
 from eco_eval.user_code import trail_of
@@ -63,7 +64,7 @@ class DependencyLog:
         trail = trail_of(self._plan.ecosystem.folder)
         if calls:
             _note_what_the_config_names(self._plan, trail)
-        if run_id is None:
+        if run_id is None or not (calls or _has_python_scorer(self._plan)):
             yield lambda: None
             return
         with ExitStack() as closing:
@@ -138,4 +139,8 @@ def _texts(value: Any) -> Iterator[str]:
 
 def _runs_local_code(plan: Plan) -> bool:
     target = plan.ecosystem.config.target or {}
-    return "command" in target or any(named_modules(target)) or any(map(any, map(named_modules, plan.settings.metrics)))
+    return "command" in target or any(named_modules(target)) or _has_python_scorer(plan)
+
+
+def _has_python_scorer(plan: Plan) -> bool:
+    return any(isinstance(scorer, PythonScorer) for scorer in plan.scorers)

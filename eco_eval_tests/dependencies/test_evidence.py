@@ -367,3 +367,14 @@ def decide(inputs):
     small(toy).write("app.py", app).configure("evaluation", smoke_set="smoke.jsonl", concurrency=1).evaluate()
     assert not refusal(toy) and api.smoke(toy.folder).passed
     assert not refusal(toy) if is_log else "list it under `ignore`" in refusal(toy)
+
+
+def test_a_target_that_a_library_made_is_seen_to_read(toy):
+    # The function has no frame in any module of the user's, as when it is a framework's object.
+    app = """
+import json, pathlib
+read = pathlib.Path(__file__).with_name("reply.json").read_text
+decide = eval("lambda inputs: loads(read())", {"loads": json.loads, "read": read})
+"""
+    assert small(toy).write("reply.json", '{"label": "yes"}').write("app.py", app).evaluate().gate.allow_deploy
+    assert "reply.json changed" in refusal(toy.write("reply.json", "{}"))
