@@ -175,8 +175,8 @@ def open_dossier(
 
 
 def newest_evaluation(archive: Archive, plan: Plan) -> str | None:
-    """Of the current candidate, be it a preview."""
-    return next(iter(archive.evaluation_ids(plan.candidate.hash)), None)
+    """Of the system as it is now, be it a preview."""
+    return next((run.id for run in archive.runs_of(plan) if archive.is_finished(run.id)), None)
 
 
 @lru_cache(maxsize=6)
