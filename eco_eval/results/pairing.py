@@ -167,13 +167,13 @@ def _for_scoring(plan: Plan, archive: Archive, scorecard: Scorecard) -> Plan:
     """A Python scorer's key covers its code. Its old scores are good only while the files that it read are, too."""
     if not any(isinstance(scorer, PythonScorer) for scorer in plan.scorers):
         return plan
-    log, same_metrics = (
-        DependencyLog(plan, archive.store),
-        scorecard.evaluated.parts["metrics"] == plan.candidate.parts["metrics"],
-    )
-    if same_metrics and not log.changes_since(scorecard.evaluation, Dependencies.without_rewritten):
-        return plan
-    runs = [scorecard.evaluation, *Archive(archive.store, plan.name).evaluation_ids(plan.candidate.hash)[:1]]
+    log = DependencyLog(plan, archive.store)
+    runs = Archive(archive.store, plan.name).evaluation_ids(plan.candidate.hash)[:1]
+    if archive.ecosystem == plan.name:  # a baseline from a file does not say what its scorers read
+        same_metrics = scorecard.evaluated.parts["metrics"] == plan.candidate.parts["metrics"]
+        if same_metrics and not log.changes_since(scorecard.evaluation, Dependencies.without_rewritten):
+            return plan
+        runs.append(scorecard.evaluation)
     return replace(plan, scoring_state=digest([log.present.fingerprint(log.of(run_id)) for run_id in runs]))
 
 
