@@ -19,6 +19,14 @@ evaluation:
   metrics: [{id: exact, field: text, scorer: categorical}]
 """
 APP = "def shout(inputs):\n    return {'text': inputs['text'].upper()}\n"
+IN_PYTHON = f"""
+import eco_eval
+from workloads import shouting_cases
+{APP}
+cases = [dict(name=text, inputs=dict(text=text), expected=dict(text=right)) for text, right in shouting_cases(20_000)]
+result = eco_eval.evaluate(shout, cases, [dict(id="exact", field="text", scorer="categorical")])
+assert result.scorecard.metrics["exact"].median == 0.9
+"""
 
 
 def lay_out(folder, cases, prefix=""):
@@ -60,6 +68,13 @@ def large_runs(scratch):
         met = wall / seconds >= 5 and used <= memory
         peer_figure = f"pydantic-evals {wall:.1f} s, {memory:.0f} MB"
         yield row(f"`run`, 20,000 cases × 3, {kind} target", ours, peer_figure, "5x, no more memory", met)
+    (script := scratch / "in_python.py").write_text(IN_PYTHON)
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+    quick, used = map(
+        median, zip(*(run_process([sys.executable, script], env=environment) for _ in range(3)), strict=True)
+    )
+    ours = f"{quick:.1f} s ({wall / quick:.1f}x), {used:.0f} MB"
+    yield row("`evaluate()`, 20,000 cases × 3", ours, peer_figure, "8x", wall / quick >= 8)
     longer, used = timed("run", lay_out(scratch / "huge", 200_000))
     met = longer <= 10 * seconds and used < 1024
     yield row("`run`, 200,000 cases × 3", f"{longer:.1f} s, {used:.0f} MB", "", "linear, under 1 GB", met)
@@ -68,7 +83,7 @@ def large_runs(scratch):
 def start_up(scratch):
     """The sides take turns, since a shared machine's speed drifts by more than these margins."""
     folder = lay_out(scratch / "small", 20)
-    commands = (["run", folder], ["--help"], ["check", folder], ["smoke", folder])
+    commands = (["run", folder], ["try", folder], ["--help"], ["check", folder], ["smoke", folder])
     turns = [
         [peer("pydantic-evals/exact_match", cases=20).process_seconds, *(timed(*command)[0] for command in commands)]
         for _ in range(7)

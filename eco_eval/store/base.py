@@ -11,7 +11,7 @@ import msgspec
 
 from eco_eval.errors import NotStored, StoreError
 
-FORMAT = 1
+FORMAT = 2
 T = TypeVar("T")
 Append = Callable[[bytes], None]
 

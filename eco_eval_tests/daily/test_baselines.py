@@ -1,15 +1,9 @@
-import subprocess
-
 import pytest
 
 from eco_eval import api
 from eco_eval.errors import BadInput, CannotMeasure
+from eco_eval_tests.checkouts import git
 from eco_eval_tests.toy import APP, cases
-
-
-def git(folder, *arguments):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    return subprocess.check_output(["git", "-C", folder, *identity, *arguments], text=True, stderr=subprocess.DEVNULL)
 
 
 @pytest.fixture

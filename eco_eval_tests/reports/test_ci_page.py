@@ -1,43 +1,52 @@
-import re
-import shlex
+import os
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import yaml
-from typer.testing import CliRunner
 
 from eco_eval import api
-from eco_eval.cli.main import app
+from eco_eval_tests.checkouts import git
+from eco_eval_tests.manual import blocks
 
 pytestmark = pytest.mark.slow
-
-PAGE = (Path(__file__).parents[2] / "docs" / "ci.md").read_text()
-
-
-def block(language):
-    return re.search(f"```{language}\n(.*?)```", PAGE, re.DOTALL)[1]
+WORKFLOW = blocks("docs/ci.md", "yaml")[0]
 
 
-def test_the_workflow_releases_a_good_candidate_and_stops_a_bad_one(toy, registry, home, tmp_path, monkeypatch):
-    monkeypatch.setenv("ECO_EVAL_STORE", str(tmp_path / "shared-store"))
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{home}/mlflow.db")
-
-    def exit_codes(*jobs):
-        for name in jobs:
-            monkeypatch.setenv("ECO_EVAL_HOME", str(tmp_path / f"runner-{name}"))
-            steps = "\n".join(step.get("run", "") for step in yaml.safe_load(block("yaml"))["jobs"][name]["steps"])
-            for command in re.findall(r"^eco-eval ([^>\n]*)", steps.replace("$ECOSYSTEM", str(toy.folder)), re.M):
-                yield CliRunner().invoke(app, shlex.split(command), catch_exceptions=False).exit_code
-
-    assert list(exit_codes("smoke", "evaluate", "release")) == [0] * 7
-    assert api.history("toy").stages["prod"] == 1 and "May ship" in Path("reports/report.html").read_text()
-    toy.serve(upto=50).evaluate()
-    assert list(exit_codes("release")) == [1, 1]
+def shell(script, folder, **variables):
+    path = os.pathsep.join([str(Path.cwd()), str(Path(sys.executable).parent), os.environ["PATH"]])
+    return subprocess.run(["bash", "-ec", script], cwd=folder, env=os.environ | {"PATH": path} | variables).returncode
 
 
-def test_the_pytest_one_liner_fails_with_the_reason(toy):
-    exec(block("python").replace("evals/support", str(toy.folder)), module := {})
-    module["test_it_may_ship"]()
-    toy.configure("evaluation", thresholds={"acc": 0.95})
-    with pytest.raises(AssertionError, match="below its threshold"):
-        module["test_it_may_ship"]()
+def test_the_workflow_is_short_and_valid():
+    Path("evaluate.yml").write_text(WORKFLOW)
+    linted = subprocess.run([Path(sys.executable).with_name("actionlint"), "evaluate.yml"], capture_output=True)
+    assert (linted.returncode, linted.stdout) == (0, b"") and len(WORKFLOW.splitlines()) <= 20
+
+
+def test_a_pull_request_that_scores_worse_is_refused_in_a_shallow_clone(toy, tmp_path):
+    origin, runner = tmp_path / "origin", tmp_path / "runner"
+    toy.folder = shutil.move(toy.folder, origin / "evals" / "support")
+    for step in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Scores 0.90"], ["switch", "-c", "change"]):
+        git(origin, *step)
+    toy.serve(upto=70)
+    git(origin, "commit", "-am", "Scores 0.70")
+    git(tmp_path, "clone", "--depth", "1", origin.as_uri(), runner)
+    Path("gh").write_text('#!/bin/sh\necho "$@" > asked.txt\n')
+    Path("gh").chmod(0o755)
+    steps = [step["run"] for step in yaml.safe_load(WORKFLOW)["jobs"]["evaluate"]["steps"] if "run" in step][1:]
+    base = git(origin, "rev-parse", "main").strip()
+    codes = [shell(step.replace("${{ github.event.number }}", "7"), runner, BASE=base) for step in steps]
+    assert codes == [0, 1, 0] and "--edit-last" in (runner / "asked.txt").read_text()
+    assert "regressed against the baseline, from 0.900 to 0.700" in (runner / "comment.md").read_text()
+
+
+def test_the_release_line_deploys_a_good_candidate_and_stops_a_bad_one(toy, registry):
+    line = next(block for block in blocks("docs/ci.md", "sh") if "deploy.sh" in block)
+    line = line.replace("evals/support", str(toy.folder)).replace("./deploy.sh", "touch deployed")
+    assert shell(line, ".") == 0 and api.history("toy").stages["prod"] == 1
+    Path("deployed").unlink()
+    toy.serve(upto=50)
+    assert shell(line, ".") == 1 and not Path("deployed").exists()

@@ -1,32 +1,55 @@
+"""The manual's error rates are those that the product has."""
+
+import re
+from math import sqrt
+
 import pytest
 
-from benchmarks.error_rates import fails, passes_after_reruns, rate, refused, regresses, takes_prod
+from benchmarks.error_rates import AUTO, BY_SIZE, HISTORIES, auto_run, rate
+from eco_eval_tests.manual import ROOT
 
 pytestmark = pytest.mark.slow
+PAGE = (ROOT / "docs" / "verdicts.md").read_text()
 
 
-@pytest.mark.parametrize("cases", [50, 200])
-def test_a_system_at_its_threshold_seldom_fails(cases):
-    assert rate(fails, 2000, cases) <= 0.05
+def published(table, row):
+    line = re.search(rf"^\| {re.escape(row)} \|(.*)$", PAGE[PAGE.index(f"| {table} |") :], re.MULTILINE)[1]
+    return [float(figure) for figure in re.findall(r"[\d.]+", line)]
 
 
-@pytest.mark.parametrize(("cases", "metrics"), [(50, 1), (200, 1), (50, 5), (200, 5)])
-def test_an_unchanged_system_seldom_regresses(cases, metrics):
-    assert rate(regresses, 300, cases, metrics=metrics) <= 0.05
+def assert_agrees(found, percent, trials):
+    """The trials here are the first of those published, so only their being fewer can make a difference."""
+    share = percent / 100
+    assert abs(found - share) <= 2.5 * sqrt(share * (1 - share) / trials) + 1 / trials
 
 
-@pytest.mark.parametrize("cases", [50, 200])
-def test_an_equal_challenger_seldom_takes_prod(cases):
-    assert rate(takes_prod, 500, cases) <= 0.05
+@pytest.mark.parametrize("row", BY_SIZE)
+def test_one_run_on_200_cases(row):
+    event, options = BY_SIZE[row]
+    assert_agrees(rate(event, 500, **options), published("One run", row)[1], 500)
 
 
-def test_a_drop_of_five_points_on_200_cases_is_caught():
-    assert rate(regresses, 500, 200, drop=0.05) >= 0.75
+@pytest.mark.parametrize("row", HISTORIES)
+def test_a_history(row):
+    event, options = HISTORIES[row]
+    trials = 60 if "runs" in options else 150
+    assert_agrees(rate(event, trials, **options), published("A history, at 200 cases", row)[0], trials)
 
 
-@pytest.mark.parametrize("drop", [0.02, 0.05])
-def test_neither_replicates_nor_reruns_help_a_short_system(drop):
-    refusals = [rate(refused, 400, 50, drop=drop, replicates=replicates) for replicates in (3, 6, 12)]
-    passes = [rate(passes_after_reruns, 400, 50, drop=drop, runs=runs) for runs in (1, 2, 4)]
-    assert refusals == sorted(refusals)
-    assert passes == sorted(passes, reverse=True)
+@pytest.mark.parametrize("row", [row for row, options in AUTO.items() if "slices" not in options])
+def test_auto(row):
+    calls, refused, _ = rate(auto_run, 100, **AUTO[row])
+    claimed = published("`auto`, at 200 cases", row)
+    assert calls == pytest.approx(claimed[0], rel=0.12)
+    assert_agrees(refused, claimed[2], 100)
+
+
+def test_the_published_rates_keep_the_promises():
+    def history(row):
+        return published("A history, at 200 cases", row)[0]
+
+    assert history("Unchanged, with 5 metrics and 8 slices: refused") <= 5
+    assert history("One of 20 identical challengers takes prod") <= 5
+    assert history("One of those metrics is 5 points lower: refused") >= 78
+    assert history("A slice of 30 loses half its cases: refused") >= 95
+    assert history("A true 5-point gain as the 20th attempt takes prod") >= 65

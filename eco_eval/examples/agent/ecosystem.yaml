@@ -9,6 +9,7 @@ serving:
 evaluation:
   golden_set: cases.jsonl
   smoke_set: smoke.jsonl
+  replicates: auto  # as few calls as the verdict needs; or a number
   metrics:
     # The agent may look things up as it likes. What it changes must be exactly what was expected.
     - {scorer: trajectory, match: unordered, tools: [refund, "cancel_*"], forbidden: ["delete_*"], failed_when: "^Error"}

@@ -10,6 +10,7 @@ inputs: {applicant: object}
 evaluation:
   golden_set: cases.jsonl
   smoke_set: smoke.jsonl
+  replicates: auto  # as few calls as the verdict needs; or a number
   metrics:
     # Approving a bad loan costs five times as much as declining a good one.
     - {id: decision_acc, scorer: categorical, field: decision, cost_weights: {false_approve: 5, false_decline: 1}}
