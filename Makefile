@@ -44,7 +44,7 @@ wheel: install
 integration: integration-quick lowest $(REAL)/model.gguf
 	$(BIN)/pytest -s eco_eval_tests/integration/test_small_model.py
 
-integration-quick: install $(REAL)/servers $(REAL)/tracing $(REAL)/conda-postgresql $(REAL)/junit-10.xsd
+integration-quick: install $(REAL)/servers $(REAL)/tracing $(REAL)/conda-postgresql $(REAL)/conda-actionlint $(REAL)/junit-10.xsd
 	$(BIN)/uv sync --quiet --frozen --inexact --group integration
 	$(BIN)/pytest eco_eval_tests/integration --ignore eco_eval_tests/integration/test_small_model.py
 
@@ -65,8 +65,8 @@ $(REAL)/servers $(REAL)/tracing: $(REAL)/%: eco_eval_tests/integration/%/require
 	$(BIN)/uv pip install --quiet --python $@ -r $< || { rm -r $@; false; }
 	touch $@
 
-$(REAL)/conda-postgresql:
-	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge postgresql
+$(REAL)/conda-postgresql $(REAL)/conda-actionlint: $(REAL)/conda-%:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge $*
 
 $(REAL)/conda-llama:
 	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge "llama.cpp=*=cpu*"

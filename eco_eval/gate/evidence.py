@@ -30,6 +30,8 @@ class Withdrawn(NamedTuple):
     version: int
     system: str
     serving: dict[str, Any]
+    is_identifiable: bool = True
+    """False for a release in store format 1, whose `system` was hashed in another way and so matches none today."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Champion:
         for view in (_without_build, digest):
             if view(release.serving) != view(self.serving):
                 return view(candidate.serving) == view(release.serving)
-        return candidate.system == release.system
+        return candidate.system == release.system if release.is_identifiable else candidate.serving == release.serving
 
 
 def _without_build(serving: dict[str, Any]) -> str:

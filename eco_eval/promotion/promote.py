@@ -37,7 +37,9 @@ def champion_of(ledger: Ledger) -> Champion:
     releases = ledger.releases.values()
     rolled_back = (each for each in releases if each.version in ledger.has_held_prod - set(ledger.champions))
     withdrawn = [
-        Withdrawn(each.version, each.system, each.serving) for each in rolled_back if each.system in ledger.withdrawn
+        Withdrawn(each.version, each.system, each.serving, bool(each.terms))
+        for each in rolled_back
+        if each.system in ledger.withdrawn
     ]
     if not (champion := ledger.champion):
         return Champion(withdrawn=withdrawn)

@@ -20,12 +20,6 @@ def shell(script, folder, **variables):
     return subprocess.run(["bash", "-ec", script], cwd=folder, env=os.environ | {"PATH": path} | variables).returncode
 
 
-def test_the_workflow_is_short_and_valid():
-    Path("evaluate.yml").write_text(WORKFLOW)
-    linted = subprocess.run([Path(sys.executable).with_name("actionlint"), "evaluate.yml"], capture_output=True)
-    assert (linted.returncode, linted.stdout) == (0, b"") and len(WORKFLOW.splitlines()) <= 20
-
-
 def test_a_pull_request_that_scores_worse_is_refused_in_a_shallow_clone(toy, tmp_path):
     origin, runner = tmp_path / "origin", tmp_path / "runner"
     toy.folder = shutil.move(toy.folder, origin / "evals" / "support")

@@ -3,6 +3,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
+from eco_eval.stats.better import is_really_ahead
 from eco_eval.stats.intervals import Mean, share_interval, wilson
 from eco_eval.stats.multiple import holm
 from eco_eval.stats.noise import replicates_of
@@ -14,10 +15,14 @@ def column(*runs):
     return np.concatenate([np.full(count, float(value)) for value, count in runs])[:, None]
 
 
+def is_higher(found):
+    return is_really_ahead(found.difference, found.band, found.p_higher)
+
+
 def test_paired_results_get_the_exact_paired_test():
     found = paired_test(column((1, 88), (0, 12)), column((0, 8), (1, 80), (0, 12)))
     assert found.p_value == approx(0.0078, abs=5e-5) == stats.binomtest(0, 8).pvalue
-    assert found.difference == approx(-0.08) and found.is_lower
+    assert found.difference == approx(-0.08) and is_really_ahead(-found.difference, found.band, found.p_lower)
 
 
 @pytest.mark.parametrize(("gained", "lost"), [(0, 4), (3, 12), (30, 18), (4000, 3800)])
@@ -38,13 +43,13 @@ def test_graded_scores_agree_with_scipy(seed):
 
 
 def test_four_cases_can_never_be_significant():
-    assert not paired_test(column((0, 4)), column((1, 4))).is_higher
+    assert not is_higher(paired_test(column((0, 4)), column((1, 4))))
 
 
 def test_cases_from_one_source_count_once():
     before, after = column((0, 12), (1, 88)), column((1, 100))
-    assert paired_test(before, after).is_higher
-    assert not paired_test(before, after, clusters=np.arange(100) // 4).is_higher
+    assert is_higher(paired_test(before, after))
+    assert not is_higher(paired_test(before, after, clusters=np.arange(100) // 4))
 
 
 @pytest.mark.parametrize(("right", "cases"), [(5, 5), (0, 7), (43, 50)])

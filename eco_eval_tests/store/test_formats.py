@@ -61,7 +61,7 @@ def test_routing_and_prompt_searches_open(store):
 @pytest.mark.parametrize("kind", ["registry.json", "scorecards", "outputs"])
 def test_a_newer_format_is_refused(store, kind):
     for key in [key for key in store.keys("shop") if f"/{kind}" in key]:
-        store.write(key, store.read(key).replace(b'{"format":1', b'{"format":2', 1))
+        store.write(key, store.read(key).replace(b'{"format":1', b'{"format":99', 1))
     archive = Archive(store, "shop")
     with pytest.raises(StoreError, match="Upgrade eco_eval"):
         list(Results(archive, archive.scorecard(read_ledger(store, "shop").champion.evaluation)))

@@ -8,4 +8,5 @@ evaluation:
   metrics:
     - {id: accuracy, scorer: categorical, field: answer}
   thresholds: {accuracy: 0.8}
+variants: {fallback: [general, billing]}  # what `sweep` compares
 promotion: {quality: accuracy}
