@@ -3,7 +3,6 @@ from .browsing import cases as cases
 from .browsing import runs as runs
 from .browsing import show as show
 from .calibration import calibrate as calibrate
-from .calibration import label as label
 from .checks import check as check
 from .checks import schema as schema
 from .checks import smoke as smoke
@@ -13,6 +12,11 @@ from .evaluate import estimate as estimate
 from .evaluate import gate as gate
 from .evaluate import run as run
 from .importing import golden_import as golden_import
+from .labelling import label as label
+from .labelling import labelling_progress as labelling_progress
+from .labelling import learn as learn
+from .labelling import next_to_label as next_to_label
+from .labelling import save_label as save_label
 from .monitor import drift as drift
 from .monitor import drift_between as drift_between
 from .monitor import golden_accept as golden_accept

@@ -3,29 +3,17 @@
 import os
 from pathlib import Path
 
-import msgspec
 from pydantic import ValidationError
 
 from eco_eval.calibration.accuracy import Calibration, judge_examples, read_examples, summarise
 from eco_eval.errors import BadInput
-from eco_eval.files.location import location_exists, write_location
 from eco_eval.judges import LOCAL_MODELS
 from eco_eval.providers.session import Meter, Session
 from eco_eval.run.engine import Engine
 from eco_eval.spec.config import EvaluationConfig
-from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
+from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.spec.models import JudgeConfig
 from eco_eval.store import open_store
-
-
-class LabelSample(msgspec.Struct):
-    """The outputs that were written out for people to label."""
-
-    out: str
-    rows: int
-    evaluation: str
-    columns: list[str]
-    """Those to fill in."""
 
 
 def calibrate(
@@ -42,7 +30,7 @@ def calibrate(
     config, session = JudgeConfig(), Session(Path.cwd())
     if ecosystem:
         loaded = load_ecosystem(ecosystem)
-        config, session = loaded.judge, _session(loaded.folder, loaded.config.evaluation)
+        config, session = loaded.judge, judging_session(loaded.folder, loaded.config.evaluation)
     model = judge or os.environ.get("JUDGE_MODEL", "").strip() or None
     config = _changed(config, model=model, base_url=base_url, api_key_env=api_key_env, min_agreement=min_agreement)
     if config.model in LOCAL_MODELS and (base_url or api_key_env):
@@ -54,31 +42,8 @@ def calibrate(
     return summarise(judged, config.model, config.min_agreement, session.meter.usage["judge"])
 
 
-def label(folder: EcosystemLike, out: str | Path, cases: int = 50) -> LabelSample:
-    """Write a random sample of the current candidate's outputs to a new CSV or JSONL file, for people to label."""
-    from eco_eval.calibration.sample import as_file, draw_sample
-    from eco_eval.plan.compile import compile_plan
-    from eco_eval.plan.labels import labellings
-    from eco_eval.results.archive import Archive
-    from eco_eval.results.results import Results
-
-    if not (out := str(out)).lower().endswith((".csv", ".jsonl")):
-        raise BadInput(f"{out}: end the name in .csv or .jsonl.")
-    if location_exists(out):
-        raise BadInput(f"{out} exists, and may hold labels. Name another file.")
-    plan = compile_plan(load_ecosystem(folder), verify=False)
-    if not (wanted := list(labellings(plan.scorers))):
-        raise BadInput(f"{plan.name} has no ragas or rubric metric, so there is nothing to label.")
-    archive = Archive(open_store(), plan.name)
-    if (scorecard := archive.latest(plan)) is None:
-        raise BadInput(f"There is no evaluation of {plan.candidate.key}. Use `eco-eval run` first.")
-    if not (rows := draw_sample(Results(archive, scorecard), wanted, cases)):
-        raise BadInput(f"The judge scored none of the outputs of {plan.candidate.key}, so there is nothing to label.")
-    write_location(out, as_file(rows, table=out.lower().endswith(".csv")))
-    return LabelSample(out, len(rows), scorecard.evaluation, [name for name, cell in rows[0].items() if cell is None])
-
-
-def _session(folder: Path, settings: EvaluationConfig | None) -> Session:
+def judging_session(folder: Path, settings: EvaluationConfig | None) -> Session:
+    """With the ecosystem's limits and budget, if it has any."""
     if settings is None:
         return Session(folder)
     return Session(folder, None, settings.concurrency, settings.timeout, meter=Meter(settings.max_cost))
@@ -89,7 +54,7 @@ def _changed(config: JudgeConfig, **options: object) -> JudgeConfig:
     # A key belongs to its endpoint, and must not follow the judge to another.
     kept = config.model_dump(exclude_unset=True, exclude={"api_key_env"} if "base_url" in given else None)
     try:
-        return JudgeConfig.model_validate(kept | given)
+        return JudgeConfig.model_validate(kept | given).taught(config.learned)
     except ValidationError as invalid:
         raise BadInput(
             f"{'.'.join(map(str, error['loc'])) or 'judge'}: {error['msg'].removeprefix('Value error, ')}."

@@ -1,4 +1,4 @@
-"""calibrate and label."""
+"""calibrate."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from eco_eval import api
-from eco_eval.cli.output import Folder, Json, finish
+from eco_eval.cli.output import Json, finish
 
 
 def calibrate(
@@ -42,15 +42,3 @@ def calibrate(
         metric=metric,
     )
     finish(result, calibration_view(result), json, result.exit_code)
-
-
-def label(
-    folder: Folder,
-    out: Annotated[str, typer.Option(metavar="FILE", help="A new .csv or .jsonl file.")],
-    cases: Annotated[int, typer.Option(min=1, help="How many to draw.")] = 50,
-    json: Json = False,
-) -> None:
-    """Draw a random sample of the latest outputs, for people to label."""
-    sample = api.label(folder, out, cases)
-    advice = f"Fill in {' and '.join(sample.columns)} with yes or no, and name the file under evaluation.judge.labels."
-    finish(sample, [f"Wrote {sample.rows} outputs to {sample.out}. {advice}"], json)

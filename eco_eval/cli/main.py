@@ -18,6 +18,7 @@ from eco_eval.cli import (
     evaluate,
     golden_import,
     init,
+    label,
     monitor,
     optimize,
     registry,
@@ -49,7 +50,7 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
     ],
     "Release": [registry.promote, registry.rollback, registry.history, registry.config],
     "Watch production": [monitor.drift, monitor.online],
-    "Improve": [calibrate.calibrate, calibrate.label, routing.routing, optimize.optimize],
+    "Improve": [calibrate.calibrate, label.label, label.learn, routing.routing, optimize.optimize],
     "Maintain": [registry.prune, evaluate.schema],
 }
 READ_SERVING = {"try", "runs", "cases", "show", "sweep", "check", "smoke", "run", "gate", "baseline", "compare"}

@@ -5,6 +5,7 @@ from eco_eval.gate.baseline import compare_with
 from eco_eval.gate.decision import Decision, decide
 from eco_eval.gate.evidence import Champion, Evidence
 from eco_eval.gate.rules import RULES, has_a_sound_judge, was_measured
+from eco_eval.plan.labels import LabelStore
 from eco_eval.plan.plan import Plan
 from eco_eval.plan.terms import changed_terms, terms_of
 from eco_eval.results.archive import Archive
@@ -33,7 +34,7 @@ def assess(
         evidence.comparisons = [
             compare_with(plan, archive, each, scorecard, may_score or each.role != CHAMPION) for each in baselines
         ]
-    if scorecard and scorecard.judge and plan.ecosystem.judge.labels:
+    if scorecard and scorecard.judge and _has_labels(plan, archive):
         from eco_eval.results.agreement import measure_agreement
         from eco_eval.results.results import Results
 
@@ -72,6 +73,10 @@ def with_todays_misses(plan: Plan, archive: Archive, scorecard: Scorecard) -> Sc
 
         archive.save_note(scorecard.evaluation, name, found := with_misses(plan, archive, scorecard))
     return found
+
+
+def _has_labels(plan: Plan, archive: Archive) -> bool:
+    return bool(plan.ecosystem.judge.labels or LabelStore(archive.store, plan.name).labels())
 
 
 def _later_setbacks(plan: Plan, archive: Archive, scorecard: Scorecard | None) -> list[Setback]:

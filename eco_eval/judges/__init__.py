@@ -27,4 +27,7 @@ def judge_identity(config: JudgeConfig) -> dict[str, Any]:
     else:
         from eco_eval.judges.llm.identity import identity
 
-    return identity(config)
+    lessons = {
+        metric: lesson.model_dump(exclude={"accuracy", "learned_from"}) for metric, lesson in config.learned.items()
+    }
+    return identity(config) | ({"lessons": lessons} if lessons else {})

@@ -1,11 +1,48 @@
 """People's labels for particular outputs, and the metrics that can be labelled."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from eco_eval.files.values import as_boolean, as_number, shown
 from eco_eval.plan.labelled_rows import LabelledRow, read_labelled
 from eco_eval.scorers.base import Scorer
 from eco_eval.scorers.labelling import Label, Labelling
+from eco_eval.store import Store
+
+SavedLabels = dict[str, dict[str, bool | None]]
+"""By metric and by the output's key, oldest first. None is an output that was skipped."""
+
+
+@dataclass
+class LabelStore:
+    """The labels that were given one at a time, in the dashboard or through the API."""
+
+    store: Store
+    ecosystem: str
+
+    def labels(self) -> SavedLabels:
+        return self.store.find(f"{self.ecosystem}/labels/saved.json", SavedLabels) or {}
+
+    def save(self, metric: str, key: str, passes: bool | None) -> None:
+        self._replace(metric, key, {key: passes})
+
+    def withdraw(self, metric: str, key: str) -> None:
+        self._replace(metric, key, {})
+
+    def strata(self) -> dict[str, str]:
+        """The stratum that each output was in when it could first have been drawn, by its key."""
+        return self.store.find(f"{self.ecosystem}/labels/strata.json", dict[str, str]) or {}
+
+    def keep_strata(self, strata: dict[str, str]) -> None:
+        with self.store.lock(f"{self.ecosystem}/labels"):
+            if not strata.keys() <= (known := self.strata()).keys():
+                self.store.save(f"{self.ecosystem}/labels/strata.json", strata | known)
+
+    def _replace(self, metric: str, key: str, new: dict[str, bool | None]) -> None:
+        with self.store.lock(f"{self.ecosystem}/labels"):
+            labels = self.labels()
+            labels[metric] = {own: said for own, said in labels.get(metric, {}).items() if own != key} | new
+            self.store.save(f"{self.ecosystem}/labels/saved.json", labels)
 
 
 def labellings(scorers: Sequence[Scorer]) -> Iterator[Labelling]:

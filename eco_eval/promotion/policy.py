@@ -92,7 +92,7 @@ def _refusals(plan: Plan, assessment: Decision, quality: float | None, override:
     if scorecard.judge and (least := plan.ecosystem.judge.min_agreement) is not None:
         agreement = scorecard.agreement.balanced_accuracy if scorecard.agreement else None
         if agreement is None:
-            yield "judge.min_agreement is set, and judge.labels has too few labels for these outputs to measure it"
+            yield "judge.min_agreement is set, and these outputs have too few labels to measure it"
         elif agreement < least:
             yield f"the judge agrees with people at {agreement:.3f}, below judge.min_agreement of {least:g}"
 

@@ -1,17 +1,23 @@
 """People's labels on an evaluation's own outputs: how far the judge agrees, and the score without its bias."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
-from eco_eval.plan.labels import labellings, read_labels
+from eco_eval.plan.labels import LabelStore, labellings, read_labels
 from eco_eval.plan.plan import Plan
-from eco_eval.results.results import CaseResult, Results
+from eco_eval.results.judged_outputs import JudgedOutput, by_stratum, judged_outputs
+from eco_eval.results.results import Results
 from eco_eval.results.scorecard import Agreement, Estimate
-from eco_eval.scorers.labelling import Label, Labelling
+from eco_eval.scorers.labelling import Label, Labelling, text_hash
+from eco_eval.spec.lessons import Lesson
 from eco_eval.stats.agreement import PairedVerdicts
-from eco_eval.stats.prediction_powered import corrected_mean
+from eco_eval.stats.prediction_powered import Stratum, corrected_mean
 
 LEAST_OF_EACH = 3
 """Balanced accuracy needs this many good outputs, and this many bad ones."""
@@ -20,95 +26,155 @@ MOST_STALE = 0.1
 """The answers that stayed the same since they were labelled are no random sample, unless nearly all did."""
 
 
-def measure_agreement(plan: Plan, results: Results) -> Agreement | None:
-    """None without `judge.labels`. With several labelled metrics, the balanced accuracy is that of the worst."""
-    if not (path := plan.ecosystem.judge.labels):
-        return None
-    labels = read_labels(plan.ecosystem.locate(path), plan.scorers)
-    tallies = [_LabelledMetric(each, labels) for each in labellings(plan.scorers)]
-    if not (tallies := [tally for tally in tallies if tally.labels]):
-        columns = " or ".join(each.column for each in labellings(plan.scorers))
-        return Agreement(0, None, notes=[f"{path} has no labels yet. Fill in its column {columns}."])
-    for result in results:
-        for tally in tallies:
-            tally.add(result)
-    accuracies = [tally.balanced_accuracy() for tally in tallies]
-    return Agreement(
-        labels=len({line for tally in tallies for line in tally.used}),
-        balanced_accuracy=None if None in accuracies else min(each for each in accuracies if each is not None),
-        corrected={tally.of.metric: tally.corrected() for tally in tallies if not tally.obstacle()},
-        notes=[note for tally in tallies for note in tally.notes()],
-    )
+class LabelledOutput(NamedTuple):
+    output: JudgedOutput
+    people: float
+    weight: float
+    """How many outputs it stands for, since those that the judge failed are drawn more often."""
 
 
-class _LabelledMetric:
-    """One metric's scores and labels, gathered case by case."""
+class LabelledMetric:
+    """One metric's outputs, with the labels from the file and those that were saved one at a time."""
 
-    def __init__(self, of: Labelling, labels: Sequence[Label]) -> None:
-        self.of = of
-        self.labels: dict[tuple[str, str], list[Label]] = {}
-        for label in labels:
-            if of.metric in label.values:
-                subject = ("case", label.case) if label.case else ("question", " ".join(label.question.split()))
-                self.labels.setdefault(subject, []).append(label)
-        self.used: set[int] = set()
-        """The lines of the labels that fit an output."""
-        self._seen: set[tuple[str, str]] = set()
-        self._labelled: list[tuple[float, float]] = []
-        """People's and the judge's mean, for each labelled case."""
-        self._outputs: list[tuple[float, float]] = []
-        """The same for each labelled output, however many replicates or rows repeat it."""
-        self._others: list[float] = []
-        self._judged_shares: list[float] = []
+    def __init__(
+        self,
+        of: Labelling,
+        outputs: list[JudgedOutput],
+        from_file: Sequence[Label],
+        saved: dict[str, bool | None],
+        lesson: Lesson | None,
+    ) -> None:
+        self.of, self.outputs, self.saved, self._lesson = of, outputs, saved, lesson
+        self._judged = [output for output in outputs if output.key]
+        self._values: dict[str, float] = {}
+        self._in_file = self._stale = 0
+        self._match([label for label in from_file if of.metric in label.values])
+        for members in by_stratum(outputs).values() if saved else ():
+            drawn = members[: _sample_size([self.is_answered(output) for output in members])]
+            self._values |= {each.key: float(said) for each in drawn if (said := saved.get(each.key)) is not None}
 
-    def add(self, result: CaseResult) -> None:
-        metric, case = self.of.metric, result.case
-        subjects = [("case", case.name), ("question", " ".join(self.of.fields.question(case).split()))]
-        labels = [(subject, label) for subject in subjects for label in self.labels.get(subject, ())]
-        scored = [attempt for attempt in result.attempts if attempt.scores[metric].value is not None]
-        judged = [attempt for attempt in scored if self.of.is_judged(attempt.output, attempt.scores)]
-        pairs = []
-        for attempt in scored:
-            fitting = [pair for pair in labels if self.of.fits(pair[1], attempt.output or {})]
-            self._seen.update(subject for subject, _ in fitting)
-            if attempt in judged and (fresh := [label for _, label in fitting if label.line not in self.used]):
-                self.used.update(label.line for label in fresh)
-                pairs.append((fmean(label.values[metric] for label in fresh), attempt.scores[metric].value or 0))
-        self._judged_shares += [len(judged) / len(scored)] if scored else []
-        self._outputs += pairs
-        if pairs:
-            self._labelled.append((fmean(people for people, _ in pairs), fmean(judge for _, judge in pairs)))
-        elif judged:
-            self._others.append(fmean(attempt.scores[metric].value or 0 for attempt in judged))
+    @property
+    def has_labels(self) -> bool:
+        return bool(self._in_file) or any(said is not None for said in self.saved.values())
+
+    def is_answered(self, output: JudgedOutput) -> bool:
+        """Whether someone has labelled it, or has skipped it."""
+        return output.key in self._values or output.key in self.saved
+
+    @cached_property
+    def labelled(self) -> list[LabelledOutput]:
+        """Each labelled output once, however many replicates or rows repeat it."""
+        found = {output.key: output for output in reversed(self._judged) if output.key in self._values}.values()
+        sizes, drawn = (Counter(output.stratum for output in outputs) for outputs in (self._judged, found))
+        return [
+            LabelledOutput(each, self._values[each.key], sizes[each.stratum] / drawn[each.stratum]) for each in found
+        ]
+
+    @cached_property
+    def verdicts(self) -> PairedVerdicts | None:
+        """None until people have passed enough outputs, and have failed enough."""
+        if min(self.classes) < LEAST_OF_EACH:
+            return None
+        people, judge, weights = np.array([(each.people, each.output.score, each.weight) for each in self.labelled]).T
+        return PairedVerdicts(people == 1, judge >= self.of.yes_from, judge, weights)
+
+    @property
+    def classes(self) -> tuple[int, int]:
+        """How many outputs people passed, and how many they failed."""
+        good = sum(each.people == 1 for each in self.labelled)
+        return good, len(self.labelled) - good
 
     def balanced_accuracy(self) -> float | None:
-        if min(self._classes()) < LEAST_OF_EACH:
+        if self.verdicts is None:
             return None
-        people, judge = np.array(self._outputs).T
-        return PairedVerdicts(people == 1, judge >= self.of.yes_from, judge).statistics()["balanced_accuracy"]
+        measured = self.verdicts.statistics()["balanced_accuracy"]
+        if self._lesson and not self._values.keys().isdisjoint(self._lesson.learned_from.split()):
+            return min(measured, self._lesson.accuracy)
+        return measured
 
-    def obstacle(self) -> str | None:
-        """Why the score cannot be corrected."""
-        if (stale := len(self.labels) - len(self._seen)) > MOST_STALE * len(self.labels):
-            return f"{stale} of {len(self.labels)} labelled cases have other outputs now. Label a new sample"
-        if len(self._labelled) < LEAST_CASES:
-            return f"it needs {LEAST_CASES} labelled cases, and has {len(self._labelled)}"
-        return None
-
-    def corrected(self) -> Estimate:
-        people, judge = np.array(self._labelled).T
-        return Estimate(*corrected_mean(people, judge, np.array(self._others), fmean(self._judged_shares)))
+    def corrected(self) -> Estimate | None:
+        """The mean that people would give all the outputs."""
+        if self._obstacle():
+            return None
+        strata = []
+        for name, size in Counter(output.stratum for output in self._judged).items():
+            own = [each for each in self.labelled if each.output.stratum == name]
+            rest = {
+                each.key: each.score for each in self._judged if each.stratum == name and each.key not in self._values
+            }
+            columns = [each.people for each in own], [each.output.score for each in own], list(rest.values())
+            strata.append(Stratum(np.array(columns[0]), np.array(columns[1]), np.array(columns[2]), size))
+        cases = len({output.case for output in self.outputs})
+        return Estimate(*corrected_mean(strata, len(self.outputs) - len(self._judged), cases))
 
     def notes(self) -> Iterator[str]:
-        good, bad = self._classes()
+        good, bad = self.classes
         if min(good, bad) < LEAST_OF_EACH:
             yield (
                 f"People passed {good} and failed {bad} of these outputs on {self.of.metric}; "
                 f"balanced accuracy needs {LEAST_OF_EACH} of each."
             )
-        if obstacle := self.obstacle():
+        if obstacle := self._obstacle():
             yield f"{self.of.metric} is not corrected: {obstacle}."
 
-    def _classes(self) -> tuple[int, int]:
-        good = sum(people == 1 for people, _ in self._outputs)
-        return good, len(self._outputs) - good
+    def _obstacle(self) -> str | None:
+        if self._stale > MOST_STALE * self._in_file:
+            return f"{self._stale} of {self._in_file} labelled cases have other outputs now. Label a new sample"
+        if (cases := len({each.output.case for each in self.labelled})) < LEAST_CASES:
+            return f"it needs {LEAST_CASES} labelled cases, and has {cases}"
+        return None
+
+    def _match(self, labels: Sequence[Label]) -> None:
+        """A label belongs to one answer, given with those contexts, to its case or else to its question."""
+        by_subject: dict[str, list[tuple[str, str | None, float]]] = {}
+        for label in labels:
+            contexts = None if label.contexts is None else text_hash(*label.contexts)
+            entry = text_hash(label.answer), contexts, label.values[self.of.metric]
+            by_subject.setdefault(label.case or text_hash(label.question), []).append(entry)
+        seen: set[str] = set()
+        for output in self._judged if labels else ():
+            fitting = [
+                (subject, value)
+                for subject in (output.case, output.question)
+                for answer, contexts, value in by_subject.get(subject, ())
+                if answer == output.answer and contexts in (None, output.contexts)
+            ]
+            if fitting:
+                self._values[output.key] = fmean(value for _, value in fitting)
+                seen.update(subject for subject, _ in fitting)
+        self._in_file, self._stale = len(by_subject), len(by_subject) - len(seen)
+
+
+def labelled_metrics(plan: Plan, results: Results) -> list[LabelledMetric]:
+    """Every metric that people can label, whether or not they have."""
+    judge, wanted = plan.ecosystem.judge, list(labellings(plan.scorers))
+    from_file = read_labels(plan.ecosystem.locate(judge.labels), plan.scorers) if judge.labels else []
+    saved, outputs = LabelStore(results.archive.store, plan.name).labels(), judged_outputs(results, wanted)
+    return [
+        LabelledMetric(of, outputs[of.metric], from_file, saved.get(of.metric, {}), judge.learned.get(of.metric))
+        for of in wanted
+    ]
+
+
+def measure_agreement(plan: Plan, results: Results) -> Agreement | None:
+    """None without any labels. With several labelled metrics, the balanced accuracy is that of the worst."""
+    if not (metrics := [each for each in labelled_metrics(plan, results) if each.has_labels]):
+        path, columns = plan.ecosystem.judge.labels, " or ".join(each.column for each in labellings(plan.scorers))
+        return Agreement(0, None, notes=[f"{path} has no labels yet. Fill in its column {columns}."]) if path else None
+    accuracies = [each.balanced_accuracy() for each in metrics]
+    return Agreement(
+        labels=len({(each.output.case, each.output.answer) for metric in metrics for each in metric.labelled}),
+        balanced_accuracy=None if None in accuracies else min(each for each in accuracies if each is not None),
+        corrected={each.of.metric: estimate for each in metrics if (estimate := each.corrected())},
+        notes=[note for each in metrics for note in each.notes()],
+    )
+
+
+def _sample_size(answered: list[bool]) -> int:
+    """How far down a stratum's order people have come.
+
+    After a change to the system, the labels further down are those of the outputs that stayed the same, which are no
+    random sample. They count again once the outputs before them are labelled.
+    """
+    totals = enumerate(accumulate(answered), 1)
+    return max((size for size, done in totals if done >= (1 - MOST_STALE) * size), default=0)

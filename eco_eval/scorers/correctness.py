@@ -14,7 +14,7 @@ from eco_eval.scorers.answer_scorer import REFUSED, AnswerScorer
 from eco_eval.scorers.base import Floors, Sample, Score
 from eco_eval.scorers.causes import ANSWERED_WRONGLY, NOT_RETRIEVED, WRONGLY_REFUSED, caused_by
 from eco_eval.scorers.field_scorer import misspelling, nobody_expects, shown
-from eco_eval.scorers.labelling import Labelling
+from eco_eval.scorers.labelling import Exhibit, Labelling
 from eco_eval.scorers.paste import discount_paste
 
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
@@ -30,7 +30,11 @@ class Correctness(AnswerScorer):
         return {self.id: Floors(gate=0.5, staging=0.5, prod=0.65)}
 
     def labellings(self) -> list[Labelling]:
-        return [Labelling(self.id, "correct", self.reader, RIGHT_FROM, needs_reference=True, by_rule=(REFUSED,))]
+        def exhibit(sample: Sample) -> Exhibit:
+            fields, case = self.reader, sample.case
+            return Exhibit(fields.question(case), fields.answer(sample.output), references=fields.references(case))
+
+        return [Labelling(self.id, "correct", "correctness", self.reader, exhibit, RIGHT_FROM, by_rule=(REFUSED,))]
 
     def applies(self, case: Case) -> bool:
         return not self.reader.should_abstain(case) and bool(self.reader.references(case))

@@ -1,10 +1,30 @@
 """A judged metric that people can label, and a person's label for it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from eco_eval.scorers.base import Score
+import msgspec
+
+from eco_eval.golden.case import Case
+from eco_eval.scorers.base import Sample, Score
 from eco_eval.scorers.fields import Fields
+from eco_eval.spec.lessons import LabelledTask
+from eco_eval.store.digest import digest
+
+
+class Exhibit(msgspec.Struct):
+    """All that the judge is shown of one output, and so all that a person needs to label it."""
+
+    question: str
+    answer: str
+    contexts: list[str] = []
+    references: list[str] = []
+    criteria: str = ""
+
+    @property
+    def length(self) -> int:
+        return sum(map(len, [self.question, self.answer, self.criteria, *self.contexts, *self.references]))
 
 
 @dataclass
@@ -25,24 +45,25 @@ class Labelling:
 
     metric: str
     column: str
+    task: LabelledTask
     fields: Fields
+    exhibit: Callable[[Sample], Exhibit]
     yes_from: float = 1.0
     """The score from which the judge's verdict is a yes."""
-    needs_reference: bool = False
-    """Whether people must see the reference answer to give a label."""
     by_rule: tuple[Score, ...] = ()
     """The scores that are given without asking the judge."""
+    criteria: str = ""
+    """Those that a rubric has for every case."""
+
+    def covers(self, case: Case) -> bool:
+        """Only a rubric judges a conversation as a whole. The other metrics are means over its turns."""
+        return self.task == "grade" or case.conversation is None
 
     def is_judged(self, output: dict[str, Any] | None, scores: dict[str, Score]) -> bool:
         score = scores[self.metric]
         return output is not None and score.value is not None and score not in self.by_rule
 
-    def fits(self, label: Label, output: dict[str, Any]) -> bool:
-        """A label belongs to one answer, given with those contexts."""
-        contexts = (passage.text for passage in self.fields.contexts(output))
-        same_answer = label.answer.split() == self.fields.answer(output).split()
-        return same_answer and (label.contexts is None or _words(label.contexts) == _words(list(contexts)))
 
-
-def _words(texts: list[str]) -> list[list[str]]:
-    return sorted(text.split() for text in texts)
+def text_hash(*texts: str) -> str:
+    """The same for texts that a spreadsheet has reordered, or whose spacing it has changed."""
+    return digest(sorted(text.split() for text in texts))

@@ -16,7 +16,7 @@ from eco_eval.scorers.answer_scorer import REFUSED, AnswerScorer
 from eco_eval.scorers.base import NOT_APPLICABLE, Floors, Sample, Score, Scorer
 from eco_eval.scorers.causes import ANSWERED_WRONGLY, NOT_RETRIEVED, UNSUPPORTED, WRONGLY_REFUSED, caused_by
 from eco_eval.scorers.correctness import Correctness
-from eco_eval.scorers.labelling import Labelling
+from eco_eval.scorers.labelling import Exhibit, Labelling
 
 PARTS = ("faithfulness", "answer_relevance", "context_precision", "context_recall")
 CORRECTNESS = "correctness"
@@ -43,7 +43,11 @@ class Ragas(AnswerScorer):
         return {"faithfulness": Floors(staging=0.5, prod=0.65)} if is_quality else {}
 
     def labellings(self) -> list[Labelling]:
-        return [Labelling("faithfulness", "faithful", self.reader, by_rule=(REFUSED, NO_CONTEXTS))]
+        def exhibit(sample: Sample) -> Exhibit:
+            contexts = [passage.text for passage in self.reader.contexts(sample.output)]
+            return Exhibit(self.reader.question(sample.case), self.reader.answer(sample.output), contexts)
+
+        return [Labelling("faithfulness", "faithful", "support", self.reader, exhibit, by_rule=(REFUSED, NO_CONTEXTS))]
 
     def applies(self, case: Case) -> bool:
         return not self.reader.should_abstain(case)

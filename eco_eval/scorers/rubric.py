@@ -13,7 +13,7 @@ from eco_eval.judges.base import JudgeTask
 from eco_eval.scorers.base import Sample, Score, Scorer
 from eco_eval.scorers.field_scorer import lacking
 from eco_eval.scorers.fields import Fields, as_list
-from eco_eval.scorers.labelling import Labelling
+from eco_eval.scorers.labelling import Exhibit, Labelling
 
 ABOUT_THE_SCRIPT = (
     "\nThe answer is a whole transcript, with one JSON object on each line: what the user said, what the assistant "
@@ -46,7 +46,7 @@ class Rubric(Scorer):
 
     def labellings(self) -> list[Labelling]:
         fields = self.fields.model_copy(update={"answer_path": self.field or self.fields.answer_path})
-        return [Labelling(self.id, self.id, fields)]
+        return [Labelling(self.id, self.id, "grade", fields, self._exhibit, criteria=_listed(as_list(self.criteria)))]
 
     def applies(self, case: Case) -> bool:
         return bool(self._criteria(case))
@@ -59,22 +59,35 @@ class Rubric(Scorer):
 
     def score(self, sample: Sample) -> Score:
         assert sample.judge is not None
-        case, path = sample.case, self.field or self.fields.answer_path
-        script = script_of(sample) if path == "answer" and not self.field else ""
-        if (answer := script or lookup(sample.output, path)) is MISSING:
+        path = self.field or self.fields.answer_path
+        if lookup(sample.output, path) is MISSING and not self._script(sample):
             return lacking(sample.output, path)
-        criteria = self._criteria(case) + (ABOUT_THE_SCRIPT if script else "")
+        shown = self._exhibit(sample)
+        grade = sample.judge.grade(shown.criteria, shown.question, shown.answer, next(iter(shown.references), None))
+        return Score(grade.value, reason=grade.reason)
+
+    def _exhibit(self, sample: Sample) -> Exhibit:
+        case, script = sample.case, self._script(sample)
+        answer = script or lookup(sample.output, self.field or self.fields.answer_path)
         # With earlier turns or further inputs, the question alone would not say what was asked.
         question = (self.fields.question(case) if len(case.inputs) == 1 else "") or as_text(case.inputs)
-        grade = sample.judge.grade(criteria, question, as_text(answer), self.fields.reference(case))
-        return Score(grade.value, reason=grade.reason)
+        references = [reference] if (reference := self.fields.reference(case)) else []
+        criteria = self._criteria(case) + (ABOUT_THE_SCRIPT if script else "")
+        return Exhibit(question, "" if answer is MISSING else as_text(answer), [], references, criteria)
+
+    def _script(self, sample: Sample) -> str:
+        return script_of(sample) if not self.field and self.fields.answer_path == "answer" else ""
 
     def _criteria(self, case: Case) -> str:
         own = as_list(lookup(case.expected, self.expected.removeprefix("expected.")))
         # The metric's own criteria are for the conversation as a whole.
         shared = [] if isinstance(case, TurnCase) else as_list(self.criteria)
-        texts = (as_text(item).strip() for item in [*shared, *own])
-        return "\n".join(f"- {text}" for text in texts if text)
+        return _listed([*shared, *own])
+
+
+def _listed(criteria: list[Any]) -> str:
+    texts = (as_text(item).strip() for item in criteria)
+    return "\n".join(f"- {text}" for text in texts if text)
 
 
 def script_of(sample: Sample) -> str:

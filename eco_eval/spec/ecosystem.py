@@ -13,6 +13,7 @@ from eco_eval.files.text import read_text
 from eco_eval.files.yaml_file import Location, YamlFile
 from eco_eval.secrets import VARIABLE, expand, holds_secret
 from eco_eval.spec.config import EcosystemConfig
+from eco_eval.spec.lessons import Lesson, read_lessons
 from eco_eval.spec.models import JudgeConfig
 from eco_eval.spec.validation import validate
 from eco_eval.store.homes import existing_home, home, home_of, use_home_of
@@ -40,6 +41,8 @@ class Ecosystem:
     """`config.serving` with its files read and its `build` filled in."""
     overrides: dict[str, Any] = field(default_factory=dict)
     """The keys of `serving` that were changed from outside the file, such as by `--set`."""
+    lessons: dict[str, Lesson] = field(default_factory=dict)
+    """Read from the file that `judge.lessons` names."""
 
     @property
     def name(self) -> str:
@@ -49,7 +52,8 @@ class Ecosystem:
     def judge(self) -> JudgeConfig:
         """The configured judge, after JUDGE_MODEL."""
         judge = self.config.evaluation.judge if self.config.evaluation else JudgeConfig()
-        return judge.model_copy(update={"model": os.environ.get("JUDGE_MODEL", "").strip() or judge.model})
+        model = os.environ.get("JUDGE_MODEL", "").strip() or judge.model
+        return judge.model_copy(update={"model": model}).taught(self.lessons)
 
     def locate(self, path: str) -> str:
         """A path from the config as an absolute path; an s3:// URL as it is."""
@@ -83,7 +87,8 @@ def load_ecosystem(folder: EcosystemLike, text: str | None = None) -> Ecosystem:
     if faults:
         raise BadInput(faults)
     use_home_of(root, config.name)
-    return Ecosystem(root, config, source, serving)
+    lessons = config.evaluation and config.evaluation.judge.lessons
+    return Ecosystem(root, config, source, serving, lessons=read_lessons(root / lessons).metrics if lessons else {})
 
 
 def resolve_serving(value: Any, folder: Path, source: YamlFile, location: Location, faults: list[str]) -> Any:

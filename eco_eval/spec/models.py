@@ -4,9 +4,10 @@ import os
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, Field, JsonValue, PrivateAttr, model_validator
 
 from eco_eval.secrets import read_secret
+from eco_eval.spec.lessons import Lesson
 from eco_eval.spec.options import Options, Share, VariableName
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -103,4 +104,18 @@ class JudgeConfig(ModelConfig):
     labels: str | None = None
     """A file of people's labels for a random part of the outputs."""
     min_agreement: Share | None = None
-    """The balanced accuracy against `labels` that the judge needs before it may promote."""
+    """The balanced accuracy against people's labels that the judge needs before it may promote."""
+    lessons: str | None = None
+    """A file of what the judge has learned from labels. `eco-eval learn` writes it, and sets this key."""
+    _lessons: dict[str, Lesson] = PrivateAttr({})
+
+    @property
+    def learned(self) -> dict[str, Lesson]:
+        """The lessons that this very model learned, by metric."""
+        return {metric: lesson for metric, lesson in self._lessons.items() if lesson.judge == self.model}
+
+    def taught(self, lessons: dict[str, Lesson]) -> Self:
+        """The same judge, with these lessons in place of any others."""
+        judge = self.model_copy()
+        judge._lessons = lessons
+        return judge

@@ -25,6 +25,8 @@ class PairedVerdicts:
     judge: Flags
     confidence: Array
     """Higher where the judge leans to yes."""
+    weights: Array | None = None
+    """How many outputs each row stands for, where some kinds were drawn more often than others."""
 
     def statistics(self) -> dict[str, float]:
         """`f1` is for finding the rows that people reject, and `f1_faithful` for finding the others."""
@@ -47,7 +49,12 @@ class PairedVerdicts:
     def _with_each_kind(self) -> "PairedVerdicts":
         people, judge = np.array([[False, False, True, True], [False, True, False, True]])
         confidence = np.append(self.confidence, np.where(judge, np.inf, -np.inf))
-        return PairedVerdicts(np.append(self.people, people), np.append(self.judge, judge), confidence)
+        weights = None
+        if self.weights is not None:
+            # A row that might have been drawn weighs as much as the others with its verdict.
+            unseen = [self.weights[self.judge == verdict].max(initial=self.weights.min()) for verdict in judge]
+            weights = np.append(self.weights, unseen)
+        return PairedVerdicts(np.append(self.people, people), np.append(self.judge, judge), confidence, weights)
 
 
 class _Tally:
@@ -55,10 +62,12 @@ class _Tally:
 
     def __init__(self, verdicts: PairedVerdicts) -> None:
         levels, ranks = np.unique(verdicts.confidence, return_inverse=True)
+        self._weights = 1.0 if verdicts.weights is None else verdicts.weights
         self._cells = 2 * verdicts.people + verdicts.judge
         self._ranks, self._size = 2 * ranks + verdicts.people, 2 * len(levels)
 
     def __call__(self, weights: Array) -> dict[str, float]:
+        weights = weights * self._weights
         caught, missed, false_alarms, passed = np.bincount(self._cells, weights, 4).tolist()
         bad, good = caught + missed, false_alarms + passed
         chance = (bad * (caught + false_alarms) + good * (missed + passed)) / (bad + good) ** 2

@@ -1,14 +1,29 @@
 """The mean that people would give all cases, from their labels on a few and a judge's scores on all."""
 
+from collections.abc import Sequence
 from math import sqrt
+from typing import NamedTuple
 
 import numpy as np
 
 from eco_eval.stats.intervals import wilson
 from eco_eval.stats.noise import DIGITS, Array
 
-UNSEEN = 0.5
+UNSEEN = 1.0
 """Added to the squared disagreements, since a few labels that all agree with the judge do not show that all would."""
+FEW = 10
+"""With fewer labels in a stratum, fitting the judge's scores to them would add more noise than it takes away."""
+
+
+class Stratum(NamedTuple):
+    """Outputs that all had the same chance of being labelled."""
+
+    labels: Array
+    scores: Array
+    """The judge's, for the labelled outputs."""
+    others: Array
+    """The judge's, for the rest."""
+    size: int
 
 
 def prediction_powered(labels: Array, scores: Array, others: Array) -> tuple[float, float]:
@@ -23,11 +38,21 @@ def prediction_powered(labels: Array, scores: Array, others: Array) -> tuple[flo
     return float(np.clip(estimate, 0, 1)), float(variance)
 
 
-def corrected_mean(labels: Array, scores: Array, others: Array, judged: float = 1) -> tuple[float, tuple[float, float]]:
-    """With its 95% interval. Only a share of outputs is `judged`; the rest, such as errors, score 0."""
-    estimate, variance = prediction_powered(labels, scores, others)
-    total = (len(labels) + len(others)) / judged
-    value, variance = judged * estimate, judged**2 * variance + estimate**2 * judged * (1 - judged) / total
+def corrected_mean(strata: Sequence[Stratum], zeros: int, cases: int) -> tuple[float, tuple[float, float]]:
+    """With its 95% interval. `zeros` further outputs, such as errors, score 0 without being judged."""
+    means, variances = np.array([*map(_estimate, strata), (0, 0)]).T
+    sizes = np.array([*(stratum.size for stratum in strata), zeros])
+    shares = sizes / sizes.sum()
+    value = float(shares @ means)
+    variance = float(shares**2 @ variances + shares @ (means - value) ** 2 / cases)
     # Near 0 and 1 the error is lopsided, as Wilson's interval is. The floor keeps a size at the very ends.
     trials = max(value * (1 - value), sqrt(variance)) / variance
     return round(value, DIGITS), wilson(value, trials)
+
+
+def _estimate(stratum: Stratum) -> tuple[float, float]:
+    labels, scores, others, _ = stratum
+    if len(labels) >= 3:
+        return prediction_powered(labels, scores, others if len(labels) >= FEW else others[:0])
+    # So few labels say little, and without any the judge's word stands. The variance is the most that it can be.
+    return float(labels.mean() if len(labels) else others.mean()), 0.25 / max(len(labels), 1)

@@ -3,7 +3,7 @@ import pytest
 from sklearn import metrics
 
 from eco_eval.stats.agreement import PairedVerdicts
-from eco_eval.stats.prediction_powered import corrected_mean, prediction_powered
+from eco_eval.stats.prediction_powered import Stratum, corrected_mean, prediction_powered
 
 
 def simulate(random, rows, sources, spread=0.7):
@@ -53,7 +53,20 @@ def test_the_corrected_score_is_the_prediction_powered_one():
     trust = np.cov(labels, scores)[0, 1] / ((1 + 6 / 20) * np.var([*scores, *others], ddof=1))
     estimate = trust * others.mean() + (labels - trust * scores).mean()
     assert prediction_powered(labels, scores, others)[0] == pytest.approx(estimate)
-    assert corrected_mean(labels, scores, others, judged=0.5)[0] == pytest.approx(estimate / 2)
+
+
+def test_strata_count_by_their_size_and_unjudged_outputs_as_0():
+    passed, failed = Stratum(np.ones(5), np.ones(5), np.ones(85), 90), Stratum(*[np.zeros(5)] * 3, 10)
+    assert corrected_mean([passed, failed], zeros=100, cases=200)[0] == 0.45
+
+
+def stratified(people, judge, labelled):
+    """Half of the labels go to the outputs that the judge failed."""
+    strata = []
+    for members in filter(np.any, (judge == 0, judge == 1)):
+        own, scores, count = 1.0 * people[members], judge[members], labelled // 2
+        strata.append(Stratum(own[:count], scores[:count], scores[count:], len(own)))
+    return corrected_mean(strata, 0, len(people))
 
 
 @pytest.mark.parametrize(
@@ -62,6 +75,7 @@ def test_the_corrected_score_is_the_prediction_powered_one():
         (0.7, 0.95, 0.4, 50, 500),
         (0.95, 0.97, 0.4, 30, 300),
         (0.6, 1, 1, 50, 500),
+        (0.85, 1, 0.2, 100, 5000),
         (0.5, 0.99, 0.01, 20, 500),
         (0.7, 0.9, 0.4, 50, 0),
     ],
@@ -71,7 +85,7 @@ def test_a_biased_judges_corrected_interval_covers_the_truth(truth, passes_good,
     for _ in range(600):
         people = random.random(labelled + others) < truth
         judge = 1.0 * (random.random(len(people)) < np.where(people, passes_good, passes_bad))
-        value, (low, high) = corrected_mean(1.0 * people[:labelled], judge[:labelled], judge[labelled:])
+        value, (low, high) = stratified(people, judge, labelled)
         estimates.append(value)
         covered.append(low <= truth <= high)
     assert np.mean(covered) >= 0.93 and np.mean(estimates) == pytest.approx(truth, abs=0.015)
@@ -79,5 +93,5 @@ def test_a_biased_judges_corrected_interval_covers_the_truth(truth, passes_good,
 
 def test_a_good_judge_narrows_the_interval():
     people = 1.0 * (np.arange(1000) % 3 > 0)
-    widths = [np.diff(corrected_mean(people[:50], judge[:50], judge[50:])[1]) for judge in (people, np.ones(1000))]
+    widths = [np.diff(stratified(people, judge, 50)[1]) for judge in (people, np.ones(1000))]
     assert widths[0] < widths[1] / 2

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from eco_eval.judges.base import JudgeTask
 from eco_eval.judges.llm.batches import batches
+from eco_eval.judges.llm.examples import with_examples
 from eco_eval.judges.llm.prompts import Prompt, claims_prompt, correctness_prompt, grade_prompt, relevance_prompt
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.providers.billing import Forecast, guess_tokens
@@ -45,7 +46,7 @@ def estimate(
             _reply_tokens(prompt),
         )
         for task in tasks
-        for prompt in prompts[task]
+        for prompt in (with_examples(bare, config.learned.values()) for bare in prompts[task])
     ]
 
 

@@ -4,12 +4,14 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from eco_eval.errors import CallFailed
 from eco_eval.judges.base import Claim, FactCheck, Grade, Relevance, Retrieval
 from eco_eval.judges.llm.batches import batches
 from eco_eval.judges.llm.cache import VerdictCache
 from eco_eval.judges.llm.examiner import Examiner
+from eco_eval.judges.llm.examples import with_examples
 from eco_eval.judges.llm.identity import identity
 from eco_eval.judges.llm.prompts import claims_prompt, correctness_prompt, grade_prompt, relevance_prompt
 from eco_eval.judges.llm.replies import Guesses, Verdicts, read_grade, read_guesses, read_verdicts
@@ -46,6 +48,7 @@ class LlmJudge:
     def __init__(self, config: JudgeConfig, session: Session) -> None:
         # Spare threads keep every slot busy while others embed, back off or wait for a shared verdict.
         self.threads = min(8 * session.concurrency, session.concurrency + 128)
+        self._taught = partial(with_examples, lessons=list(config.learned.values()))
         self._room = config.max_context_chars
         self._embedder = open_embedder(config.embeddings, session) if config.embeddings else None
         self._first_to_embed = threading.Lock()
@@ -59,7 +62,9 @@ class LlmJudge:
         return self._check(_Inquiry(question, reference, contexts, rate_contexts=True))
 
     def correctness(self, question: str, answer: str, references: Sequence[str]) -> FactCheck:
-        found = self._examiner.ask(correctness_prompt(question, answer, references), Verdicts, read_verdicts)
+        found = self._examiner.ask(
+            self._taught(correctness_prompt(question, answer, references)), Verdicts, read_verdicts
+        )
         assert found.correctness is not None
         return found.correctness
 
@@ -82,7 +87,7 @@ class LlmJudge:
         )
 
     def grade(self, criteria: str, question: str, answer: str, reference: str | None) -> Grade:
-        return self._examiner.ask(grade_prompt(criteria, question, answer, reference), Grade, read_grade)
+        return self._examiner.ask(self._taught(grade_prompt(criteria, question, answer, reference)), Grade, read_grade)
 
     def _similarity(self, question: str, guesses: list[str]) -> float:
         if not (embedder := self._embedder):
@@ -130,7 +135,7 @@ class LlmJudge:
             prompt = claims_prompt(inquiry.question, some, [piece for _, piece in group], inquiry.rate_contexts)
             if inquiry.references and inquiry.correctness is None:
                 prompt = correctness_prompt(inquiry.question, inquiry.text, inquiry.references, support=prompt)
-            verdicts = self._examiner.ask(prompt, Verdicts, read_verdicts)
+            verdicts = self._examiner.ask(self._taught(prompt), Verdicts, read_verdicts)
             inquiry.correctness = inquiry.correctness or verdicts.correctness
             claims += verdicts.claims
             for (index, _), is_useful in zip(group, verdicts.useful, strict=False):

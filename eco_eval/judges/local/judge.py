@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from eco_eval.errors import CallFailed
 from eco_eval.judges.base import Claim, FactCheck, Grade, Relevance, Retrieval
 from eco_eval.judges.correctness.fact_check import check_facts
@@ -26,7 +28,7 @@ TRANSLATION = 0.5
 """From this cosine on, a sentence in another language may be what a claim was translated from."""
 SUMMARIES = "Some answers are summaries, on which the local judge is little better than chance (0.6; a coin gets 0.5)."
 FROM_RECORDS = "Some answers are written from JSON records, on which the local judge gets one in four wrong."
-WAY_OUT = "To trust single verdicts, name an LLM under judge.model. `eco-eval label` measures a judge on your outputs."
+WAY_OUT = "To trust single verdicts, name an LLM under judge.model. Label some outputs to measure a judge on yours."
 _correctness = lru_cache(REMEMBERED)(check_facts)
 
 
@@ -38,29 +40,29 @@ class LocalJudge:
     def __init__(self, config: JudgeConfig, session: Session) -> None:
         self._entails = config.model == "local-nli"
         self._meter = session.meter
+        self._cut_offs = {lesson.task: lesson.cut_off for lesson in config.learned.values()}
         if self._entails:
             nli.require_extra()
         if config.embeddings:
             self._meter.record("judge", Usage(notes={"judge.embeddings is for LLM judges: a local judge has its own."}))
 
     def support(self, question: str, answer: str, contexts: Sequence[str]) -> list[Claim]:
-        entails = self._entails and answer_language(question, answer, contexts) == "en"
-        if self._entails and not entails:
-            self._meter.record("judge", Usage(notes={"local-nli checks entailment in English, and words elsewhere."}))
-        claims, weak_spot = _support(question, answer, tuple(contexts), entails)
-        if weak_spot:
-            self._meter.record("judge", Usage(notes={f"{weak_spot} {WAY_OUT}"}))
-        return list(claims)
+        return self._check(question, answer, contexts, self._cut_offs.get("support", 0.5))
 
     def relevance(self, question: str, answer: str, contexts: Sequence[str] = ()) -> Relevance:
         return _relevance(question, answer, tuple(contexts))
 
     def retrieval(self, question: str, reference: str, contexts: Sequence[str]) -> Retrieval:
         useful = [_is_useful(question, reference, context) for context in contexts]
-        return Retrieval(useful, self.support(question, reference, contexts))
+        return Retrieval(useful, self._check(question, reference, contexts, 0.5))
 
     def correctness(self, question: str, answer: str, references: Sequence[str]) -> FactCheck:
-        return _correctness(question, answer, tuple(references))
+        check = _correctness(question, answer, tuple(references))
+        if not (cut_off := self._cut_offs.get("correctness")):
+            return check
+        # The scale is stretched, so that an answer is still right from one half up.
+        above = check.value - cut_off
+        return replace(check, value=round(0.5 + 0.5 * above / (1 - cut_off if above > 0 else cut_off), 4))
 
     def support_and_correctness(
         self, question: str, answer: str, contexts: Sequence[str], references: Sequence[str]
@@ -69,6 +71,15 @@ class LocalJudge:
 
     def grade(self, criteria: str, question: str, answer: str, reference: str | None) -> Grade:
         raise CallFailed("the local judge cannot grade against free-text criteria; name an LLM under judge.model")
+
+    def _check(self, question: str, answer: str, contexts: Sequence[str], cut_off: float) -> list[Claim]:
+        entails = self._entails and answer_language(question, answer, contexts) == "en"
+        if self._entails and not entails:
+            self._meter.record("judge", Usage(notes={"local-nli checks entailment in English, and words elsewhere."}))
+        claims, weak_spot = _support(question, answer, tuple(contexts), entails, cut_off)
+        if weak_spot:
+            self._meter.record("judge", Usage(notes={f"{weak_spot} {WAY_OUT}"}))
+        return list(claims)
 
 
 def read_answer(question: str, answer: str, contexts: tuple[str, ...], language: str, entails: bool) -> Reading:
@@ -80,10 +91,12 @@ def read_answer(question: str, answer: str, contexts: tuple[str, ...], language:
 
 
 @lru_cache(REMEMBERED)
-def _support(question: str, answer: str, contexts: tuple[str, ...], entails: bool) -> tuple[list[Claim], str]:
+def _support(
+    question: str, answer: str, contexts: tuple[str, ...], entails: bool, cut_off: float
+) -> tuple[list[Claim], str]:
     language = answer_language(question, answer, contexts)
     reading = read_answer(question, answer, contexts, language, entails)
-    claims = verdicts(reading, WEIGHTS)
+    claims = verdicts(reading, WEIGHTS, cut_off)
     if unsupported := [claim.text for claim in claims if not claim.supported]:
         _rule_out_translation(unsupported, language, contexts)
     if not reading.retelling or len(claims) < 2:

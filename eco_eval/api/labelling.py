@@ -1,0 +1,71 @@
+"""People's labels on an evaluation's outputs, and what the judge learns from them."""
+
+from pathlib import Path
+
+import msgspec
+
+from eco_eval.api.calibration import judging_session
+from eco_eval.calibration.desk import LabellingDesk, LabellingProgress, OutputToLabel
+from eco_eval.calibration.learning import Learning
+from eco_eval.calibration.lesson_file import learn_from_labels
+from eco_eval.calibration.sample import as_file, draw_sample
+from eco_eval.errors import BadInput
+from eco_eval.files.location import location_exists, write_location
+from eco_eval.plan.compile import compile_plan
+from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
+from eco_eval.store import open_store
+
+
+class LabelSample(msgspec.Struct):
+    """The outputs that were written out for people to label."""
+
+    out: str
+    rows: int
+    evaluation: str
+    columns: list[str]
+    """Those to fill in."""
+
+
+def label(folder: EcosystemLike, out: str | Path, cases: int = 50) -> LabelSample:
+    """Write a sample of the current candidate's outputs to a new CSV or JSONL file, for people to label."""
+    if not (out := str(out)).lower().endswith((".csv", ".jsonl")):
+        raise BadInput(f"{out}: end the name in .csv or .jsonl.")
+    if location_exists(out):
+        raise BadInput(f"{out} exists, and may hold labels. Name another file.")
+    desk = _desk(folder)
+    rows, columns = draw_sample(desk, cases)
+    if not rows:
+        raise BadInput(f"The judge scored no output of {desk.plan.candidate.key}, so there is nothing to label.")
+    desk.keep_strata()
+    write_location(out, as_file(rows, table=out.lower().endswith(".csv")))
+    return LabelSample(out, len(rows), desk.results.scorecard.evaluation, columns)
+
+
+def next_to_label(folder: EcosystemLike, metric: str | None = None) -> OutputToLabel | None:
+    """The next output to label for this metric, without the judge's verdict. None when there are no more."""
+    return _desk(folder).next_output(metric)
+
+
+def save_label(folder: EcosystemLike, output: OutputToLabel, passes: bool | None) -> None:
+    """Keep a person's verdict on an output that `next_to_label` gave. None skips it."""
+    _desk(folder).save(output.metric, output.key, passes)
+
+
+def labelling_progress(folder: EcosystemLike, metric: str | None = None) -> LabellingProgress:
+    """How far the judge agrees with the labels so far, and where it does not."""
+    return _desk(folder).progress(metric)
+
+
+def learn(folder: EcosystemLike, metric: str | None = None) -> list[Learning]:
+    """Teach the judge from the labels. A lesson is adopted only if it helps on labels that it did not see."""
+    return learn_at(_desk(folder), metric)
+
+
+def learn_at(desk: LabellingDesk, metric: str | None) -> list[Learning]:
+    with judging_session(desk.plan.ecosystem.folder, desk.plan.settings) as session:
+        session.cache = desk.results.archive.store
+        return learn_from_labels(desk, metric, session)
+
+
+def _desk(folder: EcosystemLike) -> LabellingDesk:
+    return LabellingDesk.open(compile_plan(load_ecosystem(folder), verify=False), open_store())

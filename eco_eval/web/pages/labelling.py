@@ -1,0 +1,32 @@
+"""The page on which people label outputs, one at a time."""
+
+from fastapi import APIRouter, Request, Response
+
+from eco_eval.calibration.desk import LabellingDesk, NothingToLabel
+from eco_eval.calibration.learning import LEAST_LABELS, LEAST_OF_EACH, is_enough
+from eco_eval.web.rendering import page
+from eco_eval.web.workspace import Planned, Served
+
+router = APIRouter(prefix="/ecosystems/{id}")
+
+
+@router.get("/label")
+def label_page(request: Request, workspace: Served, plan: Planned, metric: str = "") -> Response:
+    # It is not live: another person's label must not swap the output under a key that is about to be pressed.
+    try:
+        desk = LabellingDesk.open(plan, workspace.store)
+    except NothingToLabel as nothing:
+        return page(request, "label.html", nothing=str(nothing))
+    progress = desk.progress(metric)
+    return page(
+        request,
+        "label.html",
+        live=False,
+        metrics=desk.metrics,
+        task=desk.metric(metric).of.task,
+        output=desk.next_output(metric),
+        progress=progress,
+        lesson=plan.ecosystem.judge.learned.get(progress.metric),
+        can_learn=is_enough(progress.passed, progress.failed),
+        least=(LEAST_LABELS, LEAST_OF_EACH),
+    )
