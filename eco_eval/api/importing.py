@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -9,6 +10,7 @@ from eco_eval.errors import BadInput
 from eco_eval.files.location import location_exists, write_location
 from eco_eval.golden.edit_document import as_json_lines
 from eco_eval.golden.importing.convert import Conversion
+from eco_eval.golden.importing.metrics import suggested_metrics
 
 
 class LeftOut(msgspec.Struct):
@@ -31,6 +33,11 @@ class Imported(msgspec.Struct):
     assumed: str | None
     """How the columns were read, when their names did not say."""
     outputs: int
+    tool: str | None
+    """The tool that wrote the file, where its columns tell."""
+    metrics: list[dict[str, Any]]
+    """Entries for `evaluation.metrics` that score these cases."""
+    needs_simulator: bool
 
 
 def golden_import(
@@ -42,7 +49,7 @@ def golden_import(
     outputs: str | Path | None = None,
     overwrite: bool = False,
 ) -> Imported:
-    """Convert a test set of ragas, DeepEval, promptfoo or OpenAI evals, or any table given a `mapping`, to JSONL.
+    """Convert another tool's test set, the Recorder's log, or any table given a `mapping`, to JSON Lines.
 
     `mapping` sends a column to a field such as `inputs.question`. `split` gives a list column's separator.
     `outputs` is a file for what a system answered, which a `recorded` target can replay.
@@ -56,7 +63,7 @@ def golden_import(
         if not overwrite and location_exists(path):
             raise BadInput(f"{path} exists. Name another file, or add --overwrite.")
     conversion = Conversion(str(file), mapping or {}, split or {}, keep_outputs=bool(outputs))
-    golden, ledger = conversion.cases(), conversion.ledger
+    golden, account = conversion.cases(), conversion.account
     if outputs:
         if not conversion.outputs:
             raise BadInput(f"{file} has no column of outputs, such as response or actual_output. Leave out --outputs.")
@@ -66,9 +73,12 @@ def golden_import(
         out=str(out),
         cases=len(golden.cases),
         version=golden.version,
-        carried=ledger.carried,
-        left_out=[LeftOut(what, rows, why) for (what, why), rows in ledger.left_out.items()],
+        carried=account.carried,
+        left_out=[LeftOut(what, rows, why) for (what, why), rows in account.left_out.items()],
         without_expected=sum(not case.expected for case in golden.cases),
         assumed=conversion.assumed,
         outputs=len(conversion.outputs),
+        tool=conversion.tool.name,
+        metrics=suggested_metrics(golden, account),
+        needs_simulator=golden.needs_simulator,
     )

@@ -117,7 +117,7 @@ def list_key(document: Mapping[str, object], name: str) -> str:
     """The one key, such as `cases`, under which a document keeps its rows."""
     keys = [key for key in LIST_KEYS if key in document]
     if len(keys) != 1:
-        raise _not_a_list(name)
+        raise BadInput(f"{_not_a_list(name)} Its keys are: {', '.join(map(str, list(document)[:20])) or 'none'}.")
     return keys[0]
 
 

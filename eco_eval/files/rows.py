@@ -60,6 +60,7 @@ class Rows:
         self.skipped = 0
         self.faults: list[str] = []
         """The first `MAX_FAULTS`, each as `file:line: problem`."""
+        self._shown: dict[int, dict[int, str]] = {}
         self._open_file = open_file
         self._columns = columns
         self._skip_unreadable = skip_unreadable
@@ -68,6 +69,11 @@ class Rows:
     def decimal_comma(self) -> bool:
         """Whether the file has semicolons, as spreadsheets write where 1.234 is over a thousand."""
         return self.separator == ";"
+
+    def shown(self, line: int) -> dict[str, str]:
+        """The cells of a workbook's row that its sheet shows in another way, such as 15% for 0.15, by column."""
+        names = self.header.names
+        return {names[index]: text for index, text in self._shown.get(line, {}).items() if index < len(names)}
 
     def reject(self, line: int, problem: str) -> None:
         """Record a fault in a row."""
@@ -115,7 +121,7 @@ class Rows:
             return items(content, self.name, self.reject, self.other_keys)
         if self.format == "xlsx":
             sheet = read_sheet(content, self.name, self._columns, self.reject)
-            self.header, self.sheet = sheet.header, sheet.title
+            self.header, self.sheet, self._shown = sheet.header, sheet.title, sheet.shown
             return table_rows(sheet.grid, sheet.header, self.name, self.reject)
         table = Delimited(decode(content, self.name), self._columns, "\t" if self.format == "tsv" else ",")
         self.header, self.separator = table.header, table.separator

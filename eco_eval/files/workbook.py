@@ -9,6 +9,7 @@ from datetime import datetime, time
 from typing import Any
 
 from eco_eval.errors import BadInput
+from eco_eval.files.cell_format import formatted
 from eco_eval.files.documents import Reject
 from eco_eval.files.table import Header, find_header
 from eco_eval.store.size import too_large
@@ -24,6 +25,8 @@ class Sheet:
     grid: list[tuple[int, list[str]]]
     unreadable: dict[int, str]
     """The problem of each row that is left out of the grid."""
+    shown: dict[int, dict[int, str]]
+    """By line and column, what the sheet shows where a format changes it: 15% for the grid's 0.15."""
 
 
 def read_sheet(content: bytes, name: str, columns: Collection[str], reject: Reject) -> Sheet:
@@ -59,17 +62,24 @@ def _sheets(content: bytes, name: str, columns: Collection[str]) -> list[Sheet]:
         # Some programs record a wrong size, which would cut rows off.
         sheet.reset_dimensions()
         typed.reset_dimensions()
-        grid, unreadable = [], {}
+        grid, unreadable, shown = [], {}, {}
         for line, (row, typed_row) in enumerate(zip(sheet.rows, typed.rows, strict=True), 1):
             if (cells := cells + len(row) + 1) > MAX_CELLS:
                 raise BadInput(f"{name}: has more than {MAX_CELLS:,} cells. Save it as CSV.")
             try:
                 if any(texts := list(map(_text, row, typed_row))):
                     grid.append((line, texts))
+                if changed := _shown(row):
+                    shown[line] = changed
             except ValueError as error:
                 unreadable[line] = str(error)
-        sheets.append(Sheet(sheet.title, find_header(grid, columns), grid, unreadable))
+        sheets.append(Sheet(sheet.title, find_header(grid, columns), grid, unreadable, shown))
     return sheets
+
+
+def _shown(row: Any) -> dict[int, str]:
+    numeric = ((index, cell) for index, cell in enumerate(row) if cell.data_type in "nd" and cell.value is not None)
+    return {index: text for index, cell in numeric if (text := formatted(cell.value, cell.number_format))}
 
 
 def _text(cell: Any, typed: Any) -> str:

@@ -80,13 +80,27 @@ class Columns:
             raise BadInput([*(f"{rows.name}:{header.line}: {fault}" for fault in faults), *rows.faults])
         return {column: path for path, column in filled_by.items()}
 
+    def as_worded(self, rows: Rows, table: TableRows) -> TableRows:
+        """A workbook's table with its questions and expected texts as the sheet shows them: 15%, and not 0.15."""
+        if rows.format != "xlsx":
+            return table
+        paths = self.paths(rows)
+        worded = {column for column, kind in self._kinds_of(rows, table).items() if is_wording(paths[column], kind)}
+        return [
+            (line, cells | {column: text for column, text in rows.shown(line).items() if column in worded})
+            for line, cells in table
+        ]
+
+    def _kinds_of(self, rows: Rows, table: TableRows) -> dict[str, str]:
+        return {
+            column: self.kinds.get(path) or infer_kind(cells_of(table, column), rows.decimal_comma)
+            for column, path in self.paths(rows).items()
+        }
+
     def nest(self, rows: Rows, table: TableRows) -> Iterator[tuple[int, dict[str, Any]]]:
         """A table's rows in the shape of cases."""
         paths = self.paths(rows)
-        kinds = {
-            column: self.kinds.get(path) or infer_kind(cells_of(table, column), rows.decimal_comma)
-            for column, path in paths.items()
-        }
+        kinds, table = self._kinds_of(rows, table), self.as_worded(rows, table)
         outermost_first = sorted(paths, key=lambda column: paths[column].count("."))
         for line, cells in table:
             row: dict[str, Any] = {}
@@ -104,6 +118,12 @@ class Columns:
                 yield line, row if "name" in row else {"name": name_for(_asked(row)), **row}
             else:
                 rows.reject(line, "the row has no inputs. Fill in a column such as inputs.question, or remove the row.")
+
+
+def is_wording(path: str, kind: str) -> bool:
+    """Whether a column holds what a person would say. A program's inputs and numbers keep their exact values."""
+    is_said = path.startswith(("expected.", "output.")) or path in ("inputs.question", "inputs.query")
+    return is_said and kind in ("any", "word", "string")
 
 
 def _asked(row: dict[str, Any]) -> object:

@@ -25,7 +25,7 @@ Table = list[list[str] | None]
 
 def edit_table(content: bytes, name: str, old: GoldenSet, planned: Planned, columns: Columns) -> bytes:
     rows = parse_rows(content, name, columns.known)
-    typed = [cells for _, cells in rows]
+    typed = [cells for _, cells in columns.as_worded(rows, list(rows))]
     paths = columns.paths(rows)
     before = [dict(_fields(as_row(case), paths)) for case in old.cases]
     after = [dict(_fields(as_row(case), paths)) if case else {} for case in planned]

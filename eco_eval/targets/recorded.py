@@ -57,6 +57,7 @@ def _read(location: str) -> dict[tuple[str, str], list[Row]]:
     recordings: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for line, row in rows:
         try:
+            row |= {name: text for name, text in rows.shown(line).items() if name in ("answer", "output", *QUESTIONS)}
             row = {name: _cell(name, text) for name, text in row.items()} if rows.is_table else row
             for name in ("replicate", "latency"):
                 row[name] = as_number(row.get(name) or 0, rows.decimal_comma)

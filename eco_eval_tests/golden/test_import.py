@@ -55,8 +55,9 @@ def test_a_systems_answer_is_expected_only_when_the_user_says_so():
 def test_deepeval_lists_and_tools():
     tools = '"[{""name"": ""search"", ""inputParameters"": {""q"": 1}}]"'
     [case], left_out = imported("a.csv", f"input,context,expected_tools,name\nQ,a|b,{tools},first")
-    assert case == Case("first", {"question": "Q"}, {"contexts": ["a", "b"], "trajectory": ["search"]})
-    assert left_out == {"expected_tools arguments"}
+    search = {"name": "search", "arguments": {"q": 1}}
+    assert case == Case("first", {"question": "Q"}, {"contexts": ["a", "b"], "trajectory": [search]})
+    assert left_out == set()
 
 
 def test_a_conversation_becomes_a_question_and_its_history():
@@ -87,8 +88,8 @@ def test_promptfoo_config_keeps_the_answer_from_the_target():
       - {type: contains, value: x, transform: output.id}
     """
     [case], left_out = imported("promptfooconfig.yaml", config)
-    assert case == Case("first", {"q": "Hi"}, {"answer": "Hello", "absent": ["Bye"]})
-    assert left_out == {"defaultTest", "transformed contains assertions"}
+    assert case == Case("first", {"q": "Hi"}, {"answer": "Hello", "absent": ["Bye"], "contains": ["always"]})
+    assert left_out == {"transformed contains assertions"}
 
 
 def test_repeated_names_lose_no_row():

@@ -1,1 +1,4 @@
-"""Converts the test sets of ragas, DeepEval, promptfoo and OpenAI evals."""
+"""Converts other tools' test sets into cases.
+
+`convert` reads the file, and hands each value to the reader that `tools` names for its column.
+"""

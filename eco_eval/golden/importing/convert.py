@@ -6,152 +6,219 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from eco_eval.errors import FAULTS_SHOWN, BadInput
-from eco_eval.files.rows import read_rows
+from eco_eval.files.location import list_location, location_exists, read_location
+from eco_eval.files.lookup import as_text
+from eco_eval.files.rows import MAX_FILE_BYTES, Rows, parse_rows, read_rows
 from eco_eval.files.table import fold
 from eco_eval.files.values import as_list
 from eco_eval.golden.case import GoldenSet
 from eco_eval.golden.cells import infer_kind, read_cell
-from eco_eval.golden.columns import SECTIONS, Columns, cells_of, name_for
-from eco_eval.golden.importing import promptfoo
-from eco_eval.golden.importing.draft import Draft, ImportAccount
-from eco_eval.golden.importing.named_columns import CONTEXTS, OUTPUTS, QUESTIONS, READERS
+from eco_eval.golden.columns import SECTIONS, cells_of, is_wording, name_for
+from eco_eval.golden.importing import promptfoo, tools
+from eco_eval.golden.importing.draft import CaseDraft, ImportAccount
+from eco_eval.golden.importing.mapping import DROP, OWN_COLUMNS, ColumnMap
+from eco_eval.golden.importing.named_columns import EXPECTED_CONTEXTS, GIVEN_ANSWERS, QUESTIONS, READERS
+from eco_eval.golden.importing.truth import snake_case, truth_field
 from eco_eval.golden.read import MAX_NAME_LENGTH, collect_cases
-from eco_eval.spec.validation import suggest
+from eco_eval.store.size import too_large
 
-DROP = "-"
-_OWN = Columns()
-_ANSWER_LIKE = re.compile("answer|expect|gold|truth|reference|ideal|label|output|response|reply|correct|^a$")
+_ANSWER_LIKE = re.compile(
+    "answer|expect|gold|truth|reference|ideal|label|output|response|reply|correct|solution|^target$|^a$"
+)
 
 
 class Conversion:
     """`mapping` sends a column to a path such as `inputs.text`, or to `-`. `split` gives a list column's separator."""
 
     def __init__(self, location: str, mapping: Mapping[str, str], split: Mapping[str, str], keep_outputs: bool) -> None:
-        self.ledger = ImportAccount()
+        self.account = ImportAccount()
         self.outputs: list[dict[str, Any]] = []
         """What a system answered, as rows for a `recorded` target."""
         self.assumed: str | None = None
         self._keep_outputs = keep_outputs
-        self._rows = read_rows(location, [*_OWN.known, *READERS, *promptfoo.COLUMNS, "text", *mapping])
+        self._rows = _rows_at(
+            location, [*OWN_COLUMNS.known, *READERS, *promptfoo.COLUMNS, *tools.COLUMNS, "text", *mapping]
+        )
         self._table = self._rows.readable()
         self._columns = list(dict.fromkeys(column for _, row in self._table for column in row))
-        self._mapping = {self._column(column): _checked_path(path) for column, path in mapping.items()}
-        self._split = {self._column(column): separator for column, separator in split.items()}
-        self._as_promptfoo = any(map(promptfoo.is_promptfoo, self._columns))
+        all_columns = list(dict.fromkeys(filter(None, self._columns + self._rows.header.names)))
+        self._map = ColumnMap(mapping, all_columns, [row for _, row in self._table], self._rows.name)
+        self._split = {self._map.column(column): separator for column, separator in split.items()}
+        self._names = {column: snake_case(column) for column in all_columns if column not in self._map.paths}
+        self.tool = tools.tool_of(self._names.values())
+        self._readers = READERS | self.tool.readers
         self._kinds: dict[str, str] = {}
-        if not self._as_promptfoo:
+        self._unknown: set[str] = set()
+        self._promptfoo: promptfoo.PromptfooConfig | None = None
+        if any(map(promptfoo.is_promptfoo, self._columns)):
+            self.tool, self._promptfoo = tools.OtherTool("promptfoo"), promptfoo.PromptfooConfig.around(self._rows)
+        elif self.tool is tools.RECORDER:
+            self._table = _latest_records(self._table)
+        elif not self.tool.name:
             self._settle_columns()
 
     def cases(self) -> GoldenSet:
-        for key in self._rows.other_keys:
-            self.ledger.left_out[key, "it stands outside the list of tests"] = len(self._table)
-        return collect_cases(self._rows, self._shaped())
+        outside = set(self._rows.other_keys) - (
+            {"defaultTest"} if self._promptfoo and self._promptfoo.default_test else set()
+        )
+        if outside:
+            self.account.left_out[", ".join(sorted(outside)), "outside the list of tests"] = len(self._table)
+        golden = collect_cases(self._rows, self._shaped())
+        self._require_understood(golden)
+        return golden
 
     def _settle_columns(self) -> None:
         """What some columns mean depends on the others."""
-        unmapped = {fold(column): column for column in self._columns if column not in self._mapping}
-        answered = any(OUTPUTS.get(name) == "answer" for name in unmapped)
-        if "contexts" in unmapped and not answered and unmapped.keys().isdisjoint(CONTEXTS):
+        unmapped = {name: column for column, name in self._names.items() if column in self._columns}
+        if "contexts" in unmapped and unmapped.keys().isdisjoint([*GIVEN_ANSWERS, *EXPECTED_CONTEXTS]):
             # With no answer beside them, they are the sources from which ragas's old generator wrote the question.
-            self._mapping[unmapped["contexts"]] = "expected.contexts"
-        paths = [*self._mapping.values(), *(_OWN.path(column) or "" for column in unmapped.values())]
-        if unmapped.keys() & QUESTIONS or any(path.startswith("inputs") for path in paths):
+            self._map.paths[unmapped["contexts"]] = "expected.contexts"
+        paths = [*self._map.paths.values(), *(OWN_COLUMNS.path(column) or "" for column in unmapped.values())]
+        if unmapped.keys() & QUESTIONS or any(path.startswith(("inputs", "conversation")) for path in paths):
             return
-        plain = [column for name, column in unmapped.items() if name not in READERS and _OWN.path(column) != "name"]
+        plain = [column for name, column in unmapped.items() if name not in READERS]
         if "text" in unmapped:
             self.assumed = "No column is a question, so text is taken as the input, and the others as expected of it."
-            fields = {column: f"expected.{column}" for column in plain if _OWN.path(column) in (None, "labels")}
-            self._mapping |= fields | {unmapped["text"]: "inputs.text"}
-        elif self._rows.is_table and not self._mapping and not any(map(_ANSWER_LIKE.search, unmapped)):
+            fields = {column: f"expected.{column}" for column in plain if OWN_COLUMNS.path(column) in (None, "labels")}
+            self._map.paths |= fields | {unmapped["text"]: "inputs.text"}
+        elif self._rows.is_table and not self._map.paths and not any(map(_ANSWER_LIKE.search, unmapped)):
             self.assumed = "No column is a question or an answer, so all are taken as inputs, as promptfoo takes them."
-            self._as_promptfoo = True
+            self._promptfoo = promptfoo.PromptfooConfig()
 
     def _shaped(self) -> Iterator[tuple[int, dict[str, Any]]]:
         names: Counter[str] = Counter()
         without_inputs = 0
-        headed = {*self._rows.header.names, *self._mapping}
         for line, row in self._table:
-            if self._rows.is_table and (stray := row.keys() - headed):
-                why = f"{min(stray)} has no header, so the row may be damaged; --map '{min(stray)}={DROP}' keeps it"
-                self.ledger.left_out[f"the row on line {line}", why] += 1
+            if self._is_left_out(line, row):
                 continue
+            worded = {column: text for column, text in self._rows.shown(line).items() if self._is_wording(column)}
             try:
-                case = self._draft(row).row
+                case = self._draft(self._map.apply(row | worded)).row
             except ValueError as error:
                 self._rows.reject(line, str(error))
                 continue
-            if "inputs" not in case:
+            if not (asked := case.get("conversation") or case.get("inputs")):
                 # Too many faults would end the reading before their likelier cause, below, is said.
                 if (without_inputs := without_inputs + 1) <= FAULTS_SHOWN:
                     self._rows.reject(line, "the row has no input. Fill it in, or remove the row.")
                 continue
-            name = " ".join(str(case.get("name", "")).split())[: MAX_NAME_LENGTH - 10] or name_for(case["inputs"])
+            name = " ".join(str(case.get("name", "")).split())[: MAX_NAME_LENGTH - 10] or name_for(asked)
             names[name] += 1
-            case["name"] = f"{name} ({names[name]})" if names[name] > 1 else name
+            is_repeat = self.tool.repeats_rows and names[name] > 1
+            case["name"] = name if is_repeat or names[name] == 1 else f"{name} ({names[name]})"
             if output := case.pop("output", None):
                 self.outputs.append({"name": case["name"], **output})
-            yield line, case
+            if not is_repeat:
+                yield line, case
         if without_inputs and not (names or self._rows.skipped > without_inputs):
-            raise BadInput(self._no_inputs())
+            raise self._not_understood(
+                f"cannot tell which of its columns ({', '.join(self._columns[:20])}) are inputs",
+                "--map COLUMN=inputs.question --map COLUMN=expected.answer",
+            )
 
-    def _draft(self, row: dict[str, Any]) -> Draft:
-        draft, for_promptfoo = Draft(self.ledger, self._keep_outputs), {}
-        for column, value in row.items():
-            if value is None or value == "":
+    def _is_left_out(self, line: int, row: dict[str, Any]) -> bool:
+        if self._rows.is_table and (stray := row.keys() - {*self._rows.header.names, *self._map.paths}):
+            why = f"{min(stray)} has no header, so the row may be damaged; --map '{min(stray)}={DROP}' keeps it"
+            self.account.left_out[f"the row on line {line}", why] += 1
+            return True
+        if self.tool.name == "Langfuse" and row.get("status") == "ARCHIVED":
+            self.account.left_out["archived items", "Langfuse does not run them either"] += 1
+            return True
+        return False
+
+    def _draft(self, row: dict[str, Any]) -> CaseDraft:
+        draft, for_promptfoo = CaseDraft(self.account, row, self._keep_outputs), {}
+        # What was asked is read first, since it decides what some other columns mean.
+        for column in sorted(row, key=lambda column: self._names.get(column) not in (*QUESTIONS, "scenario")):
+            if (value := row[column]) in (None, "", {}):
                 continue
-            if self._as_promptfoo and column not in self._mapping:
+            if self._promptfoo and column not in self._map.paths:
                 for_promptfoo[column] = value
                 continue
             try:
                 self._read(draft, column, as_list(value, self._split[column]) if column in self._split else value)
             except ValueError as error:
                 raise ValueError(f"{column}: {error}") from error
-        if for_promptfoo:
-            promptfoo.read_test(draft, for_promptfoo, self._rows.is_table)
+        if self._promptfoo:
+            self._promptfoo.read_test(draft, for_promptfoo, self._rows.is_table)
         return draft
 
-    def _read(self, draft: Draft, column: str, value: Any) -> None:
-        if column not in self._mapping and (read := READERS.get(fold(column))):
-            read(draft, fold(column), value)
-            return
-        path = self._mapping.get(column) or _OWN.path(column)
+    def _read(self, draft: CaseDraft, column: str, value: Any) -> None:
+        name = self._names.get(column, "")
+        if (read := self._readers.get(name)) and column not in self._map.paths:
+            return read(draft, name, value)
+        if name in self.tool.bookkeeping:
+            return None
+        path = self._map.paths.get(column) or OWN_COLUMNS.path(column)
+        if path in SECTIONS and isinstance(value, dict):
+            return draft.carry(column, path, draft.row.pop(path, {}) | value)
+        if path in (None, *SECTIONS) and (field := truth_field(column)) and not draft.has(f"expected.{field}"):
+            path = f"expected.{field}"
+        if path == "name" and draft.has("name"):
+            path = f"labels.{name}"
         if path == DROP:
             draft.leave_out(column, "as asked")
         elif path == "expected.contexts":
             draft.carry(column, path, as_list(value))
-        elif path in SECTIONS and isinstance(value, dict):
-            draft.carry(column, path, draft.row.pop(path, {}) | value)
         elif path is None or path in SECTIONS:
-            draft.leave_out(column, f"not a known column; to keep it, add --map '{column}=labels.{fold(column)}'")
-        elif self._rows.is_table and isinstance(value, str):
+            if value != []:
+                self._unknown.add(column)
+                draft.leave_out(column, f"not a known column; to keep it, add --map '{column}=labels.{fold(column)}'")
+        elif self._rows.is_table and isinstance(value, str) and column in self._columns:
             draft.carry(column, path, read_cell(value, self._kind(column, path), self._rows.decimal_comma))
         else:
             draft.carry(column, path, value)
+        return None
+
+    def _is_wording(self, column: str) -> bool:
+        if path := self._map.paths.get(column):
+            return is_wording(path, self._kind(column, path))
+        name = self._names.get(column, "")
+        if self._promptfoo or name in self._readers:
+            return name not in tools.MEASURES
+        path = OWN_COLUMNS.path(column) or f"expected.{truth_field(column)}"
+        return column in self._columns and is_wording(path, self._kind(column, path))
 
     def _kind(self, column: str, path: str) -> str:
         if column not in self._kinds:
             cells = cells_of(self._table, column)
-            self._kinds[column] = _OWN.kinds.get(path) or infer_kind(cells, self._rows.decimal_comma)
+            self._kinds[column] = OWN_COLUMNS.kinds.get(path) or infer_kind(cells, self._rows.decimal_comma)
         return self._kinds[column]
 
-    def _column(self, named: str) -> str:
-        columns = self._columns + self._rows.header.names
-        for column in (named, *columns):
-            if column in columns and fold(column) == fold(named):
-                return column
-        raise BadInput(f"{self._rows.name} has no column {named!r}. {suggest(named, self._columns)}")
+    def _require_understood(self, golden: GoldenSet) -> None:
+        """Cases that expect nothing, beside a column that looks like the truth, have most likely lost it."""
+        suspects = sorted(column for column in self._unknown if _ANSWER_LIKE.search(snake_case(column)))
+        if suspects and not self.account.output_fields and not any(case.expected for case in golden.parts):
+            raise self._not_understood(
+                f"cannot tell whether {', '.join(suspects)} holds the right answers",
+                f"--map '{suspects[0]}=expected.answer', or leave it out with --map '{suspects[0]}={DROP}'",
+            )
 
-    def _no_inputs(self) -> str:
-        return (
-            f"{self._rows.name}: cannot tell which of its columns ({', '.join(self._columns[:20])}) are inputs. "
-            "Say so with --map COLUMN=inputs.question --map COLUMN=expected.answer."
-        )
+    def _not_understood(self, problem: str, fix: str) -> BadInput:
+        line, row = self._table[0]
+        return BadInput([f"{self._rows.name}: {problem}. Say so with {fix}.", f"Line {line} is: {as_text(row)[:500]}"])
 
 
-def _checked_path(path: str) -> str:
-    if path != DROP and _OWN.path(path) is None:
-        raise BadInput(
-            f"Cannot map a column to {path!r}. Write COLUMN=name, COLUMN=inputs.FIELD, COLUMN=expected.FIELD, "
-            f"COLUMN=labels.FIELD, or COLUMN={DROP} to leave it out."
-        )
-    return _OWN.path(path) or path
+def _rows_at(location: str, columns: list[str]) -> Rows:
+    """The rows of a file, or of a folder of JSON Lines such as the Recorder writes."""
+    if location.lower().endswith(".eval"):
+        raise BadInput(f"{location} is a packed Inspect log. Import what `inspect log dump` prints, as a .json file.")
+    files = [] if location_exists(location) else [file for file in list_location(location) if file.endswith(".jsonl")]
+    if not files:
+        return read_rows(location, columns)
+    joined = bytearray()
+    for file in files:
+        joined += read_location(file, MAX_FILE_BYTES).rstrip() + b"\n"
+        if len(joined) > MAX_FILE_BYTES:
+            raise too_large(location, MAX_FILE_BYTES)
+    return parse_rows(bytes(joined), f"{location.rstrip('/')}/*.jsonl")
+
+
+def _latest_records(table: list[tuple[int, dict[str, Any]]]) -> list[tuple[int, dict[str, Any]]]:
+    """An application records a request again under the same id when feedback comes in."""
+    merged: dict[object, tuple[int, dict[str, Any]]] = {}
+    for line, row in table:
+        key = (as_text(row.get("id")) or line, as_text(row.get("query")))
+        first_line, earlier = merged.get(key, (line, {}))
+        merged[key] = first_line, earlier | row
+    return list(merged.values())

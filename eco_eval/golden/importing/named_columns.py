@@ -1,51 +1,111 @@
-"""The column names of ragas (old and new), DeepEval and OpenAI evals."""
+"""The columns that mean the same in any tool's file. Most of the names are those of ragas and DeepEval."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from eco_eval.files.values import as_list, as_object, shown
-from eco_eval.golden.importing.draft import Draft
+from eco_eval.files.values import as_list, as_object
+from eco_eval.golden.importing.chats import (
+    as_expected,
+    calls_made,
+    expected_calls,
+    is_message,
+    messages_in,
+    read_chat,
+    transcript_from,
+)
+from eco_eval.golden.importing.draft import CaseDraft, ColumnReader, into
+from eco_eval.golden.importing.truth import ANSWERS, expected_field, likely_truth_field, snake_case, truth_field
 
-QUESTIONS = ("question", "user_input", "input")
-ANSWERS = ("ground_truth", "reference", "expected_output", "expected_answer", "reference_answer")
-ANSWER_LISTS = ("ground_truths", "ideal")
-CONTEXTS = ("reference_contexts", "ground_truth_contexts", "ground_truth_context", "context")
-OUTPUTS = {
-    **dict.fromkeys(["answer", "response", "actual_output", "output", "completion"], "answer"),
-    **dict.fromkeys(["contexts", "retrieved_contexts", "retrieval_context"], "contexts"),
-    "tools_called": "trajectory",
-}
+QUESTIONS = ("question", "user_input", "input", "messages")
+EXPECTED_CONTEXTS = ("reference_contexts", "ground_truth_contexts", "ground_truth_context", "context")
+GIVEN_ANSWERS = ("answer", "response", "actual_output", "output", "completion")
+RETRIEVED = ("contexts", "retrieved_contexts", "retrieval_context")
 LABELS = (
     *("synthesizer_name", "evolution_type", "question_type", "persona_name", "query_style", "query_length"),
     *("comments", "source_file"),
 )
-_ROLES = {"human": "user", "ai": "assistant"}
+_SOURCED_CONTEXT = re.compile(r"deepeval_source=(?P<id>.*?),deepeval_context=(?P<text>.*)", re.DOTALL)
 
 
-def read_question(draft: Draft, column: str, value: Any) -> None:
-    """Of a conversation, the last message is the question and the others are its history."""
-    messages = None
+def object_in(value: Any) -> dict[str, Any] | None:
+    """The object, if the value is one or spells one."""
     with suppress(ValueError):
-        messages = as_list(value)
-    if not messages or not all(isinstance(message, dict) and "content" in message for message in messages):
+        if isinstance(value, dict) or (isinstance(value, str) and value.lstrip().startswith("{")):
+            return as_object(value)
+    return None
+
+
+def read_question(draft: CaseDraft, column: str, value: Any) -> None:
+    if messages := messages_in(value):
+        read_chat(draft, column, messages)
+    elif isinstance(value, dict):
+        read_inputs(draft, column, value)
+    else:
         draft.carry(column, "inputs.question", value)
+
+
+def read_inputs(draft: CaseDraft, column: str, value: Any, truth: Callable[[str], str | None] = truth_field) -> None:
+    """An object of inputs. They keep their names, which are the ones that the user's own code reads."""
+    if (fields := object_in(value)) is None:
+        read_question(draft, column, value)
         return
-    *history, last = [{"role": _role(message), "content": message["content"]} for message in messages]
-    if last["role"] != "user":
-        raise ValueError("the conversation does not end with the user's message. Cut it off there.")
-    draft.carry(column, "inputs.question", last["content"])
-    if history:
-        draft.carry(column, "inputs.history", history)
-    if any(message.get("tool_calls") for message in messages):
-        draft.leave_out(f"{column} tool calls", "a history holds only roles and text")
+    for name, item in fields.items():
+        source = f"{column}.{name}"
+        if item is None:
+            continue
+        if field := truth(name):
+            _expect(draft, source, name, field, item)
+        elif name in QUESTIONS and (messages := messages_in(item)):
+            read_chat(draft, source, messages)
+        else:
+            draft.carry(source, f"inputs.{name.replace('.', '_')}", item)
 
 
-def read_answer(draft: Draft, column: str, value: Any) -> None:
-    draft.carry(column, "expected.answer", value)
+def read_mixed(draft: CaseDraft, column: str, value: Any) -> None:
+    """An object that holds both the inputs and the truth."""
+    read_inputs(draft, column, value, likely_truth_field)
 
 
-def read_answers(draft: Draft, column: str, value: Any) -> None:
+def read_truth(draft: CaseDraft, column: str, value: Any) -> None:
+    """The right output: a text, the assistant's messages, or an object of fields."""
+    fields = object_in(value)
+    if messages := [fields] if is_message(fields) else messages_in(value):
+        transcript = transcript_from(messages)
+        if transcript.answer:
+            draft.carry(column, "expected.answer", transcript.answer)
+        if transcript.calls:
+            draft.carry(column, "expected.trajectory", [as_expected(call) for call in transcript.calls])
+    elif fields is None:
+        draft.carry(column, "expected.answer", value)
+    else:
+        for name, item in fields.items():
+            if item is not None:
+                _expect(draft, f"{column}.{name}", name, expected_field(name), item)
+
+
+def _expect(draft: CaseDraft, source: str, name: str, field: str, value: Any) -> None:
+    if is_message(value) or (isinstance(value, list) and messages_in(value)):
+        read_truth(draft, source, value)
+    elif field in ("trajectory", "tool_calls", "tools"):
+        draft.carry(source, "expected.trajectory", expected_calls(value))
+    else:
+        key = name if draft.has(f"expected.{field}") else field
+        draft.carry(source, f"expected.{key.replace('.', '_')}", value)
+
+
+def read_answer(draft: CaseDraft, column: str, value: Any) -> None:
+    """In a ragas conversation, `reference` is the outcome that should be reached, and no reply's words."""
+    if column == "reference" and draft.has("conversation"):
+        read_outcome(draft, column, value)
+    elif isinstance(value, dict):
+        read_truth(draft, column, value)
+    else:
+        draft.carry(column, "expected.answer", value)
+
+
+def read_answers(draft: CaseDraft, column: str, value: Any) -> None:
     answers = [value]
     with suppress(ValueError):
         answers = as_list(value)
@@ -55,70 +115,86 @@ def read_answers(draft: Draft, column: str, value: Any) -> None:
         draft.carry(column, "expected.acceptable", answers)
 
 
-def read_contexts(draft: Draft, column: str, value: Any) -> None:
-    if contexts := _contexts(column, value):
+def read_outcome(draft: CaseDraft, column: str, value: Any) -> None:
+    add_criteria(draft, column, [f"The conversation reaches this outcome: {value}"])
+
+
+def read_expectations(draft: CaseDraft, column: str, value: Any) -> None:
+    given = as_object(value)
+    must = [f"It must do this: {rule}" for rule in as_list(given.get("must") or [])]
+    must_not = [f"It must not do this: {rule}" for rule in as_list(given.get("must_not") or [])]
+    add_criteria(draft, column, must + must_not)
+
+
+def add_criteria(draft: CaseDraft, column: str, criteria: list[str]) -> None:
+    if criteria:
+        earlier = [draft.row["expected"].pop("rubric")] if draft.has("expected.rubric") else []
+        draft.carry(column, "expected.rubric", "\n".join([*earlier, *criteria]))
+
+
+def read_contexts(draft: CaseDraft, column: str, value: Any) -> None:
+    if contexts := _contexts(draft, column, value):
         draft.carry(column, "expected.contexts", contexts)
 
 
-def read_context_ids(draft: Draft, column: str, value: Any) -> None:
-    draft.carry(column, "expected.context_ids", as_list(value))
+def read_retrieved(draft: CaseDraft, column: str, value: Any) -> None:
+    contexts, ids = _contexts(draft, column, value), as_list(draft.source.get("retrieved_context_ids") or [])
+    if len(ids) == len(contexts):
+        contexts = [{"id": id, "text": text} for id, text in zip(ids, contexts, strict=True)]
+    draft.carry(column, "output.contexts", contexts)
 
 
-def read_tools(draft: Draft, column: str, value: Any, path: str = "expected.trajectory") -> None:
-    calls = as_list(value, "|")
-    names = [call.get("name") if isinstance(call, dict) else call for call in calls]
-    if not all(isinstance(name, str) for name in names):
-        raise ValueError(f"{shown(value)} has a tool call with no name. Add one.")
-    draft.carry(column, path, names)
-    if any(isinstance(call, dict) and sum(map(bool, call.values())) > 1 for call in calls):
-        draft.leave_out(f"{column} arguments", "only the tools' names are carried over")
+def read_retrieved_ids(draft: CaseDraft, column: str, value: Any) -> None:
+    if not draft.source.get("retrieved_contexts"):
+        draft.carry(column, "output.contexts", [{"id": id, "text": ""} for id in as_list(value)])
 
 
-def read_label(draft: Draft, column: str, value: Any) -> None:
+def read_output(draft: CaseDraft, column: str, value: Any) -> None:
+    """What a system gave: a text, its messages, or an object of fields."""
+    if messages := [value] if is_message(value) else messages_in(value):
+        draft.carry(column, "output.messages", transcript_from(messages).as_chat_messages())
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            if name == "messages" or is_message(item):
+                read_output(draft, column, item)
+            else:
+                draft.carry(column, f"output.{name if 'answer' in value else expected_field(name)}", item)
+    else:
+        draft.carry(column, "output.answer", value)
+
+
+def read_label(draft: CaseDraft, column: str, value: Any) -> None:
     draft.carry(column, f"labels.{column}", value)
 
 
-def read_metadata(draft: Draft, column: str, value: Any) -> None:
-    try:
-        labels = as_object(value)
-    except ValueError:
-        labels = {column: value}
-    for key, item in labels.items():
+def read_metadata(draft: CaseDraft, column: str, value: Any) -> None:
+    labels = object_in(value)
+    for key, item in ({column: value} if labels is None else labels).items():
         if item is not None:
             draft.carry(column, f"labels.{key.replace('.', '_')}", item)
 
 
-def read_output(draft: Draft, column: str, value: Any) -> None:
-    path = f"output.{OUTPUTS[column]}"
-    if not draft.keeps_output:
-        draft.leave_out(column, "a system's output; --outputs FILE keeps it for scoring, and --map makes it expected")
-    elif path == "output.trajectory":
-        read_tools(draft, column, value, path)
-    else:
-        draft.carry(column, path, _contexts(column, value) if path == "output.contexts" else value)
+def _contexts(draft: CaseDraft, column: str, value: Any) -> list[Any]:
+    # DeepEval joins its lists with bars. In anyone else's file a bar is text, such as part of a table.
+    is_joined = column == "retrieval_context" or (column == "context" and "input" in map(snake_case, draft.source))
+    items = as_list(value, "|" if is_joined else None)
+    sourced = (isinstance(item, str) and _SOURCED_CONTEXT.fullmatch(item) for item in items)
+    return [found.groupdict() if found else item for item, found in zip(items, sourced, strict=True)]
 
 
-def _contexts(column: str, value: Any) -> list[Any]:
-    # DeepEval joins its lists with bars; ragas writes them out.
-    return as_list(value, "|" if column in ("context", "retrieval_context") else None)
-
-
-def _role(message: dict[str, Any]) -> str:
-    # OpenAI evals writes its few-shot examples as system messages with these names.
-    if message.get("name") in ("example_user", "example_assistant"):
-        return message["name"].removeprefix("example_")
-    role = str(message.get("role") or message.get("type"))
-    return _ROLES.get(role, role)
-
-
-READERS: dict[str, Callable[[Draft, str, Any], None]] = {
+READERS: dict[str, ColumnReader] = {
     **dict.fromkeys(QUESTIONS, read_question),
     **dict.fromkeys(ANSWERS, read_answer),
-    **dict.fromkeys(ANSWER_LISTS, read_answers),
-    **dict.fromkeys(CONTEXTS, read_contexts),
-    **dict.fromkeys(OUTPUTS, read_output),
+    **dict.fromkeys(["ground_truths", "ideal"], read_answers),
+    **dict.fromkeys(EXPECTED_CONTEXTS, read_contexts),
+    **dict.fromkeys(GIVEN_ANSWERS, read_output),
+    **dict.fromkeys(RETRIEVED, read_retrieved),
     **dict.fromkeys(LABELS, read_label),
-    **dict.fromkeys(["expected_tools", "reference_tool_calls"], read_tools),
-    **dict.fromkeys(["metadata", "additional_metadata"], read_metadata),
-    "reference_context_ids": read_context_ids,
+    **dict.fromkeys(["expected_tools", "reference_tool_calls"], into("expected.trajectory", expected_calls)),
+    **dict.fromkeys(["metadata", "additional_metadata", "custom_column_key_values"], read_metadata),
+    "expected_outcome": read_outcome,
+    "expectations": read_expectations,
+    "reference_context_ids": into("expected.context_ids", as_list),
+    "retrieved_context_ids": read_retrieved_ids,
+    "tools_called": into("output.trajectory", calls_made),
 }
