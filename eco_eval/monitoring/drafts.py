@@ -54,7 +54,10 @@ class Drafter:
         `question` rewords the question. A `case` is taken as it is, in place of all the rest.
         """
         if case is None:
-            truth = self._truth(proposal, (answer or "").strip(), abstain, use_output) | dict(expected or {})
+            truth = self._truth(proposal, (answer or "").strip(), abstain, use_output)
+            if proposal.generated and not abstain:
+                truth = self._written_truth(proposal.generated, truth)
+            truth |= dict(expected or {})
             case = self._unanswered(
                 proposal, (question or "").strip(), [] if last_turn_only else proposal.earlier_turns
             )
@@ -64,7 +67,8 @@ class Drafter:
     def _unanswered(self, proposal: Proposal, reworded: str, earlier_turns: list[str]) -> Case:
         field, question = self._shape.question_field, reworded or proposal.question
         labels = {"language": proposal.language} if proposal.language else {}
-        case = Case(f"traffic-{proposal.id}", dict(proposal.inputs), {}, labels)
+        labels |= proposal.generated.labels if proposal.generated else {}
+        case = Case(proposal.case_name, dict(proposal.inputs), {}, labels)
         all_are_conversations = all(each.conversation for each in self._shape.golden.cases)
         if all_are_conversations or (earlier_turns and "history" not in case.inputs):
             case.inputs.pop("question", None)
@@ -83,6 +87,13 @@ class Drafter:
         for path, value in (self._own_output(proposal) if use_output else given).items():
             truth = _with(truth, path, value)
         return truth
+
+    def _written_truth(self, generated: Case, corrected: dict[str, Any]) -> dict[str, Any]:
+        """What the model wrote, in the fields that this ecosystem's metrics read. A person's correction wins."""
+        written, fields = generated.expected, self._shape.fields
+        if written.get("should_abstain"):
+            return corrected or _with({}, fields.should_abstain_path, True)
+        return (corrected or _with({}, fields.reference_path, written["answer"])) | {"contexts": written["contexts"]}
 
     def _own_output(self, proposal: Proposal) -> dict[str, Any]:
         """A router may log its lane as `answer`, but a reply in prose is no lane."""

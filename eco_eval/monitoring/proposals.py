@@ -1,4 +1,4 @@
-"""Flagged questions, kept until a person accepts them into the golden set or dismisses them."""
+"""Flagged and generated questions, kept until a person accepts them into the golden set or dismisses them."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -52,7 +52,7 @@ def accept(store: Store, ecosystem: Ecosystem, proposal_id: str, **truth: Any) -
         if drafted.faults:
             raise BadInput(f"Not accepted: {fault}" for fault in drafted.faults)
         # A case of the proposal's own name is left by an acceptance that was cut short.
-        case, left_over = drafted.case, f"traffic-{proposal.id}"
+        case, left_over = drafted.case, proposal.case_name
         keep_version(store, ecosystem.name, before)
         golden = edit_golden_set(
             before.source,

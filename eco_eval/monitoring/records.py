@@ -291,7 +291,7 @@ class OnlineReport(msgspec.Struct):
 
 
 class Proposal(msgspec.Struct):
-    """A flagged question, for a person to accept into the golden set or dismiss."""
+    """A flagged or generated question, for a person to accept into the golden set or dismiss."""
 
     id: str
     question: str
@@ -313,6 +313,12 @@ class Proposal(msgspec.Struct):
     """What the user said before the question, if it was part of a conversation."""
     outputs: dict[str, Any] = {}
     """What the system gave in the fields that the metrics compare, such as a lane or its tool calls."""
+    generated: Case | None = None
+    """For a question that a model wrote from documents, and no user asked: the case, with the answer that it wrote."""
+
+    @property
+    def case_name(self) -> str:
+        return self.generated.name if self.generated else f"traffic-{self.id}"
 
     @property
     def count(self) -> int:

@@ -107,6 +107,8 @@ def proposals_view(proposals: Sequence[Proposal], limit: int) -> Iterator[Render
     if len(proposals) > limit:
         yield plain(f"... and {len(proposals) - limit:,} more; --limit shows them.", "dim")
     yield "\nAccept one with `eco-eval golden accept DIR ID --answer TEXT`, or `--abstain` if it should be declined."
+    if any(proposal.generated for proposal in proposals):
+        yield "A model-written case needs neither, if you agree with its answer."
     yield "Add `--dry-run` to see the whole case first."
 
 

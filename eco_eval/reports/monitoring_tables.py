@@ -85,6 +85,7 @@ def release_rows(releases: Sequence[ReleaseFigures]) -> Rows:
 
 
 def proposal_rows(proposals: Sequence[Proposal]) -> Rows:
+    any_generated = any(proposal.generated for proposal in proposals)
     return [
         {
             "id": proposal.id,
@@ -92,11 +93,16 @@ def proposal_rows(proposals: Sequence[Proposal]) -> Rows:
             "question": _short(" / ".join([*proposal.earlier_turns, proposal.question])),
             "inputs": _short(as_text(proposal.inputs or None)),
             "the system said": _short(proposal.output or as_text(proposal.outputs or None)),
+            **({"written answer": _written_answer(proposal)} if any_generated else {}),
             "flagged by": ", ".join(proposal.reasons),
             "status": "" if proposal.status == "pending" else proposal.status,
         }
         for proposal in proposals
     ]
+
+
+def _written_answer(proposal: Proposal) -> str:
+    return _short(proposal.generated.expected.get("answer", "(it should decline)")) if proposal.generated else ""
 
 
 def _number(value: float | None, digits: int) -> str:

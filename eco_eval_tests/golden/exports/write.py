@@ -106,7 +106,11 @@ def services():
     (HERE / "langfuse.jsonl").write_text("".join(item.json() + "\n" for item in items))
     sample = {"input": [{"role": "user", "content": QUESTION}], "output": [{"role": "assistant", "content": ANSWER}]}
     result = OutputItemListResponse.construct(
-        id="outputitem_1", object="eval.run.output_item", created_at=1, eval_id="e", run_id="r",
+        id="outputitem_1",
+        object="eval.run.output_item",
+        created_at=1,
+        eval_id="e",
+        run_id="r",
         datasource_item_id=0,
         datasource_item={"question": QUESTION, "correct_answer": TRUTH},
         results=[{"name": "match", "passed": True, "score": 1.0}],
