@@ -13,7 +13,7 @@ from eco_eval.reports.html import STYLE_SHEET
 from eco_eval.web.failures import answer_failure
 from eco_eval.web.guards import Guards
 from eco_eval.web.pages import evaluation, golden_set, labelling, production, site
-from eco_eval.web.routes import ecosystems, golden, labels, otlp, releases, runs
+from eco_eval.web.routes import ecosystems, golden, jobs, labels, otlp, releases, runs
 from eco_eval.web.routes.contract import RECORD_SCHEMAS
 from eco_eval.web.workspace import Workspace
 
@@ -29,7 +29,7 @@ def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
         redoc_url=None,
     )
     app.state.workspace, app.state.token, app.state.sessions = workspace, token, set()
-    for api in (ecosystems, runs, golden, labels, releases):
+    for api in (ecosystems, runs, jobs, golden, labels, releases):
         app.include_router(api.router)
     app.include_router(otlp.router, include_in_schema=False)
     for pages in (site, evaluation, golden_set, labelling, production):

@@ -55,11 +55,11 @@ class Page(Generic[T]):
     total: int
 
     @classmethod
-    def of(cls, items: Sequence[T], number: int) -> "Page[T]":
+    def of(cls, items: Sequence[T], number: int, size: int = PAGE_SIZE) -> "Page[T]":
         """Past the end is the last page."""
-        pages = ceil(len(items) / PAGE_SIZE) or 1
+        pages = ceil(len(items) / size) or 1
         number = min(max(number, 1), pages)
-        return cls(items[(number - 1) * PAGE_SIZE : number * PAGE_SIZE], number, pages, len(items))
+        return cls(items[(number - 1) * size : number * size], number, pages, len(items))
 
 
 def golden_index(golden: GoldenSet) -> CaseIndex:

@@ -6,8 +6,8 @@ import msgspec
 
 from eco_eval.errors import BadInput, EcoEvalError
 from eco_eval.gate.decision import Gate
-from eco_eval.monitoring.history import History
-from eco_eval.monitoring.records import Status
+from eco_eval.monitoring.records import ProductionStatus
+from eco_eval.monitoring.state import production_state
 from eco_eval.promotion.ledger import read_ledger
 from eco_eval.secrets import redact
 from eco_eval.spec.ecosystem import Ecosystem
@@ -24,8 +24,11 @@ class Glance(msgspec.Struct):
     champion: str | None = None
     champion_version: int | None = None
     monitored: bool = False
-    drift: Status | None = None
+    drift: ProductionStatus | None = None
+    """`ok` only when every day up to yesterday was checked, and passed."""
+    drift_label: str = ""
     drift_day: date | None = None
+    """The last day that was checked."""
 
 
 def glances(workspace: Workspace) -> list[Glance]:
@@ -45,9 +48,10 @@ def _fill(glance: Glance, workspace: Workspace, ecosystem: Ecosystem) -> None:
     """The gate goes last: what is in production is worth showing when the candidate is broken."""
     if champion := read_ledger(workspace.store, ecosystem.name).champion:
         glance.champion, glance.champion_version = champion.candidate, champion.version
-    glance.monitored = ecosystem.config.monitoring is not None
-    for report in History(workspace.store, ecosystem.name).drift_reports(last=1):
-        glance.drift, glance.drift_day = report.status, report.day
+    if state := production_state(ecosystem, workspace.store):
+        checked = [day.day for day in state.days if day.status != "unchecked"]
+        glance.monitored, glance.drift_day = True, max(checked, default=None)
+        glance.drift, glance.drift_label = state.status, state.label
     plan = workspace.plan(ecosystem) if ecosystem.config.evaluation else None
     glance.candidate = plan.candidate.key if plan else None
     assessment = workspace.gate(plan) if plan else workspace.assess(ecosystem)

@@ -1,4 +1,4 @@
-"""Evaluations and promotions of the current candidate, as runs of its Dagster jobs."""
+"""Launches and follows an ecosystem's Dagster jobs, for the API."""
 
 import threading
 import time
@@ -13,26 +13,48 @@ from eco_eval.promotion.policy import Promotion
 from eco_eval.reports.dossier import newest_evaluation
 from eco_eval.results.archive import Archive
 from eco_eval.secrets import redact
+from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.web.dagster_client import JobRun, State
 from eco_eval.web.workspace import Workspace
 
 PROMOTION_SECONDS = 600
+MOST_DAYS_AT_ONCE = 30
+"""A sensor works off the rest of a longer backlog."""
 _LAUNCHING = threading.Lock()
 
 
-class RunStatus(msgspec.Struct):
-    """The current candidate's run that is under way, or else its last."""
+class JobStatus(msgspec.Struct):
+    """A job's run that is under way, or else its last."""
 
     state: State
-    """`finished` says that it was measured. The gate says whether it may ship."""
-    candidate: str
-    scorecard_present: bool
-    evaluation: str | None
-    """The candidate's newest."""
+    """`finished` says that it ran to its end, whatever it found."""
     run_id: str | None = None
     run_url: str | None = None
     progress: Task | None = None
     error: str | None = None
+
+
+class RunStatus(JobStatus, kw_only=True):
+    """The same for the current candidate's evaluation. The gate says whether it may ship."""
+
+    candidate: str
+    scorecard_present: bool
+    evaluation: str | None
+    """The candidate's newest."""
+
+
+def launch_job(workspace: Workspace, ecosystem: Ecosystem, job: str) -> JobStatus:
+    """A job that is under way is not launched again. Drift has a run for each day that is due."""
+    with _LAUNCHING:
+        if not any(run.is_active for run in workspace.dagster.recent_runs(ecosystem.name, job)):
+            for partition in _partitions(workspace, ecosystem, job):
+                workspace.dagster.launch(ecosystem.name, job, partition, {})
+    return job_status(workspace, ecosystem.name, job)
+
+
+def job_status(workspace: Workspace, ecosystem: str, job: str) -> JobStatus:
+    runs = workspace.dagster.recent_runs(ecosystem, job)
+    return _job_status(workspace, ecosystem, max(runs, key=lambda run: run.is_active, default=None))
 
 
 def launch_evaluation(workspace: Workspace, plan: Plan, replicates: int | None, max_cases: int | None) -> RunStatus:
@@ -76,14 +98,27 @@ def _current_run(workspace: Workspace, plan: Plan) -> JobRun | None:
     return max(own, key=lambda run: run.is_active, default=None)
 
 
+def _partitions(workspace: Workspace, ecosystem: Ecosystem, job: str) -> list[str | None]:
+    if job != "drift":
+        return [None]
+    from eco_eval.monitoring.drift.backlog import due_days
+
+    return [day.isoformat() for day in due_days(ecosystem, workspace.store)[-MOST_DAYS_AT_ONCE:]]
+
+
 def _status(workspace: Workspace, plan: Plan, run: JobRun | None) -> RunStatus:
     evaluation = newest_evaluation(Archive(workspace.store, plan.name), plan)
-    status = RunStatus(run.state if run else "idle", plan.candidate.key, evaluation is not None, evaluation)
-    if run:
-        status.run_id, status.run_url = run.id, f"{workspace.dagster.url}/runs/{run.id}"
-        if run.state == "running":
-            status.progress = workspace.store.find(naming.progress_key(plan.name, run.id), Task)
-        elif run.state == "failed":
-            failure = workspace.dagster.failure(run.id)
-            status.state, status.error = ("failed", redact(failure)) if failure else ("finished", None)
+    of_job = msgspec.structs.asdict(_job_status(workspace, plan.name, run))
+    return RunStatus(**of_job, candidate=plan.candidate.key, scorecard_present=bool(evaluation), evaluation=evaluation)
+
+
+def _job_status(workspace: Workspace, ecosystem: str, run: JobRun | None) -> JobStatus:
+    if run is None:
+        return JobStatus("idle")
+    status = JobStatus(run.state, run.id, f"{workspace.dagster.url}/runs/{run.id}")
+    if run.state == "running":
+        status.progress = workspace.store.find(naming.progress_key(ecosystem, run.id), Task)
+    elif run.state == "failed":
+        failure = workspace.dagster.failure(run.id)
+        status.state, status.error = ("failed", redact(failure)) if failure else ("finished", None)
     return status

@@ -2,6 +2,7 @@ import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from datetime import UTC, datetime, timedelta
 
 import httpx2
 import pytest
@@ -12,6 +13,7 @@ from eco_eval.defs.instance import open_instance
 from eco_eval.run.runs import RunOptions, open_run
 from eco_eval_tests.daemon import wait_for
 from eco_eval_tests.toy import APP, cases, start
+from eco_eval_tests.traffic import REFERENCE, records, write
 
 pytestmark = pytest.mark.slow
 
@@ -46,7 +48,7 @@ def dagster_runs(job):
         return [run for run in instance.get_runs() if run.job_name == job]
 
 
-def test_the_whole_stack(stack, toy, lay_out, proposed, browser_page):
+def test_the_whole_stack(stack, toy, lay_out, browser_page):
     (up, port), page = stack, browser_page
     api = httpx2.Client(base_url=f"http://127.0.0.1:{port}/api/ecosystems", timeout=600, trust_env=False)
 
@@ -89,14 +91,18 @@ def test_the_whole_stack(stack, toy, lay_out, proposed, browser_page):
     assert launched.run_config["resources"]["eco_eval_options"]["config"] == {"max_cases": 5}
     assert api.post("/new-one/runs/_eval/cancel").json()["state"] == "canceled"
 
-    page.get_by_role("link", name="Golden set").click()
-    page.get_by_role("link", name="Review proposed").click()
-    page.get_by_label("The right answer").fill("We do not.")
-    page.get_by_text("or expect more").click()
-    page.get_by_role("textbox", name="label", exact=True).fill("no")
-    page.get_by_role("button", name="Accept").click()
-    expect(page.get_by_text("The case was added to the golden set.")).to_be_visible()
-    assert toy.plan.golden.cases[-1].expected == {"answer": "We do not.", "label": "no"}
+    page.get_by_role("link", name="Releases").click()
+    page.get_by_role("button", name="Promote").click()
+    expect(page.get_by_role("row").filter(has_text="refused")).to_contain_text("regressed")
+
+    write(toy.folder / "traffic" / "days.jsonl", [row for number in range(1, 5) for row in records(number, 5)])
+    toy.configure(
+        None,
+        monitoring={"traffic": "traffic", "reference": REFERENCE, "start": datetime.now(UTC).date() - timedelta(2)},
+    )
+    page.get_by_role("link", name="Drift").click()
+    page.get_by_role("button", name="Check now").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Not measured since")
 
     up.send_signal(signal.SIGTERM)
     assert up.wait(120) == 0 and "Traceback" not in up.stderr.read()

@@ -1,9 +1,13 @@
 """The forms in Chromium, with Back, reload, two tabs and a stopped server."""
 
+from datetime import date
+
 import pytest
 from playwright.sync_api import expect
 
 from eco_eval.golden.conversation import Conversation, Turn
+from eco_eval.monitoring.proposals import propose
+from eco_eval.monitoring.records import Proposal
 from eco_eval_tests.toy import cases
 
 pytestmark = pytest.mark.slow
@@ -140,3 +144,27 @@ def test_bulk_edits_ask_first_and_can_be_undone(toy, site, browser_page, tmp_pat
     page.get_by_role("row").filter(has_text=original[:12]).get_by_role("link").click()
     submit(page, "Restore this version", "The version was restored.")
     assert toy.plan.golden.version == original
+
+
+def test_typing_stays_with_its_own_proposal(toy, site, store, browser_page):
+    page, seen = browser_page, {date(2026, 12, 1): 1}
+    propose(
+        store,
+        "toy",
+        [Proposal(f"p{n}", f"Question {n}", "no", "en", ["flagged"], seen, inputs={"n": n}) for n in (1, 2, 3)],
+    )
+    page.goto(f"{site.url}/golden/proposed")
+    first, second, third = (page.get_by_role("article").filter(has_text=f"Question {n}") for n in (1, 2, 3))
+    field(second, "label").select_option("yes")
+    field(third, "n").fill("30")
+    first.get_by_role("button", name="Accept").click()
+    expect(first.get_by_role("alert")).to_contain_text("under Expected")
+    field(first, "label").select_option("yes")
+    first.get_by_role("button", name="Accept").click()
+    expect(page.get_by_text("The case was added")).to_be_visible()
+    page.get_by_role("link", name="Settings").click()
+    page.go_back()
+    expect(field(second, "label")).to_have_value("yes")
+    expect(field(third, "n")).to_have_value("30")
+    expect(field(third, "label")).to_have_value("")
+    assert toy.plan.golden.cases[-1].test == [{"n": 1}, {"label": "yes"}, None]

@@ -1,8 +1,9 @@
 import csv
 import re
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from eco_eval import api
 from eco_eval.errors import BadInput
@@ -27,7 +28,7 @@ SECTIONS = (
     "/releases",
     "/settings",
 )
-NOW = datetime(2026, 12, 3, tzinfo=UTC)
+NOW = datetime.now(UTC)
 
 
 def store_hostile_records(store):
@@ -35,7 +36,7 @@ def store_hostile_records(store):
     tripped.bins = [monitoring.Bin(None, 0.5, 0.2, 0.6, 0.4)]
     gap = monitoring.Gap([MARKUP], 0.01, 0.2, 40, 0.2, None, [monitoring.Example(TEXT, None)])
     span, history = monitoring.Span(rows=200, unreadable=1, faults=[TEXT]), History(store, "toy")
-    for day in (date(2026, 12, 1), date(2026, 12, 2)):
+    for day in (NOW.date() - timedelta(ago) for ago in (2, 1)):
         history.save_drift(day, monitoring.DriftReport("drift", [tripped], NOW, span, span, [TEXT], [gap], day=day))
         history.save_online(monitoring.OnlineDay(day, 200, 20, 3, {MARKUP: monitoring.Trend(0.9, (0.8, 1), 20, 0)}))
     propose(store, "toy", [monitoring.Proposal("p1", TEXT, TEXT, MARKUP, [MARKUP], {date(2026, 12, 1): 2})])
@@ -54,6 +55,7 @@ def store_hostile_records(store):
 def test_users_and_models_text_stays_text_on_every_page(toy, registry, store, client):
     make_hostile(toy)
     store_hostile_records(store)
+    toy.configure(None, monitoring={"traffic": "traffic"})
     pages = [client.get(f"/ecosystems/toy{section}") for section in SECTIONS]
     pages += [
         client.get("/"),
@@ -103,6 +105,35 @@ def test_a_target_that_does_not_load_is_named_as_the_reason(toy, client):
         toy.write("app.py", "def decide(:").evaluate()
     page = client.get("/ecosystems/toy").text
     assert "SyntaxError" in page and "has not finished" not in page
+
+
+def test_an_old_check_or_a_future_one_does_not_make_production_green(toy, store, client):
+    toy.configure(None, monitoring={"traffic": "traffic"})
+    span, today = monitoring.Span(rows=200), NOW.date()
+
+    def check(ago, status):
+        day = today - timedelta(ago)
+        History(store, "toy").save_drift(day, monitoring.DriftReport(status, [], NOW, span, span, [], [], day=day))
+
+    check(13, "ok")
+    assert f"Unchecked since {today - timedelta(12)}" in client.get("/").text
+    assert client.get("/ecosystems/toy/drift").text.count('<a class="unchecked"') == 12
+    assert "has not been checked" in client.get(f"/ecosystems/toy/drift?day={today - timedelta(3)}").text
+    check(1, "drift")
+    check(-30, "ok")
+    assert client.get("/api/ecosystems").json()[0]["drift"] == "drift"
+    assert 'class="card verdict bad"' in client.get("/ecosystems/toy/drift").text
+
+
+def test_a_prompt_search_is_out_of_date_once_the_system_changes(toy, store, client):
+    candidate = toy.serve(upto=90, prompt="old").plan.candidate.hash
+    found = tuning.PromptProposal(
+        True, "Use it.", "s", "toy", NOW, "prompt", "acc", "old", "new", "", None, {}, [], {}, []
+    )
+    store.save(tuning.proposal_key("toy", "s"), replace(found, candidate=candidate))
+    for serving, chip in [({}, "recommended"), ({"upto": 50}, "out of date"), ({"prompt": "new"}, "in use")]:
+        toy.serve(**{"upto": 90, "prompt": "old"} | serving)
+        assert f">{chip}</span>" in client.get("/ecosystems/toy/prompts").text
 
 
 def test_an_earlier_evaluation_is_shown_under_todays_verdict(toy, client):

@@ -44,4 +44,6 @@ def test_the_api_keeps_to_its_schema(toy, registry, proposed, app_for):
 
 
 def _known(operation):
-    return {each.name: {"id": "toy", "proposal": "p1"}[each.name] for each in operation.path_parameters}
+    return {
+        each.name: {"id": "toy", "proposal": "p1", "job": "routing"}[each.name] for each in operation.path_parameters
+    }

@@ -88,6 +88,7 @@ def _proposal(
         recommended=is_real(lift),
         headline=headline(goal.metric, lift, attempts),
         id=goal.id,
+        candidate=goal.plan.candidate.hash,
         ecosystem=goal.plan.name,
         created=datetime.now(UTC),
         key=goal.key,

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from eco_eval.golden.case import describe_version
 from eco_eval.golden.edit_document import as_row
+from eco_eval.monitoring.drafts import Drafter
 from eco_eval.monitoring.proposals import list_proposals
 from eco_eval.plan.compile import conventional_fields
 from eco_eval.web import rendering
@@ -16,6 +17,7 @@ from eco_eval.web.golden_versions import Opened, dated_versions
 from eco_eval.web.workspace import Planned, Served
 
 router = APIRouter(prefix="/ecosystems/{id}/golden")
+PROPOSALS_A_PAGE = 10
 
 
 @router.get("")
@@ -71,12 +73,18 @@ def case_editor(request: Request, plan: Planned, golden: Opened, name: str = "",
 
 @router.get("/proposed")
 def proposed_cases(request: Request, workspace: Served, plan: Planned, page: int = 1) -> Response:
+    """Each proposal is shown as the whole case that accepting it would write."""
+    listed, drafter = (
+        Page.of(list_proposals(workspace.store, plan.name), page, PROPOSALS_A_PAGE),
+        Drafter(plan.ecosystem),
+    )
     return rendering.page(
         request,
         "proposed.html",
-        plan=plan,
-        listed=Page.of(list_proposals(workspace.store, plan.name), page),
-        further={},
+        listed=listed,
+        drafts={each.id: as_row(drafter.draft(each).case) for each in listed.items},
+        own={each.id: drafter.draft(each, use_output=True).case.expected for each in listed.items},
+        shape=case_shape(plan),
     )
 
 

@@ -5,11 +5,14 @@ from datetime import date
 from fastapi import APIRouter, Request, Response
 
 from eco_eval.api.registry import history
-from eco_eval.errors import BadInput, EcoEvalError
+from eco_eval.errors import BadInput, EcoEvalError, NotStored
 from eco_eval.experiments.routing.records import latest_report
+from eco_eval.experiments.tuning.goal import compile_goal
 from eco_eval.experiments.tuning.records import list_proposals
+from eco_eval.files.lookup import lookup
 from eco_eval.monitoring.history import History
 from eco_eval.monitoring.proposals import list_proposals as list_proposed_cases
+from eco_eval.monitoring.state import production_state
 from eco_eval.promotion.ledger import read_ledger
 from eco_eval.promotion.promote import outlook
 from eco_eval.reports import monitoring_plots, monitoring_tables
@@ -24,13 +27,21 @@ DAYS_SHOWN = 60
 @router.get("/drift")
 def drift(request: Request, workspace: Served, ecosystem: Chosen, day: date | None = None) -> Response:
     days = History(workspace.store, ecosystem.name)
-    reports = days.drift_reports(DAYS_SHOWN)
+    reports, state = days.drift_reports(DAYS_SHOWN), production_state(ecosystem, workspace.store)
+    checked = {each.day: each for each in reports if state and each.day and each.day <= state.days[-1].day}
+    chosen = day or max(checked, default=None)
+    try:
+        report = days.drift_report(chosen) if chosen else None
+    except NotStored:
+        report = None
     return page(
         request,
         "drift.html",
         ecosystem=ecosystem,
-        reports=reports,
-        report=days.drift_report(day) if day else next(reversed(reports), None),
+        state=state,
+        chosen=chosen,
+        reports=list(checked.values()),
+        report=report,
         online=days.online_trend(DAYS_SHOWN),
         proposed=len(list_proposed_cases(workspace.store, ecosystem.name)),
         plots=monitoring_plots,
@@ -46,7 +57,14 @@ def routing(request: Request, workspace: Served, ecosystem: Chosen) -> Response:
 
 @router.get("/prompts")
 def prompts(request: Request, workspace: Served, ecosystem: Chosen) -> Response:
-    return page(request, "prompts.html", ecosystem=ecosystem, proposals=list_proposals(workspace.store, ecosystem.name))
+    plan, obstacle = workspace.plan(ecosystem), None
+    try:
+        compile_goal(plan, {})
+    except BadInput as error:
+        obstacle = [fault.partition(": ")[2] for fault in error.faults]
+    proposals = list_proposals(workspace.store, ecosystem.name)
+    served = {each.id: lookup(ecosystem.serving, each.key) for each in proposals}
+    return page(request, "prompts.html", plan=plan, proposals=proposals, served=served, obstacle=obstacle)
 
 
 @router.get("/releases")

@@ -11,6 +11,7 @@ from eco_eval.errors import BadInput
 from eco_eval.golden.case import Case, KeptVersion, list_versions
 from eco_eval.golden.conversation import read_conversation
 from eco_eval.monitoring import proposals
+from eco_eval.monitoring.drafts import NO_TRUTH
 from eco_eval.monitoring.records import Accepted, Proposal
 from eco_eval.web.case_index import Page, golden_index
 from eco_eval.web.failures import Problem
@@ -77,6 +78,10 @@ class Acceptance(Body):
     """Further expected fields."""
     inputs: dict[str, Any] = {}
     """Further inputs."""
+    last_turn_only: bool = False
+    """Of a conversation, keep only the flagged question."""
+    case: CaseBody | None = None
+    """The whole case to write, in place of all the other keys."""
 
 
 class GoldenPage(msgspec.Struct):
@@ -161,8 +166,13 @@ def read_proposed_cases(workspace: Served, ecosystem: Chosen) -> Response:
 
 @router.post("/{id}/golden/proposed/{proposal}/accept", responses={200: answer(Accepted)})
 def accept_proposed_case(workspace: Served, ecosystem: Chosen, proposal: Proposed, truth: Acceptance) -> Response:
-    """Add a proposed case to the golden set. It needs `answer`, `abstain`, `use_output` or `expected`."""
-    return reply(proposals.accept(workspace.store, ecosystem, proposal, **dict(truth)))
+    """Add a proposed case to the golden set. It needs `answer`, `abstain`, `use_output`, `expected` or `case`."""
+    given = dict(truth) | {"case": truth.case.as_case() if truth.case else None}
+    try:
+        return reply(proposals.accept(workspace.store, ecosystem, proposal, **given))
+    except BadInput as error:
+        without_flags = "say what a right output holds, under Expected."
+        raise BadInput(fault.replace(NO_TRUTH, without_flags) for fault in error.faults) from None
 
 
 @router.post("/{id}/golden/proposed/{proposal}/dismiss", responses={200: answer(Proposal)})

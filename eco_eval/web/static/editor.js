@@ -131,7 +131,8 @@ function drawCase(holder) {
   const editor = element("div", { className: "editor" }, element("div", { className: "entry" }, element("h2", {}, "Name"), element("div", { className: "value" }, name)));
   for (const [key, [title, meaning]] of Object.entries(SECTIONS)) {
     const shape = { ...shapes[key], closed: key === "conversation" };
-    const open = key === "inputs" || key === "expected" || Boolean(value[key]) || (key === "labels" ? !("brief" in holder.dataset) : shape.always);
+    const open = key === "inputs" || key === "expected" || key === "labels" || Boolean(value[key]) || shape.always;
+    if (!open && "brief" in holder.dataset) continue;
     const heading = element("summary", {}, element("b", {}, title), element("span", { className: "small soft" }, meaning));
     editor.append(element("details", { open }, heading, controls.object(title, value[key], shape, setter(key))));
   }
@@ -139,3 +140,13 @@ function drawCase(holder) {
 }
 
 $$("input[data-shape]").forEach(drawCase);
+
+for (const fill of $$("[data-expects]")) {
+  fill.onclick = () => {
+    const holder = fill.form.elements.case;
+    holder.value = JSON.stringify({ ...parseExactly(holder.value), expected: parseExactly(fill.dataset.expects) });
+    holder.dispatchEvent(new Event("input", { bubbles: true }));
+    holder.nextElementSibling.remove();
+    drawCase(holder);
+  };
+}

@@ -1,0 +1,42 @@
+"""The jobs that only give advice or check production, and so need no options."""
+
+from typing import Literal
+
+from fastapi import Response
+
+from eco_eval.errors import BadInput
+from eco_eval.monitoring.records import ProductionState
+from eco_eval.monitoring.state import acknowledge, production_state
+from eco_eval.web import jobs
+from eco_eval.web.routes.contract import answer, api_router, reply
+from eco_eval.web.workspace import Chosen, Served
+
+router = api_router("Drift and experiments")
+Job = Literal["drift", "routing", "optimize"]
+
+
+@router.post("/{id}/jobs/{job}/launch", status_code=202, responses={202: answer(jobs.JobStatus, "It is under way.")})
+def launch_job(workspace: Served, ecosystem: Chosen, job: Job) -> Response:
+    """Check the days that are due, compare the router's modes, or search for a better prompt."""
+    return reply(jobs.launch_job(workspace, ecosystem, job), 202)
+
+
+@router.get("/{id}/jobs/{job}/status", responses={200: answer(jobs.JobStatus)})
+def read_job_status(workspace: Served, ecosystem: Chosen, job: Job) -> Response:
+    """The state of the job's run that is under way, or else of its last."""
+    return reply(jobs.job_status(workspace, ecosystem.name, job))
+
+
+@router.get("/{id}/drift", responses={200: answer(ProductionState)})
+def read_production_state(workspace: Served, ecosystem: Chosen) -> Response:
+    """Whether every day up to yesterday was checked, and passed."""
+    if not (state := production_state(ecosystem, workspace.store)):
+        raise BadInput(ecosystem.source.fault([], "there is no `monitoring` block. Add one that names the traffic."))
+    return reply(state)
+
+
+@router.post("/{id}/drift/acknowledge", responses={200: answer(ProductionState)})
+def acknowledge_earlier_days(workspace: Served, ecosystem: Chosen) -> Response:
+    """Note that someone has seen the earlier days that did not pass. The latest day always counts."""
+    acknowledge(ecosystem, workspace.store)
+    return read_production_state(workspace, ecosystem)
