@@ -44,6 +44,7 @@ def templates(*packages: str) -> jinja2.Environment:
         "as_json": _as_json,
         "as_line": as_text,
         "summary": _summary,
+        "advice_once": _advice_once,
         "quoted": quoted,
         "clipped": clipped,
         "fmt": format,
@@ -82,6 +83,15 @@ def _summary(value: Any) -> str:
     if isinstance(value, dict):
         return " · ".join(f"{name}: {_summary(item)}" for name, item in value.items())
     return ", ".join(map(_summary, value)) if isinstance(value, list) else as_text(value)
+
+
+def _advice_once(reasons: list[str]) -> list[str]:
+    """A reason ends with what to do next, which need not be said again for the next metric."""
+    split = [reason.rpartition(". ") for reason in reasons]
+    earlier = [advice for _, _, advice in split]
+    return [
+        fact if fact and advice in earlier[:index] else reasons[index] for index, (fact, _, advice) in enumerate(split)
+    ]
 
 
 def _as_json(value: Any, wrap: bool = False) -> str:

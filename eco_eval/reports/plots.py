@@ -38,7 +38,7 @@ def lines(title: str, labels: Sequence[str], series: Mapping[str, Sequence[Point
     for share in (0, 0.5, 1):
         y = bottom - share * (bottom - top)
         parts.append(f'<path d="M{left} {y}H{right}" stroke="#e4e7eb"/>')
-        parts.append(_text(left - 8, y + 4, f"{share * highest:.2g}", anchor="end"))
+        parts.append(_text(left - 8, y + 4, format(share * highest, ",.0f" if highest >= 20 else ".2g"), anchor="end"))
     for index in range(0, len(labels), len(labels) // 7 + 1):
         parts.append(_text(left + index * step, bottom + 18, labels[index], anchor="middle", size=11))
     for name, points in series.items():

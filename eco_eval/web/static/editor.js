@@ -42,8 +42,16 @@ const controls = {
 
   list(name, value, shape, set) {
     const [items, noun] = [[...(value ?? [])], name === "turns" ? "turn" : "item"];
-    const changed = () => set(unlessEmpty(items.filter((item) => item !== undefined)));
-    const add = button(noun === "turn" ? "+ Add a turn" : "+ Add an item", () => focus(draw(items.push(undefined) - 1)));
+    // An empty list says something, such as that no tool may be called. A list that is left out says nothing.
+    const empty = element("input", { type: "checkbox", checked: value?.length === 0, oninput: () => changed() });
+    const emptyChoice = element("label", { className: "small soft", hidden: noun === "turn" || items.length > 0 }, empty, " None at all");
+    function changed() {
+      const kept = items.filter((item) => item !== undefined);
+      emptyChoice.hidden = noun === "turn" || kept.length > 0;
+      set(kept.length || empty.checked ? kept : undefined);
+    }
+    const more = button(noun === "turn" ? "+ Add a turn" : "+ Add an item", () => focus(draw(items.push(undefined) - 1)));
+    const add = element("div", { className: "row" }, more, emptyChoice);
     const list = element("div", { className: "group", role: "group", ariaLabel: name }, add);
     function draw(index) {
       const update = (item) => ((items[index] = item), changed());
