@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from eco_eval.errors import BadInput
+from eco_eval.experiments.basis import keep_basis
 from eco_eval.plan.plan import Plan
 from eco_eval.run.engine import Engine
 from eco_eval.run.log import TrialLog, sample_of
@@ -34,4 +35,5 @@ def side_by_side(
         except BadInput:  # the fix may be in a remote system, so these outputs must not be resumed
             store.delete(unfinished)
             raise
+        keep_basis(plan, store, kind, servings)
         store.delete(unfinished)

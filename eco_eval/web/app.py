@@ -12,7 +12,7 @@ from eco_eval.errors import EcoEvalError
 from eco_eval.reports.html import STYLE_SHEET
 from eco_eval.web.failures import answer_failure
 from eco_eval.web.guards import Guards
-from eco_eval.web.pages import evaluation, golden_set, labelling, production, site
+from eco_eval.web.pages import evaluation, experiments, golden_set, labelling, production, site
 from eco_eval.web.routes import ecosystems, golden, jobs, labels, otlp, releases, runs
 from eco_eval.web.routes.contract import RECORD_SCHEMAS
 from eco_eval.web.workspace import Workspace
@@ -32,7 +32,7 @@ def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
     for api in (ecosystems, runs, jobs, golden, labels, releases):
         app.include_router(api.router)
     app.include_router(otlp.router, include_in_schema=False)
-    for pages in (site, evaluation, golden_set, labelling, production):
+    for pages in (site, evaluation, experiments, golden_set, labelling, production):
         app.include_router(pages.router, include_in_schema=False)
     app.add_route("/static/style.css", lambda _: FileResponse(STYLE_SHEET), include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("eco_eval.web", "static")]))

@@ -15,10 +15,9 @@ from eco_eval.store.digest import digest
 from eco_eval.web.dagster_client import LOCATION
 
 PAGE_WORDS = {
-    r"`eco-eval run[^`]*`": "“Run evaluation”",
+    r"`eco-eval run( --rescore)?`": "“Run evaluation”",
     r"`eco-eval promote --override[^`]*`": "an override on the Releases page",
     r"`eco-eval rollback \S+ --to \d+` puts": "“Repair aliases” on the Releases page puts",
-    r"`eco-eval drift[^`]*`": "“Check now”",
 }
 """Messages are written for the command line. A page names its own button instead."""
 _TAG = "\0tag\0"

@@ -3,16 +3,18 @@ import re
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
-from msgspec.structs import replace
 
 from eco_eval import api
 from eco_eval.errors import BadInput
+from eco_eval.experiments.basis import keep_basis
 from eco_eval.experiments.routing import records as routing
+from eco_eval.experiments.sweep.sweep import sweep
 from eco_eval.experiments.tuning import records as tuning
 from eco_eval.monitoring import records as monitoring
 from eco_eval.monitoring.history import History
 from eco_eval.monitoring.proposals import propose
 from eco_eval_tests.hostile import MARKUP, NAME, TEXT, make_hostile
+from eco_eval_tests.toy import APP, cases
 
 SECTIONS = (
     "",
@@ -23,6 +25,7 @@ SECTIONS = (
     "/golden/case",
     "/golden/proposed",
     "/drift",
+    "/sweeps",
     "/routing",
     "/prompts",
     "/releases",
@@ -126,14 +129,27 @@ def test_an_old_check_or_a_future_one_does_not_make_production_green(toy, store,
 
 
 def test_a_prompt_search_is_out_of_date_once_the_system_changes(toy, store, client):
-    candidate = toy.serve(upto=90, prompt="old").plan.candidate.hash
+    keep_basis(toy.serve(upto=90, prompt="old").plan, store, "tuning/s")
     found = tuning.PromptProposal(
         True, "Use it.", "s", "toy", NOW, "prompt", "acc", "old", "new", "", None, {}, [], {}, []
     )
-    store.save(tuning.proposal_key("toy", "s"), replace(found, candidate=candidate))
+    store.save(tuning.proposal_key("toy", "s"), found)
     for serving, chip in [({}, "recommended"), ({"upto": 50}, "out of date"), ({"prompt": "new"}, "in use")]:
         toy.serve(**{"upto": 90, "prompt": "old"} | serving)
         assert f">{chip}</span>" in client.get("/ecosystems/toy/prompts").text
+
+
+def test_a_sweep_is_shown_until_a_variant_or_a_file_that_the_system_reads_changes(toy, store, client):
+    app = "from pathlib import Path\nPath(__file__).with_name('note.txt').read_text()\n" + APP
+    toy.write("app.py", app).write("note.txt", "one").set_cases(cases(30)).configure(None, variants={"upto": [5, 30]})
+    assert "have not been compared yet" in client.get("/ecosystems/toy/sweeps").text
+    sweep(toy.plan, store)
+    page = client.get("/ecosystems/toy/sweeps").text
+    assert "Cases × variants" in page and "Out of date" not in page
+    toy.write("note.txt", "another")
+    assert re.search("Out of date.*note.txt", client.get("/ecosystems/toy/sweeps").text)
+    toy.configure(None, variants={"upto": [5, 20]})
+    assert "the variants changed" in client.get("/ecosystems/toy/sweeps").text
 
 
 def test_an_earlier_evaluation_is_shown_under_todays_verdict(toy, client):

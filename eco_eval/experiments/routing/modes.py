@@ -18,7 +18,7 @@ from eco_eval.user_code import reload_on_change
 Serving = dict[str, Any]
 
 
-def compile_modes(ecosystem: Ecosystem) -> tuple[Plan, dict[str, Serving]]:
+def compile_modes(ecosystem: Ecosystem, *, load_code: bool = True) -> tuple[Plan, dict[str, Serving]]:
     """The plan's one scorer is the lane's. Replicates, slices and limits are the evaluation's, or the defaults."""
     config, source = ecosystem.config.routing, ecosystem.source
     if config is None:
@@ -43,6 +43,7 @@ def compile_modes(ecosystem: Ecosystem) -> tuple[Plan, dict[str, Serving]]:
         raise BadInput(faults)
     candidate = identify(ecosystem, settings, target, [scorer], golden, None)
     plan = Plan(ecosystem, settings, target, [scorer], golden, None, candidate)
-    reload_on_change(ecosystem.folder, watched_files(ecosystem, settings))
-    plan.check_target()
+    if load_code:
+        reload_on_change(ecosystem.folder, watched_files(ecosystem, settings))
+        plan.check_target()
     return plan, modes

@@ -4,6 +4,7 @@ import difflib
 from datetime import UTC, datetime
 from uuid import uuid4
 
+from eco_eval.experiments.basis import keep_basis
 from eco_eval.experiments.tuning.bench import Bench
 from eco_eval.experiments.tuning.goal import Goal
 from eco_eval.experiments.tuning.proposer import Proposer
@@ -31,6 +32,7 @@ def optimize(goal: Goal, store: Store) -> PromptProposal:
     with store.lock(f"{goal.plan.name}/tuning/{goal.question}"):
         if not (proposal := store.find(key, PromptProposal)):
             store.save(key, proposal := _search_and_test(goal, store))
+            keep_basis(goal.plan, store, f"tuning/{goal.id}")
         if proposal.recommended and not proposal.uri:
             proposal.uri = register(proposal)
             store.save(key, proposal)
@@ -88,7 +90,6 @@ def _proposal(
         recommended=is_real(lift),
         headline=headline(goal.metric, lift, attempts),
         id=goal.id,
-        candidate=goal.plan.candidate.hash,
         ecosystem=goal.plan.name,
         created=datetime.now(UTC),
         key=goal.key,

@@ -66,8 +66,6 @@ class PromptProposal(msgspec.Struct):
     notes: list[str]
     uri: str | None = None
     """In MLflow's prompt registry."""
-    candidate: str | None = None
-    """The hash of the candidate that it started from."""
 
 
 def proposal_key(ecosystem: str, search: str) -> str:

@@ -1,4 +1,4 @@
-"""Drift, routing, prompt proposals and releases."""
+"""What is in production: its drift, and its releases."""
 
 from datetime import date
 
@@ -6,17 +6,12 @@ from fastapi import APIRouter, Request, Response
 
 from eco_eval.api.registry import history
 from eco_eval.errors import BadInput, EcoEvalError, NotStored
-from eco_eval.experiments.routing.records import latest_report
-from eco_eval.experiments.tuning.goal import compile_goal
-from eco_eval.experiments.tuning.records import list_proposals
-from eco_eval.files.lookup import lookup
 from eco_eval.monitoring.history import History
 from eco_eval.monitoring.proposals import list_proposals as list_proposed_cases
 from eco_eval.monitoring.state import production_state
 from eco_eval.promotion.ledger import read_ledger
 from eco_eval.promotion.promote import outlook
 from eco_eval.reports import monitoring_plots, monitoring_tables
-from eco_eval.reports.confusion import confusion_svg
 from eco_eval.web.rendering import page
 from eco_eval.web.workspace import MLFLOW_TURN, Chosen, Id, Served
 
@@ -47,24 +42,6 @@ def drift(request: Request, workspace: Served, ecosystem: Chosen, day: date | No
         plots=monitoring_plots,
         rows=monitoring_tables,
     )
-
-
-@router.get("/routing")
-def routing(request: Request, workspace: Served, ecosystem: Chosen) -> Response:
-    report = latest_report(workspace.store, ecosystem.name)
-    return page(request, "routing.html", ecosystem=ecosystem, report=report, confusion_svg=confusion_svg)
-
-
-@router.get("/prompts")
-def prompts(request: Request, workspace: Served, ecosystem: Chosen) -> Response:
-    plan, obstacle = workspace.plan(ecosystem), None
-    try:
-        compile_goal(plan, {})
-    except BadInput as error:
-        obstacle = [fault.partition(": ")[2] for fault in error.faults]
-    proposals = list_proposals(workspace.store, ecosystem.name)
-    served = {each.id: lookup(ecosystem.serving, each.key) for each in proposals}
-    return page(request, "prompts.html", plan=plan, proposals=proposals, served=served, obstacle=obstacle)
 
 
 @router.get("/releases")

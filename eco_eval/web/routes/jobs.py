@@ -12,12 +12,12 @@ from eco_eval.web.routes.contract import answer, api_router, reply
 from eco_eval.web.workspace import Chosen, Served
 
 router = api_router("Drift and experiments")
-Job = Literal["drift", "routing", "optimize"]
+Job = Literal["drift", "sweep", "routing", "optimize"]
 
 
 @router.post("/{id}/jobs/{job}/launch", status_code=202, responses={202: answer(jobs.JobStatus, "It is under way.")})
 def launch_job(workspace: Served, ecosystem: Chosen, job: Job) -> Response:
-    """Check the days that are due, compare the router's modes, or search for a better prompt."""
+    """Check the days that are due, compare the variants or the router's modes, or search for a better prompt."""
     return reply(jobs.launch_job(workspace, ecosystem, job), 202)
 
 

@@ -1,0 +1,66 @@
+"""Sweeps, router modes and prompt searches. Each page says when its advice is out of date."""
+
+from dataclasses import replace
+
+from fastapi import APIRouter, Request, Response
+
+from eco_eval.errors import BadInput
+from eco_eval.experiments.basis import changes_since
+from eco_eval.experiments.routing.modes import compile_modes
+from eco_eval.experiments.routing.records import latest_report
+from eco_eval.experiments.sweep.grid import compile_variants
+from eco_eval.experiments.sweep.records import latest_sweep
+from eco_eval.experiments.tuning.goal import compile_goal
+from eco_eval.experiments.tuning.records import list_proposals
+from eco_eval.files.lookup import as_text, lookup
+from eco_eval.golden.case import GoldenSet
+from eco_eval.reports.confusion import confusion_svg
+from eco_eval.reports.sweep import sweep_context
+from eco_eval.web.rendering import page
+from eco_eval.web.workspace import Chosen, Planned, Served
+
+router = APIRouter(prefix="/ecosystems/{id}")
+SEARCHES_SHOWN = 20
+
+
+@router.get("/sweeps")
+def sweeps(request: Request, workspace: Served, plan: Planned) -> Response:
+    sweep, has_variants = latest_sweep(workspace.store, plan.name), bool(plan.ecosystem.config.variants)
+    unchecked = replace(plan, golden=GoldenSet([]))  # checking every case against every variant is the job's task
+    servings = [variant.serving for variant in compile_variants(unchecked)] if has_variants else []
+    changes = changes_since(plan, workspace.store, "sweeps", servings) if sweep else []
+    if sweep:
+        values = ", ".join(f"`{key}: {as_text(value)}`" for key, value in sweep.recommended.items())
+        sweep.adopt = (
+            [f"To adopt it, write {values} under `serving` in ecosystem.yaml, and run an evaluation."] if values else []
+        )
+    shown = sweep_context(sweep) if sweep else {"sweep": None}
+    return page(request, "sweeps.html", plan=plan, variants=len(servings), outdated=changes, **shown)
+
+
+@router.get("/routing")
+def routing(request: Request, workspace: Served, ecosystem: Chosen) -> Response:
+    report, changes = latest_report(workspace.store, ecosystem.name), ["the routing block was removed"]
+    if report and ecosystem.config.routing:
+        plan, modes = compile_modes(ecosystem, load_code=False)
+        changes = changes_since(plan, workspace.store, "routing", list(modes.values()))
+    return page(
+        request, "routing.html", ecosystem=ecosystem, report=report, outdated=changes, confusion_svg=confusion_svg
+    )
+
+
+@router.get("/prompts")
+def prompts(request: Request, workspace: Served, plan: Planned) -> Response:
+    proposals, obstacle = list_proposals(workspace.store, plan.name)[:SEARCHES_SHOWN], []
+    try:
+        compile_goal(plan, {})
+    except BadInput as error:
+        obstacle = [fault.partition(": ")[2] for fault in error.faults]
+    return page(
+        request,
+        "prompts.html",
+        proposals=proposals,
+        served={each.id: lookup(plan.ecosystem.serving, each.key) for each in proposals},
+        changes={each.id: changes_since(plan, workspace.store, f"tuning/{each.id}") for each in proposals},
+        obstacle=obstacle,
+    )
