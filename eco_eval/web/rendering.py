@@ -16,6 +16,7 @@ from eco_eval.web.dagster_client import LOCATION
 
 PAGE_WORDS = {
     r"`eco-eval run( --rescore)?`": "“Run evaluation”",
+    r"`eco-eval run --replicates 3`": "a run with Replicates set to 3",
     r"`eco-eval promote --override[^`]*`": "an override on the Releases page",
     r"`eco-eval rollback \S+ --to \d+` puts": "“Repair aliases” on the Releases page puts",
 }
