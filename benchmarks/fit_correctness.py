@@ -23,6 +23,7 @@ from eco_eval.errors import CallFailed
 from eco_eval.judges.base import RIGHT_FROM
 from eco_eval.judges.correctness import weighing
 from eco_eval.judges.correctness.attempt import Attempt
+from eco_eval.judges.correctness.contradictions import contradiction
 from eco_eval.judges.correctness.fact_check import check_facts
 from eco_eval.judges.correctness.vocabulary import vocabulary
 from eco_eval.judges.correctness.weighing import Coefficients
@@ -56,11 +57,12 @@ def attempt_of(question, answer, reference):
 
 
 def add_signs(row):
-    """Answers that hold all of a reference, and long references, are scored without the logistic model."""
+    """The logistic model is not for long references, nor for answers that hold all of one or contradict it."""
     attempts = [attempt_of(row["question"], row["answer"], reference) for reference in row["reference"]]
     best = max(attempts, key=lambda attempt: attempt.recall + attempt.precision / 3)
     modelled = not any(map(weighing.is_complete, attempts)) and weighing.explanation_share(best) < 1
-    return row | {"signs": weighing.signs(best) if modelled else None}
+    contradicts = any(contradiction(best, fact, best.closest_sentence(fact)) for fact in best.facts)
+    return row | {"signs": weighing.signs(best) if modelled and not contradicts else None}
 
 
 def fit(rows, pairs):

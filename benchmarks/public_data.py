@@ -41,7 +41,7 @@ SAVINGS = {"under": "little", "unknown": "unknown", "100 to": "some", "500 to": 
 YEARS = {"unemployed": 0, "under": 0, "1 to": 1, "4 to": 4, "7 years": 7}
 
 
-def xquad(work, questions=300):
+def xquad(work, questions=100):
     """The example as it ships, and then a challenger that gives keywords more weight."""
     folder = lay_out_xquad(work / "xquad", questions)
     yield decide(folder, "support, as shipped")
@@ -49,7 +49,7 @@ def xquad(work, questions=300):
     yield decide(folder, "support, keyword_weight 0.5")
 
 
-def controls(work, questions=300, only=()):
+def controls(work, questions=100, only=()):
     """Systems of known worth. Each is handed the right passage, and differs only in what it answers."""
     passages = {row["id"]: row for row in read("xquad_passages")}
     asked = sample_questions(questions)

@@ -53,7 +53,7 @@ class Attempt:
 
 def weighted_share(words: list[Word], likeness: dict[str, float]) -> float:
     total = sum(word.weight for word in words)
-    return sum(word.weight * likeness[word.key] for word in words) / total if total else 0
+    return sum(word.weight * likeness.get(word.key, 0) for word in words) / total if total else 0
 
 
 def _likeness(words: list[Word], text: Wording) -> dict[str, float]:

@@ -21,7 +21,10 @@ def contradiction(attempt: Attempt, fact: Wording, sentence: Wording) -> str:
         if _takes_its_place(wanted, given, fact, sentence, loosely=brief or fragment):
             return f"it says {given.term.text} where the reference says {wanted.term.text}"
     if (brief or copied) and not attempt.question.denies:
-        if _denies(sentence, fact):
+        # In other words than the fact's, a "not" may well bear on something else that the question named.
+        if _denies(sentence, fact) and (
+            copied or any(w.term.denied and w.key in attempt.found for w in sentence.words)
+        ):
             return "it denies what the reference says"
         if _denies(fact, sentence):
             return "it says what the reference denies"

@@ -19,7 +19,7 @@ STANCE_ALONE = 0.75
 """The score for a right yes or no that leaves out the rest of a short reference."""
 REPEATS = 0.8
 """A text with this share of the question's words repeats the question."""
-BURIED_FROM, BURIED_BY = 60, 140
+BURIED_FROM, BURIED_BY = 40, 100
 """An answer with this many words more than the reference loses its score, unless it opens with what was asked."""
 
 

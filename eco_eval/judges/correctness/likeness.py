@@ -20,6 +20,7 @@ class Spellings:
     def __init__(self, text: Wording) -> None:
         self._text = text
         written = [word.term.text.lower() for word in text.words]
+        self._written = " ".join(written[: 10 * MOST_COMPARED])
         self._initials = "".join(word[0] for word in written)
         self._pairs = {first + second for first, second in pairwise(written)}
         self._by_initial: dict[str, dict[str, Word]] = defaultdict(dict)
@@ -48,6 +49,8 @@ class Spellings:
         written = word.term.text.lower()
         if written in self._pairs or (_is_acronym(word) and written in self._initials):
             return RESPELT
+        if len(written) > LONG_WORD and written in self._written:
+            return RELATED  # part of a compound, such as "Versand" in "Expressversand"
         others = list(self._by_initial[written[0]].values())[:MOST_COMPARED]
         return max((_resemblance(word, other) for other in others), default=0)
 
@@ -62,7 +65,8 @@ def _resemblance(word: Word, other: Word) -> float:
     if shortest == 1:
         return INITIAL if word.term.text[0].isupper() and other.term.text[0].isupper() else 0
     shared = len(list(takewhile(bool, map(str.__eq__, word.key, other.key))))
-    if shared == shortest >= 3 or shared > LONG_WORD:
+    same_case = word.term.text[0] == other.term.text[0] or abs(len(word.key) - len(other.key)) <= 2
+    if same_case and (shared == shortest >= 3 or shared > LONG_WORD):
         return RELATED
     spellings = word.term.text.lower()[:40], other.term.text.lower()[:40]
     shorter, longer = sorted(map(len, spellings))

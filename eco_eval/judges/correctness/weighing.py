@@ -6,7 +6,7 @@ from importlib.resources import files
 import msgspec
 
 from eco_eval.judges.correctness.attempt import Attempt, weighted_share
-from eco_eval.judges.correctness.likeness import RELATED
+from eco_eval.judges.correctness.likeness import RESPELT
 from eco_eval.judges.correctness.wording import Word
 from eco_eval.providers.local_embedder import LocalEmbedder
 
@@ -14,8 +14,8 @@ SHORT, LONG = 10, 30
 """References of up to `SHORT` words give one answer, and from `LONG` on, an explanation. Between, both count."""
 WORDS_EMBEDDED = 6
 """A longer sentence is about too much for its embedding to say whether it holds one phrase."""
-RELATED_MEANING, SAME_MEANING = 0.6, 0.85
-"""The cosines that are typical of two phrases on one subject, and of two that say the same."""
+ENGLISH_COSINES, MULTILINGUAL_COSINES = (0.6, 0.85), (0.8, 0.97)
+"""For each embedding model, the cosines typical of two phrases on one subject, and of two that say the same."""
 RECALL_MATTERS_MORE = 2
 """Saying more than the reference does is a smaller fault than saying less."""
 
@@ -42,7 +42,7 @@ def weigh(attempt: Attempt, weights: Coefficients) -> float:
 
 
 def is_complete(attempt: Attempt) -> bool:
-    return min(attempt.found.values(), default=0) >= RELATED
+    return min(attempt.found.values(), default=0) >= RESPELT
 
 
 def explanation_share(attempt: Attempt) -> float:
@@ -66,34 +66,31 @@ def chance_right(found: dict[str, float], weights: Coefficients) -> float:
 def signs(attempt: Attempt) -> dict[str, float]:
     """What speaks for and against an answer that has only part of a short reference."""
     wanted, found = attempt.wanted, attempt.found
+    given = attempt.closest_sentence(attempt.reference).beyond(attempt.question)
+    lost = [word for word in wanted if not found[word.key]]
+    added = [word for word in given if attempt.backed.get(word.key) == 0]
+    replaced = {word.kind for word in lost} & {word.kind for word in added}
     names = [word for word in wanted if word.kind == "name"]
-    figures = attempt.figures
-    phrases: dict[tuple[int, int], list[Word]] = {}
-    for word in wanted:
-        phrases.setdefault((word.term.clause, word.term.phrase), []).append(word)
-    figures_missing = 1 - weighted_share(figures, found) if figures else 0
-    meaning = _same_meaning(attempt)
+    meaning, precision = _same_meaning(lost, added, attempt.vocabulary.language), weighted_share(given, attempt.backed)
     return {
-        "recall": attempt.recall + meaning * (1 - attempt.recall),
-        "precision": attempt.precision + meaning * (1 - attempt.precision),
-        "first_phrase": weighted_share(next(iter(phrases.values()), []), found),
+        "recall": math.sqrt(attempt.recall + meaning * (1 - attempt.recall)),
+        "precision": precision + meaning * (1 - precision),
         "last_word": found[wanted[-1].key] if wanted else 0,
         "names_missing": 1 - weighted_share(names, found) if names else 0,
-        "figures_missing": figures_missing,
-        "asked_figure_given": attempt.asks_for_figure and figures_missing == 0,
-        "asked_figure_missing": attempt.asks_for_figure and figures_missing == 1,
+        "another_name": "name" in replaced,
+        "an_opposite": any(kind.startswith("contrast") for kind in replaced),
+        "asked_figure_missing": attempt.asks_for_figure and not any(found[word.key] for word in attempt.figures),
     }
 
 
-def _same_meaning(attempt: Attempt) -> float:
-    """Whether the words that only the answer has mean those that only the reference has.
+def _same_meaning(lost: list[Word], added: list[Word], language: str) -> float:
+    """Whether the words that only the answer has mean the same as those that only the reference has.
 
     Embeddings find other words for the same thing, but cannot tell one name or figure from another.
     """
-    lost = [word for word in attempt.wanted if not attempt.found[word.key]]
-    added = [word for word in attempt.closest_sentence(attempt.reference).words if attempt.backed.get(word.key) == 0]
     if not (lost and added) or len(added) > WORDS_EMBEDDED or any(word.kind != "word" for word in lost):
         return 0
     texts = [" ".join(word.term.text for word in words) for words in (lost, added)]
-    wanted, offered = LocalEmbedder(multilingual=attempt.vocabulary.language != "en").embed(texts)
-    return min(max(float(wanted @ offered) - RELATED_MEANING, 0) / (SAME_MEANING - RELATED_MEANING), 1)
+    wanted, offered = LocalEmbedder(multilingual=language != "en").embed(texts)
+    related, same = ENGLISH_COSINES if language == "en" else MULTILINGUAL_COSINES
+    return min(max(float(wanted @ offered) - related, 0) / (same - related), 1)

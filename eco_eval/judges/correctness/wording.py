@@ -13,7 +13,15 @@ from eco_eval.judges.sentences import split_sentences
 CONVERTED_WITHIN = 0.025
 """People round when they convert units: 10 miles is 16 km, and a month is 30 days."""
 _YEARS = re.compile(r"\b(1\d|20)(\d\d) ?[-–—/] ?(\d\d)\b(?![-–/.]\d)")
-_SYMBOLS = {re.compile(r"(?<=\d) ?m\b"): " metre", re.compile(r"(?<=\d) ?%"): " percent"}
+_NUMBER_SIGN = re.compile(r"(?<=\w )No\. (?=\d)")
+_RESPELLINGS = {
+    re.compile(r"(?<=\d) ?m\b"): " metre",
+    re.compile(r"(?<=\d) ?%"): " percent",
+    # Answers that lost their markup have words run together, and footnote marks stuck to them: "byAda in 18431."
+    re.compile(r"\b([a-z]{2,}|The)(?=[A-Z])"): r"\1 ",
+    re.compile(r"(?<=\w{3})[⁰¹²³⁴-⁹]+"): "",
+    re.compile(r"(\bin ?|\b\d\d?(?:th)?, )((?:1\d|20)\d\d)\d{1,3}(?=\.(?!\d))"): r"\1 \2",
+}
 _INITIALS = re.compile(r"\b(?:[A-Z]\.){2,}")
 _HAN_SCALE = re.compile(r"(?<=\d) ?([万亿])")
 _NUMERIC_DATE = re.compile(r"(?<![\d./])([0-3]?\d)([./])([0-3]?\d)\2([12]\d{3})\b")
@@ -31,6 +39,7 @@ class Word:
     unit: Unit | None = None
     step: float = 0
     """The last digit of a number that may have been rounded: 100,000 in "1.5 million"."""
+    unit_key: str = ""
 
     @property
     def is_number(self) -> bool:
@@ -66,6 +75,10 @@ class Wording:
         return {word.key for word in self.words}
 
     @cached_property
+    def unit_keys(self) -> set[str]:
+        return {word.unit_key for word in self.numbers}
+
+    @cached_property
     def numbers(self) -> list[Word]:
         distinct = {(word.key, word.unit): word for word in self.words if word.is_number}
         return list(distinct.values())
@@ -77,7 +90,7 @@ class Wording:
     def holds(self, word: Word) -> bool:
         if word.is_number:
             return any(map(word.is_same_amount, self.numbers))
-        return word.key in self.keys
+        return word.key in self.keys or word.key in self.unit_keys
 
     def beyond(self, other: "Wording") -> list[Word]:
         """The distinct words that the other text does not hold."""
@@ -86,7 +99,7 @@ class Wording:
 
 @lru_cache(maxsize=4096)
 def read_sentences(text: str, vocabulary: Vocabulary) -> list[Wording]:
-    sentences = split_sentences(text, vocabulary.lexicon.dotted_ordinals)
+    sentences = split_sentences(_NUMBER_SIGN.sub("No.", text), vocabulary.lexicon.dotted_ordinals)
     return [Wording(sentence, _summed(_words(sentence, vocabulary))) for sentence in sentences]
 
 
@@ -139,8 +152,8 @@ def _spelt_out(text: str, vocabulary: Vocabulary) -> str:
     text = _YEARS.sub(lambda years: f"{years[1]}{years[2]}, {years[1]}{years[3]}", text)
     text = _INITIALS.sub(lambda initials: initials[0].replace(".", "") + " ", _NUMERIC_DATE.sub(in_order, text))
     text = _HAN_SCALE.sub(lambda scale: f" x {10**4 if scale[1] == '万' else 10**8} ", text)
-    for symbol, name in _SYMBOLS.items():
-        text = symbol.sub(name, text)
+    for written, meant in _RESPELLINGS.items():
+        text = written.sub(meant, text)
     return text
 
 
@@ -150,13 +163,18 @@ def _amount(number: Term, following: list[Term], vocabulary: Vocabulary, unit: U
         return Word(number, number.key, "number")
     value, decimals = float(number.key), len(number.key.partition(".")[2])
     step = 10.0**-decimals if decimals else 0
-    if following and following[-1].phrase == number.phrase and following[-1].key == "x" and len(following) > 1:
+    if _follows(following, number) and following[-1].key == "x" and len(following) > 1:
         following.pop()
-    if following and following[-1].phrase == number.phrase and re.fullmatch("10{3,12}", following[-1].key):
+    if _follows(following, number) and re.fullmatch("10{3,12}", following[-1].key):
         scale = int(following.pop().key)
         value, step = value * scale, step * scale
-    if following and following[-1].clause == number.clause and (named := vocabulary.unit(following[-1].text)):
-        unit = named
-        following.pop()
+    unit_key = ""
+    if _follows(following, number) and (named := vocabulary.unit(following[-1].text)) and unit in (None, named):
+        unit, unit_key = named, following.pop().key
     kind = unit.measure if unit else "year" if re.fullmatch(r"(1\d|20)\d\d", number.text) else "number"
-    return Word(number, f"{value:.15g}", kind, value, unit, step)
+    return Word(number, f"{value:.15g}", kind, value, unit, step, unit_key)
+
+
+def _follows(following: list[Term], number: Term) -> bool:
+    """Whether the next term stands right after the number, as "days" does in "30 days" and not in "30 a day"."""
+    return bool(following) and following[-1].phrase == number.phrase
