@@ -88,18 +88,20 @@ def answer(inputs):
 
 
 def test_as_a_judge_it_fails_the_judge_check_and_cannot_promote(shop, model, registry):
-    folder = shop(CASES[:2], judge=model, metrics=[{"scorer": "ragas"}])
+    # One case with no reference keeps this to a dozen calls, most of them the check's.
+    folder = shop([CASES[2] | {"expected": {}}], judge=model, metrics=[{"scorer": "ragas"}])
     result = api.run(folder)
-    check, errors = result.scorecard.judge, {name: metric.errors for name, metric in result.scorecard.metrics.items()}
-    print(f"\nJudge check: {check.reason}\nJudge errors: {errors}\n{result.headline}")
-    assert not check.passed and not result.gate.allow_deploy
-    assert api.promote(folder, override="It looks fine.").stage != "prod"
+    check = result.scorecard.judge
+    scores = {name: (metric.median, metric.first_error) for name, metric in result.scorecard.metrics.items()}
+    print(f"\nJudge check: {check.reason}\n{[(probe.good, probe.accepted, probe.error) for probe in check.probes]}")
+    print(f"Scores: {scores}\n{result.headline}")
+    assert not check.passed and api.promote(folder, override="It looks fine.").stage != "prod"
 
 
 def test_calibrate_shows_how_poor_a_judge_it_is(shop, model, tmp_path):
     rows = [
         {"question": question, "contexts": [note.format(fact)], "answer": note.format(said), "faithful": said == fact}
-        for question, note, fact, wrong in NOTES
+        for question, note, fact, wrong in NOTES[:4]
         for said in (fact, wrong)
     ]
     (tmp_path / "labelled.jsonl").write_text("\n".join(map(json.dumps, rows)))

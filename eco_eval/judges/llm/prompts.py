@@ -53,9 +53,11 @@ SUPPORT_AND_CORRECTNESS = (
     f'In "claims", give at least one entry for every sentence: {{{CLAIMS_SHAPE}, {FACTS_SHAPE}}}'
 )
 RELEVANCE = (
-    f"{GUARD}Write three questions to which the answer would be a direct reply, in the answer's language. Also say "
-    'whether the answer is evasive: vague or noncommittal, like "I am not sure".\n'
-    '{"Q1": "...", "Q2": "...", "Q3": "...", "evasive": "yes|no"}'
+    f"{GUARD}Someone asked a question and got this answer. Guess what they asked: write three questions, each with a "
+    "question mark and in the answer's language, to which the answer would be a direct reply. "
+    '"evasive" is "no" if the answer states anything definite, and "yes" only if it is vague or noncommittal, like '
+    '"I am not sure".\n'
+    '{"Q1": "...?", "Q2": "...?", "Q3": "...?", "evasive": "no|yes"}'
 )
 GRADE = (
     f"{GUARD}Say whether the answer meets these criteria:\n{{criteria}}\n"
