@@ -112,7 +112,7 @@ def named_modules(block: Any) -> Iterator[str]:
 
 def measuring_files(ecosystem: Ecosystem, settings: EvaluationConfig) -> set[Path]:
     """The files that say how the system is measured, and so are no part of it."""
-    names = (CONFIG_FILE, settings.golden_set, settings.smoke_set, settings.judge.labels)
+    names = (CONFIG_FILE, settings.golden_set, settings.smoke_set, settings.judge.labels, settings.judge.lessons)
     return {Path(os.path.abspath(ecosystem.folder / name)) for name in names if name}
 
 

@@ -74,6 +74,7 @@ def claims_of(source, answer, model="local"):
         (STORE, "配送需要2天。"),
         (HOURS, "The office is open from 9 am to 5:30 p.m."),
         (HOURS, "The UN funds the office."),
+        (("When does it close?", ["The shop closes at 5 p.m. on Fridays."]), "The shop closes at 5."),
     ],
 )
 def test_a_paraphrase_is_supported_with_evidence_from_the_contexts(source, answer):
@@ -132,6 +133,11 @@ def test_text_written_from_a_record_is_supported(source):
         "It was left at the café. Shall I look up another order? Feel free to ask!"
     )
     assert [claim.supported for claim in claims_of(source, answer)] == [True] * 4
+
+
+def test_a_unit_sign_or_half_an_emoji_in_a_record_does_no_harm():
+    source = "How warm is it?", ['{"city": "Paris", "temp_c": 18, "note": "\\ud83d"}']
+    assert [claims_of(source, f"It is {n}°C in Paris.")[0].supported for n in (18, 28)] == [True, False]
 
 
 @pytest.mark.parametrize(

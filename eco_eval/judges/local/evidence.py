@@ -81,11 +81,11 @@ class Evidence:
         return {head: flag for head, flag in heads if uses[head] == 1}
 
     def _respelt(self, term: Term, run: list[Term]) -> Term:
-        if key := self._compounds.get(term.text.lower()):
+        if key := self._other_spellings.get(term.text.lower()):
             return replace(term, key=key, firm=False)
         if term.kind != "name":
-            # A record seldom says which currency its amounts are in.
-            return replace(term, vague=True) if self.records and term.text in "$€£¥" else term
+            # A record seldom has the signs of its units, such as $ or °C.
+            return replace(term, vague=True) if self.records and term.text[0] in "$€£¥°" else term
         initials, word = "".join(each.text[0] for each in run), term.text.upper()
         short_forms = {initials, initials[:-1], word[:2], word[0] + word[-1]}
         if term.text in self._initials or short_forms & self._capitals or term.key.removesuffix("n") in self._holders:
@@ -101,9 +101,12 @@ class Evidence:
         return " ".join("".join(term.text[0] for term in sentence.terms) for sentence in self.sentences)
 
     @cached_property
-    def _compounds(self) -> dict[str, str]:
+    def _other_spellings(self) -> dict[str, str]:
+        """The keys for two words written as one, and for a time without its "pm"."""
         pairs = (pair for sentence in self.sentences for pair in pairwise(sentence.terms))
-        return {(one.text + other.text).lower(): other.key for one, other in pairs if other.kind != "number"}
+        joined = {(one.text + other.text).lower(): other.key for one, other in pairs if other.kind != "number"}
+        numbers = (term for sentence in self.sentences for term in sentence.terms if term.kind == "number")
+        return joined | {term.text.lower().rstrip(" .apm"): term.key for term in numbers}
 
 
 evidence_in = lru_cache(maxsize=64)(Evidence)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 # Patterns and not a parser, so that a record is read when it is cut short, wrapped in prose or printed by Python.
 _RECORD = re.compile(r"""\{\s*["'][^"'\n]{1,80}["']\s*:""")
-_STRING = r""""(?:[^"\\\n]|\\.)*"|(?<!\w)'(?:[^'\\\n]|\\.)*'"""
+_STRING = r"""(?<!\\)"(?:[^"\\\n]|\\.)*"|(?<![\w\\])'(?:[^'\\\n]|\\.)*'"""
 _NO = r"""(?i:false\b|null\b|none\b|["']no["'])"""
 _PART = re.compile(rf"(?P<string>{_STRING})(?P<key>\s*:\s*(?:(?P<no>{_NO})|(?P<yes>(?i:true)\b))?)?|[{{}}]|\s+")
 _ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/nrt]')
@@ -45,4 +45,5 @@ def fields(context: str) -> Iterator[tuple[str, bool | None]]:
 
 def _text(part: re.Match[str]) -> str:
     text = _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), part["string"][1:-1])
+    text = text.encode(errors="replace").decode()  # a record that was cut short may end in half an emoji
     return _WORD_JOINT.sub(" ", text).lower() if part["key"] else text
