@@ -42,11 +42,12 @@ wheel: install
 
 # Tests against real servers, which are installed under .integration/. It needs micromamba: see docs/integration.md.
 integration: integration-quick lowest $(REAL)/model.gguf
+	$(BIN)/pytest eco_eval_tests/integration/test_libreoffice.py
 	$(BIN)/pytest -s eco_eval_tests/integration/test_small_model.py
 
 integration-quick: install $(REAL)/servers $(REAL)/tracing $(REAL)/conda-postgresql $(REAL)/conda-actionlint $(REAL)/junit-10.xsd
 	$(BIN)/uv sync --quiet --frozen --inexact --group integration
-	$(BIN)/pytest eco_eval_tests/integration --ignore eco_eval_tests/integration/test_small_model.py
+	$(BIN)/pytest eco_eval_tests/integration --ignore-glob "*/test_small_model.py" --ignore-glob "*/test_libreoffice.py"
 
 # The main job and the providers' tests, with the lowest version that pyproject.toml allows of each dependency.
 lowest: install

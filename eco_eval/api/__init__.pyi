@@ -11,6 +11,7 @@ from .evaluate import compare as compare
 from .evaluate import estimate as estimate
 from .evaluate import gate as gate
 from .evaluate import run as run
+from .generation import golden_generate as golden_generate
 from .importing import golden_import as golden_import
 from .labelling import label as label
 from .labelling import labelling_progress as labelling_progress

@@ -3,8 +3,6 @@
 import os
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from eco_eval.calibration.accuracy import Calibration, judge_examples, read_examples, summarise
 from eco_eval.errors import BadInput
 from eco_eval.judges import LOCAL_MODELS
@@ -32,7 +30,7 @@ def calibrate(
         loaded = load_ecosystem(ecosystem)
         config, session = loaded.judge, judging_session(loaded.folder, loaded.config.evaluation)
     model = judge or os.environ.get("JUDGE_MODEL", "").strip() or None
-    config = _changed(config, model=model, base_url=base_url, api_key_env=api_key_env, min_agreement=min_agreement)
+    config = config.with_options(model=model, base_url=base_url, api_key_env=api_key_env, min_agreement=min_agreement)
     if config.model in LOCAL_MODELS and (base_url or api_key_env):
         raise BadInput(f"The judge {config.model} calls no endpoint. Name the model with --judge.")
     examples = read_examples(str(labelled), metric)
@@ -47,16 +45,3 @@ def judging_session(folder: Path, settings: EvaluationConfig | None) -> Session:
     if settings is None:
         return Session(folder)
     return Session(folder, None, settings.concurrency, settings.timeout, meter=Meter(settings.max_cost))
-
-
-def _changed(config: JudgeConfig, **options: object) -> JudgeConfig:
-    given = {key: value for key, value in options.items() if value is not None}
-    # A key belongs to its endpoint, and must not follow the judge to another.
-    kept = config.model_dump(exclude_unset=True, exclude={"api_key_env"} if "base_url" in given else None)
-    try:
-        return JudgeConfig.model_validate(kept | given).taught(config.learned)
-    except ValidationError as invalid:
-        raise BadInput(
-            f"{'.'.join(map(str, error['loc'])) or 'judge'}: {error['msg'].removeprefix('Value error, ')}."
-            for error in invalid.errors()
-        ) from None

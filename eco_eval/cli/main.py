@@ -16,6 +16,7 @@ from eco_eval.cli import (
     daily,
     demo,
     evaluate,
+    golden_generate,
     golden_import,
     init,
     label,
@@ -64,13 +65,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-golden = typer.Typer(help="Import cases, and review those proposed from traffic.", no_args_is_help=True)
+golden = typer.Typer(help="Generate, import and review cases.", no_args_is_help=True)
 app.add_typer(golden, name="golden", rich_help_panel="Improve")
 for _panel, _commands in COMMANDS.items():
     for _command in _commands:
         _name = _command.__name__.rstrip("_")
         app.command(_name, rich_help_panel=_panel)(with_set_option(_command) if _name in READ_SERVING else _command)
-for _command in (monitor.proposed, monitor.accept, monitor.dismiss):
+for _command in (golden_generate.generate, monitor.proposed, monitor.accept, monitor.dismiss):
     golden.command()(_command)
 golden.command("import")(golden_import.golden_import)
 

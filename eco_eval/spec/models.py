@@ -4,8 +4,9 @@ import os
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, JsonValue, PrivateAttr, model_validator
+from pydantic import AfterValidator, Field, JsonValue, PrivateAttr, ValidationError, model_validator
 
+from eco_eval.errors import BadInput
 from eco_eval.secrets import read_secret
 from eco_eval.spec.lessons import Lesson
 from eco_eval.spec.options import Options, Share, VariableName
@@ -119,3 +120,16 @@ class JudgeConfig(ModelConfig):
         judge = self.model_copy()
         judge._lessons = lessons
         return judge
+
+    def with_options(self, **options: object) -> Self:
+        """The same judge, changed by those of a command's options that were given."""
+        given = {key: value for key, value in options.items() if value is not None}
+        # A key belongs to its endpoint, and must not follow the judge to another.
+        kept = self.model_dump(exclude_unset=True, exclude={"api_key_env"} if "base_url" in given else None)
+        try:
+            return self.model_validate(kept | given).taught(self.learned)
+        except ValidationError as invalid:
+            raise BadInput(
+                f"{'.'.join(map(str, error['loc'])) or 'judge'}: {error['msg'].removeprefix('Value error, ')}."
+                for error in invalid.errors()
+            ) from None

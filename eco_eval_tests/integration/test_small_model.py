@@ -6,13 +6,16 @@ It is a poor judge, and the point is that this must show. Each test prints the f
 import json
 import os
 import urllib.request
+from pathlib import Path
 
 import pytest
 
 from benchmarks.services import HOST
 from eco_eval import api
+from eco_eval.golden.read import read_golden_set
 from eco_eval_tests.integration.conftest import INSTALLED
 
+ARTICLES = Path(__file__).parents[2] / "eco_eval/examples/support/articles.jsonl"
 SLOWLY = {"concurrency": 5, "timeout": 3600, "replicates": 1}
 NOTES = [
     ("How long do I have to return an order?", "Orders can be returned within {} days.", "30", "90"),
@@ -131,3 +134,18 @@ def answer(inputs, context):
     print(f"\nProposer: {[(each.prompt, each.why) for each in proposal.attempts]}\n{proposal.headline}")
     assert len(proposal.attempts) == 2
     assert all("{word}" in each.prompt or each.why for each in proposal.attempts)
+
+
+def test_cases_written_from_documents_quote_them(model):
+    Path("docs").mkdir()
+    for article in map(json.loads, ARTICLES.read_text(encoding="utf-8").splitlines()):
+        if article["language"] == "en":
+            Path(f"docs/{article['id'][3:]}.md").write_text(f"# {article['title']}\n\n{article['text']}\n")
+    done = api.golden_generate(
+        "docs", cases=12, model=model["model"], base_url=model["base_url"], concurrency=5, timeout=3600
+    )
+    print(f"golden generate kept {done.cases} of {done.tried}: {done.kinds}; dropped: {done.dropped}")
+    assert done.dropped
+    for case in read_golden_set(done.out).cases:
+        for quote, document in zip(case.expected.get("contexts", []), case.labels["documents"], strict=False):
+            assert " ".join(quote.split()) in " ".join(Path("docs", document).read_text().split())

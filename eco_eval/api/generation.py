@@ -1,0 +1,213 @@
+"""Write golden cases from documents."""
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+
+import msgspec
+
+from eco_eval.errors import BadInput, CannotMeasure
+from eco_eval.files.location import is_s3, location_exists, read_location, write_location
+from eco_eval.files.lookup import as_text
+from eco_eval.files.rows import MAX_FILE_BYTES
+from eco_eval.generation.cases import as_case, question_id
+from eco_eval.generation.documents import read_documents
+from eco_eval.generation.generate import TRIES_A_CASE, Generation, forecast
+from eco_eval.generation.passages import Corpus
+from eco_eval.generation.writer import Written
+from eco_eval.golden.edit_document import as_json_lines
+from eco_eval.judges import LOCAL_MODELS
+from eco_eval.monitoring import proposals
+from eco_eval.monitoring.case_shape import CaseShape
+from eco_eval.monitoring.records import Proposal
+from eco_eval.providers.billing import Forecast
+from eco_eval.providers.session import Meter, Session, Usage
+from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
+from eco_eval.spec.models import JudgeConfig
+from eco_eval.store import Store, open_store
+from eco_eval.store.digest import digest
+
+MOST_CASES = 5_000
+NO_MODEL = (
+    "Writing cases needs an LLM, and none is set. Add --model NAME and set OPENAI_API_KEY, or for a server of your own "
+    "add --model NAME --base-url URL. JUDGE_MODEL, or evaluation.judge in the --ecosystem, can name the model too."
+)
+
+
+class Generated(msgspec.Struct):
+    """What was asked for and what came of it. After a dry run, only the documents and the estimate are filled in."""
+
+    out: str
+    model: str
+    wanted: int
+    documents: int
+    passages: int
+    skipped: dict[str, str]
+    """The files that were not read, each with the reason."""
+    estimate: Forecast
+    cases: int = 0
+    tried: int = 0
+    kinds: dict[str, int] = {}
+    dropped: dict[str, int] = {}
+    """How many questions were dropped for each reason."""
+    usage: Usage = msgspec.field(default_factory=Usage)
+    proposed: int | None = None
+    """How many now wait for review in the ecosystem. None if there is no golden set to add them to."""
+    stopped: str | None = None
+    """Why fewer cases were written than were wanted."""
+
+
+class _Budget(Meter):
+    """Counts calls as they start, so that `max_calls` holds however many are in flight."""
+
+    def __init__(self, max_cost: float | None, max_calls: int | None) -> None:
+        super().__init__(max_cost)
+        self._max_calls, self._started = max_calls, count()
+
+    def check_budget(self) -> None:
+        super().check_budget()
+        if self._max_calls is not None and next(self._started) >= self._max_calls:
+            raise CannotMeasure("Stopped at max_calls. The same command goes on from here.")
+
+
+def golden_generate(
+    docs: str | Path,
+    out: str | Path = "generated.jsonl",
+    *,
+    cases: int = 50,
+    ecosystem: str | Path | None = None,
+    model: str | None = None,
+    base_url: str | None = None,
+    api_key_env: str | None = None,
+    price: tuple[float, float] | None = None,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
+    concurrency: int | None = None,
+    timeout: float | None = None,
+    overwrite: bool = False,
+    dry_run: bool = False,
+    on_estimate: Callable[[Generated], None] = lambda _: None,
+) -> Generated:
+    """Have an LLM write cases from a file or folder of documents, each with the quote that answers it.
+
+    They are written to `out`, and with an `ecosystem` they also wait for review among its proposed cases.
+    The model is `model`, else JUDGE_MODEL, else the ecosystem's judge. `price` is for a million tokens in and out.
+    `on_estimate` is given the estimate before the first call.
+    """
+    if not 1 <= cases <= MOST_CASES:
+        raise BadInput(f"Cannot write {cases:,} cases. Ask for 1 to {MOST_CASES:,}.")
+    loaded = _ecosystem(ecosystem, str(out))
+    writer = (loaded.judge if loaded else JudgeConfig()).with_options(
+        model=model or os.environ.get("JUDGE_MODEL", "").strip() or None,
+        base_url=base_url,
+        api_key_env=api_key_env,
+        price=price and {"input": price[0], "output": price[1]},
+    )
+    if writer.model in LOCAL_MODELS:
+        raise BadInput(NO_MODEL)
+    if max_cost is not None and not writer.price:
+        raise BadInput(f"--max-cost needs the price of {writer.model}. Add --price IN OUT, for a million tokens.")
+    store = open_store()
+    _require_writable(store, str(out), loaded, overwrite)
+    documents, skipped = read_documents(str(docs))
+    corpus = Corpus(documents)
+    estimate = forecast(corpus, writer, cases)
+    result = Generated(str(out), writer.model, cases, len(documents), len(corpus.passages), skipped, estimate)
+    if dry_run:
+        return result
+    on_estimate(result)
+
+    shape = CaseShape(loaded) if loaded and location_exists(_golden_set_of(loaded)) else None
+    with _session(loaded, store, max_cost, max_calls, concurrency, timeout) as session:
+        harvest = Generation(corpus, writer, session, _known_questions(shape)).run(cases)
+    if harvest.kept:
+        _write(store, str(out), as_json_lines(as_case(each, writer.model) for each in harvest.kept))
+    if loaded and shape:
+        result.proposed = _propose(store, loaded, harvest.kept, writer.model)
+    result.cases, result.tried, result.usage = len(harvest.kept), harvest.tried, session.meter.usage["judge"]
+    result.kinds = dict(Counter(each.kind for each in harvest.kept))
+    result.dropped = dict(harvest.dropped.most_common())
+    result.stopped = harvest.stopped
+    if result.cases < cases and not result.stopped:
+        result.stopped = f"Gave up after {TRIES_A_CASE} tries for each case. Use a stronger model, or more documents."
+    return result
+
+
+def _ecosystem(named: str | Path | None, out: str) -> Ecosystem | None:
+    """The one that is named, or else the one in whose folder the cases are written."""
+    if named is None and (Path(out).parent / "ecosystem.yaml").is_file():
+        named = Path(out).parent
+    return None if named is None else load_ecosystem(named)
+
+
+def _golden_set_of(ecosystem: Ecosystem) -> str:
+    evaluation = ecosystem.config.evaluation
+    return ecosystem.locate(evaluation.golden_set) if evaluation else ""
+
+
+def _session(
+    ecosystem: Ecosystem | None,
+    store: Store,
+    max_cost: float | None,
+    max_calls: int | None,
+    concurrency: int | None,
+    timeout: float | None,
+) -> Session:
+    session = Session(ecosystem.folder if ecosystem else Path.cwd(), store)
+    if settings := ecosystem and ecosystem.config.evaluation:
+        session.concurrency, session.timeout = settings.concurrency, settings.timeout
+        max_cost = settings.max_cost if max_cost is None else max_cost
+    session.concurrency, session.timeout = concurrency or session.concurrency, timeout or session.timeout
+    session.meter = _Budget(max_cost, max_calls)
+    return session
+
+
+def _known_questions(shape: CaseShape | None) -> list[tuple[str, str]]:
+    if not shape or not shape.question_field:
+        return []
+    asked = ((as_text(case.inputs.get(shape.question_field)), case) for case in shape.golden.parts)
+    return [(question, shape.fields.reference(case) or "") for question, case in asked if question]
+
+
+def _propose(store: Store, ecosystem: Ecosystem, kept: list[Written], model: str) -> int:
+    found = {
+        question_id(each): Proposal(
+            id=question_id(each),
+            question=each.question,
+            output=None,
+            language=None,
+            reasons=["model-written", each.kind],
+            seen={},
+            generated=as_case(each, model),
+        )
+        for each in kept
+    }
+    proposals.propose(store, ecosystem.name, found.values())
+    return sum(pending.id in found for pending in proposals.list_proposals(store, ecosystem.name))
+
+
+def _require_writable(store: Store, out: str, ecosystem: Ecosystem | None, overwrite: bool) -> None:
+    """A file may be replaced only while it is as this command left it: a person may have reviewed it since."""
+    if not out.lower().endswith(".jsonl"):
+        raise BadInput(f"{out}: cases are written as JSON Lines. End the name in .jsonl.")
+    if not location_exists(out):
+        return
+    if ecosystem and _absolute(_golden_set_of(ecosystem)) == _absolute(out):
+        raise BadInput(f"{out} is the golden set of {ecosystem.name}. Name another file: new cases need review first.")
+    if not overwrite and store.find(_receipt(out), str) != digest(read_location(out, MAX_FILE_BYTES)):
+        raise BadInput(f"{out} exists, and is not as this command left it. Name another file, or add --overwrite.")
+
+
+def _write(store: Store, out: str, content: bytes) -> None:
+    write_location(out, content)
+    store.save(_receipt(out), digest(content))
+
+
+def _receipt(out: str) -> str:
+    return f"_generated/{digest(_absolute(out))}.json"
+
+
+def _absolute(location: str) -> str:
+    return location if is_s3(location) else str(Path(location).resolve())

@@ -1,0 +1,110 @@
+"""Asks for questions in rounds, until enough are kept or the tries are used up."""
+
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from eco_eval.errors import CallFailed, CannotMeasure
+from eco_eval.generation.assignments import Assigner, Assignment, QuestionKind, still_wanted, wanted_kinds
+from eco_eval.generation.duplicates import AskedQuestions
+from eco_eval.generation.passages import Corpus
+from eco_eval.generation.prompts import answering_prompt, confirming_prompt, writing_prompt
+from eco_eval.generation.writer import PASSAGES_SEARCHED, Writer, Written
+from eco_eval.progress import Task, track
+from eco_eval.providers.billing import Forecast, guess_tokens
+from eco_eval.providers.local_embedder import embedder_for
+from eco_eval.providers.session import Session
+from eco_eval.spec.models import ModelConfig
+
+TRIES_A_CASE = 4
+TRIES_FOR_ITS_KIND = 3
+"""A kind that the model cannot write gives its last try to a factual question."""
+USUAL_TRIES = 1.5
+TOKENS_WRITTEN, TOKENS_CHECKED = 120, 20
+UNUSABLE = "the model gave no usable reply"
+
+
+@dataclass
+class Harvest:
+    """What has come of the tries so far."""
+
+    kept: list[Written] = field(default_factory=list)
+    dropped: Counter[str] = field(default_factory=Counter)
+    """How many were dropped for each reason."""
+    first_error: str | None = None
+    stopped: str | None = None
+    """Why the work ended early. The same call goes on from there."""
+
+    @property
+    def tried(self) -> int:
+        return len(self.kept) + self.dropped.total()
+
+
+class Generation:
+    """`known` has the question and answer of each case that exists already, so that none is written again."""
+
+    def __init__(self, corpus: Corpus, model: ModelConfig, session: Session, known: Sequence[tuple[str, str]]) -> None:
+        self._corpus, self._concurrency = corpus, session.concurrency
+        self._writer, self._assigner = Writer(model, corpus, session), Assigner(corpus)
+        sample = " ".join(passage.text[:200] for passage in corpus.passages[:: len(corpus.passages) // 10 + 1])
+        self._asked = AskedQuestions(embedder_for(sample), known)
+        self._harvest = Harvest()
+
+    def run(self, cases: int) -> Harvest:
+        harvest, wanted = self._harvest, wanted_kinds(cases, self._corpus)
+        with track("Writing cases", cases) as task:
+            while not harvest.stopped and (kinds := self._next_kinds(wanted)):
+                self._round(self._assigner.assign(kinds), task)
+                if harvest.dropped[UNUSABLE] == harvest.tried > 0:
+                    harvest.stopped = f"No call to the model gave a usable reply. The first: {harvest.first_error}"
+        return harvest
+
+    def _next_kinds(self, wanted: list[QuestionKind]) -> list[QuestionKind]:
+        kept, tried = self._harvest.kept, self._harvest.tried
+        room = min(len(wanted) - len(kept), TRIES_A_CASE * len(wanted) - tried)
+        if (tries_left := TRIES_FOR_ITS_KIND * len(wanted) - tried) <= 0:
+            return ["factual"] * room
+        return still_wanted(wanted, [each.kind for each in kept])[: min(room, tries_left)]
+
+    def _round(self, assignments: list[Assignment], task: Task) -> None:
+        """Results are taken in order, so that a resumed run makes the same choices and finds its stored replies."""
+        pool = ThreadPoolExecutor(self._concurrency)
+        try:
+            for assignment, future in [(each, pool.submit(self._writer.write, each)) for each in assignments]:
+                try:
+                    self._take(assignment, future.result())
+                except CallFailed as failure:
+                    self._harvest.dropped[UNUSABLE] += 1
+                    self._harvest.first_error = self._harvest.first_error or str(failure)
+                except CannotMeasure as reason:
+                    self._harvest.stopped = str(reason)
+                    return
+                task.done = len(self._harvest.kept)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _take(self, assignment: Assignment, written: Written) -> None:
+        self._assigner.remember(assignment, written.question)
+        if written.flaw:
+            self._harvest.dropped[written.flaw] += 1
+        elif self._asked.add_if_new(written.question, written.answer):
+            self._harvest.kept.append(written)
+        else:
+            self._harvest.dropped["it is nearly the same as another case"] += 1
+
+
+def forecast(corpus: Corpus, model: ModelConfig, cases: int) -> Forecast:
+    """What writing this many cases is likely to use, if two tries in three are kept. No call is made."""
+    calls = []
+    sample = wanted_kinds(min(cases, 50), corpus)
+    assignments = Assigner(corpus).assign(sample)
+    for assignment in assignments:
+        texts = [passage.text for passage in assignment.passages]
+        check = confirming_prompt("", "", [text[:300] for text in texts])
+        if assignment.kind == "unanswerable":
+            check = answering_prompt("", texts * min(PASSAGES_SEARCHED, len(corpus.passages)))
+        for prompt, written in ((writing_prompt(assignment), TOKENS_WRITTEN), (check, TOKENS_CHECKED)):
+            sent = guess_tokens([str(prompt.schema), *(message["content"] for message in prompt.messages())])
+            calls.append(Forecast.of_call(model, sent, written))
+    return Forecast.total(calls, USUAL_TRIES * cases / len(assignments))
