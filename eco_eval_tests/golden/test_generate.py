@@ -16,6 +16,7 @@ from eco_eval.generation.passages import Corpus, SourcePassage, narrowed
 from eco_eval.golden.read import read_golden_set
 from eco_eval_tests.fakes.llm import FakeLlm, texts_of
 
+pytestmark = pytest.mark.slow
 FACTS = {
     "returns": ("Unused bicycles can be returned within 30 days.", "30 days"),
     "delivery": ("Express delivery of parcels costs 12 euros.", "12 euros"),

@@ -238,6 +238,12 @@ def test_the_context_beside_an_answer_is_the_outputs():
     assert (case.expected, outputs()[0]["contexts"], result.metrics) == ({}, ["a | b"], [{"scorer": "ragas"}])
 
 
+def test_messages_beside_a_question_are_the_outputs():
+    messages = [{"role": "user", "content": "Q"}, {"role": "assistant", "content": "A"}]
+    [case], _ = imported("a.jsonl", [{"question": "Q", "messages": messages}], outputs="outputs.jsonl")
+    assert (case.inputs, case.conversation, outputs()[0]["messages"]) == ({"question": "Q"}, None, messages)
+
+
 @pytest.mark.slow
 def test_the_recorders_log_is_scored_as_printed():
     recorder = Recorder("traffic")

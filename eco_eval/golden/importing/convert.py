@@ -121,7 +121,9 @@ class Conversion:
             why = f"{min(stray)} has no header, so the row may be damaged; --map '{min(stray)}={DROP}' keeps it"
             self.account.left_out[f"the row on line {line}", why] += 1
             return True
-        if self.tool.name == "Langfuse" and row.get("status") == "ARCHIVED":
+        if self.tool.name == "Langfuse" and any(
+            self._names.get(key) == "status" and row[key] == "ARCHIVED" for key in row
+        ):
             self.account.left_out["archived items", "Langfuse does not run them either"] += 1
             return True
         return False

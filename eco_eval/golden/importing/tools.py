@@ -71,9 +71,17 @@ def tool_of(columns: Collection[str]) -> OtherTool:
         return _DEEPEVAL_CONVERSATIONS
     if has >= {"query", "timestamp"}:
         return RECORDER
-    if has.intersection(GIVEN_ANSWERS):
-        return OtherTool(readers=MEASURES | ({} if has.intersection(RETRIEVED) else {"context": _read_given_context}))
-    return OtherTool()
+    return OtherTool(readers=_readers_of_results(has))
+
+
+def _readers_of_results(columns: set[str]) -> dict[str, ColumnReader]:
+    """Some columns are a system's output only beside certain others."""
+    readers = dict(MEASURES) if columns.intersection(GIVEN_ANSWERS) else {}
+    if readers and columns.isdisjoint(RETRIEVED):
+        readers["context"] = _read_given_context
+    if len(columns.intersection([*QUESTIONS, "query"])) > 1:
+        readers["messages"] = _read_logged_messages
+    return readers
 
 
 def _read_given_context(draft: CaseDraft, column: str, value: Any) -> None:
