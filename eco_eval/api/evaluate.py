@@ -1,6 +1,7 @@
 """Evaluate, gate and compare."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from eco_eval.api.naming import evaluation_named
 from eco_eval.api.outcome import Outcome
@@ -13,10 +14,12 @@ from eco_eval.plan.plan import Plan
 from eco_eval.promotion.promote import verified_champion
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import Comparison
-from eco_eval.run.estimate import RunEstimate, estimate_run
 from eco_eval.run.runs import RunOptions
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
 from eco_eval.store import Store, open_store
+
+if TYPE_CHECKING:
+    from eco_eval.run.estimate import RunEstimate
 
 
 def run(
@@ -58,8 +61,10 @@ def run(
 
 def estimate(
     folder: EcosystemLike, *, replicates: int | None = None, max_cases: int | None = None, rescore: bool = False
-) -> RunEstimate:
+) -> "RunEstimate":
     """The calls and cost of a run, without making any."""
+    from eco_eval.run.estimate import estimate_run
+
     plan = compile_plan(load_ecosystem(folder))
     shape = RunOptions(replicates, max_cases, rescore).shape(plan)
     return estimate_run(plan, Archive(open_store(), plan.name), *shape, rescore)

@@ -14,6 +14,8 @@ METRICS_LEVEL, SLICES_LEVEL = 0.046, 0.004
 """The chance of a false regression that all the metrics share, and that all their slices share."""
 USUAL_SLICE_LEVEL = 0.02
 """A slice has few cases to estimate noise from, so its paired test must say more. Six lost cases still count."""
+ALL_RUNS_SHARE = 0.5
+"""After a rerun, the newest run is tested as a first run is. All the runs together are a second test, at this share."""
 
 
 def compare_with(plan: Plan, archive: Archive, baseline: Baseline, scorecard: Scorecard, may_score: bool) -> Comparison:
@@ -45,8 +47,12 @@ def with_regressions(comparison: Comparison, plan: Plan) -> Comparison:
     """Mark what fell beyond noise, at one error rate for all the metrics and slices together."""
     levels, gated = regression_levels(comparison, plan), set(plan.gated)
 
+    is_rerun = any(each.newest_only for each in comparison.parts)
+
     def marked(each: Contrast) -> Difference:
         level, usual_level = (levels[1], USUAL_SLICE_LEVEL) if each.label else (levels[0], ALPHA)
+        if is_rerun and not each.newest_only:
+            level *= ALL_RUNS_SHARE
         lost = each.found.is_loss(level, plan.settings.max_band, usual_level)
         return replace(each.found, regressed=lost and each.metric in gated)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from eco_eval.errors import CallFailed
+from eco_eval.errors import CallFailed, EcoEvalError
 from eco_eval.golden.case import Case
 from eco_eval.judges.base import Judge
 from eco_eval.masking import Mask, can_unmask, without_fragments
@@ -59,14 +59,22 @@ class Scoring:
         unscored = [index for index, known in enumerate(scores) if self._is_due(*pairs[index], known)]
         self.task.advance(len(pairs) - len(unscored))
 
-        def keep(index: int, result: Any, _seconds: float) -> None:
+        def keep(index: int, result: Any, _seconds: float = 0) -> None:
             if isinstance(result, BaseException):
                 result = (Score(error=describe(result, strike_out) or "failed"),) * len(scorer.metric_ids)
             masks = pairs[index][1].masks
             scores[index] = tuple(_without_secrets(score, masks) for score in result) if masks else result
             self.task.advance()
 
-        if unscored:
+        if not scorer.may_hang:
+            for index in unscored:
+                try:
+                    keep(index, self._score(*pairs[index]))
+                except EcoEvalError:
+                    raise
+                except Exception as error:
+                    keep(index, error)
+        elif unscored:
             threads = min(self.judge.threads if self.judge else session.concurrency, len(unscored))
             guard = FreezeGuard[int](lambda at: f"the metric {scorer.id} on case {pairs[at][0].name}", self.freezes)
             timeout = None if scorer.judged else session.timeout

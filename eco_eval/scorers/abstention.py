@@ -22,6 +22,7 @@ class Abstention(Scorer):
     """Scores every case. One that does not say `should_abstain` should be answered."""
 
     names_causes: ClassVar[bool] = True
+    may_hang: ClassVar[bool] = False
     revision: ClassVar[int] = 2
 
     field: str | None = None

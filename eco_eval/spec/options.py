@@ -10,13 +10,12 @@ VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
 class Options(BaseModel):
-    """Immutable, and refuses unknown keys. A field's docstring is its help text in editors."""
+    """Immutable, and refuses unknown keys. `plan/schema.py` makes a field's docstring its help text in editors."""
 
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
         allow_inf_nan=False,
         coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
         defer_build=True,
     )
