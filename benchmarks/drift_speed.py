@@ -4,6 +4,7 @@ import json
 import random
 import tempfile
 import time
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from statistics import median, quantiles
 
@@ -14,11 +15,14 @@ from public_data import read
 from runs import timed
 from workloads import shifted_embeddings, shifted_numbers
 
+from eco_eval.monitoring.drift.check import DayChecker
 from eco_eval.monitoring.drift.gaps import find_gaps
 from eco_eval.monitoring.drift.vectors import Embedded
 from eco_eval.recorder import Recorder
+from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.stats.centroid import centroid_shift
 from eco_eval.stats.psi import psi
+from eco_eval.store import open_store
 
 CONFIG = "name: bench\nmonitoring: {traffic: traffic, reference: {from: 2026-11-01, to: 2026-11-14}}\n"
 
@@ -103,6 +107,30 @@ def whole_days():
         yield row(work, f"{taken:.0f} s, {memory:.0f} MB", "", "under 60 s and 1 GB", taken < 60 and memory < 1024)
 
 
+def daily_check_seconds(stored):
+    """Yesterday's check, after `stored` days of 300 records each that were checked before."""
+    rng, today = np.random.default_rng(0), datetime.now(UTC)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, home = Path(scratch, "bench"), Path(scratch, "home")
+        (folder / "traffic").mkdir(parents=True)
+        (folder / "ecosystem.yaml").write_text("name: bench\nmonitoring: {traffic: traffic}\n")
+        for back in range(stored, 0, -1):
+            record = {"timestamp": str(today - timedelta(back)), "query": "Hello"}
+            rows = (record | {"id": n, "embedding": rng.normal(1, size=8).round(2).tolist()} for n in range(300))
+            (folder / f"traffic/{back}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        checker = DayChecker(load_ecosystem(folder), open_store(str(home / "store")))
+        checker.refresh()
+        for day in checker.traffic.counts():
+            checker.check(day)
+        return median(timed("drift", folder, home=home)[0] for _ in range(3))
+
+
+def stored_days_row():
+    few, many = daily_check_seconds(30), daily_check_seconds(300)
+    ours = f"{many:.1f} s, against {few:.1f} s with 30"
+    return row("The daily check with 300 stored days", ours, "", "no slower", many < 1.1 * few)
+
+
 def recorder_row():
     contexts, taken = [{"id": str(i), "text": "word " * 120, "score": 0.5} for i in range(5)], []
     with tempfile.TemporaryDirectory() as scratch:
@@ -117,9 +145,10 @@ def recorder_row():
 
 def measure():
     return [
-        against_evidently("PSI, 1M + 1M rows", psi_seconds(), "psi", 5),
-        against_evidently("Centroid test and explanation, 10,000 × 384 a side", centroid_seconds(), "embedding", 10),
+        against_evidently("PSI, 1M + 1M rows", psi_seconds(), "psi", 30),
+        against_evidently("Centroid test and explanation, 10,000 × 384 a side", centroid_seconds(), "embedding", 30),
         *whole_days(),
+        stored_days_row(),
         recorder_row(),
     ]
 

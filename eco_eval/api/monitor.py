@@ -1,6 +1,6 @@
 """Drift, online evaluation, and the way back to the golden set."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from eco_eval.errors import BadInput
 from eco_eval.monitoring import proposals, state
 from eco_eval.monitoring.drafts import Draft
-from eco_eval.monitoring.records import Accepted, DayState, DriftReport, OnlineReport, Proposal, ProposalStatus
+from eco_eval.monitoring.records import Accepted, DayState, DriftReport, OnlineReport, Proposal, ProposalStatus, in_words
 from eco_eval.progress import track
 from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
 from eco_eval.spec.monitoring import EARLIEST_DAY, LATEST_DAY, MonitoringConfig, TrafficFields
@@ -91,10 +91,8 @@ def online(folder: str | Path, *, day: date | str | None = None) -> OnlineReport
     traffic.refresh()
     days = {each: mark for each, mark in evaluator.fingerprints().items() if asked in (None, each)}
     due = [each for each, fingerprint in days.items() if not evaluator.is_done(each, fingerprint)]
-    with track("Scoring days", len(due)) as task:
-        for each in due:
-            _execute(ecosystem, "online", each)
-            task.advance()
+    for each in _with_progress("Scoring days", due):
+        _execute(ecosystem, "online", each)
     summaries = list(filter(None, map(evaluator.history.online_day, days)))
     # A bad day that an earlier run reported, and that better days have followed, is no reason to fail again.
     latest = max((each for each in days if each < traffic.settings.today()), default=date.min)
@@ -102,10 +100,11 @@ def online(folder: str | Path, *, day: date | str | None = None) -> OnlineReport
     reasons = [reason for each in current for reason in each.unmeasured]
     if not days:
         reasons = [f"no traffic{f' on {asked}' if asked else ''} in {traffic.location}.", *traffic.days([]).span.faults]
-    findings = {(found.metric, found.release or each.day): str(found) for each in current for found in each.shortfalls}
+    found = {(one.metric, one.release or each.day): one for each in current for one in each.shortfalls}
     known = proposals.list_proposals(store, ecosystem.name, None)
     pending = sum(each.status == "pending" for each in known)
-    return OnlineReport(summaries, len(known) - before, pending, reasons, list(findings.values()))
+    production = state.production_state(ecosystem, store)
+    return OnlineReport(summaries, len(known) - before, pending, reasons, in_words(list(found.values())), production)
 
 
 def golden_proposed(folder: str | Path, *, status: ProposalStatus | None = "pending") -> list[Proposal]:
@@ -149,14 +148,20 @@ def _catch_up(checker: "DayChecker") -> list[DriftReport]:
 
     settings = checker.settings
     due = work_off_empty_days(checker, settings.yesterday())
-    reports = list(checker.reports)
-    with track("Checking days", len(due)) as task:
-        for day in due:
-            reports.append(_check(checker, day))
-            task.advance()
+    reports = checker.reports + [_check(checker, day) for day in _with_progress("Checking days", due)]
     if checker.traffic.counts().get(settings.today(), 0) >= settings.min_rows:
         reports += [report for report in [_check(checker, settings.today())] if report.status == "drift"]
     return sorted(reports, key=lambda report: report.day or date.min)
+
+
+def _with_progress(label: str, days: list[date]) -> Iterator[date]:
+    if len(days) == 1:
+        yield from days
+        return
+    with track(label, len(days)) as task:
+        for day in days:
+            yield day
+            task.advance()
 
 
 def _check(checker: "DayChecker", day: date) -> DriftReport:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from eco_eval.errors import BadInput
 from eco_eval.monitoring.history import Check, History
-from eco_eval.monitoring.records import DriftReport, OnlineDay
+from eco_eval.monitoring.records import DriftReport, OnlineDay, in_words
 from eco_eval.secrets import read_secret
 from eco_eval.spec.models import check_url
 
@@ -42,7 +42,7 @@ def alert_on_drift(history: History, report: DriftReport, variable: str | None) 
     if report.status == UNMEASURED or any(result.status == UNMEASURED for result in report.monitors):
         matters.append({UNMEASURED})
     label = "DRIFT" if tripped else "INSUFFICIENT DATA"
-    alert = _Alert(report.day, label, [report.headline, *report.reasons], list(filter(None, matters)))
+    alert = _Alert(report.day, label, [report.headline, *report.reasons[:REASONS_SENT]], list(filter(None, matters)))
     return _deliver(history, alert, variable, history.checks().drift)
 
 
@@ -52,7 +52,7 @@ def alert_on_answers(history: History, summary: OnlineDay, variable: str | None,
     if summary.status == UNMEASURED and is_over:
         matters.append({f"online {UNMEASURED}"})
     label = "QUALITY" if summary.shortfalls else "INSUFFICIENT DATA"
-    alert = _Alert(summary.day, label, [summary.headline, *map(str, summary.shortfalls)], matters)
+    alert = _Alert(summary.day, label, [summary.headline, *in_words(summary.shortfalls)], matters)
     return _deliver(history, alert, variable, history.checks().online)
 
 
@@ -89,7 +89,7 @@ def _incident(checks: Mapping[date, Check], day: date) -> Iterator[date]:
 def _message(ecosystem: str, alert: _Alert) -> dict[str, object]:
     """No query is sent. Slack would act on `<!channel>` and on links in text that is not escaped."""
     headline, *reasons = alert.lines
-    lines = [f"[{alert.label}] {ecosystem}: {headline}", *(f"• {each}" for each in reasons[:REASONS_SENT])]
+    lines = [f"[{alert.label}] {ecosystem}: {headline}", *(f"• {each}" for each in reasons)]
     return {"text": escape("\n".join(lines), quote=False)}
 
 

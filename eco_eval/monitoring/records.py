@@ -1,5 +1,6 @@
 """What monitoring stores and returns. These are the fields of the JSON output and of the store's files."""
 
+from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Any, Literal
 
@@ -215,7 +216,13 @@ class Shortfall(msgspec.Struct):
     """The command that puts the earlier release back."""
 
     def __str__(self) -> str:
-        return f"{self.detail} To put the earlier release back: {self.rollback}" if self.rollback else self.detail
+        return self.detail
+
+
+def in_words(shortfalls: Sequence[Shortfall]) -> list[str]:
+    """A sentence for each, and then how to roll back."""
+    commands = dict.fromkeys(each.rollback for each in shortfalls if each.rollback)
+    return [*(each.detail for each in shortfalls), *(f"To put the earlier release back: {each}" for each in commands)]
 
 
 class ReleaseScores(msgspec.Struct):
@@ -264,11 +271,15 @@ class OnlineDay(msgspec.Struct):
         return "degraded" if self.shortfalls else "insufficient_data" if self.unmeasured else "ok"
 
     @property
+    def findings(self) -> list[str]:
+        return in_words(self.shortfalls) + self.unmeasured
+
+    @property
     def headline(self) -> str:
-        metrics = ", ".join(dict.fromkeys(each.metric for each in self.shortfalls))
-        if any(each.release is None for each in self.shortfalls):
-            return f"Poor answers on {self.day}, by {metrics}."
+        if below := [each.metric for each in self.shortfalls if each.release is None]:
+            return f"Poor answers on {self.day}, by {', '.join(below)}."
         if self.shortfalls:
+            metrics = ", ".join(dict.fromkeys(each.metric for each in self.shortfalls))
             return f"Release {self.shortfalls[0].release} is worse than the one before on {self.day}, by {metrics}."
         return f"The answers of {self.day} could not be judged." if self.unmeasured else f"Good answers on {self.day}."
 
@@ -284,6 +295,7 @@ class OnlineReport(msgspec.Struct):
     """Why it could not measure."""
     findings: list[str] = []
     """What is really below a threshold, or really worse than in the release before."""
+    production: ProductionState | None = None
 
     @property
     def exit_code(self) -> int:

@@ -30,7 +30,6 @@ from eco_eval.reports.terminal import plain, table
 
 STYLES = {"ok": "bold green", "drift": "bold red"}
 UNSURE = "bold yellow"
-WORDS = {"ok": "passed", "drift": "drift", "insufficient_data": "could not measure"}
 EXAMPLES_SHOWN = 3
 DAYS_SHOWN = 14
 
@@ -64,7 +63,7 @@ def production_view(state: ProductionState) -> Iterator[RenderableType]:
     if state.status == "recovered":
         yield "When you have looked into those days, run `eco-eval drift DIR --acknowledge`."
     elif state.status == "unchecked":
-        yield "`eco-eval online DIR` scores the answers."
+        yield "`eco-eval drift DIR` checks days, and `eco-eval online DIR` scores their answers."
 
 
 def gaps_view(gaps: Sequence[Gap]) -> Iterator[RenderableType]:
@@ -96,6 +95,8 @@ def online_view(report: OnlineReport) -> Iterator[RenderableType]:
     yield plain(f"Proposed cases: {report.proposed:,} new, {report.pending:,} waiting in `golden proposed`.", "bold")
     yield from (plain(f"Could not measure: {reason}", UNSURE) for reason in report.reasons[-DAYS_SHOWN:])
     yield from (plain(finding, STYLES["drift"]) for finding in report.findings)
+    if report.production:
+        yield from production_view(report.production)
 
 
 def proposals_view(proposals: Sequence[Proposal], limit: int) -> Iterator[RenderableType]:
@@ -132,9 +133,12 @@ def _caught_up_view(days: Sequence[DayState]) -> Iterator[RenderableType]:
     yield plain(f"Checked {len(days):,} days:", "bold")
     for status, run in groupby(days, lambda day: day.status):
         first, *others = run
-        span = f"{first.day} to {others[-1].day}" if others else str(first.day)
-        yield plain(f"  {span}: {WORDS[status]}")
-    yield ""
+        if status == "drift":
+            yield from (plain(f"  {day.headline}", "red") for day in (first, *others))
+        else:
+            span = f"{first.day} to {others[-1].day}" if others else str(first.day)
+            yield plain(f"  {span}: {'passed' if status == 'ok' else 'could not be measured'}.")
+    yield plain("The worst and latest follows. `--day` shows another.\n", "dim")
 
 
 def _unreadable(side: Span | OnlineDay, where: str) -> Iterator[RenderableType]:

@@ -111,7 +111,7 @@ def _number(value: float | None, digits: int) -> str:
 
 def _figure(value: float | None) -> str:
     """A count has no decimals, and a cost of a fraction of a cent must not read as nothing."""
-    if value is not None and (isinstance(value, int) or abs(value) >= 100):
+    if value is not None and (abs(value) >= 100 or (value > 1 and value == int(value))):
         return f"{value:,.0f}"
     return f"{value:.2g}" if value and abs(value) < 0.005 else _number(value, 3)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import dagster as dg
 
 from eco_eval.defs.evaluation.metadata import SHOWN, Metadata, table
-from eco_eval.monitoring.records import DriftReport, OnlineDay, ProductionState, Proposal, Span
+from eco_eval.monitoring.records import DriftReport, OnlineDay, ProductionState, Proposal, Span, in_words
 from eco_eval.promotion.review import markdown_text
 from eco_eval.reports.monitoring_plots import drift_plots
 from eco_eval.reports.monitoring_tables import gap_rows, monitor_rows, proposal_rows, release_rows
@@ -81,8 +81,8 @@ def enough_data(why_not: str, span: Span) -> dg.AssetCheckResult:
 def online_checks(day: OnlineDay) -> list[dg.AssetCheckResult]:
     limits = ", ".join(f"{name} {threshold:g}" for name, threshold in day.thresholds.items())
     return [
-        _check("thresholds", [str(each) for each in day.shortfalls if not each.release], limits or "None is set."),
-        _check("new_release", [str(each) for each in day.shortfalls if each.release], ", ".join(day.releases)),
+        _check("thresholds", in_words([each for each in day.shortfalls if not each.release]), limits or "None is set."),
+        _check("new_release", in_words([each for each in day.shortfalls if each.release]), ", ".join(day.releases)),
         _check("scored", day.unmeasured, f"{day.sampled:,} of {day.records:,} records were sampled."),
     ]
 

@@ -34,8 +34,6 @@ def work_off_empty_days(checker: DayChecker, last: date, earliest: date = date.m
 
 def _backlog(checker: DayChecker, last: date, earliest: date) -> list[date]:
     settings, counts = checker.settings, checker.traffic.counts()
-    if not (reference_end := checker.reference.last_day(checker.traffic)):
-        return []
     calendar, basis = Calendar(checker.ecosystem, settings, checker.history.store), reference_id(settings)
 
     def is_due(day: date) -> bool:
@@ -47,4 +45,7 @@ def _backlog(checker: DayChecker, last: date, earliest: date) -> list[date]:
         is_outdated = counts[day] > check.records or check.basis not in ("", basis)
         return is_recent_failure or is_outdated or not check.saw_all_of(day, settings)
 
-    return list(filter(is_due, days_from(max(reference_end + DAY, settings.start or earliest, earliest), last - DAY)))
+    first = calendar.first_day()
+    if reference_end := checker.reference.last_day(checker.traffic):
+        first = min(first, reference_end + DAY)
+    return list(filter(is_due, days_from(max(first, settings.start or earliest, earliest), last - DAY)))

@@ -11,7 +11,8 @@ from eco_eval.stats.multiple import holm
 
 MIN_EFFECTS = {
     CENTROID: 0.02,
-    **dict.fromkeys([*SCORES, *RATES, ERRORS], 0.1),
+    **dict.fromkeys([*SCORES, *RATES], 0.1),
+    ERRORS: 0.2,
     **dict.fromkeys([*AMOUNTS, VOLUME], 0.5),
     MISSING: 0.05,
 }
