@@ -11,7 +11,15 @@ from pydantic import ValidationError
 from eco_eval.errors import BadInput
 from eco_eval.monitoring import proposals, state
 from eco_eval.monitoring.drafts import Draft
-from eco_eval.monitoring.records import Accepted, DayState, DriftReport, OnlineReport, Proposal, ProposalStatus, in_words
+from eco_eval.monitoring.records import (
+    Accepted,
+    DayState,
+    DriftReport,
+    OnlineReport,
+    Proposal,
+    ProposalStatus,
+    in_words,
+)
 from eco_eval.progress import track
 from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
 from eco_eval.spec.monitoring import EARLIEST_DAY, LATEST_DAY, MonitoringConfig, TrafficFields

@@ -254,6 +254,13 @@ def test_proposals_are_masked_and_made_once(live, evaluate, store):
     assert not any(b"shop.example" in (kept := store.read(key)) or b"4111 " in kept for key in store.keys(""))
 
 
+def test_an_address_at_the_cut_of_a_long_error_is_not_kept(live, evaluate, store):
+    folder = live([row | {"answer": f"{'x' * n} zqbob.roe@example.com " * 200} for n, row in enumerate(answered(30))])
+    (folder / "app.py").write_text(APP.replace('return output["answer"] !=', 'raise ValueError(output["answer"])  #'))
+    assert "[email]" in evaluate(folder).first_error
+    assert not [key for key in store.keys("live/monitoring") if ".json" in key and b"zq" in store.read(key)]
+
+
 def test_masking_can_be_turned_off(live, evaluate):
     evaluate(folder := live(flagged("I am ann@shop.example"), monitoring={"mask": False}))
     assert api.golden_proposed(folder)[0].question == "I am ann@shop.example"

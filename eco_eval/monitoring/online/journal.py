@@ -18,6 +18,7 @@ from eco_eval.monitoring.traffic.catalogue import Days, Traffic
 from eco_eval.monitoring.traffic.record import Record
 from eco_eval.progress import track
 from eco_eval.providers.session import Meter, Session
+from eco_eval.run.trial import MAX_ERROR_LENGTH
 from eco_eval.scorers.base import Score
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import Ecosystem
@@ -96,7 +97,10 @@ class ScoreJournal:
 
     def _masked(self, score: Score) -> Score:
         """A scorer's error may quote the record."""
-        return Score(error=self._masker.error(score.error)) if score.error else score
+        if not score.error:
+            return score
+        was_cut = len(score.error) >= MAX_ERROR_LENGTH
+        return Score(error=self._masker.error(f"{score.error}…" if was_cut else score.error))
 
     def _known(self, day: date) -> dict[int, Seen]:
         return {each.key: each for each in self._store.replay(self._journal(day), Seen)}

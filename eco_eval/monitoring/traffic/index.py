@@ -47,7 +47,7 @@ def index_of(records: Iterator[tuple[int, Record]], task: Task) -> pd.DataFrame:
     frame = pd.concat(chunks, ignore_index=True)
     chunks.clear()
     unnamed = ~frame.pop("named").to_numpy() | separate_shared_ids(frame)
-    if unnamed.any() and not (frame["time"].to_numpy()[unnamed] % (15 * _MILLISECONDS_A_MINUTE)).any():
+    if unnamed.any() and _are_coarse(frame["time"].to_numpy()[unnamed]):
         frame.loc[unnamed, "key"] = _numbered(frame.loc[unnamed, "key"])
     return frame
 
@@ -80,6 +80,11 @@ def index_rows(rows: Iterable[tuple[object, ...]]) -> pd.DataFrame:
     return pd.DataFrame(
         {name: np.array(cells, kind) for (name, kind), cells in zip(COLUMNS.items(), columns, strict=True)}
     )
+
+
+def _are_coarse(times: NDArray[np.int32]) -> bool:
+    """Some time zones are a quarter of an hour off the hour."""
+    return not ((times - times[0]) % (15 * _MILLISECONDS_A_MINUTE)).any()
 
 
 def _numbered(keys: pd.Series) -> NDArray[np.int64]:
