@@ -107,7 +107,10 @@ def online(folder: str | Path, *, day: date | str | None = None) -> OnlineReport
     current = [each for each in summaries if each.day in due or each.day >= latest]
     reasons = [reason for each in current for reason in each.unmeasured]
     if not days:
-        reasons = [f"no traffic{f' on {asked}' if asked else ''} in {traffic.location}.", *traffic.days([]).span.faults]
+        reasons = [
+            f"no traffic{f' on {asked}' if asked else ''} in {traffic.location}.",
+            *traffic.as_logged(traffic.logged_days()).faults,
+        ]
     found = {(one.metric, one.release or each.day): one for each in current for one in each.shortfalls}
     known = proposals.list_proposals(store, ecosystem.name, None)
     pending = sum(each.status == "pending" for each in known)

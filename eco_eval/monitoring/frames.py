@@ -12,7 +12,8 @@ _VERSION = b"eco_eval.format"
 
 def save_frame(store: Store, key: str, frame: pd.DataFrame) -> None:
     table, content = pa.Table.from_pandas(frame, preserve_index=False), pa.BufferOutputStream()
-    pq.write_table(table.replace_schema_metadata({_VERSION: str(FORMAT)}), content)
+    texts = [field.name for field in table.schema if pa.types.is_string(field.type)]
+    pq.write_table(table.replace_schema_metadata({_VERSION: str(FORMAT)}), content, use_dictionary=texts)
     store.write(key, content.getvalue().to_pybytes())
 
 

@@ -8,6 +8,10 @@ import numpy as np
 from eco_eval.stats.days import DailySums, shift_p_value
 from eco_eval.stats.noise import Array
 
+WORTH_CONFIRMING = 0.1
+COMMON_FROM = 1000
+"""With this many events expected on each side, the exact test adds nothing."""
+
 
 @dataclass(frozen=True)
 class RateChange:
@@ -28,11 +32,15 @@ def rate_change(reference: Array, window: Array, reference_days: Array, window_d
     old, new = float(before.mean[0]), float(after.mean[0])
     if old == new:
         return RateChange(old, new, 1.0)
-    counts = (int(before.sums.sum()), len(reference)), (int(after.sums.sum()), len(window))
-    above, below = rise_p_value(*counts[0], *counts[1]), rise_p_value(*counts[1], *counts[0])
-    # The exact test holds for rare events, and the other for days that differ: both must agree.
-    over_days = shift_p_value(before, after, np.array([[hits / rows * (1 - hits / rows)]]))
-    p_value = max(above, over_days / 2) if rise else max(2 * min(below, above), over_days)
+    share = hits / rows
+    p_value = shift_p_value(before, after, np.array([[share * (1 - share)]]))
+    if rise:
+        p_value = p_value / 2 if new > old else 1 - p_value / 2
+    # That test allows for days that differ. For rare events the exact test must agree with it.
+    if p_value < WORTH_CONFIRMING and min(share, 1 - share) * min(len(reference), len(window)) < COMMON_FROM:
+        lower, higher = sorted((before, after), key=lambda side: side.mean[0])
+        exact = rise_p_value(int(lower.sums.sum()), int(lower.size), int(higher.sums.sum()), int(higher.size))
+        p_value = max(p_value, exact if rise else 2 * exact)
     return RateChange(old, new, min(p_value, 1.0))
 
 

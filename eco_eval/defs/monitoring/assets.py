@@ -28,7 +28,7 @@ def traffic_asset(ecosystem: Ecosystem, days: Days) -> dg.AssetsDefinition:
 
     @dg.asset(**_by_day(ecosystem, days), check_specs=checks, output_required=False)
     def traffic(context: Context) -> Events:
-        """The day's records, each counted once. A day that should have some and has none is red."""
+        """The day's records, as they were logged. A day that should have some and has none is red."""
         from eco_eval.monitoring.drift.check import DayChecker
 
         with _working(context, ecosystem) as (current, store, day):
@@ -36,7 +36,7 @@ def traffic_asset(ecosystem: Ecosystem, days: Days) -> dg.AssetsDefinition:
             checker.refresh()
             # With nothing to measure, the day is settled here: it is recorded, and the webhook is called.
             report = None if day in checker.traffic.counts() else checker.check(day)
-            span = report.window if report else checker.traffic.days([day]).span
+            span = checker.traffic.as_logged([day])
         why = " ".join(report.reasons) if report else ""
         yield from _outcome(context, metadata.of_traffic(span), [metadata.enough_data(why, span)])
 

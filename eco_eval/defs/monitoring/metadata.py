@@ -33,7 +33,7 @@ ONLINE_CHECKS = {
 
 
 def of_traffic(span: Span) -> Metadata:
-    counts: Metadata = {"records": span.rows, "repeated": span.repeated, "unreadable": span.unreadable}
+    counts: Metadata = {"records": span.rows, "unreadable": span.unreadable}
     return counts | ({"faults": span.faults} if span.faults else {})
 
 

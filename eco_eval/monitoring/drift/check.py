@@ -103,7 +103,7 @@ class DayChecker:
         return report
 
     def _without_records(self, day: date) -> DriftReport:
-        counts, span = self.traffic.counts(), self.traffic.days([day]).span
+        counts, span = self.traffic.counts(), self.traffic.as_logged([day])
         is_unreadable = day in self.traffic.logged_days()
         if not is_unreadable and (volume := self._day_off(day)):
             note = f"There was no traffic, which is as usual for a {day:%A}."
@@ -157,7 +157,7 @@ def _opened(location: str, settings: MonitoringConfig, store: Store) -> Traffic:
     traffic.refresh()
     if not traffic.entries:
         raise BadInput(f"{location}: no traffic file is there. Name a JSONL, JSON, CSV, TSV, xlsx or Parquet file.")
-    if not traffic.counts() and (faults := traffic.days([]).span.faults):
+    if not traffic.counts() and (faults := traffic.as_logged(traffic.logged_days()).faults):
         raise BadInput(faults)
     return traffic
 

@@ -22,7 +22,7 @@ CHANCE_FALL = 0.01
 def compare(
     reference: Side, window: Side, settings: MonitoringConfig, vectoriser: Vectoriser, volume: Volume | None = None
 ) -> DriftReport:
-    """`volume` is given for a day that is over."""
+    """`volume` is given for a day that is over. The window is used up."""
     shortfalls = [
         *reference.shortfalls("reference", settings.min_rows),
         *window.shortfalls("window", 1 if is_quiet_as_usual(volume, settings) else settings.min_rows),
@@ -34,7 +34,9 @@ def compare(
         _measure(settings.monitors.enabled, reference.frame, window.frame, volume, settings.bins),
         None,
     )
-    # Last, so that the model and the others' working copies are not in memory together.
+    releases = operations.release_figures(window.frame)
+    # The centroid comes last, so that the model and a million records are not in memory together.
+    window.forget_frame()
     if monitors.CENTROID in settings.monitors.enabled:
         centroid, embeddings = _centroid(reference, window, vectoriser)
         results.insert(0, centroid)
@@ -43,7 +45,7 @@ def compare(
     report.notes = [str(result) for result in results if result.status == "not_applicable" and result.current_rows]
     if report.status != "ok" and not report.reasons:
         report.reasons.append("No monitor that is enabled has enough values to measure.")
-    report.releases = operations.release_figures(window.frame)
+    report.releases = releases
     if embeddings:
         _explain(report, embeddings, window)
     return report

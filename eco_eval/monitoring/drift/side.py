@@ -21,7 +21,7 @@ REFERENCE_SAMPLES = 3
 SAMPLE_COLUMNS = ["day", "query", "retrieval_score", "vector", "embedding_model"]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Side:
     frame: pd.DataFrame
     """Every record's numbers."""
@@ -40,6 +40,9 @@ class Side:
             yield f"{self.unreadable_share:.0%} of the {name}'s records are unreadable, which is too many."
         elif self.broken_file:
             yield f"Part of the {name} is missing. {self.broken_file}"
+
+    def forget_frame(self) -> None:
+        self.frame = self.frame.iloc[:0].copy()
 
     def without(self, day: date) -> "Side":
         frame, sample = (table[table["day"] != day.toordinal()] for table in (self.frame, self.sample))

@@ -111,16 +111,20 @@ class Traffic:
         frame = pd.concat(list(parts) or [index_rows([]).assign(file="")], ignore_index=True, copy=False)
         if len(files) > 1:
             separate_shared_ids(frame)
-        repeats, losses = repeats_in(frame), self.losses(days)
-        span = Span(
+        repeats, span = repeats_in(frame), self.as_logged(days)
+        span.rows, span.repeated = len(frame) - len(repeats), len(repeats)
+        return Days(frame.drop(repeats) if len(repeats) else frame, span)
+
+    def as_logged(self, days: Collection[date]) -> Span:
+        """What these days have, repeats included. No record is read for this."""
+        losses = self.losses(days)
+        return Span(
             min(days, default=None),
             max(days, default=None),
-            len(frame) - len(repeats),
-            len(repeats),
-            sum(loss.records for loss in losses),
-            [fault for loss in losses for fault in loss.faults][:FAULTS_KEPT],
+            sum(self._counts.get(day, 0) for day in days),
+            unreadable=sum(loss.records for loss in losses),
+            faults=[fault for loss in losses for fault in loss.faults][:FAULTS_KEPT],
         )
-        return Days(frame.drop(repeats) if len(repeats) else frame, span)
 
     def records(self, frame: pd.DataFrame) -> Iterator[Record]:
         """The whole records behind some rows of `days`, read from their files again."""

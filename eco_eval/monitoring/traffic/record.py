@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, TypeVar
@@ -90,7 +90,7 @@ class RecordReader:
 
     def __init__(self, settings: MonitoringConfig) -> None:
         self.paths: dict[str, str] = settings.fields.model_dump()
-        self._zone = settings.zone
+        self._zone = UTC if settings.timezone == "UTC" else settings.zone  # much the quicker to convert to
         self._usual_paths = [self.paths[field] for field in _READ_FOR_EVERY_RECORD]
         self._is_nested = any("." in path for path in self._usual_paths)
 
@@ -104,7 +104,9 @@ class RecordReader:
             else map(row.get, self._usual_paths)
         )
         contexts, messages, release, latency, cost, error = rest
-        moment, query, answer = self._read("timestamp", time, self._moment), _text(query), _text(answer)
+        moment = self._usual_moment(time) or self._read("timestamp", time, self._moment)
+        query = (query.strip() or None) if type(query) is str else _text(query)
+        answer = (answer.strip() or None) if type(answer) is str else _text(answer)
         if messages and not (query and answer):
             asked, answered = _last_exchange(self.messages(row))
             query, answer = query or asked, answer or answered
@@ -124,7 +126,9 @@ class RecordReader:
             confidence = self.number(row, "confidence")
         if cost is None and "usage" in row:
             cost = self.value(row, "usage.cost")
-        name, seconds = self._read("id", name, _stripped), moment.timestamp()
+        if name is not None and (name := _stripped(name)).lower() in _NOTHING:
+            name = None
+        seconds = moment.timestamp()
         language = None if language is None else _language(language if type(language) is str else str(language))
         identity = name or repr((seconds, query, language, score, confidence))
         return Record(
@@ -200,6 +204,14 @@ class RecordReader:
             if 0 < (length := math.hypot(*vector)) < math.inf and len(vector) <= MAX_VECTOR_SIZE:
                 return [number / length for number in vector]
         return None
+
+    def _usual_moment(self, value: Any) -> datetime | None:
+        """The short way, for ISO 8601 with an offset in this century."""
+        try:
+            moment = datetime.fromisoformat(value) if value[:2] == "20" and value[4] == "-" else None
+        except (TypeError, ValueError, LookupError):
+            return None
+        return moment.astimezone(self._zone) if moment and moment.tzinfo else None
 
     def _moment(self, value: Any) -> datetime:
         moment = as_timestamp(value, self._zone).astimezone(self._zone)
