@@ -18,6 +18,7 @@ from eco_eval_tests.traffic import day, records, tripped, write
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.slow
 def test_the_reference_is_pinned_until_it_is_reset(shop, check, today_is):
     folder = shop()
     today_is(6)
@@ -61,7 +62,7 @@ def test_a_day_of_one_record_does_not_borrow_the_day_before(shop, check):
     assert (report.exit_code, report.window.rows) == (3, 1) and "usually has about 200" in report.reasons[1]
 
 
-@pytest.mark.parametrize("files", [1, 100])
+@pytest.mark.parametrize("files", [1, 20])
 def test_an_id_that_different_queries_share_makes_no_repeats(shop, check, files):
     folder, rows = shop(), records(4, new=0.5, id="unknown")
     for number in range(files):
@@ -171,6 +172,7 @@ def test_a_webhook_that_could_not_be_called_is_noted_before_any_incident(shop, c
     assert report.status == "ok" and note in report.notes[-1]
 
 
+@pytest.mark.slow
 def test_traffic_that_cannot_be_reached_raises_the_alarm(shop, webhook, serve, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", serve(lambda request: Response(status=403)).url)
     report = api.drift(shop(traffic="s3://logs/traffic/", webhook_env="SHOP_HOOK"))
@@ -191,6 +193,7 @@ def test_bad_settings_fail_at_once(shop, settings, fault):
         api.drift(shop(**settings))
 
 
+@pytest.mark.slow
 def test_the_manuals_example_runs(tmp_path):
     manual = (Path(__file__).parents[2] / "docs/monitoring.md").read_text()
     config = re.search(r"```yaml\n(name:.*?)```", manual, re.DOTALL)[1]

@@ -188,6 +188,7 @@ def test_a_fixed_cutoff_and_a_disabled_monitor_are_obeyed(against, shop):
     assert tripped(report) == ["confidence_psi (en)", "confidence_psi (es)"] and len(report.monitors[0].bins) == 4
 
 
+@pytest.mark.slow
 def test_text_alone_is_embedded_and_masked(against):
     def asked(number, texts):
         rows = records(number, 120, without=["embedding"])
@@ -218,6 +219,7 @@ def test_bad_input_names_the_cause(against, tmp_path):
         against(records(2), bins=0)
 
 
+@pytest.mark.slow
 def test_the_command_keeps_the_contract(tmp_path):
     before, after = write(tmp_path / "a.jsonl", records(1)), write(tmp_path / "b.jsonl", records(2, drop="es"))
     done = eco_eval("drift", "--reference", before, "--current", after, "--bins", "5", "--json")

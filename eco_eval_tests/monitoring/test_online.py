@@ -85,6 +85,7 @@ def flagged(*questions):
     return [row | {"query": question} for row, question in zip(rows, questions, strict=True)]
 
 
+@pytest.mark.slow
 def test_each_record_is_scored_once_and_trends_come_from_the_random_sample(live):
     rows = answered(500)
     rows[:100] = [row | {"flags": ["gate_fired"], "answer": "Go away."} for row in rows[:100]]
@@ -144,6 +145,7 @@ def test_ragas_scores_what_was_logged_and_no_more(live, evaluate):
     assert trends["faithfulness"].mean == 1
 
 
+@pytest.mark.slow
 def test_errors_are_no_scores_and_are_tried_again(live):
     (folder := live(answered(40))).joinpath("broken").touch()
     failed = api.online(folder)
@@ -266,6 +268,7 @@ def test_masking_can_be_turned_off(live, evaluate):
     assert api.golden_proposed(folder)[0].question == "I am ann@shop.example"
 
 
+@pytest.mark.slow
 def test_accepting_needs_the_truth_and_makes_a_new_candidate(live, evaluate, store):
     evaluate(folder := live(flagged("Do you rent bicycles?", "Is it raining?", "Hello?", "Who won?")))
     ids, before = {each.question: each.id for each in api.golden_proposed(folder)}, api.check(folder).candidate
@@ -352,6 +355,7 @@ def test_a_backlog_is_worked_off_in_bounded_ticks_with_no_scoring(live, monkeypa
     assert sorted(key for keys in asked for key in keys) == [str(day(number)) for number in range(1, 51)]
 
 
+@pytest.mark.slow
 def test_an_upload_to_s3_starts_its_day_and_only_that(live, bucket):  # noqa: F811
     def upload(name, rows):
         write_location(f"{bucket}/traffic/{name}.jsonl", "\n".join(map(json.dumps, rows)).encode())
