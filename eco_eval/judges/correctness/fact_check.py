@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from eco_eval.files.as_read import bare
+from eco_eval.files.as_read import bare, folded
 from eco_eval.judges.base import RIGHT_FROM, SPOILED, Fact, FactCheck, share_found
 from eco_eval.judges.correctness.attempt import Attempt, weighted_share
 from eco_eval.judges.correctness.contradictions import contradiction
@@ -21,6 +21,8 @@ REPEATS = 0.8
 """A text with this share of the question's words repeats the question."""
 BURIED_FROM, BURIED_BY = 40, 100
 """An answer with this many words more than the reference loses its score, unless it opens with what was asked."""
+_ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w.-]+\w|(?<=://)[\w./-]+\w")
+"""An e-mail or web address is right only as a whole."""
 
 
 def check_facts(question: str, answer: str, references: Sequence[str], weights: Coefficients = WEIGHTS) -> FactCheck:
@@ -74,6 +76,9 @@ def _with_faults(attempt: Attempt, value: float, acceptable: Wording) -> FactChe
         return FactCheck(value * SPOILED, facts)
     if explanation_share(attempt) == 1 or value < SPOILED:
         return FactCheck(value, facts)
+    addresses = _ADDRESS.findall(attempt.reference.text) if attempt.is_brief else []
+    if lacking := [each for each in addresses if folded(each) not in folded(attempt.answer.text)]:
+        return FactCheck(value * SPOILED, [Fact(each, "missing") for each in lacking])
     if attempt.asks_for_figure and not any(word.is_number for word in attempt.offered) and value < 1:
         return FactCheck(value * SPOILED, [Fact(attempt.reference.text, "missing")], "it gives no figure")
     if (items := listed_facts(attempt)) and share_found(items) < 1:

@@ -1,5 +1,6 @@
 """Finds a word in a text that may spell it another way."""
 
+import re
 from collections import defaultdict
 from difflib import SequenceMatcher
 from itertools import pairwise, takewhile
@@ -49,8 +50,9 @@ class Spellings:
         written = word.term.text.lower()
         if written in self._pairs or (_is_acronym(word) and written in self._initials):
             return RESPELT
-        if len(written) > LONG_WORD and written in self._written:
-            return RELATED  # part of a compound, such as "Versand" in "Expressversand"
+        # Part of a compound, as "Versand" is of "Expressversand". A shorter prefix may negate it, as in "indirect".
+        if len(written) > LONG_WORD and re.search(rf"(?:\b|\w{{4}}){re.escape(written)}", self._written):
+            return RELATED
         others = list(self._by_initial[written[0]].values())[:MOST_COMPARED]
         return max((_resemblance(word, other) for other in others), default=0)
 
@@ -72,4 +74,7 @@ def _resemblance(word: Word, other: Word) -> float:
     shorter, longer = sorted(map(len, spellings))
     if longer < LONG_WORD or longer - shorter > 1:
         return 0
-    return RELATED if SequenceMatcher(None, *spellings).ratio() > MISSPELT_FROM else 0
+    ratio = SequenceMatcher(None, *spellings).ratio()
+    # Names are spelt in many ways. Other words that differ by over one letter are other words, like "hypertension".
+    differing = longer - round(ratio * (shorter + longer) / 2)
+    return RELATED if ratio > MISSPELT_FROM and (word.kind == "name" or differing <= 1) else 0

@@ -54,7 +54,14 @@ def is_guessing(attempt: Attempt, acceptable: Wording) -> bool:
     if not attempt.is_brief or vocabulary.alternative.search(attempt.reference.text):
         return False
     figures = all(word.is_number for word in attempt.wanted)
-    sentence = attempt.closest_sentence(attempt.reference)
+    only_figures = all(word.is_number for word in attempt.answer.words)
+    if figures and only_figures and len(attempt.answer.text.split()) == len(attempt.offered) > len(attempt.wanted) + 1:
+        return True
+    return _lists_rivals(attempt, acceptable, figures)
+
+
+def _lists_rivals(attempt: Attempt, acceptable: Wording, figures: bool) -> bool:
+    vocabulary, sentence = attempt.vocabulary, attempt.closest_sentence(attempt.reference)
     # A list may be a sentence, or have a line for each item.
     for text in (sentence, attempt.answer):
         hedged = bool(vocabulary.hedge.search(text.text))
@@ -71,6 +78,8 @@ def is_guessing(attempt: Attempt, acceptable: Wording) -> bool:
             elif hedged or len(attempt.question.beyond(text)) == len(attempt.question.keys):
                 # Three names may be an address, such as "Lowville, New York, USA".
                 enough = max(2 if figures else 3, len(options) - 1)
+            elif not said_besides and text is sentence:
+                enough = max(4, len(options) - 1)
             else:
                 continue
             if len(rivals) >= enough:

@@ -1,6 +1,7 @@
 """Turns what an answer shares with its reference into a score. All that is fitted is here."""
 
 import math
+from difflib import SequenceMatcher
 from importlib.resources import files
 
 import msgspec
@@ -16,6 +17,7 @@ WORDS_EMBEDDED = 6
 """A longer sentence is about too much for its embedding to say whether it holds one phrase."""
 ENGLISH_COSINES, MULTILINGUAL_COSINES = (0.6, 0.85), (0.8, 0.97)
 """For each embedding model, the cosines typical of two phrases on one subject, and of two that say the same."""
+LOOK_ALIKE = 0.6
 RECALL_MATTERS_MORE = 2
 """Saying more than the reference does is a smaller fault than saying less."""
 
@@ -91,6 +93,9 @@ def _same_meaning(lost: list[Word], added: list[Word], language: str) -> float:
     if not (lost and added) or len(added) > WORDS_EMBEDDED or any(word.kind != "word" for word in lost):
         return 0
     texts = [" ".join(word.term.text for word in words) for words in (lost, added)]
+    # Synonyms seldom look alike. Words that do, and are close in meaning, are opposites: "legal" and "illegal".
+    if SequenceMatcher(None, *(text.lower() for text in texts)).ratio() > LOOK_ALIKE:
+        return 0
     wanted, offered = LocalEmbedder(multilingual=language != "en").embed(texts)
     related, same = ENGLISH_COSINES if language == "en" else MULTILINGUAL_COSINES
     return min(max(float(wanted @ offered) - related, 0) / (same - related), 1)

@@ -13,6 +13,8 @@ from eco_eval.judges.sentences import split_sentences
 CONVERTED_WITHIN = 0.025
 """People round when they convert units: 10 miles is 16 km, and a month is 30 days."""
 _YEARS = re.compile(r"\b(1\d|20)(\d\d) ?[-–—/] ?(\d\d)\b(?![-–/.]\d)")
+_ROMAN = ["I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII", "XIII", "XIV", "XV", "XVI"]
+_REGNAL = re.compile(rf"(?<=[a-z] )(?:{'|'.join(_ROMAN[1:])})\b(?![.-]\w|\. [A-Z])|(?<=[a-z] )I(?=[.,;)]|$)")
 _NUMBER_SIGN = re.compile(r"(?<=\w )No\. (?=\d)")
 _RESPELLINGS = {
     re.compile(r"(?<=\d) ?m\b"): " metre",
@@ -141,7 +143,7 @@ def _summed(words: Iterator[Word]) -> list[Word]:
 
 
 def _spelt_out(text: str, vocabulary: Vocabulary) -> str:
-    """Writes out the short forms that the local judge does not read, such as 1632-53, U.S. and 20/05/2024."""
+    """Writes out short forms that the tokeniser does not read, such as 1632-53, U.S., Henry VIII and 20/05/2024."""
 
     def in_order(date: re.Match[str]) -> str:
         day, month = int(date[1]), int(date[3])
@@ -151,6 +153,7 @@ def _spelt_out(text: str, vocabulary: Vocabulary) -> str:
 
     text = _YEARS.sub(lambda years: f"{years[1]}{years[2]}, {years[1]}{years[3]}", text)
     text = _INITIALS.sub(lambda initials: initials[0].replace(".", "") + " ", _NUMERIC_DATE.sub(in_order, text))
+    text = _REGNAL.sub(lambda numeral: str(_ROMAN.index(numeral[0]) + 1), text)
     text = _HAN_SCALE.sub(lambda scale: f" x {10**4 if scale[1] == '万' else 10**8} ", text)
     for written, meant in _RESPELLINGS.items():
         text = written.sub(meant, text)
