@@ -110,7 +110,8 @@ def golden_generate(
     if max_cost is not None and not writer.price:
         raise BadInput(f"--max-cost needs the price of {writer.model}. Add --price IN OUT, for a million tokens.")
     store = open_store()
-    _require_writable(store, str(out), loaded, overwrite)
+    receipt = f"_generated/{digest([_absolute(str(docs)), _absolute(str(out))])}.json"
+    _require_writable(str(out), loaded, store.find(receipt, str), overwrite)
     documents, skipped = read_documents(str(docs))
     corpus = Corpus(documents)
     estimate = forecast(corpus, writer, cases)
@@ -119,11 +120,12 @@ def golden_generate(
         return result
     on_estimate(result)
 
-    shape = CaseShape(loaded) if loaded and location_exists(_golden_set_of(loaded)) else None
+    shape = CaseShape(loaded) if loaded and _has_content(_golden_set_of(loaded)) else None
     with _session(loaded, store, max_cost, max_calls, concurrency, timeout) as session:
         harvest = Generation(corpus, writer, session, _known_questions(shape)).run(cases)
     if harvest.kept:
-        _write(store, str(out), as_json_lines(as_case(each, writer.model) for each in harvest.kept))
+        write_location(str(out), content := as_json_lines(as_case(each, writer.model) for each in harvest.kept))
+        store.save(receipt, digest(content))
     if loaded and shape:
         result.proposed = _propose(store, loaded, harvest.kept, writer.model)
     result.cases, result.tried, result.usage = len(harvest.kept), harvest.tried, session.meter.usage["judge"]
@@ -188,25 +190,20 @@ def _propose(store: Store, ecosystem: Ecosystem, kept: list[Written], model: str
     return sum(pending.id in found for pending in proposals.list_proposals(store, ecosystem.name))
 
 
-def _require_writable(store: Store, out: str, ecosystem: Ecosystem | None, overwrite: bool) -> None:
+def _require_writable(out: str, ecosystem: Ecosystem | None, last_written: str | None, overwrite: bool) -> None:
     """A file may be replaced only while it is as this command left it: a person may have reviewed it since."""
     if not out.lower().endswith(".jsonl"):
         raise BadInput(f"{out}: cases are written as JSON Lines. End the name in .jsonl.")
-    if not location_exists(out):
+    if not _has_content(out):
         return
     if ecosystem and _absolute(_golden_set_of(ecosystem)) == _absolute(out):
         raise BadInput(f"{out} is the golden set of {ecosystem.name}. Name another file: new cases need review first.")
-    if not overwrite and store.find(_receipt(out), str) != digest(read_location(out, MAX_FILE_BYTES)):
+    if not overwrite and last_written != digest(read_location(out, MAX_FILE_BYTES)):
         raise BadInput(f"{out} exists, and is not as this command left it. Name another file, or add --overwrite.")
 
 
-def _write(store: Store, out: str, content: bytes) -> None:
-    write_location(out, content)
-    store.save(_receipt(out), digest(content))
-
-
-def _receipt(out: str) -> str:
-    return f"_generated/{digest(_absolute(out))}.json"
+def _has_content(location: str) -> bool:
+    return location_exists(location) and bool(read_location(location, MAX_FILE_BYTES).strip())
 
 
 def _absolute(location: str) -> str:

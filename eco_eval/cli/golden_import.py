@@ -67,7 +67,10 @@ def _view(result: "Imported") -> "Iterator[Text]":
     for item in result.left_out:
         yield plain(f"  {item.what} ({item.rows} of the rows): {item.why}")
     if result.without_expected:
-        yield plain(f"{result.without_expected} cases expect nothing. Add what a right output must hold.", "yellow")
+        yield plain(
+            f"Nothing is expected of {result.without_expected} of the cases. Add what a right output must hold.",
+            "yellow",
+        )
     if result.metrics:
         yield plain("\nTo score these cases, put this in ecosystem.yaml:\n", "bold")
         yield from map(plain, _evaluation_block(result))

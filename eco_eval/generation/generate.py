@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from eco_eval.errors import CallFailed, CannotMeasure
@@ -78,8 +78,11 @@ class Generation:
                     self._harvest.dropped[UNUSABLE] += 1
                     self._harvest.first_error = self._harvest.first_error or str(failure)
                 except CannotMeasure as reason:
-                    self._harvest.stopped = str(reason)
-                    return
+                    # Questions that are finished or under way were paid for, and are still taken.
+                    self._harvest.stopped = self._harvest.stopped or str(reason)
+                    pool.shutdown(wait=False, cancel_futures=True)
+                except CancelledError:
+                    break
                 task.done = len(self._harvest.kept)
         finally:
             pool.shutdown(cancel_futures=True)

@@ -12,24 +12,24 @@ WRITE = (
     "Write in the language of P1. The asker has not seen it, so the question names its subject and never mentions "
     "a passage. It differs from any question under `asked`.\n"
 )
-ONE_QUOTE = '"quote" is one sentence of P1 that states a fact, copied exactly. '
-SHORT_ANSWER = '"answer" is the short answer to it.'
+ANSWER_AND_QUOTE = '"answer" is the short answer. "quote" is the one sentence of P1 that gives it, copied exactly.'
 TASKS: dict[QuestionKind, str] = {
-    "factual": f'{ONE_QUOTE}"question" asks for that fact. {SHORT_ANSWER}',
+    "factual": f'"question" asks for one fact in P1. {ANSWER_AND_QUOTE}',
     "reworded": (
-        f'{ONE_QUOTE}"question" asks for that fact as a customer would, in everyday words that the quote does not '
-        f"use. {SHORT_ANSWER}"
+        '"question" asks for one fact in P1 as a customer would, in everyday words that P1 does not use. '
+        f"{ANSWER_AND_QUOTE}"
     ),
     "two_passages": (
-        '"first_quote" is one sentence of P1 and "second_quote" one of P2, both copied exactly. "question" is one '
-        f"question that needs both of them. {SHORT_ANSWER}"
+        '"question" is one question that needs a fact from P1 and a fact from P2. "answer" is the short answer. '
+        '"first_quote" is the one sentence of P1 that it needs, and "second_quote" that of P2, both copied exactly.'
     ),
     "unanswerable": '"missing" is a detail of P1\'s subject that P1 does not give. "question" asks for that detail.',
 }
+# The quote comes last. Asked for it first, a small model copies the whole passage.
 FIELDS: dict[QuestionKind, tuple[str, ...]] = {
-    "factual": ("quote", "question", "answer"),
-    "reworded": ("quote", "question", "answer"),
-    "two_passages": ("first_quote", "second_quote", "question", "answer"),
+    "factual": ("question", "answer", "quote"),
+    "reworded": ("question", "answer", "quote"),
+    "two_passages": ("question", "answer", "first_quote", "second_quote"),
     "unanswerable": ("missing", "question"),
 }
 ANSWER = (

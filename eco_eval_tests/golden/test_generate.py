@@ -148,6 +148,8 @@ def test_a_budget_needs_a_price_and_stops_the_calls(llm):
 
 def test_a_reviewed_file_is_not_replaced(llm):
     generate(llm, cases=1)
+    with pytest.raises(BadInput, match="--overwrite"):
+        api.golden_generate("docs/returns.md", model="writer", base_url=llm.base_url)
     Path("generated.jsonl").write_text(reviewed := Path("generated.jsonl").read_text().replace("?", ", please?"))
     with pytest.raises(BadInput, match="--overwrite"):
         generate(llm)
@@ -181,6 +183,13 @@ def test_cases_wait_for_review_and_join_the_golden_set_in_its_own_fields(llm, la
     case, written = api.golden_accept(folder, waiting[0].id).written, waiting[0].generated
     assert (case.inputs, case.labels) == ({"q": waiting[0].question}, written.labels)
     assert case.expected == {"gold": written.expected["answer"], "contexts": written.expected["contexts"]}
+
+
+def test_an_ecosystem_with_no_cases_yet_gets_the_file(llm, lay_out):
+    evaluation = {"golden_set": "cases.jsonl", "metrics": [{"scorer": "ragas"}], "judge": llm.config("writer")}
+    folder = lay_out({"name": "shop", "target": {"http": llm.url}, "evaluation": evaluation}, {"cases.jsonl": ""})
+    result = api.golden_generate("docs", folder / "cases.jsonl", cases=5)
+    assert (result.proposed, api.check(folder).cases) == (None, 5)
 
 
 def pdf_of(text):
