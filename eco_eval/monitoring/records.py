@@ -281,7 +281,7 @@ class OnlineDay(msgspec.Struct):
         if self.shortfalls:
             metrics = ", ".join(dict.fromkeys(each.metric for each in self.shortfalls))
             return f"Release {self.shortfalls[0].release} is worse than the one before on {self.day}, by {metrics}."
-        return f"The answers of {self.day} could not be judged." if self.unmeasured else f"Good answers on {self.day}."
+        return f"The answers of {self.day} {'could not be judged' if self.unmeasured else 'raised no alarm'}."
 
 
 class OnlineReport(msgspec.Struct):

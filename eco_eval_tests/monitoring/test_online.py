@@ -139,7 +139,9 @@ def test_ragas_scores_what_was_logged_and_no_more(live, evaluate):
     rows = answered(3, query="How long do refunds take?", answer=CONTEXTS[0])
     rows[0]["contexts"], rows[1]["abstained"] = CONTEXTS, True
     metrics = [{"scorer": "ragas"}, {"scorer": "citation_resolves"}, {"scorer": "abstention"}]
-    trends = evaluate(live(rows, metrics, baseline_sample_rate=1)).metrics
+    summary = evaluate(live(rows, metrics, offline={"context_recall": 0.8}, baseline_sample_rate=1))
+    trends = summary.metrics
+    assert (summary.status, summary.thresholds) == ("ok", {"faithfulness": 0.5})
     scored = {name: trend.scored for name, trend in trends.items()}
     assert scored == {"ragas": 1, "faithfulness": 1, "answer_relevance": 2, "context_precision": 1}
     assert trends["faithfulness"].mean == 1

@@ -12,6 +12,9 @@ from eco_eval.spec.monitoring import Monitors
 from eco_eval.spec.validation import suggest
 from eco_eval.stats.scores import ScoreSample
 
+NEED_A_REFERENCE = ("context_recall",)
+"""Parts of a scorer that can never be scored online, though its other parts can."""
+
 
 @dataclass(frozen=True)
 class OnlineMetric:
@@ -34,7 +37,8 @@ class OnlineMetric:
 def online_metrics(ecosystem: Ecosystem, evaluation: EvaluationConfig, scorers: Sequence[Scorer]) -> list[OnlineMetric]:
     """Without `online.thresholds`, the evaluation's thresholds count, and then the scorers' own floors."""
     assert evaluation.online is not None
-    own, names = evaluation.online.thresholds, [name for scorer in scorers for name in scorer.metric_ids]
+    own = evaluation.online.thresholds
+    names = [name for scorer in scorers for name in scorer.metric_ids if name not in NEED_A_REFERENCE]
     for name in own or ():
         if name not in names:
             fix = f"Set monitoring.monitors.{name}.cutoff." if name in Monitors.model_fields else suggest(name, names)
@@ -44,6 +48,6 @@ def online_metrics(ecosystem: Ecosystem, evaluation: EvaluationConfig, scorers: 
     given, metrics = evaluation.thresholds if inherits else own or {}, []
     for scorer in scorers:
         floors = {name: floor.gate or floor.staging for name, floor in scorer.floors(True).items() if inherits}
-        for name in scorer.metric_ids:
+        for name in filter(names.__contains__, scorer.metric_ids):
             metrics.append(OnlineMetric(name, scorer.lower_is_better, given.get(name, floors.get(name)), name in given))
     return metrics

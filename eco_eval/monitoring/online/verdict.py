@@ -35,7 +35,7 @@ def needs_a_larger_sample(day: OnlineDay, metrics: Sequence[OnlineMetric]) -> bo
     for metric in metrics:
         if metric.threshold is not None and day.sampled < day.records:
             sample = metric.sample(day.metrics.get(metric.name))
-            if sample is None and metric.required and day.sampled < FEWEST_SCORED:
+            if sample is None and day.sampled < (FEWEST_SCORED if metric.required else 1):
                 return True
             if sample and sample.size < FEWEST_SCORED and sample.mean < metric.upright(metric.threshold):
                 return True
