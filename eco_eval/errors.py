@@ -35,8 +35,15 @@ class BadInput(EcoEvalError):
 
     def __init__(self, faults: str | Iterable[str]) -> None:
         self.faults = [faults] if isinstance(faults, str) else list(dict.fromkeys(faults))
-        hidden = len(self.faults) - FAULTS_SHOWN
-        super().__init__("\n".join(self.faults[:FAULTS_SHOWN] + [f"... and {hidden} more"] * (hidden > 0)))
+        shown = self.faults[:FAULTS_SHOWN]
+        if hidden := len(self.faults) - len(shown):
+            shown.append(f"... and {hidden} more")
+        super().__init__("\n".join(shown))
+
+
+def too_large(name: str, limit: int) -> BadInput:
+    """The error for a file of more than `limit` bytes."""
+    return BadInput(f"{name}: larger than the limit of {limit / 2**20:g} MiB. Split it.")
 
 
 class CannotMeasure(EcoEvalError):
@@ -44,7 +51,7 @@ class CannotMeasure(EcoEvalError):
 
 
 class JudgeChanged(CannotMeasure):
-    """Another model began to answer under the judge's name."""
+    """The provider began to serve another model under the judge's name."""
 
 
 class RegistryError(CannotMeasure):
@@ -63,4 +70,4 @@ class CallFailed(Exception):
     """A target, judge or embedder gave no usable result for one case."""
 
     seconds: float | None = None
-    """How long the failed try took, if the call also waited for its turn."""
+    """How long the call itself took, without the time that it waited for a rate limit."""

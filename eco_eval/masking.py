@@ -25,14 +25,14 @@ class Mask(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """One byte of checksum, for a value that reads like words and so could be part of a right answer."""
 
 
-class Masker:
-    """Masks outputs. One is made for many of them, and notices a secret that the target loads meanwhile."""
+class SecretMasker:
+    """Replaces the environment's secrets in outputs. It also notices a secret that the target loads during a run."""
 
     def __init__(self) -> None:
         self._learn()
 
     def finds_any(self, json_text: str) -> bool:
-        """A quick look, which spares nearly every output the work of `mask`."""
+        """Whether the text holds a secret. This quick check saves masking nearly every output."""
         if len(os.environ) != self._variables:
             self._learn()
         return any(map(json_text.__contains__, self._in_json))
@@ -73,7 +73,7 @@ def can_unmask(masks: Sequence[Mask]) -> bool:
 
 
 def without_fragments(value: Any, masks: Sequence[Mask]) -> Any:
-    """What a scorer said of an unmasked output, less any piece of its secrets: a reason may cut or recase them."""
+    """Remove every piece of a secret from what a scorer said, since a reason may quote part of one, in any case."""
     secrets = {secret for mask in masks if mask.variable and (secret := _find(mask))}
     fragments = {fragment for secret in secrets for fragment in _fragments(secret)}
     if not fragments:

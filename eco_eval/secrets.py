@@ -1,4 +1,4 @@
-"""Tells secrets from settings, and strikes secrets out of whatever is stored or shown."""
+"""Tells secrets from settings, and removes secrets from whatever is stored or shown."""
 
 import html
 import json
@@ -45,7 +45,7 @@ def read_variable(name: str) -> str:
 
 
 def read_secret(name: str) -> str:
-    """Like `read_variable`, and from now on the value is redacted."""
+    """Like `read_variable`, and from now on the value is treated as a secret."""
     _read_as_secret.add(name)
     return read_variable(name)
 
@@ -70,7 +70,7 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def without_secrets(name: str, value: str) -> str | None:
-    """What stays the same when a secret is rotated: a setting, an address without its password, or nothing."""
+    """The part of a variable that stays the same when a secret is rotated. It is None if the whole is a secret."""
     if is_secret(name, value):
         return None
     return _PARAMETER_PASSWORD.sub(r"\1", _URL_PASSWORD.sub(r"\1", value))

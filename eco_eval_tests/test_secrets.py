@@ -5,7 +5,7 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from eco_eval.errors import BadInput, CallFailed, CannotMeasure
-from eco_eval.masking import Masker, unmask, without_fragments
+from eco_eval.masking import SecretMasker, unmask, without_fragments
 from eco_eval.secrets import redact, without_secrets
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval_tests.toy import cases
@@ -56,7 +56,7 @@ def test_masks_give_back_the_very_output(monkeypatch):
     monkeypatch.setenv("SHOP_KEY", KEY)
     monkeypatch.setenv("DB_PASSWORD", "postgres")
     output = {"answer": f"[redacted] postgres\n{KEY}", KEY: [{"url": quote(KEY)}, 3]}
-    masked, masks = Masker().mask(output)
+    masked, masks = SecretMasker().mask(output)
     assert not any(part in json.dumps(masked) + repr(masks) for part in ("9fQ2", "postgres"))
     assert unmask(masked, masks) == output
     assert unmask(masked, masks, keys_too=False)["answer"] == "[redacted] postgres\n[redacted]"

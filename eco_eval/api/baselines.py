@@ -1,16 +1,16 @@
-"""Baselines that need no server: a file, or a git commit."""
+"""Writes and reads baselines, which are evaluations to compare with: a file, or a git commit."""
 
 from pathlib import Path
 
 import msgspec
 
+from eco_eval.api.own_files import refuse_own_file
 from eco_eval.errors import BadInput
 from eco_eval.files.location import read_location, write_location
 from eco_eval.files.rows import MAX_FILE_BYTES
 from eco_eval.gate.assess import assess
 from eco_eval.gate.baseline_file import pack, unpack
 from eco_eval.gate.evidence import Champion
-from eco_eval.plan.candidate import measuring_files
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
@@ -32,13 +32,12 @@ class WrittenBaseline(msgspec.Struct):
 def baseline(folder: EcosystemLike, out: str | Path) -> WrittenBaseline:
     """Write the current evaluation, with its cases and outputs, as one file for `--baseline`. Calls no model."""
     plan = compile_plan(load_ecosystem(folder), verify=False)
-    if Path(out).resolve() in measuring_files(plan.ecosystem, plan.settings):
-        raise BadInput(f"{out} is one of {plan.name}'s own files. Write the baseline somewhere else.")
+    refuse_own_file(plan, out, "baseline")
     archive = Archive(open_store(), plan.name)
     decision = assess(plan, archive, Champion())
     doubts = [finding.text for finding in decision.gate.findings if finding.kind in NO_BASELINE_AFTER]
     if doubts or not (card := decision.scorecard):
-        raise BadInput(f"There is no sound evaluation to make a baseline of: {doubts[0]}.")
+        raise BadInput(f"There is no valid evaluation to use as a baseline: {doubts[0]}.")
     write_location(str(out), pack(archive, card))
     return WrittenBaseline(str(out), card.candidate, card.evaluation, card.cases, card.replicates)
 

@@ -23,7 +23,7 @@ PLAIN_FIELDS = ("name", "miss_rate", "latency", "cost", "error", "why", "inputs"
 
 
 class RunLine(msgspec.Struct):
-    """One run. Its `evaluation` names it to `--run` and `compare`."""
+    """One stored run. Pass its `evaluation` to `--run` or to `compare`."""
 
     evaluation: str
     candidate: str
@@ -34,7 +34,7 @@ class RunLine(msgspec.Struct):
     state: str
     """`full`, `preview`, `stopped early` or `unfinished`."""
     roles: list[str]
-    """`current`, if the gate goes by it, and `champion`."""
+    """It holds `current` if the gate decides on this run, and `champion` if the champion was promoted on it."""
     scores: dict[str, float | None]
 
 

@@ -1,6 +1,5 @@
-"""A judge against people's labels."""
+"""Measures how well a judge agrees with people's labels."""
 
-import os
 from pathlib import Path
 
 from eco_eval.calibration.accuracy import Calibration, judge_examples, read_examples, summarise
@@ -10,7 +9,7 @@ from eco_eval.providers.session import Meter, Session
 from eco_eval.run.engine import Engine
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import load_ecosystem
-from eco_eval.spec.models import JudgeConfig
+from eco_eval.spec.models import JudgeConfig, judge_override
 from eco_eval.store import open_store
 
 
@@ -24,12 +23,15 @@ def calibrate(
     min_agreement: float | None = None,
     metric: str | None = None,
 ) -> Calibration:
-    """Measure a judge on labelled answers. It is `judge`, else JUDGE_MODEL, else the `ecosystem`'s, else `local`."""
+    """Measure a judge on labelled answers.
+
+    The judge is the first that is set of `judge`, JUDGE_MODEL and the `ecosystem`'s judge. Otherwise it is `local`.
+    """
     config, session = JudgeConfig(), Session(Path.cwd())
     if ecosystem:
         loaded = load_ecosystem(ecosystem)
-        config, session = loaded.judge, judging_session(loaded.folder, loaded.config.evaluation)
-    model = judge or os.environ.get("JUDGE_MODEL", "").strip() or None
+        config, session = loaded.judge, _session(loaded.folder, loaded.config.evaluation)
+    model = judge or judge_override()
     config = config.with_options(model=model, base_url=base_url, api_key_env=api_key_env, min_agreement=min_agreement)
     if config.model in LOCAL_MODELS and (base_url or api_key_env):
         raise BadInput(f"The judge {config.model} calls no endpoint. Name the model with --judge.")
@@ -40,8 +42,8 @@ def calibrate(
     return summarise(judged, config.model, config.min_agreement, session.meter.usage["judge"])
 
 
-def judging_session(folder: Path, settings: EvaluationConfig | None) -> Session:
-    """With the ecosystem's limits and budget, if it has any."""
+def _session(folder: Path, settings: EvaluationConfig | None) -> Session:
+    """A session with the ecosystem's limits and budget, if it has an evaluation block."""
     if settings is None:
         return Session(folder)
     return Session(folder, None, settings.concurrency, settings.timeout, meter=Meter(settings.max_cost))

@@ -1,4 +1,4 @@
-"""Quick questions, which need no Dagster."""
+"""Checks an ecosystem's config and runs its smoke gate. Neither needs Dagster."""
 
 from typing import Any
 
@@ -45,7 +45,7 @@ def check(folder: EcosystemLike) -> Checked:
 
 
 def smoke(folder: EcosystemLike) -> SmokeResult:
-    """Run the offline gate. A failure closes the deploy gate until a full run passes."""
+    """Run the smoke cases offline. If one fails, the gate refuses until a full run passes."""
     from eco_eval.gate.bad_news import smoke_on_record
 
     plan = compile_plan(load_ecosystem(folder))

@@ -62,7 +62,7 @@ def run(
 def estimate(
     folder: EcosystemLike, *, replicates: int | None = None, max_cases: int | None = None, rescore: bool = False
 ) -> "RunEstimate":
-    """The calls and cost of a run, without making any."""
+    """Estimate the calls and cost of a run, without making any call."""
     from eco_eval.run.estimate import estimate_run
 
     plan = compile_plan(load_ecosystem(folder))
@@ -96,7 +96,10 @@ def _baseline_id(plan: Plan, baseline: str | Path | None, afresh: bool = False) 
 
 
 def compare(folder: EcosystemLike, baseline: str, challenger: str) -> Comparison:
-    """Pair two evaluations. Name each by candidate, hash, label, evaluation, model version, champion or current."""
+    """Compare two evaluations case by case.
+
+    Name each by its id, its candidate's key, hash or label, a model version, `champion` or `current`.
+    """
     from eco_eval.results.pairing import compare as pair
 
     plan = compile_plan(load_ecosystem(folder))

@@ -1,4 +1,4 @@
-"""Evaluate a Python function on cases that are at hand, with no folder and nothing stored."""
+"""Evaluates a Python function directly. It needs no folder and stores nothing."""
 
 import inspect
 import json
@@ -74,7 +74,7 @@ def _entry(metric: MetricLike, lending: ExitStack) -> dict[str, Any]:
 
 
 def _answering(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The function, of which anything but a dict is taken as the `answer`."""
+    """Wrap the function, so that a result that is not a dict becomes `{"answer": result}`."""
 
     def as_output(result: Any) -> Any:
         return result if isinstance(result, dict) else {"answer": result}

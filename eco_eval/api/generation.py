@@ -1,6 +1,5 @@
 """Write golden cases from documents."""
 
-import os
 from collections import Counter
 from collections.abc import Callable
 from itertools import count
@@ -25,7 +24,7 @@ from eco_eval.monitoring.records import Proposal
 from eco_eval.providers.billing import Forecast
 from eco_eval.providers.session import Meter, Session, Usage
 from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
-from eco_eval.spec.models import JudgeConfig
+from eco_eval.spec.models import JudgeConfig, judge_override
 from eco_eval.store import Store, open_store
 from eco_eval.store.digest import digest
 
@@ -37,7 +36,7 @@ NO_MODEL = (
 
 
 class Generated(msgspec.Struct):
-    """What was asked for and what came of it. After a dry run, only the documents and the estimate are filled in."""
+    """The result of `golden_generate`. After a dry run, only the documents and the estimate are filled in."""
 
     out: str
     model: str
@@ -69,7 +68,7 @@ class _Budget(Meter):
     def check_budget(self) -> None:
         super().check_budget()
         if self._max_calls is not None and next(self._started) >= self._max_calls:
-            raise CannotMeasure("Stopped at max_calls. The same command goes on from here.")
+            raise CannotMeasure("Stopped at max_calls. Run the same command to continue.")
 
 
 def golden_generate(
@@ -100,7 +99,7 @@ def golden_generate(
         raise BadInput(f"Cannot write {cases:,} cases. Ask for 1 to {MOST_CASES:,}.")
     loaded = _ecosystem(ecosystem, str(out))
     writer = (loaded.judge if loaded else JudgeConfig()).with_options(
-        model=model or os.environ.get("JUDGE_MODEL", "").strip() or None,
+        model=model or judge_override(),
         base_url=base_url,
         api_key_env=api_key_env,
         price=price and {"input": price[0], "output": price[1]},

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import msgspec
 
-from eco_eval.api.calibration import judging_session
 from eco_eval.calibration.desk import LabellingDesk, LabellingProgress, OutputToLabel
 from eco_eval.calibration.learning import Learning
 from eco_eval.calibration.lesson_file import learn_from_labels
@@ -23,7 +22,7 @@ class LabelSample(msgspec.Struct):
     rows: int
     evaluation: str
     columns: list[str]
-    """Those to fill in."""
+    """The columns that people should fill in."""
 
 
 def label(folder: EcosystemLike, out: str | Path, cases: int = 50) -> LabelSample:
@@ -62,8 +61,7 @@ def learn(folder: EcosystemLike, metric: str | None = None) -> list[Learning]:
 
 
 def learn_at(desk: LabellingDesk, metric: str | None) -> list[Learning]:
-    with judging_session(desk.plan.ecosystem.folder, desk.plan.settings) as session:
-        session.cache = desk.results.archive.store
+    with desk.plan.session(desk.results.archive.store) as session:
         return learn_from_labels(desk, metric, session)
 
 

@@ -1,12 +1,10 @@
-"""Drift, online evaluation, and the way back to the golden set."""
+"""Checks production for drift, scores its answers, and reviews the cases that are proposed from it."""
 
 from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-from pydantic import ValidationError
 
 from eco_eval.errors import BadInput
 from eco_eval.monitoring import proposals, state
@@ -23,7 +21,7 @@ from eco_eval.monitoring.records import (
 from eco_eval.progress import track
 from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
 from eco_eval.spec.monitoring import EARLIEST_DAY, LATEST_DAY, MonitoringConfig, TrafficFields
-from eco_eval.spec.validation import suggest
+from eco_eval.spec.validation import suggest, validate_options
 from eco_eval.store import open_store
 
 if TYPE_CHECKING:
@@ -58,7 +56,7 @@ def drift(
         worst.caught_up = [DayState(each.day, each.status, each.headline) for each in reports if each.day]
         worst.production = production
     elif production and production.status != "ok" and worst.status == "ok":
-        worst.notes.append(f"Other days are not in order. {production.headline}")
+        worst.notes.append(f"Other days did not pass. {production.headline}")
     return worst
 
 
@@ -70,7 +68,7 @@ def drift_between(
     fields: Mapping[str, str] | None = None,
     bins: int | None = None,
 ) -> DriftReport:
-    """Compare one file or folder of records with another. An ecosystem's `folder` lends its settings."""
+    """Compare one file or folder of records with another, using the settings of the ecosystem in `folder` if given."""
     from eco_eval.monitoring.drift.check import check_files
 
     given = load_ecosystem(folder).config.monitoring if folder else None
@@ -78,11 +76,7 @@ def drift_between(
     if unknown := [name for name in fields or () if name not in TrafficFields.model_fields]:
         raise BadInput(f"{unknown[0]} is not a field of a record. {suggest(unknown[0], TrafficFields.model_fields)}")
     settings |= {"fields": settings.get("fields", {}) | dict(fields or {})} | ({} if bins is None else {"bins": bins})
-    try:
-        checked = MonitoringConfig.model_validate(settings)
-    except ValidationError as invalid:
-        raise BadInput(f"{error['loc'][0]}: {error['msg']}." for error in invalid.errors()) from None
-    return check_files(str(reference), str(current), checked)
+    return check_files(str(reference), str(current), validate_options(MonitoringConfig, settings))
 
 
 def online(folder: str | Path, *, day: date | str | None = None) -> OnlineReport:

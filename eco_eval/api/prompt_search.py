@@ -16,7 +16,10 @@ def optimize(
     max_calls: int | None = None,
     max_cost: float | None = None,
 ) -> PromptProposal:
-    """Never changes what is served. The options override the `optimize` block; a spent budget is `CannotMeasure`."""
+    """Search for a better prompt, without changing the one that is served.
+
+    The options replace those of the `optimize` block. When the budget is spent, it raises `CannotMeasure`.
+    """
     overrides = {"prompt": prompt, "metric": metric, "rounds": rounds, "max_calls": max_calls, "max_cost": max_cost}
     plan = compile_plan(load_ecosystem(folder))
     compile_goal(plan, overrides)  # a fault should not wait for Dagster to start

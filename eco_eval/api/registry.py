@@ -25,7 +25,7 @@ class PromotionHistory(msgspec.Struct):
 
 
 def promote(folder: EcosystemLike, *, to: str = "prod", override: str | None = None) -> Promotion:
-    """Promote the current candidate as far towards `to` as its evaluation allows. See `.reached`."""
+    """Promote the current candidate as far towards `to` as its evaluation allows. `.reached` says if it got there."""
     plan = compile_plan(load_ecosystem(folder))
     from eco_eval.api.jobs import execute
     from eco_eval.defs import promotion
@@ -49,7 +49,7 @@ def history(name: str) -> PromotionHistory:
 
 
 def prune(folder: EcosystemLike, *, keep: int = 20, dry_run: bool = False) -> pruning.Pruned:
-    """Delete all but the newest `keep` runs, sparing the current candidate's and every registered version's."""
+    """Delete all but the newest `keep` runs. Those of the current candidate and of registered versions are kept."""
     if keep < 1:
         raise BadInput("keep should be at least 1.")
     plan = compile_plan(load_ecosystem(folder), verify=False)

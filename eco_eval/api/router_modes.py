@@ -13,7 +13,10 @@ from eco_eval.store import open_store
 
 
 def routing(folder: EcosystemLike, *, out: str | Path | None = None) -> RoutingReport:
-    """Also writes routing_eval.json and each mode's confusion picture into `out`, by default the ecosystem's folder."""
+    """Score the router in each mode, and recommend one.
+
+    It writes routing_eval.json and a confusion matrix for each mode into `out`, by default the ecosystem's folder.
+    """
     ecosystem = load_ecosystem(folder)
     compile_modes(ecosystem)  # a fault should not wait for Dagster to start
     from eco_eval.api.jobs import execute

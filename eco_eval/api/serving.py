@@ -12,7 +12,7 @@ from eco_eval.store.homes import use_home_named
 
 
 def config(name: str, stage: str = "prod") -> dict[str, Any]:
-    """The serving config that holds the stage now."""
+    """The serving config of the version that is in this stage now."""
     return _holder(name, stage).serving
 
 
@@ -28,7 +28,10 @@ def _holder(name: str, stage: str) -> Release:
 
 
 class LiveConfig:
-    """`LiveConfig("support").get()` in a request handler: cached, and it rides out a store that is down."""
+    """Follows the promoted serving config from inside an application.
+
+    Call `get()` in a request handler. The config is cached, and the last one is kept while the store is down.
+    """
 
     def __init__(self, name: str, stage: str = "prod", refresh_seconds: float = 10) -> None:
         self._name, self._stage, self._refresh_seconds = name, stage, refresh_seconds

@@ -23,7 +23,7 @@ from eco_eval.store.memory import MemoryStore
 
 
 class Tried(msgspec.Struct):
-    """What some cases gave just now. It is no evidence for the gate."""
+    """The outputs and scores of `try_cases`. They are not stored, and the gate does not use them."""
 
     ecosystem: str
     replicates: int
@@ -84,7 +84,7 @@ def _choose(plan: Plan, names: Sequence[str], failed: bool, labels: Mapping[str,
 
 
 def _mean(results: Sequence[CaseResult], metric: str) -> float | None:
-    """Cases are weighted as on a scorecard."""
+    """The metric's mean, with the cases weighted as on a scorecard."""
     means = [
         (mean, max(attempt.scores[metric].weight for attempt in result.attempts))
         for result in results

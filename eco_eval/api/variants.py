@@ -12,12 +12,12 @@ from eco_eval.store import open_store
 
 
 def with_serving(folder: EcosystemLike, overrides: Mapping[str, Any]) -> Ecosystem:
-    """The ecosystem with keys of `serving` changed, as `--set` does. Other functions take it in a folder's place."""
+    """The ecosystem with keys of `serving` changed, as `--set` does. Pass it to other functions as the folder."""
     return overridden(load_ecosystem(folder), overrides)
 
 
 def sweep(folder: EcosystemLike, *, out: str | Path | None = None) -> Sweep:
-    """Race the `variants`, and recommend the cheapest that none beats. `out` is a file for the HTML report."""
+    """Compare the `variants`, and recommend the cheapest that no other beats. `out` is a file for the HTML report."""
     from eco_eval.experiments.sweep.grid import compile_variants
     from eco_eval.plan.compile import compile_plan
 

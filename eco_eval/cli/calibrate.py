@@ -1,4 +1,4 @@
-"""calibrate."""
+"""The `calibrate` command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +14,7 @@ def calibrate(
         str,
         typer.Argument(
             metavar="LABELLED",
-            help="Rows of question, answer, and either contexts and faithful, or reference and correct.",
+            help="A file with question and answer columns, plus contexts and faithful, or reference and correct.",
         ),
     ],
     judge: Annotated[
@@ -25,7 +25,7 @@ def calibrate(
     api_key_env: Annotated[str | None, typer.Option(metavar="VAR", help="The variable that holds its key.")] = None,
     min_agreement: Annotated[float | None, typer.Option(help="Exit 1 below this balanced accuracy.")] = None,
     metric: Annotated[
-        str | None, typer.Option(metavar="NAME", help="faithfulness or correctness, for a file with labels for both.")
+        str | None, typer.Option(metavar="NAME", help="faithfulness or correctness, if the file has both labels.")
     ] = None,
     json: Json = False,
 ) -> None:

@@ -1,4 +1,4 @@
-"""try, runs, cases and show."""
+"""The `try`, `runs`, `cases` and `show` commands."""
 
 from typing import Annotated
 
@@ -9,24 +9,25 @@ from eco_eval.cli.output import Folder, Json, finish, pairs
 
 Limit = Annotated[int, typer.Option(min=1, help="How many to show.")]
 RunName = Annotated[
-    str | None, typer.Option(metavar="KEY", help="An evaluation, candidate, model version, champion or current.")
+    str | None,
+    typer.Option(metavar="KEY", help="Which run: its id, a candidate, a model version, champion or current."),
 ]
 CASES_IN_FULL = 3
-NOT_CURRENT = "This evaluation is not of the candidate as it is now."
+NOT_CURRENT = "The system or its config has changed since this evaluation."
 
 
 def try_(
     folder: Folder,
     case: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only this case. Give it again for more.")
+        list[str] | None, typer.Option(metavar="NAME", help="Only this case. Repeat the option for more.")
     ] = None,
-    failed: Annotated[bool, typer.Option("--failed", help="The cases that missed in the last run.")] = False,
+    failed: Annotated[bool, typer.Option("--failed", help="Only the cases that failed in the last run.")] = False,
     label: Annotated[list[str] | None, typer.Option(metavar="K=V", help="Only the cases with this label.")] = None,
-    replicates: Annotated[int | None, typer.Option(help="How often to run each case.")] = None,
+    replicates: Annotated[int | None, typer.Option(help="How many times to run each case.")] = None,
     limit: Limit = 50,
     json: Json = False,
 ) -> None:
-    """Call, score and print some cases. Stores nothing, and is no evidence for the gate."""
+    """Run some cases and print their outputs and scores. Nothing is stored, so the gate is not affected."""
     tried = api.try_cases(folder, cases=case or (), failed=failed, labels=pairs(label), replicates=replicates)
     if json:
         finish(tried, [], json, 3 if tried.unmeasured else 0)
@@ -70,8 +71,10 @@ def runs(folder: Folder, limit: Limit = 20, json: Json = False) -> None:
 
 def cases(
     folder: Folder,
-    failed: Annotated[bool, typer.Option("--failed", help="Only those that missed.")] = False,
-    where: Annotated[str | None, typer.Option(metavar="EXPR", help="Such as 'accuracy < 1 and language = de'.")] = None,
+    failed: Annotated[bool, typer.Option("--failed", help="Only the cases that failed.")] = False,
+    where: Annotated[
+        str | None, typer.Option(metavar="EXPR", help="A filter, such as 'accuracy < 1 and language = de'.")
+    ] = None,
     run: RunName = None,
     limit: Limit = 50,
     json: Json = False,

@@ -1,4 +1,4 @@
-"""demo."""
+"""The `demo` command."""
 
 import shlex
 import shutil
@@ -27,12 +27,10 @@ MARKS = {"green": "✓", "yellow": "•", "red": "✗"}
 
 
 def demo(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to lay out the examples.")] = Path(
-        "eco-eval-demo"
-    ),
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the examples.")] = Path("eco-eval-demo"),
     json: Json = False,
 ) -> None:
-    """Watch an assistant work its way to production. Needs no key."""
+    """Follow an example assistant from its first evaluation to production. It needs no API key."""
     numbers = count(1)
     if not json:
         show([OPENING])

@@ -1,4 +1,4 @@
-"""check, schema, smoke, run, gate, baseline and compare."""
+"""The `check`, `schema`, `smoke`, `run`, `gate`, `baseline` and `compare` commands."""
 
 from typing import Annotated
 
@@ -9,7 +9,7 @@ from eco_eval.cli.output import BaselineName, Folder, Json, as_json, finish, wri
 
 
 def check(folder: Folder, json: Json = False) -> None:
-    """Validate the config and the golden set, calling nothing."""
+    """Check the config and the cases for mistakes, without calling your system."""
     found = api.check(folder)
     summary = "it has no evaluation block"
     if found.candidate:
@@ -24,7 +24,7 @@ def schema() -> None:
 
 
 def smoke(folder: Folder, json: Json = False) -> None:
-    """Run the offline smoke gate."""
+    """Run the smoke cases offline. Exits with 1 if any fails."""
     from eco_eval.reports.scorecard import smoke_view
 
     result = api.smoke(folder)
@@ -33,14 +33,18 @@ def smoke(folder: Folder, json: Json = False) -> None:
 
 def run(
     folder: Folder,
-    replicates: Annotated[int | None, typer.Option(help="Fewer than configured makes a preview.")] = None,
-    max_cases: Annotated[int | None, typer.Option(help="Preview on this many cases.")] = None,
-    rescore: Annotated[bool, typer.Option("--rescore", help="Score the stored outputs; call no target.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate calls and cost; call nothing.")] = False,
+    replicates: Annotated[
+        int | None, typer.Option(help="How many times to run each case. Fewer than configured is only a preview.")
+    ] = None,
+    max_cases: Annotated[int | None, typer.Option(help="Run only this many cases, as a preview.")] = None,
+    rescore: Annotated[
+        bool, typer.Option("--rescore", help="Score the stored outputs again, without calling your system.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only estimate the calls and the cost.")] = False,
     baseline: BaselineName = None,
     json: Json = False,
 ) -> None:
-    """Evaluate, print the scorecard, and exit as the gate says."""
+    """Evaluate the current candidate and print its scorecard. Exits with 0 if it may ship."""
     from eco_eval.reports.scorecard import assessment_view
 
     if dry_run:
@@ -53,7 +57,7 @@ def run(
 
 
 def gate(folder: Folder, baseline: BaselineName = None, json: Json = False) -> None:
-    """May the current candidate deploy? Calls no model."""
+    """Say whether the current candidate may ship, from its stored evaluation. Exits with 0 if it may."""
     from eco_eval.reports.scorecard import verdict_view
 
     result = api.gate(folder, baseline=baseline)
@@ -65,7 +69,7 @@ def baseline(
     out: Annotated[str, typer.Option(metavar="FILE", help="Where to write it.", show_default=False)],
     json: Json = False,
 ) -> None:
-    """Write the current evaluation as one portable file, for --baseline."""
+    """Save the current evaluation as one file, to compare with later through --baseline."""
     written = api.baseline(folder, out)
     size = f"{written.cases:,} cases × {written.replicates}"
     finish(written, [f"Wrote {written.out}: {written.candidate}, with its cases and outputs ({size})."], json)
@@ -79,7 +83,7 @@ def compare(
     challengers: Annotated[list[str], typer.Argument(metavar="B...", help="One or more to compare with A.")],
     json: Json = False,
 ) -> None:
-    """Compare evaluated candidates with the first, case by case; exit 1 if any regressed."""
+    """Compare evaluated candidates with the first, case by case. Exits with 1 if any is worse."""
     from eco_eval.reports.scorecard import comparison_view
 
     found = [api.compare(folder, baseline, challenger) for challenger in challengers]

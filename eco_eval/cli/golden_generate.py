@@ -1,4 +1,4 @@
-"""golden generate."""
+"""The `golden generate` command."""
 
 import sys
 from collections.abc import Iterator
@@ -32,12 +32,14 @@ def generate(
     price: Annotated[
         tuple[float, float] | None, typer.Option(metavar="IN OUT", min=0, help="What a million tokens cost.")
     ] = None,
-    max_cost: Annotated[float | None, typer.Option(min=0, help="Stop, resumably, after spending this much.")] = None,
-    max_calls: Annotated[int | None, typer.Option(min=1, help="Stop, resumably, after this many calls.")] = None,
+    max_cost: Annotated[
+        float | None, typer.Option(min=0, help="Stop after spending this much. Rerun to continue.")
+    ] = None,
+    max_calls: Annotated[int | None, typer.Option(min=1, help="Stop after this many calls. Rerun to continue.")] = None,
     concurrency: Annotated[int | None, typer.Option(min=1, max=256, help="How many calls at once.")] = None,
     timeout: Annotated[float | None, typer.Option(min=1, help="How many seconds a call may take.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a file that exists.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate calls and cost; call nothing.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only estimate the calls and the cost.")] = False,
     json: Json = False,
 ) -> None:
     """Have an LLM write cases from your documents, for a person to review."""

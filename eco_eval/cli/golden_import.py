@@ -1,4 +1,4 @@
-"""golden import."""
+"""The `golden import` command."""
 
 from collections.abc import Iterator
 from pathlib import PurePath

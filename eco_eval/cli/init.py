@@ -1,4 +1,4 @@
-"""init."""
+"""The `init` command."""
 
 import shlex
 from pathlib import Path
@@ -12,7 +12,7 @@ from eco_eval.cli.output import Json, finish
 NEXT = {
     "check": "validate the config and the cases",
     "run": "evaluate it and print the scorecard",
-    "promote": "register it as the champion, if it has earned that",
+    "promote": "make it the production version, if it scores well enough",
 }
 
 
@@ -23,7 +23,7 @@ def init(
     ] = "starter",
     json: Json = False,
 ) -> None:
-    """Start an ecosystem from an example. Overwrites nothing."""
+    """Create an ecosystem (a system's config and cases) from an example. No file is overwritten."""
     from eco_eval.reports.terminal import plain
 
     started = api.init(folder, example=example)

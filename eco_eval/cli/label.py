@@ -1,4 +1,4 @@
-"""label and learn."""
+"""The `label` and `learn` commands."""
 
 from typing import Annotated
 
@@ -25,7 +25,7 @@ def learn(
     metric: Annotated[str | None, typer.Option(metavar="ID", help="By default, every metric with labels.")] = None,
     json: Json = False,
 ) -> None:
-    """Teach the judge from people's labels, if that really makes it better."""
+    """Teach the judge from people's labels. The lesson is kept only if it makes the judge more accurate."""
     outcomes = api.learn(folder, metric)
     lines = [f"{each.metric}: {each.reason}" for each in outcomes]
     if any(each.adopted for each in outcomes):

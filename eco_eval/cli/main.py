@@ -59,7 +59,7 @@ READ_SERVING |= {"report", "promote", "label", "routing", "optimize", "prune"}
 
 app = typer.Typer(
     help="Decide whether a change to an LLM system may ship, and notice when production drifts.",
-    epilog="Exit codes: 0 yes; 1 measured, and the answer is no; 2 bad config, input or usage; 3 could not measure.",
+    epilog="Exit codes: 0 passed; 1 measured, and did not pass; 2 bad config, input or usage; 3 could not measure.",
     no_args_is_help=True,
     context_settings={"help_option_names": HELP},
     add_completion=False,
@@ -104,7 +104,7 @@ def main() -> None:
 
 @contextmanager
 def _new_home_announced() -> Iterator[None]:
-    """A new history has no champion to compare with, and that must not go unseen."""
+    """Tell the user when a new history was started, since it has no champion to compare with."""
     from eco_eval.store.homes import started_homes
 
     yield
@@ -118,7 +118,7 @@ def _exit_code() -> int:
         app()
     except SystemExit as leaving:
         if leaving.code == INTERRUPTED:
-            print("Stopped. What was finished is kept, and the same command goes on from there.", file=sys.stderr)
+            print("Stopped. What was finished is kept. Run the same command to continue.", file=sys.stderr)
         return leaving.code if isinstance(leaving.code, int) else CannotMeasure.exit_code
     except EcoEvalError as error:
         return _report(error)

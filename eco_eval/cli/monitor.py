@@ -1,4 +1,4 @@
-"""drift, online, and golden proposed, accept and dismiss."""
+"""The `drift` and `online` commands, and `golden proposed`, `accept` and `dismiss`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,17 +16,19 @@ Id = Annotated[str, typer.Argument(metavar="ID", help="As `golden proposed` list
 def drift(
     folder: Annotated[Path | None, typer.Argument(metavar="DIR", help="The ecosystem's folder.")] = None,
     day: Day = None,
-    reference: Annotated[str | None, typer.Option(metavar="FILE", help="Normal traffic; needs no DIR.")] = None,
+    reference: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A file of normal traffic, in place of DIR.")
+    ] = None,
     current: Annotated[str | None, typer.Option(metavar="FILE", help="Traffic to compare with --reference.")] = None,
     field: Annotated[
-        list[str] | None, typer.Option(metavar="FIELD=COLUMN", help="Where the two files keep a field.")
+        list[str] | None, typer.Option(metavar="FIELD=COLUMN", help="The column that holds a field in the two files.")
     ] = None,
-    bins: Annotated[int | None, typer.Option(help="PSI bins for the two files.")] = None,
+    bins: Annotated[int | None, typer.Option(help="The number of PSI bins when comparing two files.")] = None,
     reset_reference: Annotated[
         bool, typer.Option("--reset-reference", help="Read the pinned reference from the files again.")
     ] = False,
     acknowledge: Annotated[
-        bool, typer.Option("--acknowledge", help="You have seen the earlier days that did not pass.")
+        bool, typer.Option("--acknowledge", help="Mark the earlier days that did not pass as seen.")
     ] = False,
     json: Json = False,
 ) -> None:
@@ -55,7 +57,7 @@ def online(folder: Folder, day: Day = None, json: Json = False) -> None:
 
 def proposed(
     folder: Folder,
-    everything: Annotated[bool, typer.Option("--all", help="The accepted and dismissed ones too.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Also list accepted and dismissed cases.")] = False,
     limit: Annotated[int, typer.Option(min=1, help="How many to show. --json gives them all.")] = 50,
     json: Json = False,
 ) -> None:
@@ -71,7 +73,9 @@ def accept(
     proposal: Id,
     answer: Annotated[str | None, typer.Option(metavar="TEXT", help="The right answer.")] = None,
     abstain: Annotated[bool, typer.Option("--abstain", help="The system should decline.")] = False,
-    use_output: Annotated[bool, typer.Option("--use-output", help="You checked: its own answer was right.")] = False,
+    use_output: Annotated[
+        bool, typer.Option("--use-output", help="Use the system's own answer as the right one.")
+    ] = False,
     expected: Annotated[str | None, typer.Option(metavar="JSON", help="Other expected fields.")] = None,
     question: Annotated[str | None, typer.Option(metavar="TEXT", help="Reword the question.")] = None,
     inputs: Annotated[str | None, typer.Option(metavar="JSON", help="Other inputs that a case needs.")] = None,

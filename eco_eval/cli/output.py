@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The ecosystem's folder.", show_default=False)]
 BaselineName = Annotated[
-    str | None, typer.Option(metavar="FILE | git:REF", help="The candidate may not be worse than this either.")
+    str | None, typer.Option(metavar="FILE | git:REF", help="Also fail if the candidate is worse than this baseline.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
@@ -37,7 +37,7 @@ class _Pipe(io.FileIO):
 
 
 def outlive_readers() -> None:
-    """Piped into `head`, a command still finishes its work, and exits with the code of its real result."""
+    """Let a command that is piped into `head` finish its work, and exit with the code of its real result."""
     sys.stdout, sys.stderr = (_text_stream(number, "backslashreplace", closefd=False) for number in (1, 2))
 
 

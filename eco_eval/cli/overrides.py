@@ -12,7 +12,7 @@ from eco_eval.cli.output import pairs
 
 Set = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Override a key of `serving`, for this command alone."),
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a key of `serving`, for this command only."),
 ]
 
 

@@ -1,4 +1,4 @@
-"""promote, rollback, history, config and prune."""
+"""The `promote`, `rollback`, `history`, `config` and `prune` commands."""
 
 from typing import Annotated
 
@@ -24,11 +24,14 @@ Name = Annotated[
 
 def promote(
     folder: Folder,
-    to: Annotated[str, typer.Option(metavar="STAGE", help="staging or prod.")] = "prod",
-    override: Annotated[str | None, typer.Option(metavar="REASON", help="Waive the champion comparison.")] = None,
+    to: Annotated[str, typer.Option(metavar="STAGE", help="How far to promote: staging or prod.")] = "prod",
+    override: Annotated[
+        str | None,
+        typer.Option(metavar="REASON", help="Skip the comparison with the champion, and record this reason."),
+    ] = None,
     json: Json = False,
 ) -> None:
-    """Promote the current candidate; exit 1 if it stops short."""
+    """Promote the current candidate to staging or production. Exits with 1 if it does not get there."""
     from eco_eval.reports.registry import promotion_view
 
     result = api.promote(folder, to=to, override=override)
@@ -40,7 +43,7 @@ def rollback(
     to: Annotated[int | None, typer.Option(metavar="VERSION", help="An earlier champion's model version.")] = None,
     json: Json = False,
 ) -> None:
-    """Put the previous champion back."""
+    """Put the previous production version (the champion) back."""
     from eco_eval.reports.registry import rollback_view
 
     move = api.rollback(name, to=to)
@@ -68,13 +71,10 @@ def config(
 def prune(
     folder: Folder,
     keep: Annotated[int, typer.Option(help="How many of the newest runs to keep.")] = 20,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be deleted.")] = False,
     json: Json = False,
 ) -> None:
-    """Free old runs, never a registered version's evidence."""
+    """Delete old runs to free space. The runs of registered versions are always kept."""
     pruned = api.prune(folder, keep=keep, dry_run=dry_run)
-    finish(
-        pruned,
-        [f"{'Would remove' if dry_run else 'Removed'} {len(pruned.removed)} runs, keeping {len(pruned.kept)}."],
-        json,
-    )
+    verb = "Would remove" if dry_run else "Removed"
+    finish(pruned, [f"{verb} {len(pruned.removed)} runs, keeping {len(pruned.kept)}."], json)

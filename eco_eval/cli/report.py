@@ -1,4 +1,4 @@
-"""report."""
+"""The `report` command."""
 
 from typing import Annotated
 
@@ -11,7 +11,7 @@ from eco_eval.cli.output import BaselineName, Folder, Json, finish, write
 def report(
     folder: Folder,
     format: Annotated[
-        str | None, typer.Option(help="html, markdown, junit or csv. By default it goes by the suffix of --out.")
+        str | None, typer.Option(help="html, markdown, junit or csv. By default it follows the suffix of --out.")
     ] = None,
     out: Annotated[
         str | None, typer.Option(metavar="FILE", help="Where to write it. By default, standard output.")

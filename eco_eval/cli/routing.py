@@ -1,4 +1,4 @@
-"""routing."""
+"""The `routing` command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +12,7 @@ from eco_eval.cli.output import Folder, Json, finish
 def routing(
     folder: Folder,
     out: Annotated[
-        Path | None, typer.Option(file_okay=False, help="The folder for routing_eval.json and the pictures; else DIR.")
+        Path | None, typer.Option(file_okay=False, help="Where to write the results. By default, in DIR.")
     ] = None,
     json: Json = False,
 ) -> None:

@@ -1,4 +1,4 @@
-"""sweep."""
+"""The `sweep` command."""
 
 from typing import Annotated
 
@@ -11,11 +11,11 @@ from eco_eval.cli.output import Folder, Json, finish
 def sweep(
     folder: Folder,
     out: Annotated[
-        str | None, typer.Option(metavar="FILE", help="The page with the plots and the grid; by default in the home.")
+        str | None, typer.Option(metavar="FILE", help="Where to write the HTML report. By default, in .eco_eval.")
     ] = None,
     json: Json = False,
 ) -> None:
-    """Race the variants on the same cases, and recommend the cheapest that none beats."""
+    """Compare the config's variants on the same cases, and recommend the cheapest that no other beats."""
     from eco_eval.reports.sweep import sweep_view
     from eco_eval.reports.terminal import plain
     from eco_eval.spec.ecosystem import load_ecosystem

@@ -1,4 +1,4 @@
-"""up."""
+"""The `up` command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -17,9 +17,11 @@ def up(
         ),
     ] = None,
     port: Annotated[
-        int, typer.Option(min=1, max=65533, help="Dagster takes the next port, and MLflow the one after.")
+        int, typer.Option(min=1, max=65533, help="The dashboard's port. Dagster and MLflow take the next two.")
     ] = 8000,
-    host: Annotated[str, typer.Option(help="Any address but loopback needs ECO_EVAL_TOKEN.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Any but localhost needs ECO_EVAL_TOKEN.")
+    ] = "127.0.0.1",
     json: Json = False,
 ) -> None:
     """Start the dashboard, the REST API, Dagster and the MLflow UI."""

@@ -22,7 +22,7 @@ def build_definitions(
     """The assets, jobs and sensors of the ecosystems in `root`, to merge into your own with `dg.Definitions.merge`.
 
     `deps` are the assets that the answers depend on. `resources` take the place of `eco_store` or `eco_tracking`.
-    A malformed ecosystem shows its error and spoils no other.
+    A malformed ecosystem shows its error, and the others still load.
     """
     if not Path(root).is_dir():
         raise BadInput(f"{Path(root).resolve()} is not a folder. Name an ecosystem's folder, or a folder of them.")

@@ -29,7 +29,7 @@ def evaluation_job(folder: str, overrides: str) -> dg.JobDefinition:
 def evaluate_on_workers(
     instance: dg.DagsterInstance, ecosystem: Ecosystem, run_config: Mapping[str, Any], candidate: str
 ) -> str:
-    """Wait for the job, and give its run id. A closed gate is an answer; a step's error is raised here again."""
+    """Run the job and wait for it, and give its run id. A step's error is raised here, and a refusal is not."""
     folder, overrides = str(ecosystem.folder), json.dumps(ecosystem.overrides)
     job = dg.build_reconstructable_job(
         __name__, evaluation_job.__name__, (folder,), {"overrides": overrides}, reconstructor_working_directory=folder
@@ -41,5 +41,5 @@ def evaluate_on_workers(
         if fault := fault_of(instance, result.run_id):
             raise type(fault)(f"On a worker: {fault}")
         if result.dagster_run.status == dg.DagsterRunStatus.CANCELED:
-            raise CannotMeasure(f"Run {result.run_id} was canceled. The same command goes on from there.")
+            raise CannotMeasure(f"Run {result.run_id} was canceled. Run the same command to continue.")
         return result.run_id

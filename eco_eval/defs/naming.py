@@ -7,7 +7,7 @@ from eco_eval.spec.ecosystem import identifier
 
 PARTITION_TAG = "dagster/partition"
 REFUSALS = ("Failure", "DagsterAssetCheckFailedError")
-"""The errors with which a job says no. They are answers, and any other error is a fault."""
+"""The errors that a job raises to refuse a candidate or report drift. Any other error means that it broke."""
 
 
 def candidates_name(ecosystem: str) -> str:

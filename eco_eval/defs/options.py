@@ -31,7 +31,7 @@ class PromoteOptions(JobOptions):
     """The options of `eco-eval promote`."""
 
     to: str = Field(default="prod", description="The furthest stage to promote to: staging or prod.")
-    override: str | None = Field(default=None, description="The reason for waiving the comparison with the champion.")
+    override: str | None = Field(default=None, description="The reason for skipping the comparison with the champion.")
     champion: int | None = Field(default=None, description="Promote only if this version is the champion; 0 for none.")
 
 

@@ -1,4 +1,4 @@
-"""What assets are handed. The keys start with `eco_`, so that they can share a code location with anything."""
+"""The resources that assets use. Their keys start with `eco_`, so that they do not clash with a project's own."""
 
 import warnings
 from collections.abc import Iterator

@@ -8,11 +8,10 @@ from typing import IO, Any
 import msgspec
 import yaml
 
-from eco_eval.errors import BadInput
+from eco_eval.errors import BadInput, too_large
 from eco_eval.files.json_value import check_value, parse_json
 from eco_eval.files.text import decode
 from eco_eval.files.yaml_file import TOO_DEEP, YamlFile
-from eco_eval.store.size import too_large
 
 MAX_ROW_BYTES = 8 * 2**20
 ROW_TOO_LARGE = f"the row is larger than the limit of {MAX_ROW_BYTES // 2**20} MiB. Shorten it."

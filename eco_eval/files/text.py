@@ -1,10 +1,9 @@
-"""A user's text file."""
+"""Reads a user's text file, with a size limit and clear errors."""
 
 from pathlib import Path
 from typing import BinaryIO
 
-from eco_eval.errors import BadInput
-from eco_eval.store.size import too_large
+from eco_eval.errors import BadInput, too_large
 
 
 def open_file(path: Path, limit: int) -> BinaryIO:

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from datetime import datetime, time
 from typing import Any
 
-from eco_eval.errors import BadInput
+from eco_eval.errors import BadInput, too_large
 from eco_eval.files.cell_format import formatted
 from eco_eval.files.documents import Reject
 from eco_eval.files.table import Header, find_header
-from eco_eval.store.size import too_large
 
 MAX_UNPACKED_BYTES = 256 * 2**20
 MAX_CELLS = 10_000_000

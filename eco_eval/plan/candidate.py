@@ -71,7 +71,7 @@ def identify(
     golden: GoldenSet,
     smoke: GoldenSet | None,
 ) -> Candidate:
-    """Thresholds, the gate's mode and the version label change no score, and so are left out."""
+    """Hash the configuration. Thresholds, the gate's mode and the version label change no score, and are left out."""
     folder = ecosystem.folder
     judged = any(scorer.judged for scorer in scorers)
     modules = modules_in(folder, named_modules(ecosystem.config.target))
@@ -111,7 +111,7 @@ def named_modules(block: Any) -> Iterator[str]:
 
 
 def measuring_files(ecosystem: Ecosystem, settings: EvaluationConfig) -> set[Path]:
-    """The files that say how the system is measured, and so are no part of it."""
+    """The config, cases and labels. They say how the system is measured, and are not part of the system."""
     names = (CONFIG_FILE, settings.golden_set, settings.smoke_set, settings.judge.labels, settings.judge.lessons)
     return {Path(os.path.abspath(ecosystem.folder / name)) for name in names if name}
 

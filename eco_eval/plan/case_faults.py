@@ -1,4 +1,4 @@
-"""Holds cases against the declared inputs, the target and the metrics."""
+"""Checks that the cases fit the declared inputs, the target and the metrics."""
 
 from collections.abc import Iterator, Sequence
 

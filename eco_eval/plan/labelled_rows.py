@@ -23,7 +23,7 @@ OTHER_NAMES = {
 
 
 class LabelledRow:
-    """A value that cannot be read is a `ValueError` that names its column."""
+    """One row of a file of labels. A value that cannot be read raises a `ValueError` that names its column."""
 
     def __init__(self, line: int, cells: dict[str, Any], rows: Rows) -> None:
         self.line, self._cells, self._rows = line, cells, rows
@@ -32,7 +32,7 @@ class LabelledRow:
         return self._cell(column) is not None
 
     def text(self, column: str) -> str:
-        """Empty when it is blank."""
+        """The column's text, or an empty text if it is blank."""
         cell = self._cell(column)
         return as_text(read_cell(cell, "string") if cell and self._rows.is_table else cell).strip()
 
@@ -45,7 +45,7 @@ class LabelledRow:
             raise ValueError(f"{column}: {error}") from None
 
     def contexts(self) -> list[str]:
-        """A list, or one text."""
+        """The row's contexts, which may be written as a list or as one text."""
         items = self.value("contexts", lambda cell: as_list(cell) if isinstance(cell, str) else cell)
         return [passage.text for passage in passages(items)]
 

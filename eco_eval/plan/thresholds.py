@@ -6,7 +6,7 @@ from eco_eval.scorers.base import Floors, Scorer
 from eco_eval.spec.config import PromotionConfig
 
 TOOL_METRICS = ("steps", "tool_errors", "repeated_calls")
-"""Reported for a system that calls tools, and may take a ceiling, unless a scorer's metric has that id."""
+"""These are reported for a system that calls tools. Each may have a ceiling, unless a scorer uses its id."""
 
 
 def floors_of(scorers: Sequence[Scorer], quality: str) -> dict[str, Floors]:
@@ -17,7 +17,11 @@ def floors_of(scorers: Sequence[Scorer], quality: str) -> dict[str, Floors]:
 def default_thresholds(
     scorers: Sequence[Scorer], configured: Mapping[str, float], promotion: PromotionConfig
 ) -> dict[str, float]:
-    """The quality must be good enough for staging. With no quality and no threshold on a score, every metric must."""
+    """The thresholds to add to the configured ones.
+
+    The quality metric must reach `promotion.staging`. If there is no quality metric and no score has a threshold, every
+    gated metric must.
+    """
     metrics, defaults = {name for scorer in scorers for name in scorer.metric_ids}, {}
     if promotion.quality in metrics:
         defaults[promotion.quality] = promotion.staging

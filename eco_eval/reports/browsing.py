@@ -9,6 +9,7 @@ from eco_eval.files.lookup import as_text
 from eco_eval.reports.terminal import plain, table
 from eco_eval.results.listing import CaseLine
 from eco_eval.results.results import CaseResult, ScoredTrial
+from eco_eval.wording import shortened
 
 METRICS_SHOWN, LONGEST_CELL, LONGEST_VALUE = 4, 110, 2000
 
@@ -32,7 +33,7 @@ def lines_view(lines: Sequence[CaseLine], limit: int) -> Iterator[RenderableType
 
 
 def case_view(result: CaseResult) -> Iterator[RenderableType]:
-    """The case, and each replicate. Replicates that gave the same are shown once."""
+    """The case and its replicates. Replicates with the same output and scores are shown once."""
     case = result.case
     yield plain(case.name, "bold")
     for section in ("inputs", "conversation", "expected", "labels"):
@@ -66,5 +67,4 @@ def _fields(section: str, value: Any) -> Iterator[RenderableType]:
 
 
 def _short(text: str, longest: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+    return shortened(" ".join(text.split()), longest)

@@ -24,7 +24,7 @@ class Findings:
 
 
 class CaseTable:
-    """Scores and outputs are read apart, since only a search needs the outputs."""
+    """The scores and texts of every case. Outputs are read only when a search needs them."""
 
     def __init__(self, results: Results, claims_metrics: Collection[str]) -> None:
         self._results, self._claims_metrics = results, claims_metrics

@@ -32,7 +32,7 @@ class ReplicateView:
     others: dict[str, Any]
     """The output, less its answer and contexts."""
     leading: dict[str, Any]
-    """Those of `others` that the case expects something of; all, when there is no answer."""
+    """The fields of `others` to show first: those that the case expects, or all of them if there is no answer."""
     contexts: list[Passage]
     useful: list[bool]
     unsupported: list[dict[str, Any]]
@@ -53,7 +53,7 @@ class CaseView:
     replies: list[ReplicateView]
     baseline: list[ReplicateView]
     edited: bool
-    """Whether the baseline was asked, or held to, something else."""
+    """Whether the case was edited after the baseline was measured."""
     differences: dict[str, Pieces]
     """By field, from the baseline's first reply to the candidate's."""
 

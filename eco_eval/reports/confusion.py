@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from html import escape
 
+from eco_eval.wording import shortened
+
 CELL, LETTER, GAP, LONGEST_NAME = 52, 7.5, 10, 24
 RIGHT, WRONG = "#1a7f4b", "#c2410c"
 NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
@@ -40,6 +42,6 @@ def confusion_svg(confusion: Mapping[str, Mapping[str, float]]) -> str:
 
 
 def _text(text: str, x: int, y: int, anchor: str, turn: int = 0) -> str:
-    short = text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…"
+    short = shortened(text, LONGEST_NAME)
     place = f'transform="translate({x} {y}) rotate({turn})" text-anchor="{anchor}" dominant-baseline="middle"'
     return f"<text {place}>{escape(NOT_IN_XML.sub(' ', short))}</text>"

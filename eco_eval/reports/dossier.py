@@ -28,7 +28,11 @@ RUNS_SHOWN = 5
 
 @dataclass
 class Dossier:
-    """`assessment` is about the current candidate. `scorecard` is the evaluation on show, which may be another's."""
+    """Everything that a page or a report shows about one evaluation, read from the store when it is first needed.
+
+    `assessment` is always the decision on the current candidate. `scorecard` is the evaluation being shown, which may
+    be of another candidate.
+    """
 
     plan: Plan
     archive: Archive
@@ -39,7 +43,7 @@ class Dossier:
 
     @property
     def counts(self) -> bool:
-        """Whether the evaluation on show is the one that the gate went by."""
+        """Whether the evaluation being shown is the one that the gate decided on."""
         return self.scorecard is not None and self.scorecard is self.assessment.scorecard
 
     @cached_property
@@ -48,7 +52,7 @@ class Dossier:
 
     @cached_property
     def comparison(self) -> Comparison | None:
-        """With the champion; for the champion itself or an earlier evaluation, with the champion of its day."""
+        """The comparison with the champion. An earlier evaluation is compared with the champion of its own time."""
         if self.scorecard is None:
             return None
         if self.against:
@@ -157,7 +161,7 @@ class Dossier:
 def open_dossier(
     plan: Plan, store: Store, assessment: Decision, evaluation: str | None = None, against: str | None = None
 ) -> Dossier:
-    """Shows `evaluation`; or else the one that counts; or else the current candidate's latest preview."""
+    """Show `evaluation`. By default that is the one that the gate decided on, or else the newest preview."""
     archive, scorecard = Archive(store, plan.name), assessment.scorecard
 
     def stored(wanted: str) -> Scorecard:
@@ -175,7 +179,7 @@ def open_dossier(
 
 
 def newest_evaluation(archive: Archive, plan: Plan) -> str | None:
-    """Of the system as it is now, be it a preview."""
+    """The id of the newest finished run of the system as it is now, even if it is only a preview."""
     return next((run.id for run in archive.runs_of(plan) if archive.is_finished(run.id)), None)
 
 

@@ -1,4 +1,4 @@
-"""Where things go in the scorecard's drawings. The templates do the drawing."""
+"""Works out the scales and positions in the scorecard's drawings, which the templates then draw."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -60,7 +60,7 @@ class MetricRow:
     champion: float | None
     scale: Scale
     is_part: bool
-    """Whether it is one of the lesser metrics of a scorer."""
+    """Whether it is one of a scorer's further metrics, as faithfulness is for ragas."""
     meaning: str
 
 
@@ -91,7 +91,7 @@ class SliceCell:
     fell_from: float | None
     """The baseline's score, if this slice regressed."""
     is_short: bool
-    """Whether it is short of the threshold that all cases have together."""
+    """Whether the slice misses the threshold that is set for the whole golden set."""
 
     @property
     def tone(self) -> str:
@@ -145,7 +145,7 @@ class TrendLine:
 
 
 def leading_metrics(plan: Plan) -> list[str]:
-    """Each scorer's own, and any further one that has a threshold."""
+    """Each scorer's main metric, and any other metric that has a threshold."""
     return list(
         dict.fromkeys(
             [

@@ -1,4 +1,4 @@
-"""The templates that the dashboard and the HTML report share, and that report."""
+"""Writes the HTML report, and sets up the templates that it shares with the dashboard."""
 
 import re
 from datetime import UTC, datetime
@@ -16,6 +16,7 @@ from eco_eval.reports import figures, tables
 from eco_eval.reports.case_view import clipped, most_telling, view_case
 from eco_eval.reports.dossier import Dossier
 from eco_eval.reports.scorecard import facts, shape_of
+from eco_eval.wording import counted
 
 STYLE_SHEET = Path(__file__).with_name("templates") / "style.css"
 CASES_IN_FULL = 50
@@ -48,7 +49,7 @@ def templates(*packages: str) -> jinja2.Environment:
         "quoted": quoted,
         "clipped": clipped,
         "fmt": format,
-        "counted": lambda number, noun: f"{number:,} {noun}{'s' * (number != 1)}",
+        "counted": counted,
         "moment": lambda at: f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
         "sentence": lambda text: re.sub(r"^[a-z](?![a-z]*[_@\d])", lambda first: first[0].upper(), text),
     }
@@ -56,7 +57,7 @@ def templates(*packages: str) -> jinja2.Environment:
 
 
 def html_report(dossier: Dossier) -> str:
-    """One file, with no script, that fetches nothing."""
+    """The report as one HTML file, which has no script and fetches nothing."""
     names = most_telling(dossier)
     return (
         templates()
@@ -101,5 +102,5 @@ def _as_json(value: Any, wrap: bool = False) -> str:
 
 
 def quoted(message: str) -> Markup:
-    """Messages put commands in backticks."""
+    """The message as HTML, with what stands in backticks as code."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))

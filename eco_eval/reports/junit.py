@@ -1,4 +1,4 @@
-"""The gate, the metrics and the cases as JUnit XML. It holds a failure exactly when the gate refuses."""
+"""The gate, the metrics and the cases as JUnit XML. The report has a failure only when the gate refuses."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -23,7 +23,7 @@ class _Check(NamedTuple):
 
 
 def junit_report(dossier: Dossier) -> str:
-    """What fell short while the gate allows the deploy is `skipped`, so that it shows and fails no build."""
+    """While the gate allows the deploy, a miss is marked `skipped`, so that it shows without failing the build."""
     assessment, gate = dossier.assessment, dossier.assessment.gate
     shortfall = "skipped" if gate.allow_deploy else "error" if gate.decision == "unmeasured" else "failure"
     verdict = "\n".join([assessment.headline, *gate.reasons[1:]])
@@ -38,9 +38,8 @@ def junit_report(dossier: Dossier) -> str:
                 suite, "testcase", classname=name, name=check.name, time=f"{check.seconds:.3f}"
             )
             if not check.passed:
-                ElementTree.SubElement(case, shortfall, message=clipped(check.message, 500)).text = clipped(
-                    check.message
-                )
+                element = ElementTree.SubElement(case, shortfall, message=clipped(check.message, 500))
+                element.text = clipped(check.message)
             elif check.message:
                 ElementTree.SubElement(case, "system-out").text = check.message
     for element in (root, *root):
@@ -57,7 +56,7 @@ def _metrics(dossier: Dossier, scorecard: Scorecard) -> Iterator[_Check]:
         regressed = comparison is not None and name in comparison.regressions
         passed = scorecard.metrics[name].verdict in (None, "pass", "within_noise") and not regressed
         told = "; ".join(f"{column} {text}" for column, text in row.items() if text)
-        yield _Check(name, passed, told + "; regressed against the champion" * regressed)
+        yield _Check(name, passed, f"{told}; regressed against the champion" if regressed else told)
 
 
 def _cases(dossier: Dossier, scorecard: Scorecard) -> Iterator[_Check]:

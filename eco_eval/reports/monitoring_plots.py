@@ -7,7 +7,7 @@ from eco_eval.reports.plots import Point, lines, paired_bars
 
 
 def bins_plot(result: MonitorResult) -> str:
-    """For a PSI result."""
+    """The share of records in each bin of a PSI monitor, in the reference and now."""
     rows = [(each.label, each.reference, each.current) for each in result.bins]
     return paired_bars(f"{result.label}: share of records in each bin", rows)
 
@@ -17,7 +17,7 @@ def gaps_plot(gaps: Sequence[Gap]) -> str:
 
 
 def drift_plots(report: DriftReport) -> list[str]:
-    """All that explains one report."""
+    """The plots that explain one report: the topics that grew, and the bins of each PSI monitor that tripped."""
     moved = [bins_plot(result) for result in report.monitors if result.tripped and result.bins]
     return [gaps_plot(report.gaps), *moved] if report.gaps else moved
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from eco_eval.files.lookup import as_text
 from eco_eval.monitoring.records import Gap, MonitorResult, OnlineDay, Proposal, ReleaseFigures, Trend
 from eco_eval.reports.tables import Rows
+from eco_eval.wording import shortened
 
 LONGEST_CELL = 200
 
@@ -129,4 +130,4 @@ def _trend(trend: Trend | None) -> str:
 
 
 def _short(text: str) -> str:
-    return text if len(text) <= LONGEST_CELL else text[: LONGEST_CELL - 1] + "…"
+    return shortened(text, LONGEST_CELL)

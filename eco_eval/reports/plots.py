@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 
 from eco_eval.reports.terminal import CONTROL_CODES
+from eco_eval.wording import shortened
 
 WIDTH = 640
 GREY, BLUE, RED, INK = "#9aa5b1", "#2563eb", "#dc2626", "#1f2933"
@@ -21,7 +22,7 @@ def paired_bars(title: str, rows: Sequence[tuple[str, float, float]]) -> str:
     parts = list(_legend({"reference": GREY, "window": BLUE}, left))
     for index, (label, *shares) in enumerate(rows):
         y = top + index * step
-        parts.append(_text(left - 8, y + 15, _short(label), anchor="end"))
+        parts.append(_text(left - 8, y + 15, shortened(label, LONGEST_LABEL), anchor="end"))
         for share, colour, offset in zip(shares, (GREY, BLUE), (0, 12), strict=True):
             parts.append(f'<rect x="{left}" y="{y + offset}" width="{share * scale:.1f}" height="11" fill="{colour}"/>')
             parts.append(_text(left + share * scale + 4, y + offset + 9.5, f"{share:.1%}", size=10))
@@ -55,18 +56,15 @@ def lines(title: str, labels: Sequence[str], series: Mapping[str, Sequence[Point
 
 
 def data_url(svg: str) -> str:
-    """For an `<img>` or a Markdown image."""
+    """The plot as a URL, for an `<img>` or a Markdown image."""
     return "data:image/svg+xml;base64," + b64encode(svg.encode()).decode()
 
 
 def _legend(colours: Mapping[str, str], x: float) -> Iterator[str]:
     for name, colour in colours.items():
-        yield f'<rect x="{x}" y="31" width="10" height="10" fill="{colour}"/>' + _text(x + 14, 40, _short(name))
-        x += 30 + 6.5 * len(_short(name))
-
-
-def _short(label: str) -> str:
-    return label if len(label) <= LONGEST_LABEL else label[: LONGEST_LABEL - 1] + "…"
+        label = shortened(name, LONGEST_LABEL)
+        yield f'<rect x="{x}" y="31" width="10" height="10" fill="{colour}"/>' + _text(x + 14, 40, label)
+        x += 30 + 6.5 * len(label)
 
 
 def _escaped(text: str) -> str:

@@ -7,7 +7,8 @@ from rich.console import RenderableType
 
 from eco_eval.experiments.tuning.records import PromptProposal
 from eco_eval.reports.tables import Rows
-from eco_eval.reports.terminal import plain, some, table
+from eco_eval.reports.terminal import plain, table
+from eco_eval.wording import some
 
 DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 
@@ -47,4 +48,6 @@ def proposal_view(proposal: PromptProposal) -> Iterator[RenderableType]:
             f"It is {proposal.uri} in MLflow. To use it, put it in serving.{proposal.key}, then run and promote."
         )
     else:
-        yield plain("Keep the served prompt. This command repeats this result; other --rounds start a new search.")
+        yield plain(
+            "Keep the served prompt. Running this again gives the same result. Change --rounds for a new search."
+        )

@@ -43,7 +43,7 @@ def lane_rows(mode: Mode) -> Rows:
 def pair_rows(report: RoutingReport) -> Rows:
     return [
         {
-            "dearer": pair.dearer,
+            "costlier": pair.dearer,
             "cheaper": pair.cheaper,
             "difference": f"{pair.difference:+.1%}",
             "95% interval": f"{pair.interval[0]:+.1%} to {pair.interval[1]:+.1%}" if pair.interval else "",

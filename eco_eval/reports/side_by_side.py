@@ -17,7 +17,10 @@ from eco_eval.store.digest import digest
 
 
 def side_by_side(plan: Plan, archive: Archive, before: Scorecard, after: Scorecard) -> Comparison:
-    """The figures of `eco-eval compare` where the stored scores give them, or else those of the metrics both share."""
+    """What `eco-eval compare` would give, if the stored scores are enough.
+
+    Otherwise only shared metrics are compared.
+    """
     if after.scores == stored_scores(plan, after.judge_revision):
         found = compare_with(plan, archive, Baseline("the other run", archive, before), after, may_score=False)
         if found.metrics:
@@ -34,7 +37,7 @@ def _on_stored_scores(plan: Plan, archive: Archive, before: Scorecard, after: Sc
     alike = {metric for stored in shared for metric in stored.metrics}
 
     def table_of(scorecard: Scorecard) -> Table:
-        return load_table([archive.batch(archive.run(run), plan.golden) for run in scorecard.runs], shared)
+        return load_table(archive.batches(scorecard.runs, plan.golden), shared)
 
     old, new, comparison = table_of(before), table_of(after), bare_comparison(before, after)
     then, now = ({case.name: digest(case.test) for case in side.cases} for side in (old, new))

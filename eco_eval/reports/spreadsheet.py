@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from eco_eval.files.lookup import as_text
 from eco_eval.reports.dossier import Dossier
-from eco_eval.results.results import Results, missed_metrics
+from eco_eval.results.results import Results, is_missed
 
 FORMULA_STARTS = tuple("=+-@＝＋－＠")
 BYTE_ORDER_MARK = "\ufeff"
@@ -38,7 +38,7 @@ def _rows(dossier: Dossier) -> Iterator[list[object]]:
             as_text(case.expected),
         ]
         for number, attempt in enumerate(result.attempts, 1):
-            missed = attempt.error is not None or bool(missed_metrics(dossier.plan, attempt.scores))
+            missed = is_missed(dossier.plan, attempt)
             row: list[object] = [case.name, number, int(missed), dossier.changes.get(case.name), *about]
             row += [as_text(attempt.output), attempt.error, attempt.latency, attempt.cost]
             for score in map(attempt.scores.__getitem__, metrics):

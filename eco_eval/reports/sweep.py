@@ -28,7 +28,7 @@ def sweep_view(sweep: Sweep) -> Iterator[RenderableType]:
 
 
 def sweep_page(sweep: Sweep) -> str:
-    """One file, with no script, that fetches nothing."""
+    """The sweep as one HTML file, which has no script and fetches nothing."""
     from eco_eval.reports.html import STYLE_SHEET, templates
 
     page = templates().get_template("sweep_report.html")

@@ -70,7 +70,7 @@ def history_rows(moves: list[Move]) -> Rows:
 
 
 def filled_columns(rows: Sequence[Mapping[str, str]]) -> list[str]:
-    """Those that are not empty in every row."""
+    """The columns that have a value in at least one row."""
     return [name for name in (rows[0] if rows else ()) if any(row[name] for row in rows)]
 
 

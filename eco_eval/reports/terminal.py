@@ -1,4 +1,4 @@
-"""Building blocks for the terminal. Users' and models' text goes through `plain`, and so stays text."""
+"""Building blocks for the terminal. Text from users and models goes through `plain`, so that it cannot style it."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from eco_eval.reports.tables import filled_columns
+from eco_eval.wording import some as some
 
 STYLES = {
     "pass": "green",
@@ -28,12 +29,12 @@ CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Neither rich markup nor terminal escapes."""
+    """The text as it is: rich's markup is not read, and terminal escape codes are removed."""
     return Text(CONTROL_CODES.sub("", text), style)
 
 
 def table(rows: Sequence[Mapping[str, str]]) -> Table:
-    """Columns that are empty in every row are left out."""
+    """A table of the rows, without the columns that are empty in every row."""
     columns = filled_columns(rows)
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="dim")
     for name in columns:
@@ -41,8 +42,3 @@ def table(rows: Sequence[Mapping[str, str]]) -> Table:
     for row in rows:
         drawn.add_row(*(plain(row[name], STYLES.get(row[name], "")) for name in columns))
     return drawn
-
-
-def some(names: Sequence[str], most: int = 6) -> str:
-    """The first few, and how many more there are."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,4 +1,4 @@
-"""People's labels on an evaluation's own outputs: how far the judge agrees, and the score without its bias."""
+"""Measures how far the judge agrees with people's labels on an evaluation, and corrects its score for the bias."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ LEAST_OF_EACH = 3
 """Balanced accuracy needs this many good outputs, and this many bad ones."""
 LEAST_CASES = 10
 MOST_STALE = 0.1
-"""The answers that stayed the same since they were labelled are no random sample, unless nearly all did."""
+"""The share of labelled answers that may have changed since. Beyond it, the rest are not a random sample."""
 
 
 class LabelledOutput(NamedTuple):
@@ -72,7 +72,7 @@ class LabelledMetric:
 
     @cached_property
     def verdicts(self) -> PairedVerdicts | None:
-        """None until people have passed enough outputs, and have failed enough."""
+        """People's verdicts beside the judge's. It is None until there are enough labels of each kind."""
         if min(self.classes) < LEAST_OF_EACH:
             return None
         people, judge, weights = np.array([(each.people, each.output.score, each.weight) for each in self.labelled]).T
@@ -157,7 +157,7 @@ def labelled_metrics(plan: Plan, results: Results) -> list[LabelledMetric]:
 
 
 def measure_agreement(plan: Plan, results: Results) -> Agreement | None:
-    """None without any labels. With several labelled metrics, the balanced accuracy is that of the worst."""
+    """The judge against the labels, or None without labels. With several metrics, the worst accuracy is given."""
     if not (metrics := [each for each in labelled_metrics(plan, results) if each.has_labels]):
         path, columns = plan.ecosystem.judge.labels, " or ".join(each.column for each in labellings(plan.scorers))
         return Agreement(0, None, notes=[f"{path} has no labels yet. Fill in its column {columns}."]) if path else None

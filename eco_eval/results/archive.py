@@ -12,6 +12,6 @@ class Archive(RunArchive):
         return self.store.load(self.scorecard_key(evaluation), Scorecard)
 
     def latest(self, plan: Plan) -> Scorecard | None:
-        """The evaluation that counts for this candidate."""
+        """The scorecard that the gate decides on for this candidate, if there is one."""
         run = self.latest_run(plan)
         return self.scorecard(run.id) if run else None

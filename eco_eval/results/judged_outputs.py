@@ -35,7 +35,7 @@ class JudgedOutput(msgspec.Struct, array_like=True, gc=False):
 
 
 def judged_outputs(results: Results, wanted: Sequence[Labelling]) -> dict[str, list[JudgedOutput]]:
-    """For each metric. An output stays in the stratum in which it was first drawn, even if the judge has changed."""
+    """Each metric's outputs. An output stays in the stratum where it was first drawn, even if the judge changes."""
     archive, scorecard = results.archive, results.scorecard
     name = f"judged/{digest([scorecard.created, scorecard.scores, [each.metric for each in wanted]])}"
     if (index := archive.note(scorecard.evaluation, name, dict[str, list[JudgedOutput]])) is None:
@@ -57,7 +57,7 @@ def by_stratum(outputs: Iterable[JudgedOutput]) -> dict[str, list[JudgedOutput]]
 
 
 def in_drawing_order(outputs: Iterable[JudgedOutput]) -> list[JudgedOutput]:
-    """Each stratum comes up about equally often, in no pattern that would give the judge's verdict away."""
+    """The order to label in. Each stratum comes up about equally often, and the order hides the judge's verdict."""
     strata = by_stratum(outputs)
     lots, total = [], sum(map(len, strata.values()))
     for name, members in strata.items():

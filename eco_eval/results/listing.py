@@ -25,7 +25,7 @@ class CaseLine(msgspec.Struct):
     expected: dict[str, Any]
     labels: dict[str, Any]
     output: dict[str, Any] | None
-    """That of the first replicate that missed, or else of the first."""
+    """The output of the first replicate that missed, or else of the first replicate."""
 
 
 def line_of(plan: Plan, result: CaseResult) -> CaseLine:

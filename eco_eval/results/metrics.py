@@ -4,8 +4,8 @@ import numpy as np
 
 from eco_eval.results.scorecard import Metric, Slice
 from eco_eval.results.table import Column
-from eco_eval.stats.intervals import Clusters, Mean, share_interval
-from eco_eval.stats.noise import case_means, replicates_of
+from eco_eval.stats.intervals import Clusters, share_interval
+from eco_eval.stats.noise import replicates_of
 from eco_eval.stats.pass_k import pass_k
 
 Groups = dict[str, dict[str, list[int]]]
@@ -18,7 +18,7 @@ def summarise(
     """A metric's median, band, interval and slices."""
     metric = median_and_band(column, lower_is_better)
     if metric.median is not None:
-        metric.interval = share_interval(Mean.of(case_means(column.values), column.weights, clusters))
+        metric.interval = share_interval(column.mean(clusters))
         if np.isin(column.values[~np.isnan(column.values)], (0, 1)).all():
             metric.pass_k = pass_k(1 - column.values if lower_is_better else column.values, column.weights)
         slices = {label: _slices(column, rows) for label, rows in (groups or {}).items()}
@@ -40,7 +40,7 @@ def median_and_band(column: Column, lower_is_better: bool) -> Metric:
     )
     if replicates := replicates_of(column.values, column.weights):
         metric.median, metric.band, metric.replicates = replicates.median, replicates.band, replicates.scores
-        metric.mean = Mean.of(case_means(column.values), column.weights).value
+        metric.mean = column.mean().value
         metric.worst = float(np.nanmax(column.values) if lower_is_better else np.nanmin(column.values))
     return metric
 

@@ -1,4 +1,4 @@
-"""Why cases were missed: the cause of each, and a few reasons in full, so that a scorecard of zeros explains itself."""
+"""Finds out why cases were missed: the cause of each miss, and a few of the scorers' reasons as examples."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ LONGEST_REASON = 300
 
 
 def explain_misses(plan: Plan, batch: Batch, table: Table, scores: list[StoredScores]) -> list[str]:
-    """Each metric's first miss in the latest run, with its scorer's reason. Target errors are told apart."""
+    """Each metric's first miss in the latest run, with the scorer's reason. Failed calls are left out."""
     table = table.newest()
     told: list[str] = []
     for stored in scores:

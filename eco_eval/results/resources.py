@@ -58,7 +58,7 @@ def _cost(calls: Calls) -> Column:
 
 
 def _counted(runs: Sequence[Column]) -> Column:
-    """The runs since the last change beyond noise. A slow day resets these, and not the scores."""
+    """Join the runs since the last real change. A slow day restarts these figures, and does not affect the scores."""
     pooled = runs[0]
     for run in runs[1:]:
         changed = has_changed(-pooled.values, -run.values, run.weights)

@@ -33,7 +33,10 @@ class CaseResult(msgspec.Struct):
 
 
 class Results:
-    """Reads one part at a time, so it is as quick for 200,000 cases as for 200. By default it reads every run."""
+    """Reads an evaluation's cases with their outputs and scores, one file at a time.
+
+    With `newest_runs`, it reads only that many of the evaluation's runs.
+    """
 
     def __init__(self, archive: Archive, scorecard: Scorecard, newest_runs: int | None = None) -> None:
         self.archive, self.scorecard = archive, scorecard
@@ -74,7 +77,7 @@ class Results:
 
     @cached_property
     def _batches(self) -> list[Batch]:
-        return [self.archive.batch(self.archive.run(run_id)) for run_id in self._runs]
+        return self.archive.batches(self._runs)
 
 
 def read_cases(batches: Sequence[Batch], stored: Sequence[StoredScores]) -> Iterator[CaseResult]:

@@ -46,7 +46,7 @@ class Metric(msgspec.Struct):
     band: float
     threshold: float | None = None
     verdict: Verdict | None = None
-    """None without a threshold."""
+    """It is None when the metric has no threshold."""
     scored: int = 0
     """Outputs (cases × replicates) that have a score, a target error's zero included."""
     errors: int = 0
@@ -55,7 +55,7 @@ class Metric(msgspec.Struct):
     cases: int = 0
     """Cases with at least one score."""
     interval: tuple[float, float] | None = None
-    """95%, over cases."""
+    """The 95% interval that comes from having only this many cases."""
     mean: float | None = None
     worst: float | None = None
     """The worst single score."""
@@ -78,7 +78,7 @@ class Metric(msgspec.Struct):
 
 
 class Scorecard(msgspec.Struct):
-    """An evaluation. It is written once; verdicts follow today's thresholds whenever it is read for a decision."""
+    """The figures of one evaluation. They are written once, and the verdicts are redone with the current thresholds."""
 
     ecosystem: str
     candidate: str
@@ -92,7 +92,7 @@ class Scorecard(msgspec.Struct):
     """Latency and cost, and for an agent its steps, tool errors and repeated calls."""
     target_errors: int
     target_error_rate: float
-    """Over all the runs, or in the latest if that is higher."""
+    """The share of calls that failed over all the runs, or in the latest run if that is higher."""
     first_target_error: str | None
     wrong_builds: int
     always_pass: float

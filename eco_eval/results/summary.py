@@ -1,4 +1,4 @@
-"""Sums a run up, together with the earlier runs of the same candidate."""
+"""Builds a run's scorecard, adding in the earlier runs of the same candidate."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -45,15 +45,15 @@ def metrics_of(plan: Plan, table: Table) -> dict[str, Metric]:
 
 
 def with_slices(plan: Plan, archive: Archive, scorecard: Scorecard) -> Scorecard:
-    """The scorecard broken down by today's labels, which need no new run."""
-    table = load_table([archive.batch(archive.run(run_id), plan.golden) for run_id in scorecard.runs], scorecard.scores)
+    """The scorecard broken down by the labels that are configured now. That needs no new run."""
+    table = load_table(archive.batches(scorecard.runs, plan.golden), scorecard.scores)
     newest = scorecard.newest and scorecard.newest | metrics_of(plan, table.newest(scorecard.newest_replicates))
     return replace(scorecard, metrics=metrics_of(plan, table), newest=newest, sliced_by=plan.slices)
 
 
 def with_misses(plan: Plan, archive: Archive, scorecard: Scorecard) -> Scorecard:
     """The scorecard with the cases that miss today's thresholds."""
-    batches = [archive.batch(archive.run(run_id), plan.golden) for run_id in scorecard.runs]
+    batches = archive.batches(scorecard.runs, plan.golden)
     return replace(scorecard, **_misses(plan, batches, load_table(batches, scorecard.scores), scorecard.scores))
 
 
@@ -89,9 +89,11 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
     if plan.simulator:
         usage["simulator"] = spending.total("simulator")
     if judge and _grades_itself(plan, judge, latest.usage):
-        notes.append(f"{judge.model} grades its own answers, which flatters them. Set JUDGE_MODEL to another model.")
+        notes.append(
+            f"{judge.model} grades its own answers, so they may score too well. Set JUDGE_MODEL to another model."
+        )
     if leaks := sum(calls.redacted for calls in table.calls):
-        notes.append(f"{leaks} outputs held a secret from the environment. It was struck out of what is stored.")
+        notes.append(f"{leaks} outputs held a secret from the environment. It was removed before they were stored.")
     scorecard = Scorecard(
         ecosystem=plan.name,
         candidate=plan.candidate.key,

@@ -14,15 +14,15 @@ from eco_eval.run.log import Batch
 from eco_eval.run.records import StoredScores
 from eco_eval.run.trial import Trial, usage_of
 from eco_eval.scorers.base import Score
-from eco_eval.stats.intervals import Clusters
-from eco_eval.stats.noise import Array
+from eco_eval.stats.intervals import Clusters, Mean
+from eco_eval.stats.noise import Array, case_means
 
 Mask = NDArray[np.bool_]
 
 
 @dataclass
 class Column:
-    """One metric. `values` is NaN where there is no score."""
+    """One metric's scores, by case and replicate. `values` is NaN where there is no score."""
 
     values: Array
     errors: Mask
@@ -48,6 +48,10 @@ class Column:
     @property
     def error_rate(self) -> float:
         return float(self.errors.sum() / ((self.errors | ~np.isnan(self.values)).sum() or 1))
+
+    def mean(self, clusters: Clusters | None = None) -> Mean:
+        """The weighted mean over the cases. At least one must have a score."""
+        return Mean.of(case_means(self.values), self.weights, clusters)
 
     def rows(self, rows: Sequence[int]) -> "Column":
         return Column(self.values[rows], self.errors[rows], self.weights[rows], self.first_error)
@@ -96,7 +100,7 @@ class Calls:
 
 @dataclass
 class Table:
-    """Runs of one candidate, side by side, oldest first."""
+    """The scores and calls of one candidate's runs, oldest first."""
 
     cases: list[Case]
     columns: dict[str, Column]
@@ -130,7 +134,7 @@ class Table:
         return numbers
 
     def miss_rates(self, plan: Plan) -> Array:
-        """Each case's share of replicates in which the target failed or some metric missed its mark."""
+        """For each case, the share of replicates in which the target failed or a metric missed."""
         missed = self.failed
         for name in self.columns.keys() & plan.scorer_of.keys():
             missed |= plan.is_miss(name, self.columns[name].values)
@@ -140,7 +144,7 @@ class Table:
 def load_table(
     batches: Sequence[Batch], scores: Sequence[StoredScores], count_tools: CountTools | None = None
 ) -> Table:
-    """The batches, oldest first, must share one set of cases."""
+    """Read the batches, oldest first, into one table. They must all have the same cases."""
     cases = list(batches[-1].cases)
     shape = (len(cases), sum(batch.replicates for batch in batches))
     table = Table(cases, {name: Column.empty(shape) for stored in scores for name in stored.metrics}, [])

@@ -1,4 +1,4 @@
-"""A metric against its threshold."""
+"""Compares each metric with its threshold, and explains the verdict."""
 
 from collections.abc import Iterator
 from math import ceil
@@ -12,6 +12,7 @@ from eco_eval.run.limits import too_many_errors
 from eco_eval.spec.config import EvaluationConfig
 
 DUST = 1e-12
+"""Differences this small are rounding errors."""
 
 
 def with_verdicts(scorecard: Scorecard, settings: EvaluationConfig) -> Scorecard:
@@ -100,7 +101,7 @@ def explain(name: str, metric: Metric) -> str:
         return text
     growth = (metric.band / _shortfall(metric, metric.threshold)) ** 2
     replicates, cases = ceil(len(metric.replicates) * growth) + 1, ceil(metric.cases * growth) + 1
-    return f"{text}, and too noisy to call: about {replicates} replicates or {cases} cases would settle it"
+    return f"{text}, and too noisy to decide: about {replicates} replicates or {cases} cases would settle it"
 
 
 def _means_always(metric: Metric, threshold: float) -> bool:

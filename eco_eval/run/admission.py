@@ -6,7 +6,10 @@ from eco_eval.providers.session import Session
 
 
 class Admission:
-    """A conversation that the budget cuts short is paid for and lost, and with many at once none might ever end."""
+    """Makes a conversation wait until the budget is likely to cover it.
+
+    A conversation that the budget cuts short is paid for and then lost. If many started at once, none might finish.
+    """
 
     def __init__(self, session: Session) -> None:
         self._meter, self._patience = session.meter, session.timeout
@@ -15,9 +18,9 @@ class Admission:
         self._target_cost = 0.0
 
     def enter(self) -> None:
-        """With a budget, the first conversation is held alone, to learn what one costs."""
+        """Wait for room in the budget. The first conversation runs alone, to learn what one costs."""
         with self._changed:
-            # A conversation whose target hangs never leaves.
+            # The wait has a limit, because a conversation whose target hangs never calls `leave`.
             while not self._has_room() and self._changed.wait(self._patience):
                 pass
             self._open += 1

@@ -1,6 +1,6 @@
 """Where an ecosystem's runs are kept."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 import msgspec
@@ -21,18 +21,21 @@ class _Counted(msgspec.Struct):
 
 
 class RunArchive:
-    """A run's id is `<number>-<candidate hash>`. It is finished once it has a scorecard, which has the same id."""
+    """Reads and writes the runs of one ecosystem.
+
+    A run's id is `<number>-<candidate hash>`. A run is finished once it has a scorecard, which has the same id.
+    """
 
     def __init__(self, store: Store, ecosystem: str) -> None:
         self.store, self.ecosystem = store, ecosystem
         self._cases: dict[tuple[str, int], list[Case]] = {}
 
     def run_ids(self, candidate_hash: str = "") -> list[str]:
-        """Newest first."""
+        """The ids of all runs, or of one candidate's, newest first."""
         return self._ids("runs", candidate_hash)
 
     def evaluation_ids(self, candidate_hash: str = "") -> list[str]:
-        """Newest first."""
+        """The ids of the finished runs, newest first."""
         return self._ids("scorecards", candidate_hash)
 
     def run(self, run_id: str) -> Run:
@@ -55,17 +58,20 @@ class RunArchive:
         """The runs that are evidence about the plan's candidate as it is now, newest first."""
         log = DependencyLog(plan, self.store)
         for run_id in self.run_ids(plan.candidate.hash):
-            # A run may have been killed before it noted what it last wrote, so its own files are not held against it.
+            # A run may have been killed before it noted what it last wrote, so changes to its own files are ignored.
             view = Dependencies if self.is_finished(run_id) else Dependencies.without_rewritten
             if not log.changes_since(run_id, view):
                 yield self.run(run_id)
 
     def latest_run(self, plan: Plan) -> Run | None:
-        """The finished full run that the gate goes by."""
+        """The newest finished run that is not a preview. The gate decides on this one."""
         return next((run for run in self.runs_of(plan) if not run.preview and self.is_finished(run.id)), None)
 
     def fingerprint(self, plan: Plan) -> str:
-        """It changes with anything that the candidate's newest run depended on, and is empty until something has."""
+        """A hash of the files and variables that the newest run used, as they are now.
+
+        It is empty if none has changed.
+        """
         log = DependencyLog(plan, self.store)
         stale = (run_id for run_id in self.run_ids(plan.candidate.hash)[:1] if log.changes_since(run_id))
         return "".join(log.present.fingerprint(log.of(run_id)) for run_id in stale)
@@ -75,7 +81,7 @@ class RunArchive:
         return self.store.load(self.scorecard_key(evaluation), _Counted).runs
 
     def cases(self, run: Run, at_hand: GoldenSet | None = None) -> list[Case]:
-        """The run's cases as they were then, in name order. `at_hand` spares reading them, if it is that version."""
+        """The run's cases as they were then, in name order. If `at_hand` is that version, they need not be read."""
         if (key := (run.candidate.golden, run.cases)) not in self._cases:
             if not at_hand or at_hand.version != run.candidate.golden:
                 at_hand = load_version(self.store, self.ecosystem, run.candidate.golden)
@@ -88,6 +94,10 @@ class RunArchive:
         log = TrialLog(self.store, prefix, run.candidate.serving, self.cases(run, at_hand), run.replicates)
         log.first_replicate = run.first_replicate
         return log.sample(*run.shape)
+
+    def batches(self, run_ids: Iterable[str], at_hand: GoldenSet | None = None) -> list[Batch]:
+        """All the trials of each of these runs."""
+        return [self.batch(self.run(run_id), at_hand) for run_id in run_ids]
 
     def save_note(self, run_id: str, name: str, record: object) -> None:
         """Keep a small record that belongs to a run, such as its smoke result."""

@@ -1,4 +1,4 @@
-"""Holds a case's conversation with the target, one call for each turn."""
+"""Runs a case's conversation with the target, making one call for each turn."""
 
 import asyncio
 import threading
@@ -31,7 +31,7 @@ class _User:
         self._ended = self._failure = ""
 
     def next_message(self) -> str:
-        """Nothing, once the conversation is over."""
+        """The user's next message, or an empty text once the conversation is over."""
         conversation, taken = self._conversation, self._dialogue.turns_taken
         if taken < len(conversation.turns):
             return conversation.turns[taken].user
@@ -53,7 +53,7 @@ class _User:
 
 
 class Conversations:
-    """To the engine a conversation is one call: it has one worker, and is stored when it ends or not at all."""
+    """Runs conversations. The engine treats each as one call, so it is stored only when it has ended."""
 
     def __init__(self, plan: Plan, session: Session, target: Call) -> None:
         self._target, self._meter = target, session.meter
@@ -89,7 +89,7 @@ class Conversations:
         return user.result()
 
     def _open_simulator(self) -> Simulator:
-        """Only when it is needed, so that a smoke set of scripts asks for no key."""
+        """The simulator is opened only when needed, so that a smoke set of scripted turns needs no key."""
         with self._opening:
             if not (config := self._plan.settings.simulator):
                 raise BadInput("A conversation has a goal, so a model must play the user. Add evaluation.simulator.")
@@ -115,7 +115,7 @@ class Conversations:
 
 
 def as_recorded(case: Case, result: Any) -> Any:
-    """A recording gives the whole conversation at once. It must be of the turns that the case has today."""
+    """Check that a recorded conversation has the same user turns as the case has today."""
     assert case.conversation is not None
     recorded = [turn.user.strip() for turn in taken_turns(result.output)]
     if any(said != turn.user.strip() for said, turn in zip(recorded, case.conversation.turns, strict=False)):

@@ -1,4 +1,4 @@
-"""Keeps what each run depended on, and says which runs still tell of the system as it is now."""
+"""Stores the files, variables and packages that each run used, and finds out which have changed since."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,13 +22,17 @@ from eco_eval.scorers.python import PythonScorer
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
 from eco_eval.user_code import trail_of
+from eco_eval.wording import some
 
 UNRECORDED = "it was made by an earlier release of eco_eval, which did not record what a run depends on"
 CHANGES_NAMED = 5
 
 
 class DependencyLog:
-    """The records of one ecosystem's runs, and the present to hold them against. Make a new one to look again."""
+    """Compares what an ecosystem's runs used with how it is now.
+
+    It looks only once, so make a new one to look again.
+    """
 
     def __init__(self, plan: Plan, store: Store) -> None:
         self._plan, self._store = plan, store
@@ -41,7 +45,7 @@ class DependencyLog:
         return Present(ecosystem.folder, salt, ecosystem.config.ignore, measuring, upstream)
 
     def of(self, run_id: str) -> Dependencies:
-        """They include those of the earlier runs that it adds to, or whose outputs it scores again."""
+        """What a run used, including what the earlier runs that it adds to or rescores used."""
         return Dependencies(self._store.replay(self._journal(run_id), Dependency))
 
     def changes_since(self, run_id: str, view: Callable[[Dependencies], Dependencies] = Dependencies) -> list[str]:
@@ -102,7 +106,10 @@ class DependencyLog:
         return system
 
     def _upstream(self) -> Dependency:
-        """Every record has this entry, so making it is the moment to make sure of a salt."""
+        """The entry for the upstream assets.
+
+        Every record has one, so the salt is also created here if it is missing.
+        """
         with self._store.lock(key := f"{self._plan.name}/salt"):
             if not self._store.exists(f"{key}.json"):
                 self._store.save(f"{key}.json", os.urandom(16).hex())
@@ -114,8 +121,7 @@ class DependencyLog:
 
 
 def in_words(changes: Sequence[str]) -> str:
-    more = len(changes) - CHANGES_NAMED
-    return ", ".join(changes[:CHANGES_NAMED]) + (f" and {more} more" if more > 0 else "")
+    return some(changes, CHANGES_NAMED)
 
 
 def _note_what_the_config_names(plan: Plan, trail: Trail) -> None:

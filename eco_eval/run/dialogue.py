@@ -18,7 +18,7 @@ from eco_eval.transcript.turns import TakenTurn
 
 @dataclass
 class Dialogue:
-    """Each turn is checked and copied as a trial of its own, so a target may go on changing what it returned."""
+    """The turns of a conversation so far. Each output is checked and copied, since a target may change it later."""
 
     case: Case
     answer_path: str
@@ -34,7 +34,7 @@ class Dialogue:
         return msgspec.json.decode(msgspec.json.encode(self.case.inputs | {"question": question, "history": history}))
 
     def add(self, question: str, result: Any, seconds: float) -> None:
-        """Take the target's reply. Raises `CallFailed` if it is no output."""
+        """Add the target's reply. Raises `CallFailed` if it is not a valid output."""
         trial = trial_of(self.case, 0, result, seconds, strike_out=str)
         self.trials.append(trial)
         if trial.error is not None:
@@ -81,7 +81,7 @@ class Dialogue:
 
     @property
     def latency(self) -> float:
-        """How long the user waits for a reply."""
+        """The mean time that the user waited for a reply."""
         return fmean(trial.latency for trial in self.trials) if self.trials else 0.0
 
     @property

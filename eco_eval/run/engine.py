@@ -16,7 +16,7 @@ import msgspec
 from eco_eval.golden.case import Case
 from eco_eval.judges import LOCAL_MODELS, open_judge
 from eco_eval.judges.base import Judge
-from eco_eval.masking import Masker
+from eco_eval.masking import SecretMasker
 from eco_eval.plan.plan import Plan
 from eco_eval.progress import Task, track
 from eco_eval.providers.session import Session, Usage
@@ -44,16 +44,16 @@ _Job = tuple[Case, int, OpenJournal]
 
 @dataclass
 class Engine:
-    """Does only what a batch's log still lacks, so running a batch again resumes it."""
+    """Calls a source and scores its outputs. It skips what is already stored, so running a batch again resumes it."""
 
     session: Session
     source: Source | None = None
     """None when the trials exist already, and only need scores."""
     scorers: dict[str, Scorer] = field(default_factory=dict)
-    """By the key that their scores are kept under."""
+    """Each scorer, by the key that its scores are stored under."""
     judge_config: JudgeConfig = field(default_factory=JudgeConfig)
     before_call: Callable[[], None] = lambda: None
-    """May raise, to stop at a limit of the caller's own."""
+    """Called before each call. It may raise an error, to stop at a limit of the caller's own."""
     before_storing: Callable[[], None] = lambda: None
     """Called before a trial or a score is stored, so that what it depended on can be stored first."""
 
@@ -74,7 +74,7 @@ class Engine:
         log, meter, strike_out = batch.log, self.session.meter, redactor()
         serving, build = msgspec.json.encode(log.serving), log.serving.get("build")
         interrupted: list[Trial] = []
-        masker = Masker()
+        masker = SecretMasker()
 
         def attempt(job: _Job) -> Any:
             return source.call(job[0], Context(serving, job[0].name, log.first_replicate + job[1], source.run_mode))
@@ -161,7 +161,7 @@ def _freezes_of(log: TrialLog) -> Path | None:
 
 
 def _check_build(trial: Trial, build: str, run_mode: str) -> None:
-    """An answer from another build says nothing about this one. Offline, a system need not say which build it is."""
+    """Fail an output from another build than `serving.build`. Offline, a system need not report its build."""
     if trial.error is None and trial.build != build and (trial.build is not None or run_mode != "offline"):
         trial.wrong_build = True
         trial.error = f"serving.build is {build}, and the output reports {trial.build or 'no build'}"

@@ -20,7 +20,7 @@ from eco_eval.spec.models import ModelConfig
 
 
 class RunEstimate(msgspec.Struct):
-    """A whole run, with nothing cached and no call sent twice."""
+    """The calls and cost of a whole run, assuming that nothing is cached and nothing is retried."""
 
     ecosystem: str
     candidate: str
@@ -34,7 +34,7 @@ class RunEstimate(msgspec.Struct):
 
 
 def estimate_run(plan: Plan, archive: RunArchive, cases: int, replicates: int, rescore: bool = False) -> RunEstimate:
-    """Measures the prompts of a sample of the cases. The latest stored outputs stand in for those to come."""
+    """Estimate from the prompts of a sample of cases, assuming outputs like the latest stored ones."""
     sample, earlier = sample_of(plan.golden.cases, min(cases, PART_SIZE)), _latest_outputs(archive)
     calls = cases * replicates
     smoke_calls = len(plan.smoke.cases) if plan.smoke else 0
@@ -101,19 +101,19 @@ def _judge(plan: Plan, sample: Sequence[Case], earlier: Sequence[Trial], outputs
 
 def _caveats(plan: Plan, estimate: RunEstimate, has_outputs: bool) -> Iterator[str]:
     if plan.settings.replicates == "auto":
-        yield "This is the most that `replicates: auto` may call. A plain verdict takes a third of it, or less."
+        yield "This is the most that `replicates: auto` may call. A clear result needs a third of it, or less."
     if estimate.target.cost is None:
-        yield "The target's cost is unknown. A chat target needs a `price`; any other, a run that gave usage.cost."
+        yield "The target's cost is unknown. Give a chat target a `price`. Other targets must return usage.cost."
     if estimate.judge.cost is None:
         yield "The judge's cost is unknown. Add `price: {input: ..., output: ...}`, for a million tokens, to the judge."
     if estimate.simulator.cost is None:
         yield "The simulator's cost is unknown. Add a `price` to evaluation.simulator."
     if estimate.simulator.calls:
-        yield "Each simulated conversation is taken to go on to its max_turns. Most end sooner."
+        yield "Each simulated conversation is assumed to last for max_turns. Most end sooner."
     if estimate.judge.calls:
         yield "Cached verdicts, and replicates that retrieve or answer alike, need fewer judge calls."
         if not has_outputs:
-            yield "There are no outputs yet, so each is taken to have 3 sentences and 5 contexts of 600 characters."
+            yield "There are no outputs yet, so each is assumed to have 3 sentences and 5 contexts of 600 characters."
     known = (estimate.target.cost or 0) + (estimate.judge.cost or 0) + (estimate.simulator.cost or 0)
     if (budget := plan.settings.max_cost) and known > budget:
-        yield f"This is above max_cost ({budget:g}), so the run may stop early. The same command then goes on."
+        yield f"This is above max_cost ({budget:g}), so the run may stop early. Run it again to continue."

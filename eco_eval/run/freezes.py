@@ -14,7 +14,10 @@ J = TypeVar("J")
 
 
 class FreezeGuard(Generic[J]):
-    """`name` says what a job's call is, in words. The names of those that froze are kept in the file `frozen_list`."""
+    """Tells the watchdog which call each thread is in, and skips the calls that froze an earlier try.
+
+    `name` describes a job's call in words. The names of the calls that froze are kept in the file `frozen_list`.
+    """
 
     def __init__(self, name: Callable[[J], str], frozen_list: Path | None) -> None:
         self._name, self._frozen_list = name, frozen_list

@@ -1,4 +1,4 @@
-"""Says when so much went wrong that nothing was measured."""
+"""Decides when so many calls or scores failed that the result cannot be trusted."""
 
 from collections.abc import Sequence
 
@@ -34,12 +34,12 @@ def scoring_fault(metric: str, rate: float, first_error: str | None, allowed: fl
 def require_measured(
     what: str, allowed: float, trials: Sequence[Trial], metric: str = "", scores: Sequence[Score] = ()
 ) -> None:
-    """Stop work that has no scorecard to say so on, such as an experiment."""
+    """Raise `CannotMeasure` if too much failed. It is for work without a scorecard, such as an experiment."""
     failed = [f"{trial.case}: {trial.error}" for trial in trials if trial.error is not None]
     unscored, builds = [score.error for score in scores if score.error], sum(trial.wrong_build for trial in trials)
     fault = target_fault(len(failed) / len(trials), next(iter(failed), None), builds, allowed)
     if fault := fault or scoring_fault(metric, len(unscored) / len(trials), next(iter(unscored), None), allowed):
-        raise CannotMeasure(f"With {what}, {fault}. The same command tries them again.")
+        raise CannotMeasure(f"With {what}, {fault}. Run the same command to retry them.")
 
 
 def require_uninterrupted(interrupted: Sequence[Trial], trials: int, allowed: float) -> None:
@@ -47,5 +47,5 @@ def require_uninterrupted(interrupted: Sequence[Trial], trials: int, allowed: fl
     if interrupted and too_many_errors(len(interrupted) / trials, allowed):
         raise CannotMeasure(
             f"{len(interrupted)} of {trials} conversations could not be finished ({interrupted[0].case}: "
-            f"{interrupted[0].interruption}). Check evaluation.simulator. The same command tries them again."
+            f"{interrupted[0].interruption}). Check evaluation.simulator. Run the same command to retry them."
         )

@@ -37,7 +37,7 @@ def sample_of(cases: Sequence[Case], count: int) -> list[Case]:
 
 @dataclass(eq=False)
 class TrialLog:
-    """The trials of one variant, which is the system under one serving config. It has room for cases × replicates."""
+    """Stores the trials of one variant, which is the system under one serving config."""
 
     store: Store
     prefix: str
@@ -46,12 +46,12 @@ class TrialLog:
     """In name order."""
     replicates: int
     first_replicate: int = 0
-    """What the target is told that the first replicate is, since a log may carry on from another."""
+    """The number that the target is told for the first replicate. It is above 0 when a run continues another."""
     failed: set[tuple[str, int]] = field(default_factory=set)
     """The calls that failed in this process. Only the next invocation tries them again."""
 
     def batch(self, cases: Iterable[Case] | None = None, replicates: int | None = None) -> "Batch":
-        """By default, all that the log has room for."""
+        """A batch of these cases and replicates. By default it has all of them."""
         chosen = self.cases if cases is None else sorted(cases, key=lambda case: case.name)
         return Batch(self, chosen, replicates or self.replicates)
 
@@ -67,7 +67,7 @@ class TrialLog:
         return self.store.journal(f"{self.prefix}/outputs/{part:05d}")
 
     def trials_so_far(self, part: int) -> dict[tuple[str, int], Trial]:
-        """One for each case and replicate: the first that succeeded, or else the last error."""
+        """The stored trial of each case and replicate: the first that succeeded, or else the last that failed."""
         found: dict[tuple[str, int], Trial] = {}
         for trial in self.store.replay(f"{self.prefix}/outputs/{part:05d}", Trial):
             known = found.get(slot := (trial.case, trial.replicate))
@@ -101,7 +101,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class Part:
-    """As much of a batch as is kept in one file."""
+    """The share of a batch that is stored in one file."""
 
     log: TrialLog
     number: int

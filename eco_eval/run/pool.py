@@ -27,9 +27,10 @@ MOST_HUNG_THREADS = 500
 
 
 class Pool(Generic[J]):
-    """`on_done(job, result or exception, seconds)` is called exactly once for each job, from any thread.
+    """Calls `call(job)` for each job, with at most `width` calls at once.
 
-    An `EcoEvalError` from either function stops the pool: calls in flight finish, and then it is raised.
+    `on_done(job, result or exception, seconds)` is called exactly once for each job, from any thread. An `EcoEvalError`
+    from either function stops the pool: the calls under way finish, and then it is raised.
     """
 
     def __init__(
@@ -41,7 +42,7 @@ class Pool(Generic[J]):
         timed: bool = True,
         guard: FreezeGuard[J] | None = None,
     ) -> None:
-        """Unless the calls are `timed`, the timeout holds only for the steps that they mark (see `targets.clock`)."""
+        """If `timed` is false, the timeout applies only to the steps that a call marks (see `targets.clock`)."""
         self._timed = timed
         self._clocks: dict[int, float] = {}
         self._call, self._on_done, self._width, self._timeout = call, on_done, width, timeout

@@ -23,9 +23,9 @@ class Run(msgspec.Struct):
     rescores: str | None = None
     """The evaluation whose outputs it copies, in place of calling the target."""
     newest_replicates: int | None = None
-    """How many of the last replicates must pass by themselves, where that is not simply this run's own."""
+    """How many of the last replicates must also pass by themselves. None means the run's own replicates."""
     first_replicate: int = 0
-    """Above 0 when it completes the evidence of an `auto` run."""
+    """It is above 0 when the run adds the replicates that an `auto` run left out."""
     commit: str | None = None
     """The git commit that was checked out, with `-dirty` after it if a tracked file was edited."""
     auto: bool = False
@@ -42,7 +42,7 @@ class Run(msgspec.Struct):
 
 
 class SmokeResult(msgspec.Struct):
-    """The offline gate."""
+    """The result of the smoke gate."""
 
     passed: bool
     score: float
@@ -56,7 +56,7 @@ class SmokeResult(msgspec.Struct):
 
 
 class JudgeStanding(msgspec.Struct):
-    """Who judged, and whether it told planted bad answers from good ones."""
+    """Which judge was used, and whether it passed the check that it can tell bad answers from good ones."""
 
     model: str
     revision: str | None

@@ -1,4 +1,4 @@
-"""Finds the stored outputs that may stand in for calling the target."""
+"""Finds the stored outputs that `--rescore` may use in place of calling the target."""
 
 from itertools import groupby
 
@@ -15,7 +15,7 @@ from eco_eval.run.records import Run
 
 
 def stored_outputs(plan: Plan, archive: RunArchive) -> Run:
-    """The latest evaluation of this same system, which must have been asked everything that today's cases ask."""
+    """The latest evaluation of the same system. It must have an output for each of today's cases."""
     log, runs = DependencyLog(plan, archive.store), list(archive.full_evaluations())
     run = next((run for run in runs if is_rescorable(plan, log, run)), None)
     if run is None:
@@ -33,7 +33,7 @@ def stored_outputs(plan: Plan, archive: RunArchive) -> Run:
 def copy_trials(archive: RunArchive, evaluation: str, log: TrialLog) -> None:
     """Fill a log with all the replicates of an evaluation, for the cases that the log has."""
     first_replicate = 0
-    for batch in (archive.batch(archive.run(run_id)) for run_id in archive.counted_runs(evaluation)):
+    for batch in archive.batches(archive.counted_runs(evaluation)):
         for part in batch.parts():
             kept = (trial for trial in part.trials() if trial.case in log.rows)
             for number, trials in groupby(kept, lambda trial: log.rows[trial.case] // PART_SIZE):

@@ -17,16 +17,16 @@ from eco_eval.spec.config import FULL_REPLICATES, MAX_REPLICATES
 
 
 class RunOptions(msgspec.Struct, frozen=True):
-    """What one run may ask for beyond the config."""
+    """The command-line options of one run."""
 
     replicates: int | None = None
     max_cases: int | None = None
     rescore: bool = False
     completes: bool = False
-    """Whether it adds to an `auto` run the replicates that a promotion needs, and so is no new try."""
+    """Whether it only adds the replicates that an `auto` run left out. That does not count as a new attempt."""
 
     def shape(self, plan: Plan) -> tuple[int, int]:
-        """Cases and replicates."""
+        """Check the options, and give the number of cases and of replicates to run."""
         if self.replicates is not None and not 1 <= self.replicates <= MAX_REPLICATES:
             raise BadInput(f"replicates should be from 1 to {MAX_REPLICATES}.")
         if self.max_cases is not None and self.max_cases < 1:
@@ -38,7 +38,7 @@ class RunOptions(msgspec.Struct, frozen=True):
 
 
 def open_run(plan: Plan, archive: RunArchive, options: RunOptions) -> Run:
-    """The unfinished run of this candidate and shape, or a new one."""
+    """The unfinished run of this candidate with the same options, or else a new run."""
     cases, replicates = options.shape(plan)
     keep_version(archive.store, plan.name, plan.golden)
     with archive.store.lock(f"{plan.name}/runs"):

@@ -29,7 +29,7 @@ from eco_eval.user_code import contained
 
 
 def scores_key(plan: Plan, scorer: Scorer, judge_revision: str | None) -> str:
-    """It changes with anything that changes a score, so two sides under one key were scored alike."""
+    """The key that a scorer's scores are stored under. It changes with anything that could change a score."""
     judge = [plan.candidate.parts["judge"], judge_revision] if scorer.judged else None
     # A Python scorer has no judge, and may read anything.
     context = plan.scoring_state if isinstance(scorer, PythonScorer) else judge
@@ -42,7 +42,7 @@ def stored_scores(plan: Plan, judge_revision: str | None) -> list[StoredScores]:
 
 @dataclass
 class Scoring:
-    """One scorer at work. A scorer's failure is that output's error."""
+    """Applies one scorer to trials. If the scorer fails on an output, that output gets an error in place of a score."""
 
     scorer: Scorer
     session: Session
@@ -98,7 +98,7 @@ class Scoring:
         return results
 
     def _is_due(self, case: Case, trial: Trial, known: tuple[Score, ...]) -> bool:
-        """The zero of a failed call is not final, since a resumed run may have made that call again."""
+        """Whether a trial needs scoring. A failed call's zero is redone, since the call may have been retried since."""
         if not known or any(score.error for score in known):
             return True
         return known == misses(self.scorer, case) and can_unmask(trial.masks)

@@ -37,7 +37,10 @@ TYPICAL_MESSAGE_TOKENS = 40
 
 
 class Simulator:
-    """It is told the goal, the persona and what was said. It never sees tools, inputs or what is expected."""
+    """Writes the user's messages from the goal, the persona and what was said.
+
+    It never sees the tools, the inputs or what the case expects.
+    """
 
     def __init__(self, config: ModelConfig, session: Session) -> None:
         self._chat = open_chat(config, session, "simulator")
@@ -60,7 +63,7 @@ class Simulator:
 
 
 def estimate_simulator(config: ModelConfig, conversation: Conversation) -> list[Forecast]:
-    """Each call, if the conversation goes on to `max_turns`."""
+    """The simulator's calls for a conversation that lasts for `max_turns`."""
     opening = guess_tokens(message["content"] for message in _prompt(conversation, Transcript()))
     turns = range(len(conversation.turns), conversation.most_turns)
     return [Forecast.of_call(config, opening + turn * TYPICAL_TURN_TOKENS, TYPICAL_MESSAGE_TOKENS) for turn in turns]

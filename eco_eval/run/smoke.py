@@ -1,4 +1,4 @@
-"""The offline gate: a few cases that must all pass, with no judge."""
+"""Runs the smoke gate: a few cases that must all pass offline, with no judge."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -70,5 +70,5 @@ def _mismatches(case: Case, output: dict[str, Any], fields: Fields) -> Iterator[
 
 
 def _acceptable(expected: Any, found: Any) -> list[Any]:
-    """A list expected of a single value names the acceptable ones, as a router's lanes do."""
+    """If a list is expected where the output has one value, any item of the list is right."""
     return expected if isinstance(expected, list) and not isinstance(found, list) else [expected]

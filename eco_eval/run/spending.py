@@ -7,6 +7,7 @@ import msgspec
 
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session, Usage
+from eco_eval.run.log import as_lines
 from eco_eval.store import Store
 
 
@@ -17,12 +18,16 @@ class _Charge(msgspec.Struct):
 
 
 class Spending:
-    """`max_cost` holds for one invocation, so that the same command goes on where the budget stopped it."""
+    """Opens a run's sessions and adds up what they use.
+
+    `max_cost` applies to each invocation by itself, so running the same command again goes on where the budget stopped
+    it.
+    """
 
     def __init__(self, plan: Plan, store: Store, journal: str, invocation: str = "") -> None:
         self._plan, self._store, self._journal, self._invocation = plan, store, journal, invocation
         self.unattended = False
-        """Whether the sensor started this run. Its ceilings count the whole bill, so that a retry gets no more."""
+        """Whether the sensor started this run. The sensor's limits cover all tries together, not each one."""
 
     @contextmanager
     def session(self, shards: int = 1) -> Iterator[Session]:
@@ -42,7 +47,7 @@ class Spending:
             used = [_Charge(self._invocation, *item) for item in session.meter.usage.items() if item[1] != Usage()]
             if used:
                 with self._store.journal(self._journal) as append:
-                    append(msgspec.json.Encoder().encode_lines(used))
+                    append(as_lines(used))
 
     def total(self, role: str) -> Usage:
         total = Usage()

@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from eco_eval.errors import CallFailed
 from eco_eval.golden.case import Case
-from eco_eval.masking import Mask, Masker, unmask
+from eco_eval.masking import Mask, SecretMasker, unmask
 from eco_eval.providers.billing import billed_output
 from eco_eval.providers.session import Usage
 from eco_eval.targets.base import Timed
@@ -45,13 +45,13 @@ class Trial(msgspec.Struct, omit_defaults=True, gc=False):
     wrong_build: bool = False
     """Whether it failed because it did not report the build that `serving.build` names."""
     calls: int = 1
-    """A conversation or a loop of tool calls takes several."""
+    """How many calls it took. A conversation or a loop of tool calls takes several."""
     interruption: str = ""
     """Why it was left unfinished, through no fault of the system. It then has no score."""
 
     @property
     def is_final(self) -> bool:
-        """If not, resuming the run makes it again."""
+        """Whether the call succeeded. If it did not, resuming the run repeats it."""
         return self.error is None and not self.interruption
 
     def unmasked(self, *, keys_too: bool = True) -> Any:
@@ -59,7 +59,7 @@ class Trial(msgspec.Struct, omit_defaults=True, gc=False):
         output = msgspec.json.decode(self.output)
         return unmask(output, self.masks, keys_too=keys_too) if self.masks else output
 
-    def mask(self, masker: Masker, case: Case) -> None:
+    def mask(self, masker: SecretMasker, case: Case) -> None:
         if masker.finds_any(str(self.output, "utf-8")):
             public = msgspec.json.encode(case).decode()
             masked, masks = masker.mask(msgspec.json.decode(self.output), public)
@@ -78,9 +78,9 @@ class Interrupted(Timed):
 
 
 def trial_of(case: Case, replicate: int, result: Any, seconds: float, strike_out: Callable[[str], str]) -> Trial:
-    """`result` is what the call returned or raised. An output that cannot be stored is the trial's error.
+    """Make a trial of what a call returned or raised. Its output is not yet masked.
 
-    The output still has to be masked.
+    An output that cannot be stored becomes the trial's error.
     """
     trial = Trial(case.name, replicate)
     if isinstance(result, Timed):

@@ -33,7 +33,7 @@ def as_written(name: str) -> bytes:
 
 
 class Board:
-    """The watched process's side."""
+    """The shared memory in which this process shows its heartbeat and its calls to the watching process."""
 
     def __init__(self) -> None:
         import subprocess
@@ -88,7 +88,7 @@ class Board:
 
 @cache
 def board_of(process: int) -> Board:
-    """One for each process id, since a forked process must not share its parent's."""
+    """The board of a process. A forked process must not share its parent's."""
     return Board()
 
 
@@ -132,7 +132,7 @@ def _end(parent: int, culprits: list[bytes], timeout: float, frozen_list: bytes)
             os.makedirs(os.path.dirname(frozen_list), exist_ok=True)
             with open(frozen_list, "ab") as file:
                 file.write(b"".join(name + b"\n" for name in culprits))
-            message += " What was finished is kept. The same command goes on, and counts that call as timed out."
+            message += " What was finished is kept. Run it again to continue; that call then counts as timed out."
         print(message, file=sys.stderr, flush=True)
     finally:
         os.kill(parent, signal.SIGQUIT)

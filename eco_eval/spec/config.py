@@ -15,7 +15,7 @@ GateMode = Literal["block", "warn", "off"]
 InputType = Literal["string", "number", "boolean", "list", "object"]
 MAX_REPLICATES = 100
 FULL_REPLICATES = 3
-"""The most that `auto` runs, and what it completes the evidence for a promotion to."""
+"""The most replicates that `auto` runs, and the number that a promotion needs under `auto`."""
 _Replicates = Annotated[int, Field(ge=1, le=MAX_REPLICATES)] | Literal["auto"]
 MAX_ERROR_RATE = 0.05
 _UNITS_IN_A_DAY = {"d": 1, "h": 24, "m": 24 * 60, "s": 24 * 60 * 60}
@@ -38,7 +38,7 @@ Age = Annotated[float, Field(gt=0, le=36_500), BeforeValidator(_in_days, json_sc
 
 
 class SensorConfig(Options):
-    """The limits on evaluations that Dagster's sensor starts, with nobody watching."""
+    """Limits on the evaluations that Dagster's sensor starts by itself."""
 
     settle: float = Field(30, ge=0)
     """Seconds without a further edit before a run starts."""
@@ -47,7 +47,7 @@ class SensorConfig(Options):
     max_calls: int = Field(10_000, ge=1)
     """The most cases × replicates, and the most calls to models, of one evaluation."""
     tries: int = Field(3, ge=1, le=20)
-    """How often a run that does not finish is launched."""
+    """How many times a run that does not finish is started."""
     runs_per_day: int = Field(20, ge=1)
 
 
@@ -61,7 +61,7 @@ class EvaluationConfig(Options):
     replicates: Annotated[int | Literal["auto"], PlainValidator(_replicates, json_schema_input_type=_Replicates)] = 3
     """How often each case is run. `auto` makes as few calls as the verdict needs."""
     run_mode: str = "headless"
-    """Told to the target: its own approval gates should warn and never pause."""
+    """Passed to the target. In `headless` mode, its own approval steps should warn and never wait."""
     trajectory: bool = False
     """Add a `trajectory` metric."""
     judge: JudgeConfig = Field(default_factory=JudgeConfig)
@@ -69,19 +69,19 @@ class EvaluationConfig(Options):
     """The model that plays the user in conversations that have a goal."""
     metrics: list[dict[str, Any]] = Field(min_length=1)
     thresholds: dict[str, Annotated[float, Field(ge=0, strict=True)]] = {}
-    """Metric id to the least it may score; for `latency` (seconds a call) and `cost` (a call), the most."""
+    """The lowest score that each metric may have. For `latency` (in seconds) and `cost`, the most for one call."""
     pass_k_thresholds: dict[str, dict[Annotated[int, Field(ge=1, le=MAX_REPLICATES)], Share]] = {}
-    """`{trajectory: {4: 0.6}}` asks that 60% of cases pass four times running."""
+    """`{trajectory: {4: 0.6}}` requires that 60% of cases pass four times in a row."""
     slice_thresholds: dict[str, dict[str, Share]] = {}
-    """Metric id to label to the least that the cases with each value of that label may score."""
+    """`{accuracy: {language: 0.8}}` requires an accuracy of 0.8 for each language."""
     gate: GateMode = "block"
-    """Whether a finding refuses the deploy, flags it, or is ignored."""
+    """What the gate does when a check fails: `block` the deploy, `warn` and allow it, or nothing (`off`)."""
     max_band: Share = 0.05
-    """The largest shortfall that noise may excuse."""
+    """How far a score may miss its threshold and still pass as noise."""
     max_age: Age | None = None
-    """How long evidence counts, in days or as in `12h`. By default 7 days for a remote target without a build."""
+    """How long an evaluation is valid, in days or like `12h`. By default, 7 days for a remote target with no build."""
     max_error_rate: Share = MAX_ERROR_RATE
-    """Above this share of target or judge errors, the evaluation is unmeasured."""
+    """If the target or the judge fails on more than this share of calls, the result is "not measured"."""
     slices: list[str] = ["language", "archetype"]
     """Labels to break the scores down by."""
     cluster_by: str | None = None
@@ -91,7 +91,7 @@ class EvaluationConfig(Options):
     timeout: float = Field(60, gt=0)
     """Seconds that one call, or one turn of a conversation, may take."""
     max_cost: float | None = Field(None, gt=0)
-    """Stop, resumably, when one invocation has spent this much."""
+    """Stop when one command has spent this much. Running it again continues."""
     shards: int = Field(1, ge=1, le=256)
     """Split the target's calls into this many Dagster steps, for workers to share."""
     sensor: SensorConfig = Field(default_factory=SensorConfig)
@@ -105,7 +105,7 @@ class EvaluationConfig(Options):
 
     @property
     def fewest_replicates(self) -> int:
-        """A run with fewer is a preview."""
+        """The replicates that a full run needs. A run with fewer is only a preview."""
         return 1 if self.replicates == "auto" else self.replicates
 
     @model_validator(mode="after")
@@ -131,14 +131,14 @@ class EvaluationConfig(Options):
 
 class NotWorseThan(Options):
     not_worse_than: float = Field(gt=0, le=0.5)
-    """Let an equal challenger take over, when it is surely within this much of the champion."""
+    """Promote a challenger that is no better, if it is surely no more than this much worse than the champion."""
 
 
 class PromotionConfig(Options):
     """What it takes to reach staging and production."""
 
     quality: str = "ragas"
-    """The metric that decides."""
+    """The metric that is compared with `staging` and `production`, and with the champion's score."""
     staging: Share = 0.65
     production: Share = 0.78
     min_cases: int = Field(30, ge=1, strict=True)

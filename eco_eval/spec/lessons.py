@@ -33,7 +33,7 @@ class Lesson(Options):
     """The model that learned it. Any other ignores it."""
     task: LabelledTask
     criteria: str = ""
-    """For a rubric, the criteria that it was learned under. It lapses when they change."""
+    """For a rubric, the criteria that it was learned under. The lesson is ignored once they change."""
     cut_off: float = Field(0.5, gt=0, lt=1)
     """For a local judge, the confidence from which an answer passes."""
     examples: list[GradedExample] = []
@@ -41,7 +41,7 @@ class Lesson(Options):
     accuracy: Share = 1
     """The balanced accuracy on labels that were held out while learning."""
     learned_from: str = ""
-    """The hashes of the labelled outputs. They would flatter the judge, so on them it gets no more than `accuracy`."""
+    """The hashes of the outputs that it learned from. Agreement measured on them is capped at `accuracy`."""
 
 
 class Lessons(Options):

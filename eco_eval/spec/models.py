@@ -4,12 +4,12 @@ import os
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, JsonValue, PrivateAttr, ValidationError, model_validator
+from pydantic import AfterValidator, Field, JsonValue, PrivateAttr, model_validator
 
-from eco_eval.errors import BadInput
 from eco_eval.secrets import read_secret
 from eco_eval.spec.lessons import Lesson
 from eco_eval.spec.options import Options, Share, VariableName
+from eco_eval.spec.validation import validate_options
 
 OPENAI_URL = "https://api.openai.com/v1"
 
@@ -27,6 +27,11 @@ def check_url(url: str) -> str:
 def default_url() -> str:
     """Where the OpenAI SDK goes when it is given no URL, and so where OPENAI_API_KEY belongs."""
     return (os.environ.get("OPENAI_BASE_URL", "").strip() or OPENAI_URL).rstrip("/")
+
+
+def judge_override() -> str | None:
+    """The model that JUDGE_MODEL names, if it is set."""
+    return os.environ.get("JUDGE_MODEL", "").strip() or None
 
 
 class Price(Options):
@@ -53,11 +58,11 @@ class ModelConfig(Options):
     """For Bedrock. By default, that of the AWS configuration."""
     temperature: float | None = Field(None, ge=0)
     max_tokens: int | None = Field(None, ge=1)
-    """The longest reply."""
+    """The most tokens that a reply may have."""
     parameters: dict[str, JsonValue] = {}
     """Further fields of each request, such as `reasoning_effort` or `seed`."""
     price: Price | None = None
-    """Needed for costs to be shown, and for `max_cost`."""
+    """What a million tokens cost. Without it no cost is shown, and `max_cost` cannot be used."""
     requests_per_minute: float | None = Field(None, gt=0)
 
     @model_validator(mode="after")
@@ -78,7 +83,7 @@ class ModelConfig(Options):
         return default_url() if self.provider == "openai" else f"bedrock:{self.region or 'default'}"
 
     def api_key(self) -> str | None:
-        """OPENAI_API_KEY is sent only to the endpoint that it belongs to."""
+        """The key to send, if any. OPENAI_API_KEY is sent only to the endpoint that it belongs to."""
         if self.api_key_env:
             return read_secret(self.api_key_env)
         if self.endpoint == default_url() and (self.endpoint == OPENAI_URL or os.environ.get("OPENAI_API_KEY")):
@@ -86,7 +91,7 @@ class ModelConfig(Options):
         return None
 
     def identity(self) -> dict[str, Any]:
-        """All that can change a reply. Keys, prices and pacing cannot."""
+        """The settings that can change a reply. Keys, prices and rate limits are left out."""
         parts = urlsplit(self.endpoint)
         without_password = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         settings = self.model_dump(include={"temperature", "max_tokens", "parameters"}, exclude_defaults=True)
@@ -105,7 +110,7 @@ class JudgeConfig(ModelConfig):
     labels: str | None = None
     """A file of people's labels for a random part of the outputs."""
     min_agreement: Share | None = None
-    """The balanced accuracy against people's labels that the judge needs before it may promote."""
+    """The balanced accuracy against people's labels that the judge must reach for a promotion."""
     lessons: str | None = None
     """A file of what the judge has learned from labels. `eco-eval learn` writes it, and sets this key."""
     _lessons: dict[str, Lesson] = PrivateAttr({})
@@ -126,10 +131,4 @@ class JudgeConfig(ModelConfig):
         given = {key: value for key, value in options.items() if value is not None}
         # A key belongs to its endpoint, and must not follow the judge to another.
         kept = self.model_dump(exclude_unset=True, exclude={"api_key_env"} if "base_url" in given else None)
-        try:
-            return self.model_validate(kept | given).taught(self.learned)
-        except ValidationError as invalid:
-            raise BadInput(
-                f"{'.'.join(map(str, error['loc'])) or 'judge'}: {error['msg'].removeprefix('Value error, ')}."
-                for error in invalid.errors()
-            ) from None
+        return validate_options(type(self), kept | given).taught(self.learned)

@@ -32,7 +32,7 @@ class Limit(Options):
 
 
 class OnlineConfig(Options):
-    """Scores some of production's answers, off the request path."""
+    """Scores a sample of production's answers, after they were served."""
 
     enabled: bool = True
     baseline_sample_rate: Share = 0.1
@@ -123,7 +123,7 @@ class MonitorConfig(Options):
     min_effect: float | None = Field(None, ge=0)
     """The smallest change that matters."""
     cutoff: float | None = Field(None, ge=0)
-    """Trip whenever the statistic is above this, with no test. It gives up the bound on false alarms."""
+    """Report drift whenever the statistic is above this, with no test. `false_alarm_rate` then does not apply."""
 
 
 class Monitors(Options):
@@ -168,15 +168,15 @@ class MonitoringConfig(Options):
     """Embeds the queries. By default the records' own vectors are used, or else a local model."""
     monitors: Monitors = Field(default_factory=Monitors)
     false_alarm_rate: float = Field(0.01, ge=0.001, le=0.2)
-    """For one day, over all monitors and languages together. Online evaluation has a budget of the same size."""
+    """The chance of a false alarm on one day, over all monitors and languages. Online scoring gets the same again."""
     bins: int | None = Field(None, ge=2, le=100)
-    """For PSI. By default 10, and fewer for a thin window."""
+    """The number of bins for PSI. By default 10, and fewer when there are few records."""
     min_rows: int = Field(30, ge=20)
     """The fewest records that a window or a reference may have."""
     max_window_days: int = Field(7, ge=1, le=90)
     """How many days may be checked together, where a usual day has fewer than `min_rows` records."""
     sample: int = Field(1000, ge=100, le=20_000)
-    """How many of a window's queries are embedded. The reference gives three times as many."""
+    """How many of a window's queries are embedded. Three times as many are taken from the reference."""
     mask: bool = True
     """Mask names, addresses, phone and card numbers in all text that is kept or shown. Secrets are always masked."""
 

@@ -10,7 +10,7 @@ VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
 class Options(BaseModel):
-    """Immutable, and refuses unknown keys. `plan/schema.py` makes a field's docstring its help text in editors."""
+    """Options are immutable and refuse unknown keys. A field's docstring becomes its help text in editors."""
 
     model_config = ConfigDict(
         extra="forbid",

@@ -34,8 +34,8 @@ class OptimizeConfig(Options):
     """By default the judge, if that is an LLM."""
     rounds: int = Field(4, ge=1, le=100)
     proposals: int = Field(8, ge=1, le=64)
-    """In each round."""
+    """How many prompts are proposed in each round."""
     max_calls: int | None = Field(None, ge=1)
-    """Stop, resumably, when one invocation has called the target and the proposer this often."""
+    """Stop when one command has called the target and the proposer this often. Running it again continues."""
     max_cost: float | None = Field(None, gt=0)
-    """Stop, resumably, when one invocation has spent this much. By default the evaluation's."""
+    """Stop when one command has spent this much. By default, the evaluation's `max_cost`."""

@@ -15,7 +15,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """ "Did you mean ...?", or else the choices."""
+    """A sentence that suggests the closest known word, or else lists them all."""
     choices = list(known)
     if close := difflib.get_close_matches(word.lower(), choices, n=1):
         return f"Did you mean {close[0]}?"
@@ -29,6 +29,17 @@ def validate(model: type[M], data: object, source: YamlFile, location: Location 
     except ValidationError as invalid:
         raise BadInput(
             source.fault([*location, *error["loc"]], _explain(model, error)) for error in invalid.errors()
+        ) from None
+
+
+def validate_options(model: type[M], options: object) -> M:
+    """Like `validate`, for a command's options, which come from no file."""
+    try:
+        return model.model_validate(options)
+    except ValidationError as invalid:
+        raise BadInput(
+            ": ".join(filter(None, [".".join(map(str, error["loc"])), _explain(model, error)]))
+            for error in invalid.errors()
         ) from None
 
 

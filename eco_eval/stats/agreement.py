@@ -14,12 +14,12 @@ DRAWS = 1000
 REACH = 2.05
 """In standard deviations. A bootstrap runs a little narrow: this covers 95% in simulation."""
 PRIOR = 0.5
-"""Jeffreys' half row in each cell of the confusion matrix: ten agreements in ten do not prove a perfect judge."""
+"""Half a row is added to each cell (Jeffreys' prior), since ten agreements in ten do not prove a perfect judge."""
 
 
 @dataclass(frozen=True)
 class PairedVerdicts:
-    """One entry a row. People must have said both yes and no."""
+    """The judge's verdict beside people's, for each labelled row. People must have said both yes and no."""
 
     people: Flags
     judge: Flags

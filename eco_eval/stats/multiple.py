@@ -1,4 +1,4 @@
-"""Several tests at one error rate."""
+"""Corrects p-values when several tests are made together."""
 
 from collections.abc import Mapping
 from typing import TypeVar

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from eco_eval.stats import BAND_WIDTH
 
 Array = NDArray[np.float64]
-# Sums of floats leave dust that would put 0.9 below a threshold of 0.9.
+# Results are rounded, because rounding errors in a sum could put 0.9 below a threshold of 0.9.
 DIGITS = 12
 
 
@@ -33,7 +33,7 @@ class Replicates:
 
 
 def replicates_of(values: Array, weights: Array) -> Replicates | None:
-    """None when nothing was scored."""
+    """The score of each replicate and their spread, or None when nothing was scored."""
     scored = ~np.isnan(values)
     totals = (scored * weights[:, None]).sum(axis=0)
     if not totals.any():

@@ -1,4 +1,4 @@
-"""Two systems on the same cases."""
+"""Tests the difference between two systems that were run on the same cases."""
 
 from dataclasses import dataclass
 from math import ceil, erfc, hypot, log2, sqrt
@@ -17,7 +17,7 @@ MOST_EXACT_STEPS = 2e7
 
 @dataclass(frozen=True)
 class Paired:
-    """After minus before, on the cases that both sides scored."""
+    """The result of a paired test. Differences are after minus before, on the cases that both sides scored."""
 
     cases: int
     before: float

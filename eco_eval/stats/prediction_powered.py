@@ -1,4 +1,4 @@
-"""The mean that people would give all cases, from their labels on a few and a judge's scores on all."""
+"""Estimates the score that people would give all cases, from their labels on a few and a judge's scores on all."""
 
 from collections.abc import Sequence
 from math import sqrt
@@ -54,5 +54,5 @@ def _estimate(stratum: Stratum) -> tuple[float, float]:
     labels, scores, others, _ = stratum
     if len(labels) >= 3:
         return prediction_powered(labels, scores, others if len(labels) >= FEW else others[:0])
-    # So few labels say little, and without any the judge's word stands. The variance is the most that it can be.
+    # So few labels say little, and with none the judge's scores are used. The variance is the most that it can be.
     return float(labels.mean() if len(labels) else others.mean()), 0.25 / max(len(labels), 1)

@@ -1,4 +1,4 @@
-"""The population stability index, with a test that holds for thin windows."""
+"""The population stability index (PSI), with a test that is also valid for small samples."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Has a rate changed?"""
+"""Tests whether a rate, such as that of thumbs-down, has changed."""
 
 from dataclasses import dataclass
 from math import asin, sqrt

@@ -8,7 +8,7 @@ import numpy as np
 from eco_eval.stats.noise import DIGITS, Array, case_means, replicates_of
 from eco_eval.stats.paired import sign_flip
 
-# Believing in a gain throws away bad replicates, which is what a lucky retry hopes for: it needs far more evidence.
+# A gain needs far more evidence than a loss. Accepting it drops the earlier replicates, which would reward retrying.
 ALPHA_WORSE = 0.005
 ALPHA_BETTER = 0.0001
 ALPHA_RECOVERED = 0.01
@@ -23,7 +23,7 @@ def has_changed(earlier: Array, latest: Array, weights: Array) -> bool:
         return False
     alpha = ALPHA_BETTER if shift > 0 else ALPHA_WORSE
     degrees = [len(side.scores) - 1 for side in (old, new)]
-    # One replicate shows no noise of its own, so the earlier ones agreeing by luck must not vouch for its gain.
+    # One replicate shows no noise of its own, and the earlier ones may agree by luck, so the cases are tested instead.
     if not any(degrees) or (shift > 0 and not degrees[1]):
         return min(sign_flip(differences[both] * weights[both])) <= alpha
     spread = sqrt((degrees[0] * old.spread**2 + degrees[1] * new.spread**2) / sum(degrees))

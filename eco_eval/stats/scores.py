@@ -14,10 +14,6 @@ class ScoreSample(NamedTuple):
     mean: float
     variance: float
 
-    def mirrored(self) -> "ScoreSample":
-        """For a metric where lower is better."""
-        return ScoreSample(self.size, 1 - self.mean, self.variance)
-
 
 def pooled(samples: Sequence[ScoreSample]) -> ScoreSample:
     size = sum(each.size for each in samples)

@@ -47,7 +47,7 @@ class Store(ABC):
 
     @abstractmethod
     def lock(self, name: str) -> AbstractContextManager[object]:
-        """Exclude every other holder, on any machine that shares the store. A dead holder's lock frees itself."""
+        """Keep every other holder out, on any machine that shares the store. The lock is freed if its holder dies."""
 
     @abstractmethod
     def _segment(self, key: str, header: bytes) -> AbstractContextManager[Append]:

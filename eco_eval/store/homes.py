@@ -1,4 +1,4 @@
-"""Finds the home, the folder of all local state, from the project and not from where a command was typed."""
+"""Finds the home, which is the folder of all local state. It depends on the project, and not on the current folder."""
 
 import os
 from pathlib import Path
@@ -46,7 +46,7 @@ def use_home_of(folder: Path, name: str) -> None:
 
 
 def keep_home(folder: Path) -> None:
-    """A server works on several ecosystems at once, so it stays in one home whatever it loads."""
+    """Stay in this home whatever is loaded later. A server needs that, since it works on several ecosystems at once."""
     global _in_use, _is_kept
     if not os.environ.get("ECO_EVAL_HOME"):
         if _is_kept and _in_use != folder:
@@ -55,7 +55,7 @@ def keep_home(folder: Path) -> None:
 
 
 def use_home_named(name: str) -> None:
-    """The same for a command that is given only a name. It looks around the current folder for that history."""
+    """Work in the home that has this ecosystem's history, looking above and below the current folder."""
     global _in_use
     if not (_is_kept or os.environ.get("ECO_EVAL_HOME")):
         root = ecosystems_root()

@@ -26,7 +26,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 class LocalStore(Store):
-    """Keys are paths below `root`. Names that start with a dot are drafts and locks, and are never listed."""
+    """Keeps each key as a file below `root`. Names that start with a dot are drafts and locks, and are never listed."""
 
     def __init__(self, root: Path) -> None:
         self.root = root

@@ -8,7 +8,7 @@ from eco_eval.store.base import Append, Store
 
 
 class MemoryStore(Store):
-    """It belongs to one piece of work, so it needs no locks."""
+    """Keeps everything in memory. Only one piece of work uses it, so it needs no locks."""
 
     url = "memory"
 

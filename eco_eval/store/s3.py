@@ -10,7 +10,7 @@ from eco_eval.store.s3_lease import Lease
 
 
 class S3Store(Store):
-    """Keys are objects below the URL's path. As in a local store, names that start with a dot are never listed."""
+    """Keeps each key as an object below the URL's path. Names that start with a dot are never listed."""
 
     def __init__(self, url: str, connect: Connect = connect_with_boto3) -> None:
         self.url = url.rstrip("/")

@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from eco_eval.errors import BadInput, NotStored, StoreError
-from eco_eval.store.size import too_large
+from eco_eval.errors import BadInput, NotStored, StoreError, too_large
 
 DELETES_PER_CALL = 1000
 # A condition on an object that is gone gives 404, and two conditional writes at once may give 409.
@@ -46,12 +45,15 @@ def connect_with_boto3() -> Any:
 
 @lru_cache(8)
 def _shared_client(connect: Connect, settings: frozenset[tuple[str, str]]) -> Any:
-    """A client takes a tenth of a second to make. It is kept for as long as its `settings` hold."""
+    """A client takes a tenth of a second to make, so one is kept until the AWS `settings` change."""
     return connect()
 
 
 class Bucket:
-    """One bucket. Only a missing key is `NotStored`; every other failure is a plain `StoreError`."""
+    """Reads and writes the objects of one bucket.
+
+    A missing key raises `NotStored`, and any other failure `StoreError`.
+    """
 
     def __init__(self, name: str, connect: Connect = connect_with_boto3) -> None:
         self.name = name
@@ -82,7 +84,7 @@ class Bucket:
                 return None
 
     def swap(self, key: str, content: bytes, etag: str | None) -> str | None:
-        """`put_if`, allowing for a retry that is refused because its own first attempt got through."""
+        """Like `put_if`, but a retry that is refused only because its first attempt got through counts as a success."""
         if written := self.put_if(key, content, etag):
             return written
         found = self.find(key)

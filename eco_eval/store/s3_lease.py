@@ -1,4 +1,4 @@
-"""A lock on S3: an object that its holder keeps rewriting, and that others take over once it stands still."""
+"""A lock on S3. Its holder keeps rewriting an object, and others take the lock over once that stops."""
 
 import random
 import threading
@@ -16,7 +16,11 @@ _FREE = b" free"
 
 
 class Lease:
-    """Every write is conditional on the last ETag, and waiters time the silence themselves: no clocks must agree."""
+    """One hold on a lock.
+
+    Every write is conditional on the last ETag. Each waiter times for itself how long the object has not changed, so
+    the machines' clocks need not agree.
+    """
 
     def __init__(self, bucket: Bucket, key: str) -> None:
         self._bucket = bucket
@@ -84,6 +88,6 @@ class Lease:
 
     def _lost(self) -> StoreError:
         return StoreError(
-            f"Lost the lock {self._bucket.url(self._key)}: it went unrenewed for {LEASE_SECONDS:g} s, "
+            f"Lost the lock {self._bucket.url(self._key)}: it was not renewed for {LEASE_SECONDS:g} s, "
             "and another process took over. Run the command again."
         )

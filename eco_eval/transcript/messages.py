@@ -40,7 +40,7 @@ class ToolCall(msgspec.Struct, gc=False):
 
 
 class Message(msgspec.Struct, gc=False):
-    """What one party said. A tool's result is kept with its call, and is no message of its own."""
+    """What one party said. A tool's result is kept with its call, and not as a separate message."""
 
     role: Speaker
     text: str = ""
@@ -58,7 +58,7 @@ class Transcript(msgspec.Struct, gc=False):
 
     @property
     def answer(self) -> str:
-        """The last thing that the assistant said. What it said before calling a further tool is no answer."""
+        """The text of the assistant's last message. What it said before a further tool call does not count."""
         for message in reversed(self.messages):
             if message.role == "assistant" and (message.text or message.calls):
                 return message.text

@@ -25,7 +25,7 @@ def transcript_of(output: dict[str, Any]) -> Transcript:
 
 
 def readable_transcript(output: dict[str, Any]) -> Transcript | None:
-    """None if it cannot be read. A system may have a field called `messages` that is no transcript."""
+    """The transcript, or None if it cannot be read. A system may use the field `messages` for something else."""
     with suppress(UnreadableMessages):
         return transcript_of(output)
     return None
@@ -57,7 +57,7 @@ def with_answer_and_trajectory(output: dict[str, Any]) -> dict[str, Any]:
 
 
 def without_history(output: dict[str, Any], history: Any) -> dict[str, Any]:
-    """A framework may return the history that it was given. Tool calls in that were not made by the system."""
+    """Drop the history that the case gave, if the output repeats it. The system did not make those tool calls."""
     with suppress(UnreadableMessages):
         if history and (earlier := read_messages(history)).calls:
             given, returned = _dialogue_in(earlier), _dialogue_in(read_messages(output["messages"]))

@@ -73,7 +73,7 @@ def test_a_bad_file_is_an_error_before_any_call(toy, file, spoil, message):
 def test_only_a_sound_evaluation_makes_a_baseline(toy):
     for options in ({"max_cases": 5}, {}):
         toy.serve(upto=90, crashes=50).evaluate(**options)
-        with pytest.raises(BadInput, match="no sound evaluation"):
+        with pytest.raises(BadInput, match="no valid evaluation"):
             api.baseline(toy.folder, "baseline.json")
 
 

@@ -79,7 +79,7 @@ def test_an_earlier_run_can_be_listed_and_opened(evaluated):
     assert (newest.roles, newest.scores, earlier.roles) == (["current"], {"acc": 1}, [])
     assert not api.cases(evaluated.folder, failed=True).cases
     shown = command("show", evaluated.folder, "c001", "--run", earlier.candidate).stdout
-    assert "Replicates 1, 2" in shown and "Replicate 3" in shown and "not of the candidate as it is now" in shown
+    assert "Replicates 1, 2" in shown and "Replicate 3" in shown and "has changed since this evaluation" in shown
     assert earlier.evaluation in command("runs", evaluated.folder).stdout
 
 

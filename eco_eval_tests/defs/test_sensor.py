@@ -43,7 +43,7 @@ def test_a_finished_run_that_the_gate_does_not_count_is_not_paid_for_again(toy, 
     with monkeypatch.context() as patch:
         patch.setenv("REGION", "set only where runs are launched")
         toy.configure("evaluation", sensor={"settle": 0}).evaluate()
-    assert "does not count" in sensor.tick().skip_message
+    assert "does not accept" in sensor.tick().skip_message
 
 
 @pytest.mark.parametrize("fault", ["threshold", "smoke"])

@@ -103,7 +103,7 @@ def _tried(workspace: DemoFolder, version: str, **serving: float | str) -> Itera
 
 
 def _promote(workspace: DemoFolder, title: str, premise: str, measure: bool = True, about: str = "") -> Chapter:
-    """Of many reasons, only those `about` one metric are told."""
+    """Evaluate and promote the candidate. With `about`, only the reasons about that metric are shown."""
     evidence = list(_evidence(_evaluate(workspace))) if measure else []
     promotion = api.promote(workspace.support)
     outcome, signal = OUTCOMES[promotion.stage]
@@ -119,7 +119,7 @@ def _promote(workspace: DemoFolder, title: str, premise: str, measure: bool = Tr
 
 
 def _evaluate(workspace: DemoFolder) -> Decision:
-    """A model that cannot be downloaded is a reason to stop, and no part of the story."""
+    """Run the evaluation, and stop the demo if it could not measure, as when a model cannot be downloaded."""
     assessment = api.run(workspace.support)
     if assessment.gate.decision == "unmeasured":
         raise CannotMeasure(assessment.headline)

@@ -1,4 +1,4 @@
-"""Where the demo plays. It deletes nothing, and keeps clear of every ecosystem that is not its own."""
+"""Sets up the demo's folder and home. It deletes nothing, and touches no ecosystem but its own."""
 
 import os
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from eco_eval.store import open_store
 
 MARKER = ".made-by-eco-eval-demo"
 OWN_HOME = ".eco_eval"
-# A demo has no business in a team's store or registry, and must not spend money on a judge.
+# The demo must not write to a team's store or registry, and must not spend money on a judge.
 IGNORED = ("ECO_EVAL_STORE", "MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "DAGSTER_HOME", "JUDGE_MODEL")
 
 

@@ -1,4 +1,4 @@
-"""The top row of the flow, partitioned by candidate."""
+"""The evaluation's assets, job and sensor. They are partitioned by candidate."""
 
 import dagster as dg
 

@@ -1,4 +1,4 @@
-"""Evaluates the current candidate when the gate has no evidence on it, within limits that need nobody watching."""
+"""Starts an evaluation when the current candidate has none, within the limits of `evaluation.sensor`."""
 
 import time
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ class Cursor(msgspec.Struct):
     """A hash of what its last run used, as that stood at the latest edit."""
     since: float = 0
     launches: list[float] = []
-    """Those of the last day."""
+    """When runs were launched in the last 24 hours."""
     tries: int = 0
 
     def notice_edits(self, plan: Plan, archive: Archive, now: float) -> None:
@@ -83,7 +83,7 @@ def candidate_sensor(ecosystem: Ecosystem, job: object, deps: Deps) -> dg.Sensor
 
 
 def _has_evidence(plan: Plan, archive: Archive) -> bool:
-    """A no is evidence too: running the same system again until it passes would make the gate worthless."""
+    """Whether the candidate has a result. A failed one counts too: retrying until it passes would defeat the gate."""
     decision = assess(plan, archive, Champion())
     kinds = {finding.kind for finding in decision.gate.findings}
     return "no_evaluation" not in kinds and (decision.scorecard is not None or "smoke" in kinds)
@@ -106,7 +106,7 @@ def _why_not_now(plan: Plan, archive: Archive, cursor: Cursor, runs: Sequence[dg
         if run.status == dg.DagsterRunStatus.CANCELED and changed >= cursor.since:
             return f"Somebody canceled the run of {key}. {by_hand}."
     if (last := next(archive.full_evaluations(plan.candidate.hash), None)) and last.started.timestamp() > cursor.since:
-        return f"{key} was run to the end, and yet the gate does not count that run. `eco-eval gate` says why."
+        return f"{key} has a finished run that the gate does not accept. `eco-eval gate` says why."
     if (calls := replicates * sum(case.most_turns for case in plan.golden.cases)) > limits.max_calls:
         return f"{key} needs {calls:,} calls. {by_hand}, or raise evaluation.sensor.max_calls."
     if cursor.tries >= limits.tries:

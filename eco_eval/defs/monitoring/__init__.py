@@ -1,4 +1,4 @@
-"""The bottom row of the flow, partitioned by day."""
+"""The assets, jobs, schedule and sensors that watch production. They are partitioned by day."""
 
 from datetime import date
 

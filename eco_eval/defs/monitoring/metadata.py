@@ -19,10 +19,10 @@ CHECKS = {
     "thumbs_down_rate": "Thumbs-down has not risen.",
     "refusal_rate": "The system declines as often as before.",
     "latency": "Answers have not become slower.",
-    "cost": "Answers have not become dearer.",
+    "cost": "Answers have not become more expensive.",
     "error_rate": "Requests do not fail more often.",
     "volume": "There is about as much traffic as on other days like this one.",
-    "missing_fields": "Records do not lack their fields more often.",
+    "missing_fields": "Fields are not missing from records more often.",
     ENOUGH_DATA: "There is enough traffic, and no field has vanished. A failure here is not drift.",
 }
 ONLINE_CHECKS = {

@@ -1,6 +1,5 @@
 """The routing asset."""
 
-from base64 import b64encode
 from typing import Any
 
 import dagster as dg
@@ -12,6 +11,7 @@ from eco_eval.experiments.routing.evaluate import evaluate_modes
 from eco_eval.experiments.routing.modes import compile_modes
 from eco_eval.experiments.routing.records import RoutingReport
 from eco_eval.reports.confusion import confusion_svg
+from eco_eval.reports.plots import data_url
 from eco_eval.reports.routing import lane_rows, mode_rows, pair_rows, slice_rows
 from eco_eval.spec.ecosystem import Ecosystem, identifier, load_ecosystem
 from eco_eval.spec.overrides import overridden
@@ -43,10 +43,10 @@ def _metadata(report: RoutingReport) -> dict[str, Any]:
         "notes": " ".join(report.notes) or "none",
     }
     for name, mode in report.modes.items():
-        picture = b64encode(confusion_svg(mode.confusion).encode()).decode()
+        picture = data_url(confusion_svg(mode.confusion))
         metadata |= {
             f"accuracy of {name}": mode.accuracy,
             f"lanes of {name}": table(lane_rows(mode)),
-            f"confusion of {name}": dg.MetadataValue.md(f"![Confusion matrix](data:image/svg+xml;base64,{picture})"),
+            f"confusion of {name}": dg.MetadataValue.md(f"![Confusion matrix]({picture})"),
         }
     return metadata

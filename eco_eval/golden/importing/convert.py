@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from eco_eval.errors import FAULTS_SHOWN, BadInput
+from eco_eval.errors import FAULTS_SHOWN, BadInput, too_large
 from eco_eval.files.location import list_location, location_exists, read_location
 from eco_eval.files.lookup import as_text
 from eco_eval.files.rows import MAX_FILE_BYTES, Rows, parse_rows, read_rows
@@ -20,7 +20,6 @@ from eco_eval.golden.importing.mapping import DROP, OWN_COLUMNS, ColumnMap
 from eco_eval.golden.importing.named_columns import EXPECTED_CONTEXTS, GIVEN_ANSWERS, QUESTIONS, READERS
 from eco_eval.golden.importing.truth import snake_case, truth_field
 from eco_eval.golden.read import MAX_NAME_LENGTH, collect_cases
-from eco_eval.store.size import too_large
 
 _ANSWER_LIKE = re.compile(
     "answer|expect|gold|truth|reference|ideal|label|output|response|reply|correct|solution|^target$|^a$"

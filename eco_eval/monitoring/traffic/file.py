@@ -13,7 +13,7 @@ import jiter
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from eco_eval.errors import BadInput
+from eco_eval.errors import BadInput, too_large
 from eco_eval.files.documents import LIST_KEYS, MAX_ROW_BYTES, Numbered, json_lines
 from eco_eval.files.json_value import parse_json
 from eco_eval.files.location import is_s3, open_location
@@ -23,7 +23,6 @@ from eco_eval.monitoring.traffic.losses import Losses
 from eco_eval.monitoring.traffic.record import Record, RecordReader, Row
 from eco_eval.monitoring.traffic.traces.rows import trace_rows
 from eco_eval.monitoring.traffic.traces.spans import is_trace_data
-from eco_eval.store.size import too_large
 
 MAX_STREAMED_BYTES = 64 * 2**30
 HEAD_BYTES = 512
