@@ -60,7 +60,7 @@ def accept(store: Store, ecosystem: Ecosystem, proposal_id: str, **truth: Any) -
             lambda cases: [*(other for other in cases if other.name != left_over), case],
             ecosystem.config.inputs,
         )
-        keep_version(store, ecosystem.name, golden)
+        keep_version(store, ecosystem.name, golden, "accepted from the proposed cases")
         proposal.status, proposal.case = "accepted", case.name
     return Accepted(case.name, golden.source, golden.version, len(golden.cases), case)
 

@@ -46,7 +46,7 @@ def conversation_scores(scorer: Scorer, sample: Sample) -> tuple[Score, ...]:
 def misses(scorer: Scorer, case: Case) -> tuple[Score, ...]:
     """The scores of a case on which the target failed."""
     if not case.conversation:
-        return scorer.misses(case)
+        return scorer.misses(case) if scorer.applies(case) else (NOT_APPLICABLE,) * len(scorer.metric_ids)
     parts = scored_parts(scorer, case)
     found = _combined(scorer, parts, [scorer.misses(part) for part in parts])
     return tuple(

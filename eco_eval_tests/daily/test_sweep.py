@@ -8,7 +8,7 @@ from eco_eval import api
 from eco_eval.errors import BadInput, CannotMeasure
 from eco_eval.experiments.sweep.sweep import sweep
 from eco_eval.reports.sweep import sweep_page
-from eco_eval_tests.toy import eco_eval
+from eco_eval_tests.toy import cases, eco_eval
 
 
 def race(toy, store, variants, **serving):
@@ -58,6 +58,13 @@ def test_bad_variants_are_refused_before_any_call(toy, store, variants, message)
     toy.configure(None, variants={"upto": [1]})
     with pytest.raises(BadInput, match=message):
         race(toy, store, variants)
+
+
+def test_a_case_that_a_weighted_metric_does_not_apply_to_does_not_stop_the_race(toy, store):
+    unscored = [case | {"expected": {"should_abstain": True}} for case in cases(60, 40)]
+    metric = {"id": "acc", "field": "label", "scorer": "categorical", "cost_weights": {"false_yes": 5}}
+    toy.set_cases([*cases(40), *unscored]).configure("evaluation", metrics=[metric | {"labels": ["no"]}])
+    assert race(toy, store, {"upto": [5, 39, 40]}).variants[0].status == "dropped"
 
 
 def test_a_variants_text_stays_text_on_the_page(toy, store):

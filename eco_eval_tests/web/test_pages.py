@@ -1,6 +1,8 @@
 import csv
 import re
+import shutil
 from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +15,8 @@ from eco_eval.experiments.tuning import records as tuning
 from eco_eval.monitoring import records as monitoring
 from eco_eval.monitoring.history import History
 from eco_eval.monitoring.proposals import propose
+from eco_eval.results.archive import Archive
+from eco_eval.store import open_store
 from eco_eval_tests.hostile import MARKUP, NAME, TEXT, make_hostile
 from eco_eval_tests.toy import APP, cases
 
@@ -189,3 +193,15 @@ def test_pages_downloads_and_the_gate_count_the_same_misses_after_a_new_threshol
     assert missed == {name for name, rate in decision.scorecard.miss_rate.items() if rate}
     assert (len(missed), len(decision.comparison.broken)) == (80, 20)
     assert "<b>80</b>failed" in client.get("/ecosystems/toy").text
+
+
+def test_every_page_opens_on_what_the_first_release_stored(toy, home, client):
+    shutil.copytree(Path(__file__).parents[1] / "store" / "format_1", home / "store")
+    toy.configure(None, name="shop", monitoring={"traffic": "traffic"})
+    second, first = Archive(open_store(), "shop").evaluation_ids()
+    compared = f"?evaluation={second}&against={first}"
+    pages = {
+        section: client.get(f"/ecosystems/shop{section}") for section in (*SECTIONS, compared, f"/cases{compared}")
+    }
+    assert {section for section, page in pages.items() if not page.is_success} == set()
+    assert "<b>6</b>newly fixed" in pages[compared].text and "Date unknown" not in pages["/golden/versions"].text
