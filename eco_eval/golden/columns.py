@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from eco_eval.errors import BadInput
@@ -39,20 +39,23 @@ CONVENTIONAL_KINDS = {
     "expected.should_abstain": "boolean",
     "expected.trajectory": "names",
 }
+KnownFields = Mapping[str, str | None]
 TableRows = list[tuple[int, dict[str, str]]]
 
 
 class Columns:
     """The columns that a golden set may have, given its ecosystem's declared `inputs`.
 
-    `fields` are the dotted paths of known fields. A column may be named by the last step of one, if no other shares it.
+    `fields` maps the dotted path of each known field to its kind, if it has just one. A column may be named by the
+    last step of such a path, if no other shares it, and its cells are then read as that kind.
     """
 
-    def __init__(self, types: Mapping[str, str] | None = None, fields: Iterable[str] = ()) -> None:
+    def __init__(self, types: Mapping[str, str] | None = None, fields: KnownFields | None = None) -> None:
         self.kinds = CONVENTIONAL_KINDS | {f"inputs.{field}": kind for field, kind in (types or {}).items()}
-        last_steps = {path: path.rpartition(".")[2] for path in fields}
+        last_steps = {path: path.rpartition(".")[2] for path in fields or {}}
         uses = Counter(last_steps.values())
         known = {step: path for path, step in last_steps.items() if uses[step] == 1}
+        self._known_kinds = {step: (fields or {})[path] for step, path in known.items()}
         declared = {field: f"inputs.{field}" for field in types or {}}
         self._plain = PLAIN_COLUMNS | known | declared | {"name": "name"}
         self.known = [*self._plain, *self.kinds, *(f"{section}.*" for section in SECTIONS)]
@@ -93,7 +96,9 @@ class Columns:
 
     def _kinds_of(self, rows: Rows, table: TableRows) -> dict[str, str]:
         return {
-            column: self.kinds.get(path) or infer_kind(cells_of(table, column), rows.decimal_comma)
+            column: self.kinds.get(path)
+            or self._known_kinds.get(column)
+            or infer_kind(cells_of(table, column), rows.decimal_comma)
             for column, path in self.paths(rows).items()
         }
 

@@ -9,7 +9,7 @@ from eco_eval.files.location import list_location
 from eco_eval.files.rows import Rows, parse_rows, read_rows
 from eco_eval.files.values import as_boolean
 from eco_eval.golden.case import Case, GoldenSet
-from eco_eval.golden.columns import SECTIONS, Columns, likely
+from eco_eval.golden.columns import SECTIONS, Columns, KnownFields, likely
 from eco_eval.golden.conversation import read_conversation
 
 MAX_CASES = 2_000_000
@@ -29,7 +29,7 @@ def read_golden_set(location: str, types: Mapping[str, str] | None = None) -> Go
 
 
 def parse_golden_set(
-    content: bytes, name: str, types: Mapping[str, str] | None = None, fields: Iterable[str] = ()
+    content: bytes, name: str, types: Mapping[str, str] | None = None, fields: KnownFields | None = None
 ) -> GoldenSet:
     """The cases in a file's content; `name` tells the format. See `Columns` for `fields`."""
     columns = Columns(types, fields)

@@ -40,6 +40,8 @@ class Shape(msgspec.Struct, omit_defaults=True):
     item: "Shape | None" = None
     always: bool = False
     """Every case has it, so a box that is not ticked means false."""
+    is_uniform: bool = False
+    """Whether all the values that were seen are of this kind."""
     read_by: list[str] = []
     """The metrics that score against it."""
 
@@ -49,11 +51,12 @@ class Shape(msgspec.Struct, omit_defaults=True):
         field = self.fields.setdefault(name, Shape("object" if rest else kind))
         return field.at(rest, kind) if rest else field
 
-    def paths(self, parent: str = "") -> Iterator[str]:
+    def walk(self, parent: str = "") -> Iterator[tuple[str, "Shape"]]:
+        """Every field below the sections, with its dotted path."""
         for name, field in self.fields.items():
             if parent:
-                yield parent + name
-            yield from field.paths(f"{parent}{name}.")
+                yield parent + name, field
+            yield from field.walk(f"{parent}{name}.")
 
 
 def case_shape(plan: Plan) -> Shape:
@@ -110,7 +113,7 @@ def _section(values: Sequence[dict[str, Any]]) -> Shape:
 def _shape_of(values: Sequence[Any], least_share: float = 0.25) -> Shape:
     """Keys that few of the values have are data, such as order numbers, and are not offered as fields."""
     kinds = Counter(KINDS[type(value)] for value in values if value is not None)
-    shape = Shape(max(kinds, key=kinds.__getitem__, default="string"))
+    shape = Shape(max(kinds, key=kinds.__getitem__, default="string"), is_uniform=len(kinds) == 1)
     texts = [value for value in values if isinstance(value, str)]
     objects = [value for value in values if isinstance(value, dict)]
     if len(texts) >= 3 * len(set(texts)):

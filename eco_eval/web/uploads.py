@@ -14,6 +14,8 @@ from eco_eval.plan.case_faults import golden_faults
 from eco_eval.plan.plan import Plan
 from eco_eval.web.case_shape import case_shape
 
+CELL_KINDS = {"number": "number", "boolean": "boolean", "string": "any"}
+
 
 class Upload(GoldenSet):
     """Its faults leave out a name that was made up, which the file's author would not recognise."""
@@ -29,7 +31,11 @@ def read_upload(plan: Plan, name: str, content: bytes, *, adding: bool) -> list[
     if name.lower().endswith(".gz"):
         raise BadInput(f"{name}: an upload cannot be compressed. Unzip it first.")
     types = plan.ecosystem.config.inputs
-    fields = [path for path in case_shape(plan).paths() if not path.startswith("conversation.")]
+    fields = {
+        path: CELL_KINDS.get(field.kind) if field.is_uniform else None
+        for path, field in case_shape(plan).walk()
+        if not path.startswith("conversation.")
+    }
     try:
         read = parse_golden_set(content, name, types, fields)
         upload = Upload(read.cases, name, read.lines)

@@ -236,7 +236,8 @@ def test_an_uploads_faults_name_its_own_rows(toy, client):
     )
     assert "row 3: the name 'a' is repeated (first on row 2)" in upload('Name,N,Notes\na,1,"x\ny"\na,2,\n')["detail"]
     assert "row 2: case 'c007': the golden set has this case already" in upload("Name,N,Label\nc007,1,yes\n")["detail"]
-    assert upload("N,Label,Source\n1,yes,faq\n")["cases"] == 101
+    assert "row 2: n: " in upload("N,Label\nabout 9,yes\n")["detail"]
+    assert upload("N,Label,Source\n1E+00,yes,faq\n")["cases"] == 101
     assert toy.plan.golden.cases[-1].test == [{"n": 1}, {"label": "yes", "source": "faq"}, None]
 
 

@@ -75,7 +75,7 @@ def test_ids_cannot_leave_the_store(toy, client, store):
 
 def test_bodies_have_a_limit_and_are_strict_json(client, monkeypatch):
     url, as_json = "/api/ecosystems/toy/golden", {"Content-Type": "application/json"}
-    monkeypatch.setattr(guards, "MAX_UPLOAD_BYTES", 1000)
+    monkeypatch.setitem(guards.LARGER_BODIES, "/golden/upload", 1000)
     assert client.post(f"{url}/upload", files={"file": ("a.jsonl", b" " * 2000)}).status_code == 413
     undeclared = (b" " * 2**20 for _ in range(5))
     assert client.patch(url, content=undeclared, headers=as_json).status_code == 413
