@@ -7,8 +7,10 @@ from rich.console import RenderableType
 
 from eco_eval.files.lookup import as_text
 from eco_eval.reports.terminal import plain, table
+from eco_eval.reports.transcript_view import ENDINGS, SHOWN_AS_TRANSCRIPT
 from eco_eval.results.listing import CaseLine
 from eco_eval.results.results import CaseResult, ScoredTrial
+from eco_eval.transcript.output import readable_transcript
 from eco_eval.wording import shortened
 
 METRICS_SHOWN, LONGEST_CELL, LONGEST_VALUE = 4, 110, 2000
@@ -50,7 +52,7 @@ def case_view(result: CaseResult) -> Iterator[RenderableType]:
         if attempt.error is not None:
             yield plain(f"  the target failed: {attempt.error}", "red")
             continue
-        yield from _fields("output", attempt.output)
+        yield from _output_view(attempt.output or {})
         for name, score in attempt.scores.items():
             text = f"could not be scored: {score.error}" if score.error else score_text(score.value) or "not applicable"
             yield plain(f"  {name}: {text}", "bold") + plain(f"  {score.reason}", "not bold")
@@ -58,6 +60,24 @@ def case_view(result: CaseResult) -> Iterator[RenderableType]:
 
 def score_text(score: float | None) -> str:
     return "" if score is None else f"{score:.3f}"
+
+
+def _output_view(output: dict[str, Any]) -> Iterator[RenderableType]:
+    """An agent's messages are shown as a dialogue, and every other field as it is."""
+    if not (output.get("messages") and (transcript := readable_transcript(output))):
+        yield from _fields("output", output)
+        return
+    for message in transcript.messages:
+        if message.text:
+            yield from _fields(message.role, message.text)
+        for call in message.calls:
+            result = "" if call.result is None else f" → {call.result}"
+            yield from _fields(
+                "failed call" if call.failed else "call", f"{call.name}({as_text(call.arguments)}){result}"
+            )
+    if ending := ENDINGS.get(str(output.get("ended"))):
+        yield plain(f"  {ending}", "dim")
+    yield from _fields("output", {key: value for key, value in output.items() if key not in SHOWN_AS_TRANSCRIPT})
 
 
 def _fields(section: str, value: Any) -> Iterator[RenderableType]:

@@ -47,6 +47,10 @@ def _evidence(dossier: Dossier, scorecard: Scorecard) -> Iterator[str]:
     if (comparison := dossier.comparison) and comparison.metrics:
         yield f"Against the {dossier.baseline_role} {_text(comparison.baseline)}, on {comparison.cases:,} cases:"
         yield _table(comparison_rows(comparison))
+    for other in dossier.assessment.baselines[1:]:
+        if other.metrics:
+            yield f"Against {other.role} {_text(other.baseline)}, on {other.cases:,} cases:"
+            yield _table(comparison_rows(other))
     if comparison and (changed := comparison.removed + comparison.edited):
         yield f"Cases removed or edited since then ({len(changed):,}): {_text(', '.join(changed))}"
     if dossier.results and (names := most_telling(dossier)):

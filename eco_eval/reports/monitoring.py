@@ -78,7 +78,8 @@ def gaps_view(gaps: Sequence[Gap]) -> Iterator[RenderableType]:
         for example in gap.examples[:EXAMPLES_SHOWN]:
             score = "" if example.retrieval_score is None else f"{example.retrieval_score:.2f}  "
             yield plain(f"     {score}{' '.join(example.query.split())}", "dim")
-    yield plain("Add content for those that retrieve badly, and cases to the golden set. Then reset the reference.\n")
+    yield plain("Add content for the topics that retrieve badly, and add cases on them to the golden set.")
+    yield plain("To accept this traffic as normal, give `monitoring.reference` newer dates.\n")
 
 
 def online_view(report: OnlineReport) -> Iterator[RenderableType]:

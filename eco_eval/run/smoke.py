@@ -66,7 +66,10 @@ def _mismatches(case: Case, output: dict[str, Any], fields: Fields) -> Iterator[
         elif (found := lookup(output, name)) is MISSING:
             yield f"the output has no {name}"
         elif not any(same_value(found, choice) for choice in _acceptable(expected, found)):
-            yield f"{name} is {as_text(found)[:100]!r}, not {as_text(expected)[:100]!r}"
+            mismatch = f"{name} is {as_text(found)[:100]!r}, not {as_text(expected)[:100]!r}"
+            if name == fields.answer_path and fields.contexts(output):
+                mismatch += ". A smoke case needs the exact answer. To check retrieval instead, use expected.keyword"
+            yield mismatch
 
 
 def _acceptable(expected: Any, found: Any) -> list[Any]:

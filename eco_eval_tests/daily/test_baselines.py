@@ -107,3 +107,11 @@ def test_a_service_is_not_compared_with_itself(toy, checkout, closed_port):
     git(checkout, "commit", "-am", "Serve it")
     with pytest.raises(BadInput, match="compare it with itself"):
         api.gate(toy.folder, baseline="git:main")
+
+
+def test_a_pull_requests_comment_compares_with_both_the_champion_and_the_baseline(toy, file, registry):
+    assert toy.release(upto=80).reached
+    toy.serve(upto=85).evaluate()
+    comment = api.report(toy.folder, format="markdown", baseline=file)
+    assert "Against the champion" in comment and "Against the baseline" in comment
+    assert "+0.050" in comment and "-0.050" in comment

@@ -102,3 +102,17 @@ def test_compare_takes_several_runs(evaluated):
     done = command("compare", evaluated.folder, *keys, "--json")
     changes = [each["metrics"]["acc"]["difference"] for each in json.loads(done.stdout)["comparisons"]]
     assert (done.exit_code, changes) == (1, [-0.1, -0.9])
+
+
+def test_a_conversation_is_shown_as_a_dialogue(toy):
+    call = {"id": "1", "function": {"name": "renew", "arguments": '{"weeks": 3}'}}
+    messages = [
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "done"},
+        {"role": "assistant", "content": "Renewed."},
+    ]
+    toy.write("app.py", f"def decide(inputs): return {{'label': 'yes', 'messages': {messages}}}")
+    toy.set_cases([{"name": "c", "conversation": {"turns": [{"user": "Renew it"}]}, "expected": {"label": "yes"}}])
+    shown = command("try", toy.folder).stdout
+    assert '  user: Renew it\n  call: renew({"weeks":3}) → done\n  assistant: Renewed.\n' in shown
+    assert "output.label: yes" in shown and "output.messages" not in shown

@@ -94,3 +94,11 @@ def test_the_smoke_gate(toy, expected, passed):
     toy.write("app.py", f"def decide(inputs, context): return {output} if context.run_mode == 'offline' else None")
     toy.write("smoke.jsonl", json.dumps({"name": "s", "inputs": {"n": 1}, "expected": expected}))
     assert api.smoke(toy.folder).passed == passed
+
+
+def test_a_smoke_case_that_expects_part_of_a_rag_answer_is_told_about_keyword(toy):
+    toy.write("app.py", "def decide(inputs): return {'answer': 'It opened in 1950.', 'contexts': ['Opened in 1950.']}")
+    toy.write("smoke.jsonl", '{"name": "s", "inputs": {"n": 0}, "expected": {"answer": "1950"}}')
+    assert "use expected.keyword" in api.smoke(toy.folder).reason
+    toy.write("smoke.jsonl", '{"name": "s", "inputs": {"n": 0}, "expected": {"keyword": "1950"}}')
+    assert api.smoke(toy.folder).passed

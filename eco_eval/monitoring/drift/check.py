@@ -109,8 +109,13 @@ class DayChecker:
             note = f"There was no traffic, which is as usual for a {day:%A}."
             return DriftReport("ok", [volume.as_result()], datetime.now(UTC), Span(), span, notes=[note])
         what = "No readable traffic" if is_unreadable else "No traffic"
-        newest = f"The newest is of {max(counts)}." if counts else "No record was read."
-        return unmeasured([f"{what} on {day} in {self.traffic.location}. {newest}"], self.settings, Span(), span)
+        if not counts:
+            hint = "No record was found there. Check `monitoring.traffic`, and that your application logs to it."
+        elif min(counts) > day:
+            hint = f"The first records are from {min(counts)}. A day is checked once it has ended."
+        else:
+            hint = f"The newest records are from {max(counts)}."
+        return unmeasured([f"{what} on {day} in {self.traffic.location}. {hint}"], self.settings, Span(), span)
 
     def _day_off(self, day: date) -> Volume | None:
         if day >= self.settings.today():
