@@ -22,7 +22,7 @@ from sklearn.metrics import balanced_accuracy_score
 from eco_eval.errors import CallFailed
 from eco_eval.judges.base import RIGHT_FROM
 from eco_eval.judges.correctness import weighing
-from eco_eval.judges.correctness.attempt import Attempt
+from eco_eval.judges.correctness.attempt import AnswerAttempt
 from eco_eval.judges.correctness.contradictions import contradiction
 from eco_eval.judges.correctness.fact_check import check_facts
 from eco_eval.judges.correctness.vocabulary import vocabulary
@@ -53,7 +53,7 @@ def with_sentences_as_references(rows):
 
 
 def attempt_of(question, answer, reference):
-    return Attempt(question, answer, reference, vocabulary("en"))
+    return AnswerAttempt(question, answer, reference, vocabulary("en"))
 
 
 def add_signs(row):

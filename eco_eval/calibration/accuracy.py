@@ -66,7 +66,7 @@ class Judged(msgspec.Struct):
 
 
 class Accuracy(msgspec.Struct, kw_only=True):
-    """The figures are None unless the judged rows have both labels."""
+    """A judge's accuracy on some labelled rows. The figures are None unless there are both good and bad answers."""
 
     rows: int
     errors: int
@@ -154,7 +154,7 @@ class _Support(Scorer):
 
 
 def judge_examples(examples: Sequence[LabelledAnswer], engine: Engine) -> list[Judged]:
-    """A failure is that example's error, and no verdict."""
+    """Ask the judge about each example. One that it fails on gets an error in place of a verdict."""
     recorded = [
         (Case(each.id, {"question": each.question}, {"answer": each.references}), msgspec.to_builtins(each))
         for each in examples
@@ -189,7 +189,7 @@ def accuracy(judged: Sequence[Judged]) -> Accuracy:
 
 
 def summarise(judged: Sequence[Judged], judge: str, min_agreement: float | None, usage: Usage) -> Calibration:
-    """Over all rows, and by language."""
+    """The judge's accuracy over all rows and by language, with its worst mistakes."""
     languages: dict[str, list[Judged]] = {}
     for entry in judged:
         languages.setdefault(entry.example.language or "unknown", []).append(entry)

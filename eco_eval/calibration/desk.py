@@ -1,4 +1,4 @@
-"""Labelling an evaluation's outputs one at a time, and what the labels show so far."""
+"""Offers an evaluation's outputs for labelling one at a time, and says what the labels show so far."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -94,7 +94,7 @@ class LabellingDesk:
         return {each.of.metric: each for each in labelled_metrics(self.plan, self.results)}
 
     def metric(self, name: str | None) -> LabelledMetric:
-        """By default the first."""
+        """The metric with this name, or by default the first."""
         if name and name not in self.metrics:
             raise BadInput(f"{name!r} is not a metric that people can label. {suggest(name, self.metrics)}")
         return self.metrics[name or next(iter(self.metrics))]
@@ -115,11 +115,11 @@ class LabellingDesk:
         self._store.save(metric.of.metric, key, passes)
 
     def withdraw(self, name: str | None, key: str) -> None:
-        """The output is then offered again."""
+        """Remove a label, so that its output is offered again."""
         self._store.withdraw(self.metric(name).of.metric, key)
 
     def keep_strata(self) -> None:
-        """The weights depend on how a sample was drawn, which a later judge would not know."""
+        """Store how the sample was drawn. The weights depend on that, and a later judge would draw another way."""
         outputs = (output for metric in self.metrics.values() for output in metric.outputs if output.key)
         self._store.keep_strata({output.key: output.stratum for output in outputs})
 

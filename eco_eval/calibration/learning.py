@@ -42,7 +42,7 @@ class Teaching(NamedTuple):
 
 
 class Learning(msgspec.Struct):
-    """What came of one metric's labels."""
+    """The result of learning from one metric's labels."""
 
     metric: str
     labels: int

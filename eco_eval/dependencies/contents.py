@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from eco_eval.dependencies.source import Source, read_source
+from eco_eval.dependencies.source import FileFacts, read_source
 from eco_eval.secrets import without_secrets
 from eco_eval.store.digest import digest
 from eco_eval.store.homes import home
@@ -43,21 +43,21 @@ class Contents:
 
     def __init__(self, place: Path) -> None:
         self._place, self._learned = place, False
-        self._known: dict[str, tuple[Stamp, Source]] = {}
+        self._known: dict[str, tuple[Stamp, FileFacts]] = {}
         with suppress(OSError, msgspec.DecodeError):
-            self._known = msgspec.msgpack.decode(place.read_bytes(), type=dict[str, tuple[Stamp, Source]])
+            self._known = msgspec.msgpack.decode(place.read_bytes(), type=dict[str, tuple[Stamp, FileFacts]])
 
-    def of(self, path: str) -> Source:
+    def of(self, path: str) -> FileFacts:
         """Only a Python file has more than a digest."""
         if (stamp := stamp_of(path)) is None:
-            return Source(ABSENT)
+            return FileFacts(ABSENT)
         if (known := self._known.get(path)) and known[0] == stamp:
             return known[1]
         settled = _has_settled(stamp)
         try:
             found = _read(path)
         except OSError:
-            return Source(UNREADABLE)
+            return FileFacts(UNREADABLE)
         if settled and stamp_of(path) == stamp:
             self._known[path], self._learned = (stamp, found), True
         return found
@@ -87,15 +87,15 @@ def _has_settled(stamp: Stamp) -> bool:
     return time.time_ns() - changed > tick
 
 
-def _read(path: str) -> Source:
+def _read(path: str) -> FileFacts:
     with open(path, "rb") as file:
         if path.endswith(".py"):
             return read_source(file.read())
         if is_env_file(path):
-            return Source(_env_digest(file.read().decode(errors="replace")))
+            return FileFacts(_env_digest(file.read().decode(errors="replace")))
         if path.endswith("-wal") and not os.fstat(file.fileno()).st_size:  # SQLite leaves one behind after reading
-            return Source(ABSENT)
-        return Source(hashlib.file_digest(file, "sha256").hexdigest()[:16])
+            return FileFacts(ABSENT)
+        return FileFacts(hashlib.file_digest(file, "sha256").hexdigest()[:16])
 
 
 def _env_digest(text: str) -> str:

@@ -41,7 +41,7 @@ class Dependencies:
         return bool(self._by_key)
 
     def add(self, new: Dependency) -> bool:
-        """False if that tells nothing new."""
+        """Add what a process noted, and say whether that was new."""
         old = self._by_key.get(key := (new.kind, new.name))
         if old:
             rewritten = old.rewritten or new.rewritten
@@ -55,9 +55,6 @@ class Dependencies:
     def of_system(self) -> "Dependencies":
         """Those that can change an output."""
         return Dependencies(each for each in self if not each.scoring)
-
-    def of_scoring(self) -> "Dependencies":
-        return Dependencies(each for each in self if each.scoring)
 
     def without_rewritten(self) -> "Dependencies":
         """Those that running the system again leaves as they are."""

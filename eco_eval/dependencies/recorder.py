@@ -19,7 +19,7 @@ SQLITE = re.compile(r"\.(db|sqlite3?)(-wal)?$")
 
 
 class DependencyRecorder:
-    """Hands `save` whatever adds to the dependencies that are `saved` already. Any thread may call `keep_up`."""
+    """Passes to `save` each dependency that is not `saved` yet. Any thread may call `keep_up`."""
 
     def __init__(
         self, trail: Trail, present: Present, saved: Dependencies, save: Callable[[Sequence[Dependency]], None]
@@ -121,7 +121,10 @@ class DependencyRecorder:
                 yield Dependency("file", self._present.name_of(path), contents().of(path).digest, scoring)
 
     def _is_a_setting(self, name: str, values: dict[str, str]) -> bool:
-        """A secret is none, nor is the place of a log. A missing secret is one: the code may be using a stub."""
+        """Whether a variable can change an answer.
+
+        A secret cannot, nor can the path of a log. A missing secret can, since the code may then use a stub.
+        """
         value = values.get(name) or os.environ.get(name, "")
         names_output = value and self._trail.has_written(path := os.path.abspath(value))
         if names_output and not any(

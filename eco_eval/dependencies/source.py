@@ -18,7 +18,7 @@ _VARIABLE_NAME = re.compile(r"^([A-Z][A-Z\d_]+)$|\$\{?([A-Z][A-Z\d_]+)")
 _FOLDER_NAME = re.compile(r"[\w./-]{1,80}")
 
 
-class Source(msgspec.Struct, omit_defaults=True):
+class FileFacts(msgspec.Struct, omit_defaults=True):
     """A Python file's meaning, and the outside things that it names."""
 
     digest: str
@@ -36,18 +36,18 @@ class Source(msgspec.Struct, omit_defaults=True):
     """Whether it holds SQL that reads."""
 
 
-def read_source(content: bytes) -> Source:
+def read_source(content: bytes) -> FileFacts:
     """A file that does not parse is known by its bytes alone."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(content)
     except (SyntaxError, ValueError, RecursionError):
-        return Source(digest(content))
+        return FileFacts(digest(content))
     nodes = list(ast.walk(tree))
     texts = sorted({node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)})
     words = {whole or inside for text in texts for whole, inside in _VARIABLE_NAME.findall(text)}
     native_files = [text for text in texts if NATIVE_FILE.fullmatch(text)]
-    return Source(
+    return FileFacts(
         digest("\n".join(map(_spelling, nodes)).encode()),
         sorted({name for node in nodes for name in _imports(node)}),
         sorted(f"{word}*" if word.endswith("_") else word for word in words),

@@ -1,1 +1,1 @@
-"""Tries a system under other serving configs than its own: router modes and prompt search."""
+"""Tries a system under other serving configs than its own: sweeps, router modes and prompt search."""

@@ -12,7 +12,7 @@ ROUNDING = 1e-12
 """Sums of floats, such as 0.1 + 0.2, are off by less than this share."""
 
 
-class Difference(NamedTuple):
+class Mismatch(NamedTuple):
     """Either value may be `MISSING`."""
 
     path: str
@@ -20,7 +20,7 @@ class Difference(NamedTuple):
     wanted: Any
 
 
-def differences(actual: Any, wanted: Any, exact: bool = False, path: str = "") -> Iterator[Difference]:
+def differences(actual: Any, wanted: Any, exact: bool = False, path: str = "") -> Iterator[Mismatch]:
     """Unless `exact`, objects at any depth may have further keys.
 
     A list must have the same items in the same order, because a second refund is not a detail.
@@ -29,12 +29,12 @@ def differences(actual: Any, wanted: Any, exact: bool = False, path: str = "") -
         for key, value in wanted.items():
             yield from differences(actual.get(key, MISSING), value, exact, _inside(path, key))
         if exact:
-            yield from (Difference(_inside(path, key), actual[key], MISSING) for key in actual if key not in wanted)
+            yield from (Mismatch(_inside(path, key), actual[key], MISSING) for key in actual if key not in wanted)
     elif isinstance(wanted, list) and isinstance(actual, list):
         for index, (found, value) in enumerate(zip_longest(actual, wanted, fillvalue=MISSING)):
             yield from differences(found, value, exact, f"{path}[{index}]")
     elif not _same_scalar(actual, wanted):
-        yield Difference(path, actual, wanted)
+        yield Mismatch(path, actual, wanted)
 
 
 def holds(actual: Any, wanted: Any, exact: bool = False) -> bool:

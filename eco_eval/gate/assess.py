@@ -1,4 +1,4 @@
-"""Puts the evidence on the current candidate to the gate's rules."""
+"""Gathers the evidence on the current candidate, and applies the gate's rules to it."""
 
 from eco_eval.files.lookup import as_text
 from eco_eval.gate.baseline import compare_with

@@ -1,4 +1,4 @@
-"""The answer to "may this ship?"."""
+"""Turns the rules' findings into the gate's decision, and a headline that explains it."""
 
 from collections.abc import Sequence
 from typing import Literal

@@ -1,4 +1,4 @@
-"""The way from cases to a decision."""
+"""Runs an evaluation step by step, from the smoke gate to the decision."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -154,7 +154,7 @@ class Evaluation:
 
     def _auto_stop(self, engine: Engine, log: TrialLog, champion: Champion) -> AutoStop:
         plan, archive, session = self.plan, self.archive, engine.session
-        earlier = [archive.batch(archive.run(run_id), plan.golden) for run_id in self.run.earlier]
+        earlier = archive.batches(self.run.earlier, plan.golden)
         for batch in earlier:
             engine.score(batch)
 
@@ -201,7 +201,7 @@ class Evaluation:
                 tasks,
             )
         replied = session.meter.usage["judge"].models
-        # A router that spreads one name over several models has no one revision to hold it to.
+        # A router that spreads one name over several models has no single revision that could be checked.
         revision = next(iter(replied)) if len(replied) == 1 else None
         return JudgeStanding(self.plan.ecosystem.judge.model, revision, check.passed, check.measured, check.reason)
 

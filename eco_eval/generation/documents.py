@@ -22,7 +22,7 @@ _BREAK = "\u2029"
 
 @dataclass(frozen=True)
 class Document:
-    """`name` is the file's path within the folder of documents."""
+    """One file's paragraphs. `name` is its path within the folder of documents."""
 
     name: str
     paragraphs: list[str]

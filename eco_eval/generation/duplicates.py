@@ -12,7 +12,7 @@ SAME_WITH_SAME_ANSWER = 0.7
 
 
 class AskedQuestions:
-    """Questions are the same when they mean almost the same, or are close and have one answer."""
+    """Remembers questions. Two are the same if they mean almost the same, or are close and have the same answer."""
 
     def __init__(self, embedder: Embedder, answered: Sequence[tuple[str, str]]) -> None:
         self._embedder = embedder

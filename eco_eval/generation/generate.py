@@ -27,7 +27,7 @@ UNUSABLE = "the model gave no usable reply"
 
 @dataclass
 class Harvest:
-    """What has come of the tries so far."""
+    """The questions that were kept and dropped so far."""
 
     kept: list[Written] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
@@ -42,7 +42,7 @@ class Harvest:
 
 
 class Generation:
-    """`known` has the question and answer of each case that exists already, so that none is written again."""
+    """Writes cases in rounds. `known` has the question and answer of each existing case, to avoid repeats."""
 
     def __init__(self, corpus: Corpus, model: ModelConfig, session: Session, known: Sequence[tuple[str, str]]) -> None:
         self._corpus, self._concurrency = corpus, session.concurrency

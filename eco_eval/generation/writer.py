@@ -45,7 +45,7 @@ class Written(msgspec.Struct):
 
 
 class Writer:
-    """Replies are stored before they are used, so asking again after a stop costs nothing."""
+    """Writes and checks questions. Replies are stored before they are used, so resuming pays for none twice."""
 
     def __init__(self, model: ModelConfig, corpus: Corpus, session: Session) -> None:
         self._corpus = corpus
@@ -54,7 +54,7 @@ class Writer:
         self._keyless_judge = open_judge(JudgeConfig(), session)
 
     def write(self, assignment: Assignment) -> Written:
-        """The checks that cost nothing come first."""
+        """Write one question and look for a flaw in it, starting with the checks that need no call."""
         reply = self._ask(writing_prompt(assignment))
         quoted = [text for field, text in reply.items() if field.endswith("quote")]
         quotes = [passage.sentences_holding(quote) for passage, quote in zip(assignment.passages, quoted, strict=False)]

@@ -1,4 +1,4 @@
-"""Judges: the keyless local one, and any LLM."""
+"""The judges, which grade answers: the local one that needs no key, and any LLM."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ LOCAL_MODELS = ("local", "local-nli")
 
 
 def open_judge(config: JudgeConfig, session: Session) -> Judge:
-    """Exactly the judge that was asked for: there is no fall-back from one to another."""
+    """Open the configured judge. If it cannot be used, no other judge takes its place."""
     if config.model in LOCAL_MODELS:
         from eco_eval.judges.local.judge import LocalJudge
 

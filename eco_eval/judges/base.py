@@ -33,7 +33,7 @@ class Relevance(msgspec.Struct, omit_defaults=True):
 
 
 class Retrieval(msgspec.Struct):
-    """The contexts, held against a reference answer."""
+    """The judge's verdicts on the retrieved contexts, given a reference answer."""
 
     useful: list[bool]
     """One verdict for each context, in order."""
@@ -42,7 +42,7 @@ class Retrieval(msgspec.Struct):
 
 
 class Fact(msgspec.Struct, omit_defaults=True):
-    """One fact of a reference answer, and what the answer made of it."""
+    """One fact of a reference answer, and whether the answer gives it."""
 
     text: str
     status: Literal["found", "missing", "contradicted"]
@@ -74,7 +74,10 @@ class Grade(msgspec.Struct):
 
 
 class Judge(Protocol):
-    """Safe to call from many threads. When it cannot tell, it raises `CallFailed` and never guesses."""
+    """What every judge can be asked.
+
+    A judge is safe to call from many threads. When it cannot tell, it raises `CallFailed` and never guesses.
+    """
 
     threads: int
     """How many samples are worth judging at once."""

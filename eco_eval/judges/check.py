@@ -1,4 +1,4 @@
-"""Whether a judge can tell planted bad answers from good ones. One that cannot must not promote anything."""
+"""Checks that a judge can tell planted bad answers from good ones. The gate refuses if it cannot."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -41,7 +41,7 @@ INVENTED = (
 
 
 class Specimen(msgspec.Struct):
-    """What the check needs of one case and its output."""
+    """The texts of one case and its output, from which the test answers are made."""
 
     question: str
     reference: str | None = None

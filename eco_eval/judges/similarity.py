@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def answer_similarity(question: str, texts: Sequence[str], embedder: "Embedder | None" = None) -> float:
-    """The mean cosine, held between 0 and 1. With no embedder, a local one that reads the language is used."""
+    """The mean cosine, limited to between 0 and 1. By default a local model for the language is used."""
     import numpy as np
 
     if not texts:

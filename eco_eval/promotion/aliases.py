@@ -11,7 +11,7 @@ from eco_eval.store import Store
 
 
 def read_aliases(client: Any, name: str) -> dict[Stage, int]:
-    """Only "there is no such model" means none; any other failure is raised."""
+    """The version at each of MLflow's aliases. A model that does not exist has none, and other errors are raised."""
     from mlflow.exceptions import MlflowException
 
     try:
@@ -24,14 +24,17 @@ def read_aliases(client: Any, name: str) -> dict[Stage, int]:
 
 
 def commit(store: Store, client: Any, before: Ledger, after: Ledger) -> None:
-    """Under the lock. The last write is the move: a crash before it changes nothing that `settled` cannot undo."""
+    """Move the aliases, and then save the new ledger. Call it under the lock.
+
+    Only the last write makes the move count. After a crash before it, `settled` puts the aliases back.
+    """
     replace(before, moving=True).save(store)
     mirror(client, after)
     replace(after, moving=False).save(store)
 
 
 def settled(store: Store, client: Any, name: str) -> Ledger:
-    """Under the lock: the ledger, after undoing what a crashed mover left half done."""
+    """The ledger, after undoing any move that a crash left half done. Call it under the lock."""
     ledger = read_ledger(store, name)
     if ledger.moving:
         mirror(client, ledger)
@@ -41,7 +44,7 @@ def settled(store: Store, client: Any, name: str) -> Ledger:
 
 
 def disagreements(ledger: Ledger, aliases: dict[Stage, int]) -> dict[Stage, str]:
-    """The aliases that were moved behind the gate's back."""
+    """A message for each alias that is not where the ledger has it."""
     return {
         stage: _disagreement(ledger, stage, aliases.get(stage))
         for stage in STAGES
@@ -50,7 +53,7 @@ def disagreements(ledger: Ledger, aliases: dict[Stage, int]) -> dict[Stage, str]
 
 
 def require_agreement(ledger: Ledger, aliases: dict[Stage, int]) -> None:
-    """With two champions on record, nothing can be compared with "the" champion."""
+    """Raise an error if MLflow and the ledger name different champions."""
     if problem := disagreements(ledger, aliases).get("prod"):
         raise RegistryError(problem)
 

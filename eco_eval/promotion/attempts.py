@@ -1,4 +1,4 @@
-"""Trying often must not win: each further challenger to one champion has to show a clearer lead."""
+"""Counts the attempts to beat a champion. Each further one needs a clearer lead, so that retrying does not win."""
 
 from datetime import UTC, datetime
 
@@ -16,7 +16,7 @@ def level_for(attempt: int) -> float:
 
 
 def count_as_attempts(store: Store, ecosystem: str, count: int) -> None:
-    """Record tries that were no runs, such as the variants that a sweep's winner was picked from."""
+    """Record attempts that were not runs, such as the variants that a sweep's winner was picked from."""
     with store.journal(f"{ecosystem}/attempts") as append:
         append(msgspec.json.encode([datetime.now(UTC), count]) + b"\n")
 

@@ -1,4 +1,4 @@
-"""Frees old runs, and never the evidence of a registered version."""
+"""Deletes old runs, except those that a registered version was promoted on."""
 
 import msgspec
 

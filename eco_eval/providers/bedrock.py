@@ -14,7 +14,7 @@ from eco_eval.spec.models import ModelConfig
 
 
 class BedrockClient:
-    """Converse does not say which model replied, so the id that was asked for stands for it."""
+    """Calls Bedrock. Converse does not say which model replied, so the id that was asked for is reported."""
 
     def __init__(self, config: ModelConfig, session: Session) -> None:
         self._config = config

@@ -1,6 +1,7 @@
 """What calls cost. Prices come from the config: a built-in table would go stale."""
 
 from collections.abc import Iterable, Sequence
+from math import ceil
 
 import msgspec
 
@@ -37,8 +38,8 @@ class Forecast(msgspec.Struct):
 
 
 def guess_tokens(texts: Iterable[str]) -> int:
-    """For estimates, and for servers that report no usage."""
-    return -(-sum(len(text.encode(errors="replace")) for text in texts) // BYTES_PER_TOKEN)
+    """A rough count of tokens, for estimates and for servers that report no usage."""
+    return ceil(sum(len(text.encode(errors="replace")) for text in texts) / BYTES_PER_TOKEN)
 
 
 def bill(config: ModelConfig, input_tokens: int, output_tokens: int) -> Usage:
@@ -54,7 +55,7 @@ def billed_output(input_tokens: int | None, output_tokens: int | None, total_tok
 
 
 def require_price(config: ModelConfig, session: Session) -> None:
-    """A budget cannot hold back a model whose calls count as free."""
+    """Refuse a model without a price when there is a budget, since its calls would count as free."""
     if session.meter.max_cost is not None and config.price is None:
         raise BadInput(
             f"max_cost is set, but {config.model} has no price. Beside its other settings, add "

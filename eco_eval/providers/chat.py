@@ -17,7 +17,7 @@ __all__ = ["Chat", "Reply", "open_chat"]
 
 
 class Chat:
-    """Safe to call from many threads."""
+    """Sends messages to one model, and drops the settings that its server refuses. Threads may share it."""
 
     def __init__(self, config: ModelConfig, client: Client, session: Session, role: Role) -> None:
         self.config = config
@@ -88,7 +88,7 @@ class Chat:
             reply.usage = bill(self.config, sent, guess_tokens([reply.text]))
             self.pacer.note(f"{self.config.model} reported no usage, so its tokens are estimated.")
         reply.usage.models.add(reply.model)
-        # The runner meters a target by the usage in its outputs.
+        # The engine meters a target by the usage in its outputs.
         if self._role != "target":
             self._meter.record(self._role, reply.usage)
         else:

@@ -10,7 +10,7 @@ from eco_eval.spec.models import ModelConfig
 
 
 class Client(Protocol):
-    """Makes one try. Settings have OpenAI's names, and failures are those of `failures`."""
+    """Makes one try of a call. Settings have OpenAI's names, and the errors are those in `failures.py`."""
 
     def complete(self, messages: Sequence[ChatMessage], settings: Mapping[str, Any]) -> Reply: ...
 

@@ -13,7 +13,7 @@ LOCAL_EMBEDDERS = ("local", "local-multilingual")
 
 
 class Embedder(Protocol):
-    """Safe to call from many threads."""
+    """Turns texts into vectors. Threads may share it."""
 
     @property
     def name(self) -> str:
@@ -24,7 +24,7 @@ class Embedder(Protocol):
 
 
 def open_embedder(config: ModelConfig | None, session: Session) -> Embedder:
-    """With no config, the local model."""
+    """Open the configured model, or the local English one if there is no config."""
     if config is None or config.model in LOCAL_EMBEDDERS:
         from eco_eval.providers.local_embedder import LocalEmbedder
 

@@ -12,7 +12,7 @@ Tokens = NDArray[np.int64]
 
 
 class OnnxEncoder:
-    """For a model published as ONNX. Not the quantized file: with it a text's vector depends on its batch."""
+    """Runs a model that is published as ONNX. The quantized file is avoided: its vectors depend on the batch."""
 
     def __init__(self, model: HubModel) -> None:
         import onnxruntime

@@ -35,7 +35,7 @@ FILTER_STOPS = frozenset(
 
 
 class Transient(CallFailed):
-    """Worth another try."""
+    """A failure that is worth another try."""
 
     tries = 4
     label = "a server error"

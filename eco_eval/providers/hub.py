@@ -7,7 +7,7 @@ from eco_eval.progress import track
 
 
 class HubModel(NamedTuple):
-    """Pinned to a commit, so that a score never changes because a model did."""
+    """A model on the hub. It is pinned to a commit, so that an update to it cannot change a score."""
 
     repository: str
     revision: str

@@ -30,7 +30,7 @@ def language_of(text: str, expected: Collection[str]) -> str:
 
 
 def language_name(code: str) -> str:
-    """`Thai (th)`."""
+    """The language as it is named in messages, such as `Thai (th)`."""
     return f"{NAMES[code]} ({code})" if code in NAMES else f"the language {code!r}"
 
 

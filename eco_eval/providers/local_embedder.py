@@ -31,16 +31,12 @@ _turn = threading.Lock()
 
 
 class LocalEmbedder:
-    """Cheap to make: the model is loaded at the first `embed`, once a process. Safe to share between threads."""
+    """Embeds texts on the CPU. The model is loaded on first use, once in each process, and threads may share it."""
 
     def __init__(self, multilingual: bool = False) -> None:
         self._model = MULTILINGUAL if multilingual else ENGLISH
         self.name = self._model.repository
         self.languages = tuple(MULTILINGUAL_READS.split()) if multilingual else ("en",)
-
-    def reads_language(self, code: str) -> bool:
-        """For a label such as `es` or `pt-BR`."""
-        return code.strip().lower().replace("_", "-").partition("-")[0] in self.languages
 
     def reads(self, text: str) -> bool:
         """False only when the text is clearly in another language. Numbers and most names are in every language."""

@@ -80,7 +80,7 @@ class _Embeddings(msgspec.Struct):
 
 
 class OpenAiClient:
-    """The SDK does not check a reply's shape, so replies are read here."""
+    """Calls an OpenAI-compatible endpoint. Replies are parsed here, because the SDK does not check their shape."""
 
     def __init__(self, config: ModelConfig, session: Session) -> None:
         self._config = config

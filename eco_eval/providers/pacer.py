@@ -24,7 +24,7 @@ QUOTA_PATIENCE = 90
 
 
 class Pacer:
-    """One for each endpoint. Once it has stopped, every call raises `CannotMeasure` without being sent."""
+    """Paces and retries the calls to one endpoint. Once it has stopped, every call raises `CannotMeasure`."""
 
     def __init__(self, where: str, session: Session, role: Role, requests_per_minute: float | None = None) -> None:
         self.slots = Slots(session.concurrency, session.timeout)
@@ -71,7 +71,7 @@ class Pacer:
             self._stopped.wait(wait)
 
     def note(self, text: str) -> None:
-        """Tell the reader of the scorecard."""
+        """Add a note to the scorecard."""
         self._meter.record(self._role, Usage(notes={text}))
 
     def _got_through(self, started: float) -> None:

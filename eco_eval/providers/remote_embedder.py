@@ -18,7 +18,7 @@ BATCH = 32
 
 
 class RemoteEmbedder:
-    """Its tokens and cost count as the judge's."""
+    """Embeds texts through a provider. Its tokens and cost are counted with the judge's."""
 
     def __init__(self, config: ModelConfig, session: Session) -> None:
         self.name = f"{config.model}@{digest(config.identity())[:8]}"

@@ -43,7 +43,7 @@ class Meter:
     def __init__(self, max_cost: float | None = None) -> None:
         self.max_cost = max_cost
         self.ceiling: Usage | None = None
-        """The calls and cost left to a run that nobody is watching. Unlike `max_cost`, it asks no model for a price."""
+        """The calls and cost left to a run that the sensor started. Unlike `max_cost`, it needs no prices."""
         self.usage: dict[Role, Usage] = {role: Usage() for role in get_args(Role)}
         self._turn = threading.Lock()
 
@@ -62,9 +62,7 @@ class Meter:
     def check_budget(self) -> None:
         """Call before each paid call. Calls already in flight still finish, and are kept."""
         if self.max_cost is not None and self.spent >= self.max_cost:
-            raise CannotMeasure(
-                f"Stopped at max_cost, with {self.spent:.4g} spent. The same command goes on from here."
-            )
+            raise CannotMeasure(f"Stopped at max_cost, with {self.spent:.4g} spent. Run the same command to continue.")
         if self.ceiling and (self.spent >= self.ceiling.cost or self.calls >= self.ceiling.calls):
             limit = "max_cost" if self.spent >= self.ceiling.cost else "max_calls"
             raise CannotMeasure(f"Stopped at evaluation.sensor.{limit}. Raise it, or finish with `eco-eval run`.")
@@ -72,7 +70,10 @@ class Meter:
 
 @dataclass
 class Session:
-    """Use it as a context manager: clients leave what must be closed or flushed on `closing`."""
+    """The limits, cache and bill that the calls of one piece of work share.
+
+    Use it as a context manager. Clients register what must be closed or flushed on `closing`.
+    """
 
     folder: Path
     cache: Store | None = None

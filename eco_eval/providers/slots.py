@@ -15,7 +15,7 @@ class _ThisThread(threading.local):
 
 
 class Slots:
-    """Starts at the ceiling, falls under throttling or queueing, and creeps back up. First come, first served."""
+    """Limits the calls under way. The limit falls when the endpoint throttles or slows down, and then rises slowly."""
 
     def __init__(self, ceiling: int, timeout: float) -> None:
         self.ceiling = ceiling

@@ -1,4 +1,4 @@
-"""Scorers, one to a file."""
+"""The built-in scorers, one in each file."""
 
 SCORERS = {
     "abstention": "eco_eval.scorers.abstention:Abstention",
@@ -20,4 +20,4 @@ SCORERS = {
     "set_recall": "eco_eval.scorers.set_recall:SetRecall",
     "trajectory": "eco_eval.scorers.trajectory:Trajectory",
 }
-"""Named, not imported, so that a command pays only for the scorers in use."""
+"""Each scorer by its name in the config. It is imported only when it is used, which keeps commands quick."""

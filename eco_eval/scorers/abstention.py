@@ -19,7 +19,7 @@ ABSTAINED = caused_by(WRONGLY_REFUSED, Score(0.0, reason="abstained, but should 
 
 
 class Abstention(Scorer):
-    """Scores every case. One that does not say `should_abstain` should be answered."""
+    """Scores 1 when the system declines exactly the cases that say `should_abstain`, and answers the others."""
 
     names_causes: ClassVar[bool] = True
     may_hang: ClassVar[bool] = False
@@ -28,7 +28,7 @@ class Abstention(Scorer):
     field: str | None = None
     """The output's flag, if it is not `abstained`."""
     fields: Fields = Field(default_factory=Fields)
-    """Where the conventional fields are."""
+    """Where to find the question, the answer, the contexts and so on, if they have other names."""
 
     @cached_property
     def reader(self) -> Fields:

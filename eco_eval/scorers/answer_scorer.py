@@ -1,4 +1,4 @@
-"""What the scorers that have a judge read an answer share."""
+"""The base class of the scorers that have a judge read the answer."""
 
 from functools import cached_property
 
@@ -17,7 +17,7 @@ class AnswerScorer(Scorer):
     field: str | None = None
     """The output's answer, if it is not `answer`."""
     fields: Fields = Field(default_factory=Fields)
-    """Where the conventional fields are."""
+    """Where to find the question, the answer, the contexts and so on, if they have other names."""
 
     @cached_property
     def reader(self) -> Fields:

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 
 class Score(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
-    """Scored (a `value` from 0 to 1), an `error`, or with neither, not applicable. NaN is never a value."""
+    """One metric's result for one output.
+
+    It has a `value` from 0 to 1, or an `error`. With neither, the metric does not apply. NaN is never a value.
+    """
 
     value: float | None = None
     error: str | None = None
@@ -76,7 +79,7 @@ class Scorer(Options):
     """Raise it when the arithmetic changes, so that stored outputs are scored again."""
 
     def score(self, sample: Sample) -> Score:
-        """Raising `CallFailed` records an error for this sample alone."""
+        """Score one output. Raising `CallFailed` records an error for this output alone."""
         raise NotImplementedError
 
     def applies(self, case: Case) -> bool:
@@ -95,7 +98,7 @@ class Scorer(Options):
         """Load what the options name and check them against the golden set, or raise `BadInput`."""
 
     def identity(self, folder: Path) -> Any:
-        """All that can change a score, the judge aside."""
+        """Everything except the judge that can change a score. Stored scores are reused while it stays the same."""
         return [
             type(self).__name__,
             self.revision,

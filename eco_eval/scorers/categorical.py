@@ -60,7 +60,7 @@ class Categorical(FieldScorer):
 
     @cached_property
     def costs(self) -> dict[str, float]:
-        """Dearest first."""
+        """The cost of each mistake, highest first."""
         ranked = sorted(self.cost_weights.items(), key=lambda item: -item[1])
         return {_as_name(name): cost for name, cost in ranked}
 

@@ -12,7 +12,7 @@ WRONGLY_REFUSED = "wrongly refused"
 ANSWERED_WRONGLY = "retrieved but answered wrongly"
 UNSUPPORTED = "unsupported"
 CAUSES = (SHOULD_HAVE_REFUSED, NOT_RETRIEVED, WRONGLY_REFUSED, ANSWERED_WRONGLY, UNSUPPORTED)
-"""In the order in which to mend them: a system that did not retrieve the answer could only refuse or be wrong."""
+"""In the order in which to fix them: a system that did not retrieve the answer could only refuse or be wrong."""
 
 
 def caused_by(cause: str | None, score: Score) -> Score:
@@ -20,6 +20,6 @@ def caused_by(cause: str | None, score: Score) -> Score:
 
 
 def cause_of(scores: Iterable[Score]) -> str | None:
-    """The one cause of an output's miss. Where its scorers name several, it is the first to mend."""
+    """The cause of an output's miss. If its scorers name several, it is the one to fix first."""
     named = [score.details.get("cause") for score in scores if score.details]
     return next((cause for cause in CAUSES if cause in named), None)

@@ -37,7 +37,7 @@ class CitationResolves(Scorer):
     field: str = Field("*", min_length=1)
     """A list of citations, or a text with [id] markers. `*` takes every `citations` in the output, at any depth."""
     fields: Fields = Field(default_factory=Fields)
-    """Where the conventional fields are."""
+    """Where to find the question, the answer, the contexts and so on, if they have other names."""
 
     def score(self, sample: Sample) -> Score:
         fields, output = self.fields, sample.output

@@ -15,6 +15,7 @@ from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample, Score, Scorer
 from eco_eval.scorers.fields import Fields
 from eco_eval.spec.validation import suggest
+from eco_eval.wording import shortened
 
 RIGHT = Score(1.0)
 LONGEST_SHOWN = 120
@@ -24,16 +25,16 @@ KEYS_SHOWN = 12
 def shown(value: Any) -> str:
     """A value, short enough for a reason."""
     text = f'"{value}"' if isinstance(value, str) else as_text(value) or "null"
-    return text if len(text) <= LONGEST_SHOWN else text[: LONGEST_SHOWN - 1] + "…"
+    return shortened(text, LONGEST_SHOWN)
 
 
 def lacking(output: dict[str, Any], path: str) -> Score:
-    """The miss of an output that has nothing at `path`."""
+    """The score of 0 for an output that has nothing at `path`."""
     return Score(0.0, reason=f"the output has no {path}; its fields are {shown(list(output))}")
 
 
 def misspelling(expected: dict[str, Any], path: str) -> str | None:
-    """The key that looks like a slip for the last step of `path`."""
+    """The key that looks like a typo for the last step of `path`, if there is one."""
     parent, _, key = path.rpartition(".")
     siblings = lookup(expected, parent or "*")
     return _near(key, tuple(siblings)) if isinstance(siblings, dict) and key not in siblings else None
@@ -55,7 +56,7 @@ def nobody_expects(path: str, cases: Iterable[Case]) -> BadInput:
 
 
 class FieldScorer(Scorer):
-    """Holds one field of the output against the case's expected value. A subclass writes `compare`."""
+    """Compares one field of the output with the case's expected value. A subclass writes `compare`."""
 
     field: str | None = Field(None, min_length=1)
     """A dotted path in the output, or `*` for all of it. The answer by default."""
@@ -64,13 +65,13 @@ class FieldScorer(Scorer):
     optional: bool = False
     """Any case may lack the expected value, and is then not scored."""
     fields: Fields = Field(default_factory=Fields)
-    """Where the conventional fields are."""
+    """Where to find the question, the answer, the contexts and so on, if they have other names."""
 
     def compare(self, actual: Any, wanted: Any) -> Score:
         raise NotImplementedError
 
     def unusable(self, wanted: Any) -> str | None:
-        """Why an expected value cannot be scored against."""
+        """What the expected value should be instead, if it cannot be used. None if it can."""
         return None
 
     @cached_property
@@ -84,7 +85,7 @@ class FieldScorer(Scorer):
         return self.fields.reference_path if self.output_path in ("*", self.fields.answer_path) else self.output_path
 
     def wanted(self, case: Case) -> Any:
-        """The expected value, or `MISSING`. A blank on a should-abstain case is none."""
+        """The expected value, or `MISSING`. On a case that should be declined, a blank counts as missing."""
         value = lookup(case.expected, self.expected_path)
         return MISSING if value in (None, "", []) and self.fields.should_abstain(case) else value
 

@@ -93,7 +93,7 @@ def _passage(item: dict[str, Any]) -> Passage:
 
 
 class Fields(Options):
-    """Where the conventional fields are, as dotted paths."""
+    """Says where the question, the answer, the contexts and so on are, as dotted paths."""
 
     question_path: str = Field("question", alias="question")
     """In the case's inputs."""
@@ -119,11 +119,11 @@ class Fields(Options):
         return path.removeprefix("expected.")
 
     def question(self, case: Case) -> str:
-        """Empty when the case has none."""
+        """The case's question, or an empty text."""
         return as_text(lookup(case.inputs, self.question_path))
 
     def reference(self, case: Case) -> str | None:
-        """None when the case has none."""
+        """The case's reference answer, if it has one."""
         return as_text(lookup(case.expected, self.reference_path)).strip() or None
 
     def references(self, case: Case) -> list[str]:
@@ -135,18 +135,18 @@ class Fields(Options):
         return as_flag(lookup(case.expected, self.should_abstain_path)) is True
 
     def answer(self, output: dict[str, Any]) -> str:
-        """Empty when the output has none."""
+        """The output's answer, or an empty text."""
         return as_text(lookup(output, self.answer_path))
 
     def contexts(self, output: dict[str, Any]) -> list[Passage]:
-        """Best first. An output that has none has what its tools returned, if anything."""
+        """The retrieved contexts, best first. If the output has none, its tools' results are used."""
         if (found := passages(lookup(output, self.contexts_path))) or not output.keys() & {"messages", "trajectory"}:
             return found
         transcript = readable_transcript(output)
         return passages(transcript.tool_results) if transcript else []
 
     def abstained(self, output: dict[str, Any]) -> bool:
-        """The flag, or else an answer that is empty or only a refusal. With neither field it is no abstention."""
+        """Whether the system declined, going by its flag, or else by an answer that is empty or only a refusal."""
         if (flag := as_flag(lookup(output, self.abstained_path))) is not None:
             return flag
         answer = lookup(output, self.answer_path)

@@ -4,7 +4,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, Literal
 
-from eco_eval.files.json_difference import Difference, differences
+from eco_eval.files.json_difference import Mismatch, differences
 from eco_eval.files.json_value import parse_json_reply
 from eco_eval.files.lookup import MISSING
 from eco_eval.scorers.base import Score
@@ -37,7 +37,7 @@ class JsonMatch(FieldScorer):
         return None
 
 
-def difference_text(difference: Difference) -> str:
+def difference_text(difference: Mismatch) -> str:
     path, actual, wanted = difference
     if wanted is MISSING:
         return f"{path} is {shown(actual)}, and was not expected"

@@ -13,7 +13,7 @@ SHORTEST_SENTENCE_BYTES = 20
 
 
 def discount_paste(check: FactCheck, answer: str, references: Sequence[str], contexts: Sequence[str]) -> FactCheck:
-    """Spoils the score if the answer copies over twice what the reference says, and adds no answer of its own."""
+    """Lower the score of an answer that copies much more of its sources than was asked, and adds nothing."""
     sentences = [folded(sentence) for sentence in split_sentences(answer)]
     if len(sentences) <= LONGEST_QUOTE or check.value <= SPOILED:
         return check

@@ -30,7 +30,7 @@ LONGEST_REASON = 1000
 
 
 class CaseCopy(dict[str, Any]):
-    """Answers to `case.name` and to `case["name"]`."""
+    """A case for a user's function, which may write `case.name` or `case["name"]`."""
 
     def __getattr__(self, name: str) -> Any:
         if name not in self:
@@ -39,7 +39,10 @@ class CaseCopy(dict[str, Any]):
 
 
 class PythonScorer(Scorer):
-    """Returns a bool, a number from 0 to 1, None for not applicable, or `{"value": ..., "reason": ...}`."""
+    """Calls the user's function.
+
+    It may return a bool, a number from 0 to 1, None for not applicable, or `{"value": ..., "reason": ...}`.
+    """
 
     python: str = Field(pattern=REFERENCE)
     """module:function. It may take `output`, `expected`, `inputs`, `labels` and `case`, and be async."""

@@ -27,7 +27,10 @@ RETRIEVED_FROM = 0.5
 
 
 class Ragas(AnswerScorer):
-    """Cases that should be abstained on are left to the `abstention` metric."""
+    """Scores faithfulness, answer relevance, context precision and context recall, and gives their mean.
+
+    Cases that should be declined are left to the `abstention` metric.
+    """
 
     judge_tasks: ClassVar[tuple[JudgeTask, ...]] = ("support", "relevance", "retrieval")
     claims_metric: ClassVar[str | None] = "faithfulness"
@@ -39,7 +42,7 @@ class Ragas(AnswerScorer):
         return (self.id, *PARTS)
 
     def floors(self, is_quality: bool) -> dict[str, Floors]:
-        """Good retrieval could otherwise carry invented answers past the mean."""
+        """Faithfulness has its own limits, since good retrieval could hide invented answers in the mean."""
         return {"faithfulness": Floors(staging=0.5, prod=0.65)} if is_quality else {}
 
     def labellings(self) -> list[Labelling]:

@@ -33,7 +33,7 @@ class Rubric(Scorer):
     field: str | None = Field(None, min_length=1)
     """A dotted path in the output, or `*` for all of it. By default the transcript, if it has one, or the answer."""
     fields: Fields = Field(default_factory=Fields)
-    """Where the conventional fields are."""
+    """Where to find the question, the answer, the contexts and so on, if they have other names."""
 
     @model_validator(mode="before")
     @classmethod

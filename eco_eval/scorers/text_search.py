@@ -15,7 +15,7 @@ class TextSearch(FieldScorer):
     match: Literal["all", "any"] = "all"
     """How many of a list must be found."""
     absent: bool = False
-    """Turn it round: none may be found."""
+    """If true, the output passes only when none of them is found."""
 
     @property
     def fixed(self) -> str | list[str] | None:
@@ -61,5 +61,5 @@ class TextSearch(FieldScorer):
 
 
 def is_searchable(wanted: Any) -> bool:
-    """Blank text is found everywhere, so it would always pass."""
+    """Whether there is text to look for. Blank text is found everywhere, so it would always pass."""
     return wanted != [] and all(as_text(needle).strip() for needle in as_list(wanted))

@@ -1,4 +1,4 @@
-"""Ways to call the system under test, one to a file."""
+"""The ways to call the system under test, one in each file."""
 
 TARGETS = {
     "agentcore": "eco_eval.targets.agentcore:AgentCoreTarget",
@@ -8,4 +8,4 @@ TARGETS = {
     "python": "eco_eval.targets.python:PythonTarget",
     "recorded": "eco_eval.targets.recorded:RecordedTarget",
 }
-"""Named, not imported, so that a command pays only for the target in use."""
+"""Each target by its name in the config. It is imported only when it is used, which keeps commands quick."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Annotated, Any, ClassVar
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from eco_eval.errors import BadInput, CallFailed
 from eco_eval.files.json_value import parse_json_reply
@@ -17,6 +17,7 @@ from eco_eval.providers.billing import Forecast, guess_tokens
 from eco_eval.providers.chat import Chat, Reply, open_chat
 from eco_eval.providers.session import Session, Usage
 from eco_eval.spec.models import ModelConfig
+from eco_eval.spec.validation import validate_options
 from eco_eval.targets.base import Call, Context, Target, Timed, short_form
 from eco_eval.targets.chat_prompt import TEXTS, messages_for, prompt_faults
 from eco_eval.targets.toolbox import Toolbox, load_tools, toolbox_faults
@@ -122,10 +123,7 @@ class ChatTarget(Target):
         settings["parameters"] |= {key: serving[key] for key in PARAMETERS if key in serving}
         if not settings["model"]:
             raise BadInput("a chat target needs a model. Add `model: NAME` to serving.")
-        try:
-            return Provider.model_validate(settings)
-        except ValidationError as invalid:
-            raise BadInput(f"{error['loc'][0]}: {error['msg']}." for error in invalid.errors()) from None
+        return validate_options(Provider, settings)
 
 
 class _ToolLoop:

@@ -72,7 +72,10 @@ class CommandTarget(Target):
 
 
 class _Processes:
-    """Each is a process group, so that its children die with it. Files stand in for pipes, which a child can hold."""
+    """Runs the program, each time in a process group of its own, so that its children can be killed with it.
+
+    Its input and output are files, because a child that outlives it could hold a pipe open.
+    """
 
     def __init__(self, arguments: list[str], session: Session) -> None:
         self._arguments, self._folder, self._timeout = arguments, session.folder, session.timeout

@@ -24,7 +24,7 @@ from eco_eval.targets.template import fill_json, placeholders, unrendered, varia
 
 
 class Exchange(Options):
-    """A subclass says where the request goes."""
+    """Builds a request's JSON and reads the reply. A subclass says where the request goes."""
 
     body: JsonValue = None
     """The JSON to send, with `{name}` for an input. By default `{inputs, context}`."""
@@ -105,7 +105,7 @@ def scope(inputs: dict[str, Any], context: Context) -> dict[str, Any]:
 
 
 def settings_in(template: Any) -> dict[str, str]:
-    """The values of its variables, which say what system is called. Secrets do not, and may be rotated."""
+    """The values of a template's variables, for the candidate's hash. Secrets are left out, so they can be rotated."""
     # A command that makes no call, such as `gate`, may be run without the secrets.
     names = [name for name in variables(template) if os.environ.get(name) or not SECRET_NAME.search(name)]
     values = {name: without_secrets(name, read_variable(name)) for name in names}

@@ -30,7 +30,7 @@ class Request(NamedTuple):
 
 
 class HttpClient:
-    """Safe to call from many threads. Failures are those of `failures`."""
+    """Sends requests to one host. Threads may share it, and its errors are those in `providers/failures.py`."""
 
     def __init__(self, url: str, session: Session) -> None:
         parts = urlsplit(url)

@@ -34,7 +34,7 @@ class Received(msgspec.Struct):
 
 
 def receive(reply: "BaseHTTPResponse", started: float, timeout: float) -> Received:
-    """A reply that breaks off is the target's own failure. It is not `Transient`, since another try would hide it."""
+    """Read the whole reply. One that breaks off is not tried again, since that would hide the target's failure."""
     from urllib3.exceptions import HTTPError, ReadTimeoutError
 
     received = Received(reply.headers.get("content-type", "").lower(), [], reply.headers.getlist("set-cookie"))

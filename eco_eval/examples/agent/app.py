@@ -13,13 +13,13 @@ WISHES = {"refund": r"refund|money back|return", "cancel": r"cancel|stop", "stat
 
 def reply(inputs: dict[str, Any], context: Any) -> dict[str, Any]:
     """Called once a turn, with the case's inputs, the user's `question` and the `history` so far."""
-    turn = Turn(SHOPS.setdefault(context.session, inputs["state"] | {"refunds": []}))
+    turn = AgentTurn(SHOPS.setdefault(context.session, inputs["state"] | {"refunds": []}))
     said = [message["content"] for message in inputs.get("history", []) if message["role"] == "user"]
     answer = _act(turn, [inputs["question"], *reversed(said)], context.serving)
     return {"messages": [*turn.messages, {"role": "assistant", "content": answer}], "state": turn.state}
 
 
-class Turn:
+class AgentTurn:
     """Calls tools, and writes each call and its result down in OpenAI's shape."""
 
     def __init__(self, state: shop.Shop) -> None:
@@ -41,7 +41,7 @@ class Turn:
         return result
 
 
-def _act(turn: Turn, newest_first: list[str], serving: dict[str, Any]) -> str:
+def _act(turn: AgentTurn, newest_first: list[str], serving: dict[str, Any]) -> str:
     if re.search(r"thank|never mind", newest_first[0], re.IGNORECASE):
         return "You are welcome."
     wish = next((wish for text in newest_first for wish in WISHES if re.search(WISHES[wish], text.lower())), None)

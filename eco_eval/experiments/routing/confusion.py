@@ -1,4 +1,4 @@
-"""Where turns were sent, against where they belonged."""
+"""Counts which lane each turn was sent to, against the lane that it belonged in."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ def confusion_of(turns: Sequence[tuple[Any, Any]], replicates: int) -> Confusion
     lanes = sorted(names.values())
     strays = Counter(column for _, column in cells.elements() if column not in lanes)
     shown = [*lanes, *(name for name, _ in strays.most_common(MOST_STRAY_LANES))]
-    columns = shown + [OTHER] * (len(strays) > MOST_STRAY_LANES)
+    columns = [*shown, OTHER] if len(strays) > MOST_STRAY_LANES else shown
     counts = {lane: dict.fromkeys(columns, 0) for lane in lanes}
     for (row, column), count in cells.items():
         counts[row][column if column in counts[row] else OTHER] += count

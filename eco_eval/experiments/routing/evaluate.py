@@ -16,7 +16,7 @@ from eco_eval.store import Store
 
 
 def evaluate_modes(plan: Plan, modes: Mapping[str, Serving], store: Store) -> RoutingReport:
-    """A sweep that drops no mode, since the report shows each one's lanes in full."""
+    """Run every mode on every turn. Unlike a sweep it drops none, since the report shows each in full."""
     measured = {}
     with side_by_side(plan, store, "routing", list(modes.values()), plan.scorers) as (engine, logs):
         for name, log in zip(modes, logs, strict=True):

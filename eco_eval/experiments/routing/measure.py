@@ -36,7 +36,7 @@ class Measured:
 
 
 def measure(plan: Plan, name: str, batch: Batch) -> Measured:
-    """Marginal figures are left for the comparison to fill in."""
+    """One mode's figures. The marginal cost and latency are filled in later, once all modes are known."""
     (scorer,), cases, settings = plan.scorers, batch.cases, plan.settings
     assert isinstance(scorer, Categorical)
     outputs, stored, shape = batch.trials(), stored_scores(plan, None), (len(cases), settings.most_replicates)

@@ -28,7 +28,7 @@ def compare_modes(scores: Mapping[str, Array], clusters: Clusters | None = None)
 
 
 def recommend(cheapest_first: Sequence[str], pairs: Sequence[Pair]) -> str:
-    """There always is one: nothing beats the most accurate mode."""
+    """The cheapest mode that no other beats. There always is one, since nothing beats the most accurate."""
     beaten = {pair.cheaper if pair.winner == pair.dearer else pair.dearer for pair in pairs if pair.winner}
     return next(name for name in cheapest_first if name not in beaten)
 

@@ -10,8 +10,8 @@ from eco_eval.gate.auto import looks
 from eco_eval.results.comparison import Difference
 from eco_eval.results.pairing import difference_of
 from eco_eval.results.table import Column, Mask
-from eco_eval.stats.intervals import Clusters, Mean
-from eco_eval.stats.noise import Array, case_means
+from eco_eval.stats.intervals import Clusters
+from eco_eval.stats.noise import Array
 
 EARLY_LEVEL = 0.01
 """The chance, shared by the variants, of dropping one by bad luck at one early look."""
@@ -41,7 +41,7 @@ class Entrant:
 
     @cached_property
     def mean(self) -> float:
-        return Mean.of(case_means(self.scores.values), self.scores.weights).value if self.scores.is_scored else 0.0
+        return self.scores.mean().value if self.scores.is_scored else 0.0
 
 
 @dataclass

@@ -29,7 +29,7 @@ class VariantResult(msgspec.Struct):
 
 
 class Sweep(msgspec.Struct):
-    """Variants of one candidate on the same cases. It is advice, and no evidence for the gate."""
+    """The result of a sweep. It is only advice: the gate does not use it."""
 
     variants: list[VariantResult]
     recommended: dict[str, Any]

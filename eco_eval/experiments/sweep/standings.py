@@ -13,7 +13,7 @@ from eco_eval.run.records import StoredScores
 from eco_eval.stats.noise import Array
 
 FEWEST_CALLS_TO_FAIL = 5
-"""One unlucky call in the first few must not put a variant out."""
+"""A variant is not given up for one or two failed calls among its first."""
 
 
 class Standing:

@@ -16,10 +16,9 @@ from eco_eval.experiments.variants import side_by_side
 from eco_eval.files.lookup import as_text
 from eco_eval.plan.plan import Plan
 from eco_eval.promotion.attempts import count_as_attempts
-from eco_eval.results.table import Column, Table
+from eco_eval.results.table import Table
 from eco_eval.run.log import Batch, shuffled
 from eco_eval.run.records import StoredScores
-from eco_eval.stats.intervals import Mean
 from eco_eval.stats.noise import case_means
 from eco_eval.store import Store
 
@@ -55,7 +54,7 @@ def _report(
 ) -> Sweep:
     results = []
     for number, (variant, standing) in enumerate(zip(variants, standings, strict=True)):
-        metrics = {name: _mean(column) for name, column in standing.columns.items() if column.is_scored}
+        metrics = {name: column.mean().value for name, column in standing.columns.items() if column.is_scored}
         result = VariantResult(
             variant.name,
             variant.overrides,
@@ -89,10 +88,6 @@ def _report(
     )
 
 
-def _mean(column: Column) -> float:
-    return Mean.of(case_means(column.values), column.weights).value
-
-
 def _grid(standings: Sequence[Standing], metric: str) -> dict[str, list[float | None]]:
     means = np.ma.masked_invalid([case_means(standing.columns[metric].values) for standing in standings]).T.round(3)
     cases, rows = standings[0].log.cases, means.tolist()
@@ -111,7 +106,7 @@ def _headline(metric: str, results: Sequence[VariantResult], winner: VariantResu
 
 
 def _way_to_adopt(plan: Plan, overrides: dict[str, Any]) -> list[str]:
-    """Picking a winner flatters its score, so it ships only on a run of its own."""
+    """The steps to make the winner the candidate. It needs a run of its own, since being picked inflates its score."""
     folder = shlex.quote(plan.ecosystem.source.name.removesuffix("ecosystem.yaml").rstrip("/") or ".")
     options = [f"--set {shlex.quote(f'{key}={_as_typed(value)}')}" for key, value in overrides.items()]
     written = ", ".join(f"`{key}: {_as_typed(value)}`" for key, value in overrides.items())

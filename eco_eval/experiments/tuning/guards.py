@@ -25,7 +25,7 @@ def variables_of(prompt: str) -> list[str]:
 
 
 class Guard:
-    """Remembers the prompts that it has let through."""
+    """Checks proposed prompts. It remembers those that it has let through, to refuse repeats."""
 
     def __init__(self, served: str, train: Sequence[Case]) -> None:
         self._variables, self._seen = variables_of(served), {served.strip()}
@@ -41,7 +41,7 @@ class Guard:
         ]
 
     def objection(self, prompt: str) -> str:
-        """Empty when there is none."""
+        """Why the prompt is refused, or an empty text if it is not."""
         found, plain = variables_of(prompt), folded(prompt)
         if not plain:
             return "it is empty"

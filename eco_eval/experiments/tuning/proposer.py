@@ -7,6 +7,7 @@ from eco_eval.experiments.tuning.goal import Goal
 from eco_eval.experiments.tuning.records import Attempt
 from eco_eval.experiments.tuning.request import read_reply, write_request
 from eco_eval.experiments.tuning.results import Result
+from eco_eval.judges.llm.prompts import TEXT, object_schema
 from eco_eval.progress import track
 from eco_eval.providers.chat import open_chat
 from eco_eval.providers.session import Session, Usage
@@ -17,17 +18,11 @@ from eco_eval.store import Store
 from eco_eval.user_code import contained, load_function
 
 TEMPERATURE = 1.0
-REPLY = {
-    "title": "proposal",
-    "type": "object",
-    "properties": {"prompt": {"type": "string"}},
-    "required": ["prompt"],
-    "additionalProperties": False,
-}
+REPLY = {"title": "proposal", **object_schema(prompt=TEXT)}
 
 
 class Proposer:
-    """Makes no call until asked. `before_call` may raise, to stop at a budget."""
+    """Writes a new prompt each time it is called. `before_call` may raise an error, to stop at a budget."""
 
     def __init__(
         self, goal: Goal, store: Store, prefix: str, session: Session, before_call: Callable[[], None]
@@ -54,7 +49,7 @@ class Proposer:
             raise
         except (Exception, SystemExit) as error:
             raise CannotMeasure(
-                f"The proposer failed: {describe(error, redact)}. The same command goes on from here."
+                f"The proposer failed: {describe(error, redact)}. Run the same command to continue."
             ) from error
         return reply
 

@@ -17,7 +17,7 @@ class Attempt(msgspec.Struct):
     why: str = ""
     """Why it was rejected unscored."""
     score: float | None = None
-    """On the training cases. It is flattered by the search, and is no evidence."""
+    """Its score on the training cases. That is inflated by the search, so it proves nothing."""
     cases: int = 0
 
 

@@ -1,4 +1,4 @@
-"""The loop: propose, race on the training cases, and choose on the validation cases. It is never given the test."""
+"""Proposes prompts, races them on the training cases, and picks one on the validation cases."""
 
 from collections.abc import Callable, Sequence
 from math import ceil

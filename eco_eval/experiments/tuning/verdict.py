@@ -1,4 +1,4 @@
-"""The one reading of the test split, and what it means."""
+"""Tests the winning prompt on the test split, once, and says whether its gain is real."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""One answer beside one reference, with what every part of the check needs to know of the two."""
+"""Reads an answer and a reference answer into the words that the correctness check compares."""
 
 from functools import cached_property
 
@@ -10,7 +10,7 @@ BRIEF = 6
 """A reference with no more new words than this is the answer itself, and not a sentence about it."""
 
 
-class Attempt:
+class AnswerAttempt:
     """Words of the question are left out on both sides, because repeating them shows no knowledge."""
 
     def __init__(self, question: str, answer: str, reference: str, vocabulary: Vocabulary) -> None:

@@ -1,15 +1,15 @@
-"""Finds where an answer says otherwise than the reference: another figure or name, an opposite, or a negation."""
+"""Finds where an answer contradicts the reference, with another figure or name, an opposite, or a negation."""
 
 from collections.abc import Iterator
 
-from eco_eval.judges.correctness.attempt import BRIEF, Attempt
+from eco_eval.judges.correctness.attempt import BRIEF, AnswerAttempt
 from eco_eval.judges.correctness.wording import Word, Wording
 
 RESTATED = 0.8
 """A sentence that holds this share of a longer fact's words says that fact again, and can be compared in detail."""
 
 
-def contradiction(attempt: Attempt, fact: Wording, sentence: Wording) -> str:
+def contradiction(attempt: AnswerAttempt, fact: Wording, sentence: Wording) -> str:
     """How the sentence contradicts the fact, or nothing if it does not."""
     brief, restated = attempt.is_brief, _restates(sentence, fact)
     # A short answer such as "14 days" has little of a long fact, but may have little else.
@@ -36,7 +36,7 @@ def _restates(text: Wording, other: Wording) -> bool:
     return sum(map(text.holds, other.words)) >= max(2, RESTATED * (len(other.words) - 1))
 
 
-def _rivals(attempt: Attempt, fact: Wording, sentence: Wording, copied: bool) -> Iterator[tuple[Word, Word]]:
+def _rivals(attempt: AnswerAttempt, fact: Wording, sentence: Wording, copied: bool) -> Iterator[tuple[Word, Word]]:
     """Words of one kind, of which one is only in the reference and the other only in the answer."""
     lost = [word for word in fact.words if word.kind != "word" and attempt.found.get(word.key) == 0]
     added = [word for word in sentence.words if attempt.backed.get(word.key) == 0]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from eco_eval.files.as_read import bare, folded
 from eco_eval.judges.base import RIGHT_FROM, SPOILED, Fact, FactCheck, share_found
-from eco_eval.judges.correctness.attempt import Attempt, weighted_share
+from eco_eval.judges.correctness.attempt import AnswerAttempt, weighted_share
 from eco_eval.judges.correctness.contradictions import contradiction
 from eco_eval.judges.correctness.lists import is_guessing, listed_facts
 from eco_eval.judges.correctness.vocabulary import Vocabulary, vocabulary
@@ -44,7 +44,7 @@ def _check(
     if _plain(answer) == _plain(reference):
         return FactCheck(1, [Fact(reference, "found", answer)])
     (says_yes, details), (should_say_yes, wanted_details) = words.stance(answer), words.stance(reference)
-    attempt = Attempt(question, details, wanted_details, words)
+    attempt = AnswerAttempt(question, details, wanted_details, words)
     # The reference may say no more than yes or no, in a word or as "Gift cards never expire."
     only_stance = not attempt.reference.beyond(attempt.question)
     if only_stance and should_say_yes is None and not words.lexicon.asks.search(question):
@@ -69,7 +69,7 @@ def _check(
     return _with_faults(attempt, value, acceptable)
 
 
-def _with_faults(attempt: Attempt, value: float, acceptable: Wording) -> FactCheck:
+def _with_faults(attempt: AnswerAttempt, value: float, acceptable: Wording) -> FactCheck:
     """Lowers the score for what overlap cannot see."""
     facts = [_fact(attempt, fact, value) for fact in attempt.facts]
     if any(fact.status == "contradicted" for fact in facts):
@@ -92,7 +92,7 @@ def _with_faults(attempt: Attempt, value: float, acceptable: Wording) -> FactChe
     return FactCheck(value, facts)
 
 
-def _fact(attempt: Attempt, fact: Wording, value: float) -> Fact:
+def _fact(attempt: AnswerAttempt, fact: Wording, value: float) -> Fact:
     sentence = attempt.closest_sentence(fact)
     if reason := contradiction(attempt, fact, sentence):
         return Fact(fact.text, "contradicted", sentence.text, reason)
@@ -104,7 +104,7 @@ def _fact(attempt: Attempt, fact: Wording, value: float) -> Fact:
     return Fact(fact.text, "found", sentence.text) if found else Fact(fact.text, "missing")
 
 
-def _implied_stance(sentence: Wording, attempt: Attempt) -> bool | None:
+def _implied_stance(sentence: Wording, attempt: AnswerAttempt) -> bool | None:
     """A sentence that repeats the question as a statement says yes, and one that negates it says no."""
     asked = attempt.question
     repeated = 1 - len(asked.beyond(sentence)) / len(asked.keys) if asked.keys else 0
@@ -115,7 +115,7 @@ def _implied_stance(sentence: Wording, attempt: Attempt) -> bool | None:
     return True if repeated >= REPEATS else None
 
 
-def _only_echoes(attempt: Attempt) -> bool:
+def _only_echoes(attempt: AnswerAttempt) -> bool:
     """Whether the answer has the reference's words only because the question has them, and it repeats the question."""
     asked, said = ([word.key for word in text.words] for text in (attempt.question, attempt.answer))
     if not asked or len(attempt.question.beyond(attempt.answer)) > (1 - REPEATS) * len(asked):

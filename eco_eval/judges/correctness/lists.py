@@ -1,4 +1,4 @@
-"""Lists: a reference that asks for several things, and an answer that offers several in the hope that one is right."""
+"""Handles lists: a reference that asks for several things, and an answer that lists several guesses."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from eco_eval.judges.base import Fact
-from eco_eval.judges.correctness.attempt import Attempt
+from eco_eval.judges.correctness.attempt import AnswerAttempt
 from eco_eval.judges.correctness.wording import Word, Wording, read_whole
 
 LONGEST_ITEM = 4
@@ -31,7 +31,7 @@ class _Item:
         return len(self.words) <= LONGEST_ITEM
 
 
-def listed_facts(attempt: Attempt) -> list[Fact]:
+def listed_facts(attempt: AnswerAttempt) -> list[Fact]:
     """Each item of a reference such as "Visa, Mastercard and PayPal". Nothing, if the reference is no list."""
     conjunction = attempt.vocabulary.conjunction
     if len(attempt.facts) > 1 or not conjunction.search(attempt.reference.text):
@@ -48,7 +48,7 @@ def listed_facts(attempt: Attempt) -> list[Fact]:
     return [Fact(item.whole.text, "found" if has else "missing") for item, has in zip(listed, found, strict=True)]
 
 
-def is_guessing(attempt: Attempt, acceptable: Wording) -> bool:
+def is_guessing(attempt: AnswerAttempt, acceptable: Wording) -> bool:
     """Whether a brief reference is only one of several alternatives that the answer offers."""
     vocabulary = attempt.vocabulary
     if not attempt.is_brief or vocabulary.alternative.search(attempt.reference.text):
@@ -60,7 +60,7 @@ def is_guessing(attempt: Attempt, acceptable: Wording) -> bool:
     return _lists_rivals(attempt, acceptable, figures)
 
 
-def _lists_rivals(attempt: Attempt, acceptable: Wording, figures: bool) -> bool:
+def _lists_rivals(attempt: AnswerAttempt, acceptable: Wording, figures: bool) -> bool:
     vocabulary, sentence = attempt.vocabulary, attempt.closest_sentence(attempt.reference)
     # A list may be a sentence, or have a line for each item.
     for text in (sentence, attempt.answer):
@@ -87,7 +87,7 @@ def _lists_rivals(attempt: Attempt, acceptable: Wording, figures: bool) -> bool:
     return False
 
 
-def _options(items: list[_Item], attempt: Attempt) -> Iterator[list[_Item]]:
+def _options(items: list[_Item], attempt: AnswerAttempt) -> Iterator[list[_Item]]:
     """Each run of items of the reference's kind, cut loose from the sentence that leads into it and out of it."""
     kinds = {word.kind for word in attempt.wanted}
     longest = len(attempt.wanted) + 1
@@ -108,7 +108,7 @@ def _options(items: list[_Item], attempt: Attempt) -> Iterator[list[_Item]]:
     yield run
 
 
-def _items(text: str, attempt: Attempt) -> list[_Item]:
+def _items(text: str, attempt: AnswerAttempt) -> list[_Item]:
     vocabulary = attempt.vocabulary
     joints = f"({_MARKS}|{vocabulary.alternative.pattern}|{vocabulary.conjunction.pattern})"
     pieces = ["", *re.split(joints, text[:LONGEST_LIST], flags=re.IGNORECASE)]

@@ -1,4 +1,4 @@
-"""Turns what an answer shares with its reference into a score. All that is fitted is here."""
+"""Turns what an answer shares with its reference into a score, using fitted weights."""
 
 import math
 from difflib import SequenceMatcher
@@ -6,7 +6,7 @@ from importlib.resources import files
 
 import msgspec
 
-from eco_eval.judges.correctness.attempt import Attempt, weighted_share
+from eco_eval.judges.correctness.attempt import AnswerAttempt, weighted_share
 from eco_eval.judges.correctness.likeness import RESPELT
 from eco_eval.judges.correctness.wording import Word
 from eco_eval.providers.local_embedder import LocalEmbedder
@@ -34,8 +34,8 @@ WEIGHTS = msgspec.json.decode(files(__package__).joinpath("weights.json").read_b
 """benchmarks/fit_correctness.py writes the file."""
 
 
-def weigh(attempt: Attempt, weights: Coefficients) -> float:
-    """From 0 to 1, before any contradiction or guessing is held against the answer."""
+def weigh(attempt: AnswerAttempt, weights: Coefficients) -> float:
+    """The score from 0 to 1, before it is lowered for a contradiction or for guessing."""
     if is_complete(attempt):
         return 1.0
     part = explanation_share(attempt)
@@ -43,15 +43,15 @@ def weigh(attempt: Attempt, weights: Coefficients) -> float:
     return (1 - part) * as_answer + part * (1 - (1 - overlap(attempt)) ** weights.steepness)
 
 
-def is_complete(attempt: Attempt) -> bool:
+def is_complete(attempt: AnswerAttempt) -> bool:
     return min(attempt.found.values(), default=0) >= RESPELT
 
 
-def explanation_share(attempt: Attempt) -> float:
+def explanation_share(attempt: AnswerAttempt) -> float:
     return min(max((len(attempt.wanted) - SHORT) / (LONG - SHORT), 0), 1)
 
 
-def overlap(attempt: Attempt) -> float:
+def overlap(attempt: AnswerAttempt) -> float:
     """An F-score over the words that the question does not have."""
     recall, precision = attempt.recall, attempt.precision
     if not (recall and precision):
@@ -65,7 +65,7 @@ def chance_right(found: dict[str, float], weights: Coefficients) -> float:
     return min(max(0.5 + 1.2 * (1 / (1 + math.exp(-odds)) - 0.5), 0), 1)
 
 
-def signs(attempt: Attempt) -> dict[str, float]:
+def signs(attempt: AnswerAttempt) -> dict[str, float]:
     """What speaks for and against an answer that has only part of a short reference."""
     wanted, found = attempt.wanted, attempt.found
     given = attempt.closest_sentence(attempt.reference).beyond(attempt.question)

@@ -1,4 +1,4 @@
-"""Verdicts that were already paid for."""
+"""Stores an LLM judge's verdicts, so that the same question is paid for only once."""
 
 import threading
 from collections.abc import Callable
@@ -23,7 +23,7 @@ class _Entry(msgspec.Struct, array_like=True, gc=False):
 
 
 class VerdictCache:
-    """One journal for each judge. A verdict is on disk before it is used, and equal requests in flight are one."""
+    """One judge's stored verdicts. Each is stored before it is used, and equal requests at once share one call."""
 
     def __init__(self, session: Session, judge: object) -> None:
         self._session = session

@@ -20,7 +20,10 @@ MOST_CHARACTERS_A_TOKEN = 6
 
 
 class Examiner:
-    """A bad reply is asked for again with its fault named: at temperature 0 the same prompt would fail the same way."""
+    """Asks the model, and asks again if its reply cannot be used.
+
+    The second prompt names the fault, because at temperature 0 the same prompt would fail in the same way.
+    """
 
     def __init__(self, chat: Chat, cache: VerdictCache, revision: str | None) -> None:
         self._chat = chat

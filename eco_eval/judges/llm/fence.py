@@ -1,4 +1,4 @@
-"""Puts judged text into a prompt so that it stays text."""
+"""Puts the judged text into a prompt in such a way that it cannot pass for instructions."""
 
 import re
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ CONTROL_TOKEN = re.compile(
 
 
 def sanitize(text: str) -> str:
-    """Reads the same to a person, and holds nothing hidden and no control token."""
+    """The text without hidden characters and chat control tokens. It reads the same to a person."""
     return CONTROL_TOKEN.sub(r"\g<0> ", HIDDEN.sub("", text))
 
 

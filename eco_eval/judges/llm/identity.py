@@ -1,4 +1,4 @@
-"""What makes one LLM judge differ from another."""
+"""Lists all that can change an LLM judge's verdicts, for the candidate's hash."""
 
 from typing import Any
 

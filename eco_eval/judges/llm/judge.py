@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from math import ceil
 
 from eco_eval.errors import CallFailed
 from eco_eval.judges.base import Claim, FactCheck, Grade, Relevance, Retrieval
@@ -110,7 +111,7 @@ class LlmJudge:
 
     def _check_within(self, room: int, inquiry: _Inquiry, sentences: list[str]) -> Retrieval:
         groups, useful = batches(inquiry.contexts, room), [False] * len(inquiry.contexts)
-        if len(groups) * -(-len(sentences) // SENTENCES_A_CALL) > MOST_CALLS:
+        if len(groups) * ceil(len(sentences) / SENTENCES_A_CALL) > MOST_CALLS:
             raise CallFailed(f"Judging this would take over {MOST_CALLS} calls: the text or its contexts are too long")
         claims = [Claim(sentence, False, reason="Nothing was retrieved.") for sentence in sentences]
         for number, group in enumerate(groups):

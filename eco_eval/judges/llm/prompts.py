@@ -68,7 +68,8 @@ TRY_AGAIN = "\nAn earlier reply (number {attempt}) could not be used: {problem}.
 GUESSES = ("Q1", "Q2", "Q3")
 
 
-def _object(**properties: Any) -> dict[str, Any]:
+def object_schema(**properties: Any) -> dict[str, Any]:
+    """The JSON Schema of an object that must have exactly these properties."""
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
@@ -77,7 +78,7 @@ def _one_of(*words: str) -> dict[str, Any]:
 
 
 def _list_of(**properties: Any) -> dict[str, Any]:
-    return {"type": "array", "items": _object(**properties)}
+    return {"type": "array", "items": object_schema(**properties)}
 
 
 TEXT = {"type": "string"}
@@ -119,26 +120,26 @@ def claims_prompt(question: str, sentences: Sequence[str], contexts: Sequence[st
     """For faithfulness; with `rate_contexts`, for context recall and precision."""
     texts = {**numbered("C", contexts), "question": question, **numbered("S", sentences)}
     if rate_contexts:
-        return Prompt(RETRIEVAL, texts, {"title": "retrieval", **_object(**CLAIMS, **CONTEXTS)})
-    return Prompt(SUPPORT, texts, {"title": "support", **_object(**CLAIMS)})
+        return Prompt(RETRIEVAL, texts, {"title": "retrieval", **object_schema(**CLAIMS, **CONTEXTS)})
+    return Prompt(SUPPORT, texts, {"title": "support", **object_schema(**CLAIMS)})
 
 
 def correctness_prompt(question: str, answer: str, references: Sequence[str], support: Prompt | None = None) -> Prompt:
     """Given the prompt for `support`, it asks both questions at once."""
     texts = {"question": question, **numbered("R", references), "answer": answer}
     if support is None:
-        return Prompt(CORRECTNESS, texts, {"title": "correctness", **_object(**FACTS)})
-    schema = {"title": "support_and_correctness", **_object(**CLAIMS, **FACTS)}
+        return Prompt(CORRECTNESS, texts, {"title": "correctness", **object_schema(**FACTS)})
+    schema = {"title": "support_and_correctness", **object_schema(**CLAIMS, **FACTS)}
     return Prompt(SUPPORT_AND_CORRECTNESS, support.texts | texts, schema)
 
 
 def relevance_prompt(answer: str) -> Prompt:
     """The judge must not see the question that it is to guess."""
-    schema = {"title": "relevance", **_object(**dict.fromkeys(GUESSES, TEXT), evasive=_one_of("yes", "no"))}
+    schema = {"title": "relevance", **object_schema(**dict.fromkeys(GUESSES, TEXT), evasive=_one_of("yes", "no"))}
     return Prompt(RELEVANCE, {"answer": answer}, schema)
 
 
 def grade_prompt(criteria: str, question: str, answer: str, reference: str | None) -> Prompt:
     texts = {"question": question, **({"reference": reference} if reference else {}), "answer": answer}
-    schema = {"title": "grade", **_object(reason=TEXT, verdict=_one_of("yes", "partly", "no"))}
+    schema = {"title": "grade", **object_schema(reason=TEXT, verdict=_one_of("yes", "partly", "no"))}
     return Prompt(GRADE.replace("{criteria}", criteria), texts, schema)

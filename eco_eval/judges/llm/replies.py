@@ -30,11 +30,11 @@ class Verdicts(msgspec.Struct):
 
 
 class BadReply(Exception):
-    """The message goes back to the judge, so it never quotes the reply."""
+    """A reply that cannot be used. The message is sent back to the judge, so it never quotes the reply."""
 
 
 class Unbacked(BadReply):
-    """An approval has no real evidence. In `verdicts`, each such claim is unsupported and each such fact missing."""
+    """The judge approved something with made-up evidence. In `verdicts`, those claims and facts are rejected."""
 
     def __init__(self, verdicts: Verdicts, needs: list[str]) -> None:
         super().__init__("; ".join(needs))
@@ -49,7 +49,7 @@ class Guesses(msgspec.Struct):
 
 
 def read_object(text: str, prompt: Prompt) -> dict[str, Any]:
-    """The reply's only JSON object, after any reasoning. Of two, nobody can say which the judge meant."""
+    """The reply's JSON object, after any reasoning. A reply with two objects is refused as unclear."""
     text = REASONING_END.split(text)[-1]
     start, end = text.find("{"), text.rfind("}") + 1
     if start < 0 or REASONING_START.search(text, 0, start):

@@ -1,9 +1,9 @@
-"""A negation that was added or dropped."""
+"""Finds a negation that a claim has added to the contexts, or has dropped."""
 
 from collections.abc import Iterator, Sequence
 
 from eco_eval.judges.local.alignment import NEIGHBOUR, Conflict, occurrences, restates
-from eco_eval.judges.local.evidence import Evidence
+from eco_eval.judges.local.evidence import ContextIndex
 from eco_eval.judges.reading.statement import Statement
 
 
@@ -29,7 +29,7 @@ def turned_round(claim: Statement, near: Sequence[Statement]) -> Iterator[Confli
             yield Conflict("the contexts say the opposite", best.source)
 
 
-def unfounded_denials(claim: Statement, evidence: Evidence) -> Iterator[Conflict]:
+def unfounded_denials(claim: Statement, evidence: ContextIndex) -> Iterator[Conflict]:
     """A clause that denies, in the contexts' own words, what they nowhere deny."""
     for clause in dict.fromkeys(term.clause for term in claim.terms if term.denied):
         terms = [term for term in claim.terms if term.clause == clause and not term.vague]
@@ -43,7 +43,7 @@ def unfounded_denials(claim: Statement, evidence: Evidence) -> Iterator[Conflict
             yield Conflict(f"the contexts do not deny {' '.join(term.text for term in denied)}", near[0])
 
 
-def flipped_flags(claim: Statement, evidence: Evidence, near: Sequence[Statement]) -> Iterator[Conflict]:
+def flipped_flags(claim: Statement, evidence: ContextIndex, near: Sequence[Statement]) -> Iterator[Conflict]:
     """The claim affirms a field that a record has as false or null, or denies one that it has as true."""
     affirmed = True
     for term in claim.terms:

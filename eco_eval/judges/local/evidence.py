@@ -20,7 +20,7 @@ ROOT = 6
 _HAN = re.compile(f"[{HAN}]")
 
 
-class Evidence:
+class ContextIndex:
     """Every sentence of the contexts, by the terms in it."""
 
     def __init__(self, contexts: tuple[str, ...], words: Lexicon) -> None:
@@ -109,7 +109,7 @@ class Evidence:
         return joined | {term.text.lower().rstrip(" .apm"): term.key for term in numbers}
 
 
-evidence_in = lru_cache(maxsize=64)(Evidence)
+evidence_in = lru_cache(maxsize=64)(ContextIndex)
 """Each of a sample's metrics reads the same contexts."""
 
 

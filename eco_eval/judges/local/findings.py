@@ -1,4 +1,4 @@
-"""What the words of an answer show about each of its claims, before any verdict."""
+"""Compares the words of each claim with the contexts. `verdicts.py` decides what the findings mean."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 
 from eco_eval.judges.local.alignment import Conflict
 from eco_eval.judges.local.denials import flipped_flags, turned_round, unfounded_denials
-from eco_eval.judges.local.evidence import Evidence
+from eco_eval.judges.local.evidence import ContextIndex
 from eco_eval.judges.local.swaps import swapped_characters, swapped_in_copy, swapped_values
 from eco_eval.judges.reading.statement import Statement, read_claim, read_source
 from eco_eval.judges.sentences import split_sentences
@@ -32,7 +32,7 @@ class Observation:
     conflict: Conflict | None
 
 
-def examine(question: str, answer: str, evidence: Evidence) -> list[Observation]:
+def examine(question: str, answer: str, evidence: ContextIndex) -> list[Observation]:
     """One finding for each sentence that claims something."""
     words = evidence.words
     asked = read_source(question[-2000:], words)
@@ -43,12 +43,12 @@ def examine(question: str, answer: str, evidence: Evidence) -> list[Observation]
     return [finding for claim in claims if (finding := _examine(evidence.respelt(claim), asked, evidence))]
 
 
-def is_retelling(question: str, evidence: Evidence) -> bool:
+def is_retelling(question: str, evidence: ContextIndex) -> bool:
     """Whether the task is to put a record or a whole text into new words, and not to look something up in it."""
     return bool(evidence.records or evidence.words.retells.search(question[:200]))
 
 
-def _examine(claim: Statement, asked: Statement, evidence: Evidence) -> Observation | None:
+def _examine(claim: Statement, asked: Statement, evidence: ContextIndex) -> Observation | None:
     telling = list(filter(evidence.bears_on, claim.terms))
     # A question claims nothing, unless it slips in a name or a figure.
     if not telling or (claim.ending in ("?", "？") and not any(term.firm for term in telling)):
@@ -71,7 +71,9 @@ def _examine(claim: Statement, asked: Statement, evidence: Evidence) -> Observat
     )
 
 
-def _conflicts(claim: Statement, asked: Statement, evidence: Evidence, near: Sequence[Statement]) -> Iterator[Conflict]:
+def _conflicts(
+    claim: Statement, asked: Statement, evidence: ContextIndex, near: Sequence[Statement]
+) -> Iterator[Conflict]:
     """Small edits that leave nearly every word in place, the most telling first."""
     if claim.ending not in (":", "?"):
         yield from flipped_flags(claim, evidence, near)

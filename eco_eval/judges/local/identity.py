@@ -1,4 +1,4 @@
-"""What makes one local judge the same as another."""
+"""Lists all that can change the local judge's verdicts, for the candidate's hash."""
 
 from importlib.resources import files
 from typing import Any

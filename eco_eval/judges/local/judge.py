@@ -33,7 +33,7 @@ _correctness = lru_cache(REMEMBERED)(check_facts)
 
 
 class LocalJudge:
-    """`local`, or with the `nli` extra, `local-nli`."""
+    """The judge named `local`. As `local-nli`, it also asks an entailment model."""
 
     threads = 1
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from eco_eval.errors import CannotMeasure
 from eco_eval.judges.local.alignment import Conflict
-from eco_eval.judges.local.evidence import NEAREST, Evidence
+from eco_eval.judges.local.evidence import NEAREST, ContextIndex
 from eco_eval.judges.local.findings import Observation
 from eco_eval.judges.local.identity import NLI
 from eco_eval.judges.reading.statement import Statement, without_pointers
@@ -23,12 +23,12 @@ _turn = threading.Lock()
 
 
 def require_extra() -> None:
-    """Fails before any work is done."""
+    """Raise `CannotMeasure` if the `nli` extra is not installed."""
     if find_spec("sentence_transformers") is None:
         raise CannotMeasure("The judge local-nli needs the nli extra: pip install sentence-transformers. Or use local.")
 
 
-def second_opinions(findings: Sequence[Observation], evidence: Evidence) -> list[float]:
+def second_opinions(findings: Sequence[Observation], evidence: ContextIndex) -> list[float]:
     """Each claim's chance of not being entailed. A claim that is clearly contradicted gets that as its conflict."""
     asked = {index: finding for index, finding in enumerate(findings) if not _is_obvious(finding)}
     pairs = [(_premise(each.claim, evidence), without_pointers(each.claim.text)) for each in asked.values()]
@@ -50,7 +50,7 @@ def chances(pairs: list[tuple[str, str]]) -> list[list[float]]:
 
 @cache
 def model() -> Any:
-    """Loaded once a process."""
+    """The entailment model, which is loaded once in each process."""
     paths = [NLI.file(name) for name in FILES]
     from sentence_transformers import CrossEncoder
     from transformers.utils import logging
@@ -60,7 +60,7 @@ def model() -> Any:
     return CrossEncoder(str(Path(paths[0]).parent), local_files_only=True, model_kwargs={"dtype": "float32"})
 
 
-def _premise(claim: Statement, evidence: Evidence) -> str:
+def _premise(claim: Statement, evidence: ContextIndex) -> str:
     """The sentences that together cover most of the claim, in the order of the contexts."""
     chosen: list[Statement] = []
     wanted = dict.fromkeys(claim.places, 1.0)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from eco_eval.judges.base import Relevance
-from eco_eval.judges.local.evidence import Evidence, evidence_in
+from eco_eval.judges.local.evidence import ContextIndex, evidence_in
 from eco_eval.judges.reading.lexicon import Lexicon
 from eco_eval.judges.reading.statement import Statement, read_claim, read_source
 from eco_eval.judges.sentences import split_sentences
@@ -43,7 +43,7 @@ def _only_repeats(claims: Sequence[Statement], asked: Statement) -> bool:
     return said <= asked.places.keys() and len(said) >= REPEATS * len(asked.places)
 
 
-def _quoted_from(claim: Statement, asked: Statement, evidence: Evidence) -> str | None:
+def _quoted_from(claim: Statement, asked: Statement, evidence: ContextIndex) -> str | None:
     """The sentence that a fragment such as "308" was taken from: alone, it resembles no question."""
     near = evidence.nearest(Statement("", [*claim.terms, *asked.terms]), 30) + evidence.nearest(claim)
     keys = {term.key for term in claim.terms if not term.vague} or claim.places.keys()

@@ -1,11 +1,11 @@
-"""A number, a name or an opposite that stands where the contexts have another."""
+"""Finds a number, a name or an opposite that a claim has in place of the one in the contexts."""
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, takewhile
 
 from eco_eval.judges.local.alignment import NEIGHBOUR, REACH, Conflict, Match, matches, occurrences, restates
-from eco_eval.judges.local.evidence import Evidence
+from eco_eval.judges.local.evidence import ContextIndex
 from eco_eval.judges.reading.statement import HAN, Statement, Term
 
 NUMBER_MARGIN = 0.4
@@ -26,7 +26,7 @@ def swapped_values(claim: Statement, near: Sequence[Statement]) -> Iterator[Conf
                     yield Conflict(f"the contexts say {rival.term.text}, not {term.text}", rival.source)
 
 
-def swapped_in_copy(claim: Statement, evidence: Evidence) -> Iterator[Conflict]:
+def swapped_in_copy(claim: Statement, evidence: ContextIndex) -> Iterator[Conflict]:
     """One sentence says all the rest of the claim, and has its own name or number where the claim has this one."""
     for span in _spans(claim):
         keys = {term.key for term in span}
@@ -83,13 +83,13 @@ def _spans(statement: Statement) -> list[list[Term]]:
     return [run for kind, run in runs if kind == "name"] + numbers
 
 
-def _holds_all(evidence: Evidence, claim: Statement, span: list[Term], rest: Statement) -> bool:
+def _holds_all(evidence: ContextIndex, claim: Statement, span: list[Term], rest: Statement) -> bool:
     """Whether some sentence has the span together with the rest."""
     wanted = rest.places.keys() | {term.key for term in span}
     return any(wanted <= source.places.keys() for source in evidence.nearest(claim))
 
 
-def _stands_in(span: list[Term], claim: Statement, rival: list[Term], home: Statement, evidence: Evidence) -> bool:
+def _stands_in(span: list[Term], claim: Statement, rival: list[Term], home: Statement, evidence: ContextIndex) -> bool:
     if span[0].kind != rival[0].kind or any(term.key in claim.places for term in rival):
         return False
     sides = _sides(span, claim), _sides(rival, home)
@@ -107,7 +107,7 @@ def _stands_in(span: list[Term], claim: Statement, rival: list[Term], home: Stat
     return not any(map(evidence.holds, span)) and (theirs or sides[0] == sides[1])
 
 
-def _ordinary(span: list[Term], statement: Statement, evidence: Evidence) -> bool:
+def _ordinary(span: list[Term], statement: Statement, evidence: ContextIndex) -> bool:
     """Whether its capital only opens a sentence, as in "Remove the lid"."""
     opening = statement.text.find(span[0].text)
     return len(span) == 1 and not span[0].firm and bool(evidence.words.no_name.match(statement.text, opening))

@@ -62,7 +62,7 @@ class Term:
 
 @dataclass
 class Statement:
-    """`text` is verbatim."""
+    """A sentence as it was written, with the terms in it that can be checked."""
 
     text: str
     terms: list[Term]
@@ -94,7 +94,7 @@ def read_source(text: str, words: Lexicon) -> Statement:
 
 
 def read_claim(text: str, words: Lexicon) -> Statement:
-    """A sentence of an answer, less any admission of a gap ("the passages do not mention fees")."""
+    """Read a sentence of an answer, leaving out a part such as "the passages do not mention fees"."""
     terms: list[Term] = []
     admitting = False
     for joiner, clause in _clauses(_POINTERS.sub(" ", text).strip() or text, words):

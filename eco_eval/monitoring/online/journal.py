@@ -9,7 +9,7 @@ import msgspec
 
 from eco_eval.errors import CallFailed
 from eco_eval.monitoring.masking import Masker
-from eco_eval.monitoring.online.proposing import Proposer
+from eco_eval.monitoring.online.proposing import CaseProposer
 from eco_eval.monitoring.online.rules import FlagRules
 from eco_eval.monitoring.online.scoring import RecordScorer, online_scorers
 from eco_eval.monitoring.online.seen import Seen, summarise_day
@@ -34,7 +34,7 @@ class ScoreJournal:
         self._ecosystem, self._evaluation, self._traffic, self._store = ecosystem, evaluation, traffic, store
         self.scorers = online_scorers(ecosystem, evaluation)
         self._rules, self._masker = FlagRules(evaluation.online, traffic.reader), Masker(traffic.settings.mask)
-        self._proposer = Proposer(ecosystem, self._masker)
+        self._proposer = CaseProposer(ecosystem, self._masker)
         self._metrics_checksum = crc32(digest([scorer.metric_ids for scorer in self.scorers]).encode())
 
     def proposals(self, day: date) -> Iterator[Proposal]:

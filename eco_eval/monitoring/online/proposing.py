@@ -23,7 +23,7 @@ from eco_eval.transcript.output import readable_transcript
 _SENTENCE_MARKS = re.compile(r"[?!¿¡。？！，、]|[.,;:](?!\w)")
 
 
-class Proposer:
+class CaseProposer:
     def __init__(self, ecosystem: Ecosystem, masker: Masker) -> None:
         self._ecosystem, self._masker = ecosystem, masker
 
