@@ -94,7 +94,7 @@ def _same_meaning(lost: list[Word], added: list[Word], language: str) -> float:
         return 0
     texts = [" ".join(word.term.text for word in words) for words in (lost, added)]
     # Synonyms seldom look alike. Words that do, and are close in meaning, are opposites: "legal" and "illegal".
-    if SequenceMatcher(None, *(text.lower() for text in texts)).ratio() > LOOK_ALIKE:
+    if SequenceMatcher(None, texts[0].lower(), texts[1].lower()).ratio() > LOOK_ALIKE:
         return 0
     wanted, offered = LocalEmbedder(multilingual=language != "en").embed(texts)
     related, same = ENGLISH_COSINES if language == "en" else MULTILINGUAL_COSINES
