@@ -1,14 +1,18 @@
 """Runs the system under serving configs other than its own, on the same cases."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import Any
 
+from eco_eval.dependencies.record import Dependencies
 from eco_eval.errors import BadInput
 from eco_eval.experiments.basis import keep_basis
 from eco_eval.plan.plan import Plan
+from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.engine import Engine
 from eco_eval.run.log import TrialLog, sample_of
+from eco_eval.run.runs import has_expired
 from eco_eval.run.sources import target_source
 from eco_eval.scorers.base import Scorer
 from eco_eval.store import Store
@@ -21,19 +25,50 @@ def variant_log(plan: Plan, store: Store, prefix: str, serving: dict[str, Any], 
     return TrialLog(store, f"{prefix}/variants/{digest(serving)}", serving, cases, replicates)
 
 
+def is_outdated(plan: Plan, store: Store, experiment: str) -> bool:
+    """Whether an experiment's stored trials are too old, or rest on a file, variable or package that has changed."""
+    if not (started := store.find(f"{_record(plan, experiment)}/started.json", datetime)):
+        return False
+    changes = DependencyLog(plan, store).changes_since(experiment, Dependencies.without_rewritten)
+    return bool(changes) or has_expired(plan, started)
+
+
+@contextmanager
+def tracked(plan: Plan, store: Store, experiment: str) -> Iterator[Callable[[], None]]:
+    """Note what an experiment depends on, as a run does. It gives the engine's `before_storing`."""
+    log = DependencyLog(plan, store)
+    if not store.exists(started := f"{_record(plan, experiment)}/started.json"):
+        log.begin(experiment, ())
+        store.save(started, datetime.now(UTC))
+    with log.recording(experiment, calls=True) as keep_up:
+        yield keep_up
+
+
 @contextmanager
 def side_by_side(
     plan: Plan, store: Store, kind: str, servings: list[dict[str, Any]], scorers: list[Scorer]
 ) -> Iterator[tuple[Engine, list[TrialLog]]]:
     """An engine, and a log for each variant. The trials are kept only to resume an experiment that was interrupted."""
     unfinished, replicates = f"{plan.name}/{kind}/unfinished", plan.settings.most_replicates
-    prefix = f"{unfinished}/{plan.candidate.hash}-{replicates}"
+    prefix, experiment = f"{unfinished}/{plan.candidate.hash}-{replicates}", f"{kind}-{plan.candidate.hash}"
+
+    def forget() -> None:
+        store.delete(unfinished)
+        store.delete(_record(plan, experiment))
+
     with store.lock(f"{plan.name}/{kind}"), plan.session(store) as session:
+        if is_outdated(plan, store, experiment):
+            forget()
         try:
             engine = Engine.of(plan, session, target_source(plan, session), scorers)
-            yield engine, [variant_log(plan, store, prefix, serving, replicates) for serving in servings]
+            with tracked(plan, store, experiment) as engine.before_storing:
+                yield engine, [variant_log(plan, store, prefix, serving, replicates) for serving in servings]
         except BadInput:  # the fix may be in a remote system, so these outputs must not be resumed
-            store.delete(unfinished)
+            forget()
             raise
         keep_basis(plan, store, kind, servings)
-        store.delete(unfinished)
+        forget()
+
+
+def _record(plan: Plan, experiment: str) -> str:
+    return f"{plan.name}/results/{experiment}"

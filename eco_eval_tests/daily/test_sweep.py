@@ -8,7 +8,7 @@ from eco_eval import api
 from eco_eval.errors import BadInput, CannotMeasure
 from eco_eval.experiments.sweep.sweep import sweep
 from eco_eval.reports.sweep import sweep_page
-from eco_eval_tests.toy import cases, eco_eval
+from eco_eval_tests.toy import APP, cases, eco_eval
 
 
 def race(toy, store, variants, **serving):
@@ -87,3 +87,12 @@ def test_the_printed_command_adopts_the_winner_and_the_sweep_counts_as_attempts(
 def test_six_variants_take_far_fewer_calls_and_the_leader_is_found():
     fewer, found = rates(60, **SCENARIOS["One leads five equals by 5 points"])
     assert fewer >= 2.5 and found >= 0.9
+
+
+def test_a_stopped_sweep_starts_anew_when_a_file_that_it_read_has_changed(toy, store):
+    toy.write("app.py", APP.replace('serving["upto"]', 'serving["upto"] - int(open(__file__[:-6] + "lost").read())'))
+    toy.write("lost", "50").configure("evaluation", max_cost=150, concurrency=1)
+    with pytest.raises(CannotMeasure, match="max_cost"):
+        race(toy, store, {"upto": [90, 91]})
+    toy.write("lost", "0").configure("evaluation", max_cost=None)
+    assert [each.quality for each in sweep(toy.plan, store).variants] == [0.9, 0.91]

@@ -61,6 +61,7 @@ def system(lay_out, llm):
             "name": "desk",
             "target": {"python": "app:answer"},
             "serving": {"prompt": {"file": "prompt.txt"}},
+            "ignore": ["outage"],  # it stands for a remote system
             "evaluation": {"golden_set": "cases.jsonl", "metrics": [{"id": "right", "scorer": "categorical"}]},
             "optimize": {"proposer": llm.config(price={"input": 0}), "rounds": 1, "proposals": 4},
         }
@@ -247,3 +248,14 @@ def test_all_that_is_missing_is_said_at_once(system):
 def test_check_reads_the_optimize_block(system):
     with pytest.raises(BadInput, match="Did you mean right"):
         api.check(system(optimize={"proposer": {"python": "app:propose"}, "metric": "rigth"}))
+
+
+def test_a_finished_search_holds_only_while_the_system_is_unchanged(system, search, monkeypatch):
+    folder = system(BETTER)
+    (folder / "app.py").write_text(APP.replace("(9 if", "(int(__import__('os').environ['SKILL']) if"))
+    monkeypatch.setenv("SKILL", "9")
+    assert (first := search(folder)).recommended
+    monkeypatch.setenv("SKILL", "6")
+    assert not search(folder).recommended
+    monkeypatch.setenv("SKILL", "9")
+    assert search(folder) == first

@@ -27,7 +27,7 @@ def proposal_asset(ecosystem: Ecosystem) -> dg.AssetsDefinition:
         with progress_in_store(store, naming.progress_key(ecosystem.name, context.run.run_id)):
             proposal = optimize(goal, store)
         store.save(naming.outcome_key(ecosystem.name, context.run.run_id), proposal)
-        return dg.MaterializeResult(metadata=_metadata(proposal), data_version=dg.DataVersion(goal.id))
+        return dg.MaterializeResult(metadata=_metadata(proposal), data_version=dg.DataVersion(proposal.id))
 
     return prompt_proposal
 

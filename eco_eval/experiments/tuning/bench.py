@@ -1,6 +1,6 @@
 """Runs prompts through the real target and scorer, within a budget."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -22,10 +22,10 @@ from eco_eval.store import Store
 class Bench:
     """A failed call is a miss, and a failed score is no score."""
 
-    def __init__(self, goal: Goal, store: Store, prefix: str, session: Session) -> None:
+    def __init__(self, goal: Goal, store: Store, prefix: str, session: Session, keep_up: Callable[[], None]) -> None:
         self._goal, self._store, self._prefix, self._session, self._calls = goal, store, prefix, session, 0
         self._engine = Engine.of(goal.plan, session, target_source(goal.plan, session), [goal.scorer])
-        self._engine.before_call = self.spend_a_call
+        self._engine.before_call, self._engine.before_storing = self.spend_a_call, keep_up
         self._known: dict[str, dict[str, tuple[Trial, Score]]] = {}
 
     def spend_a_call(self) -> None:

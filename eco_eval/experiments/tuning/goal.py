@@ -25,6 +25,8 @@ class Goal:
     key: str
     metric: str
     proposer: ProposerConfig
+    repeat: int = 0
+    """How many searches with this same goal were made before the system last changed."""
 
     @property
     def served(self) -> str:
@@ -44,7 +46,7 @@ class Goal:
         """The budget is left out, so that a search can go on under another."""
         proposer = self.proposer.python or self.proposer.identity()
         shape = [self.options.rounds, self.options.proposals, self.plan.settings.slices]
-        return digest([self.plan.candidate.key, self.key, self.metric, proposer, shape])[:12]
+        return digest([self.plan.candidate.key, self.key, self.metric, proposer, shape, self.repeat])[:12]
 
     def serving_with(self, prompt: str) -> dict[str, Any]:
         serving = deepcopy(self.plan.ecosystem.serving)

@@ -1,6 +1,7 @@
 """One search from start to finish. It writes a proposal, and never what is served."""
 
 import difflib
+from dataclasses import replace
 from datetime import UTC, datetime
 from uuid import uuid4
 
@@ -13,6 +14,7 @@ from eco_eval.experiments.tuning.registry import register
 from eco_eval.experiments.tuning.search import search
 from eco_eval.experiments.tuning.splits import Splits, split_cases
 from eco_eval.experiments.tuning.verdict import headline, is_real, measure_lift
+from eco_eval.experiments.variants import is_outdated, tracked
 from eco_eval.golden.case import Case
 from eco_eval.providers.session import Usage
 from eco_eval.run.log import sample_of
@@ -27,9 +29,14 @@ MOST_CASES = 3000
 
 
 def optimize(goal: Goal, store: Store) -> PromptProposal:
-    """Goes on where an interrupted search stopped. A finished one is returned as it is, with no call."""
-    key = proposal_key(goal.plan.name, goal.id)
+    """Goes on where an interrupted search stopped. A finished one is returned as it is, with no call.
+
+    Either holds only while the system is as that search found it.
+    """
     with store.lock(f"{goal.plan.name}/tuning/{goal.question}"):
+        while is_outdated(goal.plan, store, f"search-{goal.id}"):
+            goal = replace(goal, repeat=goal.repeat + 1)
+        key = proposal_key(goal.plan.name, goal.id)
         if not (proposal := store.find(key, PromptProposal)):
             store.save(key, proposal := _search_and_test(goal, store))
             keep_basis(goal.plan, store, f"tuning/{goal.id}")
@@ -55,8 +62,8 @@ def _search_and_test(goal: Goal, store: Store) -> PromptProposal:
     plan, options, splits, lift = goal.plan, goal.options, splits_of(goal), None
     prefix, readings = f"{plan.name}/tuning/{goal.id}", f"{plan.name}/tuning/readings/{goal.question}"
     spending = Spending(plan, store, f"{plan.name}/results/search-{goal.id}/usage", uuid4().hex)
-    with spending.session() as session:
-        bench = Bench(goal, store, prefix, session)
+    with spending.session() as session, tracked(plan, store, f"search-{goal.id}") as keep_up:
+        bench = Bench(goal, store, prefix, session, keep_up)
         # The winner is on record before the test split is read, so that no resumed search can test a second one.
         if (attempts := store.find(f"{prefix}/attempts.json", list[Attempt])) is None:
             propose = Proposer(goal, store, prefix, session, bench.spend_a_call)
