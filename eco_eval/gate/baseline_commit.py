@@ -43,9 +43,9 @@ def evaluate_commit(plan: Plan, ref: str, commit: str) -> bytes:
         _export(root, commit, copy, scratch / "index")
         folder = copy / plan.ecosystem.folder.relative_to(root)
         (folder / CONFIG_FILE).write_text(json.dumps(_config(plan, folder, ref)))
-        variables = {name: _moved(value, root, copy) for name, value in os.environ.items() if name == "PYTHONPATH"}
+        variables = {name: moved(value, root, copy) for name, value in os.environ.items()}
         variables |= {"ECO_EVAL_HOME": str(scratch / "home"), "ECO_EVAL_STORE": "", "PYTHONDONTWRITEBYTECODE": "1"}
-        here = Path(_moved(str(Path.cwd()), root, copy))
+        here = Path(moved(str(Path.cwd()), root, copy))
         command = [
             sys.executable,
             "-P",
@@ -111,7 +111,17 @@ def _config(plan: Plan, folder: Path, ref: str) -> dict[str, Any]:
     return {"name": plan.name, "inputs": plan.ecosystem.config.inputs, "evaluation": evaluation, **system}
 
 
-def _moved(paths: str, root: Path, copy: Path) -> str:
-    """A path, or a list of them, with those in the checkout pointing into the copy."""
-    places = (Path(path).resolve() for path in paths.split(os.pathsep))
-    return os.pathsep.join(str(copy / each.relative_to(root) if each.is_relative_to(root) else each) for each in places)
+def is_in_checkout(path: str | Path, root: Path) -> bool:
+    """Whether it is the checkout's own, and no part of a virtual environment that lies in it."""
+    place = Path(path)
+    inner = (each for each in map(Path, (sys.prefix, sys.base_prefix)) if each.is_relative_to(root))
+    return place.is_relative_to(root) and not any(map(place.is_relative_to, inner))
+
+
+def moved(text: str, root: Path, copy: Path) -> str:
+    """An absolute path, or a list of them, with those in the checkout pointing into the copy."""
+    parts = text.split(os.pathsep)
+    for index, part in enumerate(parts):
+        if os.path.isabs(part) and is_in_checkout(place := Path(os.path.realpath(part)), root):
+            parts[index] = str(copy / place.relative_to(root))
+    return os.pathsep.join(parts)

@@ -1,3 +1,6 @@
+import json
+import sys
+
 import pytest
 
 from eco_eval import api
@@ -115,3 +118,37 @@ def test_a_pull_requests_comment_compares_with_both_the_champion_and_the_baselin
     comment = api.report(toy.folder, format="markdown", baseline=file)
     assert "Against the champion" in comment and "Against the baseline" in comment
     assert "+0.050" in comment and "-0.050" in comment
+
+
+@pytest.mark.slow
+def test_a_commit_never_reads_todays_files_by_their_full_path(toy, checkout, monkeypatch):
+    (limit := checkout / "limit.txt").write_text("90")
+    monkeypatch.setenv("LIMIT_FILE", str(limit))
+    toy.write("app.py", APP.replace('serving["upto"]', "int(open(os.environ['LIMIT_FILE']).read())"))
+    git(checkout, "add", ".")
+    git(checkout, "commit", "-m", "By a variable")
+    toy.write("app.py", APP.replace('serving["upto"]', f"int(open({str(limit)!r}).read())"))
+    git(checkout, "commit", "-am", "Spelt out")
+    limit.write_text("70")
+    toy.evaluate()
+    assert "from 0.900 to 0.700" in api.gate(toy.folder, baseline="git:HEAD~").headline
+    with pytest.raises(CannotMeasure, match=r"it used today's .*limit\.txt"):
+        api.gate(toy.folder, baseline="git:HEAD")
+
+
+@pytest.mark.slow
+def test_a_commits_command_imports_the_installed_project_from_the_copy(toy, checkout, tmp_path_factory, monkeypatch):
+    site, project = tmp_path_factory.mktemp("site"), checkout / "backend"
+    for folder in (project, record := site / "limits-1.dist-info"):
+        folder.mkdir()
+    (record / "direct_url.json").write_text(json.dumps({"url": project.as_uri()}))
+    (project / "limits.py").write_text("ANSWER = 'yes'")
+    (site / "limits.py").write_text("ANSWER = 'no'")
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=":")
+    toy.write("main.py", "import json, limits; print(json.dumps({'label': limits.ANSWER}))").set_cases(cases(8))
+    toy.configure(None, target={"command": [sys.executable, "-S", "main.py"]})
+    toy.configure("evaluation", replicates=1, smoke_set=None)
+    git(checkout, "add", ".")
+    git(checkout, "commit", "-m", "A command")
+    toy.evaluate()
+    assert api.gate(toy.folder, baseline="git:HEAD").comparison.metrics["acc"].baseline == 1
