@@ -17,13 +17,15 @@ def evaluation_named(plan: Plan, archive: Archive, name: str) -> Scorecard:
         return found
     if name == "current" and (found := archive.latest(plan)):
         return found
-    runs, latest = list(archive.full_evaluations()), dict[str, str]()
+    runs, latest = list(archive.full_evaluations()), dict[tuple[str, str], str]()
     for each in runs:
         candidate = each.candidate
         if name in (candidate.key, candidate.version) or (len(name) >= 6 and candidate.hash.startswith(name)):
-            latest.setdefault(candidate.hash, each.id)
+            # One key stands for several systems once a file or variable that the code reads has changed.
+            latest.setdefault((candidate.hash, archive.scorecard(each.id).evaluated.system), each.id)
     if len(latest) > 1:
-        choices = ", ".join(archive.run(run_id).candidate.key for run_id in list(latest.values())[:10])
+        keys = [archive.run(run_id).candidate.key for run_id in latest.values()]
+        choices = ", ".join((keys if len(set(keys)) == len(keys) else list(latest.values()))[:10])
         raise BadInput(f"{len(latest)} candidates go by {name!r}. Name one of them, newest first: {choices}.")
     if latest:
         return archive.scorecard(*latest.values())

@@ -5,6 +5,7 @@ import os
 import re
 import sysconfig
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -12,7 +13,7 @@ import msgspec
 from eco_eval.store.homes import HOME_NAME, home
 
 MACHINE_VARIABLE = re.compile(
-    r"PATH|PYTHONPATH|HOME|PWD|OLDPWD|TMPDIR|TEMP|TMP|USER|USERNAME|LOGNAME|HOSTNAME|SHELL|TERM|COLUMNS|VIRTUAL_ENV"
+    r"PATH|PYTHONPATH|HOME|PWD|OLDPWD|TMPDIR|TMP|USER|USERNAME|LOGNAME|HOSTNAME|SHELL|TERM|COLUMNS|VIRTUAL_ENV"
     r"|(\w+_)?LOG_?LEVEL|GITHUB_(RUN_\w+|JOB|ACTOR|WORKSPACE)|CI_(JOB|PIPELINE)_\w+|(ECO_EVAL|DAGSTER|PYTEST|RUNNER)_\w+"
 )
 LOG = re.compile(r"\.log(\.[\d-]+)?$|(^|/)logs?/", re.IGNORECASE)
@@ -27,6 +28,9 @@ NOTE_OR_TEST = re.compile(
 _SECRET_FILE = re.compile(
     r"^/(var/)?run/secrets/|/\.(aws|ssh)/|\.(pem|crt|key)$"
     r"|/\.?(netrc|pgpass|credentials|secrets?|token|password|(\w+[_-])?api[_-]?(key|token))(\.txt)?$|/credentials\.json$"
+)
+_START_OF_A_RESULT = re.compile(
+    rb'<meta name="generator" content="eco_eval">|^{\s*"eco_eval_baseline":|<testsuites |^\W*case\W+replicate\W+missed'
 )
 _BOOKKEEPING = re.compile(rf"/(__pycache__|\.git|{re.escape(HOME_NAME)})/")
 _INSTALLED = re.compile(r"/(site|dist)-packages(/|$)")
@@ -56,6 +60,16 @@ def is_never_a_dependency(path: str) -> bool:
 def is_the_machines(path: str, folder: str) -> bool:
     """Where libraries keep certificates, time zones and downloads."""
     return any(path.startswith(place) and not folder.startswith(place) for place in _MACHINE_FOLDERS)
+
+
+def is_a_result(path: str) -> bool:
+    """Whether it is a report or a baseline that eco_eval wrote."""
+    if os.path.basename(path).startswith(("routing_eval.json", "routing_confusion_")):
+        return True
+    if path.endswith((".html", ".htm", ".json", ".xml", ".csv")) and os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            return bool(_START_OF_A_RESULT.search(file.read(200)))
+    return False
 
 
 def matches_of(pattern: str) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from eco_eval.dependencies.contents import stamp_of
-from eco_eval.dependencies.places import LOG, NOTE_OR_TEST, files_in, is_installed, matches_of
+from eco_eval.dependencies.places import LOG, NOTE_OR_TEST, files_in, is_a_result, is_installed, matches_of
 
 Kind = Literal["file", "presence", "listing", "folder", "variable", "package", "upstream"]
 """`presence` is a file that was only asked after, `listing` a glob, and `folder` all that a child process may read."""
@@ -140,7 +140,7 @@ def look_at(kind: Kind, name: str) -> Any:
         case "listing":
             return matches_of(name)
         case "folder":
-            names = (path[len(name) + 1 :] for path in files_in(name))
+            names = (path[len(name) + 1 :] for path in files_in(name) if not is_a_result(path))
             return sorted(
                 os.path.join(name, each) for each in names if not (NOTE_OR_TEST.search(each) or LOG.search(each))
             )

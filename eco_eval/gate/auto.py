@@ -55,16 +55,21 @@ class AutoStop:
                 self.clear_no = reason
                 return
         for replicates in range(1, self.plan.settings.most_replicates):
-            comparisons = self._compare(table := self.scores_of((total, replicates)))
-            metrics = judged(metrics_of(self.plan, table) | summarise_resources(table.calls), self.plan.settings)
-            is_settled = self._clear_no(table, comparisons) or not any(
-                unsettled(self.plan, metrics, comparisons, table.replicates)
-            )
+            table = self.scores_of((total, replicates))
+            # The newest run must pass by itself too, so earlier runs cannot settle it.
+            is_settled = all(map(self._is_settled, [table.newest(), table] if table.calls[1:] else [table]))
             # Passing k times running can be seen only in replicates.
             if is_settled and not self.plan.settings.pass_k_thresholds:
                 return
             self.reached = total, replicates + 1
             yield self.reached
+
+    def _is_settled(self, table: Table) -> bool:
+        comparisons = self._compare(table)
+        if self._clear_no(table, comparisons):
+            return True
+        metrics = judged(metrics_of(self.plan, table) | summarise_resources(table.calls), self.plan.settings)
+        return not any(unsettled(self.plan, metrics, comparisons, table.replicates))
 
     def _compare(self, table: Table) -> list[Comparison]:
         comparisons = [Comparison("", "", "", False, 0, role=role) for role, _ in self.baselines]

@@ -8,6 +8,7 @@ from eco_eval.errors import BadInput, CannotMeasure, StoreError
 from eco_eval.gate.baseline import compare_with
 from eco_eval.gate.evidence import Baseline
 from eco_eval.gate.rules import regressions_to_tell
+from eco_eval.judges import LOCAL_MODELS
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
 from eco_eval.results.archive import Archive
@@ -45,19 +46,20 @@ def stop_recorded(plan: Plan, store: Store, run: str | None, in_scoring: bool = 
 def record_bad_news(plan: Plan, archive: Archive, scorecard: Scorecard) -> None:
     """A preview, or a run on other cases, may show that the system is no longer what an earlier evaluation saw."""
     allowed, run = plan.settings.max_error_rate, scorecard.evaluation
-    what = "a preview" if scorecard.preview else f"a run of {scorecard.candidate}"
+    what = "a preview" if scorecard.preview and not scorecard.stopped_early else f"a run of {scorecard.candidate}"
     if fault := target_fault(
         scorecard.target_error_rate, scorecard.first_target_error, scorecard.wrong_builds, allowed
     ):
         record_setback(plan, archive.store, "unmeasured", f"in {what} {fault}", run)
-    elif scorecard.stopped_early:
-        record_setback(plan, archive.store, "worse", scorecard.stopped_early, run, in_scoring=True)
-    elif earlier := _earlier_evaluation(plan, archive, scorecard):
-        for each in regressions_to_tell(
-            compare_with(plan, archive, Baseline("its earlier run", archive, earlier), scorecard, False)
-        )[:1]:
+        return
+    if earlier := _earlier_evaluation(plan, archive, scorecard):
+        # New metrics mean scoring the earlier outputs again. A preview must not pay a judge for that.
+        baseline, is_free = Baseline("its earlier run", archive, earlier), plan.candidate.judge in (None, *LOCAL_MODELS)
+        for each in regressions_to_tell(compare_with(plan, archive, baseline, scorecard, is_free))[:1]:
             change = f"{each.name} fell from {each.found.baseline:.3f} to {each.found.challenger:.3f}"
             record_setback(plan, archive.store, "worse", f"{what} was really worse on its cases: {change}", run)
+    if scorecard.stopped_early:
+        record_setback(plan, archive.store, "worse", scorecard.stopped_early, run, in_scoring=True)
 
 
 def _earlier_evaluation(plan: Plan, archive: Archive, scorecard: Scorecard) -> Scorecard | None:

@@ -28,7 +28,7 @@ def compare_with(plan: Plan, archive: Archive, baseline: Baseline, scorecard: Sc
         name = f"other_comparisons/{digest([baseline.archive.ecosystem, other.evaluation])}"
     found = archive.note(scorecard.evaluation, name, Comparison)
     retry = bool(found and found.unpaired and may_score)
-    if not found or retry or (found.sliced_by, found.marks) != (plan.slices, plan.settings.thresholds):
+    if not found or retry or (found.sliced_by, found.marks) != (plan.compared_slices, plan.settings.thresholds):
         from eco_eval.results.pairing import compare, is_scored_alike
 
         if not may_score and not is_scored_alike(plan, archive, other, scorecard):

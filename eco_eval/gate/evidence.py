@@ -32,6 +32,8 @@ class Withdrawn(NamedTuple):
     serving: dict[str, Any]
     is_identifiable: bool = True
     """False for a release in store format 1, whose `system` was hashed in another way and so matches none today."""
+    restored: dict[str, Any] | None = None
+    """The serving config that the rollback put in its place."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,10 @@ class Champion:
         return [Baseline(CHAMPION, archive, found), *self.others] if found else [*self.others]
 
     def forbids(self, candidate: Candidate, release: Withdrawn) -> bool:
-        """A rollback withdraws a serving config, whatever its build; or the code, if the champion has that config."""
+        """A rollback withdraws a serving config, whatever its build; or the code, if that config was not at fault."""
+        trusted = [self.serving] if release.restored is None else [self.serving, release.restored]
         for view in (_without_build, digest):
-            if view(release.serving) != view(self.serving):
+            if view(release.serving) not in map(view, trusted):
                 return view(candidate.serving) == view(release.serving)
         return candidate.system == release.system if release.is_identifiable else candidate.serving == release.serving
 

@@ -66,7 +66,7 @@ def had_no_setback(evidence: Evidence) -> Iterator[Finding]:
             text = f"since the evaluation of {scorecard.measured_at:%Y-%m-%d %H:%M} UTC, {text}"
             text += ". The gate stays closed until a full `eco-eval run` passes"
         elif setback.kind == "worse":
-            text += ". Mend it, then use `eco-eval run`"
+            text += ". Mend it and use `eco-eval run`, or measure every case with `eco-eval run --replicates 3`"
         yield Finding("setback" if setback.kind == "worse" else setback.kind, text)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from pkgutil import resolve_name
 from typing import Any
 
@@ -51,6 +52,7 @@ def compile_plan(
         compiler.check_metric_names(scorers)
         if golden:
             compiler.check_slice_thresholds(scorers, golden)
+            compiler.check_slices(golden)
     if verify and golden:
         loadable = [scorer for scorer in scorers if load_code or compiler.kinds[scorer.id] != "python"]
         usable = compiler.prepare(loadable, golden)
@@ -179,6 +181,15 @@ class _Compiler:
         if label and not any(case.label_values(label) for case in golden.cases):
             known = sorted({name for case in golden.cases for name in case.labels} - {label})
             self._fault(location, f"no case has this label. {suggest(label, known)}")
+
+    def check_slices(self, golden: GoldenSet) -> None:
+        """A label may be listed before any case has it. A misspelt one would leave its slices unchecked."""
+        if "slices" not in self.settings.model_fields_set:
+            return
+        known, listed = {name for case in golden.cases for name in case.labels}, self.settings.slices
+        for index, label in enumerate(listed):
+            if label not in known and get_close_matches(label.lower(), known - set(listed), cutoff=0.8):
+                self.check_label(["evaluation", "slices", index], label, golden)
 
     def check_slice_thresholds(self, scorers: list[Scorer], golden: GoldenSet) -> None:
         metrics = [metric for scorer in scorers for metric in scorer.metric_ids]

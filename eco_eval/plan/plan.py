@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from eco_eval.errors import BadInput
@@ -24,6 +24,7 @@ RESOURCE_METRICS = ("latency", "latency_p95", "time_to_first_token", "cost")
 """They need no scorer, lower is better, and each may take a ceiling in `thresholds`."""
 PASS_MARK = 0.5
 DAYS_FOR_A_REMOTE_TARGET = 7
+MOST_VALUES_OF_A_SLICE = 20
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,19 @@ class Plan:
         """The labels that scores are broken down by."""
         with_threshold = (label for labels in self.settings.slice_thresholds.values() for label in labels)
         return list(dict.fromkeys([*self.settings.slices, *with_threshold]))
+
+    @cached_property
+    def compared_slices(self) -> list[str]:
+        """The labels whose values may not regress. Unless `slices` is set, any label with a few values is one."""
+        if "slices" in self.settings.model_fields_set:
+            return self.slices
+        values: dict[str, set[str]] = {}
+        for case in self.golden.cases:
+            for label in case.labels:
+                if len(known := values.setdefault(label, set())) <= MOST_VALUES_OF_A_SLICE:
+                    known.update(case.label_values(label))
+        found = sorted(label for label, known in values.items() if 1 < len(known) <= MOST_VALUES_OF_A_SLICE)
+        return list(dict.fromkeys([*self.slices, *found]))
 
     @property
     def is_opaque(self) -> bool:

@@ -21,6 +21,7 @@ def terms_of(plan: Plan) -> dict[str, str]:
         terms[f"metric {scorer.id}"] = {"scorer": type(scorer).__name__} | options
     terms |= settings.model_dump(mode="json", include=RULES) | {"judge": plan.candidate.judge}
     terms["simulator"] = plan.simulator.identity() if plan.simulator else None
+    terms["ignore"] = plan.ecosystem.config.ignore or None
     terms["judge.min_agreement"] = plan.ecosystem.judge.min_agreement
     terms |= {f"promotion.{key}": value for key, value in plan.ecosystem.config.promotion.model_dump().items()}
     return {name: as_text(value) for name, value in terms.items() if value is not None}

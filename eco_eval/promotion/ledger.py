@@ -87,11 +87,23 @@ class Ledger(msgspec.Struct):
             return None
         return f"version {now} has become the champion since you looked" if now else "there is no champion"
 
+    def restored_for(self, version: int) -> Release | None:
+        """The release that took this one's place when it was last rolled back."""
+        moves = (move for move in reversed(self.moves) if move.action == "rollback")
+        return next(
+            (self.releases[move.version or 0] for move in moves if was_withdrawn(version) in move.reasons), None
+        )
+
     def holder(self, stage: Stage) -> Release | None:
         return self.releases[self.stages[stage]] if stage in self.stages else None
 
     def save(self, store: Store) -> None:
         store.save(ledger_key(self.name), self)
+
+
+def was_withdrawn(version: int) -> str:
+    """How a rollback's record says so."""
+    return f"version {version} was withdrawn"
 
 
 def read_ledger(store: Store, name: str) -> Ledger:

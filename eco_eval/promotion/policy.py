@@ -34,6 +34,8 @@ class Promotion(msgspec.Struct):
     """Which try at beating the champion this was."""
     changes: list[str] = []
     """What has changed about the cases, thresholds, metrics and rules since the champion's promotion."""
+    notes: list[str] = []
+    """The calls that were made before deciding."""
 
     @property
     def exit_code(self) -> int:
@@ -60,11 +62,6 @@ def rule_on(plan: Plan, assessment: Decision, aim: Stage, override: str | None, 
         reasons = [text for _, text in checks]
     flags = [f"flagged by the gate: {reason}" for reason in assessment.gate.reasons]
     return Promotion(aim, None, quality, reasons + flags, plan.candidate.key, reached=True)
-
-
-def is_worth_completing(assessment: Decision, override: str | None) -> bool:
-    """Whether more replicates could lead to a promotion, so that none are paid for in vain."""
-    return not any(_refusing_findings(assessment, override))
 
 
 def _refusing_findings(assessment: Decision, override: str | None) -> Iterator[str]:
@@ -155,12 +152,15 @@ def beats(plan: Plan, comparison: Comparison, attempt: int) -> tuple[bool, str]:
         advice = ". Each further attempt needs a clearer lead: add cases or replicates" if found.improved else ""
         return False, f"it does not beat {champion} beyond noise ({lead}){advice}"
     allowed = rules.beat.not_worse_than
-    if found.worst_case <= allowed:
+    worst_case = found.worst_case_at(level_for(attempt)) if attempt > 1 else found.worst_case
+    if worst_case <= allowed:
         return True, f"it is not worse than {champion} by more than {allowed:g} ({lead})"
-    text = f"{found.cases} cases cannot rule out that it is {found.worst_case:.3f} worse than {champion}, "
+    text = f"{found.cases} cases cannot rule out that it is {worst_case:.3f} worse than {champion}, "
     text += f"and {allowed:g} is allowed ({lead})"
     if found.cases < (fewest := ceil(RULE_OF_THREE / allowed)):
         text += f". Even identical answers need {fewest} cases for that bound"
+    elif found.worst_case <= allowed:
+        text += ". Each further attempt needs more certainty: add cases or replicates"
     return False, text
 
 

@@ -2,8 +2,9 @@
 
 import copy
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from math import prod
 from typing import Any
 
 from msgspec.structs import replace
@@ -19,7 +20,7 @@ from eco_eval.promotion.aliases import commit, mirror, read_aliases, read_both, 
 from eco_eval.promotion.attempts import attempt_number
 from eco_eval.promotion.ledger import STAGES, Ledger, Move, Release, Stage, lock_name, read_ledger
 from eco_eval.promotion.mlflow_access import ensure_experiment, open_mlflow
-from eco_eval.promotion.policy import Promotion, is_worth_completing, rule_on
+from eco_eval.promotion.policy import Promotion, rule_on
 from eco_eval.promotion.review import case_changes
 from eco_eval.promotion.versions import register
 from eco_eval.results.archive import Archive
@@ -36,14 +37,16 @@ def champion_of(ledger: Ledger) -> Champion:
     """The champion as the store alone knows it."""
     releases = ledger.releases.values()
     rolled_back = (each for each in releases if each.version in ledger.has_held_prod - set(ledger.champions))
-    withdrawn = [
-        Withdrawn(each.version, each.system, each.serving, bool(each.terms))
-        for each in rolled_back
-        if each.system in ledger.withdrawn
-    ]
+    withdrawn = [_withdrawn(ledger, each) for each in rolled_back if each.system in ledger.withdrawn]
     if not (champion := ledger.champion):
         return Champion(withdrawn=withdrawn)
     return Champion(champion.evaluation, champion.serving, champion.terms, withdrawn)
+
+
+def _withdrawn(ledger: Ledger, release: Release) -> Withdrawn:
+    restored = ledger.restored_for(release.version)
+    instead = restored.serving if restored else None
+    return Withdrawn(release.version, release.system, release.serving, bool(release.terms), instead)
 
 
 def verified_champion(plan: Plan, store: Store, baseline_id: str | None = None) -> Champion:
@@ -75,7 +78,7 @@ def promote(
     if override is not None and not override.strip():
         raise BadInput("An override needs a reason, for the record.")
     archive = Archive(store, plan.name)
-    _complete_evidence(plan, archive, override)
+    notes = list(_complete_evidence(plan, archive, override))
     with open_mlflow() as client, store.lock(lock_name(plan.name)):
         ledger = settled(store, client, plan.name)
         require_agreement(ledger, read_aliases(client, plan.name))
@@ -86,6 +89,7 @@ def promote(
             outlook(plan, archive, decision, "prod" if aim == "prod" else "staging", override),
             decision.scorecard,
         )
+        promotion.notes = notes
         move = Move(
             action="promote" if promotion.stage else "refuse",
             stage=promotion.stage,
@@ -114,23 +118,30 @@ def promote(
     return promotion
 
 
-def _complete_evidence(plan: Plan, archive: Archive, override: str | None) -> None:
-    """Ask a remote system the smoke set again, as it may have been replaced. Add the replicates that `auto` spared."""
+def _complete_evidence(plan: Plan, archive: Archive, override: str | None) -> Iterator[str]:
+    """Ask a remote system the smoke set again, as it may have been replaced. Add the replicates that `auto` spared.
+
+    It gives a sentence on each thing that it did.
+    """
     if not (scorecard := archive.latest(plan)):
         return
     if plan.is_opaque and plan.smoke:
         from eco_eval.gate.bad_news import smoke_on_record
 
         with plan.session() as session:
-            smoke_on_record(plan, archive.store, session)
+            smoke = smoke_on_record(plan, archive.store, session)
+        yield f"Asked the smoke set again ({smoke.cases:,} calls), since a remote target can change unseen."
     while plan.settings.replicates == "auto" and scorecard and scorecard.replicates < FULL_REPLICATES:
         from eco_eval.gate.evaluation import evaluate
 
         champion = champion_of(read_ledger(archive.store, plan.name))
-        if not is_worth_completing(assess(plan, archive, champion, may_score=True), override):
-            return
+        if not rule_on(plan, assess(plan, archive, champion, may_score=True), "prod", override).stage:
+            return  # it is refused anyway, so the calls would be wasted
         options = RunOptions(FULL_REPLICATES - scorecard.replicates, completes=True)
         scorecard = evaluate(plan, archive, champion, options).scorecard
+        if scorecard:
+            calls = prod(options.shape(plan))
+            yield f"Made {calls:,} more calls of the target, since a promotion needs {FULL_REPLICATES} replicates."
 
 
 def outlook(plan: Plan, archive: Archive, decision: Decision, aim: Stage, override: str | None) -> Promotion:

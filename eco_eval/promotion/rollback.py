@@ -4,7 +4,7 @@ import copy
 
 from eco_eval.errors import BadInput, NotPromoted
 from eco_eval.promotion.aliases import commit, disagreements, read_aliases, require_agreement, settled
-from eco_eval.promotion.ledger import Ledger, Move, lock_name
+from eco_eval.promotion.ledger import Ledger, Move, lock_name, was_withdrawn
 from eco_eval.promotion.mlflow_access import open_mlflow
 from eco_eval.promotion.versions import mark_rollback
 from eco_eval.store import Store
@@ -26,7 +26,7 @@ def rollback(store: Store, name: str, to: int | None = None, champion: int | Non
         after.champions, withdrawn = before.champions[: position + 1], before.champions[position + 1 :]
         after.withdrawn += {before.releases[version].system for version in withdrawn} - {restored.system}
         after.stages = {stage: restored.version if held in withdrawn else held for stage, held in before.stages.items()}
-        changes = [f"version {version} was withdrawn" for version in withdrawn]
+        changes = [was_withdrawn(version) for version in withdrawn]
         changes += [f"the {stage} alias had been moved by hand" for stage in disagreements(before, aliases)]
         move = Move(
             action="rollback",

@@ -12,6 +12,7 @@ from eco_eval.reports.terminal import plain, table
 
 
 def promotion_view(promotion: Promotion) -> Iterator[RenderableType]:
+    yield from map(plain, promotion.notes)
     if promotion.stage is None:
         yield plain(f"{promotion.candidate} is refused.", "bold red")
     else:

@@ -40,7 +40,10 @@ def verdict_view(assessment: Decision) -> Iterator[RenderableType]:
 
 
 def comparison_view(comparison: Comparison) -> Iterator[RenderableType]:
-    yield plain(f"{comparison.challenger} against {comparison.baseline}, on {comparison.cases} shared cases", "bold")
+    baseline = comparison.baseline
+    if baseline == comparison.challenger:  # a file or variable that the code reads is no part of the key
+        baseline = f"the evaluation {comparison.baseline_evaluation.rpartition('/')[2]}"
+    yield plain(f"{comparison.challenger} against {baseline}, on {comparison.cases} shared cases", "bold")
     if comparison.metrics:
         yield table(comparison_rows(comparison))
         yield plain('"detects" is the smallest drop that these cases would catch four times in five.', "dim")

@@ -1,10 +1,12 @@
 """The figures of a challenger against a baseline, as they are stored and as `--json` prints them."""
 
+from math import sqrt
+
 import msgspec
 
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.stats import ALPHA
-from eco_eval.stats.better import is_really_ahead
+from eco_eval.stats.better import deviations, is_really_ahead
 
 CHAMPION = "the champion"
 
@@ -39,6 +41,12 @@ class Difference(msgspec.Struct):
     def gain(self) -> float:
         """The difference, with better as positive."""
         return -self.difference if self.lower_is_better else self.difference
+
+    def worst_case_at(self, level: float) -> float:
+        """`worst_case` with more confidence. Its allowance for kinds of case that were not drawn stays as it is."""
+        error = (self.interval[1] - self.interval[0]) / 2 / deviations(0.025) if self.interval else 0.0
+        further = (deviations(level) ** 2 - deviations(ALPHA) ** 2) * error**2
+        return sqrt((self.worst_case + self.gain) ** 2 + further) - self.gain
 
     def is_gain(self, level: float) -> bool:
         return is_really_ahead(self.gain, self.band, self.p_better, level, noise=self.noise, contrary=self.losses)

@@ -90,12 +90,13 @@ def pair(plan: Plan, comparison: Comparison, before: Table, after: Table, newest
         if case.name in rows and _same(before.cases[rows[case.name]].asked, case.asked)
     ]
     old_rows = [rows[after.cases[row].name] for row in new_rows]
-    comparison.cases, comparison.sliced_by, comparison.marks = len(new_rows), plan.slices, plan.settings.thresholds
+    comparison.cases, comparison.marks = len(new_rows), plan.settings.thresholds
+    comparison.sliced_by = plan.compared_slices
     if not new_rows:
         return
     shared = Table([after.cases[row] for row in new_rows], {}, [])
     clusters = shared.clusters(plan.settings.cluster_by)
-    groups = [(label, *group) for label in plan.slices for group in shared.groups(label).items()]
+    groups = [(label, *group) for label in plan.compared_slices for group in shared.groups(label).items()]
     groups = [group for group in groups if SMALLEST_SLICE <= len(group[2]) < len(new_rows)]
     for name, scorer in plan.scorer_of.items():
         old, new = before.columns[name].rows(old_rows), after.columns[name].rows(new_rows)

@@ -28,7 +28,8 @@ class Setback(msgspec.Struct):
 
     @property
     def concerns_scoring(self) -> bool:
-        return "metrics" in self.rests_on
+        """Whether scoring failed, which new scores of old outputs can put right. They cannot undo bad outputs."""
+        return self.kind == "unmeasured" and "metrics" in self.rests_on
 
 
 def record_setback(

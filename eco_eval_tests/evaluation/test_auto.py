@@ -85,3 +85,30 @@ def test_a_number_on_the_command_line_means_that_number(auto):
 def test_bad_settings_are_refused(auto, keys):
     with pytest.raises(BadInput, match="auto"):
         api.check(auto.configure("evaluation", **keys).folder)
+
+
+def test_no_rescore_undoes_an_early_no(auto, monkeypatch):
+    auto.serve(upto=270).evaluate()
+    monkeypatch.setenv("TOY_REMOTE", '{"upto": 20}')
+    assert auto.evaluate().scorecard.stopped_early
+    assert auto.evaluate(rescore=True).gate.exit_code == 1
+    auto.set_cases(cases(299))
+    assert "really worse" in auto.evaluate(rescore=True).headline
+    monkeypatch.delenv("TOY_REMOTE")
+    assert auto.evaluate().gate.allow_deploy
+
+
+def test_earlier_runs_do_not_settle_a_rerun(auto):
+    """Its first replicate alone is just short of the threshold, with no band to excuse that."""
+    auto.serve(upto=152, flaky={str(n): [0] for n in range(3)})
+    for _ in range(2):
+        assert auto.evaluate().gate.allow_deploy and auto.calls() == 900
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("registry")
+def test_promotion_tells_of_its_calls_and_makes_none_in_vain(auto):
+    assert "600 more calls" in auto.release(upto=270).notes[0] and auto.calls() == 900
+    auto.configure("evaluation", smoke_set=None).serve(upto=300).evaluate()
+    auto.calls()
+    assert (auto.promote().stage, auto.calls()) == (None, 0)
