@@ -39,7 +39,8 @@ def stop_recorded(plan: Plan, store: Store, run: str | None, in_scoring: bool = 
         yield
     except (CannotMeasure, BadInput) as error:
         if not isinstance(error, StoreError) and (run or isinstance(error, CannotMeasure)):
-            record_setback(plan, store, "unmeasured", f"a run stopped: {error}", run, in_scoring=in_scoring)
+            why = str(error).partition(" The same command")[0]  # it will be another command that tells of this
+            record_setback(plan, store, "unmeasured", f"a run stopped: {why}", run, in_scoring=in_scoring)
         raise
 
 

@@ -67,6 +67,8 @@ def had_no_setback(evidence: Evidence) -> Iterator[Finding]:
             text += ". The gate stays closed until a full `eco-eval run` passes"
         elif setback.kind == "worse":
             text += ". Mend it and use `eco-eval run`, or measure every case with `eco-eval run --replicates 3`"
+        else:
+            text += ". Mend it, then use `eco-eval run`" if setback.kind == "smoke" else ". Use `eco-eval run` to go on"
         yield Finding("setback" if setback.kind == "worse" else setback.kind, text)
 
 

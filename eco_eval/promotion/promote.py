@@ -4,7 +4,6 @@ import copy
 import dataclasses
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from math import prod
 from typing import Any
 
 from msgspec.structs import replace
@@ -26,6 +25,7 @@ from eco_eval.promotion.versions import register
 from eco_eval.results.archive import Archive
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.run.runs import RunOptions
+from eco_eval.run.setbacks import setbacks_since
 from eco_eval.spec.config import FULL_REPLICATES
 from eco_eval.store import Store
 
@@ -129,19 +129,27 @@ def _complete_evidence(plan: Plan, archive: Archive, override: str | None) -> It
         from eco_eval.gate.bad_news import smoke_on_record
 
         with plan.session() as session:
-            smoke = smoke_on_record(plan, archive.store, session)
-        yield f"Asked the smoke set again ({smoke.cases:,} calls), since a remote target can change unseen."
+            smoke_on_record(plan, archive.store, session)
+        yield "Ran the smoke gate again, since a remote target without serving.build can change unseen."
     while plan.settings.replicates == "auto" and scorecard and scorecard.replicates < FULL_REPLICATES:
         from eco_eval.gate.evaluation import evaluate
 
         champion = champion_of(read_ledger(archive.store, plan.name))
-        if not rule_on(plan, assess(plan, archive, champion, may_score=True), "prod", override).stage:
+        is_refused = not rule_on(plan, assess(plan, archive, champion, may_score=True), "prod", override).stage
+        if is_refused and not _was_only_interrupted(plan, archive, scorecard):
             return  # it is refused anyway, so the calls would be wasted
         options = RunOptions(FULL_REPLICATES - scorecard.replicates, completes=True)
         scorecard = evaluate(plan, archive, champion, options).scorecard
         if scorecard:
-            calls = prod(options.shape(plan))
+            calls = scorecard.usage["target"].calls
             yield f"Made {calls:,} more calls of the target, since a promotion needs {FULL_REPLICATES} replicates."
+
+
+def _was_only_interrupted(plan: Plan, archive: Archive, scorecard: Scorecard) -> bool:
+    """Whether the gate is closed by nothing but a completing run that stopped, as at `max_cost`, and can go on."""
+    completing = {run.id for run in archive.runs_of(plan) if run.first_replicate and not archive.is_finished(run.id)}
+    stopped = {setback.run for setback in setbacks_since(plan, archive.store, scorecard.measured_at)}
+    return bool(stopped) and stopped <= completing
 
 
 def outlook(plan: Plan, archive: Archive, decision: Decision, aim: Stage, override: str | None) -> Promotion:

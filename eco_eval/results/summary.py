@@ -80,7 +80,7 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
         notes.append(f"This run differs from the earlier ones beyond noise ({changed}), so only it counts.")
         runs, table = [run], table.newest()
     elif run.earlier:
-        notes.append(f"This run's {run.replicates} replicates were added to the earlier ones of this candidate.")
+        notes.append("This run's replicates were added to the earlier ones of this candidate.")
     newest = min(run.newest_replicates or batches[-1].replicates, table.replicates)
     is_pooled = newest < table.replicates
     latest, failed = table.calls[-1], table.failed

@@ -169,8 +169,6 @@ def _traces_of_evaluation(source: YamlFile, value: Any, location: Location) -> I
         is_block = item is None or isinstance(item, dict)
         if key == "evaluation" and not location:
             yield source.fault([key], "is empty. Give it a golden_set and metrics, or remove it to go without a gate.")
-        elif key in ("promotion", "variants", "optimize") and not location:
-            yield source.fault([key], f"needs an `evaluation` block. Add one, or remove `{key}` to go without a gate.")
         elif key in ("golden_set", "smoke_set") or (is_block and _reads_as_evaluation(key)):
             yield source.fault([*location, key], f"is inside `{location[0]}`, where it gates nothing. {move}")
         else:

@@ -1,7 +1,7 @@
 import pytest
 
 from eco_eval import api
-from eco_eval.errors import BadInput
+from eco_eval.errors import BadInput, CannotMeasure
 from eco_eval.results.results import Results
 from eco_eval_tests.toy import cases
 
@@ -112,3 +112,12 @@ def test_promotion_tells_of_its_calls_and_makes_none_in_vain(auto):
     auto.configure("evaluation", smoke_set=None).serve(upto=300).evaluate()
     auto.calls()
     assert (auto.promote().stage, auto.calls()) == (None, 0)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("registry")
+def test_a_promotion_that_the_budget_stopped_goes_on(auto):
+    auto.serve(upto=270, usage={"cost": 1}).configure("evaluation", max_cost=400, concurrency=1).evaluate()
+    with pytest.raises(CannotMeasure, match="The same command goes on"):
+        auto.promote()
+    assert (auto.promote().stage, auto.calls()) == ("prod", 900)

@@ -69,8 +69,3 @@ def test_a_temperature_in_a_variable_counts(toy, monkeypatch):
     toy.write("app.py", APP + "os.environ.get('TEMP')").evaluate()
     monkeypatch.setenv("TEMP", "1.9")
     assert "the variable TEMP" in api.gate(toy.folder).headline
-
-
-def test_rules_for_promotion_are_a_trace_of_an_evaluation(toy):
-    with pytest.raises(BadInput, match="promotion: needs an `evaluation` block"):
-        api.gate(toy.configure(None, evaluation=None).folder)
