@@ -32,9 +32,10 @@ def evaluate_copy(root: Path, copy: Path, folder: Path) -> bytes:
     if not decision.scorecard or decision.gate.decision == "unmeasured":
         raise CannotMeasure(decision.headline)
     imported = (name for name in sys.modules.keys() - loaded_before if not name.startswith("eco_eval."))
-    used = [*(file_of(sys.modules[name]) or "" for name in imported), *trail_of(plan.ecosystem.folder).files_read()]
-    for file in used:
-        if is_in_checkout(file, root) and contents().of(file).digest != contents().of(moved(file, root, copy)).digest:
+    read, known = trail_of(plan.ecosystem.folder).files_read(), contents()
+    changed = (file for file in read if known.of(file).digest != known.of(moved(file, root, copy)).digest)
+    for file in (*(file_of(sys.modules[name]) or "" for name in imported), *changed):
+        if is_in_checkout(file, root):
             raise CannotMeasure(f"it used today's {file}, so it would not be the older system. Use a baseline file.")
     return pack(archive, decision.scorecard)
 

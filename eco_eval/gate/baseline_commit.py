@@ -119,9 +119,10 @@ def is_in_checkout(path: str | Path, root: Path) -> bool:
 
 
 def moved(text: str, root: Path, copy: Path) -> str:
-    """An absolute path, or a list of them, with those in the checkout pointing into the copy."""
+    """An absolute path, or a list of them, pointing into the copy wherever that has the same file or folder."""
     parts = text.split(os.pathsep)
     for index, part in enumerate(parts):
         if os.path.isabs(part) and is_in_checkout(place := Path(os.path.realpath(part)), root):
-            parts[index] = str(copy / place.relative_to(root))
+            if (twin := copy / place.relative_to(root)).exists():  # a job's own files, such as credentials, have none
+                parts[index] = str(twin)
     return os.pathsep.join(parts)
