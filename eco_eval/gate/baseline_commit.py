@@ -123,6 +123,7 @@ def moved(text: str, root: Path, copy: Path) -> str:
     parts = text.split(os.pathsep)
     for index, part in enumerate(parts):
         if os.path.isabs(part) and is_in_checkout(place := Path(os.path.realpath(part)), root):
-            if (twin := copy / place.relative_to(root)).exists():  # a job's own files, such as credentials, have none
+            twin = copy / place.relative_to(root)
+            if twin.exists():  # a job's own files, such as credentials, have none
                 parts[index] = str(twin)
     return os.pathsep.join(parts)
