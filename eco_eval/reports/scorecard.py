@@ -76,8 +76,9 @@ def _scorecard_view(scorecard: Scorecard) -> Iterator[RenderableType]:
     yield plain(f"{scorecard.ecosystem} {scorecard.candidate}: {shape_of(scorecard)}", "bold")
     yield table(metric_rows(scorecard))
     sliced = [name for name, metric in scorecard.metrics.items() if metric.slices]
-    # Each scorer's headline metric, so that the table fits the screen.
-    shown = [stored.metrics[0] for stored in scorecard.scores if stored.metrics[0] in sliced][:4]
+    # Only each scorer's headline metric and those with a threshold, so that the table fits the screen.
+    headlines = {stored.metrics[0] for stored in scorecard.scores}
+    shown = [name for name in sliced if name in headlines or scorecard.metrics[name].threshold is not None][:5]
     for label in dict.fromkeys(label for name in shown for label in scorecard.metrics[name].slices):
         if 1 < len(rows := slice_rows(scorecard, label, shown)) <= MOST_SLICES:
             yield ""
