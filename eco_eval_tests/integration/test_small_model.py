@@ -1,6 +1,6 @@
 """SmolLM2-1.7B-Instruct behind llama.cpp, in every role that a model can have.
 
-It is a poor judge, and the point is that this must show. Each test prints the figures that docs/integration.md quotes.
+It is a poor judge, and the point is that this must show. Each test prints its figures.
 """
 
 import json
@@ -24,6 +24,7 @@ NOTES = [
     ("On which day is the shop closed?", "The shop is closed on {}.", "Sunday", "Tuesday"),
     ("Who delivers the parcels?", "Parcels are delivered by {}.", "Hermes", "FedEx"),
 ]
+REWORDED = ["You have {} days to send it back.", "It is {} euros for express.", "We ship from {}.", "We shut on {}."]
 CASES = [
     {"name": f"c{n}", "inputs": {"question": question, "contexts": [note.format(fact)]}, "expected": {"answer": fact}}
     for n, (question, note, fact, _) in enumerate(NOTES)
@@ -102,9 +103,10 @@ def test_as_a_judge_it_fails_the_judge_check_and_cannot_promote(shop, model, reg
 
 
 def test_calibrate_shows_how_poor_a_judge_it_is(shop, model, tmp_path):
+    # The answers are reworded, so that a judge cannot pass by quoting each claim as its own evidence.
     rows = [
-        {"question": question, "contexts": [note.format(fact)], "answer": note.format(said), "faithful": said == fact}
-        for question, note, fact, wrong in NOTES[:4]
+        {"question": question, "contexts": [note.format(fact)], "answer": other.format(said), "faithful": said == fact}
+        for (question, note, fact, wrong), other in zip(NOTES, REWORDED, strict=False)
         for said in (fact, wrong)
     ]
     (tmp_path / "labelled.jsonl").write_text("\n".join(map(json.dumps, rows)))
