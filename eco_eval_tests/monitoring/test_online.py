@@ -196,6 +196,12 @@ def test_flagged_records_do_not_drag_the_day_below_its_threshold(live, evaluate)
     assert evaluate(live(rows, thresholds={"polite": 0.85})).status == "ok"
 
 
+def test_a_day_does_not_pass_when_its_only_default_threshold_could_not_be_checked(live, evaluate):
+    without_contexts, ragas = answered(40), [{"scorer": "ragas"}]
+    assert evaluate(live(without_contexts, ragas)).status == "insufficient_data"
+    assert evaluate(live(without_contexts, ragas, thresholds={})).status == "ok"
+
+
 def test_a_threshold_that_no_record_can_be_scored_for_is_not_met(live, evaluate):
     summary = evaluate(live(answered(50), [{"scorer": "ragas"}], offline={"faithfulness": 0.8}))
     assert summary.status == "insufficient_data" and "no sampled record" in summary.unmeasured[0]

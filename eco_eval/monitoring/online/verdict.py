@@ -32,10 +32,11 @@ def shortfalls(
 
 def needs_a_larger_sample(day: OnlineDay, metrics: Sequence[OnlineMetric]) -> bool:
     """A tenth of a small day is a handful of answers, which could all be wrong and still prove nothing."""
+    missing = _lacking_scores(day, metrics)
     for metric in metrics:
         if metric.threshold is not None and day.sampled < day.records:
             sample = metric.sample(day.metrics.get(metric.name))
-            if sample is None and day.sampled < (FEWEST_SCORED if metric.required else 1):
+            if sample is None and day.sampled < (FEWEST_SCORED if metric in missing else 1):
                 return True
             if sample and sample.size < FEWEST_SCORED and sample.mean < metric.upright(metric.threshold):
                 return True
@@ -43,12 +44,20 @@ def needs_a_larger_sample(day: OnlineDay, metrics: Sequence[OnlineMetric]) -> bo
 
 
 def unscored(day: OnlineDay, metrics: Sequence[OnlineMetric]) -> Iterator[str]:
-    for metric in metrics:
-        if metric.required and day.records and metric.name not in day.metrics:
-            yield (
-                f"{metric.name} has a threshold, but no sampled record of {day.day} could be scored for it. Log the "
-                "fields that it reads, such as answer and contexts, or leave it out of evaluation.online.thresholds."
-            )
+    for metric in _lacking_scores(day, metrics):
+        yield (
+            f"{metric.name} has a threshold, but no sampled record of {day.day} could be scored for it. Log the fields "
+            "that it reads, such as answer and contexts, or set evaluation.online.thresholds without it."
+        )
+
+
+def _lacking_scores(day: OnlineDay, metrics: Sequence[OnlineMetric]) -> list[OnlineMetric]:
+    """A default threshold may go unchecked, unless the day would then pass with none of its answers checked."""
+    checked = [metric for metric in metrics if metric.threshold is not None]
+    lacking = [metric for metric in checked if day.records and metric.name not in day.metrics]
+    if day.metrics and lacking == checked:
+        return lacking
+    return [metric for metric in lacking if metric.required]
 
 
 def _against_thresholds(day: OnlineDay, metrics: Sequence[OnlineMetric]) -> Iterator[tuple[Shortfall, float, float]]:
