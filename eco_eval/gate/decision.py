@@ -8,6 +8,7 @@ import msgspec
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.verdict import with_their_slices
+from eco_eval.wording import counted
 
 FindingKind = Literal[
     "unmeasured",
@@ -74,7 +75,7 @@ def decide(
 
 
 def _objection(gate: Gate) -> str:
-    more = f" (and {len(gate.reasons) - 1} more)" if len(gate.reasons) > 1 else ""
+    more = f" (and {counted(len(gate.reasons) - 1, 'more reason')})" if len(gate.reasons) > 1 else ""
     lead = {
         "block": "Not measured" if gate.decision == "unmeasured" else "Blocked",
         "warn": "Allowed with a warning",

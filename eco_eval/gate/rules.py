@@ -15,6 +15,7 @@ from eco_eval.run.records import Run
 from eco_eval.run.rescore import is_rescorable
 from eco_eval.run.runs import has_expired
 from eco_eval.spec.config import FULL_REPLICATES
+from eco_eval.targets.base import REUSED
 
 Rule = Callable[[Evidence], Iterator[Finding]]
 
@@ -66,9 +67,9 @@ def had_no_setback(evidence: Evidence) -> Iterator[Finding]:
             text = f"since the evaluation of {scorecard.measured_at:%Y-%m-%d %H:%M} UTC, {text}"
             text += ". The gate stays closed until a full `eco-eval run` passes"
         elif setback.kind == "worse":
-            text += ". Mend it and use `eco-eval run`, or measure every case with `eco-eval run --replicates 3`"
+            text += ". Fix it and use `eco-eval run`, or measure every case with `eco-eval run --replicates 3`"
         else:
-            text += ". Mend it, then use `eco-eval run`" if setback.kind == "smoke" else ". Use `eco-eval run` to go on"
+            text += ". Fix it, then use `eco-eval run`" if setback.kind == "smoke" else ". Use `eco-eval run` to go on"
         yield Finding("setback" if setback.kind == "worse" else setback.kind, text)
 
 
@@ -141,12 +142,15 @@ def passes_time_after_time(evidence: Evidence) -> Iterator[Finding]:
                 metrics[name].pass_k.get(str(k)) if name in metrics else None
                 for metrics in (scorecard.metrics, scorecard.newest)
             )
-            if pooled is None:
+            # Copies of one recorded output always agree, so they say nothing about repeating it.
+            if pooled is None or REUSED in scorecard.notes:
                 fix = f"That needs a run with {k} replicates or more, and scores of only 0 and 1"
-                yield Finding("unmeasured", f"it is not known how often {name} passes {k} times running. {fix}")
+                if pooled is not None:
+                    fix = "Record an output for every replicate of each case"
+                yield Finding("unmeasured", f"it is not known how often {name} passes {k} times in a row. {fix}")
             elif (chance := pooled if newest is None else min(pooled, newest)) < least - DUST:
-                text = f"{name} passes {k} times running on {chance:.1%} of cases, below its threshold of {least:.1%}"
-                yield Finding("threshold", f"{text}. Mend the cases that miss it, even once")
+                text = f"{name} passes {k} times in a row on {chance:.1%} of cases, below its threshold of {least:.1%}"
+                yield Finding("threshold", f"{text}. Fix the cases that miss in any replicate")
 
 
 def is_no_preview(evidence: Evidence) -> Iterator[Finding]:
@@ -176,7 +180,7 @@ def did_not_regress(evidence: Evidence) -> Iterator[Finding]:
     """The champion's own config is compared with its scores at promotion, which a remote system can fall from."""
     for comparison in evidence.comparisons:
         whose = "its own score at promotion" if comparison.is_with_itself_as_champion else comparison.role
-        advice = f"Mend it, or {_way_to_accept(comparison)}"
+        advice = f"Fix it, or {_way_to_accept(comparison)}"
         for each in regressions_to_tell(comparison):
             change = f"from {each.found.baseline:.3f} to {each.found.challenger:.3f} (p = {each.found.p_value:.2g})"
             yield Finding("regression", f"{each.name} regressed against {whose}, {change}. {advice}")

@@ -71,6 +71,9 @@ def compile_plan(
 def compile_target(ecosystem: Ecosystem) -> Target:
     """The `target` block, validated by the kind of target that it names."""
     block = ecosystem.config.target or {}
+    if not block:
+        problem = 'is missing. Say how to call your system, as in `target: {python: "app:answer"}`.'
+        raise BadInput(ecosystem.source.fault(["target"], problem))
     kinds = [kind for kind in block if kind in TARGETS]
     if len(kinds) != 1:
         hint = "Keep one." if kinds else suggest(next(iter(block), ""), TARGETS)

@@ -14,14 +14,13 @@ from eco_eval.files.rows import MAX_FILE_BYTES, read_rows
 from eco_eval.files.values import as_list, as_number, as_object
 from eco_eval.providers.session import Session, Usage
 from eco_eval.store.digest import digest
-from eco_eval.targets.base import Call, Context, Target, Timed
+from eco_eval.targets.base import REUSED, Call, Context, Target, Timed
 
 Row = dict[str, Any]
 NAMES = ("name", "case", "id")
 QUESTIONS = ("question", "query")
 NOT_OUTPUT = (*NAMES, *QUESTIONS, "inputs", "expected", "labels", "replicate", "latency", "error")
 LISTS = ("contexts", "citations", "trajectory")
-REUSED = "Some cases have fewer recorded outputs than replicates. Those were used again, so noise is understated."
 
 
 class RecordedTarget(Target):

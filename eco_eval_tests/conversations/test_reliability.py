@@ -39,7 +39,15 @@ def test_pass_k_is_on_the_scorecard_and_takes_a_threshold(agent, least, allowed)
         {"1": 0.875, "2": 0.75, "3": 0.625, "4": 0.5}
     )
     assert decision.gate.allow_deploy == allowed
-    assert allowed or "passes 4 times running on 50.0% of cases" in decision.headline
+    assert allowed or "passes 4 times in a row on 50.0% of cases" in decision.headline
+
+
+def test_copies_of_one_recorded_output_do_not_show_that_it_can_be_repeated(agent):
+    settings = {"replicates": 3, "pass_k_thresholds": {"trajectory": {3: 0.9}}}
+    system = agent(FLAKY, CASES, METRICS, {"recorded": "outputs.jsonl"}, **settings)
+    rows = "".join(f'{{"name": "{case["name"]}", "trajectory": ["pay"]}}\n' for case in CASES)
+    assert system.write("outputs.jsonl", rows).evaluate().gate.decision == "unmeasured"
+    assert system.write("outputs.jsonl", rows * 3).evaluate().gate.allow_deploy
 
 
 def test_a_threshold_on_more_passes_than_replicates_is_refused(agent):
