@@ -1,5 +1,6 @@
-"""Shortens texts and lists, and counts things, in the same way in every message and report."""
+"""Shortens, counts and escapes text in the same way in every message and report."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -11,6 +12,11 @@ def shortened(text: str, longest: int) -> str:
 def some(names: Sequence[str], most: int = 6) -> str:
     """The first few names, and how many more there are."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def markdown_text(text: str) -> str:
+    """The text, escaped so that Markdown cannot read it as a link, an image, HTML or a new block."""
+    return re.sub(r"([\\`*\[\]<>|~]|(?<!\w)_|_(?!\w)|(?<=\w):(?=//))", r"\\\1", " ".join(text.split()))
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,4 +1,4 @@
-"""Text as a reader takes it in, without the typography, markup and spacing that nobody would notice."""
+"""Normalises text for comparison, by removing typography, markup and spacing that a reader would not notice."""
 
 import re
 import unicodedata

@@ -15,7 +15,7 @@ _ROUNDING = Context(prec=400, rounding=ROUND_HALF_UP)
 
 
 def formatted(value: object, number_format: str) -> str | None:
-    """None for a format that leaves the value as it is, or that is not followed here, such as a fraction."""
+    """The value as the cell shows it. None if the format changes nothing or is not supported, such as a fraction."""
     if "general" in number_format.lower() or number_format in _LOCAL_DATES or re.search(r"\[[<>=]", number_format):
         return None
     sections: list[list[str]] = [[]]

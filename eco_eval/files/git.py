@@ -10,7 +10,7 @@ from eco_eval.store.homes import git_root
 
 
 def git(folder: Path, *arguments: str, **variables: str) -> str:
-    """What the command prints. If it fails, git's own words are a `BadInput`."""
+    """Run git and return its output. If it fails, raise `BadInput` with git's message."""
     command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
     try:
         done = subprocess.run(command, capture_output=True, env=os.environ | variables, stdin=subprocess.DEVNULL)

@@ -13,7 +13,7 @@ ROUNDING = 1e-12
 
 
 class Mismatch(NamedTuple):
-    """Either value may be `MISSING`."""
+    """One place where two JSON values differ. Either value may be `MISSING`."""
 
     path: str
     actual: Any
@@ -21,10 +21,7 @@ class Mismatch(NamedTuple):
 
 
 def differences(actual: Any, wanted: Any, exact: bool = False, path: str = "") -> Iterator[Mismatch]:
-    """Unless `exact`, objects at any depth may have further keys.
-
-    A list must have the same items in the same order, because a second refund is not a detail.
-    """
+    """Every place where the values differ. Unless `exact`, the actual objects may have extra keys at any depth."""
     if isinstance(wanted, dict) and isinstance(actual, dict):
         for key, value in wanted.items():
             yield from differences(actual.get(key, MISSING), value, exact, _inside(path, key))
@@ -38,7 +35,10 @@ def differences(actual: Any, wanted: Any, exact: bool = False, path: str = "") -
 
 
 def holds(actual: Any, wanted: Any, exact: bool = False) -> bool:
-    """Whether there is no difference. Most pairs of calls are only asked this, and it is quicker than listing them."""
+    """Whether there is no difference.
+
+    This is quicker than listing the differences, and is all that most callers need.
+    """
     if isinstance(wanted, dict) and isinstance(actual, dict):
         for key, value in wanted.items():
             if not holds(actual.get(key, MISSING), value, exact):

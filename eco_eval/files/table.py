@@ -22,6 +22,8 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
 
 @dataclass(frozen=True)
 class Header:
+    """The row that names a table's columns."""
+
     line: int = 0
     typed: list[str] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
@@ -31,7 +33,7 @@ class Header:
 
 
 def fold(name: str) -> str:
-    """`Retrieval Score` and `retrieval-score` are `retrieval_score`."""
+    """A column's name in one standard spelling: `Retrieval Score` and `retrieval-score` become `retrieval_score`."""
     return re.sub(r"[\s_-]+", "_", name.strip()).casefold()
 
 

@@ -19,6 +19,8 @@ MAX_CELLS = 10_000_000
 
 @dataclass(frozen=True)
 class Sheet:
+    """A worksheet's header and rows, with every cell as text."""
+
     title: str
     header: Header
     grid: list[tuple[int, list[str]]]

@@ -79,7 +79,7 @@ def first_call(case: Case) -> Case:
 
 
 def parts_of(case: Case) -> list[Case]:
-    """What scorers are given: each turn that expects something, and then the whole. A plain case is its only part."""
+    """The parts of a case that are scored: each turn that expects something, then the whole case."""
     if not (conversation := case.conversation):
         return [case]
     turns = [
@@ -131,7 +131,7 @@ class KeptVersion(msgspec.Struct):
 
 
 def keep_version(store: Store, ecosystem: str, golden: GoldenSet, note: str = "") -> None:
-    """Keep a copy of this version, once."""
+    """Store a copy of this version of the golden set, unless the store already has one."""
     if not store.exists(key := f"{ecosystem}/golden/{golden.version}.json"):
         kept = KeptVersion(golden.version, datetime.now(UTC), len(golden.cases), note)
         store.save(f"{ecosystem}/golden_dates/{golden.version}.json", kept)
@@ -139,15 +139,15 @@ def keep_version(store: Store, ecosystem: str, golden: GoldenSet, note: str = ""
 
 
 def describe_version(store: Store, ecosystem: str, version: str) -> KeptVersion:
-    """A version that release 0.1 kept has no date."""
+    """When and how a version came about. Versions stored by release 0.1 have no date."""
     return store.find(f"{ecosystem}/golden_dates/{version}.json", KeptVersion) or KeptVersion(version)
 
 
 def load_version(store: Store, ecosystem: str, version: str) -> GoldenSet:
-    """A version that was used before."""
+    """Read an earlier version of the golden set from the store."""
     return GoldenSet(store.load(f"{ecosystem}/golden/{version}.json", list[Case]))
 
 
 def list_versions(store: Store, ecosystem: str) -> list[str]:
-    """Every version that was kept."""
+    """Every version of the golden set that the store has."""
     return [key.rpartition("/")[2].removesuffix(".json") for key in store.keys(f"{ecosystem}/golden")]

@@ -1,4 +1,4 @@
-"""A table holds only text. This is how a value is read from a cell, and written to one that reads back the same."""
+"""Converts between values and table cells, which hold only text, so that a written value reads back the same."""
 
 import re
 from collections.abc import Iterable
@@ -67,7 +67,7 @@ def write_column(values: list[Any], typed: list[str | None], kind: str | None, d
 
 
 def same(one: object, other: object) -> bool:
-    """Equal as JSON, where 1, 1.0 and true all differ."""
+    """Whether two values are equal as JSON, where 1, 1.0 and true all differ."""
     return msgspec.json.encode(one, order="sorted") == msgspec.json.encode(other, order="sorted")
 
 

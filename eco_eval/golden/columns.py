@@ -142,7 +142,7 @@ def cells_of(table: TableRows, column: str) -> Iterator[str]:
 
 
 def put(row: dict[str, Any], path: str, value: object) -> None:
-    """Set a dotted path, never over another value."""
+    """Set the value at a dotted path. It is an error if another value is already there."""
     *parents, last = path.split(".")
     if len(parents) >= MAX_DEPTH:
         raise ValueError(TOO_DEEP)
@@ -154,7 +154,7 @@ def put(row: dict[str, Any], path: str, value: object) -> None:
 
 
 def name_for(inputs: object) -> str:
-    """The name of a case that has none. Unlike a row number, it outlives sorting and inserting."""
+    """A name for a case that has none. Unlike a row number, it stays the same when rows are sorted or inserted."""
     given = inputs if isinstance(inputs, dict) else {}
     texts = (given.get(key) for key in ("question", "query", *sorted(given)))
     opening = next((text for text in texts if isinstance(text, str)), "")[:200]

@@ -37,7 +37,7 @@ def parse_golden_set(
 
 
 class ReadWhenChanged:
-    """`read_golden_set` for one who polls: a file is read again only when its ETag, or time and size, have changed."""
+    """A `read_golden_set` for polling. It reads a file again only when its ETag, or its time and size, have changed."""
 
     def __init__(self) -> None:
         self._last: dict[str, tuple[object, GoldenSet]] = {}

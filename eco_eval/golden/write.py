@@ -16,7 +16,7 @@ from eco_eval.golden.read import parse_golden_set
 
 
 class StaleEdit(BadInput):
-    """The golden set has changed since the edit was based on it."""
+    """The golden set was changed by someone else after this edit began."""
 
 
 def edit_golden_set(

@@ -21,6 +21,8 @@ MATTERS_OF_THEIR_OWN = ("latency", "cost", "error_rate", "volume", "missing_fiel
 
 
 class Delivery(NamedTuple):
+    """What happened when an alert was due."""
+
     notes: list[str]
     failed: bool = False
     """If so, the incident's next run calls again."""
@@ -47,7 +49,10 @@ def alert_on_drift(history: History, report: DriftReport, variable: str | None) 
 
 
 def alert_on_answers(history: History, summary: OnlineDay, variable: str | None, is_over: bool) -> Delivery:
-    """A day that cannot be judged is no news until it is over. Scorers' errors may quote a record, so none is sent."""
+    """Alert on a day of poor answers, or on one that could not be judged once it is over.
+
+    Scorers' error messages may quote a record, so they are never sent.
+    """
     matters = [{f"online {each.metric} {each.release or ''}"} for each in summary.shortfalls]
     if summary.status == UNMEASURED and is_over:
         matters.append({f"online {UNMEASURED}"})

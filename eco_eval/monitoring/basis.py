@@ -10,7 +10,7 @@ _OPTIONAL_IN_REFERENCE_ID = ("messages", "release", "latency", "cost", "error")
 
 
 def reference_id(settings: MonitoringConfig) -> str:
-    """Other dates, or another way of reading the files, make another reference."""
+    """Identifies the reference. It changes with the dates, and with the way the files are read."""
     identity = settings.model_dump(mode="json", include={"reference", "fields", "timezone", "sample", "mask"})
     for name in _OPTIONAL_IN_REFERENCE_ID:
         if identity["fields"][name] == name:

@@ -16,6 +16,8 @@ NAMES_FOR_A_QUESTION = ("query", "question", "input", "text", "prompt", "message
 
 
 class CaseShape:
+    """The inputs and expected fields that the ecosystem's cases have."""
+
     def __init__(self, ecosystem: Ecosystem) -> None:
         assert ecosystem.config.evaluation is not None
         self._ecosystem, self._evaluation = ecosystem, ecosystem.config.evaluation

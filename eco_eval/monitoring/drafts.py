@@ -33,6 +33,8 @@ class Draft(msgspec.Struct):
 
 
 class Drafter:
+    """Turns proposals into golden cases for one ecosystem."""
+
     def __init__(self, ecosystem: Ecosystem) -> None:
         self.plan, self._shape = compile_plan(ecosystem, verify=False), CaseShape(ecosystem)
 

@@ -14,13 +14,13 @@ from eco_eval.store import Store
 
 
 def list_proposals(store: Store, ecosystem: str, status: ProposalStatus | None = "pending") -> list[Proposal]:
-    """The most often flagged first. With no `status`, all."""
+    """The proposals with this status, or all of them, with the most often flagged first."""
     wanted = (each for each in _load(store, ecosystem).values() if status in (None, each.status))
     return sorted(wanted, key=lambda each: (-each.count, each.id))
 
 
 def propose(store: Store, ecosystem: str, found: Iterable[Proposal]) -> int:
-    """Add these, and say how many are new. One that is known keeps its status, and its count for other days."""
+    """Add the proposals and return how many are new. A known one keeps its status and its counts for other days."""
     with _editing(store, ecosystem) as proposals:
         before = len(proposals)
         for proposal in found:
@@ -31,7 +31,7 @@ def propose(store: Store, ecosystem: str, found: Iterable[Proposal]) -> int:
 
 
 def dismiss(store: Store, ecosystem: str, proposal_id: str) -> Proposal:
-    """It is not proposed again."""
+    """Dismiss a proposal, so that it is not proposed again."""
     with _editing(store, ecosystem) as proposals:
         proposal = _unaccepted(proposals, proposal_id)
         proposal.status = "dismissed"
@@ -51,7 +51,7 @@ def accept(store: Store, ecosystem: Ecosystem, proposal_id: str, **truth: Any) -
         drafted, before = drafter.draft(proposal, **truth), drafter.plan.golden
         if drafted.faults:
             raise BadInput(f"Not accepted: {fault}" for fault in drafted.faults)
-        # A case of the proposal's own name is left by an acceptance that was cut short.
+        # An interrupted acceptance may already have written a case under the proposal's name.
         case, left_over = drafted.case, proposal.case_name
         keep_version(store, ecosystem.name, before)
         golden = edit_golden_set(

@@ -74,6 +74,8 @@ class MonitorResult(msgspec.Struct):
 
 
 class Example(msgspec.Struct):
+    """A masked query that is shown to illustrate a gap."""
+
     query: str
     retrieval_score: float | None
 
@@ -98,7 +100,7 @@ class Gap(msgspec.Struct):
 
 
 class Span(msgspec.Struct):
-    """One side of a comparison."""
+    """The days and the number of records on one side of a drift comparison."""
 
     first: date | None = None
     last: date | None = None

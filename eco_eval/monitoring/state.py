@@ -16,7 +16,7 @@ DAYS_SHOWN = 90
 
 
 def production_state(ecosystem: Ecosystem, store: Store) -> ProductionState | None:
-    """None if the ecosystem is not monitored."""
+    """The state of production over the recent days, or None if the ecosystem is not monitored."""
     if not (settings := ecosystem.config.monitoring):
         return None
     calendar = Calendar(ecosystem, settings, store)

@@ -12,6 +12,7 @@ from eco_eval.gate.rules import regressions_to_tell
 from eco_eval.promotion.ledger import Move, Release
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.scorecard import Scorecard
+from eco_eval.wording import markdown_text
 
 
 def version_tags(move: Move, scorecard: Scorecard, comparison: Comparison | None) -> dict[str, str]:
@@ -82,11 +83,6 @@ def serving_diff(before: dict[str, Any], after: dict[str, Any]) -> str:
     """The lines that differ, with `-` and `+`. A prompt is compared line by line."""
     lines = difflib.unified_diff(list(_flattened(before)), list(_flattened(after)), n=0, lineterm="")
     return "\n".join(f"{line[0]} {line[1:]}" for line in list(lines)[2:] if not line.startswith("@@"))
-
-
-def markdown_text(text: str) -> str:
-    """Text that can be neither a link, an image, HTML nor a new block. Plain words stay readable unrendered."""
-    return re.sub(r"([\\`*\[\]<>|~]|(?<!\w)_|_(?!\w)|(?<=\w):(?=//))", r"\\\1", " ".join(text.split()))
 
 
 def mlflow_key(name: str) -> str:

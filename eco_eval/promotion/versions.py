@@ -6,7 +6,8 @@ import msgspec
 
 from eco_eval.gate.decision import Decision
 from eco_eval.promotion.ledger import Ledger, Move
-from eco_eval.promotion.review import markdown_text, mlflow_key, review_of, verdict_line, version_tags
+from eco_eval.promotion.review import mlflow_key, review_of, verdict_line, version_tags
+from eco_eval.wording import markdown_text
 
 LONGEST_DESCRIPTION = 5000
 """MLflow's column holds no more on Postgres."""

@@ -4,7 +4,6 @@ import html
 import re
 from collections.abc import Iterator
 
-from eco_eval.promotion.review import markdown_text
 from eco_eval.reports.case_view import clipped, most_telling
 from eco_eval.reports.dossier import Dossier
 from eco_eval.reports.scorecard import facts, shape_of
@@ -12,6 +11,7 @@ from eco_eval.reports.tables import Rows, comparison_rows, filled_columns, metri
 from eco_eval.reports.terminal import CONTROL_CODES
 from eco_eval.results.results import why_missed
 from eco_eval.results.scorecard import Scorecard
+from eco_eval.wording import markdown_text
 
 CASES_LISTED = 15
 LONGEST_TEXT = 400

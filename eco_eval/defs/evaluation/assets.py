@@ -14,8 +14,8 @@ from eco_eval.gate.evaluation import Evaluation
 from eco_eval.gate.evidence import Champion
 from eco_eval.golden.case import keep_version
 from eco_eval.promotion.promote import verified_champion
-from eco_eval.promotion.review import markdown_text
 from eco_eval.spec.ecosystem import Ecosystem, identifier
+from eco_eval.wording import markdown_text
 
 
 def evaluation_assets(ecosystem: Ecosystem, shards: int, deps: Deps) -> list[dg.AssetsDefinition]:

@@ -6,10 +6,10 @@ import dagster as dg
 
 from eco_eval.defs.evaluation.metadata import SHOWN, Metadata, table
 from eco_eval.monitoring.records import DriftReport, OnlineDay, ProductionState, Proposal, Span, in_words
-from eco_eval.promotion.review import markdown_text
 from eco_eval.reports.monitoring_plots import drift_plots
 from eco_eval.reports.monitoring_tables import gap_rows, monitor_rows, proposal_rows, release_rows
 from eco_eval.reports.plots import data_url
+from eco_eval.wording import markdown_text
 
 ENOUGH_DATA = "enough_data"
 CHECKS = {

@@ -2,7 +2,7 @@
 
 from eco_eval.experiments.tuning.records import PromptProposal
 from eco_eval.promotion.mlflow_access import open_mlflow
-from eco_eval.promotion.review import markdown_text
+from eco_eval.wording import markdown_text
 
 LONGEST_DESCRIPTION = 5000
 """MLflow's column for a description holds no more; the tags hold the whole diff."""

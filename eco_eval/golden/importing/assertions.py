@@ -43,7 +43,7 @@ def from_cell(cell: str) -> dict[str, Any]:
 
 
 def required(draft: CaseDraft, assertions: Any) -> Iterator[dict[str, Any]]:
-    """The assertions that must each hold of the output as it is."""
+    """The assertions that the unchanged output must each satisfy."""
     for assertion in map(as_object, as_list(assertions)):
         kind = str(assertion.get("type", "unnamed"))
         if assertion.get("weight") == 0:

@@ -12,7 +12,7 @@ _MEDIA = ("image", "audio", "video", "file", "document")
 
 
 def messages_in(value: Any) -> list[Any] | None:
-    """The messages, if the value is a list of them or spells one."""
+    """The messages, if the value is a list of messages or such a list written as text."""
     with suppress(ValueError):
         items = as_list(value)
         if items and all(map(is_message, items)):

@@ -27,7 +27,11 @@ _ANSWER_LIKE = re.compile(
 
 
 class Conversion:
-    """`mapping` sends a column to a path such as `inputs.text`, or to `-`. `split` gives a list column's separator."""
+    """Converts the rows of one file.
+
+    `mapping` sends a column to a path such as `inputs.text`, or to `-` to drop it. `split` gives a list column's
+    separator.
+    """
 
     def __init__(self, location: str, mapping: Mapping[str, str], split: Mapping[str, str], keep_outputs: bool) -> None:
         self.account = ImportAccount()

@@ -13,7 +13,7 @@ AN_OUTPUT = "a system's output; --outputs FILE keeps it for scoring, and --map m
 
 @dataclass
 class ImportAccount:
-    """What became of a whole file's columns."""
+    """Records which of a file's columns were imported, and why the others were left out."""
 
     carried: dict[str, list[str]] = field(default_factory=dict)
     left_out: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -24,7 +24,7 @@ class ImportAccount:
 
 
 class CaseDraft:
-    """Every value is either carried or left out with a reason, and the account records both."""
+    """Collects the fields of one case, and notes in the `ImportAccount` what became of each value."""
 
     def __init__(self, account: ImportAccount, source: dict[str, Any], keeps_output: bool) -> None:
         self.account = account

@@ -1,4 +1,4 @@
-"""The user's own word on where columns go."""
+"""Applies the user's `--map` options, which say which field of a case each column fills."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -16,7 +16,10 @@ OWN_COLUMNS = Columns()
 
 
 class ColumnMap:
-    """Each key of `given` is a column, a dotted path into one, or `COLUMN=VALUE` for whether it has that value."""
+    """Sends columns to the fields that the user named.
+
+    Each key of `given` is a column, a dotted path into one, or `COLUMN=VALUE` for whether the column has that value.
+    """
 
     def __init__(self, given: Mapping[str, str], columns: Sequence[str], rows: Sequence[dict[str, Any]], file: str):
         self._columns, self._rows, self._file = columns, rows, file

@@ -30,7 +30,7 @@ _SOURCED_CONTEXT = re.compile(r"deepeval_source=(?P<id>.*?),deepeval_context=(?P
 
 
 def object_in(value: Any) -> dict[str, Any] | None:
-    """The object, if the value is one or spells one."""
+    """The object, if the value is an object or one written as text."""
     with suppress(ValueError):
         if isinstance(value, dict) or (isinstance(value, str) and value.lstrip().startswith("{")):
             return as_object(value)
@@ -96,7 +96,7 @@ def _expect(draft: CaseDraft, source: str, name: str, field: str, value: Any) ->
 
 
 def read_answer(draft: CaseDraft, column: str, value: Any) -> None:
-    """In a ragas conversation, `reference` is the outcome that should be reached, and no reply's words."""
+    """Read the expected answer. In a ragas conversation, `reference` is the goal to reach rather than a reply."""
     if column == "reference" and draft.has("conversation"):
         read_outcome(draft, column, value)
     elif isinstance(value, dict):

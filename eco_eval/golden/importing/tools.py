@@ -41,7 +41,7 @@ _TOKEN_COUNTS = {"input_tokens", "output_tokens", "input_token_count", "output_t
 
 @dataclass(frozen=True)
 class OtherTool:
-    """`readers` go by a column's name in snake case, and take the place of the usual ones."""
+    """Another tool's file format. Its `readers`, keyed by column name in snake case, replace the usual ones."""
 
     name: str | None = None
     readers: dict[str, ColumnReader] = field(default_factory=dict)

@@ -28,7 +28,7 @@ def truth_field(name: str) -> str | None:
 
 
 def likely_truth_field(name: str) -> str | None:
-    """The same where inputs and truth are mixed in one object, so that a plain `answer` or `label` counts too."""
+    """Like `truth_field`, for an object that mixes inputs and truth. There a plain `answer` or `label` counts too."""
     return truth_field(name) or _LIKELY.get(snake_case(name))
 
 

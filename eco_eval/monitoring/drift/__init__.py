@@ -1,1 +1,1 @@
-"""Holds a window of traffic against a pinned reference."""
+"""Compares a window of recent traffic with a fixed reference period."""

@@ -143,7 +143,7 @@ class DayChecker:
 
 
 def check_files(reference: str, current: str, settings: MonitoringConfig) -> DriftReport:
-    """Each side is a file, a folder or an s3:// URL, and is taken whole. Nothing is kept."""
+    """Compare two sets of traffic, each a whole file, folder or s3:// URL. Nothing is stored."""
     with TemporaryDirectory() as scratch, Session(Path.cwd()) as session:
         store = open_store(scratch)
         before, after = (_opened(location, settings, store) for location in (reference, current))
@@ -169,4 +169,4 @@ def _opened(location: str, settings: MonitoringConfig, store: Store) -> Traffic:
 
 def _ignored(traffic: Traffic) -> list[str]:
     names = traffic.ignored
-    return [f"Files of no known format were left out: {len(names)}, such as {names[0]}."] if names else []
+    return [f"Files in an unknown format were left out: {len(names)}, such as {names[0]}."] if names else []

@@ -22,7 +22,7 @@ CHANCE_FALL = 0.01
 def compare(
     reference: Side, window: Side, settings: MonitoringConfig, vectoriser: Vectoriser, volume: Volume | None = None
 ) -> DriftReport:
-    """`volume` is given for a day that is over. The window is used up."""
+    """Run the enabled monitors. Pass `volume` for a day that is over. `window` is emptied, to save memory."""
     shortfalls = [
         *reference.shortfalls("reference", settings.min_rows),
         *window.shortfalls("window", 1 if is_quiet_as_usual(volume, settings) else settings.min_rows),
@@ -62,7 +62,7 @@ def has_fallen(volume: Volume, settings: MonitoringConfig) -> bool:
 
 
 def is_quiet_as_usual(volume: Volume | None, settings: MonitoringConfig) -> bool:
-    """A system that has enough traffic on most days may have too little on a Sunday, and nothing is wrong."""
+    """Whether a busy system's day, however quiet, has no less traffic than is usual for that day of the week."""
     return volume is not None and volume.typical >= settings.min_rows and not has_fallen(volume, settings)
 
 

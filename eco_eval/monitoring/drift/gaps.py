@@ -29,7 +29,7 @@ _WORD = re.compile(r"[\u3040-\u9fff]{2}|[^\W\d_]{3,20}")
 
 
 def find_gaps(reference: Embedded, window: Embedded) -> list[Gap]:
-    """Those with the most added queries that retrieve badly come first."""
+    """The clusters that grew. Those that added the most queries with poor retrieval come first."""
     old, new = _clusters(reference.vectors, window.vectors)
     usual, background = reference.sample["retrieval_score"], _words(reference.sample["query"])
     ranked, clusters = [], np.unique(new)

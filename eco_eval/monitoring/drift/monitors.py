@@ -22,7 +22,7 @@ LARGEST_SCORE = 1e38
 
 
 def centroid_monitor(embeddings: Embeddings, sampled: int) -> MonitorResult:
-    """`sampled` is the number of the window's queries that the embedder was offered."""
+    """Measures how far the queries' mean vector has moved. `sampled` is how many queries the embedder was given."""
     before, after = embeddings.reference, embeddings.window
     result = MonitorResult(CENTROID, reference_rows=len(before.sample), current_rows=len(after.sample))
     if len(before.sample) < FEWEST_VALUES or len(after.sample) < min(FEWEST_VALUES, sampled / 2):

@@ -40,7 +40,10 @@ def amount_monitor(field: str, reference: pd.DataFrame, window: pd.DataFrame) ->
 
 
 def error_monitor(reference: pd.DataFrame, window: pd.DataFrame) -> MonitorResult:
-    """A record without `error` did not fail, so the first errors that are ever logged can trip it."""
+    """Compares error rates.
+
+    A record without `error` counts as a success, so the first errors ever logged can trip it.
+    """
     if not (reference["failed"].any() or window["failed"].any()):
         return MonitorResult(ERRORS, status="not_applicable", detail="no record has an error")
     if unmeasured := why_unmeasured(ERRORS, "failed", reference, window):
@@ -69,7 +72,7 @@ def missing_monitor(reference: pd.DataFrame, window: pd.DataFrame, reported: Col
 
 
 def release_figures(window: pd.DataFrame) -> list[ReleaseFigures]:
-    """The busiest releases first."""
+    """Each release's figures in the window, with the busiest release first."""
     columns, figures = ["failed", "latency", "cost", "feedback", "refused", "retrieval_score"], []
     counts = window["release"].value_counts().drop("", errors="ignore")
     for release, records in counts.head(MOST_RELEASES).items():

@@ -1,4 +1,4 @@
-"""The reference is read once and then pinned, so that it cannot slide along with a slow drift."""
+"""Reads the reference period once and stores a copy (a pin), so that it cannot follow a slow drift."""
 
 from datetime import date
 
@@ -42,7 +42,7 @@ class Reference:
     def unpin(self, traffic: Traffic) -> None:
         """The next check reads it from the files again. The pin may be its only copy, so they must be there."""
         if not self.days(traffic):
-            raise BadInput(f"{traffic.location} has no traffic of the reference's days. Change monitoring.reference.")
+            raise BadInput(f"{traffic.location} has no traffic on the reference's days. Change monitoring.reference.")
         with self._store.lock(f"{self._ecosystem}-reference"):
             self._store.delete(f"{self.prefix}/span.json")
             self._store.delete(self.prefix)

@@ -23,6 +23,8 @@ SAMPLE_COLUMNS = ["day", "query", "retrieval_score", "vector", "embedding_model"
 
 @dataclass
 class Side:
+    """The records of the reference or of the window, in the form that the monitors need."""
+
     frame: pd.DataFrame
     """Every record's numbers."""
     sample: pd.DataFrame
@@ -56,7 +58,7 @@ def read_window(traffic: Traffic, days: Collection[date]) -> Side:
 
 
 def read_reference(traffic: Traffic, days: Collection[date]) -> Side:
-    """A large reference is thinned at random."""
+    """Read the reference side. A large one is cut down to a random sample."""
     rows = sum(count for day, count in traffic.counts().items() if day in days)
     share = min(MAX_REFERENCE_ROWS / max(rows, 1), 1)
     return _read(traffic, days, share, REFERENCE_SAMPLES * traffic.settings.sample)

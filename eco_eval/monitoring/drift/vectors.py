@@ -32,6 +32,8 @@ class Embedded:
 
 @dataclass(frozen=True)
 class Embeddings:
+    """The vectors of both sides, and the model that made them."""
+
     model: str
     reference: Embedded
     window: Embedded
@@ -39,7 +41,7 @@ class Embeddings:
 
 @dataclass(frozen=True)
 class Vectoriser:
-    """The reference's vectors are kept under `prefix`, by model."""
+    """Embeds the queries of both sides. It stores the reference's vectors under `prefix`, separately for each model."""
 
     config: ModelConfig | None
     session: Session
@@ -76,7 +78,7 @@ def _readable(sample: pd.DataFrame, embedder: Embedder) -> pd.DataFrame:
 
 
 def _embed(embedder: Embedder, queries: pd.Series, known: dict[str, Array], label: str) -> dict[str, Array]:
-    # Texts of a length batch well.
+    # Texts of similar length need less padding in a batch.
     texts = sorted(set(queries) - known.keys(), key=lambda text: (len(text), text))
     found: dict[str, Array] = {}
     with track(label, len(texts)) as task:

@@ -48,7 +48,7 @@ class Volume:
 
 
 def volume_of(day: date, count: int, reference: Side, wanted: ReferenceConfig) -> Volume | None:
-    """None if the reference has no other day."""
+    """The day's volume beside the usual one, or None if the reference has no other day to go by."""
     counts = _daily_counts(reference, wanted)
     counts.pop(day, None)
     if not any(counts.values()):
@@ -58,7 +58,7 @@ def volume_of(day: date, count: int, reference: Side, wanted: ReferenceConfig) -
     same = [count for each, count in counts.items() if each.weekday() == day.weekday()]
     is_weekend = day.weekday() >= SATURDAY
     like = (weekends if is_weekend else weekdays) or [count * UNSEEN_WEEKEND for count in weekdays] or weekends
-    # One quiet Wednesday may have been an outage. Two are a habit.
+    # One quiet Wednesday may have been an outage, so it takes two to lower what is expected of a Wednesday.
     expected = min(median(like), median(same)) if len(same) >= (1 if is_weekend else 2) else median(like)
     typical = max(median(group) for group in (weekdays, weekends) if group)
     p_value = volume_fall_p_value(count, expected, volume_spread([weekdays, weekends]), len(like))
@@ -72,7 +72,7 @@ def _daily_counts(reference: Side, wanted: ReferenceConfig) -> dict[date, float]
     if len({day.weekday() for day in counts}) < FEWEST_WORKING_DAYS:
         return counts
     first, last = min(counts), max(counts)
-    # A weekend at either end of the reference's dates belongs to it. Further empty days there were before the log.
+    # Up to two empty days at either end may be a quiet weekend. Any beyond those were not logged at all.
     first = max(wanted.first or first, date.fromordinal(first.toordinal() - 2))
     last = min(wanted.last or last, date.fromordinal(last.toordinal() + 2))
     return {day: counts.get(day, 0) for day in days_from(first, last)}

@@ -1,4 +1,4 @@
-"""Strikes secrets and personal details out of the text that monitoring keeps or shows."""
+"""Removes secrets and personal details from the text that monitoring stores or shows."""
 
 import re
 from typing import Any
@@ -26,7 +26,10 @@ _PERSONAL_KEYS = {
 
 
 class Masker:
-    """Knows the environment's secrets, so make one for many texts. Secrets go whatever `personal` says."""
+    """Masks text. Secrets are always masked, and personal details only if `personal` is set.
+
+    It reads the environment's secrets when it is made, so reuse one for many texts.
+    """
 
     def __init__(self, personal: bool = True) -> None:
         self._personal, self._strike_out = personal, redactor()

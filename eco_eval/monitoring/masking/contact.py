@@ -30,7 +30,10 @@ def mask_emails(text: str) -> str:
 
 
 def mask_numbers(text: str) -> str:
-    """Any run of seven digits or more goes, unless it is a date, an amount or a list. An order number may go too."""
+    """Mask any run of seven digits or more, unless it is a date, an amount or a list.
+
+    This may mask order numbers too.
+    """
     return _NUMBER.sub(_masked_number, _IBAN.sub("[account]", text))
 
 

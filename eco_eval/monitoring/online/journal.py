@@ -29,6 +29,8 @@ BATCH = 128
 
 
 class ScoreJournal:
+    """Scores a day's sampled and flagged records, and stores the results as it goes."""
+
     def __init__(self, ecosystem: Ecosystem, evaluation: EvaluationConfig, traffic: Traffic, store: Store) -> None:
         assert evaluation.online is not None
         self._ecosystem, self._evaluation, self._traffic, self._store = ecosystem, evaluation, traffic, store

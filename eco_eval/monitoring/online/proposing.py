@@ -24,6 +24,8 @@ _SENTENCE_MARKS = re.compile(r"[?!¿¡。？！，、]|[.,;:](?!\w)")
 
 
 class CaseProposer:
+    """Makes a masked proposal from a flagged record."""
+
     def __init__(self, ecosystem: Ecosystem, masker: Masker) -> None:
         self._ecosystem, self._masker = ecosystem, masker
 

@@ -9,6 +9,8 @@ from eco_eval.promotion.ledger import Ledger
 
 
 class Succession(NamedTuple):
+    """A release, and the release that it replaced."""
+
     earlier: str
     later: str
     rollback: str | None

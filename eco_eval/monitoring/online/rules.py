@@ -10,6 +10,8 @@ SCREENED = "faithfulness"
 
 
 class FlagRules:
+    """Applies the `always_eval_when` rules to a record."""
+
     def __init__(self, settings: OnlineConfig, reader: RecordReader) -> None:
         self._flags, self._limits = settings.flags, settings.limits
         self._screens = any(limit.field == SCREENED for limit in self._limits)

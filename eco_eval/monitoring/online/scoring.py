@@ -39,12 +39,16 @@ def online_scorers(ecosystem: Ecosystem, settings: EvaluationConfig) -> list[Sco
     usable = {scorer.id: scorer for scorer in scorers if _is_reference_free(scorer)} or {"ragas": Ragas(id="ragas")}
     wanted = settings.online.metrics if settings.online and settings.online.metrics is not None else list(usable)
     if unknown := [name for name in wanted if name not in usable]:
-        problem = f"{unknown[0]} is not a metric that needs no expected value. Choose from: {', '.join(usable)}."
+        problem = (
+            f"{unknown[0]} cannot be scored online, where there is no expected value. Choose from: {', '.join(usable)}."
+        )
         raise BadInput(ecosystem.source.fault(["evaluation", "online", "metrics"], problem))
     return [usable[name] for name in wanted]
 
 
 class RecordScorer:
+    """Turns logged records into trials, and has the engine score them."""
+
     def __init__(self, scorers: list[Scorer], judge: JudgeConfig, reader: RecordReader, session: Session) -> None:
         self._scorers, self._reader, self._engine = scorers, reader, Engine(session, judge_config=judge)
         self._fields = conventional_fields(scorers)

@@ -1,4 +1,4 @@
-"""What the journal knows of each record, and what that says of the day."""
+"""What has been scored for each record, and the summary of the day that follows from it."""
 
 from collections import Counter
 from collections.abc import Iterator

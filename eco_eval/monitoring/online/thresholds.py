@@ -18,6 +18,8 @@ NEED_A_REFERENCE = ("context_recall",)
 
 @dataclass(frozen=True)
 class OnlineMetric:
+    """A metric that is scored on production's answers, with the threshold that it must reach."""
+
     name: str
     lower_is_better: bool
     threshold: float | None
@@ -35,7 +37,7 @@ class OnlineMetric:
 
 
 def online_metrics(ecosystem: Ecosystem, evaluation: EvaluationConfig, scorers: Sequence[Scorer]) -> list[OnlineMetric]:
-    """Without `online.thresholds`, the evaluation's thresholds count, and then the scorers' own floors."""
+    """Each metric with its threshold, from `online.thresholds`, else the evaluation, else the scorer's default."""
     assert evaluation.online is not None
     own = evaluation.online.thresholds
     names = [name for scorer in scorers for name in scorer.metric_ids if name not in NEED_A_REFERENCE]

@@ -41,7 +41,10 @@ class Entry(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Days:
-    """The records of some days, each once: `index.COLUMNS`, and the `file` that it is in."""
+    """The records of some days without duplicates.
+
+    The frame has `index.COLUMNS`, and the `file` that each record is in.
+    """
 
     frame: pd.DataFrame
     span: Span

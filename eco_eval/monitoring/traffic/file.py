@@ -39,7 +39,10 @@ def traffic_format(name: str) -> str | None:
 
 
 class TrafficFile:
-    """What cannot be read is counted and never raised. A file that breaks off gives the records before the break."""
+    """Reads one file's records.
+
+    Unreadable ones are counted, not raised, and a truncated file gives those before the cut.
+    """
 
     def __init__(self, location: str, reader: RecordReader) -> None:
         self.location = location

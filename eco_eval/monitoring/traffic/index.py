@@ -1,4 +1,4 @@
-"""The slim table that stands for a traffic file: the numbers of each record, and its position."""
+"""A compact table for each traffic file, with each record's numbers and its position in the file."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -53,10 +53,7 @@ def index_of(records: Iterator[tuple[int, Record]], task: Task) -> pd.DataFrame:
 
 
 def separate_shared_ids(frame: pd.DataFrame) -> NDArray[np.bool_]:
-    """An id that different queries share, such as `unknown` or a session's, names no record.
-
-    Those records get keys from their query and time. The result marks them.
-    """
+    """Stop treating records as copies when different queries share an id, such as `unknown` or a session's id."""
     keys = frame["key"].to_numpy()
     ordered = np.sort(keys)
     if not len(repeated := np.unique(ordered[1:][ordered[1:] == ordered[:-1]])):
@@ -69,7 +66,7 @@ def separate_shared_ids(frame: pd.DataFrame) -> NDArray[np.bool_]:
 
 
 def repeats_in(frame: pd.DataFrame) -> pd.Index:
-    """Of a record's copies the last wins, but one with feedback wins over one without."""
+    """Which rows are copies to drop. The last copy is kept, except that one with feedback is preferred."""
     keys, days = frame["key"].to_numpy(), frame["day"].to_numpy()
     order = np.lexsort((frame["feedback"].notna(), keys, days))
     return frame.index[order[:-1][(np.diff(keys[order]) == 0) & (np.diff(days[order]) == 0)]]

@@ -86,7 +86,10 @@ class Record(msgspec.Struct, gc=False):
 
 
 class RecordReader:
-    """Applies the field mapping. What it cannot read raises a `ValueError` that names the field and the fix."""
+    """Reads a row's fields through the field mapping.
+
+    A bad value raises a `ValueError` that names the field and the fix.
+    """
 
     def __init__(self, settings: MonitoringConfig) -> None:
         self.paths: dict[str, str] = settings.fields.model_dump()
@@ -216,7 +219,7 @@ class RecordReader:
     def _moment(self, value: Any) -> datetime:
         moment = as_timestamp(value, self._zone).astimezone(self._zone)
         if not EARLIEST_DAY <= moment.date() < LATEST_DAY:
-            raise ValueError(f"the year {moment.year} is no time of traffic. Log when the request came.")
+            raise ValueError(f"the year {moment.year} cannot be right. Log the time at which the request arrived.")
         return moment
 
     def _read(self, field: str, found: Any, read: Callable[[Any], T]) -> T | None:

@@ -21,7 +21,7 @@ NO_MODEL_SPANS = (
 
 
 def trace_rows(exports: Numbered, reject: Reject) -> Numbered:
-    """Traces of other work, such as health checks, are left out."""
+    """One row for each trace of a model, agent or retriever. Other traces, such as health checks, are left out."""
     traces: dict[str, tuple[int, list[TraceSpan]]] = {}
     for line, export in exports:
         try:

@@ -20,6 +20,8 @@ MALFORMED = (KeyError, TypeError, ValueError, AttributeError, RecursionError)
 
 
 class SpanEvent(msgspec.Struct, gc=False):
+    """Something that happened during a span, such as a message or an exception."""
+
     name: str
     time_unix_nano: int
     attributes: dict[str, Any]
