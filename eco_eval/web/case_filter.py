@@ -26,6 +26,8 @@ class Shown(BaseModel):
 
 
 class CaseFilter(Shown):
+    """The query parameters that choose and order an evaluation's cases."""
+
     show: Literal["all", "failed", "flaky", "broken", "fixed", "unsupported"] = "all"
     label: str | None = None
     """NAME=VALUE."""

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class CaseIndex:
-    """Two with the same `key` hold the same cases, in the same order."""
+    """Finds cases by label and by text. Two indexes with the same `key` hold the same cases in the same order."""
 
     key: Hashable
     cases: Sequence[Case] = field(compare=False)
@@ -49,6 +49,8 @@ class CaseIndex:
 
 @dataclass(frozen=True)
 class Page(Generic[T]):
+    """One page of a long list."""
+
     items: Sequence[T]
     number: int
     pages: int
@@ -56,7 +58,7 @@ class Page(Generic[T]):
 
     @classmethod
     def of(cls, items: Sequence[T], number: int, size: int = PAGE_SIZE) -> "Page[T]":
-        """Past the end is the last page."""
+        """The page with this number, or the last page if the number is too high."""
         pages = ceil(len(items) / size) or 1
         number = min(max(number, 1), pages)
         return cls(items[(number - 1) * size : number * size], number, pages, len(items))
@@ -74,5 +76,5 @@ def evaluated_index(dossier: Dossier) -> CaseIndex:
 
 @lru_cache(maxsize=8)
 def _kept(index: CaseIndex) -> CaseIndex:
-    """The equal index that was seen first, with all that it has worked out."""
+    """Return the cached index that equals this one, so that its labels and texts are computed only once."""
     return index

@@ -32,6 +32,8 @@ STATES: dict[str, State] = {
 
 
 class JobRun(NamedTuple):
+    """One Dagster run of one of our jobs."""
+
     id: str
     state: State
     partition: str

@@ -1,4 +1,4 @@
-"""Saves the `evaluation` block of ecosystem.yaml for someone who may tune the measuring, and reach nothing new."""
+"""Saves the `evaluation` block of ecosystem.yaml. An edit may not name new code, files, endpoints or variables."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""Each ecosystem in a line: its gate, champion and drift."""
+"""Summarises each ecosystem in one line: its gate, champion and drift."""
 
 from datetime import date
 
@@ -15,7 +15,7 @@ from eco_eval.web.workspace import Workspace
 
 
 class Glance(msgspec.Struct):
-    """`gate` is null when no answer can be given, and `headline` then says why."""
+    """One ecosystem's summary. `gate` is null when it cannot be decided, and `headline` then says why."""
 
     id: str
     headline: str = ""
@@ -45,7 +45,7 @@ def glances(workspace: Workspace) -> list[Glance]:
 
 
 def _fill(glance: Glance, workspace: Workspace, ecosystem: Ecosystem) -> None:
-    """The gate goes last: what is in production is worth showing when the candidate is broken."""
+    """The gate is read last, so that production's state is still shown when the candidate is broken."""
     if champion := read_ledger(workspace.store, ecosystem.name).champion:
         glance.champion, glance.champion_version = champion.candidate, champion.version
     if state := production_state(ecosystem, workspace.store):

@@ -50,7 +50,7 @@ class Changes(msgspec.Struct):
 def save_cases(
     store: Store, plan: Plan, base_version: str | None, change: Callable[[list[Case]], list[Case]]
 ) -> GoldenVersion:
-    """Both the old and the new version are kept, so that no edit loses a case for good."""
+    """Apply `change` to the golden set. Both the old and the new version are stored, so any edit can be undone."""
     before: list[Case] = []
 
     def checked(old: list[Case]) -> list[Case]:
@@ -93,7 +93,7 @@ def edited(cases: list[Case], add: Sequence[Case], update: Mapping[str, Case], r
 
 
 def labelled(cases: list[Case], names: Sequence[str], label: str, value: Any) -> list[Case]:
-    """None or "" takes the label away."""
+    """The cases, with a label set on the named ones. A value of None or "" removes the label."""
     _require(cases, names)
     chosen = set(names)
 

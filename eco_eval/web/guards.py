@@ -1,4 +1,4 @@
-"""Who may ask, from where, and how much they may send."""
+"""Checks every request's token, host name, origin and size."""
 
 import hmac
 from ipaddress import ip_address
@@ -39,7 +39,10 @@ def matches(given: str, wanted: str) -> bool:
 
 
 class Guards:
-    """Without a token only loopback names are answered, so that no other site can point its own name here."""
+    """Middleware that refuses requests that are not allowed, and adds security headers to the responses.
+
+    Without a token it answers only loopback host names, so that another site cannot point its own name at this server.
+    """
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self.app, self.token = app, token

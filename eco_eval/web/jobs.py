@@ -24,7 +24,7 @@ _LAUNCHING = threading.Lock()
 
 
 class JobStatus(msgspec.Struct):
-    """A job's run that is under way, or else its last."""
+    """The state of a job's current run, or else of its last one."""
 
     state: State
     """`finished` says that it ran to its end, whatever it found."""
@@ -35,16 +35,16 @@ class JobStatus(msgspec.Struct):
 
 
 class RunStatus(JobStatus, kw_only=True):
-    """The same for the current candidate's evaluation. The gate says whether it may ship."""
+    """The state of the current candidate's evaluation run. Whether it may ship is for the gate to say."""
 
     candidate: str
     scorecard_present: bool
     evaluation: str | None
-    """The candidate's newest."""
+    """The id of the candidate's newest evaluation."""
 
 
 def launch_job(workspace: Workspace, ecosystem: Ecosystem, job: str) -> JobStatus:
-    """A job that is under way is not launched again. Drift has a run for each day that is due."""
+    """Launch the job, unless it is already under way. The drift job gets one run for each day that is due."""
     with _LAUNCHING:
         if not any(run.is_active for run in workspace.dagster.recent_runs(ecosystem.name, job)):
             for partition in _partitions(workspace, ecosystem, job):
@@ -58,7 +58,7 @@ def job_status(workspace: Workspace, ecosystem: str, job: str) -> JobStatus:
 
 
 def launch_evaluation(workspace: Workspace, plan: Plan, replicates: int | None, max_cases: int | None) -> RunStatus:
-    """While a run of this candidate is queued or running, whoever launched it, that run is the answer."""
+    """Launch an evaluation. If a run of this candidate is already queued or running, return that run's status."""
     with _LAUNCHING:
         run = _current_run(workspace, plan)
         if not (run and run.is_active):

@@ -25,7 +25,10 @@ _TAG = "\0tag\0"
 
 
 def page(request: Request, template: str, code: int = 200, /, *, live: bool = True, **context: Any) -> Response:
-    """A `live` page reloads itself when it would look different, so it must not hold the time or anything random."""
+    """Render a template.
+
+    A `live` page reloads when its HTML changes, so it must not show the time or anything random.
+    """
     workspace, id = request.app.state.workspace, request.path_params.get("id")
     shared = {
         "id": id,

@@ -30,7 +30,7 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def serve(root: Path, host: str, port: int, announce: Callable[[dict[str, str]], None]) -> None:
-    """`announce` is given the links once everything answers."""
+    """Run until a signal arrives. `announce` is given the links once every service answers."""
     if not root.is_dir():
         raise BadInput(f"{root} is not a folder. Name an ecosystem's folder, or a folder of them.")
     os.environ["ECO_EVAL_HOME"] = str(shared_home(root))

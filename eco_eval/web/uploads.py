@@ -18,7 +18,7 @@ CELL_KINDS = {"number": "number", "boolean": "boolean", "string": "any"}
 
 
 class Upload(GoldenSet):
-    """Its faults leave out a name that was made up, which the file's author would not recognise."""
+    """The cases of an uploaded file. Its faults omit generated case names, which the author would not recognise."""
 
     def fault(self, index: int, problem: str) -> str:
         if self.cases[index].name == name_for(self.cases[index].inputs):

@@ -35,7 +35,10 @@ _NAME_LINE = re.compile(r"""^name: +["']?([^\s"']+)""", re.MULTILINE)
 
 
 class Workspace:
-    """Every request reads the files again. Only the parsing of a golden set is spared, while its bytes are the same."""
+    """The served ecosystems, with their store.
+
+    Every request reads the files again. Only a parsed golden set is cached, for as long as its bytes are the same.
+    """
 
     def __init__(self, root: Path, dagster_url: str, mlflow_url: str) -> None:
         self.root, self.store = root, open_store()
@@ -44,7 +47,10 @@ class Workspace:
         self._parsed: dict[str, tuple[object, GoldenSet]] = {}
 
     def ecosystems(self) -> list[tuple[str, Ecosystem | BadInput]]:
-        """By id, which is its name. A malformed one whose name is unreadable or taken goes by its folder's."""
+        """Each ecosystem with its id, which is its name.
+
+        If that is unreadable or taken, the id is the folder's name.
+        """
         found = find_ecosystems(self.root)
         taken = {each.name for each in found.values() if isinstance(each, Ecosystem)}
         return [
@@ -57,7 +63,7 @@ class Workspace:
         matches = [each for name, each in self.ecosystems() if name == id]
         if not matches:
             raise HTTPException(404, f"There is no ecosystem {id!r} in {self.root}.")
-        # A copy that kept the name must not say yes for the original, and nothing tells which is which.
+        # If two folders have this name, return the error: a copy must not pass the gate for the original.
         return max(matches, key=lambda each: isinstance(each, BadInput))
 
     def plan(self, ecosystem: Ecosystem) -> Plan:
@@ -83,7 +89,7 @@ class Workspace:
         return dossier
 
     def warm_up(self) -> None:
-        """Pay for the templates, and for reading each ecosystem's newest results, before a visitor does."""
+        """Compile the templates and read each ecosystem's newest results, so that the first visitor need not wait."""
         for name in page_templates().list_templates(["html"]):
             page_templates().get_template(name)
         for _, found in self.ecosystems():
@@ -99,7 +105,7 @@ class Workspace:
                 table.read_all()
 
     def _read_cases(self, location: str, types: Mapping[str, str]) -> GoldenSet:
-        # By content: a file's time and size can outlive an edit, and with them a "yes" that no longer holds.
+        # Compare the content. An edit can leave a file's time and size unchanged, and the gate would then be stale.
         content = read_location(location, MAX_FILE_BYTES)
         state, known = (hashlib.sha256(content).digest(), dict(types)), self._parsed.get(location)
         if not known or known[0] != state:

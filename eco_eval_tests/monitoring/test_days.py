@@ -25,7 +25,7 @@ def test_the_reference_is_pinned_until_it_is_reset(shop, check, today_is):
     assert check(folder, 4, records(4)).status == "ok"
     for number in (1, 2, 3):
         (folder / f"traffic/{number}.jsonl").unlink()
-    with pytest.raises(BadInput, match="no traffic of the reference's days"):
+    with pytest.raises(BadInput, match="no traffic on the reference's days"):
         api.drift(folder, reset_reference=True)
     write(folder / "traffic/1.jsonl", records(1, drop="es"))
     assert tripped(check(folder, 5, records(5, drop="es"))) == ["retrieval_score_psi (es)"]

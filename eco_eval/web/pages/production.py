@@ -46,7 +46,7 @@ def drift(request: Request, workspace: Served, ecosystem: Chosen, day: date | No
 
 @router.get("/releases")
 def releases(request: Request, workspace: Served, id: Id) -> Response:
-    """It opens while the config or MLflow is broken, since that is when a rollback is wanted."""
+    """This page opens even when the config or MLflow is broken, since that is when a rollback is wanted."""
     found, ledger, moved, faults, review = workspace.find(id), read_ledger(workspace.store, id), [], [], {}
     try:
         with MLFLOW_TURN:

@@ -26,7 +26,7 @@ WHOLE = BeforeValidator(lambda value: int(value) if isinstance(value, float) and
 
 
 class Body(BaseModel):
-    """Refuses unknown keys and converts nothing."""
+    """The base of request bodies. It refuses unknown keys, and does not convert between types."""
 
     model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
 

@@ -177,5 +177,5 @@ def accept_proposed_case(workspace: Served, ecosystem: Chosen, proposal: Propose
 
 @router.post("/{id}/golden/proposed/{proposal}/dismiss", responses={200: answer(Proposal)})
 def dismiss_proposed_case(workspace: Served, ecosystem: Chosen, proposal: Proposed) -> Response:
-    """It is not proposed again."""
+    """Dismiss a proposed case, so that it is not proposed again."""
     return reply(proposals.dismiss(workspace.store, ecosystem.name, proposal))
