@@ -45,7 +45,7 @@ def run(
     json: Json = False,
 ) -> None:
     """Evaluate the current candidate and print its scorecard. Exits with 0 if it may ship."""
-    from eco_eval.reports.scorecard import assessment_view
+    from eco_eval.reports.scorecard import decision_view
 
     if dry_run:
         from eco_eval.reports.estimate import estimate_view
@@ -53,7 +53,7 @@ def run(
         estimate = api.estimate(folder, replicates=replicates, max_cases=max_cases, rescore=rescore)
         finish(estimate, estimate_view(estimate), json)
     result = api.run(folder, replicates=replicates, max_cases=max_cases, rescore=rescore, baseline=baseline)
-    finish(result, assessment_view(result), json, 3 if result.gate.decision == "unmeasured" else result.gate.exit_code)
+    finish(result, decision_view(result), json, 3 if result.gate.decision == "unmeasured" else result.gate.exit_code)
 
 
 def gate(folder: Folder, baseline: BaselineName = None, json: Json = False) -> None:

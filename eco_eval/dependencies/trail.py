@@ -29,7 +29,7 @@ class Sighting(NamedTuple):
 
 
 class Trail:
-    """It lasts as long as the modules do, since a module keeps what it has read from one run to the next."""
+    """Collects what an ecosystem's code uses. It lasts as long as the modules do, since they keep what they read."""
 
     def __init__(self, folder: str) -> None:
         self.folder = folder

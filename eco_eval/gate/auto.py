@@ -13,7 +13,6 @@ from eco_eval.results.summary import metrics_of
 from eco_eval.results.table import Table
 from eco_eval.results.verdict import judged
 from eco_eval.stats.intervals import Mean
-from eco_eval.stats.noise import case_means
 
 FIRST_LOOK = 20
 CLEAR_LEVEL, CLEAR_PAIRED_LEVEL = 0.001, 0.005
@@ -33,7 +32,10 @@ def looks(cases: int) -> Iterator[int]:
 
 @dataclass
 class AutoStop:
-    """A clear no stops early. A yes sees every case, and more replicates only while they could change it."""
+    """Says how many cases and replicates to run next.
+
+    A clear failure stops the run early. A pass needs every case, and more replicates only while they could change it.
+    """
 
     plan: Plan
     baselines: Sequence[tuple[str, Table]]
@@ -87,7 +89,7 @@ class AutoStop:
         for name, scorer in self.plan.scorer_of.items():
             column, threshold = table.columns[name], settings.thresholds.get(name)
             if threshold is not None and column.is_scored:
-                mean = Mean.of(case_means(column.values), column.weights)
+                mean = column.mean()
                 if _chance_of_so_bad(mean, threshold, scorer.lower_is_better) <= CLEAR_LEVEL:
                     side = "above its ceiling" if scorer.lower_is_better else "below its threshold"
                     return f"{name} is {mean.value:.3f} on those cases, clearly {side} of {threshold:g}"
@@ -95,7 +97,10 @@ class AutoStop:
 
 
 def _chance_of_so_bad(mean: Mean, threshold: float, lower_is_better: bool) -> float:
-    """If the whole set were at its threshold. It is the binomial's tail, since no scores vary more than 0s and 1s."""
+    """The chance of a sample this bad if the whole set were at its threshold.
+
+    It is the binomial tail, which is safe because no scores vary more than 0s and 1s do.
+    """
     from scipy.special import betainc
 
     value, needed = (1 - mean.value, 1 - threshold) if lower_is_better else (mean.value, threshold)

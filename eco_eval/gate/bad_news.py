@@ -1,4 +1,4 @@
-"""Notices what must take an earlier yes away, and puts it on record as a setback."""
+"""Records a setback when a smoke gate, a preview or a stopped run shows that an earlier pass no longer holds."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,7 +24,7 @@ EVALUATIONS_SEARCHED = 50
 
 
 def smoke_on_record(plan: Plan, store: Store, session: Session, run: str | None = None) -> SmokeResult:
-    """Run the smoke gate. Unless it passes, the deploy gate closes."""
+    """Run the smoke gate. If it fails, record that, so that the gate refuses until a full run passes."""
     with stop_recorded(plan, store, run), DependencyLog(plan, store).recording(run, calls=True):
         result = run_smoke(plan, session)
     if not result.passed:
@@ -34,12 +34,13 @@ def smoke_on_record(plan: Plan, store: Store, session: Session, run: str | None 
 
 @contextmanager
 def stop_recorded(plan: Plan, store: Store, run: str | None, in_scoring: bool = False) -> Iterator[None]:
-    """If the work in the block cannot go on, as with a refused key or code that does not load, the gate closes."""
+    """Record a setback if the work in the block cannot go on, as with a refused key or code that does not load."""
     try:
         yield
     except (CannotMeasure, BadInput) as error:
         if not isinstance(error, StoreError) and (run or isinstance(error, CannotMeasure)):
-            why = str(error).partition(" The same command")[0]  # it will be another command that tells of this
+            # The gate shows this later, when "the same command" would mean the wrong one.
+            why = str(error).partition(" Run the same command")[0]
             record_setback(plan, store, "unmeasured", f"a run stopped: {why}", run, in_scoring=in_scoring)
         raise
 

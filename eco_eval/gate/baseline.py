@@ -19,7 +19,10 @@ ALL_RUNS_SHARE = 0.5
 
 
 def compare_with(plan: Plan, archive: Archive, baseline: Baseline, scorecard: Scorecard, may_score: bool) -> Comparison:
-    """The comparison is kept, so that the gate can answer quickly. Unless it `may_score`, it calls nothing."""
+    """Compare with a baseline, and store the result so that the gate can answer quickly.
+
+    Unless it `may_score`, it calls no judge and no user code.
+    """
     other, bare = baseline.scorecard, replace(bare_comparison(baseline.scorecard, scorecard), role=baseline.role)
     if (baseline.archive.ecosystem, other.evaluation) == (archive.ecosystem, scorecard.evaluation):
         return bare

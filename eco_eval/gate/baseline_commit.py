@@ -34,7 +34,7 @@ def resolve_commit(plan: Plan, ref: str) -> str:
 
 
 def evaluate_commit(plan: Plan, ref: str, commit: str) -> bytes:
-    """A baseline file of that commit's outputs. They are scored later, by today's metrics."""
+    """Run that commit's code, and return its outputs as a baseline file. They are scored later, by today's metrics."""
     root = git_root(plan.ecosystem.folder)
     assert root is not None
     with tempfile.TemporaryDirectory(prefix="eco-eval-baseline-") as temporary, track(f"Evaluating git:{ref}"):
@@ -68,7 +68,7 @@ def evaluate_commit(plan: Plan, ref: str, commit: str) -> bytes:
 
 
 def _export(root: Path, commit: str, copy: Path, index: Path) -> None:
-    """The commit's files, and today's files that git ignores, such as a built index or .env."""
+    """Copy out the commit's files, and today's files that git ignores, such as a built index or .env."""
     git(root, "read-tree", commit, GIT_INDEX_FILE=str(index))
     git(root, "checkout-index", "--all", "--ignore-skip-worktree-bits", f"--prefix={copy}/", GIT_INDEX_FILE=str(index))
     ignored = git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory").split("\0")
@@ -112,14 +112,14 @@ def _config(plan: Plan, folder: Path, ref: str) -> dict[str, Any]:
 
 
 def is_in_checkout(path: str | Path, root: Path) -> bool:
-    """Whether it is the checkout's own, and no part of a virtual environment that lies in it."""
+    """Whether the path is one of the checkout's own files, and not part of a virtual environment inside it."""
     place = Path(path)
     inner = (each for each in map(Path, (sys.prefix, sys.base_prefix)) if each.is_relative_to(root))
     return place.is_relative_to(root) and not any(map(place.is_relative_to, inner))
 
 
 def moved(text: str, root: Path, copy: Path) -> str:
-    """An absolute path, or a list of them, pointing into the copy wherever that has the same file or folder."""
+    """Point an absolute path, or a list of them, into the copy, wherever the copy has the same file or folder."""
     parts = text.split(os.pathsep)
     for index, part in enumerate(parts):
         if os.path.isabs(part) and is_in_checkout(place := Path(os.path.realpath(part)), root):

@@ -78,5 +78,5 @@ def _read(content: bytes, name: str) -> BaselineFile:
             archive.store.write(f"baseline/{key}", text.encode())
         next(iter(Results(archive, archive.scorecard(packed.evaluation))))
     except (msgspec.DecodeError, UnicodeError, StoreError) as error:
-        raise BadInput(f"{name} is not a whole baseline ({error}). {WRITE_ANEW}") from error
+        raise BadInput(f"{name} is not a complete baseline file ({error}). {WRITE_ANEW}") from error
     return packed

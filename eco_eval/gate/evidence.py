@@ -38,7 +38,7 @@ class Withdrawn(NamedTuple):
 
 @dataclass(frozen=True)
 class Champion:
-    """What the registry says of production."""
+    """The version that is in production, and the other baselines and rollbacks that a candidate is checked against."""
 
     promoted_on: str | None = None
     """The evaluation that the champion was promoted on. None when there is no champion."""
@@ -61,7 +61,11 @@ class Champion:
         return [Baseline(CHAMPION, archive, found), *self.others] if found else [*self.others]
 
     def forbids(self, candidate: Candidate, release: Withdrawn) -> bool:
-        """A rollback withdraws a serving config, whatever its build; or the code, if that config was not at fault."""
+        """Whether the candidate is the release that was rolled back.
+
+        Usually that means the same serving config, whatever its build. If the champion has that config too, it means
+        the same code.
+        """
         trusted = [self.serving] if release.restored is None else [self.serving, release.restored]
         for view in (_without_build, digest):
             if view(release.serving) not in map(view, trusted):

@@ -1,4 +1,4 @@
-"""Says whether more replicates could still change a verdict, which is when `replicates: auto` goes on."""
+"""Says whether more replicates could still change a verdict. While they could, `replicates: auto` adds more."""
 
 from collections.abc import Iterator, Sequence
 from math import hypot, inf, sqrt

@@ -34,7 +34,7 @@ class Harvest:
     """How many were dropped for each reason."""
     first_error: str | None = None
     stopped: str | None = None
-    """Why the work ended early. The same call goes on from there."""
+    """Why the work ended early. The same call continues it."""
 
     @property
     def tried(self) -> int:

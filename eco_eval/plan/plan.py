@@ -29,7 +29,7 @@ MOST_VALUES_OF_A_SLICE = 20
 
 @dataclass(frozen=True)
 class Plan:
-    """Made by `compile_plan`."""
+    """An ecosystem's target, scorers and cases, checked and ready to run. `compile_plan` makes one."""
 
     ecosystem: Ecosystem
     settings: EvaluationConfig
@@ -63,14 +63,16 @@ class Plan:
 
     @property
     def deciding(self) -> list[str]:
-        """The metrics in which a real gain counts: the quality, and those that a scorer gates by default."""
+        """The metrics on which a challenger can beat the champion: the quality, and those with a scorer's own
+        threshold.
+        """
         names = [self.ecosystem.config.promotion.quality, *(name for name, least in self.floors.items() if least.gate)]
         return [name for name in dict.fromkeys(names) if name in self.scorer_of]
 
     def is_miss(self, metric: str, values: Any) -> Any:
-        """Whether a score, or each of an array of them, makes its case a miss.
+        """Whether a score, or each of an array of scores, makes its case a miss.
 
-        A scorer's lesser metrics count only when they have a threshold.
+        A scorer's further metrics, such as the parts of ragas, count only when they have a threshold.
         """
         scorer, threshold = self.scorer_of[metric], self.settings.thresholds.get(metric)
         never = scorer.lower_is_better and threshold == 0
@@ -99,12 +101,12 @@ class Plan:
 
     @property
     def is_opaque(self) -> bool:
-        """Whether the system could be replaced without anything here showing it."""
+        """Whether the system is remote and reports no build, so that it could be replaced without our noticing."""
         return self.target.is_remote and self.ecosystem.serving.get("build") is None
 
     @property
     def max_age(self) -> timedelta | None:
-        """How long its evidence counts. None is for ever."""
+        """How long an evaluation stays valid. None means that it does not expire."""
         days = self.settings.max_age or (DAYS_FOR_A_REMOTE_TARGET if self.is_opaque else None)
         return timedelta(days=days) if days else None
 
@@ -138,7 +140,7 @@ class Plan:
             raise BadInput(self.ecosystem.source.fault(location, str(error))) from error
 
     def session(self, cache: Store | None = None) -> Session:
-        """Limits and budget as configured."""
+        """A session with the configured concurrency, timeout and budget."""
         settings = self.settings
         return Session(
             self.ecosystem.folder, cache, settings.concurrency, settings.timeout, meter=Meter(settings.max_cost)

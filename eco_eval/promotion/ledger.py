@@ -60,7 +60,7 @@ class Move(msgspec.Struct, kw_only=True):
 
 
 class Ledger(msgspec.Struct):
-    """Changed only under `lock_name`, and in one write."""
+    """Which version holds each stage, and every move. It is changed only under `lock_name`, and in one write."""
 
     name: str
     stages: dict[Stage, int] = {}
@@ -102,12 +102,12 @@ class Ledger(msgspec.Struct):
 
 
 def was_withdrawn(version: int) -> str:
-    """How a rollback's record says so."""
+    """The words with which a rollback's record says that this version was withdrawn."""
     return f"version {version} was withdrawn"
 
 
 def read_ledger(store: Store, name: str) -> Ledger:
-    """Empty before the first promotion."""
+    """The ecosystem's ledger, which is empty before the first promotion."""
     return store.find(ledger_key(name), Ledger) or Ledger(name)
 
 

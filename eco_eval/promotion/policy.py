@@ -1,4 +1,4 @@
-"""How far a candidate's evidence takes it: refused, dev, staging or prod."""
+"""Decides how far a candidate is promoted: not at all, or to dev, staging or prod."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -42,43 +42,43 @@ class Promotion(msgspec.Struct):
         return 0 if self.reached else 3 if self.unmeasured else 1
 
 
-def rule_on(plan: Plan, assessment: Decision, aim: Stage, override: str | None, attempt: int = 1) -> Promotion:
+def rule_on(plan: Plan, decision: Decision, aim: Stage, override: str | None, attempt: int = 1) -> Promotion:
     """The highest stage up to `aim` that nothing stands in the way of."""
-    scorecard, name = assessment.scorecard, plan.ecosystem.config.promotion.quality
+    scorecard, name = decision.scorecard, plan.ecosystem.config.promotion.quality
     quality = scorecard.metrics[name].median if scorecard and name in scorecard.metrics else None
-    refusals = list(_refusals(plan, assessment, quality, override))
+    refusals = list(_refusals(plan, decision, quality, override))
     if refusals or scorecard is None or quality is None:
-        unmeasured = assessment.gate.decision == "unmeasured"
+        unmeasured = decision.gate.decision == "unmeasured"
         return Promotion(None, None, quality, refusals, plan.candidate.key, unmeasured=unmeasured)
-    if assessment.gate.mode == "block" and (below := _texts(assessment, "default_threshold")):
+    if decision.gate.mode == "block" and (below := _texts(decision, "default_threshold")):
         return Promotion("dev", None, quality, below, plan.candidate.key)
     reasons = []
     for reached, stage in pairwise(STAGES[: STAGES.index(aim) + 1]):
         checks = list(_quality_checks(plan, scorecard, stage))
         if stage == "prod":
-            checks += _champion_checks(plan, assessment, override, attempt)
+            checks += _champion_checks(plan, decision, override, attempt)
         if obstacles := [text for passed, text in checks if not passed]:
             return Promotion(reached, None, quality, obstacles, plan.candidate.key)
         reasons = [text for _, text in checks]
-    flags = [f"flagged by the gate: {reason}" for reason in assessment.gate.reasons]
+    flags = [f"flagged by the gate: {reason}" for reason in decision.gate.reasons]
     return Promotion(aim, None, quality, reasons + flags, plan.candidate.key, reached=True)
 
 
-def _refusing_findings(assessment: Decision, override: str | None) -> Iterator[str]:
-    for finding in assessment.gate.findings:
+def _refusing_findings(decision: Decision, override: str | None) -> Iterator[str]:
+    for finding in decision.gate.findings:
         # Falling short of a default threshold is what staying in dev means.
-        refuses = not assessment.gate.allow_deploy and finding.kind != "default_threshold"
+        refuses = not decision.gate.allow_deploy and finding.kind != "default_threshold"
         if (refuses or finding.kind in REFUSED_IN_ANY_MODE) and not (override and finding.kind in ABOUT_THE_CHAMPION):
             yield finding.text
 
 
-def _texts(assessment: Decision, *kinds: str) -> list[str]:
-    return [finding.text for finding in assessment.gate.findings if finding.kind in kinds]
+def _texts(decision: Decision, *kinds: str) -> list[str]:
+    return [finding.text for finding in decision.gate.findings if finding.kind in kinds]
 
 
-def _refusals(plan: Plan, assessment: Decision, quality: float | None, override: str | None) -> Iterator[str]:
-    yield from _refusing_findings(assessment, override)
-    if not (scorecard := assessment.scorecard):
+def _refusals(plan: Plan, decision: Decision, quality: float | None, override: str | None) -> Iterator[str]:
+    yield from _refusing_findings(decision, override)
+    if not (scorecard := decision.scorecard):
         return
     if scorecard.smoke is None:
         yield "promotion needs a smoke gate. Add evaluation.smoke_set"
@@ -119,10 +119,10 @@ def _at_least(name: str, value: float, least: float, stage: Stage) -> tuple[bool
 
 
 def _champion_checks(
-    plan: Plan, assessment: Decision, override: str | None, attempt: int
+    plan: Plan, decision: Decision, override: str | None, attempt: int
 ) -> Iterator[tuple[bool, str]]:
-    findings = _texts(assessment, *ABOUT_THE_CHAMPION)
-    comparison = assessment.comparison
+    findings = _texts(decision, *ABOUT_THE_CHAMPION)
+    comparison = decision.comparison
     if override:
         yield True, f"the champion comparison was waived: {override}"
     elif findings:

@@ -34,7 +34,7 @@ Tracking = Callable[[str], AbstractContextManager[Any]]
 
 
 def champion_of(ledger: Ledger) -> Champion:
-    """The champion as the store alone knows it."""
+    """The champion according to the store, without asking MLflow."""
     releases = ledger.releases.values()
     rolled_back = (each for each in releases if each.version in ledger.has_held_prod - set(ledger.champions))
     withdrawn = [_withdrawn(ledger, each) for each in rolled_back if each.system in ledger.withdrawn]
@@ -69,14 +69,14 @@ def promote(
     override: str | None = None,
     champion: int | None = None,
 ) -> Promotion:
-    """The champion is read and compared inside the lock, so of two promotions at once the better one stays.
+    """Promote the candidate.
 
-    `champion` is the version that the reviewer saw in prod, or 0 for none. If that has changed, nothing moves.
+    The champion is read and compared under the lock, so of two at once the better one wins.
     """
     if aim not in ("staging", "prod"):
         raise BadInput(f"Cannot promote to {aim!r}. Choose staging or prod.")
     if override is not None and not override.strip():
-        raise BadInput("An override needs a reason, for the record.")
+        raise BadInput("An override needs a reason, which is kept in the history.")
     archive = Archive(store, plan.name)
     notes = list(_complete_evidence(plan, archive, override))
     with open_mlflow() as client, store.lock(lock_name(plan.name)):
@@ -130,7 +130,7 @@ def _complete_evidence(plan: Plan, archive: Archive, override: str | None) -> It
 
         with plan.session() as session:
             smoke_on_record(plan, archive.store, session)
-        yield "Ran the smoke gate again, since a remote target without serving.build can change unseen."
+        yield "Ran the smoke gate again, since a remote target without serving.build can change without notice."
     while plan.settings.replicates == "auto" and scorecard and scorecard.replicates < FULL_REPLICATES:
         from eco_eval.gate.evaluation import evaluate
 

@@ -8,6 +8,8 @@ from eco_eval.store import Store
 
 
 class Pruned(msgspec.Struct):
+    """The runs that `prune` deleted and kept."""
+
     removed: list[str]
     kept: list[str]
 

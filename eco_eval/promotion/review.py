@@ -16,7 +16,7 @@ from eco_eval.wording import markdown_text
 
 
 def version_tags(move: Move, scorecard: Scorecard, comparison: Comparison | None) -> dict[str, str]:
-    """The version's page shows no metrics, so the scores go in tags."""
+    """The scores as tags, since MLflow's page for a version shows no metrics."""
     judge = scorecard.judge
     tags = {
         "verdict": str(move.stage),
@@ -86,7 +86,7 @@ def serving_diff(before: dict[str, Any], after: dict[str, Any]) -> str:
 
 
 def mlflow_key(name: str) -> str:
-    """MLflow refuses names such as recall@5."""
+    """A metric's name in a form that MLflow accepts. It refuses names such as recall@5."""
     return re.sub(r"[^\w.-]", "_", name.replace("@", "_at_"))
 
 

@@ -11,10 +11,7 @@ from eco_eval.store import Store
 
 
 def rollback(store: Store, name: str, to: int | None = None, champion: int | None = None) -> Move:
-    """To the champion before this one, or to version `to`. Naming the present champion repairs MLflow's aliases.
-
-    With `champion`, nothing moves unless that version is still the champion.
-    """
+    """Roll back to the previous champion, or to version `to`. Naming the present champion repairs MLflow's aliases."""
     with open_mlflow() as client, store.lock(lock_name(name)):
         before, aliases = settled(store, client, name), read_aliases(client, name)
         if changed := before.changed_champion(champion):

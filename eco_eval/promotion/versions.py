@@ -45,7 +45,7 @@ def register(client: Any, mlflow: Any, ledger: Ledger, move: Move, decision: Dec
 
 
 def mark_rollback(client: Any, name: str, move: Move, withdrawn: list[int]) -> None:
-    """Say on each withdrawn version that it was, and note the return of the restored one."""
+    """Note the rollback on each withdrawn version, and on the restored one."""
     when = f"{move.at:%Y-%m-%d %H:%M} UTC by {markdown_text(move.by)}"
     for version in withdrawn:
         text = f"Withdrawn on {when}, in a rollback to version {move.version}."

@@ -30,13 +30,13 @@ RUNS_SHOWN = 5
 class Dossier:
     """Everything that a page or a report shows about one evaluation, read from the store when it is first needed.
 
-    `assessment` is always the decision on the current candidate. `scorecard` is the evaluation being shown, which may
+    `decision` is always about the current candidate. `scorecard` is the evaluation being shown, which may
     be of another candidate.
     """
 
     plan: Plan
     archive: Archive
-    assessment: Decision
+    decision: Decision
     scorecard: Scorecard | None
     against: Scorecard | None = None
     """The evaluation that the reader chose to compare with, in place of the champion's."""
@@ -44,7 +44,7 @@ class Dossier:
     @property
     def counts(self) -> bool:
         """Whether the evaluation being shown is the one that the gate decided on."""
-        return self.scorecard is not None and self.scorecard is self.assessment.scorecard
+        return self.scorecard is not None and self.scorecard is self.decision.scorecard
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -57,7 +57,7 @@ class Dossier:
             return None
         if self.against:
             return side_by_side(self.plan, self.archive, self.against, self.scorecard)
-        evaluation, found = self.scorecard.evaluation, self.assessment.comparison
+        evaluation, found = self.scorecard.evaluation, self.decision.comparison
         if self.counts and found and found.baseline_evaluation != evaluation:
             return found
         keys = self.archive.store.keys(self.archive.key(evaluation, "comparisons"))
@@ -159,10 +159,10 @@ class Dossier:
 
 
 def open_dossier(
-    plan: Plan, store: Store, assessment: Decision, evaluation: str | None = None, against: str | None = None
+    plan: Plan, store: Store, decision: Decision, evaluation: str | None = None, against: str | None = None
 ) -> Dossier:
     """Show `evaluation`. By default that is the one that the gate decided on, or else the newest preview."""
-    archive, scorecard = Archive(store, plan.name), assessment.scorecard
+    archive, scorecard = Archive(store, plan.name), decision.scorecard
 
     def stored(wanted: str) -> Scorecard:
         if wanted not in archive.evaluation_ids():
@@ -175,7 +175,7 @@ def open_dossier(
         scorecard = with_verdicts(with_todays_misses(plan, archive, stored(evaluation)), plan.settings)
     if scorecard and against == scorecard.evaluation:
         raise BadInput("An evaluation cannot be compared with itself. Choose two different ones.")
-    return Dossier(plan, archive, assessment, scorecard, stored(against) if against else None)
+    return Dossier(plan, archive, decision, scorecard, stored(against) if against else None)
 
 
 def newest_evaluation(archive: Archive, plan: Plan) -> str | None:

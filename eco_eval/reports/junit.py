@@ -24,9 +24,9 @@ class _Check(NamedTuple):
 
 def junit_report(dossier: Dossier) -> str:
     """While the gate allows the deploy, a miss is marked `skipped`, so that it shows without failing the build."""
-    assessment, gate = dossier.assessment, dossier.assessment.gate
+    decision, gate = dossier.decision, dossier.decision.gate
     shortfall = "skipped" if gate.allow_deploy else "error" if gate.decision == "unmeasured" else "failure"
-    verdict = "\n".join([assessment.headline, *gate.reasons[1:]])
+    verdict = "\n".join([decision.headline, *gate.reasons[1:]])
     suites: dict[str, Iterable[_Check]] = {"gate": [_Check("may ship", not gate.reasons, verdict)]}
     if dossier.scorecard:
         suites |= {"metrics": _metrics(dossier, dossier.scorecard), "cases": _cases(dossier, dossier.scorecard)}
@@ -50,7 +50,7 @@ def junit_report(dossier: Dossier) -> str:
 
 
 def _metrics(dossier: Dossier, scorecard: Scorecard) -> Iterator[_Check]:
-    comparison = dossier.assessment.comparison
+    comparison = dossier.decision.comparison
     for row in metric_rows(scorecard):
         name = row.pop("metric")
         regressed = comparison is not None and name in comparison.regressions

@@ -20,13 +20,13 @@ _BECOMES_LIVE = re.compile(r"@(?=[^\W\d])|(?<!\w)@|#(?=\d)|:(?=\w+:)|\$|(?<=www)
 
 
 def markdown_report(dossier: Dossier) -> str:
-    plan, gate = dossier.plan, dossier.assessment.gate
+    plan, gate = dossier.plan, dossier.decision.gate
     icon = "❌" if not gate.allow_deploy else "⚠️" if gate.reasons else "✅"
     blocks = [
         f"### {icon} {_text(plan.name)} {_text(plan.candidate.key)}",
-        f"**{_text(dossier.assessment.headline)}**",
+        f"**{_text(dossier.decision.headline)}**",
         "\n".join(f"- Also, {_text(reason)}" for reason in gate.reasons[1:]),
-        _changes(dossier.assessment.changes),
+        _changes(dossier.decision.changes),
         *(_evidence(dossier, dossier.scorecard) if dossier.scorecard else ()),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -47,7 +47,7 @@ def _evidence(dossier: Dossier, scorecard: Scorecard) -> Iterator[str]:
     if (comparison := dossier.comparison) and comparison.metrics:
         yield f"Against the {dossier.baseline_role} {_text(comparison.baseline)}, on {comparison.cases:,} cases:"
         yield _table(comparison_rows(comparison))
-    for other in dossier.assessment.baselines[1:]:
+    for other in dossier.decision.baselines[1:]:
         if other.metrics:
             yield f"Against {other.role} {_text(other.baseline)}, on {other.cases:,} cases:"
             yield _table(comparison_rows(other))

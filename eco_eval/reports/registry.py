@@ -36,6 +36,8 @@ def history_view(
     if moves:
         yield table(history_rows(moves))
         yield ""
-    held = "; ".join(f"{stage}: version {version}" for stage, version in stages.items())
-    yield plain(f"{name}: " + "; ".join(filter(None, [held, "no champion yet" * ("prod" not in stages)])), "bold")
+    held = [f"{stage}: version {version}" for stage, version in stages.items()]
+    if "prod" not in stages:
+        held.append("no champion yet")
+    yield plain(f"{name}: {'; '.join(held)}", "bold")
     yield from (plain(warning, "bold red") for warning in warnings)

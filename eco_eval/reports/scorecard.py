@@ -17,26 +17,26 @@ MOST_SLICES = 12
 MOST_REPEATS = 8
 
 
-def assessment_view(assessment: Decision) -> Iterator[RenderableType]:
-    if assessment.scorecard:
-        yield from _scorecard_view(assessment.scorecard)
+def decision_view(decision: Decision) -> Iterator[RenderableType]:
+    if decision.scorecard:
+        yield from _scorecard_view(decision.scorecard)
         yield ""
-    for comparison in assessment.baselines:
+    for comparison in decision.baselines:
         if comparison.metrics or comparison.obstacle:
             yield from comparison_view(comparison)
             yield ""
-    yield from verdict_view(assessment)
+    yield from verdict_view(decision)
 
 
-def verdict_view(assessment: Decision) -> Iterator[RenderableType]:
-    gate = assessment.gate
+def verdict_view(decision: Decision) -> Iterator[RenderableType]:
+    gate = decision.gate
     yield plain(
-        assessment.headline, "bold " + ("red" if not gate.allow_deploy else "yellow" if gate.reasons else "green")
+        decision.headline, "bold " + ("red" if not gate.allow_deploy else "yellow" if gate.reasons else "green")
     )
     for reason in gate.reasons[1:]:
         yield plain(f"  - {reason}")
-    if assessment.changes:
-        yield plain(f"Changed since the champion's promotion: {'; '.join(assessment.changes)}.", "yellow")
+    if decision.changes:
+        yield plain(f"Changed since the champion's promotion: {'; '.join(decision.changes)}.", "yellow")
 
 
 def comparison_view(comparison: Comparison) -> Iterator[RenderableType]:

@@ -25,7 +25,7 @@ class Difference(msgspec.Struct):
     p_better: float
     p_worse: float
     worst_case: float
-    """With 95% confidence the challenger is no more than this much worse."""
+    """With 95% confidence, the challenger is no more than this much worse."""
     detectable: float
     improved: bool
     regressed: bool = False
@@ -52,7 +52,7 @@ class Difference(msgspec.Struct):
         return is_really_ahead(self.gain, self.band, self.p_better, level, noise=self.noise, contrary=self.losses)
 
     def is_loss(self, level: float, max_band: float, usual_level: float = ALPHA) -> bool:
-        """However wide the band is, it excuses no more than `max_band`."""
+        """Whether the challenger is really worse. Noise excuses a drop of at most `max_band`, however wide the band."""
         band, noise = min(self.band, max_band), self.noise
         return is_really_ahead(
             -self.gain, band, self.p_worse, level, noise=noise, contrary=self.gains, usual_level=usual_level
@@ -120,6 +120,6 @@ class Comparison(msgspec.Struct):
 
 
 def bare_comparison(baseline: Scorecard, challenger: Scorecard) -> Comparison:
-    """Who is compared with whom, with no figures yet."""
+    """A comparison that names both sides, and has no figures yet."""
     same_system = challenger.measures_same_system(baseline)
     return Comparison(baseline.candidate, challenger.candidate, baseline.evaluation, same_system, challenger.cases)

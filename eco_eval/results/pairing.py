@@ -37,7 +37,7 @@ def compare(
     retry_errors: bool = False,
     baseline_archive: Archive | None = None,
 ) -> Comparison:
-    """Stored outputs are scored again where the scorers, the judge or what a case expects has changed since."""
+    """Compare two evaluations. Outputs are scored again if the scorers, the judge or the expected values changed."""
     cases = archive.batch(archive.run(challenger.evaluation), plan.golden).cases
     theirs = baseline_archive or archive
     before = scored_table(plan, theirs, baseline, cases, session, retry_errors)
@@ -120,7 +120,7 @@ def pair(plan: Plan, comparison: Comparison, before: Table, after: Table, newest
 
 
 def difference_of(before: Column, after: Column, lower_is_better: bool, clusters: Clusters | None) -> Difference | None:
-    """Rows are the same cases on both sides."""
+    """Test one metric's difference. Both columns must have the same cases in the same order."""
     if not (paired := paired_test(before.values, after.values, after.weights, clusters)):
         return None
     gain = -paired.difference if lower_is_better else paired.difference
@@ -148,7 +148,7 @@ def _as_expected_by(
     plan: Plan, archive: Archive, scorecard: Scorecard, cases: Sequence[Case], judge_revision: str | None
 ) -> tuple[list[Batch], list[StoredScores]]:
     """An evaluation's trials, and the keys of their scores, with the expectations that were edited in `cases`."""
-    batches = [archive.batch(archive.run(run_id), plan.golden) for run_id in scorecard.runs]
+    batches = archive.batches(scorecard.runs, plan.golden)
     stored, now = stored_scores(_for_scoring(plan, archive, scorecard), judge_revision), _by_name(cases)
     edited = {
         old.name: new
@@ -189,5 +189,5 @@ def _by_name(cases: Sequence[Case]) -> dict[str, Case]:
 
 
 def _same(old: object, new: object) -> bool:
-    # By hash, since Python holds true equal to 1.
+    # Hashes are compared, because in Python True == 1.
     return old is new or digest(old) == digest(new)

@@ -1,4 +1,4 @@
-"""Bad news about a system that came without a full evaluation. It closes the gate until a full run passes."""
+"""Records bad news that came without a full evaluation. The gate then refuses until a full run passes."""
 
 from datetime import UTC, datetime
 from typing import Literal

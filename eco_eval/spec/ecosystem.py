@@ -14,7 +14,7 @@ from eco_eval.files.yaml_file import Location, YamlFile
 from eco_eval.secrets import VARIABLE, expand, holds_secret
 from eco_eval.spec.config import EcosystemConfig
 from eco_eval.spec.lessons import Lesson, read_lessons
-from eco_eval.spec.models import JudgeConfig
+from eco_eval.spec.models import JudgeConfig, judge_override
 from eco_eval.spec.validation import validate
 from eco_eval.store.homes import existing_home, home, home_of, use_home_of
 
@@ -50,9 +50,9 @@ class Ecosystem:
 
     @property
     def judge(self) -> JudgeConfig:
-        """The configured judge, after JUDGE_MODEL."""
+        """The configured judge, with the model that JUDGE_MODEL names and with its lessons."""
         judge = self.config.evaluation.judge if self.config.evaluation else JudgeConfig()
-        model = os.environ.get("JUDGE_MODEL", "").strip() or judge.model
+        model = judge_override() or judge.model
         return judge.model_copy(update={"model": model}).taught(self.lessons)
 
     def locate(self, path: str) -> str:
@@ -113,7 +113,7 @@ def resolve_serving(value: Any, folder: Path, source: YamlFile, location: Locati
 
 
 def find_ecosystems(root: Path) -> dict[Path, Ecosystem | BadInput]:
-    """Each ecosystem in or directly below `root`. A malformed one gives its error, and spoils no other."""
+    """Each ecosystem in or directly below `root`. A malformed one gives its error, and the others still load."""
     found: dict[Path, Ecosystem | BadInput] = {}
     taken: dict[str, Path] = {}
     for path in sorted([*root.glob(CONFIG_FILE), *root.glob(f"[!.]*/{CONFIG_FILE}")]):
@@ -161,16 +161,16 @@ def _unless_secret(text: str, location: Location) -> str:
 
 
 def _traces_of_evaluation(source: YamlFile, value: Any, location: Location) -> Iterator[str]:
-    """A file without an evaluation is not gated at all, so a slip of the hand must not look like that choice."""
+    """Find a misplaced `evaluation` block. A file without one is not gated, so a typo must not pass for that."""
     move = "Start the `evaluation:` block at the left margin, with its keys indented below it."
     if isinstance(value, str) and re.search(r"^\s*golden_set:", value, re.MULTILINE):
-        yield source.fault(location, f"this text has swallowed the evaluation's keys. {move}")
+        yield source.fault(location, f"the evaluation's keys have become part of this text. {move}")
     for key, item in value.items() if isinstance(value, dict) else ():
         is_block = item is None or isinstance(item, dict)
         if key == "evaluation" and not location:
             yield source.fault([key], "is empty. Give it a golden_set and metrics, or remove it to go without a gate.")
         elif key in ("golden_set", "smoke_set") or (is_block and _reads_as_evaluation(key)):
-            yield source.fault([*location, key], f"is inside `{location[0]}`, where it gates nothing. {move}")
+            yield source.fault([*location, key], f"is inside `{location[0]}`, where it has no effect. {move}")
         else:
             yield from _traces_of_evaluation(source, item, [*location, key])
 

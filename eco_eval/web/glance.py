@@ -54,5 +54,5 @@ def _fill(glance: Glance, workspace: Workspace, ecosystem: Ecosystem) -> None:
         glance.drift, glance.drift_label = state.status, state.label
     plan = workspace.plan(ecosystem) if ecosystem.config.evaluation else None
     glance.candidate = plan.candidate.key if plan else None
-    assessment = workspace.gate(plan) if plan else workspace.assess(ecosystem)
-    glance.gate, glance.headline = assessment.gate, assessment.headline
+    decision = workspace.gate(plan) if plan else workspace.assess(ecosystem)
+    glance.gate, glance.headline = decision.gate, decision.headline

@@ -118,6 +118,6 @@ def test_promotion_tells_of_its_calls_and_makes_none_in_vain(auto):
 @pytest.mark.usefixtures("registry")
 def test_a_promotion_that_the_budget_stopped_goes_on(auto):
     auto.serve(upto=270, usage={"cost": 1}).configure("evaluation", max_cost=400, concurrency=1).evaluate()
-    with pytest.raises(CannotMeasure, match="The same command goes on"):
+    with pytest.raises(CannotMeasure, match="Run the same command to continue"):
         auto.promote()
     assert (auto.promote().stage, auto.calls()) == ("prod", 900)

@@ -120,21 +120,21 @@ def _promote(workspace: DemoFolder, title: str, premise: str, measure: bool = Tr
 
 def _evaluate(workspace: DemoFolder) -> Decision:
     """Run the evaluation, and stop the demo if it could not measure, as when a model cannot be downloaded."""
-    assessment = api.run(workspace.support)
-    if assessment.gate.decision == "unmeasured":
-        raise CannotMeasure(assessment.headline)
-    return assessment
+    decision = api.run(workspace.support)
+    if decision.gate.decision == "unmeasured":
+        raise CannotMeasure(decision.headline)
+    return decision
 
 
-def _evidence(assessment: Decision) -> Iterator[str]:
-    if scorecard := assessment.scorecard:
+def _evidence(decision: Decision) -> Iterator[str]:
+    if scorecard := decision.scorecard:
         medians = {name: scorecard.metrics[name].median for name in METRICS_SHOWN}
         scores = ", ".join(f"{name} {median:.3f}" for name, median in medians.items() if median is not None)
         yield f"{scorecard.cases} cases × {scorecard.replicates} replicates: {scores}"
         if scorecard.causes:
             yield "missed cases: " + ", ".join(f"{count} {cause}" for cause, count in scorecard.causes.items())
         yield from islice(_unsupported_claims(scorecard), 1)
-    if assessment.comparison and (lead := assessment.comparison.metrics.get("ragas")) and lead.interval:
+    if decision.comparison and (lead := decision.comparison.metrics.get("ragas")) and lead.interval:
         low, high = lead.interval
         yield f"case by case against the champion: {lead.difference:+.3f} (95%: {low:+.3f} to {high:+.3f})"
 

@@ -70,11 +70,11 @@ def of_scorecard(scorecard: Scorecard) -> Metadata:
     }
 
 
-def of_comparison(assessment: Decision) -> Metadata:
-    if not (comparison := assessment.comparison):
-        return {"verdict": assessment.headline}
+def of_comparison(decision: Decision) -> Metadata:
+    if not (comparison := decision.comparison):
+        return {"verdict": decision.headline}
     return {
-        "verdict": assessment.headline,
+        "verdict": decision.headline,
         "champion": comparison.baseline,
         "differences": figures(comparison_rows(comparison), "finding"),
         **{f"change in {name}": found.difference for name, found in comparison.metrics.items()},

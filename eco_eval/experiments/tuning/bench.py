@@ -20,7 +20,7 @@ from eco_eval.store import Store
 
 
 class Bench:
-    """A failed call is a miss, and a failed score is no score."""
+    """Scores prompts on cases. A failed call is a miss, and an output that cannot be scored is left out."""
 
     def __init__(self, goal: Goal, store: Store, prefix: str, session: Session, keep_up: Callable[[], None]) -> None:
         self._goal, self._store, self._prefix, self._session, self._calls = goal, store, prefix, session, 0
@@ -31,7 +31,7 @@ class Bench:
     def spend_a_call(self) -> None:
         self._session.meter.check_budget()
         if self._calls == self._goal.options.max_calls:
-            raise CannotMeasure(f"Stopped at max_calls, after {self._calls:,}. The same command goes on from here.")
+            raise CannotMeasure(f"Stopped at max_calls, after {self._calls:,}. Run the same command to continue.")
         self._calls += 1
 
     def run(self, prompt: str, cases: Sequence[Case]) -> list[Result]:

@@ -4,15 +4,13 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pydantic import ValidationError
-
 from eco_eval.errors import BadInput
 from eco_eval.files.lookup import lookup
 from eco_eval.judges import LOCAL_MODELS
 from eco_eval.plan.plan import Plan
 from eco_eval.scorers.base import Scorer
 from eco_eval.spec.tuning import OptimizeConfig, ProposerConfig
-from eco_eval.spec.validation import suggest
+from eco_eval.spec.validation import suggest, validate_options
 from eco_eval.store.digest import digest
 
 
@@ -85,10 +83,7 @@ def compile_goal(plan: Plan, overrides: dict[str, Any]) -> Goal:
 
 def _options(plan: Plan, overrides: dict[str, Any]) -> OptimizeConfig:
     given = {name: value for name, value in overrides.items() if value is not None}
-    try:
-        return OptimizeConfig.model_validate(dict(plan.ecosystem.config.optimize or {}) | given)
-    except ValidationError as invalid:
-        raise BadInput(f"{error['loc'][0]}: {error['msg']}." for error in invalid.errors()) from None
+    return validate_options(OptimizeConfig, dict(plan.ecosystem.config.optimize or {}) | given)
 
 
 def _default(usual: str, known: list[str]) -> str:

@@ -66,7 +66,7 @@ def volume_of(day: date, count: int, reference: Side, wanted: ReferenceConfig) -
 
 
 def _daily_counts(reference: Side, wanted: ReferenceConfig) -> dict[date, float]:
-    """A large reference was thinned, so its counts are scaled back up."""
+    """Only a sample of a large reference is kept, so its counts are scaled back up."""
     scale = reference.span.rows / max(len(reference.frame), 1)
     counts = {date.fromordinal(day): scale * count for day, count in reference.frame["day"].value_counts().items()}
     if len({day.weekday() for day in counts}) < FEWEST_WORKING_DAYS:

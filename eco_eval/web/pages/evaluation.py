@@ -22,7 +22,7 @@ router = APIRouter(prefix="/ecosystems/{id}")
 @router.get("")
 def scorecard(request: Request, workspace: Served, ecosystem: Chosen, shown: ShownInQuery) -> Response:
     if ecosystem.config.evaluation is None:
-        return rendering.page(request, "opted_out.html", assessment=workspace.assess(ecosystem))
+        return rendering.page(request, "opted_out.html", decision=workspace.assess(ecosystem))
     dossier = workspace.dossier(workspace.plan(ecosystem), shown.evaluation, shown.against)
     newest = newest_evaluation(dossier.archive, dossier.plan)
     return rendering.page(request, "scorecard.html", dossier=dossier, newest=newest, kept=_kept(shown))

@@ -57,7 +57,7 @@ def releases(request: Request, workspace: Served, id: Id) -> Response:
             dossier = workspace.dossier(workspace.plan(found))
             review = {
                 "dossier": dossier,
-                "outlook": outlook(dossier.plan, dossier.archive, dossier.assessment, "prod", None),
+                "outlook": outlook(dossier.plan, dossier.archive, dossier.decision, "prod", None),
             }
     except EcoEvalError as error:
         faults = [str(error)]

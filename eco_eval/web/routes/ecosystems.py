@@ -46,7 +46,7 @@ def read_scorecard(
         return reply(workspace.assess(ecosystem))
     plan = workspace.plan(ecosystem)
     dossier = open_dossier(plan, workspace.store, workspace.gate(plan))
-    return reply(msgspec.structs.replace(dossier.assessment, scorecard=dossier.scorecard))
+    return reply(msgspec.structs.replace(dossier.decision, scorecard=dossier.scorecard))
 
 
 @router.get(
@@ -55,8 +55,8 @@ def read_scorecard(
 )
 def check_deploy(workspace: Served, ecosystem: Chosen) -> Response:
     """May the current candidate deploy? The answer of `eco-eval gate`."""
-    assessment = workspace.assess(ecosystem)
-    return reply(assessment, 200 if assessment.gate.allow_deploy else 409)
+    decision = workspace.assess(ecosystem)
+    return reply(decision, 200 if decision.gate.allow_deploy else 409)
 
 
 @router.get("/{id}/evaluation", responses={200: answer(EvaluationBlock)})

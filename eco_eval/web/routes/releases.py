@@ -22,7 +22,7 @@ SeenChampion = Annotated[int, Field(ge=0), WHOLE] | None
 class Promote(Body):
     to: Literal["staging", "prod"] = "prod"
     override: str | None = Field(default=None, pattern=r"\S", max_length=2000)
-    """The reason for waiving the champion comparison. It goes on the record."""
+    """The reason for skipping the comparison with the champion. It is kept in the history."""
     candidate: str | None = None
     """The candidate that was reviewed. If another is current now, nothing is promoted."""
     evaluation: str | None = None
