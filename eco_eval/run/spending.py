@@ -20,7 +20,7 @@ class _Charge(msgspec.Struct):
 class Spending:
     """Opens a run's sessions and adds up what they use.
 
-    `max_cost` applies to each invocation by itself, so running the same command again continues where the budget stopped
+    `max_cost` applies to each invocation by itself, so the same command continues where the budget stopped
     it.
     """
 

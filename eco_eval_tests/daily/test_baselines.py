@@ -59,8 +59,8 @@ def test_a_files_outputs_are_scored_by_todays_metrics(toy, file):
     ("spoil", "message"),
     [
         (lambda path: path.unlink(), "baseline.json"),
-        (lambda path: path.write_text(""), "not a whole baseline"),
-        (lambda path: path.write_text(path.read_text()[:5000]), "not a whole baseline"),
+        (lambda path: path.write_text(""), "not a complete baseline"),
+        (lambda path: path.write_text(path.read_text()[:5000]), "not a complete baseline"),
         (lambda path: path.write_text(path.read_text().replace("yes", "no")), "damaged or edited"),
         (lambda path: path.write_text(path.read_text().replace('"toy"', '"shop"')), "baseline of shop"),
     ],

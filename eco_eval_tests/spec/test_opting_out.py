@@ -18,7 +18,7 @@ INDENTED = "  evaluation:\n" + BLOCK.replace("  ", "    ")
         (f"target:\n  python: app:f\n{INDENTED}", "is inside `target`"),
         (f"serving:\n  model: a\n{BLOCK}", "serving.golden_set: is inside"),
         ("serving:\n  Evalution:\n", "is inside `serving`"),
-        (f"serving:\n prompt: |\n  Be brief.\n{INDENTED}", "has swallowed"),
+        (f"serving:\n prompt: |\n  Be brief.\n{INDENTED}", "have become part of this text"),
     ],
 )
 def test_a_slip_is_not_taken_for_opting_out(tmp_path, text, message):
