@@ -32,6 +32,8 @@ class Finding(msgspec.Struct):
 
 
 class Gate(msgspec.Struct):
+    """Whether the candidate may be deployed, and the findings against it."""
+
     mode: str
     decision: Literal["pass", "warn", "block", "unmeasured"]
     allow_deploy: bool

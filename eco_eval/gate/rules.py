@@ -56,27 +56,29 @@ def _out_of_date(evidence: Evidence, last: Run) -> str:
 def is_up_to_date(evidence: Evidence) -> Iterator[Finding]:
     if evidence.scorecard and evidence.changes_since:
         text = f"this evaluation is out of date already: {in_words(evidence.changes_since)}"
-        yield Finding("no_evaluation", f"{text}. Use `eco-eval run`, after listing under `ignore:` what cannot matter")
+        yield Finding("no_evaluation", f"{text}. Use `eco-eval run`. List under `ignore:` what cannot change an answer")
 
 
 def had_no_setback(evidence: Evidence) -> Iterator[Finding]:
-    """Later evidence can take a yes away."""
+    """A failure after the evaluation cancels its pass."""
     for setback in evidence.setbacks[:1]:
         text = setback.text.rstrip(".")
         if scorecard := evidence.scorecard:
             text = f"since the evaluation of {scorecard.measured_at:%Y-%m-%d %H:%M} UTC, {text}"
-            text += ". The gate stays closed until a full `eco-eval run` passes"
+            text += ". The gate refuses until a full `eco-eval run` passes"
         elif setback.kind == "worse":
             text += ". Fix it and use `eco-eval run`, or measure every case with `eco-eval run --replicates 3`"
         else:
-            text += ". Fix it, then use `eco-eval run`" if setback.kind == "smoke" else ". Use `eco-eval run` to go on"
+            text += (
+                ". Fix it, then use `eco-eval run`" if setback.kind == "smoke" else ". Use `eco-eval run` to continue"
+            )
         yield Finding("setback" if setback.kind == "worse" else setback.kind, text)
 
 
 def is_recent(evidence: Evidence) -> Iterator[Finding]:
     plan, scorecard = evidence.plan, evidence.scorecard
     if scorecard and plan.max_age and has_expired(plan, scorecard.measured_at):
-        why = ", since a remote target without serving.build can change unseen" if plan.is_opaque else ""
+        why = ", since a remote target without serving.build can change without notice" if plan.is_opaque else ""
         yield Finding(
             "no_evaluation",
             f"the evaluation of {scorecard.measured_at:%Y-%m-%d %H:%M} UTC has expired: evidence counts for "
@@ -117,7 +119,7 @@ def has_a_sound_judge(evidence: Evidence) -> Iterator[Finding]:
 
 
 def meets_its_thresholds(evidence: Evidence) -> Iterator[Finding]:
-    """The newest run must meet them by itself too, so that good history cannot carry a bad run."""
+    """The newest run must also meet them by itself, so that good earlier runs cannot make up for a bad one."""
     if not (scorecard := evidence.scorecard):
         return
     missed = set()
@@ -177,7 +179,7 @@ def can_be_compared(evidence: Evidence) -> Iterator[Finding]:
 
 
 def did_not_regress(evidence: Evidence) -> Iterator[Finding]:
-    """The champion's own config is compared with its scores at promotion, which a remote system can fall from."""
+    """The champion itself is compared with its scores at promotion, since a remote system can get worse."""
     for comparison in evidence.comparisons:
         whose = "its own score at promotion" if comparison.is_with_itself_as_champion else comparison.role
         advice = f"Fix it, or {_way_to_accept(comparison)}"
@@ -188,12 +190,12 @@ def did_not_regress(evidence: Evidence) -> Iterator[Finding]:
 
 def _way_to_accept(comparison: Comparison) -> str:
     if comparison.role == CHAMPION:
-        return "accept that with `eco-eval promote --override REASON`"
-    return "accept that by naming a new baseline"
+        return "promote it anyway with `eco-eval promote --override REASON`"
+    return "name a newer baseline"
 
 
 def regressions_to_tell(comparison: Comparison) -> list[Contrast]:
-    """A metric that fell as a whole has fallen in its slices too, which need not be said."""
+    """The regressions to report. The slices of a metric that fell as a whole are left out."""
     told: dict[tuple[str, str | None, str | None], Contrast] = {}
     for each in sorted(comparison.contrasts, key=lambda each: bool(each.label)):
         if each.found.regressed and (each.metric, None, None) not in told:
@@ -236,4 +238,4 @@ RULES: list[Rule] = [
     has_enough_replicates,
     was_not_withdrawn,
 ]
-"""The gravest first, since the first finding is the headline."""
+"""The most serious rule comes first, since the first finding is the headline."""

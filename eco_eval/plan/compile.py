@@ -29,9 +29,10 @@ from eco_eval.user_code import reload_on_change
 def compile_plan(
     ecosystem: Ecosystem, *, verify: bool = True, load_code: bool = True, read: ReadCases = read_golden_set
 ) -> Plan:
-    """Without `verify` no case is checked and no user code is loaded: enough to name the candidate, not to score.
+    """Check an ecosystem and make its plan. All faults are raised together in one `BadInput`.
 
-    Without `load_code` everything is checked but the user's own scorers.
+    Without `verify`, no case is checked and no user code is loaded, which is enough to name the candidate but not to
+    score. Without `load_code`, everything is checked except the user's own scorers.
     """
     settings = ecosystem.config.evaluation
     if settings is None:
@@ -101,7 +102,7 @@ def conventional_fields(scorers: list[Scorer]) -> Fields:
 
 
 class _Compiler:
-    """Goes on after a fault, so that all are reported together."""
+    """Collects faults and goes on, so that they can all be reported together."""
 
     def __init__(self, ecosystem: Ecosystem, settings: EvaluationConfig) -> None:
         self.ecosystem, self.settings = ecosystem, settings

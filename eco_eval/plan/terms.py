@@ -1,4 +1,4 @@
-"""The terms that a candidate is judged on, so that a reviewer can see which have changed since the last promotion."""
+"""Lists the thresholds, metrics and rules that a candidate is judged on, and which changed since the last promotion."""
 
 from typing import Any
 

@@ -118,9 +118,7 @@ def _at_least(name: str, value: float, least: float, stage: Stage) -> tuple[bool
     )
 
 
-def _champion_checks(
-    plan: Plan, decision: Decision, override: str | None, attempt: int
-) -> Iterator[tuple[bool, str]]:
+def _champion_checks(plan: Plan, decision: Decision, override: str | None, attempt: int) -> Iterator[tuple[bool, str]]:
     findings = _texts(decision, *ABOUT_THE_CHAMPION)
     comparison = decision.comparison
     if override:

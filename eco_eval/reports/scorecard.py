@@ -8,10 +8,11 @@ from eco_eval.gate.decision import Decision
 from eco_eval.gate.rules import regressions_to_tell
 from eco_eval.plan.thresholds import TOOL_METRICS
 from eco_eval.reports.tables import comparison_rows, metric_rows, slice_rows
-from eco_eval.reports.terminal import plain, some, table
+from eco_eval.reports.terminal import plain, table
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.run.records import SmokeResult
+from eco_eval.wording import counted, some
 
 MOST_SLICES = 12
 MOST_REPEATS = 8
@@ -90,14 +91,14 @@ def _scorecard_view(scorecard: Scorecard) -> Iterator[RenderableType]:
 
 def shape_of(scorecard: Scorecard) -> str:
     """How much was measured, and whether that is less than the whole golden set."""
-    shape = f"{scorecard.cases:,} cases × {scorecard.replicates} replicate{'' if scorecard.replicates == 1 else 's'}"
+    shape = f"{scorecard.cases:,} cases × {counted(scorecard.replicates, 'replicate')}"
     if scorecard.stopped_early:
         return f"{shape} (stopped early: these scores are a sample's, not the whole set's)"
     return f"{shape} (preview)" if scorecard.preview else shape
 
 
 def facts(scorecard: Scorecard) -> Iterator[str]:
-    """What else a reader needs, a sentence at a time."""
+    """The lines that stand below the table of scores: missed cases, the judge, latency and cost."""
     if scorecard.calls_saved:
         yield f"The verdict needed {scorecard.calls_saved:,} fewer calls of the target than 3 replicates of every case"
     if failing := [name for name, rate in scorecard.miss_rate.items() if rate == 1]:
@@ -137,9 +138,6 @@ def facts(scorecard: Scorecard) -> Iterator[str]:
         yield f"Tools: {', '.join(averages) or 'no calls reported'}, for an average case"
     for role, used in scorecard.usage.items():
         if used.input_tokens or used.output_tokens or used.cached or used.cost:
-            yield (
-                f"{role.capitalize()} usage: {used.calls:,} calls, {used.cached:,} cached, "
-                f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out"
-                + f", cost {used.cost:.4g}"
-                * bool(used.cost)
-            )
+            tokens = f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out"
+            spent = f", cost {used.cost:.4g}" if used.cost else ""
+            yield f"{role.capitalize()} usage: {used.calls:,} calls, {used.cached:,} cached, {tokens}{spent}"

@@ -8,7 +8,6 @@ from rich.table import Table
 from rich.text import Text
 
 from eco_eval.reports.tables import filled_columns
-from eco_eval.wording import some as some
 
 STYLES = {
     "pass": "green",
