@@ -102,7 +102,7 @@ def facts(scorecard: Scorecard) -> Iterator[str]:
     if scorecard.calls_saved:
         yield f"The verdict needed {scorecard.calls_saved:,} fewer calls of the target than 3 replicates of every case"
     if failing := [name for name, rate in scorecard.miss_rate.items() if rate == 1]:
-        yield f"Always missed: {some(failing)}"
+        yield f"{'Missed in every replicate' if scorecard.replicates > 1 else 'Missed'}: {some(failing)}"
     if scorecard.causes:
         yield f"Why cases were missed: {', '.join(f'{count:,} {cause}' for cause, count in scorecard.causes.items())}"
     if scorecard.flaky:
@@ -111,7 +111,7 @@ def facts(scorecard: Scorecard) -> Iterator[str]:
         chances = scorecard.metrics[name].pass_k
         if len(set(chances.values())) > 1:
             shown = [f"k={k}: {chance:.0%}" for k, chance in chances.items()][:MOST_REPEATS]
-            yield f"Cases on which {name} passes k times running (pass_k): {', '.join(shown)}"
+            yield f"Cases on which {name} passes k times in a row (pass_k): {', '.join(shown)}"
     yield from (f"For example, {miss}" for miss in scorecard.example_misses)
     if scorecard.target_errors:
         calls = scorecard.cases * scorecard.replicates
@@ -134,8 +134,8 @@ def facts(scorecard: Scorecard) -> Iterator[str]:
     if (first_token := scorecard.resources.get("time_to_first_token")) and first_token.median is not None:
         yield f"Time to the first token: {first_token.median * 1000:,.1f} ms on average"
     if counts := [(name, scorecard.resources[name].mean) for name in TOOL_METRICS if name in scorecard.resources]:
-        averages = (f"{mean:.3g} {name.replace('_', ' ')}" for name, mean in counts if mean is not None)
-        yield f"Tools: {', '.join(averages) or 'no calls reported'}, for an average case"
+        averages = (f"{name.replace('_', ' ')} {mean:.3g}" for name, mean in counts if mean is not None)
+        yield f"Tool use in an average case: {', '.join(averages) or 'no calls reported'}"
     for role, used in scorecard.usage.items():
         if used.input_tokens or used.output_tokens or used.cached or used.cost:
             tokens = f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out"
