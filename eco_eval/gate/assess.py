@@ -59,7 +59,7 @@ def current_scorecard(plan: Plan, archive: Archive, evaluation: str) -> Scorecar
     for metrics in (scorecard.metrics, scorecard.newest):
         for name in plan.implied - {plan.ecosystem.config.promotion.quality}:
             if name in metrics and not (metrics[name].scored or metrics[name].errors):
-                metrics[name].threshold = metrics[name].verdict = None  # a default asks nothing of an unused metric
+                metrics[name].threshold = metrics[name].verdict = None  # unused, so its default does not apply
     return scorecard
 
 

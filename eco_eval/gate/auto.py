@@ -60,7 +60,7 @@ class AutoStop:
             table = self.scores_of((total, replicates))
             # The newest run must pass by itself too, so earlier runs cannot settle it.
             is_settled = all(map(self._is_settled, [table.newest(), table] if table.calls[1:] else [table]))
-            # Passing k times running can be seen only in replicates.
+            # Whether a case passes k times in a row can be seen only in replicates.
             if is_settled and not self.plan.settings.pass_k_thresholds:
                 return
             self.reached = total, replicates + 1

@@ -79,7 +79,7 @@ class Evaluation:
             raise CannotMeasure(f"The smoke gate failed, so the target is not called: {smoke.reason}.")
         for shard in range(worker, self.run.shards, workers):
             with self.archive.store.lock(f"{self.plan.name}/outputs/{self.run.id}-{shard}"):
-                # Scores rest on the outputs of a finished shard, so those never change.
+                # A finished shard is never called again, since its outputs may already have been scored.
                 if not self.archive.note(self.run.id, f"collected/{shard}", bool):
                     if self.run.auto:
                         self._collect_until_decided(champion)

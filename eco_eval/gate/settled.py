@@ -23,10 +23,10 @@ def unsettled(
     """The names of the figures that are too close to call after this many replicates."""
     if replicates >= FULL_REPLICATES:
         return
-    yield from plan.settings.pass_k_thresholds  # passing time after time cannot be seen in fewer replicates
+    yield from plan.settings.pass_k_thresholds  # pass_k cannot be measured with fewer replicates
     known = {each.name: each.found for comparison in comparisons for each in comparison.contrasts}
     for name, metric in with_their_slices(metrics):
-        if metric.interval is None:  # latency, cost and the like, which are no scores from 0 to 1
+        if metric.interval is None:  # latency, cost and the like, which are not scores from 0 to 1
             if metric.verdict in ("fail", "inconclusive"):
                 yield name
         elif _may_cross_threshold(metric, known.get(name), replicates):

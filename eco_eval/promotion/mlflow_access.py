@@ -13,7 +13,7 @@ from eco_eval.errors import EcoEvalError, RegistryError
 from eco_eval.secrets import redact
 from eco_eval.store import home
 
-# MLflow's own defaults retry a dead server for minutes, and narrate every call.
+# MLflow's own defaults retry a dead server for minutes, and log every call.
 DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
@@ -71,7 +71,7 @@ def open_mlflow() -> Iterator[Any]:
         without_passwords = re.sub(r"//[^/@\s]*@", "//", f"MLflow at {where} failed: {error}")
         raise RegistryError(redact(without_passwords)[:600]) from None
     finally:
-        # MLflow copies its settings into the environment, where they would outlive a change of home.
+        # MLflow copies its settings into the environment, where they would still apply after ECO_EVAL_HOME changes.
         mlflow.set_tracking_uri(previous)
         for name in [name for name in os.environ if name.startswith("MLFLOW_")]:
             del os.environ[name]

@@ -66,7 +66,7 @@ def rule_on(plan: Plan, decision: Decision, aim: Stage, override: str | None, at
 
 def _refusing_findings(decision: Decision, override: str | None) -> Iterator[str]:
     for finding in decision.gate.findings:
-        # Falling short of a default threshold is what staying in dev means.
+        # Missing a default threshold does not refuse a candidate. It only keeps it in dev.
         refuses = not decision.gate.allow_deploy and finding.kind != "default_threshold"
         if (refuses or finding.kind in REFUSED_IN_ANY_MODE) and not (override and finding.kind in ABOUT_THE_CHAMPION):
             yield finding.text

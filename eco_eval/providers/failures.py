@@ -93,7 +93,7 @@ def check_stop_reason(reason: object) -> None:
     if name in FILTER_STOPS:
         raise CallFailed(f"a content filter stopped the reply ({excerpt(str(reason))})")
     if name == "error" or "malformed_" in str(reason).lower():
-        raise CallFailed(f"the model failed before its reply was whole ({excerpt(str(reason))})")
+        raise CallFailed(f"the model failed before its reply was complete ({excerpt(str(reason))})")
 
 
 def status_failure(

@@ -79,7 +79,7 @@ class AgentCoreTarget(Target):
                     client.stop_runtime_session(**address)
             except (CallFailed, CannotMeasure):
                 pacer.note(
-                    "Some agent sessions could not be stopped. They count against the quota until they idle out."
+                    "Some agent sessions could not be stopped. They count against the quota until they time out."
                 )
 
         def call(inputs: dict[str, Any], context: Context) -> Timed:

@@ -23,7 +23,7 @@ class PythonTarget(Target):
         function = load_function(session.folder, self.python)
         signature = inspect.signature(function)
         parameters = list(signature.parameters.values())
-        # In `f(inputs, top_k=3)` the second parameter is the function's own business.
+        # In `f(inputs, top_k=3)` the second parameter has a default, and is not meant for the context.
         wants_context = len(parameters) > 1 and (
             parameters[1].default in (inspect.Parameter.empty, None) or parameters[1].name == "context"
         )

@@ -29,7 +29,7 @@ def evaluate_modes(plan: Plan, modes: Mapping[str, Serving], store: Store) -> Ro
 
 def _report(plan: Plan, measured: Mapping[str, Measured]) -> RoutingReport:
     modes = {name: each.mode for name, each in measured.items()}
-    # An unknown price is not a price of nothing. Sorting is stable, so config order settles what cost does not.
+    # An unknown cost must not count as zero. Sorting is stable, so ties keep the config's order.
     priced = not any(each.unpriced for each in measured.values())
     order = sorted(modes, key=lambda name: modes[name].cost if priced else 0)
     for mode in modes.values():

@@ -68,7 +68,7 @@ def compile_goal(plan: Plan, overrides: dict[str, Any]) -> Goal:
         fix = (
             f"Name its key in optimize.prompt. {suggest(key, texts)}" if texts else "Add `prompt: {file: prompt.txt}`."
         )
-        faults.append(("prompt", f"serving.{key} is not a text that could be improved. {fix}"))
+        faults.append(("prompt", f"serving.{key} is not a prompt that could be improved. {fix}"))
     metric = options.metric or _default(plan.ecosystem.config.promotion.quality, metrics)
     if metric not in metrics:
         faults.append(("metric", f"should name the metric to improve. {suggest(metric, metrics)}"))

@@ -64,7 +64,7 @@ def _search_and_test(goal: Goal, store: Store) -> PromptProposal:
     spending = Spending(plan, store, f"{plan.name}/results/search-{goal.id}/usage", uuid4().hex)
     with spending.session() as session, tracked(plan, store, f"search-{goal.id}") as keep_up:
         bench = Bench(goal, store, prefix, session, keep_up)
-        # The winner is on record before the test split is read, so that no resumed search can test a second one.
+        # The winner is stored before the test split is read, so that no resumed search can test a second one.
         if (attempts := store.find(f"{prefix}/attempts.json", list[Attempt])) is None:
             propose = Proposer(goal, store, prefix, session, bench.spend_a_call)
             attempts = search(

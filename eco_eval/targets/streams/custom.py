@@ -75,7 +75,7 @@ def join(texts: Sequence[str]) -> str:
     *earlier, last = texts
     if len(earlier) > 1 and "".join(earlier).strip() == last.strip() and any(map(str.isalpha, last)):
         return last
-    # "1" and then "10" is 110, and "ha" twice is a laugh.
+    # Short pieces can repeat by chance: "1" and then "10" is 110, and "ha" and then "ha" is "haha".
     is_words = len(last) > 2 and any(map(str.isalpha, last))
     if is_words and all(after.startswith(before) for before, after in pairwise(texts)):
         return last

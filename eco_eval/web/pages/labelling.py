@@ -12,7 +12,7 @@ router = APIRouter(prefix="/ecosystems/{id}")
 
 @router.get("/label")
 def label_page(request: Request, workspace: Served, plan: Planned, metric: str = "") -> Response:
-    # It is not live: another person's label must not swap the output under a key that is about to be pressed.
+    # The page does not reload itself, or someone else's label could swap the output just before a key is pressed.
     try:
         desk = LabellingDesk.open(plan, workspace.store)
     except NothingToLabel as nothing:

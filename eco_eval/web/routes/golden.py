@@ -153,7 +153,7 @@ def upload_cases(
 ) -> Response:
     """Add a file's cases, or replace all by them. JSONL, JSON, YAML, CSV, TSV or xlsx, up to 64 MiB."""
     if mode == "replace" and base_version is None:
-        raise BadInput("base_version: is needed to replace the cases, so that nobody's edit is overwritten unseen.")
+        raise BadInput("base_version: is needed to replace the cases, so that someone else's edit is not overwritten.")
     uploaded = read_upload(plan, PurePosixPath(file.filename or "").name, file.file.read(), adding=mode == "add")
     return reply(save_cases(workspace.store, plan, base_version, lambda old: (old if mode == "add" else []) + uploaded))
 

@@ -31,7 +31,7 @@ def read_job_status(workspace: Served, ecosystem: Chosen, job: Job) -> Response:
 def read_production_state(workspace: Served, ecosystem: Chosen) -> Response:
     """Whether every day up to yesterday was checked, and passed."""
     if not (state := production_state(ecosystem, workspace.store)):
-        raise BadInput(ecosystem.source.fault([], "there is no `monitoring` block. Add one that names the traffic."))
+        raise BadInput(ecosystem.source.fault([], "there is no `monitoring` block. Add one with `traffic: FOLDER`."))
     return reply(state)
 
 
