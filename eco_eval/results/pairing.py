@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from eco_eval.dependencies.record import Dependencies
 from eco_eval.golden.case import Case
 from eco_eval.plan.plan import Plan
@@ -24,6 +26,7 @@ from eco_eval.stats.paired import paired_test
 from eco_eval.store.digest import digest
 
 MAX_LOST_CASES = 0.05
+EITHER_SIDES_CASES = "the cases", "that either side gave its label"
 SMALLEST_SLICE = 5
 """No loss on fewer cases can be significant."""
 
@@ -104,6 +107,8 @@ def pair(plan: Plan, comparison: Comparison, before: Table, after: Table, newest
             comparison.unpaired[name] = f"{old.error_rate:.0%} of the baseline's outputs could not be scored"
             continue
         for column in [new, new.last(newest)] if newest else [new]:
+            if scorer.outputs_choose_its_cases and (found := _fall_on_either_sides_cases(old, column, clusters)):
+                comparison.parts.append(Contrast(name, found, *EITHER_SIDES_CASES, newest_only=column is not new))
             if not (found := difference_of(old, column, scorer.lower_is_better, clusters)):
                 continue
             if column is new:
@@ -117,6 +122,15 @@ def pair(plan: Plan, comparison: Comparison, before: Table, after: Table, newest
     change = after.miss_rates(plan)[new_rows] - before.miss_rates(plan)[old_rows]
     comparison.broken = [case.name for case, rise in zip(shared.cases, change, strict=True) if rise > 0.5]
     comparison.fixed = [case.name for case, rise in zip(shared.cases, change, strict=True) if rise < -0.5]
+
+
+def _fall_on_either_sides_cases(before: Column, after: Column, clusters: Clusters | None) -> Difference | None:
+    """A precision falls through cases that the baseline stayed out of, so those are paired too, as no mistake."""
+    if not (before.is_scored and after.is_scored) or np.nanmean(after.values) >= np.nanmean(before.values):
+        return None
+    rows = np.flatnonzero(~np.isnan(np.hstack([before.values, after.values])).all(axis=1)).tolist()
+    old, new = (replace(side, values=np.nan_to_num(side.values, nan=1.0)).rows(rows) for side in (before, after))
+    return difference_of(old, new, False, None if clusters is None else clusters[rows])
 
 
 def difference_of(before: Column, after: Column, lower_is_better: bool, clusters: Clusters | None) -> Difference | None:

@@ -109,6 +109,11 @@ class Scorer(Options):
     def judged(self) -> bool:
         return bool(self.judge_tasks)
 
+    @property
+    def outputs_choose_its_cases(self) -> bool:
+        """Whether the system decides which cases are scored, as for a precision. Staying out is then no mistake."""
+        return False
+
     def floors(self, is_quality: bool) -> dict[str, Floors]:
         """The limits that this scorer brings, by metric. `is_quality` says whether promotion goes by this scorer."""
         return {}

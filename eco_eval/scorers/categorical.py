@@ -72,6 +72,10 @@ class Categorical(FieldScorer):
     def expected_path(self) -> str:
         return "*" if self.every_field else super().expected_path
 
+    @property
+    def outputs_choose_its_cases(self) -> bool:
+        return bool(self.precision_of)
+
     def wanted(self, case: Case) -> Any:
         if self.every_field:
             return {k: v for k, v in case.expected.items() if k != self.fields.should_abstain_path} or MISSING
