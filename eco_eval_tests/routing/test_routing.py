@@ -133,7 +133,8 @@ def test_a_misspelt_override_is_noticed(router, store):
 
 
 def test_an_outage_is_unmeasured_and_resumes_but_a_finished_run_does_not(router, store):
-    folder = router({"a": {"right": 200}, "b": {"right": 300, "fragile": True}})
+    # The file stands for a remote system, so it must not count as a change to this one.
+    folder = router({"a": {"right": 200}, "b": {"right": 300, "fragile": True}}, ignore=["outage"])
     (folder / "outage").touch()
     with pytest.raises(CannotMeasure, match="With mode b, the target failed on 100%"):
         evaluate(folder, store)
