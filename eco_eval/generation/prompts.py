@@ -25,7 +25,6 @@ TASKS: dict[QuestionKind, str] = {
     ),
     "unanswerable": '"missing" is a detail of P1\'s subject that P1 does not give. "question" asks for that detail.',
 }
-# The quote comes last. Asked for it first, a small model copies the whole passage.
 FIELDS: dict[QuestionKind, tuple[str, ...]] = {
     "factual": ("question", "answer", "quote"),
     "reworded": ("question", "answer", "quote"),
