@@ -57,7 +57,7 @@ def timed_run(url, config, cases, files=None):
 
 
 def counts(url):
-    """The calls and prompt characters that the stub has been sent so far."""
+    """The calls that the stub has been sent so far, and the characters of their prompts and replies."""
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/stats") as reply:
         return Counter(json.load(reply))
 
@@ -79,6 +79,7 @@ def _serve(listener, latency, slots):
         characters = sum(len(_text_of(message)) for message in body["messages"])
         seen.update(chat_calls=1, prompt_chars=characters)
         text = json.dumps(REPLIES[request.match_info["tool"]](body))
+        seen.update(reply_chars=len(text))
         choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
         usage = {"prompt_tokens": characters // 4, "completion_tokens": len(text) // 4}
         usage["total_tokens"] = sum(usage.values())
