@@ -1,7 +1,7 @@
 """The judge calls and cost of one verdict on a RAG system, beside DeepEval and ragas making three repeats.
 
 All score the four RAG metrics and correctness on 200 cases. No answer is ever given twice, so no verdict on an answer
-can be reused. In the usual system a fifth of the cases are coin flips between a good answer and an invented one.
+can be reused. A fifth of the cases are coin flips between a good answer and an invented one.
 """
 
 import json
@@ -17,7 +17,7 @@ from workloads import rag_sample
 
 from eco_eval import api
 
-CASES = 200
+CASES, UNCHANGED_RUNS = 200, 5
 METRICS = ("ragas", "faithfulness", "answer_relevance", "context_precision", "context_recall", "correctness")
 INPUT_PRICE, OUTPUT_PRICE, CHARACTERS_A_TOKEN = 1 / 1e6, 4 / 1e6, 4
 APP = """
@@ -28,15 +28,16 @@ def answer(inputs, context):
     number, serving = inputs["number"], context.serving
     seed = f"{serving['release']} {context.replicate}"
     sample = rag_sample(number, seed)
-    is_unlucky = number % 10 < serving["coin_flips"] and random.Random(f"{number} {seed}").random() < 0.5
+    is_unlucky = number % 10 < 2 and random.Random(f"{number} {seed}").random() < 0.5
     is_broken = number % 10 >= 10 - serving["broken"]
     invented = " ".join(rag_sample(number, f"{seed} {line}").claims[-1] for line in range(3))
-    return {"answer": invented if is_unlucky or is_broken else sample.answer, "contexts": sample.contexts}
+    good = f"{sample.reference} {sample.claims[-1]}"
+    return {"answer": invented if is_unlucky or is_broken else good, "contexts": sample.contexts}
 """
 
 
-def release(url, folder, name, replicates="auto", coin_flips=2, broken=0):
-    """The gate's decision on a new release, and what the judge was sent. `coin_flips` and `broken` are tenths."""
+def release(url, folder, name, replicates="auto", broken=0):
+    """The gate's decision on a new release, and what the judge was sent. `broken` is in tenths."""
     evaluation = {
         "golden_set": "cases.jsonl",
         "replicates": replicates,
@@ -48,15 +49,16 @@ def release(url, folder, name, replicates="auto", coin_flips=2, broken=0):
     config = {
         "name": "bench",
         "target": {"python": "app:answer"},
-        "serving": {"release": name, "coin_flips": coin_flips, "broken": broken},
+        "serving": {"release": name, "broken": broken},
         "evaluation": evaluation,
+        "promotion": {"staging": 0.3, "prod": 0.3},
     }
     (folder / "ecosystem.yaml").write_text(yaml.safe_dump(config))
     before = counts(url)
     return api.run(folder).gate.decision, counts(url) - before
 
 
-def releases(url, coin_flips):
+def releases(url):
     """A first release, then one that is as good and one that is worse, both against that champion."""
     with tempfile.TemporaryDirectory() as scratch, patch.dict(os.environ, ECO_EVAL_HOME=f"{scratch}/.home"):
         folder, samples = Path(scratch), map(rag_sample, range(CASES))
@@ -66,11 +68,11 @@ def releases(url, coin_flips):
         ]
         (folder / "cases.jsonl").write_text("\n".join(map(json.dumps, cases)))
         (folder / "app.py").write_text(APP)
-        yield "the first run, with `replicates: 3`", release(url, folder, "champion", 3, coin_flips)
-        api.promote(folder, override="A champion to compare with")
-        for attempt in range(5):
-            yield "an unchanged system", release(url, folder, f"as good {attempt}", coin_flips=coin_flips)
-        yield "30% of the answers are broken", release(url, folder, "worse", coin_flips=coin_flips, broken=3)
+        yield "the first run, with `replicates: 3`", release(url, folder, "champion", 3)
+        assert api.promote(folder).stage == "prod"
+        for attempt in range(UNCHANGED_RUNS):
+            yield "an unchanged system", release(url, folder, f"as good {attempt}")
+        yield "30% of the answers are broken", release(url, folder, "worse", broken=3)
 
 
 def cost(sent):
@@ -84,7 +86,6 @@ if __name__ == "__main__":
         fewest = min(sent["chat_calls"] for sent in peers.values())
         for name, sent in peers.items():
             print(f"| {name}, three repeats | {sent['chat_calls']:,} | ${cost(sent):.2f} | |", flush=True)
-        for kind, coin_flips in (("noisy", 2), ("steady", 0)):
-            for work, (decision, sent) in releases(url, coin_flips):
-                figures = f"{sent['chat_calls']:,} | ${cost(sent):.2f} | {fewest / sent['chat_calls']:.1f}x"
-                print(f"| eco_eval, {kind} system, {work} ({decision}) | {figures} |", flush=True)
+        for work, (decision, sent) in releases(url):
+            figures = f"{sent['chat_calls']:,} | ${cost(sent):.2f} | {fewest / sent['chat_calls']:.1f}x"
+            print(f"| eco_eval, {work} ({decision}) | {figures} |", flush=True)
