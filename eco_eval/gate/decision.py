@@ -98,8 +98,8 @@ def _approval(scorecard: Scorecard | None, comparisons: Sequence[Comparison]) ->
     ]
     if slices := len(list(with_their_slices(scorecard.metrics))) - len(checked):
         met.append(f"{slices} slices meet theirs")
-    compared = " and ".join(map(_against, comparisons)) or "there is no champion or baseline to compare with"
-    return f"May ship: {', '.join(met)}, and {compared}."
+    *others, last = [*map(_against, comparisons)] or ["there is no champion or baseline to compare with"]
+    return f"May ship: {', '.join(met + others)}, and {last}."
 
 
 def _against(comparison: Comparison) -> str:
