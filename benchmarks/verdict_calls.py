@@ -51,7 +51,7 @@ def release(url, folder, name, replicates="auto", broken=0):
         "target": {"python": "app:answer"},
         "serving": {"release": name, "broken": broken},
         "evaluation": evaluation,
-        "promotion": {"staging": 0.3, "prod": 0.3},
+        "promotion": {"staging": 0.3, "production": 0.3},
     }
     (folder / "ecosystem.yaml").write_text(yaml.safe_dump(config))
     before = counts(url)
