@@ -40,6 +40,7 @@ def release(url, folder, name, replicates="auto", broken=0):
     """The gate's decision on a new release, and what the judge was sent. `broken` is in tenths."""
     evaluation = {
         "golden_set": "cases.jsonl",
+        "smoke_set": "smoke.jsonl",
         "replicates": replicates,
         "concurrency": AT_ONCE,
         "judge": {"model": "stub", "base_url": f"{url}/eco_eval/v1"},
@@ -67,6 +68,7 @@ def releases(url):
             for n, s in enumerate(samples)
         ]
         (folder / "cases.jsonl").write_text("\n".join(map(json.dumps, cases)))
+        (folder / "smoke.jsonl").write_text(json.dumps({"name": "up", "inputs": cases[5]["inputs"]}))
         (folder / "app.py").write_text(APP)
         yield "the first run, with `replicates: 3`", release(url, folder, "champion", 3)
         assert api.promote(folder).stage == "prod"
