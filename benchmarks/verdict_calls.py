@@ -68,7 +68,7 @@ def releases(url):
             for n, s in enumerate(samples)
         ]
         (folder / "cases.jsonl").write_text("\n".join(map(json.dumps, cases)))
-        (folder / "smoke.jsonl").write_text(json.dumps({"name": "up", "inputs": cases[5]["inputs"]}))
+        (folder / "smoke.jsonl").write_text(json.dumps(cases[5] | {"expected": {"keyword": "Item5"}}))
         (folder / "app.py").write_text(APP)
         yield "the first run, with `replicates: 3`", release(url, folder, "champion", 3)
         assert api.promote(folder).stage == "prod"

@@ -83,10 +83,11 @@ def compare(
     challengers: Annotated[list[str], typer.Argument(metavar="B...", help="One or more to compare with A.")],
     json: Json = False,
 ) -> None:
-    """Compare evaluated candidates with the first, case by case. Exits with 1 if any is worse."""
+    """Compare runs with the first, case by case. Exits with 1 if any is worse, or 3 if it cannot be compared."""
     from eco_eval.reports.scorecard import comparison_view
 
     found = [api.compare(folder, baseline, challenger) for challenger in challengers]
     view = [part for each in found for part in ("", *comparison_view(each))][1:]
     result = {"comparisons": found} if found[1:] else found[0]
-    finish(result, view, json, 1 if any(each.regressions for each in found) else 0)
+    is_unknown = any(not each.metrics or each.obstacle for each in found)
+    finish(result, view, json, 1 if any(each.regressions for each in found) else 3 if is_unknown else 0)

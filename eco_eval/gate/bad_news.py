@@ -56,12 +56,26 @@ def record_bad_news(plan: Plan, archive: Archive, scorecard: Scorecard) -> None:
         return
     if earlier := _earlier_evaluation(plan, archive, scorecard):
         # New metrics mean scoring the earlier outputs again. A preview must not pay a judge for that.
-        baseline, is_free = Baseline("its earlier run", archive, earlier), plan.candidate.judge in (None, *LOCAL_MODELS)
-        for each in regressions_to_tell(compare_with(plan, archive, baseline, scorecard, is_free))[:1]:
-            change = f"{each.name} fell from {each.found.baseline:.3f} to {each.found.challenger:.3f}"
-            record_setback(plan, archive.store, "worse", f"{what} was really worse on its cases: {change}", run)
+        _record_if_worse(plan, archive, earlier, scorecard, what, plan.candidate.judge in (None, *LOCAL_MODELS))
     if scorecard.stopped_early:
         record_setback(plan, archive.store, "worse", scorecard.stopped_early, run, in_scoring=True)
+
+
+def record_worse_previews(plan: Plan, archive: Archive, rescored: Scorecard) -> None:
+    """Old outputs have new scores, so they can now be compared with the previews that were made after them."""
+    for preview in map(archive.scorecard, archive.evaluation_ids(plan.candidate.hash)):
+        if preview.preview and preview.measured_at > rescored.measured_at and preview.measures_same_system(rescored):
+            _record_if_worse(plan, archive, rescored, preview, "a preview", may_score=False)
+
+
+def _record_if_worse(
+    plan: Plan, archive: Archive, earlier: Scorecard, later: Scorecard, what: str, may_score: bool
+) -> None:
+    comparison = compare_with(plan, archive, Baseline("its earlier run", archive, earlier), later, may_score)
+    for each in regressions_to_tell(comparison)[:1]:
+        change = f"{each.name} fell from {each.found.baseline:.3f} to {each.found.challenger:.3f}"
+        text = f"{what} was really worse on its cases: {change}"
+        record_setback(plan, archive.store, "worse", text, later.evaluation)
 
 
 def _earlier_evaluation(plan: Plan, archive: Archive, scorecard: Scorecard) -> Scorecard | None:

@@ -10,7 +10,7 @@ import msgspec
 from eco_eval.errors import CannotMeasure, JudgeChanged
 from eco_eval.gate.assess import assess
 from eco_eval.gate.auto import AutoStop, Shape, looks
-from eco_eval.gate.bad_news import record_bad_news, smoke_on_record, stop_recorded
+from eco_eval.gate.bad_news import record_bad_news, record_worse_previews, smoke_on_record, stop_recorded
 from eco_eval.gate.decision import Decision
 from eco_eval.gate.evidence import Champion
 from eco_eval.judges import open_judge
@@ -103,8 +103,8 @@ class Evaluation:
         """Sum the run up, which finishes it."""
         is_new = not self.archive.is_finished(self.run.id)
         scorecard = write_scorecard(self.plan, self.archive, self.run, self.spending)
-        if is_new and not self.run.rescores:
-            record_bad_news(self.plan, self.archive, scorecard)
+        if is_new:
+            (record_worse_previews if self.run.rescores else record_bad_news)(self.plan, self.archive, scorecard)
         return scorecard
 
     def decide(self, champion: Champion) -> Decision:

@@ -10,7 +10,7 @@ from eco_eval.gate.evaluation import evaluate
 from eco_eval.gate.evidence import Champion
 from eco_eval.promotion.policy import beats
 from eco_eval.run.runs import RunOptions
-from eco_eval_tests.toy import APP, cases
+from eco_eval_tests.toy import APP, cases, eco_eval
 
 FROM_A_FILE = APP.replace('serving["upto"]', 'int(open(__file__[:-6] + "limit").read())')
 
@@ -33,6 +33,25 @@ def test_a_bad_preview_under_new_metrics_outlasts_a_rescore(toy, monkeypatch):
     monkeypatch.setenv("TOY_REMOTE", '{"upto": 0}')
     toy.configure("evaluation", metrics=[{"id": "acc", "field": "label", "scorer": "contains"}]).evaluate(max_cases=20)
     assert "a preview was really worse" in toy.evaluate(rescore=True).headline
+
+
+def test_a_bad_preview_outlasts_a_rescore_with_a_paid_judge(toy, llm, monkeypatch):
+    rows = [case | {"expected": {"answer": "yes"}} for case in cases(20)]
+    toy.set_cases(rows).configure(
+        "evaluation", metrics=[{"id": "acc", "field": "label", "expected": "answer", "scorer": "contains"}]
+    ).evaluate()
+    monkeypatch.setenv("TOY_REMOTE", '{"upto": 0}')
+    rubric = {"id": "acc", "scorer": "rubric", "field": "label", "criteria": "It agrees."}
+    toy.configure("evaluation", metrics=[rubric], judge=llm.config()).evaluate(max_cases=15)
+    assert "a preview was really worse" in toy.evaluate(rescore=True).headline
+
+
+@pytest.mark.slow
+def test_comparing_runs_that_share_too_few_cases_is_no_pass(toy):
+    first = toy.evaluate().scorecard
+    toy.set_cases(cases(100, first=50)).evaluate()
+    done = eco_eval("compare", toy.folder, first.evaluation, "current")
+    assert done.returncode == 3 and "No comparison" in done.stdout
 
 
 def test_being_not_worse_needs_more_certainty_with_each_attempt(toy):
