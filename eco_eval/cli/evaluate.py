@@ -89,5 +89,5 @@ def compare(
     found = [api.compare(folder, baseline, challenger) for challenger in challengers]
     view = [part for each in found for part in ("", *comparison_view(each))][1:]
     result = {"comparisons": found} if found[1:] else found[0]
-    is_unknown = any(not each.metrics or each.obstacle for each in found)
+    is_unknown = any(not each.metrics or (each.obstacle and not each.same_system) for each in found)
     finish(result, view, json, 1 if any(each.regressions for each in found) else 3 if is_unknown else 0)

@@ -49,7 +49,7 @@ def test_a_bad_preview_outlasts_a_rescore_with_a_paid_judge(toy, llm, monkeypatc
 @pytest.mark.slow
 def test_comparing_runs_that_share_too_few_cases_is_no_pass(toy):
     first = toy.evaluate().scorecard
-    toy.set_cases(cases(100, first=50)).evaluate()
+    toy.set_cases(cases(100, first=50)).serve(upto=91).evaluate()
     done = eco_eval("compare", toy.folder, first.evaluation, "current")
     assert done.returncode == 3 and "No comparison" in done.stdout
 
