@@ -74,6 +74,8 @@ def test_promotion_completes_the_evidence_and_the_champion_then_stops_a_loser(au
 def test_an_interrupted_run_goes_on_where_it_stopped(auto):
     auto.serve(upto=270, usage={"cost": 1}).configure("evaluation", max_cost=200, concurrency=1)
     assert api.run(auto.folder).gate.exit_code == 3
+    headline = api.gate(auto.folder).headline
+    assert "Stopped at max_cost" in headline and "same command" not in headline
     assert api.run(auto.folder).gate.exit_code == 0 and auto.calls() == 300
 
 
