@@ -84,8 +84,11 @@ $(REAL)/model.gguf: | $(REAL)/servers $(REAL)/conda-llama
 	mv $@.draft $@ && rm $@.whole
 
 bench: install
+	$(BIN)/python benchmarks/verdict_calls.py
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/commands.py
+	$(BIN)/python benchmarks/interfaces.py
+	$(BIN)/python benchmarks/tracking.py
 
 # Needs postgres, redis-server and weed (SeaweedFS) on PATH: see docs/deployment.md.
 cluster: install

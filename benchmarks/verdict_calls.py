@@ -7,7 +7,10 @@ can be reused. A fifth of the cases are coin flips between a good answer and an 
 import json
 import os
 import tempfile
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
+from statistics import mean
 from unittest.mock import patch
 
 import yaml
@@ -18,7 +21,6 @@ from workloads import rag_sample
 from eco_eval import api
 
 CASES, UNCHANGED_RUNS = 200, 5
-METRICS = ("ragas", "faithfulness", "answer_relevance", "context_precision", "context_recall", "correctness")
 INPUT_PRICE, OUTPUT_PRICE, CHARACTERS_A_TOKEN = 1 / 1e6, 4 / 1e6, 4
 APP = """
 import random
@@ -44,15 +46,14 @@ def release(url, folder, name, replicates="auto", broken=0):
         "replicates": replicates,
         "concurrency": AT_ONCE,
         "judge": {"model": "stub", "base_url": f"{url}/eco_eval/v1"},
-        "metrics": [{"scorer": "ragas"}],
-        "thresholds": dict.fromkeys(METRICS, 0.3),  # the champion is what decides
+        "metrics": [{"scorer": "ragas"}, {"scorer": "contains"}],
     }
     config = {
         "name": "bench",
         "target": {"python": "app:answer"},
         "serving": {"release": name, "broken": broken},
         "evaluation": evaluation,
-        "promotion": {"staging": 0.3, "production": 0.3},
+        "promotion": {"quality": "contains"},
     }
     (folder / "ecosystem.yaml").write_text(yaml.safe_dump(config))
     before = counts(url)
@@ -71,7 +72,7 @@ def releases(url):
         (folder / "smoke.jsonl").write_text(json.dumps(cases[5] | {"expected": {"keyword": "Item5"}}))
         (folder / "app.py").write_text(APP)
         yield "the first run, with `replicates: 3`", release(url, folder, "champion", 3)
-        assert api.promote(folder).stage == "prod"
+        assert (promotion := api.promote(folder)).reached, promotion
         for attempt in range(UNCHANGED_RUNS):
             yield "an unchanged system", release(url, folder, f"as good {attempt}")
         yield "30% of the answers are broken", release(url, folder, "worse", broken=3)
@@ -88,6 +89,8 @@ if __name__ == "__main__":
         fewest = min(sent["chat_calls"] for sent in peers.values())
         for name, sent in peers.items():
             print(f"| {name}, three repeats | {sent['chat_calls']:,} | ${cost(sent):.2f} | |", flush=True)
-        for work, (decision, sent) in releases(url):
-            figures = f"{sent['chat_calls']:,} | ${cost(sent):.2f} | {fewest / sent['chat_calls']:.1f}x"
-            print(f"| eco_eval, {work} ({decision}) | {figures} |", flush=True)
+        for work, runs in groupby(releases(url), key=itemgetter(0)):
+            decisions, sent = zip(*(outcome for _, outcome in runs), strict=True)
+            calls = [each["chat_calls"] for each in sent]
+            figures = f"{mean(calls):,.0f} {calls} | ${mean(map(cost, sent)):.2f} | {fewest / mean(calls):.1f}x"
+            print(f"| eco_eval, {work} ({', '.join(decisions)}) | {figures} |", flush=True)
