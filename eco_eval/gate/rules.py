@@ -14,10 +14,13 @@ from eco_eval.run.limits import scoring_fault, target_fault
 from eco_eval.run.records import Run
 from eco_eval.run.rescore import is_rescorable
 from eco_eval.run.runs import has_expired
+from eco_eval.scorers.abstention import Abstention
+from eco_eval.scorers.causes import SHOULD_HAVE_REFUSED
 from eco_eval.spec.config import FULL_REPLICATES
 from eco_eval.targets.base import REUSED
 
 Rule = Callable[[Evidence], Iterator[Finding]]
+FEWEST_TO_ABSTAIN = 5
 
 
 def was_evaluated(evidence: Evidence) -> Iterator[Finding]:
@@ -134,6 +137,22 @@ def meets_its_thresholds(evidence: Evidence) -> Iterator[Finding]:
                     yield Finding("threshold", text)
 
 
+def abstains_when_it_should(evidence: Evidence) -> Iterator[Finding]:
+    """The cases that ask for it are usually too few to move the mean, so a system that never abstains would pass."""
+    plan, scorecard, settings = evidence.plan, evidence.scorecard, evidence.plan.settings
+    limited = (settings.thresholds.keys() - plan.implied) | settings.slice_thresholds.keys()
+    for scorer in plan.scorers:
+        if scorecard and isinstance(scorer, Abstention) and scorer.gated and scorer.id not in limited:
+            names = [case.name for case in plan.golden.cases if scorer.reader.should_abstain(case)]
+            answered = sum(
+                scorecard.case_causes.get(name) == SHOULD_HAVE_REFUSED and scorecard.miss_rate[name] > 0.5
+                for name in names
+            )
+            if answered >= FEWEST_TO_ABSTAIN and answered > len(names) / 2:
+                text = f"it answered {answered} of the {len(names)} cases on which it should abstain"
+                yield Finding("default_threshold", f"{text} (to allow that, give {scorer.id} a threshold)")
+
+
 def passes_time_after_time(evidence: Evidence) -> Iterator[Finding]:
     """The thresholds on `pass_k`. The newest run must meet them by itself too, if it has enough replicates."""
     if not (scorecard := evidence.scorecard) or scorecard.preview:
@@ -231,6 +250,7 @@ RULES: list[Rule] = [
     passed_the_smoke_gate,
     has_a_sound_judge,
     meets_its_thresholds,
+    abstains_when_it_should,
     passes_time_after_time,
     is_no_preview,
     can_be_compared,

@@ -97,3 +97,16 @@ def test_a_precision_may_not_fall_through_cases_that_the_champion_stayed_out_of(
     champion = toy.serve(first=20, upto=50).evaluate()
     assert against(toy.serve(upto=65), champion).comparison.regressions == ["precision"]
     assert against(toy.serve(upto=51), champion).gate.allow_deploy
+
+
+@pytest.mark.parametrize(
+    ("abstains_on", "thresholds", "ships"), [(0, {}, False), (6, {}, True), (0, {"abstention": 0.8}, True)]
+)
+def test_a_system_that_never_abstains_does_not_ship_by_default(toy, abstains_on, thresholds, ships):
+    app = f"def decide(inputs):\n    return {{'label': 'yes', 'abstained': inputs['n'] < {abstains_on}}}\n"
+    rows = [case | {"expected": {"label": "yes", "should_abstain": case["inputs"]["n"] < 10}} for case in cases(100)]
+    metrics = [{"id": "acc", "field": "label", "scorer": "categorical"}, {"scorer": "abstention"}]
+    toy.write("app.py", app).set_cases(rows).configure("evaluation", metrics=metrics, thresholds=thresholds)
+    decision = toy.evaluate()
+    assert decision.gate.allow_deploy == ships
+    assert ("answered 10 of the 10 cases on which it should abstain" in decision.headline) != ships
