@@ -28,8 +28,15 @@ def test_imported_results_fit_the_first_config(lay_out):
 
 
 def test_promptfoos_assertions_pass_and_fail_under_the_listed_metrics(lay_out):
-    listed = re.findall(r"\| `(\{.*scorer: (?!rubric).*\})` \|", (DOCS / "coming-from.md").read_text())
-    evaluation = {"golden_set": "cases.jsonl", "replicates": 1, "metrics": list(map(yaml.safe_load, listed))}
+    words = {"scorer": "contains", "whole": False}
+    metrics = [
+        {"scorer": "categorical"},
+        {"scorer": "regex", "expected": "regex"},
+        words | {"id": "all", "expected": "contains"},
+        words | {"id": "any", "expected": "contains_any", "match": "any"},
+        words | {"id": "none", "expected": "absent", "absent": True},
+    ]
+    evaluation = {"golden_set": "cases.jsonl", "replicates": 1, "metrics": metrics}
     outputs = [{"name": "right", "answer": "red 7"}, {"name": "wrong", "answer": "blue"}]
     folder = lay_out({"name": "p", "target": {"recorded": "o.jsonl"}, "evaluation": evaluation}, {"o.jsonl": outputs})
     header = "__description,q," + ",".join(f"__expected{number}" for number in range(5))

@@ -7,6 +7,7 @@ from eco_eval.defs.dispatch import evaluate_on_workers
 from eco_eval.defs.instance import open_instance
 from eco_eval.errors import BadInput
 from eco_eval.run.trial import Trial
+from eco_eval.spec.ecosystem import load_ecosystem
 
 pytestmark = pytest.mark.slow
 
@@ -26,10 +27,10 @@ def test_a_dispatched_job_answers_when_the_gate_closes_and_raises_a_steps_own_er
     candidate = api.check(folder).candidate
     with open_instance() as instance:
         instance.add_dynamic_partitions("parity_candidates", [candidate, "v1-stale"])
-        evaluate_on_workers(instance, folder, {}, candidate)
+        evaluate_on_workers(instance, load_ecosystem(folder), {}, candidate)
         assert api.gate(folder).scorecard.metrics["accuracy"].verdict == "fail"
         with pytest.raises(BadInput, match=r"^On a worker: v1-stale is no longer what"):
-            evaluate_on_workers(instance, folder, {}, "v1-stale")
+            evaluate_on_workers(instance, load_ecosystem(folder), {}, "v1-stale")
 
 
 def test_a_misconfigured_executor_is_named(parity, monkeypatch):

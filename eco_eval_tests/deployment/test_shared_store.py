@@ -40,12 +40,12 @@ for delay in sys.stdin:
     print(promote(plan, open_store(), plain_tracking).stage, flush=True)
 """
 CUTS_OFF_S3 = """
-import os
-from eco_eval_tests.fakes.s3 import OUTAGE
+import sys
 
 def decide(inputs, context, decide=decide):
-    if inputs["n"] == 30 and os.environ.pop("CUT_OFF_S3", None):
-        OUTAGE.append("/")
+    # The fake's list comes by way of sys, since a target's own imports are loaded afresh.
+    if inputs["n"] == 30 and sys.outages_to_start:
+        sys.outages_to_start.pop().append("/")
     return decide(inputs, context)
 """
 
@@ -129,7 +129,7 @@ def test_s3_going_down_is_an_error_and_never_no_champion(parity, monkeypatch):
     api.run(champion := parity("champion", 60))
     api.promote(champion)
     challenger = parity("challenger", 50, APP + CUTS_OFF_S3, gate="warn")
-    monkeypatch.setenv("CUT_OFF_S3", "1")
+    monkeypatch.setattr("sys.outages_to_start", [OUTAGE], raising=False)
     with pytest.raises(StoreError, match="S3 answered 503"):
         api.run(challenger)
     # Then only the champion's record is out of reach.
@@ -138,5 +138,5 @@ def test_s3_going_down_is_an_error_and_never_no_champion(parity, monkeypatch):
         with pytest.raises(StoreError, match=r"registry\.json: S3 answered 503"):
             command(challenger)
     OUTAGE.clear()
-    recovered = api.gate(challenger)
+    recovered = api.run(challenger)
     assert (recovered.scorecard.replicates, [each.kind for each in recovered.gate.findings]) == (3, ["regression"])
