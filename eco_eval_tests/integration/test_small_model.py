@@ -97,7 +97,7 @@ def test_as_a_judge_it_fails_the_judge_check_and_cannot_promote(shop, model, reg
     result = api.run(folder)
     check = result.scorecard.judge
     scores = {name: (metric.median, metric.first_error) for name, metric in result.scorecard.metrics.items()}
-    print(f"\nJudge check: {check.reason}\n{[(probe.good, probe.accepted, probe.error) for probe in check.probes]}")
+    print(f"\nJudge check: {check.reason}")
     print(f"Scores: {scores}\n{result.headline}")
     assert not check.passed and api.promote(folder, override="It looks fine.").stage != "prod"
 
