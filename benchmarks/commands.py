@@ -49,7 +49,8 @@ def many_ecosystems(scratch, cases):
     (root := scratch / f"many-{cases}").mkdir()
     for number in range(ECOSYSTEMS):
         folder = lay_out(root / str(number), cases)
-        (folder / "ecosystem.yaml").write_text(f"{CONFIG}  sensor: {{settle: 0}}\n".replace("bench", f"bench{number}"))
+        config = CONFIG.replace("bench", f"bench{number}") + "  sensor: {settle: 0, max_calls: 100000}\n"
+        (folder / "ecosystem.yaml").write_text(config)
     os.environ["ECO_EVAL_HOME"], started = str(root / ".home"), time.perf_counter()
     sensors = build_definitions(root).get_repository_def().sensor_defs
     yield f"Loading {ECOSYSTEMS} ecosystems' definitions", time.perf_counter() - started
