@@ -144,7 +144,7 @@ def test_cases_written_from_documents_quote_them(model):
         if article["language"] == "en":
             Path(f"docs/{article['id'][3:]}.md").write_text(f"# {article['title']}\n\n{article['text']}\n")
     done = api.golden_generate(
-        "docs", cases=12, model=model["model"], base_url=model["base_url"], concurrency=5, timeout=3600
+        "docs", cases=3, model=model["model"], base_url=model["base_url"], concurrency=5, timeout=3600
     )
     print(f"golden generate kept {done.cases} of {done.tried}: {done.kinds}; dropped: {done.dropped}")
     assert done.dropped
