@@ -17,6 +17,7 @@ from eco_eval.judges import open_judge
 from eco_eval.judges.check import Specimen, check_judge
 from eco_eval.plan.compile import conventional_fields
 from eco_eval.plan.plan import Plan
+from eco_eval.providers.session import Session
 from eco_eval.results.archive import Archive
 from eco_eval.results.pairing import scored_table
 from eco_eval.results.scorecard import Scorecard
@@ -30,7 +31,7 @@ from eco_eval.run.rescore import copy_trials
 from eco_eval.run.runs import RunOptions, open_run
 from eco_eval.run.scoring import stored_scores
 from eco_eval.run.setbacks import setbacks_since
-from eco_eval.run.sources import target_source
+from eco_eval.run.sources import Source, target_source
 from eco_eval.run.spending import Spending
 
 SPECIMENS = 250
@@ -123,11 +124,15 @@ class Evaluation:
         later = setbacks_since(self.plan, self.archive.store, self.run.started)
         return any(setback.kind == "smoke" and setback.run != self.run.id for setback in later)
 
+    def _source(self, session: Session) -> Source:
+        session.replicates = None if self.run.preview else self.run.first_replicate + self.run.replicates
+        return target_source(self.plan, session)
+
     def _collect(self, shard: int) -> None:
         batch = self.archive.batch(self.run, self.plan.golden)
         if not self.run.rescores:
             with self._stop_recorded(), self.spending.session(self.run.shards) as session:
-                engine = Engine(session, target_source(self.plan, session))
+                engine = Engine(session, self._source(session))
                 with self._recording(calls=True) as engine.before_storing:
                     engine.call(batch, shard=shard, shards=self.run.shards)
         elif shard == 0:
@@ -137,7 +142,7 @@ class Evaluation:
         run, log = self.run, self.archive.batch(self.run, self.plan.golden).log
         run.reached = next(looks(run.cases)), 1
         with self._stop_recorded(), self.spending.session() as session, self._recording(calls=True) as keep_up:
-            source = target_source(self.plan, session)
+            source = self._source(session)
             # The judge is checked on these first outputs.
             Engine(session, source, before_storing=keep_up).call(log.sample(*run.reached))
             with self._checked_judge() as judge:

@@ -82,6 +82,8 @@ class Session:
     timeout: float = 60
     shards: int = 1
     """How many workers share each provider's rate limit."""
+    replicates: int | None = None
+    """The most replicates that a full run will ask for. None for previews and other work that gives no verdict."""
     judge_revision: str | None = None
     """The model that answers under the judge's name today. It is part of every cache key."""
     meter: Meter = field(default_factory=Meter)

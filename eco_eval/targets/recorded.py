@@ -38,6 +38,11 @@ class RecordedTarget(Target):
             keys = [("name", context.case), ("inputs", digest(inputs)), *_questions(inputs)]
             if not (rows := next((recordings[key] for key in keys if key in recordings), None)):
                 raise CallFailed(f"{self.recorded} has no output for this case")
+            if session.replicates and len(rows) > session.replicates:
+                raise BadInput(
+                    f"{self.recorded} has {len(rows)} rows for case {context.case!r}, and the run would read only "
+                    f"{session.replicates}. Set evaluation.replicates to {len(rows)}, or remove the extra rows."
+                )
             if context.replicate >= len(rows):
                 session.meter.record("target", Usage(notes={REUSED}))
             return _replay(rows[context.replicate % len(rows)], inputs)

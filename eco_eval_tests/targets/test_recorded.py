@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from eco_eval import api
@@ -48,3 +50,16 @@ def test_other_outputs_make_a_new_candidate(system):
 def test_check_names_the_fault(system, rows, fault):
     with pytest.raises(BadInput, match=fault):
         api.check(system({"recorded": "out.jsonl"}, files={"out.jsonl": rows}))
+
+
+@pytest.mark.parametrize("replicates", [3, "auto"])
+def test_bad_rows_past_the_replicates_cannot_go_unread(toy, replicates):
+    rows = [{"name": f"c{n:03d}", "label": "yes" if row < 3 else "no"} for n in range(100) for row in range(7)]
+    toy.write("out.jsonl", "\n".join(map(json.dumps, rows))).configure(None, target={"recorded": "out.jsonl"})
+    toy.configure("evaluation", smoke_set=None, replicates=replicates)
+    with pytest.raises(BadInput, match=r"7 rows for case .* read only 3\. Set evaluation.replicates to 7"):
+        toy.evaluate()
+    assert not api.gate(toy.folder).gate.allow_deploy
+    assert toy.evaluate(max_cases=5).scorecard.preview
+    decision = toy.configure("evaluation", replicates=7).evaluate()
+    assert decision.scorecard.metrics["acc"].mean == pytest.approx(3 / 7) and not decision.gate.allow_deploy
