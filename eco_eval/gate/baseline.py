@@ -31,7 +31,8 @@ def compare_with(plan: Plan, archive: Archive, baseline: Baseline, scorecard: Sc
         name = f"other_comparisons/{digest([baseline.archive.ecosystem, other.evaluation])}"
     found = archive.note(scorecard.evaluation, name, Comparison)
     retry = bool(found and found.unpaired and may_score)
-    if not found or retry or (found.sliced_by, found.marks) != (plan.compared_slices, plan.settings.thresholds):
+    terms = plan.compared_slices, plan.settings.thresholds, plan.tolerances
+    if not found or retry or (found.sliced_by, found.marks, found.tolerances) != terms:
         from eco_eval.results.pairing import compare, is_scored_alike
 
         if not may_score and not is_scored_alike(plan, archive, other, scorecard):
@@ -47,7 +48,7 @@ def compare_with(plan: Plan, archive: Archive, baseline: Baseline, scorecard: Sc
 
 
 def with_regressions(comparison: Comparison, plan: Plan) -> Comparison:
-    """Mark what fell beyond noise, at one error rate for all the metrics and slices together."""
+    """Mark what fell beyond noise and its tolerance, at one error rate for all the metrics and slices together."""
     levels, gated = regression_levels(comparison, plan), set(plan.gated)
 
     is_rerun = any(each.newest_only for each in comparison.parts)
@@ -56,8 +57,11 @@ def with_regressions(comparison: Comparison, plan: Plan) -> Comparison:
         level, usual_level = (levels[1], USUAL_SLICE_LEVEL) if each.label else (levels[0], ALPHA)
         if is_rerun and not each.newest_only:
             level *= ALL_RUNS_SHARE
-        lost = each.found.is_loss(level, plan.settings.max_band, usual_level)
-        return replace(each.found, regressed=lost and each.metric in gated)
+        lost, fell = (
+            each.metric in gated and found.is_loss(level, plan.settings.max_band, usual_level)
+            for found in (each.found, replace(each.found, tolerance=0.0))
+        )
+        return replace(each.found, regressed=lost, tolerated=fell and not lost)
 
     metrics = {name: marked(Contrast(name, found)) for name, found in comparison.metrics.items()}
     return replace(comparison, metrics=metrics, parts=[replace(each, found=marked(each)) for each in comparison.parts])

@@ -92,7 +92,11 @@ def compile_scorer(ecosystem: Ecosystem, entry: dict[str, Any], location: Locati
         problem = f"unknown scorer {kind!r}." if kind else "is required."
         raise BadInput(ecosystem.source.fault([*location, "scorer"], f"{problem} {suggest(kind, SCORERS)}"))
     options = {key: value for key, value in entry.items() if key != "scorer"}
-    return validate(resolve_name(SCORERS[kind]), {"id": kind} | options, ecosystem.source, location)
+    scorer = resolve_name(SCORERS[kind])
+    if "tolerance" in options.keys() - scorer.model_fields.keys():
+        fix = f"Write it beside `thresholds`, as in `tolerance: {{{options.get('id', kind)}: 0.03}}`."
+        raise BadInput(ecosystem.source.fault([*location, "tolerance"], f"is a key of `evaluation`. {fix}"))
+    return validate(scorer, {"id": kind} | options, ecosystem.source, location)
 
 
 def conventional_fields(scorers: list[Scorer]) -> Fields:
@@ -149,6 +153,9 @@ class _Compiler:
                 self._fault(where, f"unknown metric. {suggest(metric, known)}")
             elif metric in owners and threshold > 1:
                 self._fault(where, f"scores run from 0 to 1. Did you mean {threshold / 100:g}?")
+        for metric in self.settings.tolerance:
+            if metric not in owners:
+                self._fault(["evaluation", "tolerance", metric], f"unknown metric. {suggest(metric, owners)}")
         for metric, by_k in self.settings.pass_k_thresholds.items():
             where, replicates = ["evaluation", "pass_k_thresholds", metric], self.settings.replicates
             if metric not in owners:

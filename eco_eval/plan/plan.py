@@ -11,7 +11,7 @@ from eco_eval.files.yaml_file import Location
 from eco_eval.golden.case import GoldenSet
 from eco_eval.judges import LOCAL_MODELS, open_judge
 from eco_eval.plan.candidate import Candidate, simulator_for
-from eco_eval.plan.thresholds import floors_of
+from eco_eval.plan.thresholds import floors_of, tolerances_of
 from eco_eval.providers.session import Meter, Session
 from eco_eval.scorers.base import Floors, Scorer
 from eco_eval.spec.config import EvaluationConfig
@@ -60,6 +60,10 @@ class Plan:
     @property
     def floors(self) -> dict[str, Floors]:
         return floors_of(self.scorers, self.ecosystem.config.promotion.quality)
+
+    @cached_property
+    def tolerances(self) -> dict[str, float]:
+        return tolerances_of(self.scorers, self.settings.tolerance, self.ecosystem.judge.model)
 
     @property
     def deciding(self) -> list[str]:

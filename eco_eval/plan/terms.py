@@ -12,6 +12,7 @@ def terms_of(plan: Plan) -> dict[str, str]:
     """Every threshold, metric and rule, by its name in the config."""
     settings, terms = plan.settings, dict[str, Any]()
     terms |= {f"threshold of {name}": least for name, least in settings.thresholds.items()}
+    terms |= {f"tolerance of {name}": most for name, most in settings.tolerance.items()}
     for name, labels in settings.slice_thresholds.items():
         terms |= {f"threshold of {name} for each {label}": least for label, least in labels.items()}
     for name, by_k in settings.pass_k_thresholds.items():

@@ -1,7 +1,8 @@
-"""The thresholds that apply where the config sets none, so that a yes always means that something was checked."""
+"""The thresholds and tolerances that apply where the config sets none."""
 
 from collections.abc import Mapping, Sequence
 
+from eco_eval.judges.limits import default_tolerance
 from eco_eval.scorers.base import Floors, Scorer
 from eco_eval.spec.config import PromotionConfig
 
@@ -14,10 +15,19 @@ def floors_of(scorers: Sequence[Scorer], quality: str) -> dict[str, Floors]:
     return {name: least for each in scorers for name, least in each.floors(quality in each.metric_ids).items()}
 
 
+def tolerances_of(scorers: Sequence[Scorer], configured: Mapping[str, float], judge: str) -> dict[str, float]:
+    """For every metric, the largest difference between two systems that is neither a regression nor a win."""
+    return {
+        name: configured.get(name, default_tolerance(judge, scorer.measure(name)) if scorer.judged else 0.0)
+        for scorer in scorers
+        for name in scorer.metric_ids
+    }
+
+
 def default_thresholds(
     scorers: Sequence[Scorer], configured: Mapping[str, float], promotion: PromotionConfig
 ) -> dict[str, float]:
-    """The thresholds to add to the configured ones.
+    """The thresholds to add to the configured ones, so that a yes always means that something was checked.
 
     The quality metric must reach `promotion.staging`. If there is no quality metric and no score has a threshold, every
     gated metric must.

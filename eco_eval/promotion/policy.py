@@ -148,6 +148,8 @@ def beats(plan: Plan, comparison: Comparison, attempt: int) -> tuple[bool, str]:
     lead = _lead(rules.quality, found, attempt)
     if rules.beat is None:
         advice = ". Each further attempt needs a clearer lead: add cases or replicates" if found.improved else ""
+        if 0 < found.gain <= found.tolerance:
+            return False, f"it does not beat {champion} beyond the tolerance of {found.tolerance:g} ({lead})"
         return False, f"it does not beat {champion} beyond noise ({lead}){advice}"
     allowed = rules.beat.not_worse_than
     worst_case = found.worst_case_at(level_for(attempt)) if attempt > 1 else found.worst_case

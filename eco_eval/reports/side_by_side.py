@@ -26,7 +26,7 @@ def side_by_side(plan: Plan, archive: Archive, before: Scorecard, after: Scoreca
         if found.metrics:
             found.obstacle = None  # removed cases stand in the way of a promotion, but not of a look
             return found
-    name = f"asked/{before.evaluation}-{digest([plan.settings.thresholds, plan.slices, list(plan.scorer_of)])}"
+    name = f"asked/{before.evaluation}-{digest([plan.settings.thresholds, plan.slices, plan.tolerances])}"
     if not (kept := archive.note(after.evaluation, name, Comparison)):
         archive.save_note(after.evaluation, name, kept := _on_stored_scores(plan, archive, before, after))
     return with_regressions(kept, plan)

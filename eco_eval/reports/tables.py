@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from eco_eval.promotion.ledger import Move
-from eco_eval.results.comparison import Comparison
+from eco_eval.results.comparison import Comparison, Difference
 from eco_eval.results.scorecard import Metric, Scorecard, Slice
 
 Rows = list[dict[str, str]]
@@ -50,10 +50,15 @@ def comparison_rows(comparison: Comparison) -> Rows:
             "95% interval": f"{found.interval[0]:+.3f} to {found.interval[1]:+.3f}" if found.interval else "",
             "p": f"{found.p_value:.2g}",
             "detects": f"{found.detectable:.2f}",
-            "finding": "regressed" if found.regressed else "better" if found.improved else "",
+            "tolerance": f"{found.tolerance:g}" if found.tolerance else "",
+            "finding": _finding(found),
         }
         for name, found in comparison.metrics.items()
     ]
+
+
+def _finding(found: Difference) -> str:
+    return "regressed" if found.regressed else "tolerated" if found.tolerated else "better" if found.improved else ""
 
 
 def history_rows(moves: list[Move]) -> Rows:

@@ -36,6 +36,10 @@ class Difference(msgspec.Struct):
     gains: float = 0.0
     losses: float = 0.0
     """How much the cases that got better, and those that got worse, moved, on the scale of `noise`."""
+    tolerance: float = 0.0
+    """A difference no larger than this is neither a regression nor a win."""
+    tolerated: bool = False
+    """It would have regressed, but for the tolerance."""
 
     @property
     def gain(self) -> float:
@@ -49,11 +53,12 @@ class Difference(msgspec.Struct):
         return sqrt((self.worst_case + self.gain) ** 2 + further) - self.gain
 
     def is_gain(self, level: float) -> bool:
-        return is_really_ahead(self.gain, self.band, self.p_better, level, noise=self.noise, contrary=self.losses)
+        band = max(self.band, self.tolerance)
+        return is_really_ahead(self.gain, band, self.p_better, level, noise=self.noise, contrary=self.losses)
 
     def is_loss(self, level: float, max_band: float, usual_level: float = ALPHA) -> bool:
         """Whether the challenger is really worse. Noise excuses a drop of at most `max_band`, however wide the band."""
-        band, noise = min(self.band, max_band), self.noise
+        band, noise = max(min(self.band, max_band), self.tolerance), self.noise
         return is_really_ahead(
             -self.gain, band, self.p_worse, level, noise=noise, contrary=self.gains, usual_level=usual_level
         )
@@ -101,6 +106,7 @@ class Comparison(msgspec.Struct):
     sliced_by: list[str] | None = None
     marks: dict[str, float] | None = None
     """The thresholds that decided which cases are broken or fixed."""
+    tolerances: dict[str, float] | None = None
     role: str = CHAMPION
     """What the baseline is, for messages."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -94,7 +95,7 @@ def pair(plan: Plan, comparison: Comparison, before: Table, after: Table, newest
     ]
     old_rows = [rows[after.cases[row].name] for row in new_rows]
     comparison.cases, comparison.marks = len(new_rows), plan.settings.thresholds
-    comparison.sliced_by = plan.compared_slices
+    comparison.sliced_by, comparison.tolerances = plan.compared_slices, plan.tolerances
     if not new_rows:
         return
     shared = Table([after.cases[row] for row in new_rows], {}, [])
@@ -106,10 +107,13 @@ def pair(plan: Plan, comparison: Comparison, before: Table, after: Table, newest
         if too_many_errors(old.error_rate, plan.settings.max_error_rate):
             comparison.unpaired[name] = f"{old.error_rate:.0%} of the baseline's outputs could not be scored"
             continue
+        test = partial(difference_of, lower_is_better=scorer.lower_is_better, tolerance=plan.tolerances[name])
         for column in [new, new.last(newest)] if newest else [new]:
-            if scorer.outputs_choose_its_cases and (found := _fall_on_either_sides_cases(old, column, clusters)):
-                comparison.parts.append(Contrast(name, found, *EITHER_SIDES_CASES, newest_only=column is not new))
-            if not (found := difference_of(old, column, scorer.lower_is_better, clusters)):
+            if scorer.outputs_choose_its_cases and (rows_given := _either_sides_cases(old, column)):
+                own = None if clusters is None else clusters[rows_given]
+                if found := test(*(_as_no_mistake(side).rows(rows_given) for side in (old, column)), clusters=own):
+                    comparison.parts.append(Contrast(name, found, *EITHER_SIDES_CASES, newest_only=column is not new))
+            if not (found := test(old, column, clusters=clusters)):
                 continue
             if column is new:
                 comparison.metrics[name] = found
@@ -117,27 +121,32 @@ def pair(plan: Plan, comparison: Comparison, before: Table, after: Table, newest
                 comparison.parts.append(Contrast(name, found, newest_only=True))
             for label, value, members in groups:
                 own = None if clusters is None else clusters[members]
-                if found := difference_of(old.rows(members), column.rows(members), scorer.lower_is_better, own):
+                if found := test(old.rows(members), column.rows(members), clusters=own):
                     comparison.parts.append(Contrast(name, found, label, value, newest_only=column is not new))
     change = after.miss_rates(plan)[new_rows] - before.miss_rates(plan)[old_rows]
     comparison.broken = [case.name for case, rise in zip(shared.cases, change, strict=True) if rise > 0.5]
     comparison.fixed = [case.name for case, rise in zip(shared.cases, change, strict=True) if rise < -0.5]
 
 
-def _fall_on_either_sides_cases(before: Column, after: Column, clusters: Clusters | None) -> Difference | None:
+def _either_sides_cases(before: Column, after: Column) -> list[int]:
     """A precision falls through cases that the baseline stayed out of, so those are paired too, as no mistake."""
     if not (before.is_scored and after.is_scored) or np.nanmean(after.values) >= np.nanmean(before.values):
-        return None
-    rows = np.flatnonzero(~np.isnan(np.hstack([before.values, after.values])).all(axis=1)).tolist()
-    old, new = (replace(side, values=np.nan_to_num(side.values, nan=1.0)).rows(rows) for side in (before, after))
-    return difference_of(old, new, False, None if clusters is None else clusters[rows])
+        return []
+    return np.flatnonzero(~np.isnan(np.hstack([before.values, after.values])).all(axis=1)).tolist()
 
 
-def difference_of(before: Column, after: Column, lower_is_better: bool, clusters: Clusters | None) -> Difference | None:
+def _as_no_mistake(column: Column) -> Column:
+    return replace(column, values=np.nan_to_num(column.values, nan=1.0))
+
+
+def difference_of(
+    before: Column, after: Column, lower_is_better: bool, clusters: Clusters | None, tolerance: float = 0.0
+) -> Difference | None:
     """Test one metric's difference. Both columns must have the same cases in the same order."""
-    if not (paired := paired_test(before.values, after.values, after.weights, clusters)):
+    if not (paired := paired_test(before.values, after.values, after.weights, clusters, tolerance)):
         return None
     gain = -paired.difference if lower_is_better else paired.difference
+    p_better, p_worse = (paired.p_lower, paired.p_higher) if lower_is_better else (paired.p_higher, paired.p_lower)
     return Difference(
         cases=paired.cases,
         baseline=paired.before,
@@ -146,15 +155,16 @@ def difference_of(before: Column, after: Column, lower_is_better: bool, clusters
         band=paired.band,
         interval=paired.interval,
         p_value=paired.p_value,
-        p_better=paired.p_lower if lower_is_better else paired.p_higher,
-        p_worse=paired.p_higher if lower_is_better else paired.p_lower,
+        p_better=p_better,
+        p_worse=p_worse,
         worst_case=paired.margin - gain,
         detectable=paired.detectable,
-        improved=is_really_ahead(gain, paired.band, paired.p_lower if lower_is_better else paired.p_higher),
+        improved=is_really_ahead(gain, max(paired.band, tolerance), p_better),
         lower_is_better=lower_is_better,
         noise=paired.noise,
         gains=paired.falls if lower_is_better else paired.rises,
         losses=paired.rises if lower_is_better else paired.falls,
+        tolerance=tolerance,
     )
 
 

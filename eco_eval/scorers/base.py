@@ -118,6 +118,10 @@ class Scorer(Options):
         """The limits that this scorer brings, by metric. `is_quality` says whether promotion goes by this scorer."""
         return {}
 
+    def measure(self, metric: str) -> str:
+        """What one of its metrics measures, whatever id it was given. A judge's default tolerance goes by this."""
+        return type(self).__name__.lower() if metric == self.id else metric
+
     def labellings(self) -> list["Labelling"]:
         """The metrics of this scorer that people can label, to check the judge."""
         return []

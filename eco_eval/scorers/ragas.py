@@ -41,6 +41,9 @@ class Ragas(AnswerScorer):
     def metric_ids(self) -> tuple[str, ...]:
         return (self.id, *PARTS)
 
+    def measure(self, metric: str) -> str:
+        return "ragas" if metric == self.id else metric
+
     def floors(self, is_quality: bool) -> dict[str, Floors]:
         """Faithfulness has its own limits, since good retrieval could hide invented answers in the mean."""
         return {"faithfulness": Floors(staging=0.5, prod=0.65)} if is_quality else {}

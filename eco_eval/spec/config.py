@@ -74,6 +74,11 @@ class EvaluationConfig(Options):
     """`{trajectory: {4: 0.6}}` requires that 60% of cases pass four times in a row."""
     slice_thresholds: dict[str, dict[str, Share]] = {}
     """`{accuracy: {language: 0.8}}` requires an accuracy of 0.8 for each language."""
+    tolerance: dict[str, Annotated[float, Field(ge=0, le=0.5, strict=True)]] = {}
+    """For each metric, the largest difference from a baseline that is neither a regression nor a win.
+
+    By default it is 0 for exact scorers, and the judge's own error for judged ones.
+    """
     gate: GateMode = "block"
     """What the gate does when a check fails: `block` the deploy, `warn` and allow it, or nothing (`off`)."""
     max_band: Share = 0.05

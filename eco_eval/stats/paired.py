@@ -32,7 +32,7 @@ class Paired:
     margin: float
     """The one-sided 95% margin. It allows for a rare kind of case that these happen to lack."""
     detectable: float
-    """The smallest drop that would be found four times in five."""
+    """The smallest drop that would be found, beyond the tolerance, four times in five."""
     noise: float | None
     """The standard deviation of the difference from rerunning alone. None when neither side has replicates."""
     rises: float
@@ -46,7 +46,7 @@ class Paired:
 
 
 def paired_test(
-    before: Array, after: Array, weights: Array | None = None, clusters: Clusters | None = None
+    before: Array, after: Array, weights: Array | None = None, clusters: Clusters | None = None, tolerance: float = 0.0
 ) -> Paired | None:
     """Compare two cases × replicates matrices row by row. None when no case is scored on both sides."""
     from scipy.special import stdtrit
@@ -73,7 +73,7 @@ def paired_test(
         p_higher=p_higher,
         p_lower=p_lower,
         margin=hypot(float(stdtrit(max(size - 1, 1), 1 - ALPHA)) * error, RULE_OF_THREE / mean.effective_size),
-        detectable=min(1.0, _detectable(error, band, mean.effective_size)),
+        detectable=min(1.0, _detectable(error, max(band, tolerance), mean.effective_size)),
         noise=_noise(old, new),
         rises=sqrt(2 * (mean.parts[mean.parts > 0] ** 2).sum()),
         falls=sqrt(2 * (mean.parts[mean.parts < 0] ** 2).sum()),

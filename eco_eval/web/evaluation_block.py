@@ -24,7 +24,7 @@ from eco_eval.store.digest import digest
 FREE_KEYS = frozenset(
     {"replicates", "run_mode", "trajectory", "thresholds", "pass_k_thresholds", "slice_thresholds", "gate", "max_band"}
     | {"max_age", "max_error_rate", "slices", "cluster_by", "concurrency", "timeout", "max_cost", "shards", "sensor"}
-    | {"online"}
+    | {"online", "tolerance"}
 )
 FREE_JUDGE_KEYS = frozenset(
     {"temperature", "max_tokens", "price", "requests_per_minute", "max_context_chars", "min_agreement"}

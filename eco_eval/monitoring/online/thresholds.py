@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from eco_eval.errors import BadInput
 from eco_eval.monitoring.records import Trend
+from eco_eval.plan.thresholds import tolerances_of
 from eco_eval.scorers.base import Scorer
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import Ecosystem
@@ -25,6 +26,7 @@ class OnlineMetric:
     threshold: float | None
     required: bool
     """Whether a day with no score for it is unmeasured. That is so when the user set the threshold."""
+    tolerance: float = 0.0
 
     def sample(self, trend: Trend | None) -> ScoreSample | None:
         """The scores, turned so that higher is better."""
@@ -48,8 +50,10 @@ def online_metrics(ecosystem: Ecosystem, evaluation: EvaluationConfig, scorers: 
             raise BadInput(ecosystem.source.fault(where, f"this metric is not scored online. {fix}"))
     inherits = own is None and evaluation.online.baseline_sample_rate > 0
     given, metrics = evaluation.thresholds if inherits else own or {}, []
+    tolerances = tolerances_of(scorers, evaluation.tolerance, ecosystem.judge.model)
     for scorer in scorers:
         floors = {name: floor.gate or floor.staging for name, floor in scorer.floors(True).items() if inherits}
         for name in filter(names.__contains__, scorer.metric_ids):
-            metrics.append(OnlineMetric(name, scorer.lower_is_better, given.get(name, floors.get(name)), name in given))
+            threshold = given.get(name, floors.get(name))
+            metrics.append(OnlineMetric(name, scorer.lower_is_better, threshold, name in given, tolerances[name]))
     return metrics

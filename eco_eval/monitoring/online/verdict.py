@@ -11,7 +11,7 @@ from eco_eval.stats.multiple import holm
 from eco_eval.stats.scores import ScoreSample, drop_p_value, pooled, shortfall_p_value
 
 LEAST_DROP = 0.02
-"""A new release must be worse by more than this, however large the samples."""
+"""A new release must be worse by more than this and than its tolerance, however large the samples."""
 FEWEST_SCORED = 30
 """A smaller sample is topped up to this size when it is empty or leans below a threshold."""
 
@@ -87,7 +87,7 @@ def _against_the_earlier_release(
                 f"sampled answers, and was {was:.3f} over {old.size:,}."
             )
             shortfall = Shortfall(metric.name, now, was, drop_p_value(before, after), detail, later, earlier, rollback)
-            yield shortfall, old.mean - new.mean, LEAST_DROP
+            yield shortfall, old.mean - new.mean, max(LEAST_DROP, metric.tolerance)
 
 
 def _samples(days: Sequence[OnlineDay], release: str, metric: OnlineMetric) -> list[ScoreSample]:
