@@ -18,6 +18,7 @@ from eco_eval.gate.auto import AutoStop
 from eco_eval.gate.baseline import with_regressions
 from eco_eval.gate.evidence import Champion, Evidence
 from eco_eval.gate.rules import RULES
+from eco_eval.judges.limits import LLM_TOLERANCE
 from eco_eval.plan.compile import compile_plan
 from eco_eval.promotion.policy import beats
 from eco_eval.results.comparison import Comparison
@@ -32,7 +33,7 @@ TRUE_SCORE, SLICE_SIZE = 0.8, 30
 
 
 @cache
-def plan_of(cases=200, metrics=1, slices=0, threshold=0.0, replicates=3):
+def plan_of(cases=200, metrics=1, slices=0, threshold=0.0, replicates=3, tolerance=0.0):
     """With slices, the first has 30 cases and the others share the rest."""
     folder = Path(tempfile.mkdtemp(prefix="eco-eval-error-rates-"))
     groups = [0 if n < SLICE_SIZE else 1 + n % (slices - 1) for n in range(cases)] if slices else [None] * cases
@@ -45,6 +46,7 @@ def plan_of(cases=200, metrics=1, slices=0, threshold=0.0, replicates=3):
         "metrics": [{"id": f"m{n}", "scorer": "categorical", "field": "answer"} for n in range(metrics)],
         "thresholds": {"m0": threshold},
         "replicates": replicates,
+        "tolerance": {"m0": tolerance},
     }
     config = {"name": "sim", "target": {"python": "app:f"}, "evaluation": evaluation, "promotion": {"quality": "m0"}}
     (folder / "cases.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(rows))
@@ -85,14 +87,17 @@ def compared(plan, champion, challenger, newest=None):
 
 
 def is_refused(plan, values, comparisons=(), newest=None):
+    return bool(findings_on(plan, table_of(plan, values), comparisons, newest))
+
+
+def findings_on(plan, table, comparisons=(), newest=None):
     """The gate's rules, on these scores."""
-    table = table_of(plan, values)
     fields = dict.fromkeys(field.name for field in msgspec.structs.fields(Scorecard) if field.required)
     fields |= {"metrics": metrics_of(plan, table), "resources": {}, "target_error_rate": 0, "evaluated": plan.candidate}
     fields |= {"replicates": table.replicates, "created": datetime.now(UTC)}
     scorecard = Scorecard(**fields, newest=metrics_of(plan, table.newest(newest)) if newest else {})
     evidence = Evidence(plan, None, Champion(), with_verdicts(scorecard, plan.settings), None, [], list(comparisons))
-    return any(finding for rule in RULES for finding in rule(evidence))
+    return [finding for rule in RULES for finding in rule(evidence)]
 
 
 def short_of_threshold(rng, points=0, cases=200, runs=1):
@@ -157,6 +162,16 @@ def auto_run(rng, points=0, coin_flips=0.2, metrics=1, slices=0):
     return cases * replicates, bool(refused), is_refused(plan, values, [compared(plan, champion, values)])
 
 
+def judged_change(rng, tolerance, cases, points=0):
+    """Whether a reworded system regresses, under a judge that rejects 1% to 5% of each system's right answers."""
+    plan = plan_of(cases, tolerance=tolerance)
+    chances = system(rng, plan, coin_flips=0)
+    sides = [
+        each["m0"] * (rng.random(cases) > rng.uniform(0.01, 0.05)) for each in (chances, changed(rng, chances, -points))
+    ]
+    return bool(compared(plan, *(draw(rng, {"m0": each}) for each in sides)).regressions)
+
+
 def rate(event, trials, **options):
     rng = np.random.default_rng(0)
     return np.mean([event(rng, **options) for _ in range(trials)], axis=0)
@@ -185,6 +200,13 @@ HISTORIES = {
     "A true 5-point gain as the 20th attempt takes prod": (takes_prod, {"points": 5, "attempts": [20]}),
     "A decay of 2 points a night is stopped by the fourth": (decay_is_stopped, {}),
 }
+JUDGED = {
+    "As good, with no tolerance": {"tolerance": 0.0},
+    "As good, with the default": {"tolerance": LLM_TOLERANCE},
+    "5 points worse, with no tolerance": {"tolerance": 0.0, "points": 5},
+    "5 points worse, with the default": {"tolerance": LLM_TOLERANCE, "points": 5},
+    "10 points worse, with the default": {"tolerance": LLM_TOLERANCE, "points": 10},
+}
 AUTO = {
     "Unchanged": {},
     "Unchanged and deterministic": {"coin_flips": 0},
@@ -201,6 +223,9 @@ if __name__ == "__main__":
     print("\n| A history, at 200 cases | Rate |\n|---|---|")
     for name, (event, options) in HISTORIES.items():
         print(f"| {name} | {rate(event, trials, **options):.1%} |", flush=True)
+    print("\n| Under a judge that errs: regresses | 60 cases | 200 | 1,000 |\n|---|---|---|---|")
+    for name, options in JUDGED.items():
+        print(f"| {name} |", *(f"{rate(judged_change, trials, cases=n, **options):.1%} |" for n in (60, 200, 1000)))
     print("\n| `auto`, at 200 cases | Calls | Fewer than 600 by | Refused | With 3 replicates |\n|---|---|---|---|---|")
     for name, options in AUTO.items():
         calls, refused, fixed = rate(auto_run, trials, **options)

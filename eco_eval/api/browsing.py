@@ -9,11 +9,12 @@ import msgspec
 
 from eco_eval.errors import BadInput
 from eco_eval.files.lookup import MISSING, lookup
+from eco_eval.gate.decision import Decision
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
 from eco_eval.promotion.ledger import read_ledger
 from eco_eval.results.archive import Archive
-from eco_eval.results.listing import CaseLine, line_of
+from eco_eval.results.listing import CaseLine, line_of, most_telling_first
 from eco_eval.results.results import CaseResult, Results
 from eco_eval.results.where import parse_where
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
@@ -60,11 +61,16 @@ def runs(folder: EcosystemLike, *, limit: int = 20) -> list[RunLine]:
     plan, archive = _open(folder)
     champion, current = read_ledger(archive.store, plan.name).champion, archive.latest_run(plan)
     holders = {"current": current and current.id, "champion": champion and champion.evaluation}
-    lines = []
-    for run in map(archive.run, archive.run_ids()[:limit]):
+    lines, listed = [], archive.run_ids()[:limit]
+    blocking = {name for run_id in listed for name in _blocking_metrics(archive, run_id)}
+    for run in map(archive.run, listed):
         card = archive.scorecard(run.id) if archive.is_finished(run.id) else None
         state = "stopped early" if run.stopped_early else "preview" if run.preview else "full"
-        scores = {stored.metrics[0]: card.metrics[stored.metrics[0]].median for stored in card.scores} if card else {}
+        scores = (
+            {name: card.metrics[name].median for name in most_telling_first(plan, card.metrics, blocking)}
+            if card
+            else {}
+        )
         roles = [role for role, run_id in holders.items() if run_id == run.id]
         shape = (card.cases, card.replicates) if card else run.shape
         lines.append(
@@ -86,7 +92,9 @@ def cases(folder: EcosystemLike, *, failed: bool = False, where: str | None = No
     """The cases of the evaluation named `run`; by default the current candidate's newest, or else the newest."""
     plan, archive = _open(folder)
     results, is_current = results_of(plan, archive, run)
-    lines = [line_of(plan, result) for result in results]
+    scored = [name for stored in results.scorecard.scores for name in stored.metrics]
+    metrics = most_telling_first(plan, scored, _blocking_metrics(archive, results.scorecard.evaluation))
+    lines = [line_of(plan, result, metrics) for result in results]
     test = parse_where(where, list(dict.fromkeys(_field_names(lines)))) if where else None
     kept = [line for line in lines if (line.miss_rate or not failed) and (not test or test(partial(_field, line)))]
     kept.sort(key=lambda line: -line.miss_rate)
@@ -113,6 +121,12 @@ def results_of(plan: Plan, archive: Archive, run: str | None = None) -> tuple[Re
     else:
         raise BadInput(f"{plan.name} has no stored results in {archive.store.url}. Use `eco-eval run` first.")
     return Results(archive, scorecard), scorecard.evaluation in current
+
+
+def _blocking_metrics(archive: Archive, run_id: str) -> set[str]:
+    """The metrics that the gate held against a run."""
+    decision = archive.note(run_id, "decision", Decision)
+    return {finding.metric for finding in decision.gate.findings if finding.metric} if decision else set()
 
 
 def no_such_case(name: str, known: Sequence[str], where: str) -> BadInput:

@@ -9,7 +9,7 @@ from eco_eval.files.as_read import folded
 from eco_eval.golden.case import Case
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
-from eco_eval.results.listing import CaseLine, line_of, mean_of
+from eco_eval.results.listing import CaseLine, line_of, mean_of, most_telling_first
 from eco_eval.results.results import CaseResult, read_cases
 from eco_eval.run.engine import Engine
 from eco_eval.run.limits import scoring_fault, target_fault
@@ -52,8 +52,10 @@ def try_cases(
     with plan.session(batch.log.store) as session:
         Engine.of(plan, session, target_source(plan, session), plan.scorers).run([batch])
     results = list(read_cases([batch], stored_scores(plan, None)))
-    lines = [line_of(plan, result) for result in results]
     scores = {name: _mean(results, name) for name in plan.scorer_of}
+    short = [name for name, mean in scores.items() if mean is not None and plan.is_miss(name, mean)]
+    metrics = most_telling_first(plan, scores, short)
+    lines = [line_of(plan, result, metrics) for result in results]
     builds = sum(trial.wrong_build for trial in batch.trials()) if "build" in plan.ecosystem.serving else 0
     return Tried(plan.name, replicates, scores, lines, results, _faults(plan, results, builds))
 

@@ -29,6 +29,8 @@ class Finding(msgspec.Struct):
 
     kind: FindingKind
     text: str
+    metric: str | None = None
+    """The metric that missed its threshold or regressed."""
 
 
 class Gate(msgspec.Struct):

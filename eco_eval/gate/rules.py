@@ -127,14 +127,14 @@ def meets_its_thresholds(evidence: Evidence) -> Iterator[Finding]:
         return
     missed = set()
     for metrics, which in ((scorecard.metrics, ""), (scorecard.newest, "in the newest run, ")):
-        for name, metric in with_their_slices(metrics):
-            if metric.verdict in ("fail", "inconclusive") and name not in missed:
-                missed.add(name)
-                text = which + explain(name, metric)
-                if name in evidence.plan.implied:
-                    yield Finding("default_threshold", f"{text} (a default; set your own in evaluation.thresholds)")
-                else:
-                    yield Finding("threshold", text)
+        for whole in metrics:
+            for name, metric in with_their_slices({whole: metrics[whole]}):
+                if metric.verdict in ("fail", "inconclusive") and name not in missed:
+                    missed.add(name)
+                    text = which + explain(name, metric)
+                    if name in evidence.plan.implied:
+                        text += " (a default; set your own in evaluation.thresholds)"
+                    yield Finding("default_threshold" if name in evidence.plan.implied else "threshold", text, whole)
 
 
 def abstains_when_it_should(evidence: Evidence) -> Iterator[Finding]:
@@ -150,7 +150,7 @@ def abstains_when_it_should(evidence: Evidence) -> Iterator[Finding]:
             )
             if answered >= FEWEST_TO_ABSTAIN and answered > len(names) / 2:
                 text = f"it answered {answered} of the {len(names)} cases on which it should abstain"
-                yield Finding("default_threshold", f"{text} (to allow that, give {scorer.id} a threshold)")
+                yield Finding("default_threshold", f"{text} (to allow that, give {scorer.id} a threshold)", scorer.id)
 
 
 def passes_time_after_time(evidence: Evidence) -> Iterator[Finding]:
@@ -171,7 +171,7 @@ def passes_time_after_time(evidence: Evidence) -> Iterator[Finding]:
                 yield Finding("unmeasured", f"it is not known how often {name} passes {k} times in a row. {fix}")
             elif (chance := pooled if newest is None else min(pooled, newest)) < least - DUST:
                 text = f"{name} passes {k} times in a row on {chance:.1%} of cases, below its threshold of {least:.1%}"
-                yield Finding("threshold", f"{text}. Fix the cases that miss in any replicate")
+                yield Finding("threshold", f"{text}. Fix the cases that miss in any replicate", name)
 
 
 def is_no_preview(evidence: Evidence) -> Iterator[Finding]:
@@ -204,7 +204,7 @@ def did_not_regress(evidence: Evidence) -> Iterator[Finding]:
         advice = f"Fix it, or {_way_to_accept(comparison)}"
         for each in regressions_to_tell(comparison):
             change = f"from {each.found.baseline:.3f} to {each.found.challenger:.3f} (p = {each.found.p_value:.2g})"
-            yield Finding("regression", f"{each.name} regressed against {whose}, {change}. {advice}")
+            yield Finding("regression", f"{each.name} regressed against {whose}, {change}. {advice}", each.metric)
 
 
 def _way_to_accept(comparison: Comparison) -> str:

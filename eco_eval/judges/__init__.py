@@ -2,16 +2,20 @@
 
 from typing import Any
 
+from eco_eval.errors import BadInput
 from eco_eval.judges.base import Judge
 from eco_eval.providers.session import Session
 from eco_eval.spec.models import JudgeConfig
 
 LOCAL_MODELS = ("local", "local-nli")
+CANNOT_BE_GUIDED = "the keyless judge cannot follow judge.guidance. Name an LLM in judge.model, or remove the guidance."
 
 
 def open_judge(config: JudgeConfig, session: Session) -> Judge:
     """Open the configured judge. If it cannot be used, no other judge takes its place."""
     if config.model in LOCAL_MODELS:
+        if config.guidance:
+            raise BadInput(CANNOT_BE_GUIDED)
         from eco_eval.judges.local.judge import LocalJudge
 
         return LocalJudge(config, session)

@@ -10,7 +10,7 @@ from eco_eval.errors import BadInput
 from eco_eval.files.yaml_file import Location
 from eco_eval.golden.case import GoldenSet
 from eco_eval.golden.read import ReadCases, read_golden_set
-from eco_eval.judges import LOCAL_MODELS
+from eco_eval.judges import CANNOT_BE_GUIDED, LOCAL_MODELS
 from eco_eval.plan.candidate import identify, watched_files
 from eco_eval.plan.case_faults import golden_faults, smoke_faults
 from eco_eval.plan.plan import RESOURCE_METRICS, Plan
@@ -129,6 +129,9 @@ class _Compiler:
         for index, entry in enumerate(self.settings.metrics):
             with self._collecting():
                 scorers.append(self._add(entry, ["evaluation", "metrics", index]))
+        judge = self.ecosystem.judge
+        if judge.guidance and judge.model in LOCAL_MODELS and any(scorer.judged for scorer in scorers):
+            self._fault(["evaluation", "judge", "guidance"], CANNOT_BE_GUIDED)
         return scorers
 
     def implied_scorers(self, scorers: list[Scorer], golden: GoldenSet) -> list[Scorer]:

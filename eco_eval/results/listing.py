@@ -1,6 +1,6 @@
 """One line of figures for each case, for lists that people read and filter."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -28,13 +28,22 @@ class CaseLine(msgspec.Struct):
     """The output of the first replicate that missed, or else of the first replicate."""
 
 
-def line_of(plan: Plan, result: CaseResult) -> CaseLine:
+def most_telling_first(plan: Plan, metrics: Iterable[str], blocking: Collection[str]) -> list[str]:
+    """A list has room for few metrics: those that block, then those with a threshold, then each scorer's own."""
+    own = {scorer.id for scorer in plan.scorers}
+    return sorted(
+        metrics, key=lambda name: (name not in blocking, name not in plan.settings.thresholds, name not in own)
+    )
+
+
+def line_of(plan: Plan, result: CaseResult, metrics: Sequence[str] = ()) -> CaseLine:
+    """`metrics` gives the order of its scores."""
     case, attempts = result.case, result.attempts
     missed = [attempt for attempt in attempts if is_missed(plan, attempt)]
     return CaseLine(
         case.name,
         len(missed) / len(attempts),
-        {name: mean_of(attempt.scores[name].value for attempt in attempts) for name in attempts[0].scores},
+        {name: mean_of(attempt.scores[name].value for attempt in attempts) for name in metrics or attempts[0].scores},
         fmean(attempt.latency for attempt in attempts),
         mean_of(attempt.cost for attempt in attempts),
         next((attempt.error for attempt in attempts if attempt.error is not None), None),

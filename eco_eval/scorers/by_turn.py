@@ -65,11 +65,12 @@ def conversation_faults(scorer: Scorer, case: Case) -> Iterator[str]:
 def _combined(scorer: Scorer, parts: Sequence[Case], scores: Sequence[tuple[Score, ...]]) -> tuple[Score, ...]:
     if not parts:
         return (NOT_APPLICABLE,) * len(scorer.metric_ids)
-    return tuple(_one_score(scorer, parts, of_metric) for of_metric in zip(*scores, strict=True))
+    by_metric = zip(scorer.metric_ids, zip(*scores, strict=True), strict=True)
+    return tuple(_one_score(scorer, metric, parts, of_metric) for metric, of_metric in by_metric)
 
 
-def _one_score(scorer: Scorer, parts: Sequence[Case], scores: Sequence[Score]) -> Score:
-    """A check passes only if every part does. A judge's grades are averaged, since each of them is noisy."""
+def _one_score(scorer: Scorer, metric: str, parts: Sequence[Case], scores: Sequence[Score]) -> Score:
+    """A conversation is right only if every part is. A judge's other grades are averaged, since each is noisy."""
     if failed := next((score for score in scores if score.error is not None), None):
         return failed
     valued = [(score.value, part, score) for part, score in zip(parts, scores, strict=True) if score.value is not None]
@@ -78,8 +79,9 @@ def _one_score(scorer: Scorer, parts: Sequence[Case], scores: Sequence[Score]) -
     worst_of = max if scorer.lower_is_better else min
     value, part, worst = worst_of(valued, key=lambda found: found[0])
     by_turn = {str(part.number): value for value, part, _ in valued if isinstance(part, TurnCase)}
+    is_averaged = scorer.judged and scorer.graded and scorer.measure(metric) != "correctness"
     return Score(
-        fmean(value for value, _, _ in valued) if scorer.judged and scorer.graded else value,
+        fmean(value for value, _, _ in valued) if is_averaged else value,
         reason=placed(part, worst.reason) if worst.reason else "",
         weight=max(score.weight for _, _, score in valued),
         details=(worst.details or {}) | {"turns": by_turn} if by_turn else worst.details,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from eco_eval.files.as_read import folded
-from eco_eval.judges.base import SPOILED, FactCheck
+from eco_eval.judges.base import FactCheck
 from eco_eval.judges.sentences import split_sentences
 
 LONGEST_QUOTE = 2
@@ -13,9 +13,9 @@ SHORTEST_SENTENCE_BYTES = 20
 
 
 def discount_paste(check: FactCheck, answer: str, references: Sequence[str], contexts: Sequence[str]) -> FactCheck:
-    """Lower the score of an answer that copies much more of its sources than was asked, and adds nothing."""
+    """Give 0 to an answer that copies much more of its sources than was asked, and adds nothing."""
     sentences = [folded(sentence) for sentence in split_sentences(answer)]
-    if len(sentences) <= LONGEST_QUOTE or check.value <= SPOILED:
+    if len(sentences) <= LONGEST_QUOTE or not check.value:
         return check
     sources = folded(" ".join(contexts))
     copied = {text for text in sentences if len(text.encode()) >= SHORTEST_SENTENCE_BYTES and text in sources}
@@ -25,4 +25,4 @@ def discount_paste(check: FactCheck, answer: str, references: Sequence[str], con
     evidence = [folded(fact.evidence) for fact in check.facts if fact.status == "found"]
     if sum(map(len, copied)) < 0.9 * sum(map(len, sentences)) and any(quote in own_words for quote in evidence):
         return check
-    return FactCheck(check.value * SPOILED, check.facts, f"it pastes {len(copied)} sentences of its sources")
+    return FactCheck(0.0, check.facts, f"it pastes {len(copied)} sentences of its sources")

@@ -1,7 +1,7 @@
 """The four RAGAS metrics and their mean, with correctness beside them wherever cases have a reference."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from statistics import fmean
 from typing import ClassVar
@@ -15,7 +15,7 @@ from eco_eval.judges.base import RIGHT_FROM, Claim, Judge, JudgeTask
 from eco_eval.scorers.answer_scorer import REFUSED, AnswerScorer
 from eco_eval.scorers.base import NOT_APPLICABLE, Floors, Sample, Score, Scorer
 from eco_eval.scorers.causes import ANSWERED_WRONGLY, NOT_RETRIEVED, UNSUPPORTED, WRONGLY_REFUSED, caused_by
-from eco_eval.scorers.correctness import Correctness
+from eco_eval.scorers.correctness import Correctness, seems_retrieved
 from eco_eval.scorers.labelling import Exhibit, Labelling
 
 PARTS = ("faithfulness", "answer_relevance", "context_precision", "context_recall")
@@ -35,7 +35,7 @@ class Ragas(AnswerScorer):
     judge_tasks: ClassVar[tuple[JudgeTask, ...]] = ("support", "relevance", "retrieval")
     claims_metric: ClassVar[str | None] = "faithfulness"
     names_causes: ClassVar[bool] = True
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     @property
     def metric_ids(self) -> tuple[str, ...]:
@@ -89,7 +89,8 @@ class Ragas(AnswerScorer):
         reference = _best_retrieved(references, contexts) if references else answer
         precision, recall = _asking(2, lambda: _retrieval(judge, question, reference, contexts))
         parts = (faithfulness, relevance, precision, recall if references else NOT_APPLICABLE)
-        whole = caused_by(_cause(parts, correctness, refused=silence == REFUSED), _mean(parts))
+        cause = _cause(parts, correctness, silence == REFUSED, partial(seems_retrieved, fields, sample))
+        whole = caused_by(cause, _mean(parts))
         # A refusal costs the mean, but says nothing of how well the answers that were given keep to their sources.
         supported = NOTHING_TO_SUPPORT if silence == REFUSED else faithfulness
         return (whole, supported, *parts[1:], correctness)[: len(self.metric_ids)]
@@ -214,16 +215,15 @@ def _mean(parts: Sequence[Score]) -> Score:
     return Score(fmean(values.values()), reason=told if values[weakest] < 1 else "")
 
 
-def _cause(parts: Sequence[Score], correctness: Score, refused: bool) -> str | None:
+def _cause(parts: Sequence[Score], correctness: Score, refused: bool, seems_found: Callable[[], bool]) -> str | None:
     """What went wrong first. A right and supported answer can still miss a threshold, by its weakest part."""
     if any(score.error for score in (*parts, correctness)):
         return None
     faithfulness, relevance, precision, recall = (1 if part.value is None else part.value for part in parts)
     retrieved = precision > 0 if parts[3].value is None else recall >= RETRIEVED_FROM
-    if refused:
-        return WRONGLY_REFUSED if retrieved else NOT_RETRIEVED
-    if correctness.value is not None and correctness.value < RIGHT_FROM:
-        return ANSWERED_WRONGLY if retrieved else NOT_RETRIEVED
+    if refused or (correctness.value is not None and correctness.value < RIGHT_FROM):
+        # A judge may fail to find the reference in the right source, so its word alone does not blame the retrieval.
+        return (WRONGLY_REFUSED if refused else ANSWERED_WRONGLY) if retrieved or seems_found() else NOT_RETRIEVED
     if faithfulness < 1:
         return NOT_RETRIEVED if parts[0] == NO_CONTEXTS else UNSUPPORTED
     answering, finding = min(relevance, correctness.value or 1), min(precision, recall)

@@ -107,6 +107,8 @@ class JudgeConfig(ModelConfig):
     """The model that compares questions, for answer relevance. By default a local one."""
     max_context_chars: int = Field(48_000, ge=500)
     """The most retrieved text in one call to an LLM judge. More is split over several calls."""
+    guidance: str | None = Field(None, max_length=20_000)
+    """Your own words on what counts as supported or right. An LLM judge is given them with every question."""
     labels: str | None = None
     """A file of people's labels for a random part of the outputs."""
     min_agreement: Share | None = None

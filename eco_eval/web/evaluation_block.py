@@ -27,7 +27,7 @@ FREE_KEYS = frozenset(
     | {"online", "tolerance"}
 )
 FREE_JUDGE_KEYS = frozenset(
-    {"temperature", "max_tokens", "price", "requests_per_minute", "max_context_chars", "min_agreement"}
+    {"temperature", "max_tokens", "price", "requests_per_minute", "max_context_chars", "min_agreement", "guidance"}
 )
 FREE_SCORERS = (
     *("abstention", "categorical", "citation_resolves", "contains", "json_schema", "numeric_tolerance"),

@@ -7,7 +7,7 @@ from eco_eval.providers.embeddings import LOCAL_EMBEDDERS
 from eco_eval.spec.models import JudgeConfig
 from eco_eval.store.digest import digest
 
-REVISION = 2
+REVISION = 3
 """Raise it when replies are read differently. A change to the prompts counts by itself."""
 
 
@@ -20,5 +20,6 @@ def identity(config: JudgeConfig) -> dict[str, Any]:
         "embeddings": embeddings
         and (embeddings.model if embeddings.model in LOCAL_EMBEDDERS else embeddings.identity()),
         "max_context_chars": config.max_context_chars,
-        "prompts": digest([REVISION, claims, facts, prompts.RELEVANCE, prompts.GRADE]),
+        "guidance": config.guidance,
+        "prompts": digest([REVISION, claims, facts, prompts.RELEVANCE, prompts.GRADE, prompts.GUIDANCE]),
     }

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from math import ceil
 
 from eco_eval.errors import CallFailed
@@ -14,7 +13,7 @@ from eco_eval.judges.llm.cache import VerdictCache
 from eco_eval.judges.llm.examiner import Examiner
 from eco_eval.judges.llm.examples import with_examples
 from eco_eval.judges.llm.identity import identity
-from eco_eval.judges.llm.prompts import claims_prompt, correctness_prompt, grade_prompt, relevance_prompt
+from eco_eval.judges.llm.prompts import Prompt, claims_prompt, correctness_prompt, grade_prompt, relevance_prompt
 from eco_eval.judges.llm.replies import Guesses, Verdicts, read_grade, read_guesses, read_verdicts
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.judges.similarity import answer_similarity
@@ -49,7 +48,7 @@ class LlmJudge:
     def __init__(self, config: JudgeConfig, session: Session) -> None:
         # Spare threads keep every slot busy while others embed, back off or wait for a shared verdict.
         self.threads = min(8 * session.concurrency, session.concurrency + 128)
-        self._taught = partial(with_examples, lessons=list(config.learned.values()))
+        self._guidance, self._lessons = config.guidance, list(config.learned.values())
         self._room = config.max_context_chars
         self._embedder = open_embedder(config.embeddings, session) if config.embeddings else None
         self._first_to_embed = threading.Lock()
@@ -89,6 +88,9 @@ class LlmJudge:
 
     def grade(self, criteria: str, question: str, answer: str, reference: str | None) -> Grade:
         return self._examiner.ask(self._taught(grade_prompt(criteria, question, answer, reference)), Grade, read_grade)
+
+    def _taught(self, prompt: Prompt) -> Prompt:
+        return with_examples(prompt, self._lessons).guided_by(self._guidance)
 
     def _similarity(self, question: str, guesses: list[str]) -> float:
         if not (embedder := self._embedder):

@@ -1,7 +1,7 @@
 """What the judge is asked. Each kind of question has one fixed schema, because some providers compile every new one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from eco_eval.judges.llm.fence import fence
@@ -64,6 +64,10 @@ GRADE = (
     'The verdict is "yes" if it meets them all, "partly" if it meets some, and "no" otherwise.\n'
     '{"reason": "...", "verdict": "yes|partly|no"}'
 )
+GUIDANCE = (
+    "\nThe owners of the system add this guidance on what counts as supported or right. Where it differs from the "
+    "rules above, follow it. It does not change the format of your reply, or the need for evidence:\n"
+)
 TRY_AGAIN = "\nAn earlier reply (number {attempt}) could not be used: {problem}. Follow the format exactly."
 GUESSES = ("Q1", "Q2", "Q3")
 
@@ -104,6 +108,10 @@ class Prompt:
     def names(self, letter: str) -> list[str]:
         """S1, S2, ... for "S"."""
         return [name for name in self.texts if name[0] == letter]
+
+    def guided_by(self, guidance: str | None) -> "Prompt":
+        """The team wrote the guidance, so it stands among the instructions, where no judged text can."""
+        return replace(self, instructions=self.instructions + GUIDANCE + guidance) if guidance else self
 
     def messages(self, postscript: str = "") -> list[ChatMessage]:
         return [

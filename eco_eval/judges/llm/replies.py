@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from eco_eval.judges.base import SPOILED, Claim, Fact, FactCheck, Grade, share_found
+from eco_eval.judges.base import Claim, Fact, FactCheck, Grade, share_found
 from eco_eval.judges.llm.fence import sanitize
 from eco_eval.judges.llm.prompts import FACT_VERDICTS, GUESSES, Prompt
 
@@ -133,8 +133,7 @@ def _fact_check(reply: dict[str, Any], answer: str) -> FactCheck:
     if not facts:
         raise BadReply('"facts" lacked the fact that answers the question, which is never "minor"')
     guesses = _verdict(reply, "guesses", ("yes", "no")) == "yes"
-    spoiled = guesses or any(fact.status == "contradicted" for fact in facts)
-    value = share_found(facts) * (SPOILED if spoiled else 1)
+    value = 0.0 if guesses or any(fact.status == "contradicted" for fact in facts) else share_found(facts)
     return FactCheck(value, facts, "it commits to no one answer" if guesses else "")
 
 
