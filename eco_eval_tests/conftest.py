@@ -17,6 +17,7 @@ DATA = Path(os.environ.get("ECO_EVAL_DATA") or Path(__file__).parents[2] / "shar
 SETTINGS = (
     *("ECO_EVAL_", "DAGSTER_HOME", "MLFLOW_TRACKING_", "MLFLOW_REGISTRY_"),
     *("JUDGE_", "OPENAI_", "AWS_PROFILE", "AWS_SESSION"),
+    *("ANTHROPIC_", "AZURE_", "GOOGLE_", "GEMINI_"),
 )
 SLOW_FIXTURES = {"registry", "s3_endpoint", "public_data"}
 
@@ -39,6 +40,9 @@ def _no_outside_world(closed_port):
         patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{closed_port}")
+        # With these, neither Google's nor Azure's SDK looks for a metadata server.
+        patch.setenv("GOOGLE_APPLICATION_CREDENTIALS", "no-such-file.json")
+        patch.setenv("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential")
         yield
 
 
