@@ -41,13 +41,14 @@ wheel: install
 	eco-eval report credit --out report.html
 
 # Tests against real servers, which are installed under .integration/. It needs micromamba: see docs/integration.md.
-integration: integration-quick lowest $(REAL)/model.gguf
+integration: integration-quick lowest $(REAL)/sdks $(REAL)/node $(REAL)/model.gguf
+	$(BIN)/pytest eco_eval_tests/integration/sdks
 	$(BIN)/pytest eco_eval_tests/integration/test_libreoffice.py
 	$(BIN)/pytest -s eco_eval_tests/integration/test_small_model.py
 
 integration-quick: install $(REAL)/servers $(REAL)/tracing $(REAL)/conda-postgresql $(REAL)/conda-actionlint $(REAL)/junit-10.xsd
 	$(BIN)/uv sync --quiet --frozen --inexact --group integration
-	$(BIN)/pytest eco_eval_tests/integration --ignore-glob "*/test_small_model.py" --ignore-glob "*/test_libreoffice.py"
+	$(BIN)/pytest eco_eval_tests/integration --ignore-glob "*/test_small_model.py" --ignore-glob "*/test_libreoffice.py" --ignore-glob "*/sdks"
 
 # The main job and the providers' tests, with the lowest version that pyproject.toml allows of each dependency.
 lowest: install
@@ -61,9 +62,13 @@ lowest: install
 model-server: $(REAL)/model.gguf
 	$(REAL)/conda-llama/bin/llama-server --model $< --host 127.0.0.1 --port 8080 --ctx-size 4096 --parallel 1 --jinja
 
-$(REAL)/servers $(REAL)/tracing: $(REAL)/%: eco_eval_tests/integration/%/requirements.txt | $(INSTALLED)
+$(REAL)/servers $(REAL)/tracing $(REAL)/sdks: $(REAL)/%: eco_eval_tests/integration/%/requirements.txt | $(INSTALLED)
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $@
 	$(BIN)/uv pip install --quiet --python $@ -r $< || { rm -r $@; false; }
+	touch $@
+
+$(REAL)/node: eco_eval_tests/integration/sdks/package.json
+	mkdir -p $@ && cp $< $@ && npm install --silent --no-audit --no-fund --prefix $@ || { rm -r $@; false; }
 	touch $@
 
 $(REAL)/conda-postgresql $(REAL)/conda-actionlint: $(REAL)/conda-%:

@@ -15,6 +15,7 @@ from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample, Score, Scorer
 from eco_eval.scorers.fields import Fields
 from eco_eval.spec.validation import suggest
+from eco_eval.transcript.output import why_unreadable
 from eco_eval.wording import shortened
 
 RIGHT = Score(1.0)
@@ -30,7 +31,8 @@ def shown(value: Any) -> str:
 
 def lacking(output: dict[str, Any], path: str) -> Score:
     """The score of 0 for an output that has nothing at `path`."""
-    return Score(0.0, reason=f"the output has no {path}; its fields are {shown(list(output))}")
+    why = why_unreadable(output) or f"its fields are {shown(list(output))}"
+    return Score(0.0, reason=f"the output has no {path}; {why}")
 
 
 def misspelling(expected: dict[str, Any], path: str) -> str | None:

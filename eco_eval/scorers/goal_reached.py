@@ -10,6 +10,7 @@ from eco_eval.golden.case import Case
 from eco_eval.judges.base import JudgeTask
 from eco_eval.scorers.base import Sample, Score, Scorer
 from eco_eval.scorers.rubric import ABOUT_THE_SCRIPT
+from eco_eval.transcript.output import why_unreadable
 
 CRITERIA = (
     "- The question is the user's goal. By the end of the transcript that goal has been reached in full.\n"
@@ -41,7 +42,7 @@ class GoalReached(Scorer):
     def score(self, sample: Sample) -> Score:
         assert sample.judge is not None
         if not (sample.transcript and sample.transcript.messages):
-            return Score(0.0, reason="the output has no readable messages or answer")
+            return Score(0.0, reason=why_unreadable(sample.output) or "the output has no readable messages or answer")
         grade = sample.judge.grade(CRITERIA + ABOUT_THE_SCRIPT, _goal(sample.case), sample.transcript.as_script(), None)
         return Score(1.0 if grade.value == 1 else 0.0, reason=grade.reason)
 

@@ -14,6 +14,7 @@ from eco_eval.scorers.base import Sample, Score, Scorer
 from eco_eval.scorers.field_scorer import lacking
 from eco_eval.scorers.fields import Fields, as_list
 from eco_eval.scorers.labelling import Exhibit, Labelling
+from eco_eval.transcript.output import why_unreadable
 
 ABOUT_THE_SCRIPT = (
     "\nThe answer is a whole transcript, with one JSON object on each line: what the user said, what the assistant "
@@ -60,6 +61,8 @@ class Rubric(Scorer):
     def score(self, sample: Sample) -> Score:
         assert sample.judge is not None
         path = self.field or self.fields.answer_path
+        if self._reads_transcript and not sample.transcript and (why := why_unreadable(sample.output)):
+            return Score(0.0, reason=why)
         if lookup(sample.output, path) is MISSING and not self._script(sample):
             return lacking(sample.output, path)
         shown = self._exhibit(sample)
@@ -75,8 +78,12 @@ class Rubric(Scorer):
         criteria = self._criteria(case) + (ABOUT_THE_SCRIPT if script else "")
         return Exhibit(question, "" if answer is MISSING else as_text(answer), [], references, criteria)
 
+    @property
+    def _reads_transcript(self) -> bool:
+        return not self.field and self.fields.answer_path == "answer"
+
     def _script(self, sample: Sample) -> str:
-        return script_of(sample) if not self.field and self.fields.answer_path == "answer" else ""
+        return script_of(sample) if self._reads_transcript else ""
 
     def _criteria(self, case: Case) -> str:
         own = as_list(lookup(case.expected, self.expected.removeprefix("expected.")))

@@ -7,6 +7,7 @@ from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample, Score
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, shown
 from eco_eval.scorers.fields import as_list
+from eco_eval.transcript.output import why_unreadable
 
 
 class TextSearch(FieldScorer):
@@ -34,8 +35,11 @@ class TextSearch(FieldScorer):
         conversation = sample.case.conversation
         # A leak counts in any turn. A simulated user decides which turn is last, so what must be said may be in any.
         in_any_turn = conversation and (self.absent or (conversation.goal and self.fixed is None))
-        if in_any_turn and self.output_path == self.fields.answer_path and sample.transcript:
-            return self.compare(sample.transcript.replies, self.wanted(sample.case))
+        if in_any_turn and self.output_path == self.fields.answer_path:
+            if sample.transcript:
+                return self.compare(sample.transcript.replies, self.wanted(sample.case))
+            if why := why_unreadable(sample.output):
+                return Score(0.0, reason=why)
         return super().score(sample)
 
     def wanted(self, case: Case) -> Any:

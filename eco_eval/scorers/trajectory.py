@@ -17,17 +17,29 @@ from eco_eval.scorers.base import Sample, Score
 from eco_eval.scorers.call_matching import Arguments, CallMatching, Match, call_text
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, lacking, misspelling, shown
 from eco_eval.transcript import ToolCall, UnreadableMessages, read_call, read_calls, read_messages
-from eco_eval.transcript.output import reports_calls
-from eco_eval.transcript.shapes import CALL_KEYS
+from eco_eval.transcript.output import reports_calls, why_unreadable
+from eco_eval.transcript.parts import snake_case
+from eco_eval.transcript.shapes import ARGUMENT_KEYS, ID_KEYS, NAME_KEYS, RESULT_KEYS
 
 MOST_EXPECTED_CALLS = 500
+CALL_KEYS = {
+    *NAME_KEYS,
+    *ID_KEYS,
+    *ARGUMENT_KEYS,
+    *RESULT_KEYS,
+    "function",
+    "tool_use",
+    "type",
+    "description",
+    "reasoning",
+}
 EXAMPLE = '["search", {"name": "refund", "arguments": {"order": "A1"}}]'
 
 
 class Trajectory(FieldScorer):
     """Compares the calls that were made with the expected ones. Expecting `[]` means that no tool may be called."""
 
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     field: str | None = Field("trajectory", min_length=1)
     """The output's list of calls. By default they come from its `messages` or its `trajectory`."""
@@ -76,6 +88,9 @@ class Trajectory(FieldScorer):
             calls = self.calls_in(sample)
         except UnreadableMessages as error:
             return Score(0.0, reason=f"the tool calls cannot be read: {error}")
+        # A list that the system keeps may leave out what its messages show.
+        if "messages" in sample.output and self._needs_messages(sample) and (why := why_unreadable(sample.output)):
+            return Score(0.0, reason=why)
         if calls is None:
             return lacking(sample.output, "messages or trajectory" if self._is_default_field else self.output_path)
         if self.forbidden:
@@ -100,6 +115,11 @@ class Trajectory(FieldScorer):
             told = sample.transcript.calls
             return told if [call.name for call in told] == [call.name for call in calls] else calls
         return calls
+
+    def _needs_messages(self, sample: Sample) -> bool:
+        return (
+            bool(self.forbidden or (self._is_default_field and "trajectory" in sample.output)) and not sample.transcript
+        )
 
     def matching(self, wanted: Sequence[ToolCall], calls: Sequence[ToolCall]) -> CallMatching:
         assert self.match != "ignore"
@@ -153,7 +173,7 @@ class Trajectory(FieldScorer):
             return "it has no name."
         # A misspelt `arguments` would otherwise let any arguments pass.
         for part in (written, written.get("function")) if isinstance(written, dict) else ():
-            if isinstance(part, dict) and (unknown := sorted(part.keys() - CALL_KEYS)):
+            if isinstance(part, dict) and (unknown := sorted(key for key in part if snake_case(key) not in CALL_KEYS)):
                 return f'unknown key {unknown[0]!r}. Write {{"name": "{call.name}", "arguments": {{...}}}}.'
         if call.fault:
             return f'{call.fault}. Write them like {{"order": "A1"}}.'

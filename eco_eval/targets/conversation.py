@@ -3,7 +3,7 @@
 from typing import Any
 
 from eco_eval.errors import CallFailed
-from eco_eval.transcript import UnreadableMessages, read_messages
+from eco_eval.transcript import UnreadableMessages, read_words
 
 ROLES = ("system", "developer", "user", "assistant", "tool")
 MEDIA_TYPES = ("image_url", "input_audio", "file")
@@ -15,7 +15,7 @@ def chat_messages(inputs: dict[str, Any], key: str = "history") -> list[dict[str
     """The messages under this input, in OpenAI's shape. Raises `CallFailed` if a model could not be sent them."""
     written = inputs.get(key) or []
     try:
-        transcript = read_messages(written)
+        transcript = read_words(written)
     except UnreadableMessages as error:
         raise CallFailed(f"inputs.{key} should be a list like {EXAMPLE}, but {error}.") from None
     if unanswered := next((call for call in transcript.calls if call.result is None), None):

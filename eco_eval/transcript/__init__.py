@@ -2,7 +2,8 @@
 
 from eco_eval.transcript.messages import Message, ToolCall, Transcript
 from eco_eval.transcript.output import read_calls, readable_transcript, transcript_of, with_answer_and_trajectory
-from eco_eval.transcript.shapes import UnreadableMessages, read_call, read_messages
+from eco_eval.transcript.parts import UnreadableMessages
+from eco_eval.transcript.reader import read_call, read_messages, read_words, skim_messages
 
 __all__ = [
     "Message",
@@ -12,7 +13,9 @@ __all__ = [
     "read_call",
     "read_calls",
     "read_messages",
+    "read_words",
     "readable_transcript",
+    "skim_messages",
     "transcript_of",
     "with_answer_and_trajectory",
 ]

@@ -1,5 +1,6 @@
 """The typed transcript: messages, and the tool calls that they make."""
 
+from collections import Counter
 from typing import Any, Literal, Self
 
 import msgspec
@@ -45,6 +46,10 @@ class Message(msgspec.Struct, gc=False):
     role: Speaker
     text: str = ""
     calls: list[ToolCall] = []
+    unread: str = ""
+    """What was not understood in it, or just after it. That could be a tool call."""
+    has_gap: bool = False
+    """Whether that is a whole part, so that some of its words could be missing too."""
 
 
 class Transcript(msgspec.Struct, gc=False):
@@ -55,6 +60,11 @@ class Transcript(msgspec.Struct, gc=False):
     @property
     def calls(self) -> list[ToolCall]:
         return [call for message in self.messages for call in message.calls]
+
+    @property
+    def unread(self) -> str:
+        """The first thing that was not understood, if there is any."""
+        return next((message.unread for message in self.messages if message.unread), "")
 
     @property
     def answer(self) -> str:
@@ -77,12 +87,19 @@ class Transcript(msgspec.Struct, gc=False):
     def reply_to(self, question: str, earlier: "Transcript") -> "Transcript":
         """What is new in this turn. Some frameworks return only that, and others the whole conversation."""
         users = [place for place, message in enumerate(self.messages) if message.role == "user"]
-        starts = [place for place in users if self.messages[place].text.strip() == question.strip()]
+        asked_before = sum(each.role == "user" and each.text.strip() == question.strip() for each in earlier.messages)
+        # An agent may put the question again, to itself or to another, and the turn does not begin there.
+        starts = [place for place in users if self.messages[place].text.strip() == question.strip()][: asked_before + 1]
         if earlier.answer:
             # The question may have been put into a prompt, but it still follows the previous answer.
             starts += [place for place in users if place and self.messages[place - 1].text == earlier.answer]
-        new = self.messages[max(starts) + 1 :] if starts else self.messages
-        return Transcript([message for message in new if message.role == "assistant"])
+        start, known = max(starts, default=0), Counter(call.name for call in earlier.calls)
+        for place, message in enumerate(self.messages[:start]):
+            known.subtract(call.name for call in message.calls)
+            if any(known[call.name] < 0 for call in message.calls):
+                start = place  # no earlier turn made this call
+                break
+        return Transcript([message for message in self.messages[start:] if message.role == "assistant"])
 
     def as_history(self) -> list[dict[str, Any]]:
         """Messages that a chat API accepts: it refuses a call that has no result, and keys that it does not know."""
@@ -109,11 +126,13 @@ class Transcript(msgspec.Struct, gc=False):
         return "\n".join(map(as_text, lines))
 
     def as_chat_messages(self) -> list[dict[str, Any]]:
-        """The messages in OpenAI's chat shape. `is_error`, which OpenAI lacks, marks a result that failed."""
+        """The messages in OpenAI's chat shape. OpenAI lacks two of the keys: `is_error` on a result, and `unread`."""
         written: list[dict[str, Any]] = []
         for position, message in enumerate(self.messages):
             said: dict[str, Any] = {"role": message.role, "content": message.text}
             written.append(said)
+            if message.unread:
+                said["unread"] = message.unread
             for index, call in enumerate(message.calls):
                 id = call.id or f"call_{position}_{index}"
                 function = {"name": call.name, "arguments": as_text(call.arguments) or "null"}

@@ -6,7 +6,8 @@ from typing import Any
 from eco_eval.files.lookup import as_text
 from eco_eval.files.values import shown
 from eco_eval.transcript.messages import Message, ToolCall, Transcript
-from eco_eval.transcript.shapes import UnreadableMessages, read_call, read_messages
+from eco_eval.transcript.parts import UnreadableMessages
+from eco_eval.transcript.reader import read_call, read_messages, skim_messages
 
 
 def transcript_of(output: dict[str, Any]) -> Transcript:
@@ -31,6 +32,18 @@ def readable_transcript(output: dict[str, Any]) -> Transcript | None:
     return None
 
 
+def why_unreadable(output: dict[str, Any]) -> str:
+    """Why the output's `messages` cannot be read, if so. A list of texts, such as warnings, is no transcript."""
+    messages = output.get("messages")
+    if messages is None or (isinstance(messages, list) and all(isinstance(each, str) for each in messages)):
+        return ""
+    try:
+        read_messages(messages)
+    except UnreadableMessages as error:
+        return f"the messages cannot be read: {error}"
+    return ""
+
+
 def reports_calls(output: dict[str, Any]) -> bool:
     """Whether `messages` would show a tool call. Those that a conversation pieced together from answers would not."""
     return output.get("messages") is not None and not output.get("answers_only")
@@ -50,9 +63,11 @@ def with_answer_and_trajectory(output: dict[str, Any]) -> dict[str, Any]:
     if not reports_calls(output) or ("answer" in output and "trajectory" in output):
         return output
     with suppress(UnreadableMessages):
-        transcript = read_messages(output["messages"])
+        transcript = skim_messages(output["messages"])
         if any(message.role == "assistant" for message in transcript.messages):
-            return {"answer": transcript.answer, "trajectory": [call.name for call in transcript.calls]} | output
+            answer = {} if transcript.messages[-1].has_gap else {"answer": transcript.answer}
+            calls = {} if transcript.unread else {"trajectory": [call.name for call in transcript.calls]}
+            return answer | calls | output
     return output
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from eco_eval.files.values import as_list
 from eco_eval.golden.importing.draft import CaseDraft
-from eco_eval.transcript import ToolCall, Transcript, read_call, read_messages
+from eco_eval.transcript import ToolCall, Transcript, read_call, read_words
 
 _MESSAGE_KEYS = {"content", "parts", "tool_calls", "kwargs", "data"}
 _MEDIA = ("image", "audio", "video", "file", "document")
@@ -27,7 +27,7 @@ def is_message(item: Any) -> bool:
 
 
 def transcript_from(messages: list[Any]) -> Transcript:
-    return read_messages([_usual_message(each) if isinstance(each, dict) else each for each in messages])
+    return read_words([_usual_message(each) if isinstance(each, dict) else each for each in messages])
 
 
 def read_chat(draft: CaseDraft, column: str, messages: list[Any]) -> None:
@@ -73,11 +73,9 @@ def _calls(value: Any) -> list[ToolCall]:
 
 
 def _usual_call(call: Any) -> Any:
-    """DeepEval has its own name for the arguments, and Inspect for the tool."""
-    if isinstance(call, dict) and "inputParameters" in call:
-        return call | {"arguments": call["inputParameters"]}
+    """Inspect has its own name for the tool."""
     if isinstance(call, dict) and isinstance(call.get("function"), str):
-        return call | {"name": call["function"]}
+        return call | {"name": call["function"], "function": None}
     return call
 
 
@@ -86,7 +84,8 @@ def _usual_message(message: dict[str, Any]) -> dict[str, Any]:
     if message.get("name") in ("example_user", "example_assistant"):
         return message | {"role": message["name"].removeprefix("example_")}
     if calls := message.get("tools_called") or message.get("toolsCalled") or message.get("tool_calls"):
-        return message | {"tool_calls": [_usual_call(call) for call in as_list(calls)]}
+        usual = [_usual_call(call) for call in as_list(calls)]
+        return message | {"tools_called": None, "toolsCalled": None, "tool_calls": usual}
     return message
 
 

@@ -17,7 +17,7 @@ from eco_eval.files.values import as_boolean, as_list, as_number, as_timestamp, 
 from eco_eval.scorers.fields import Passage, passages
 from eco_eval.scorers.refusals import LONGEST_REFUSAL, is_refusal
 from eco_eval.spec.monitoring import EARLIEST_DAY, LATEST_DAY, MonitoringConfig
-from eco_eval.transcript.output import readable_transcript
+from eco_eval.transcript import skim_messages
 
 T = TypeVar("T")
 KEYS = 2**63
@@ -268,8 +268,7 @@ def _amount(value: Any) -> float | None:
 
 def _last_exchange(messages: list[Any]) -> tuple[str | None, str | None]:
     """The user's last message, and the reply to it."""
-    if not (transcript := readable_transcript({"messages": messages})):
-        return None, None
+    transcript = skim_messages(messages)
     asked = next((message.text for message in reversed(transcript.messages) if message.role == "user"), "")
     is_answered = bool(transcript.messages) and transcript.messages[-1].role == "assistant"
     return _text(asked), _text(transcript.answer) if is_answered else None

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -104,6 +103,8 @@ def tool_calls(events: Sequence[StreamEvent]) -> list[ToolCall]:
     calls = []
     for event in events:
         if TOOL_CALL.fullmatch(event.kind):
-            with suppress(UnreadableMessages):
+            try:
                 calls.append(read_call(event.data))
+            except UnreadableMessages as error:
+                raise CallFailed(f"a tool call in the stream cannot be read: {error}") from None
     return calls
