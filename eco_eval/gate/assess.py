@@ -2,8 +2,10 @@
 
 from eco_eval.files.lookup import as_text
 from eco_eval.gate.baseline import compare_with
+from eco_eval.gate.caveats import caveats_on
 from eco_eval.gate.decision import Decision, decide
-from eco_eval.gate.evidence import Champion, Evidence
+from eco_eval.gate.evidence import Baseline, Champion, Evidence
+from eco_eval.gate.peaks import compare_with_peaks, keep_peaks, peaks_after
 from eco_eval.gate.rules import RULES, has_a_sound_judge, was_measured
 from eco_eval.plan.labels import LabelStore
 from eco_eval.plan.plan import Plan
@@ -30,19 +32,30 @@ def assess(
     evidence.changes_since = changes
     baseline = champion.evidence(archive) if scorecard else None
     if scorecard and _is_comparable(evidence, scorecard):
-        baselines = champion.baselines(archive)
-        evidence.comparisons = [
-            compare_with(plan, archive, each, scorecard, may_score or each.role != CHAMPION) for each in baselines
-        ]
+        for each in champion.baselines(archive):
+            _compare(evidence, each, scorecard, may_score or each.role != CHAMPION)
     if scorecard and scorecard.judge and _has_labels(plan, archive):
         from eco_eval.results.agreement import measure_agreement
         from eco_eval.results.results import Results
 
         scorecard.agreement = measure_agreement(plan, Results(archive, scorecard))
     findings = [finding for rule in RULES for finding in rule(evidence)]
-    decision = decide(plan.settings.gate, findings, scorecard, evidence.comparisons)
+    caveats = caveats_on(plan, evidence.comparisons + evidence.peaks)
+    decision = decide(plan.settings.gate, findings, scorecard, evidence.comparisons, caveats)
+    decision.peaks = evidence.peaks
     decision.changes = _changes(plan, champion, baseline) if baseline else []
     return decision
+
+
+def _compare(evidence: Evidence, baseline: Baseline, scorecard: Scorecard, may_score: bool) -> None:
+    plan, archive = evidence.plan, evidence.archive
+    comparison = compare_with(plan, archive, baseline, scorecard, may_score)
+    peaks = list(compare_with_peaks(plan, archive, baseline, comparison, scorecard, may_score))
+    evidence.comparisons.append(comparison)
+    evidence.peaks += peaks
+    # A champion's peaks are kept by its promotion. A pull request has none, and may be the next one's baseline.
+    if baseline.role != CHAMPION and not (comparison.same_system or comparison.obstacle):
+        keep_peaks(archive, scorecard, peaks_after(baseline.peaks, [comparison, *peaks]))
 
 
 def current_scorecard(plan: Plan, archive: Archive, evaluation: str) -> Scorecard:

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from eco_eval.gate.evidence import Baseline
+from eco_eval.judges import LOCAL_MODELS
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import CHAMPION, Comparison, Contrast, Difference, bare_comparison
@@ -34,6 +35,8 @@ def compare_with(plan: Plan, archive: Archive, baseline: Baseline, scorecard: Sc
     terms = plan.compared_slices, plan.settings.thresholds, plan.tolerances
     if not found or retry or (found.sliced_by, found.marks, found.tolerances) != terms:
         from eco_eval.results.pairing import compare, is_scored_alike
+        from eco_eval.results.results import Results
+        from eco_eval.results.rewording import reworded_share
 
         if not may_score and not is_scored_alike(plan, archive, other, scorecard):
             bare.obstacle = "its outputs have not been scored with today's metrics. Use `eco-eval run --rescore`"
@@ -41,6 +44,8 @@ def compare_with(plan: Plan, archive: Archive, baseline: Baseline, scorecard: Sc
         with plan.session(archive.store) as session:
             session.judge_revision = scorecard.judge_revision
             found = compare(plan, archive, other, scorecard, session, retry, baseline.archive)
+        if plan.candidate.judge in LOCAL_MODELS:
+            found.reworded = reworded_share(plan, Results(baseline.archive, other, 1), Results(archive, scorecard, 1))
         archive.save_note(scorecard.evaluation, name, found)
     if baseline.archive.ecosystem != archive.ecosystem:  # its id may also be that of one of the ecosystem's own runs
         found.baseline_evaluation = f"{baseline.archive.ecosystem}/{other.evaluation}"

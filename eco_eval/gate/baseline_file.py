@@ -3,7 +3,8 @@
 import msgspec
 
 from eco_eval.errors import BadInput, StoreError
-from eco_eval.gate.evidence import Baseline
+from eco_eval.gate.evidence import Baseline, Peaks
+from eco_eval.gate.peaks import known_peaks, open_peak
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
 from eco_eval.results.results import Results
@@ -13,6 +14,7 @@ from eco_eval.store.base import FORMAT
 from eco_eval.store.digest import digest
 from eco_eval.store.memory import MemoryStore
 
+PEAKS = "peaks.json"
 WRITE_ANEW = "Write it again with `eco-eval baseline DIR --out FILE`."
 
 
@@ -28,6 +30,18 @@ class BaselineFile(msgspec.Struct):
 
 
 def pack(archive: Archive, scorecard: Scorecard) -> bytes:
+    """Its peaks go with it, so that tolerated falls cannot add up from one file to the next."""
+    records, peaks = _records(archive, scorecard), known_peaks(archive, scorecard)
+    for number, peak in enumerate(sorted(set(peaks.values()))):
+        _, theirs, card, _ = open_peak(archive, peak)
+        records |= {f"earlier/{number}/{key}": text for key, text in _records(theirs, card).items()}
+        peaks = {name: f"earlier/{number}/{card.evaluation}" if each == peak else each for name, each in peaks.items()}
+        records[PEAKS] = msgspec.json.encode({"format": FORMAT, "record": peaks}).decode()
+    packed = BaselineFile(FORMAT, scorecard.ecosystem, scorecard.evaluation, digest(records), records)
+    return msgspec.json.format(msgspec.json.encode(packed)) + b"\n"
+
+
+def _records(archive: Archive, scorecard: Scorecard) -> dict[str, str]:
     keys = [
         archive.scorecard_key(scorecard.evaluation),
         f"{archive.ecosystem}/golden/{scorecard.evaluated.golden}.json",
@@ -37,9 +51,7 @@ def pack(archive: Archive, scorecard: Scorecard) -> bytes:
         for folder in ("outputs", *(f"scores/{each.key}" for each in scorecard.scores)):
             keys += archive.store.keys(archive.key(run_id, folder))
     # A line that a crash cut short may end inside a character. It is ignored when the journal is read.
-    records = {key.partition("/")[2]: archive.store.read(key).decode(errors="replace") for key in keys}
-    packed = BaselineFile(FORMAT, scorecard.ecosystem, scorecard.evaluation, digest(records), records)
-    return msgspec.json.format(msgspec.json.encode(packed)) + b"\n"
+    return {key.removeprefix(f"{archive.ecosystem}/"): archive.store.read(key).decode(errors="replace") for key in keys}
 
 
 def unpack(plan: Plan, store: Store, content: bytes, name: str) -> str:
@@ -59,7 +71,9 @@ def stored_baseline(plan: Plan, store: Store, baseline_id: str) -> Baseline:
     archive = _archive(store, plan, baseline_id)
     if not (evaluations := archive.evaluation_ids()):
         raise BadInput(f"{store.url} has no baseline {baseline_id}. Name its file with `eco-eval run --baseline`.")
-    return Baseline("the baseline", archive, archive.scorecard(evaluations[0]))
+    scorecard, packed = archive.scorecard(evaluations[0]), store.find(f"{archive.ecosystem}/{PEAKS}", Peaks) or {}
+    peaks = {name: f"{archive.ecosystem}/{peak}" for name, peak in packed.items()}
+    return Baseline("the baseline", archive, scorecard, peaks or known_peaks(Archive(store, plan.name), scorecard))
 
 
 def _archive(store: Store, plan: Plan, baseline_id: str) -> Archive:

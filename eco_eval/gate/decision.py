@@ -33,6 +33,13 @@ class Finding(msgspec.Struct):
     """The metric that missed its threshold or regressed."""
 
 
+class Caveat(msgspec.Struct):
+    """Something that a yes does not vouch for."""
+
+    kind: Literal["unseen", "tolerated"]
+    text: str
+
+
 class Gate(msgspec.Struct):
     """Whether the candidate may be deployed, and the findings against it."""
 
@@ -59,10 +66,17 @@ class Decision(msgspec.Struct):
     """The comparison with each baseline. `comparison` is the first of them."""
     changes: list[str] = []
     """Each threshold, metric and rule that has changed since the champion's promotion."""
+    peaks: list[Comparison] = []
+    """The comparisons with earlier champions and baselines, which keep tolerated falls from adding up."""
+    caveats: list[Caveat] = []
 
 
 def decide(
-    mode: str, findings: Sequence[Finding], scorecard: Scorecard | None = None, comparisons: Sequence[Comparison] = ()
+    mode: str,
+    findings: Sequence[Finding],
+    scorecard: Scorecard | None = None,
+    comparisons: Sequence[Comparison] = (),
+    caveats: Sequence[Caveat] = (),
 ) -> Decision:
     """What the gate's mode makes of the findings."""
     unmeasured = any(finding.kind == "unmeasured" for finding in findings)
@@ -74,8 +88,9 @@ def decide(
         reasons=[finding.text for finding in findings],
         findings=list(findings),
     )
-    headline = _objection(gate) if findings else _approval(scorecard, comparisons)
-    return Decision(scorecard, gate, next(iter(comparisons), None), headline, list(comparisons))
+    headline = _objection(gate) if findings else _approval(scorecard, comparisons, caveats)
+    admitted = list(caveats) if gate.allow_deploy else []
+    return Decision(scorecard, gate, next(iter(comparisons), None), headline, list(comparisons), caveats=admitted)
 
 
 def _objection(gate: Gate) -> str:
@@ -88,7 +103,7 @@ def _objection(gate: Gate) -> str:
     return f"{lead}: {gate.reasons[0].rstrip('.')}{more}."
 
 
-def _approval(scorecard: Scorecard | None, comparisons: Sequence[Comparison]) -> str:
+def _approval(scorecard: Scorecard | None, comparisons: Sequence[Comparison], caveats: Sequence[Caveat]) -> str:
     """A yes says which thresholds were applied, and what the candidate was compared with."""
     if scorecard is None:
         return "Not gated: this ecosystem has no evaluation block, so nothing was checked."
@@ -101,7 +116,8 @@ def _approval(scorecard: Scorecard | None, comparisons: Sequence[Comparison]) ->
     if slices := len(list(with_their_slices(scorecard.metrics))) - len(checked):
         met.append(f"{slices} slices meet theirs")
     *others, last = [*map(_against, comparisons)] or ["there is no champion or baseline to compare with"]
-    return f"May ship: {', '.join(met + others)}, and {last}."
+    limit = ", as far as the keyless judge can see" if any(each.kind == "unseen" for each in caveats) else ""
+    return f"May ship: {', '.join(met + others)}, and {last}{limit}."
 
 
 def _against(comparison: Comparison) -> str:

@@ -14,6 +14,9 @@ from eco_eval.run.records import SmokeResult
 from eco_eval.run.setbacks import Setback
 from eco_eval.store.digest import digest
 
+Peaks = dict[str, str]
+"""For each metric or slice that has fallen within its tolerance, the evaluation that it fell from. See `peaks.py`."""
+
 
 class Baseline(NamedTuple):
     """An evaluation that a candidate may not be worse than."""
@@ -22,6 +25,7 @@ class Baseline(NamedTuple):
     """What it is, for messages."""
     archive: Archive
     scorecard: Scorecard
+    peaks: Peaks = {}
 
 
 class Withdrawn(NamedTuple):
@@ -48,6 +52,7 @@ class Champion:
     withdrawn: Sequence[Withdrawn] = ()
     others: Sequence[Baseline] = ()
     """The baselines that were asked for besides the champion."""
+    peaks: Peaks = field(default_factory=dict)
 
     def evidence(self, archive: Archive) -> Scorecard | None:
         """The evaluation that the champion was promoted on. No later run takes its place."""
@@ -58,7 +63,7 @@ class Champion:
 
     def baselines(self, archive: Archive) -> list[Baseline]:
         found = self.evidence(archive)
-        return [Baseline(CHAMPION, archive, found), *self.others] if found else [*self.others]
+        return [Baseline(CHAMPION, archive, found, self.peaks), *self.others] if found else [*self.others]
 
     def forbids(self, candidate: Candidate, release: Withdrawn) -> bool:
         """Whether the candidate is the release that was rolled back.
@@ -91,5 +96,7 @@ class Evidence:
     """What has gone wrong since the scorecard's calls were made, newest first."""
     comparisons: list[Comparison] = field(default_factory=list)
     """With each baseline, the champion first."""
+    peaks: list[Comparison] = field(default_factory=list)
+    """With the earlier evaluations that the baselines had fallen from."""
     changes_since: list[str] = field(default_factory=list)
     """What the scorecard's run depended on that has changed already, perhaps while it was running."""

@@ -6,6 +6,7 @@ from itertools import islice
 
 from eco_eval.gate.decision import Finding
 from eco_eval.gate.evidence import Evidence
+from eco_eval.gate.peaks import EARLIER_CHAMPION
 from eco_eval.gate.settled import unsettled
 from eco_eval.results.comparison import CHAMPION, Comparison, Contrast
 from eco_eval.results.verdict import DUST, explain, with_their_slices
@@ -188,7 +189,7 @@ def is_no_preview(evidence: Evidence) -> Iterator[Finding]:
 
 
 def can_be_compared(evidence: Evidence) -> Iterator[Finding]:
-    for comparison in (each for each in evidence.comparisons if not each.is_with_itself_as_champion):
+    for comparison in (each for each in evidence.comparisons + evidence.peaks if not each.is_with_itself_as_champion):
         lead = f"there is no comparison with {comparison.role}"
         if comparison.obstacle:
             yield Finding("no_comparison", f"{lead}: {comparison.obstacle}, or {_way_to_accept(comparison)}")
@@ -207,8 +208,20 @@ def did_not_regress(evidence: Evidence) -> Iterator[Finding]:
             yield Finding("regression", f"{each.name} regressed against {whose}, {change}. {advice}", each.metric)
 
 
+def did_not_slide(evidence: Evidence) -> Iterator[Finding]:
+    """Falls that are each within the tolerance may not add up to one that is beyond it."""
+    told = {name for comparison in evidence.comparisons for name in comparison.regressions}
+    for peak in evidence.peaks:
+        for each in (each for each in regressions_to_tell(peak) if each.metric not in told):
+            change = (
+                f"from {each.found.baseline:.3f} under {peak.role}, {peak.baseline}, to {each.found.challenger:.3f}"
+            )
+            text = f"{each.name} has slid in small steps {change}, which is beyond its tolerance"
+            yield Finding("regression", f"{text}. Fix it, or {_way_to_accept(peak)}", each.metric)
+
+
 def _way_to_accept(comparison: Comparison) -> str:
-    if comparison.role == CHAMPION:
+    if comparison.role in (CHAMPION, EARLIER_CHAMPION):
         return "promote it anyway with `eco-eval promote --override REASON`"
     return "name a newer baseline"
 
@@ -255,6 +268,7 @@ RULES: list[Rule] = [
     is_no_preview,
     can_be_compared,
     did_not_regress,
+    did_not_slide,
     has_enough_replicates,
     was_not_withdrawn,
 ]

@@ -26,6 +26,8 @@ class Release(msgspec.Struct):
     serving: dict[str, Any]
     terms: dict[str, str] = {}
     """The thresholds, metrics and rules that it was promoted under."""
+    peaks: dict[str, str] = {}
+    """For each metric or slice that has fallen within its tolerance, the earlier champion's evaluation."""
 
 
 def _user() -> str:

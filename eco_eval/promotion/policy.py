@@ -61,6 +61,7 @@ def rule_on(plan: Plan, decision: Decision, aim: Stage, override: str | None, at
             return Promotion(reached, None, quality, obstacles, plan.candidate.key)
         reasons = [text for _, text in checks]
     flags = [f"flagged by the gate: {reason}" for reason in decision.gate.reasons]
+    flags += [caveat.text.rstrip(".") for caveat in decision.caveats]
     return Promotion(aim, None, quality, reasons + flags, plan.candidate.key, reached=True)
 
 

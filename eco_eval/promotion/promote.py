@@ -13,6 +13,7 @@ from eco_eval.gate.assess import assess
 from eco_eval.gate.baseline_file import stored_baseline
 from eco_eval.gate.decision import Decision
 from eco_eval.gate.evidence import Champion, Withdrawn
+from eco_eval.gate.peaks import peaks_after
 from eco_eval.plan.plan import Plan
 from eco_eval.plan.terms import terms_of
 from eco_eval.promotion.aliases import commit, mirror, read_aliases, read_both, require_agreement, settled
@@ -40,7 +41,7 @@ def champion_of(ledger: Ledger) -> Champion:
     withdrawn = [_withdrawn(ledger, each) for each in rolled_back if each.system in ledger.withdrawn]
     if not (champion := ledger.champion):
         return Champion(withdrawn=withdrawn)
-    return Champion(champion.evaluation, champion.serving, champion.terms, withdrawn)
+    return Champion(champion.evaluation, champion.serving, champion.terms, withdrawn, peaks=champion.peaks)
 
 
 def _withdrawn(ledger: Ledger, release: Release) -> Withdrawn:
@@ -114,7 +115,7 @@ def promote(
             ensure_experiment(client, plan.name)
             with tracking(plan.name) as mlflow:
                 promotion.version = move.version = register(client, mlflow, ledger, move, decision)
-            commit(store, client, ledger, _after(ledger, move, scorecard, plan))
+            commit(store, client, ledger, _after(ledger, move, decision, plan))
     return promotion
 
 
@@ -175,8 +176,9 @@ def _standing_move(ledger: Ledger, move: Move) -> Move | None:
     return earlier if stands else None
 
 
-def _after(before: Ledger, move: Move, scorecard: Scorecard, plan: Plan) -> Ledger:
-    assert move.stage and move.version and move.quality is not None
+def _after(before: Ledger, move: Move, decision: Decision, plan: Plan) -> Ledger:
+    scorecard = decision.scorecard
+    assert scorecard and move.stage and move.version and move.quality is not None
     ledger, candidate = copy.deepcopy(before), replace(plan.candidate, system=scorecard.evaluated.system)
     # A former champion keeps the evidence that it won with, since a rollback makes that the baseline again.
     if move.stage == "prod" or move.version not in before.has_held_prod:
@@ -189,6 +191,7 @@ def _after(before: Ledger, move: Move, scorecard: Scorecard, plan: Plan) -> Ledg
             move.quality,
             candidate.serving,
             terms_of(plan),
+            {} if move.override else peaks_after(champion_of(before).peaks, decision.baselines + decision.peaks),
         )
     ledger.stages |= dict.fromkeys(STAGES[: STAGES.index(move.stage) + 1], move.version)
     if move.stage == "prod":

@@ -26,6 +26,7 @@ def markdown_report(dossier: Dossier) -> str:
         f"### {icon} {_text(plan.name)} {_text(plan.candidate.key)}",
         f"**{_text(dossier.decision.headline)}**",
         "\n".join(f"- Also, {_text(reason)}" for reason in gate.reasons[1:]),
+        *(_text(caveat.text) for caveat in dossier.decision.caveats),
         _changes(dossier.decision.changes),
         *(_evidence(dossier, dossier.scorecard) if dossier.scorecard else ()),
     ]

@@ -36,6 +36,7 @@ def verdict_view(decision: Decision) -> Iterator[RenderableType]:
     )
     for reason in gate.reasons[1:]:
         yield plain(f"  - {reason}")
+    yield from (plain(caveat.text, "yellow") for caveat in decision.caveats)
     if decision.changes:
         yield plain(f"Changed since the champion's promotion: {'; '.join(decision.changes)}.", "yellow")
 

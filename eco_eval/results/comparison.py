@@ -107,6 +107,8 @@ class Comparison(msgspec.Struct):
     marks: dict[str, float] | None = None
     """The thresholds that decided which cases are broken or fixed."""
     tolerances: dict[str, float] | None = None
+    reworded: float = 0.0
+    """The share of the shared cases whose answer has other words. It is counted only under the keyless judge."""
     role: str = CHAMPION
     """What the baseline is, for messages."""
 

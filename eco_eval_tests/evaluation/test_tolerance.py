@@ -4,8 +4,18 @@ import pytest
 
 from eco_eval import api
 from eco_eval.errors import BadInput
+from eco_eval.files.git import git
 from eco_eval.judges.limits import KEYLESS_TOLERANCES, LLM_TOLERANCE
 from eco_eval.reports.tables import comparison_rows
+from eco_eval_tests.toy import eco_eval
+
+FIELDS = {"acc": "label", "other": "other"}
+WRITER = """
+def decide(inputs, context):
+    parcel = inputs.get("question", "")[11:-4].capitalize()
+    answer = context.serving["style"].format(parcel)
+    return {"label": "yes", "answer": answer, "contexts": [f"{parcel} goes to door 7."]}
+"""
 
 
 @pytest.fixture
@@ -65,3 +75,93 @@ def test_exact_scorers_have_no_tolerance_and_judged_ones_have_their_judges(toy, 
 def test_a_tolerance_that_would_not_apply_is_an_error(toy, settings, message):
     with pytest.raises(BadInput, match=message):
         toy.configure("evaluation", **settings).plan.check_target()
+
+
+@pytest.fixture
+def trading(tolerant):
+    """Challengers win on `other`, and pay for it with `acc`."""
+    metrics = [{"id": name, "field": field, "scorer": "categorical"} for name, field in FIELDS.items()]
+    return tolerant.configure("evaluation", metrics=metrics).configure(
+        "promotion", quality="other", staging=0, production=0
+    )
+
+
+def test_tolerated_falls_do_not_add_up_over_promotions(trading, registry):
+    first = trading.release(upto=100, other=10)
+    assert [trading.release(upto=upto, other=other).stage for upto, other in ((96, 20), (92, 30))] == ["prod"] * 2
+    refused = trading.release(upto=88, other=40)
+    assert refused.stage is None
+    assert f"acc has slid in small steps from 1.000 under an earlier champion, {first.candidate}" in refused.reasons[0]
+    assert not api.gate(trading.folder).gate.allow_deploy
+
+    assert trading.promote(override="We accept it").stage == "prod"
+    assert trading.serve(upto=84, other=50).evaluate().gate.allow_deploy
+    api.rollback("toy")
+    assert "slid" in api.gate(trading.folder).headline
+
+
+def test_a_peak_outlives_a_partial_recovery_and_gives_way_to_a_higher_one(trading, registry):
+    for step, upto in enumerate((90, 82, 85), 1):
+        assert trading.release(upto=upto, other=10 * step).stage == "prod"
+    assert "slid in small steps from 0.900" in trading.serve(upto=78, other=40).evaluate().headline
+    for step, upto in enumerate((100, 92), 3):
+        assert trading.release(upto=upto, other=20 * step).stage == "prod"
+    assert "slid in small steps from 1.000" in trading.serve(upto=85, other=100).evaluate().headline
+
+
+def test_a_slice_cannot_slide_while_the_whole_improves(trading, registry):
+    def release(step):
+        """English gains more cases than German loses."""
+        wrong = [*range(1, 20 * step, 2), *range(30 * step, 80, 2)]
+        return trading.release(upto=100, other=10 + 20 * step, flaky={str(n): [0, 1, 2] for n in wrong})
+
+    trading.configure("evaluation", slices=["language"], tolerance={"acc": 0.25})
+    assert [release(0).stage, release(1).stage] == ["prod", "prod"]
+    assert "acc for language de has slid" in release(2).reasons[0]
+
+
+@pytest.mark.slow
+def test_tolerated_falls_do_not_add_up_from_one_baseline_file_to_the_next(tolerant, tmp_path, monkeypatch):
+    def pull_request(upto):
+        """Each has an empty home, and is merged whatever the gate says."""
+        monkeypatch.setenv("ECO_EVAL_HOME", str(tmp_path / f"home-{upto}"))
+        tolerant.serve(upto=upto).evaluate()
+        decision = api.gate(tolerant.folder, baseline=file if file.exists() else None)
+        api.baseline(tolerant.folder, file)
+        return decision
+
+    file = tmp_path / "baseline.json"
+    decisions = [pull_request(upto) for upto in (100, 96, 92, 88, 84)]
+    assert [each.gate.allow_deploy for each in decisions] == [True, True, True, False, True]
+    assert decisions[2].caveats[0].text == "acc is 0.080 worse than an earlier baseline, within its tolerance of 0.1."
+    assert "slid in small steps from 1.000 under an earlier baseline" in decisions[3].headline
+
+
+@pytest.mark.slow
+def test_tolerated_falls_do_not_add_up_over_commits_that_one_store_has_seen(tolerant):
+    def pull_request(upto):
+        git(tolerant.folder, "add", ".")
+        git(tolerant.folder, "-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "-m", "Merge")
+        tolerant.serve(upto=upto).evaluate()
+        return api.gate(tolerant.folder, baseline="git:HEAD")
+
+    tolerant.configure(None, ignore=None)
+    git(tolerant.serve(upto=100).write(".gitignore", "__pycache__").folder, "init")
+    assert pull_request(93).gate.allow_deploy
+    assert "slid in small steps from 1.000" in pull_request(86).headline
+
+
+@pytest.mark.slow
+def test_a_yes_admits_what_the_keyless_judge_could_not_see(toy, registry):
+    toy.write("app.py", WRITER).set_cases(
+        [{"name": f"c{n}", "inputs": {"question": f"Where does parcel {n} go?"}} for n in range(12)]
+    )
+    toy.configure("evaluation", metrics=[{"scorer": "ragas"}], replicates=1)
+    toy.configure(None, promotion={"min_cases": 1, "production": 0.65}).release(style="{} goes to door 7.")
+    assert not toy.serve(style="{} goes to door 7.", timeout=5).evaluate().caveats
+
+    decision = toy.serve(style="{} goes to the door 7.").evaluate()
+    assert decision.headline.startswith("May ship") and decision.headline.endswith("the keyless judge can see.")
+    for format in ("html", "markdown", "junit"):
+        assert "The wording of 100% of the answers changed" in api.report(toy.folder, format=format)
+    assert "An LLM judge could see that" in eco_eval("gate", toy.folder).stdout.replace("\n", " ").replace("  ", " ")

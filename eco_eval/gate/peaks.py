@@ -1,0 +1,80 @@
+"""Keeps tolerated falls from adding up.
+
+A system that ships with a lower score leaves a note of the evaluation that it fell from, its peak. Whatever comes
+after it, and falls further, is compared with that peak too. So a tolerance can be spent only once.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from eco_eval.gate.baseline import compare_with
+from eco_eval.gate.evidence import Baseline, Peaks
+from eco_eval.plan.plan import Plan
+from eco_eval.results.archive import Archive
+from eco_eval.results.comparison import CHAMPION, Comparison, Contrast
+from eco_eval.results.scorecard import Scorecard
+
+EARLIER_CHAMPION, EARLIER_BASELINE = "an earlier champion", "an earlier baseline"
+
+
+def compare_with_peaks(
+    plan: Plan, archive: Archive, baseline: Baseline, comparison: Comparison, scorecard: Scorecard, may_score: bool
+) -> Iterator[Comparison]:
+    """Compare with the baseline's peaks, on the metrics and slices that have fallen again."""
+    if comparison.same_system or comparison.obstacle:
+        return
+    fallen = {_name(each) for each in _falls(comparison)}
+    for peak in sorted({baseline.peaks[name] for name in fallen & baseline.peaks.keys()}):
+        role = EARLIER_CHAMPION if baseline.role == CHAMPION else EARLIER_BASELINE
+        found = compare_with(plan, archive, open_peak(archive, peak, role), scorecard, may_score)
+        own = [each for each in found.contrasts if _name(each) in fallen and baseline.peaks.get(_name(each)) == peak]
+        yield replace(
+            found,
+            metrics={each.metric: each.found for each in own if not (each.label or each.newest_only)},
+            parts=[each for each in own if each.label or each.newest_only],
+            unpaired={name: why for name, why in found.unpaired.items() if baseline.peaks.get(name) == peak},
+            # Cases have come and gone since, each time within the rules, so the shared ones are enough.
+            obstacle=None if found.metrics or not found.cases else found.obstacle,
+        )
+
+
+def peaks_after(inherited: Peaks, comparisons: Sequence[Comparison]) -> Peaks:
+    """The candidate's own peaks, given its comparisons with a baseline and with that baseline's peaks."""
+    peaks = dict(inherited)
+    falls = [(each, found.baseline_evaluation) for found in comparisons for each in _falls(found)]
+    for each, evaluation in sorted(falls, key=lambda fall: -fall[0].found.gain):
+        # Some slice always falls by chance, and a peak for each would keep every earlier evaluation in play.
+        if not each.newest_only and (not each.label or each.found.tolerated or each.name in peaks):
+            peaks[each.name] = evaluation
+    # A regression that ships all the same has been accepted, as the new normal.
+    accepted = {_name(each) for each, _ in falls if each.found.regressed}
+    return {name: evaluation for name, evaluation in peaks.items() if name not in accepted}
+
+
+def open_peak(archive: Archive, peak: str, role: str = EARLIER_BASELINE) -> Baseline:
+    place, _, evaluation = peak.rpartition("/")
+    theirs = Archive(archive.store, place) if place else archive
+    return Baseline(role, theirs, theirs.scorecard(evaluation))
+
+
+def known_peaks(archive: Archive, scorecard: Scorecard) -> Peaks:
+    """The peaks of a system that this store has seen compared with a named baseline, as in its pull request."""
+    return archive.store.find(_key(archive, scorecard), Peaks) or {}
+
+
+def keep_peaks(archive: Archive, scorecard: Scorecard, peaks: Peaks) -> None:
+    if peaks != known_peaks(archive, scorecard):
+        archive.store.save(_key(archive, scorecard), peaks)
+
+
+def _key(archive: Archive, scorecard: Scorecard) -> str:
+    return f"{archive.ecosystem}/peaks/{scorecard.evaluated.system}.json"
+
+
+def _falls(comparison: Comparison) -> Iterator[Contrast]:
+    return (each for each in comparison.contrasts if each.found.tolerance and each.found.gain < 0)
+
+
+def _name(each: Contrast) -> str:
+    return replace(each, newest_only=False).name
