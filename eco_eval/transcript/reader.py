@@ -90,7 +90,8 @@ class _Reader:
         """The commonest messages, OpenAI's with no other key, need no search of their keys."""
         role, text, size = item.get("role"), item.get("content"), len(item)
         if role == "tool":
-            queue = self._waiting.get(id) if type(id := item.get("tool_call_id")) is str else None
+            id = item.get("tool_call_id")
+            queue = self._waiting.get(id) if type(id) is str else None
             if queue and type(text) is str and size == 3 + (item.get("name") == queue[0].name):
                 queue.popleft().result = text
                 return True
