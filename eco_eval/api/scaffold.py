@@ -18,6 +18,12 @@ from eco_eval.spec.ecosystem import CONFIG_FILE
 
 EXAMPLES = files("eco_eval.examples")
 SCHEMA_FILE = "ecosystem.schema.json"
+JUDGES = {
+    "OPENAI_API_KEY": "{model: gpt-4.1}",
+    "ANTHROPIC_API_KEY": "{provider: anthropic, model: claude-sonnet-4-5}",
+    "GOOGLE_API_KEY": "{provider: google, model: gemini-2.5-flash}",
+    "GEMINI_API_KEY": "{provider: google, model: gemini-2.5-flash}",
+}
 
 
 class Started(msgspec.Struct):
@@ -36,7 +42,7 @@ def init(folder: str | Path, *, example: str = "starter", name: str | None = Non
     folder = Path(folder).expanduser()
     name = _as_name(name or folder.resolve().name) or example
     contents = dict(_contents(EXAMPLES / example))
-    config = with_value(contents[CONFIG_FILE].decode(), ["name"], name)
+    config = _with_judge_offered(with_value(contents[CONFIG_FILE].decode(), ["name"], name))
     contents[CONFIG_FILE] = f"# yaml-language-server: $schema={SCHEMA_FILE}\n{config}".encode()
     contents[SCHEMA_FILE] = f"{json.dumps(schema(), indent=2)}\n".encode()
     if taken := [file for file in contents if os.path.lexists(folder / file)]:
@@ -53,6 +59,18 @@ def init(folder: str | Path, *, example: str = "starter", name: str | None = Non
 
 def example_names() -> list[str]:
     return sorted(example.name for example in EXAMPLES.iterdir() if (example / CONFIG_FILE).is_file())
+
+
+def _with_judge_offered(config: str) -> str:
+    """Offer an LLM judge for a key that is set. It stays a comment, so that nothing is sent to a provider unasked."""
+    if not (key := next((name for name in JUDGES if os.environ.get(name, "").strip()), None)):
+        return config
+    offer = (
+        f"  # {key} is set. An LLM judge sees more than the keyless one, and is sent your cases and outputs.\n"
+        f"  # judge: {JUDGES[key]}\n"
+    )
+    # The keyless judge is the default. Were it named too, removing the `#` would give the key twice.
+    return config.replace("  judge: {model: local}\n", "").replace("  metrics:\n", f"{offer}  metrics:\n", 1)
 
 
 def _contents(folder: Traversable, prefix: str = "") -> Iterator[tuple[str, bytes]]:

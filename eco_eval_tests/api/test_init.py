@@ -11,6 +11,7 @@ from eco_eval.api.scaffold import example_names
 from eco_eval.cli.main import app
 from eco_eval.errors import BadInput
 from eco_eval.files.yaml_edit import with_value
+from eco_eval.spec.ecosystem import load_ecosystem
 
 
 @pytest.mark.parametrize("example", example_names())
@@ -33,6 +34,14 @@ def test_every_example_is_valid_to_eco_eval_and_to_an_editor(example):
 )
 def test_it_is_named_after_its_folder(folder, name):
     assert api.init(folder).ecosystem == api.check(folder).ecosystem == name
+
+
+def test_it_offers_a_judge_for_a_key_that_is_set_and_does_not_use_it(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-never-written")
+    config = Path(api.init("mine", example="support").folder, "ecosystem.yaml")
+    assert "sk-never" not in config.read_text() and load_ecosystem("mine").judge.model == "local"
+    config.write_text(config.read_text().replace("# judge:", "judge:"))
+    assert load_ecosystem("mine").judge.model == "gpt-4.1"
 
 
 def test_it_joins_a_project_in_the_current_folder(monkeypatch, tmp_path):

@@ -5,7 +5,7 @@ from math import sqrt
 
 import pytest
 
-from benchmarks.error_rates import AUTO, BY_SIZE, HISTORIES, auto_run, rate
+from benchmarks.error_rates import AUTO, BY_SIZE, HISTORIES, JUDGED, auto_run, judged_change, rate
 from eco_eval_tests.manual import ROOT
 
 pytestmark = pytest.mark.slow
@@ -34,6 +34,12 @@ def test_a_history(row):
     event, options = HISTORIES[row]
     trials = 60 if "runs" in options else 150
     assert_agrees(rate(event, trials, **options), published("A history, at 200 cases", row)[0], trials)
+
+
+@pytest.mark.parametrize("row", JUDGED)
+def test_a_judge_that_errs_on_1000_cases(row):
+    found = rate(judged_change, 150, cases=1000, **JUDGED[row])
+    assert_agrees(found, published("Under a judge that errs: regresses", row)[2], 150)
 
 
 @pytest.mark.parametrize("row", [row for row, options in AUTO.items() if "slices" not in options])
