@@ -146,20 +146,40 @@ def decay_is_stopped(rng, nights=4):
     return False
 
 
+class DrawnRun:
+    """Stands in for a run under way. Its trials have been drawn already, and end as soon as they are started."""
+
+    has_idle_slots = False
+
+    def __init__(self, plan, values, order):
+        self.plan, self.values, self.order, self.known = plan, values, order, np.zeros(values["m0"].shape, bool)
+
+    def start(self, rows, replicates):
+        self.known[rows, :replicates] = True
+
+    def finish(self):
+        pass
+
+    def so_far(self, rows, replicates):
+        known = {name: np.where(self.known, each, np.nan)[:, :replicates] for name, each in self.values.items()}
+        return table_of(self.plan, known, rows)
+
+    def whole(self, replicates):
+        self.start(self.order, replicates)
+        return self.so_far(slice(None), replicates)
+
+
 def auto_run(rng, points=0, coin_flips=0.2, metrics=1, slices=0):
     """The calls that `auto` makes, whether it refuses, and whether 3 replicates of the same trials would."""
     plan = plan_of(metrics=metrics, slices=slices, threshold=0.65, replicates="auto")
     chances = system(rng, plan, coin_flips)
-    champion, values, order = draw(rng, chances), draw(rng, changed(rng, chances, -points)), rng.permutation(200)
-
-    def first(replicates):
-        return {name: each[:, :replicates] for name, each in values.items()}
-
-    baselines = [("the champion", table_of(plan, champion))]
-    policy = AutoStop(plan, baselines, lambda shape: table_of(plan, first(shape[1]), np.sort(order[: shape[0]])))
-    *_, (cases, replicates) = policy.shapes()
-    refused = policy.clear_no or is_refused(plan, first(replicates), [compared(plan, champion, first(replicates))])
-    return cases * replicates, bool(refused), is_refused(plan, values, [compared(plan, champion, values)])
+    champion, values = draw(rng, chances), draw(rng, changed(rng, chances, -points))
+    run = DrawnRun(plan, values, rng.permutation(200).tolist())
+    policy = AutoStop(plan, run, lambda: [("the champion", table_of(plan, champion))])
+    _, replicates = policy.measure()
+    counted = {name: each[:, :replicates] for name, each in values.items()}
+    refused = policy.clear_no or is_refused(plan, counted, [compared(plan, champion, counted)])
+    return run.known.sum(), bool(refused), is_refused(plan, values, [compared(plan, champion, values)])
 
 
 def judged_change(rng, tolerance, cases, points=0):

@@ -4,6 +4,7 @@ The product's own race is run on seeded simulated scores: 70% of cases always ri
 """
 
 import sys
+from itertools import chain
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def one_sweep(rng, behind, costs=(1,) * 6):
     tried, entrants = np.zeros(scores.shape, bool), {}
     race = Race(entrants.__getitem__, len(behind), rng.permutation(CASES).tolist(), REPLICATES)
     entrants |= {number: Entrant(Column.empty((CASES, 1)), None) for number in range(len(behind))}
-    for number, rows, replicates in race.steps():
+    for number, rows, replicates in chain.from_iterable(race.rounds()):
         tried[number, rows, :replicates] = True
         values = np.where(tried[number], scores[number], np.nan)
         entrants[number] = Entrant.of(values, tried[number], np.ones(CASES), costs[number])

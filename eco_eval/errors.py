@@ -19,6 +19,8 @@ FAULTS_SHOWN = 50
 class EcoEvalError(Exception):
     """An error whose message is written for the user."""
 
+    in_scoring = False
+    """Whether it came from a scorer or the judge, and so says nothing about the system under test."""
     exit_code = 3
 
 

@@ -1,17 +1,23 @@
 """The stop policy of `replicates: auto`: as few calls as the verdict needs."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from math import ceil
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil, sqrt
 
-from eco_eval.gate.settled import unsettled
+import numpy as np
+
+from eco_eval.gate.settled import THRESHOLD_ROOM, unsettled
 from eco_eval.plan.plan import Plan
 from eco_eval.results.comparison import Comparison
+from eco_eval.results.live import LiveRun
 from eco_eval.results.pairing import pair
-from eco_eval.results.resources import summarise_resources
+from eco_eval.results.resources import summarise_resources, summarise_tool_use
 from eco_eval.results.summary import metrics_of
 from eco_eval.results.table import Table
 from eco_eval.results.verdict import judged
+from eco_eval.run.limits import too_many_errors
 from eco_eval.stats.intervals import Mean
 
 FIRST_LOOK = 20
@@ -32,56 +38,116 @@ def looks(cases: int) -> Iterator[int]:
 
 @dataclass
 class AutoStop:
-    """Says how many cases and replicates to run next.
+    """Measures a run until its verdict is known.
 
     A clear failure stops the run early. A pass needs every case, and more replicates only while they could change it.
     """
 
     plan: Plan
-    baselines: Sequence[tuple[str, Table]]
-    """What each is, for messages, and its scores."""
-    scores_of: Callable[[Shape], Table]
-    """The candidate's scores so far, with those of its earlier runs once it has tried every case."""
-    reached: Shape = (0, 0)
+    run: LiveRun
+    load_baselines: Callable[[], Sequence[tuple[str, Table]]]
+    """Gives what each baseline is, for messages, and its scores."""
+    baselines_are_ready: Callable[[], bool] = lambda: True
+    """False while one is still being measured. The run then goes on, and its looks are made later."""
     clear_no: str | None = None
     """Why it gave up before the last case, if it did."""
 
-    def shapes(self) -> Iterator[Shape]:
-        """What to measure next. Each shape holds the one before."""
-        total = len(self.plan.golden.cases)
+    def measure(self) -> Shape:
+        """Gives the cases and replicates that the verdict rests on."""
+        settings, total = self.plan.settings, len(self.run.order)
         # A gate that does not block is there to show the scores, so it wants all the cases.
-        for cases in looks(total) if self.plan.settings.gate == "block" else [total]:
-            self.reached = cases, 1
-            yield self.reached
-            if cases < total and (reason := self._clear_no(table := self.scores_of((cases, 1)), self._compare(table))):
-                self.clear_no = reason
-                return
-        for replicates in range(1, self.plan.settings.most_replicates):
-            table = self.scores_of((total, replicates))
-            # The newest run must pass by itself too, so earlier runs cannot settle it.
-            is_settled = all(map(self._is_settled, [table.newest(), table] if table.calls[1:] else [table]))
+        if settings.gate == "block" and (cases := self._look_early([*looks(total)][:-1])):
+            return cases, 1
+        for replicates in range(1, settings.most_replicates):
             # Whether a case passes k times in a row can be seen only in replicates.
-            if is_settled and not self.plan.settings.pass_k_thresholds:
-                return
-            self.reached = total, replicates + 1
-            yield self.reached
+            if not settings.pass_k_thresholds and self._is_settled(self.run.whole(replicates)):
+                return total, replicates
+        self.run.whole(settings.most_replicates)
+        return total, settings.most_replicates
+
+    def _look_early(self, sizes: Sequence[int]) -> int | None:
+        """Gives the number of cases that showed a clear no, if any did.
+
+        A look sees all of the first cases of the shuffle, so the order in which they finish cannot sway it. The calls
+        go one round of slots beyond it. They go further as soon as it could not be a no, however its slowest cases end.
+        """
+        run, due, holding = self.run, deque(sizes), deque(sizes)
+        self._start_beyond(holding)
+        awaited = None
+        while due:
+            is_ready = self.baselines_are_ready()
+            if is_ready and not self._awaited(due[0]):
+                if reason := self._clear_no_at(size := due.popleft()):
+                    self.clear_no = reason
+                    return size
+                may_go_on = bool(holding) and holding[0] == size
+            elif holding and run.has_idle_slots and awaited != (now := (holding[0], self._awaited(holding[0]))):
+                awaited, may_go_on = now, not (is_ready and self._clear_no_at(holding[0]))
+            else:
+                may_go_on = False
+                run.advance()
+            if may_go_on:
+                holding.popleft()
+                self._start_beyond(holding)
+        return None
+
+    def _start_beyond(self, sizes: Sequence[int]) -> None:
+        for size in (sizes[0], sizes[0] + self.plan.settings.concurrency) if sizes else [len(self.run.order)]:
+            self.run.start(self.run.order[:size], 1)
+
+    def _awaited(self, size: int) -> int:
+        return size - int(self.run.known[self.run.order[:size], 0].sum())
+
+    def _clear_no_at(self, size: int) -> str | None:
+        """A trial that has not ended yet is taken to score the worst."""
+        table = self.run.so_far(rows := sorted(self.run.order[:size]), 1)
+        for name, column in table.columns.items():
+            column.values[~self.run.known[rows, :1]] = self.plan.scorer_of[name].lower_is_better
+        return self._clear_no(table)
 
     def _is_settled(self, table: Table) -> bool:
-        comparisons = self._compare(table)
-        if self._clear_no(table, comparisons):
-            return True
-        metrics = judged(metrics_of(self.plan, table) | summarise_resources(table.calls), self.plan.settings)
-        return not any(unsettled(self.plan, metrics, comparisons, table.replicates))
+        """The newest run must pass by itself too, so earlier runs cannot settle it."""
+        return all(map(self._settles, [table.newest(), table] if table.calls[1:] else [table]))
 
-    def _compare(self, table: Table) -> list[Comparison]:
-        comparisons = [Comparison("", "", "", False, 0, role=role) for role, _ in self.baselines]
-        for comparison, (_, baseline) in zip(comparisons, self.baselines, strict=True):
-            pair(self.plan, comparison, baseline, table)
+    def _settles(self, table: Table) -> bool:
+        if self._clear_no(table):
+            return True
+        failed, plan = table.calls[-1].failed, self.plan
+        if too_many_errors(
+            (failed.sum() + THRESHOLD_ROOM * sqrt(failed.sum())) / failed.size, plan.settings.max_error_rate
+        ):
+            return False
+        metrics = metrics_of(plan, table) | summarise_resources(table.calls)
+        metrics |= summarise_tool_use(table.calls, plan) if table.calls[-1].tool_use else {}
+        return not any(unsettled(plan, judged(metrics, plan.settings), self._compare(table), table.replicates))
+
+    @cached_property
+    def _baselines(self) -> Sequence[tuple[str, Table]]:
+        return self.load_baselines()
+
+    def _compare(self, table: Table, slices: bool = True) -> list[Comparison]:
+        comparisons = [Comparison("", "", "", False, 0, role=role) for role, _ in self._baselines]
+        for comparison, (_, baseline) in zip(comparisons, self._baselines, strict=True):
+            pair(self.plan, comparison, baseline, table, slices=slices)
         return comparisons
 
-    def _clear_no(self, table: Table, comparisons: Sequence[Comparison]) -> str | None:
+    def _clear_no(self, table: Table) -> str | None:
+        """Calls fail in bursts, as at a cold start. They end a run only when the whole of it has no room for them."""
+        settings, calls = self.plan.settings, table.calls[-1]
+        if calls.wrong_builds:
+            return "another build answered"
+        failures = int(calls.failed.sum())
+        if too_many_errors(failures / len(self.run.order) / settings.most_replicates, settings.max_error_rate):
+            return f"{failures} calls had failed, which is more than the whole run may have"
+        answered = {
+            name: replace(column, values=np.where(table.failed, np.nan, column.values))
+            for name, column in table.columns.items()
+        }
+        return self._clearly_worse(replace(table, columns=answered))
+
+    def _clearly_worse(self, table: Table) -> str | None:
         settings, gated = self.plan.settings, self.plan.gated
-        for comparison in comparisons:
+        for comparison in self._compare(table, slices=False):
             for name, found in comparison.metrics.items():
                 if name in gated and found.is_loss(CLEAR_LEVEL / len(gated), settings.max_band, CLEAR_PAIRED_LEVEL):
                     figures = f"{found.challenger:.3f} against {found.baseline:.3f} on those cases"

@@ -33,7 +33,7 @@ def smoke_on_record(plan: Plan, store: Store, session: Session, run: str | None 
 
 
 @contextmanager
-def stop_recorded(plan: Plan, store: Store, run: str | None, in_scoring: bool = False) -> Iterator[None]:
+def stop_recorded(plan: Plan, store: Store, run: str | None) -> Iterator[None]:
     """Record a setback if the work in the block cannot go on, as with a refused key or code that does not load."""
     try:
         yield
@@ -41,7 +41,7 @@ def stop_recorded(plan: Plan, store: Store, run: str | None, in_scoring: bool = 
         if not isinstance(error, StoreError) and (run or isinstance(error, CannotMeasure)):
             # The gate shows this later, when "the same command" would mean the wrong one.
             why = str(error).partition(" Run the same command")[0]
-            record_setback(plan, store, "unmeasured", f"a run stopped: {why}", run, in_scoring=in_scoring)
+            record_setback(plan, store, "unmeasured", f"a run stopped: {why}", run, in_scoring=error.in_scoring)
         raise
 
 

@@ -26,9 +26,8 @@ def unsettled(
     yield from plan.settings.pass_k_thresholds  # pass_k cannot be measured with fewer replicates
     known = {each.name: each.found for comparison in comparisons for each in comparison.contrasts}
     for name, metric in with_their_slices(metrics):
-        if metric.interval is None:  # latency, cost and the like, which are not scores from 0 to 1
-            if metric.verdict in ("fail", "inconclusive"):
-                yield name
+        if metric.interval is None and metric.verdict in ("fail", "inconclusive"):
+            yield name  # latency, cost and the like, which no look ends a run for
         elif _may_cross_threshold(metric, known.get(name), replicates):
             yield name
     for comparison in comparisons:
@@ -49,9 +48,11 @@ def _may_cross_threshold(metric: Metric, found: Difference | None, replicates: i
     if replicates > 1:
         spread = metric.band * sqrt(replicates) / BAND_WIDTH
     else:
-        # One replicate shows no noise. It is at most that of coin flips, and at most how far the baseline disagrees.
+        # One replicate shows no noise. It is at most that of coin flips between the extremes, and at most how far
+        # the baseline disagrees.
+        top = 1 if metric.interval else metric.worst or 0
         disagreement = hypot(found.gains, found.losses) / sqrt(2) if found and found.cases == metric.cases else inf
-        spread = min(sqrt(max(value * (1 - value), 0) / metric.cases), disagreement)
+        spread = min(sqrt(max(value * (top - value), 0) / metric.cases), disagreement)
     room = THRESHOLD_ROOM * spread * sqrt(1 / replicates - 1 / FULL_REPLICATES)
     return room > 0 and (metric.threshold - value if metric.lower_is_better else value - metric.threshold) < room
 
@@ -60,6 +61,8 @@ def _may_regress(found: Difference, level: float, replicates: int, max_band: flo
     """Whether the difference leans worse by enough that the full test might find a regression."""
     seen = (2 / FULL_REPLICATES) / (1 / replicates + 1 / FULL_REPLICATES)  # the share of the full test's information
     lean = max(deviations(level), BAND_WIDTH) * sqrt(seen) - REGRESSION_ROOM * sqrt(1 - seen)
+    if found.tolerance and -found.gain + THRESHOLD_ROOM * hypot(found.gains, found.losses) / sqrt(2) < found.tolerance:
+        return False
     if replicates == 1:
         return found.p_worse < NormalDist().cdf(-lean)
     return bool(found.noise) and -found.gain > lean * min(found.noise or 0, max_band / BAND_WIDTH)

@@ -21,7 +21,7 @@ class Chat:
 
     def __init__(self, config: ModelConfig, client: Client, session: Session, role: Role) -> None:
         self.config = config
-        self.pacer = Pacer(config.model, session, role, config.requests_per_minute)
+        self.pacer = Pacer(config.model, session, role, config.requests_per_minute, config.endpoint)
         self._client = client
         self._meter = session.meter
         self._role = role

@@ -21,8 +21,8 @@ class Pace:
     last such wait, and the time that this took, give the rate.
     """
 
-    def __init__(self, gap: float) -> None:
-        self._stated_gap = gap
+    def __init__(self) -> None:
+        self._stated_gap = 0.0
         self._learned_gap = 0.0
         self._learned_at = 0.0
         self._last_start = float("-inf")
@@ -32,6 +32,10 @@ class Pace:
         self._refusals = 0
         self._refused_since = 0.0
         self._turn = threading.Lock()
+
+    def slow_to(self, gap: float) -> None:
+        """Keep at least this many seconds between calls."""
+        self._stated_gap = max(self._stated_gap, gap)
 
     def start(self) -> float:
         """Zero if a call may start now, and then `end` must follow it. Otherwise, the seconds to wait."""

@@ -26,9 +26,13 @@ QUOTA_PATIENCE = 90
 class Pacer:
     """Paces and retries the calls to one endpoint. Once it has stopped, every call raises `CannotMeasure`."""
 
-    def __init__(self, where: str, session: Session, role: Role, requests_per_minute: float | None = None) -> None:
-        self.slots = Slots(session.concurrency, session.timeout)
-        self._pace = Pace(60 * session.shards / requests_per_minute if requests_per_minute else 0)
+    def __init__(
+        self, where: str, session: Session, role: Role, requests_per_minute: float | None = None, host: object = None
+    ) -> None:
+        """`host` tells apart two services that have a model of the same name."""
+        own = Slots(session.concurrency, session.timeout), Pace()
+        self.slots, self._pace = session.quotas.setdefault((host, where), own)
+        self._pace.slow_to(60 * session.shards / requests_per_minute if requests_per_minute else 0)
         self._where = where
         self._meter = session.meter
         self._role = role

@@ -9,6 +9,8 @@ from typing import Literal, Self, get_args
 import msgspec
 
 from eco_eval.errors import CannotMeasure
+from eco_eval.providers.pace import Pace
+from eco_eval.providers.slots import Slots
 from eco_eval.store import Store
 
 Role = Literal["target", "judge", "proposer", "simulator"]
@@ -87,6 +89,8 @@ class Session:
     judge_revision: str | None = None
     """The model that answers under the judge's name today. It is part of every cache key."""
     meter: Meter = field(default_factory=Meter)
+    quotas: dict[object, tuple[Slots, Pace]] = field(default_factory=dict)
+    """The slots and pace of each endpoint. A target and a judge that call the same model there share them."""
     closing: ExitStack = field(default_factory=ExitStack)
 
     def __enter__(self) -> Self:

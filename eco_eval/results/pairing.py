@@ -85,7 +85,9 @@ def is_scored_alike(plan: Plan, archive: Archive, baseline: Scorecard, challenge
     return all(_has_scores(batches, each.key) for each in stored)
 
 
-def pair(plan: Plan, comparison: Comparison, before: Table, after: Table, newest: int | None = None) -> None:
+def pair(
+    plan: Plan, comparison: Comparison, before: Table, after: Table, newest: int | None = None, *, slices: bool = True
+) -> None:
     """Fill in the differences on the cases that both sides were asked. `newest` replicates are also paired alone."""
     rows = {case.name: row for row, case in enumerate(before.cases)}
     new_rows = [
@@ -100,7 +102,7 @@ def pair(plan: Plan, comparison: Comparison, before: Table, after: Table, newest
         return
     shared = Table([after.cases[row] for row in new_rows], {}, [])
     clusters = shared.clusters(plan.settings.cluster_by)
-    groups = [(label, *group) for label in plan.compared_slices for group in shared.groups(label).items()]
+    groups = [(label, *group) for label in plan.compared_slices if slices for group in shared.groups(label).items()]
     groups = [group for group in groups if SMALLEST_SLICE <= len(group[2]) < len(new_rows)]
     for name, scorer in plan.scorer_of.items():
         old, new = before.columns[name].rows(old_rows), after.columns[name].rows(new_rows)

@@ -24,6 +24,7 @@ from eco_eval.run.log import Batch
 from eco_eval.run.records import JudgeStanding, Run, SmokeResult, StoredScores
 from eco_eval.run.scoring import stored_scores
 from eco_eval.run.spending import Spending
+from eco_eval.run.trial import usage_of
 from eco_eval.stats.rerun import has_changed, has_recovered
 
 
@@ -84,6 +85,8 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
     newest = min(run.newest_replicates or batches[-1].replicates, table.replicates)
     is_pooled = newest < table.replicates
     latest, failed = table.calls[-1], table.failed
+    uncounted = batches[-1].trials_beyond() if run.stopped_early else []
+    latest.usage.add(usage_of(uncounted))
     latest.usage.notes = spending.total("target").notes
     usage = {"target": Usage() if run.rescores else latest.usage, "judge": spending.total("judge")}
     if plan.simulator:
@@ -104,7 +107,7 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
         preview=run.preview,
         commit=run.commit,
         stopped_early=run.stopped_early,
-        calls_saved=run.cases * run.replicates - len(batches[-1]),
+        calls_saved=run.cases * run.replicates - len(batches[-1]) - len(uncounted),
         metrics=metrics_of(plan, table),
         newest=metrics_of(plan, table.newest(newest)) | _resources(plan, table.calls[-1:]) if is_pooled else {},
         newest_replicates=newest if is_pooled else None,

@@ -28,7 +28,7 @@ def tool_counter(plan: Plan) -> CountTools:
     key = msgspec.json.encode(reader.output_path.partition(".")[0])
 
     def count(trial: Trial) -> tuple[float, ...]:
-        if key not in bytes(trial.output) or not trial.is_final:
+        if key not in bytes(trial.output) or not trial.succeeded:
             return _UNREPORTED
         try:
             calls = reader.calls_in(Sample(_ANY_CASE, trial.unmasked()))

@@ -1,9 +1,7 @@
 """Runs a case's conversation with the target, making one call for each turn."""
 
-import asyncio
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from time import perf_counter
 from typing import Any
@@ -62,9 +60,6 @@ class Conversations:
         self._turn_clock = nullcontext if plan.target.keeps_time else timed
         self._simulator: Simulator | None = None
         self._plan, self._session, self._opening = plan, session, threading.Lock()
-        # The simulator blocks, so beside an async target it needs threads of its own.
-        self._threads = ThreadPoolExecutor(session.concurrency)
-        session.closing.callback(self._threads.shutdown, wait=False)
 
     def hold(self, case: Case, context: Context) -> Timed:
         stop_clock()
@@ -74,17 +69,6 @@ class Conversations:
                 inputs, started = dialogue.inputs(question), perf_counter()
                 with self._turn_clock():
                     result = self._target(inputs, context)
-                dialogue.add(question, result, perf_counter() - started)
-        return user.result()
-
-    async def hold_async(self, case: Case, context: Context) -> Timed:
-        stop_clock()
-        await asyncio.wrap_future(self._threads.submit(self._admission.enter))
-        with self._opened(case, context) as (dialogue, user):
-            while question := await asyncio.wrap_future(self._threads.submit(user.next_message)):
-                inputs, started = dialogue.inputs(question), perf_counter()
-                with self._turn_clock():
-                    result = await self._target(inputs, context)
                 dialogue.add(question, result, perf_counter() - started)
         return user.result()
 

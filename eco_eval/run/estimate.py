@@ -96,7 +96,8 @@ def _judge(plan: Plan, sample: Sequence[Case], earlier: Sequence[Trial], outputs
             texts = fields.question(case), fields.reference(case), fields.answer(output)
             judging += estimate(config, tasks, *texts, [passage.text for passage in fields.contexts(output)])
     checking = [call for task in checked for call in estimate(config, [task], "", "One fact.", "One sentence.", [])]
-    return Forecast.total([Forecast.total(judging, outputs / len(sample)), Forecast.total(checking, 2 * PAIRS)])
+    asking = estimate(config, ["grade"], "", "One fact.", "One sentence.", [])  # which model answers
+    return Forecast.total([Forecast.total(judging, outputs / len(sample)), *checking * (2 * PAIRS), *asking])
 
 
 def _caveats(plan: Plan, estimate: RunEstimate, has_outputs: bool) -> Iterator[str]:

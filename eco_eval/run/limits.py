@@ -39,7 +39,7 @@ def require_measured(
     unscored, builds = [score.error for score in scores if score.error], sum(trial.wrong_build for trial in trials)
     fault = target_fault(len(failed) / len(trials), next(iter(failed), None), builds, allowed)
     if fault := fault or scoring_fault(metric, len(unscored) / len(trials), next(iter(unscored), None), allowed):
-        raise CannotMeasure(f"With {what}, {fault}. Run the same command to retry them.")
+        raise CannotMeasure(f"With {what}, {fault}. Run the same command to measure it again.")
 
 
 def require_uninterrupted(interrupted: Sequence[Trial], trials: int, allowed: float) -> None:

@@ -1,16 +1,15 @@
 """Keeps trials and their scores as they are made, so that interrupted work can go on where it stopped."""
 
-import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from typing import Any
 
 import msgspec
 
-from eco_eval.errors import StoreError
+from eco_eval.errors import CannotMeasure, StoreError
 from eco_eval.golden.case import Case
 from eco_eval.run.trial import Trial
 from eco_eval.scorers.base import Score
@@ -47,8 +46,6 @@ class TrialLog:
     replicates: int
     first_replicate: int = 0
     """The number that the target is told for the first replicate. It is above 0 when a run continues another."""
-    failed: set[tuple[str, int]] = field(default_factory=set)
-    """The calls that failed in this process. Only the next invocation tries them again."""
 
     def batch(self, cases: Iterable[Case] | None = None, replicates: int | None = None) -> "Batch":
         """A batch of these cases and replicates. By default it has all of them."""
@@ -57,21 +54,41 @@ class TrialLog:
 
     def sample(self, cases: int, replicates: int) -> "Batch":
         """The first cases of the fixed shuffle, so that a larger sample holds every smaller one."""
-        return self.batch(sample_of(self.cases, cases) if cases < len(self.cases) else None, replicates)
+        return self.batch(self.shuffled[:cases] if cases < len(self.cases) else None, replicates)
+
+    @cached_property
+    def shuffled(self) -> list[Case]:
+        return shuffled(self.cases)
 
     @cached_property
     def rows(self) -> dict[str, int]:
         return {case.name: row for row, case in enumerate(self.cases)}
 
+    def place(self, case: Case, replicate: int) -> int:
+        """Where a trial's scores are among those of its part."""
+        return self.rows[case.name] % PART_SIZE * self.replicates + replicate
+
+    @contextmanager
+    def discarded_unless_measured(self) -> Iterator[None]:
+        """After too many failures, all the calls are made again. Repeating only the failed ones would flatter it."""
+        try:
+            yield
+        except CannotMeasure:
+            self.store.delete(self.prefix)
+            raise
+
     def journal(self, part: int) -> AbstractContextManager[Append]:
         return self.store.journal(f"{self.prefix}/outputs/{part:05d}")
 
     def trials_so_far(self, part: int) -> dict[tuple[str, int], Trial]:
-        """The stored trial of each case and replicate: the first that succeeded, or else the last that failed."""
+        """The stored trial of each case and replicate. One that did not succeed gives way to a later one.
+
+        Only an interrupted trial is made again today, but earlier releases made failed ones again too.
+        """
         found: dict[tuple[str, int], Trial] = {}
         for trial in self.store.replay(f"{self.prefix}/outputs/{part:05d}", Trial):
             known = found.get(slot := (trial.case, trial.replicate))
-            if known is None or not known.is_final:
+            if known is None or not known.succeeded:
                 found[slot] = trial
         return found
 
@@ -95,6 +112,12 @@ class Batch:
     def trials(self) -> list[Trial]:
         return [trial for part in self.parts() for trial in part.trials()]
 
+    def trials_beyond(self) -> list[Trial]:
+        """The log's stored trials that are not in the batch."""
+        names, log = {case.name for case in self.cases}, self.log
+        stored = (each for part in log.batch(replicates=1).parts() for each in log.trials_so_far(part.number).values())
+        return [each for each in stored if each.case not in names or each.replicate >= self.replicates]
+
     def scores(self, key: str) -> PartScores:
         return [scores for part in self.parts() for scores in part.scores(key)]
 
@@ -113,43 +136,52 @@ class Part:
         try:
             return [found[case.name, replicate] for case, replicate in self.slots]
         except KeyError as missing:
-            raise StoreError(
-                f"{self.log.store.url}/{self.log.prefix}/outputs has no output for {missing}: "
-                "the run is unfinished, or its files were damaged."
-            ) from None
+            raise self.lacks(*missing.args[0]) from None
+
+    def lacks(self, case: str, replicate: int) -> StoreError:
+        return StoreError(
+            f"{self.log.store.url}/{self.log.prefix}/outputs has no output for {case, replicate}: "
+            "the run is unfinished, or its files were damaged."
+        )
 
     def scores(self, key: str) -> PartScores:
         stored = self.log.store.load(self.scores_key(key), PartScores)
-        return stored if len(stored) == len(self.slots) else [stored[place] for place in self._places()]
-
-    def save_scores(self, key: str, scores: PartScores) -> None:
-        room = min(PART_SIZE, len(self.log.cases) - self.number * PART_SIZE) * self.log.replicates
-        if len(scores) < room:
-            own, scores = scores, self.log.store.find(self.scores_key(key), PartScores) or [()] * room
-            for place, found in zip(self._places(), own, strict=True):
-                scores[place] = found
-        self.log.store.save(self.scores_key(key), scores)
+        return stored if len(stored) == len(self.slots) else [stored[self.log.place(*slot)] for slot in self.slots]
 
     def scores_key(self, key: str) -> str:
         return f"{self.log.prefix}/scores/{key}/{self.number:05d}.json"
 
-    def _places(self) -> list[int]:
-        rows, stride = self.log.rows, self.log.replicates
-        return [rows[case.name] % PART_SIZE * stride + replicate for case, replicate in self.slots]
 
+class OpenPart:
+    """A part that the engine is adding to. Trials are stored as they come, and scores when it is closed."""
 
-class OpenJournal:
-    """A part's journal, which closes itself after the last trial that it waits for. Any thread may add to it."""
+    def __init__(self, part: Part, keys: Iterable[str]) -> None:
+        self._part, self.log = part, (log := part.log)
+        room = min(PART_SIZE, len(log.cases) - part.number * PART_SIZE) * log.replicates
+        self.stored = log.trials_so_far(part.number)
+        self.scores = {key: log.store.find(part.scores_key(key), PartScores) or [()] * room for key in keys}
+        self.rescored: set[str] = set()
+        self.unfinished = 0
+        """How many trials still need a call or a score."""
+        self._journal, self._awaited = ExitStack(), 0
+        self._append: Append | None = None
 
-    def __init__(self, part: Part, awaited: int, closing: ExitStack) -> None:
-        self._closing = closing.enter_context(ExitStack())
-        self._append = self._closing.enter_context(part.log.journal(part.number))
-        self._awaited, self._turn = awaited, threading.Lock()
+    def expect_trials(self, count: int) -> None:
+        """The journal is opened before the calls are paid for, and closed after the last of them."""
+        self._append = self._append or self._journal.enter_context(self.log.journal(self._part.number))
+        self._awaited += count
 
-    def add(self, trial: Trial) -> None:
-        self._append(as_lines((trial,)))
-        with self._turn:
-            self._awaited -= 1
-            last = not self._awaited
-        if last:
-            self._closing.close()
+    def add(self, trials: Sequence[Trial]) -> None:
+        assert self._append is not None
+        self._append(as_lines(trials))
+        self._awaited -= len(trials)
+        if not self._awaited:
+            self.close_journal()
+
+    def close_journal(self) -> None:
+        self._append = None
+        self._journal.close()
+
+    def save_scores(self) -> None:
+        for key in sorted(self.rescored):
+            self.log.store.save(self._part.scores_key(key), self.scores[key])

@@ -1,192 +1,166 @@
-"""Runs many calls at once, sync or async, and gives up on one that hangs.
+"""Runs many calls at once, and gives up on one that hangs.
 
 The standard executors cannot abandon a call, and cost more for each than an instant target does.
 """
 
-import asyncio
-import inspect
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
-from itertools import count
 from math import inf
+from queue import Empty, SimpleQueue
 from time import perf_counter
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from eco_eval.errors import CallFailed, CannotMeasure, EcoEvalError
-from eco_eval.event_loop import event_loop
-from eco_eval.run.freezes import FreezeGuard
 from eco_eval.targets.clock import clock_switch
 
-J = TypeVar("J")
+Done = Callable[[Any, float], None]
+"""Takes what a call returned or raised, and its seconds. It is called once, from any thread, and never raises."""
 TICK = 0.02
-INSTANT = 0.0002
-"""Calls this quick go faster in one thread than in many."""
+INSTANT, ROOM_WHEN_INSTANT = 0.0002, 256
+"""Calls this quick are handed over by the hundred, since handing one over takes longer than making it."""
 MOST_HUNG_THREADS = 500
 
 
-class Pool(Generic[J]):
-    """Calls `call(job)` for each job, with at most `width` calls at once.
+class Threads:
+    """Makes blocking calls, at most `width` at once.
 
-    `on_done(job, result or exception, seconds)` is called exactly once for each job, from any thread. An `EcoEvalError`
-    from either function stops the pool: the calls under way finish, and then it is raised.
+    If `timed` is false, the timeout applies only to the steps that a call marks (see `targets.clock`).
     """
 
-    def __init__(
-        self,
-        call: Callable[[J], Any],
-        on_done: Callable[[J, Any, float], None],
-        width: int,
-        timeout: float | None,
-        timed: bool = True,
-        guard: FreezeGuard[J] | None = None,
-    ) -> None:
-        """If `timed` is false, the timeout applies only to the steps that a call marks (see `targets.clock`)."""
-        self._timed = timed
-        self._clocks: dict[int, float] = {}
-        self._call, self._on_done, self._width, self._timeout = call, on_done, width, timeout
-        self._is_async = inspect.iscoroutinefunction(call)
-        self._guard = guard
-        self._turn = threading.Lock()
-        self._finished = threading.Event()
-        self._workers: dict[int, threading.Thread | Future[None]] = {}
-        self._in_flight: dict[int, tuple[J, float]] = {}
+    def __init__(self, width: int, timeout: float | None = None, timed: bool = True) -> None:
+        self._width, self._timeout, self._timed = width, timeout or inf, timed
+        self._waiting: SimpleQueue[tuple[Callable[[], Any], Done] | None] = SimpleQueue()
+        self._clocks: dict[Done, float] = {}
+        """When each running call's clock was started."""
+        self._running: dict[Done, threading.Thread] = {}
+        """Whoever takes a call out of here, its thread or `abandon_overdue`, reports it."""
         self._hung: list[threading.Thread] = []
-        self._numbers = count()
-        self._taken = self._done = 0
-        self._closed = False
-        self._fatal: BaseException | None = None
+        self._threads = 0
+        self._usual_seconds = 2 * INSTANT
 
-    def run(self, jobs: Iterable[J]) -> None:
-        self._jobs = iter(jobs)
-        if self._guard and self._timeout:
-            self._call = self._guard.around(self._call, self._is_async)
-            with self._guard.watching(self._timeout):
-                self._supervise()
-        else:
-            self._supervise()
+    @property
+    def room(self) -> int:
+        """How many calls it wants to have been given and not yet reported."""
+        return max(self._width, ROOM_WHEN_INSTANT) if self._usual_seconds < INSTANT else self._width
 
-    def _supervise(self) -> None:
-        done_before = 0
-        try:
-            while not self._finished.is_set():
-                if self._done - done_before < TICK / INSTANT / 4:
-                    self._fill()
-                done_before = self._done
-                self._finished.wait(TICK)
-                self._abandon_overdue()
-        finally:
-            self._closed = True
-        if self._fatal:
-            raise self._fatal
+    def submit(self, call: Callable[[], Any], done: Done) -> None:
+        self._waiting.put((call, done))
+        if self._threads < self._width:
+            self._threads += 1
+            self._start_thread()
 
-    def _fill(self) -> None:
-        while len(self._workers) < self._width and not self._closed:
-            worker = next(self._numbers)
-            if self._is_async:
-                self._workers[worker] = asyncio.run_coroutine_threadsafe(self._work_async(worker), event_loop())
-            else:
-                self._workers[worker] = thread = threading.Thread(target=self._work, args=[worker], daemon=True)
-                thread.start()
+    def abandon_overdue(self) -> None:
+        for done, started in self._clocks.copy().items():
+            if (seconds := perf_counter() - started) > self._timeout and (thread := self._running.pop(done, None)):
+                self._hung = [*filter(threading.Thread.is_alive, self._hung), thread]
+                done(self._timed_out(), seconds)
+                self._start_thread()
+                if len(self._hung) > MOST_HUNG_THREADS:
+                    raise CannotMeasure(
+                        f"{len(self._hung)} calls have timed out and are still running. Is the target up?"
+                    )
 
-    def _work(self, worker: int) -> None:
-        clock_switch.set(partial(self._switch_clock, worker))
-        instant_calls = 0
-        while taken := self._take(worker):
+    def cancel(self) -> None:
+        """Start no more calls. Those that were waiting are reported as stopped."""
+        with suppress(Empty):
+            while job := self._waiting.get_nowait():
+                job[1](CannotMeasure("The run was stopped."), 0)
+
+    def close(self) -> None:
+        self.cancel()
+        for _ in range(self._threads):
+            self._waiting.put(None)
+
+    def _start_thread(self) -> None:
+        threading.Thread(target=self._work, daemon=True).start()
+
+    def _work(self) -> None:
+        def switch_clock(running: bool) -> None:
+            if done not in self._running:
+                raise self._timed_out()
+            self._clocks[done] = perf_counter() if running else inf
+
+        clock_switch.set(switch_clock)
+        thread = threading.current_thread()
+        while job := self._waiting.get():
+            call, done = job
+            self._running[done], started = thread, perf_counter()
+            self._clocks[done] = started if self._timed else inf
             try:
-                result = self._call(taken[0])
+                result = call()
             except BaseException as error:  # sys.exit() in a target is that call's failure
                 result = error
-            seconds = perf_counter() - taken[1]
-            if not self._finish(worker, result, seconds):
+            ended = perf_counter()
+            is_overdue = ended - self._clocks.pop(done) > self._timeout
+            if not self._running.pop(done, None):
                 return
-            instant_calls = instant_calls + 1 if seconds < INSTANT else 0
-            if instant_calls > 50 and len(self._workers) > 1 and self._retire(worker):
-                return
+            self._usual_seconds += (ended - started - self._usual_seconds) / 64
+            done(self._timed_out() if is_overdue else result, ended - started)
 
-    async def _work_async(self, worker: int) -> None:
-        clock_switch.set(partial(self._switch_clock, worker))
-        while taken := self._take(worker):
-            try:
-                result = await self._call(taken[0])
-            except BaseException as error:
-                result = error
-            if not self._finish(worker, result, perf_counter() - taken[1]):
-                return
+    def _timed_out(self) -> CallFailed:
+        return CallFailed(f"timed out after {self._timeout:g} s (evaluation.timeout)")
 
-    def _take(self, worker: int) -> tuple[J, float] | None:
-        with self._turn:
-            try:
-                if not self._closed:
-                    self._in_flight[worker] = taken = (next(self._jobs), perf_counter())
-                    self._taken += 1
-                    return taken
-            except StopIteration:
-                self._closed = True
-            except BaseException as error:
-                self._stop(error)
-            if self._done == self._taken:
-                self._finished.set()
-        return None
 
-    def _finish(self, worker: int, result: Any, seconds: float, only: tuple[J, float] | None = None) -> bool:
-        """False when the worker and the watchdog both came for this call, and the other was first."""
-        with self._turn:
-            taken = self._in_flight.get(worker)
-            if not taken or (only and taken is not only):
-                return False
-            del self._in_flight[worker]
-            self._clocks.pop(worker, None)
+class Pool:
+    """Counts the jobs under way, and brings their results back to the one thread that stores them.
+
+    An `EcoEvalError` from any job stops the pool: the jobs under way are finished and kept, and then it is raised.
+    """
+
+    def __init__(self) -> None:
+        self.under_way = 0
+        self.is_stopping = False
+        self.error: BaseException | None = None
+        self._arrived: SimpleQueue[tuple[Callable[[Any], None], Any]] = SimpleQueue()
+        self._lanes: list[Threads] = []
+
+    def __enter__(self) -> "Pool":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for lane in self._lanes:
+            lane.close()
+
+    def lane(self, width: int, timeout: float | None = None, timed: bool = True) -> Threads:
+        """Threads with slots of their own, which the pool watches and stops."""
+        self._lanes.append(lane := Threads(width, timeout, timed))
+        return lane
+
+    def expect(self, keep: Callable[[Any], None], read: Callable[[Any, float], Any] = lambda result, _: result) -> Done:
+        """The `Done` of a new job. Its result is `read` at once, in the job's thread, and given to `keep` in ours."""
+        self.under_way += 1
+        return partial(self._arrive, keep, read)
+
+    def collect(self) -> None:
+        """Wait a moment for a result, and keep all that have arrived."""
+        with suppress(Empty):
+            self._keep([self._arrived.get(timeout=TICK)])
+        self._keep(self._arrived.get() for _ in range(self._arrived.qsize()))
+        for lane in self._lanes:
+            lane.abandon_overdue()
+
+    def stop(self, error: BaseException | None = None) -> None:
+        """Only the first reason counts, since the others follow from it."""
+        if not self.is_stopping:
+            self.is_stopping, self.error = True, error
+            for lane in self._lanes:
+                lane.cancel()
+
+    def finish(self) -> None:
+        while self.under_way:
+            self.collect()
+        if self.error:
+            raise self.error
+
+    def _arrive(self, keep: Callable[[Any], None], read: Callable[..., Any], result: Any, seconds: float) -> None:
         try:
-            if isinstance(result, EcoEvalError):
-                raise result
-            self._on_done(taken[0], result, seconds)
+            self._arrived.put((keep, result if isinstance(result, EcoEvalError) else read(result, seconds)))
         except BaseException as error:
-            self._stop(error)
-        with self._turn:
-            self._done += 1
-            if self._closed and self._done == self._taken:
-                self._finished.set()
-        return True
+            self._arrived.put((self.stop, error))
 
-    def _switch_clock(self, worker: int, running: bool) -> None:
-        with self._turn:
-            if worker not in self._in_flight:
-                raise CallFailed("the call has timed out")
-            self._clocks[worker] = perf_counter() if running else inf
-
-    def _retire(self, worker: int) -> bool:
-        with self._turn:
-            return len(self._workers) > 1 and bool(self._workers.pop(worker))
-
-    def _abandon_overdue(self) -> None:
-        if self._timeout is None:
-            return
-        abandoned = False
-        for worker, taken in self._in_flight.copy().items():
-            seconds = perf_counter() - self._clocks.get(worker, taken[1] if self._timed else inf)
-            if seconds > self._timeout and self._finish(
-                worker, CallFailed(f"timed out after {self._timeout:g} s (evaluation.timeout)"), seconds, taken
-            ):
-                abandoned = True
-                if isinstance(runner := self._workers.pop(worker), Future):
-                    runner.cancel()
-                else:
-                    self._hung = [thread for thread in self._hung if thread.is_alive()] + [runner]
-        if len(self._hung) > MOST_HUNG_THREADS and not self._closed:
-            self._stop(
-                CannotMeasure(f"{len(self._hung)} calls have timed out and are still running. Is the target up?")
-            )
-            self._finished.set()
-        if abandoned and self._is_async and not _responds(event_loop()):
-            event_loop.cache_clear()  # a blocking call holds the old loop
-
-    def _stop(self, error: BaseException) -> None:
-        self._closed, self._fatal = True, self._fatal or error
-
-
-def _responds(loop: asyncio.AbstractEventLoop) -> bool:
-    answered = threading.Event()
-    loop.call_soon_threadsafe(answered.set)
-    return answered.wait(1)
+    def _keep(self, arrived: Iterable[tuple[Callable[[Any], None], Any]]) -> None:
+        for keep, result in arrived:
+            self.under_way -= 1
+            (self.stop if isinstance(result, EcoEvalError) else keep)(result)

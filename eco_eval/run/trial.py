@@ -47,11 +47,10 @@ class Trial(msgspec.Struct, omit_defaults=True, gc=False):
     calls: int = 1
     """How many calls it took. A conversation or a loop of tool calls takes several."""
     interruption: str = ""
-    """Why it was left unfinished, through no fault of the system. It then has no score."""
+    """Why it was left unfinished, through no fault of the system. It has no score, and a resumed run repeats it."""
 
     @property
-    def is_final(self) -> bool:
-        """Whether the call succeeded. If it did not, resuming the run repeats it."""
+    def succeeded(self) -> bool:
         return self.error is None and not self.interruption
 
     def unmasked(self, *, keys_too: bool = True) -> Any:

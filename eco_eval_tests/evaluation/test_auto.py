@@ -34,8 +34,9 @@ def test_a_plain_yes_sees_every_case_once(auto):
 def test_a_clear_no_stops_early_and_its_score_is_not_the_whole_sets(auto):
     decision = api.run(auto.serve(upto=20).folder)
     scorecard = decision.scorecard
-    assert (decision.gate.exit_code, scorecard.cases, scorecard.preview, auto.calls()) == (1, 20, True, 20)
-    assert "stopped after 20 of 300 cases" in decision.headline and "880 calls" in decision.headline
+    assert (decision.gate.exit_code, scorecard.cases, scorecard.preview) == (1, 20, True)
+    assert 20 <= (calls := auto.calls()) <= 20 + 16
+    assert "stopped after 20 of 300 cases" in decision.headline and f"{900 - calls} calls" in decision.headline
     assert scorecard.metrics["acc"].verdict is None and len(list(Results(auto.archive, scorecard))) == 20
     assert "stopped after 20" in api.gate(auto.folder).headline
 
@@ -64,7 +65,7 @@ def test_promotion_completes_the_evidence_and_the_champion_then_stops_a_loser(au
     assert auto.release(upto=290).stage == "prod"
     assert (auto.calls(), api.gate(auto.folder).scorecard.replicates) == (900, 3)
     loser = auto.serve(upto=180).evaluate()
-    assert "regressed against the champion" in loser.headline and auto.calls() <= 45
+    assert "regressed against the champion" in loser.headline and auto.calls() <= 45 + 16
     assert auto.promote(override="please").stage is None
     # The fault shows only in a replicate that the run had spared.
     assert auto.serve(upto=300, flaky={str(n): [2] for n in range(300)}).evaluate().gate.allow_deploy

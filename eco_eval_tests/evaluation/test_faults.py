@@ -58,8 +58,8 @@ def test_a_stopped_run_repeats_only_what_it_lacks(toy, monkeypatch, tmp_path, st
     assert process.returncode == exit_code and "Traceback" not in err
     monkeypatch.delenv("TOY_STALL")
     monkeypatch.setenv("TOY_CALLS", str(log := tmp_path / "calls"))
-    assert api.run(toy.folder).scorecard.target_errors == 0
-    assert log.read_text().splitlines() == ["c001 1", "c002 0", "c002 1"]
+    assert api.run(toy.folder).scorecard.target_errors == 1  # a failed call is a result
+    assert log.read_text().splitlines() == ["c002 0", "c002 1"]
     with open_instance() as instance:
         assert [run.is_finished for run in instance.get_runs()] == [True, True]
 

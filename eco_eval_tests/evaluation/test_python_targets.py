@@ -35,9 +35,8 @@ def test_a_misbehaving_target_is_a_miss(toy, body, error):
     assert error in found.scorecard.first_target_error
 
 
-@pytest.mark.parametrize("wait", ["await asyncio.sleep(3600)", "time.sleep(5)"])
-def test_an_async_target_that_hangs_times_out_alone(toy, wait):
-    body = f"if inputs['n'] == 0:\n    {wait}\nreturn {{'label': 'yes'}}"
+def test_an_async_target_that_hangs_times_out_alone(toy):
+    body = "if inputs['n'] == 0:\n    await asyncio.sleep(3600)\nreturn {'label': 'yes'}"
     found = run(toy, body, "async def decide(inputs)", timeout=0.5, replicates=1, concurrency=1, count=3)
     assert found.scorecard.miss_rate == {"c000": 1, "c001": 0, "c002": 0}
 

@@ -20,7 +20,8 @@ from eco_eval_tests.fakes.server import Response
 
 pytestmark = pytest.mark.slow
 
-CHECK_CALLS = 20
+CHECK_CALLS = 21
+"""One asks which model answers, and twenty check it."""
 APP = """
 def answer(inputs, context):
     fact = inputs["question"]
@@ -74,7 +75,7 @@ def test_the_manuals_example_runs_with_the_local_embedder_and_as_its_dry_run_say
     estimate = api.estimate(folder, replicates=1)
     scorecard = api.run(folder, replicates=1).scorecard
     assert (scorecard.metrics["ragas"].median, scorecard.metrics["tone"].median) == (1, 1)
-    assert estimate.judge.calls == scorecard.usage["judge"].calls == 4 + 30
+    assert estimate.judge.calls == scorecard.usage["judge"].calls == 4 + 31
 
 
 def test_unreadable_grades_are_errors_and_not_wrong_answers(shop, llm):
@@ -115,12 +116,24 @@ def test_a_judge_that_changes_under_one_name_scores_both_sides_again(shop, llm):
 
 def test_a_judge_that_changes_during_a_run_stops_it(shop, llm):
     def changing(body):
-        llm.revision = "new" if len(llm.chats) > CHECK_CALLS + 5 else "old"
+        llm.revision = "new" if len(llm.chats) > 5 else "old"
         return honest_judge(body)
 
     llm.reply, folder = changing, shop(5)
     assert "was old, and now new replies" in api.run(folder).headline
     assert api.run(folder).scorecard.judge.revision == "new"
+
+
+def test_a_router_that_spreads_the_judge_over_two_models_has_no_revision(shop, llm):
+    dice = random.Random(0)
+
+    def routed(body):
+        llm.revision = dice.choice(["one", "other"])
+        return honest_judge(body)
+
+    llm.reply = routed
+    scorecard = api.run(shop(30, concurrency=1)).scorecard
+    assert (scorecard.judge.revision, scorecard.judge.passed, scorecard.metrics["ragas"].scored) == (None, True, 30)
 
 
 def test_self_grading_is_noted_until_judge_model_names_another(shop, llm, monkeypatch):
@@ -156,7 +169,7 @@ def test_max_cost_stops_a_run_unmeasured_and_the_same_command_goes_on(shop, llm)
     stopped = api.run(folder)
     assert stopped.gate.exit_code == 3 and "max_cost" in stopped.headline and len(llm.chats) < 60
     used = api.run(folder).scorecard.usage["judge"]
-    assert len(llm.chats) == 60 + CHECK_CALLS
+    assert len(llm.chats) == 60 + CHECK_CALLS + 1  # the second try asks again which model answers
     assert used.cost < api.estimate(folder).judge.cost < 2 * used.cost
 
 
@@ -183,8 +196,8 @@ def test_after_an_interruption_only_the_calls_in_flight_are_repeated(shop, llm, 
         finally:
             over.set()
     assert api.run(folder).scorecard.metrics["ragas"].scored == 20
-    sent = Counter(prompt_of(body) for body in llm.chats[CHECK_CALLS:])
-    assert {prompt for prompt, times in sent.items() if times > 1} == set(held) and sent.total() == 60 + 4
+    sent = Counter(map(prompt_of, llm.chats))
+    assert [sent[prompt] for prompt in held] == [2] * 4 and sent.total() == 60 + 4 + CHECK_CALLS + 1
 
 
 def test_no_secret_reaches_the_store_the_logs_dagster_or_mlflow(shop, llm, serve, home, monkeypatch, capfd, caplog):

@@ -19,9 +19,11 @@ def evaluate_modes(plan: Plan, modes: Mapping[str, Serving], store: Store) -> Ro
     """Run every mode on every turn. Unlike a sweep it drops none, since the report shows each in full."""
     measured = {}
     with side_by_side(plan, store, "routing", list(modes.values()), plan.scorers) as (engine, logs):
-        for name, log in zip(modes, logs, strict=True):
-            engine.run([batch := log.batch()], f"Routing in mode {name}")
-            require_measured(f"mode {name}", plan.settings.max_error_rate, batch.trials())
+        batches = {name: log.batch() for name, log in zip(modes, logs, strict=True)}
+        engine.run(batches.values(), "Routing in each mode")
+        for name, batch in batches.items():
+            with batch.log.discarded_unless_measured():
+                require_measured(f"mode {name}", plan.settings.max_error_rate, batch.trials())
             measured[name] = measure(plan, name, batch)
         store.save(report_key(plan.name), report := _report(plan, measured))
     return report

@@ -57,9 +57,10 @@ class Race:
     clusters: Clusters | None = None
     beaten_by: dict[int, int] = field(default_factory=dict)
 
-    def steps(self) -> Iterator[Step]:
+    def rounds(self) -> Iterator[list[Step]]:
+        """The steps of a round are run at once. The next round is chosen from their results."""
         for cases in looks(len(self.order)):
-            yield from ((number, self.order[:cases], 1) for number in self.standing())
+            yield [(number, self.order[:cases], 1) for number in self.standing()]
             is_last = cases == len(self.order)
             self._drop(self.standing(), (FINAL_LEVEL / 4 if is_last else EARLY_LEVEL) / max(self.variants - 1, 1))
         if self.replicates == 1 or len(self.standing()) < 2:
@@ -68,7 +69,7 @@ class Race:
         while len(disputed) and (rival := self._rival(settled)) is not None:
             for replicates in range(2, self.replicates + 1):
                 leader = self.leader()
-                yield from ((number, disputed, replicates) for number in (leader, rival))
+                yield [(number, disputed, replicates) for number in (leader, rival)]
                 self._drop([leader, rival], FINAL_LEVEL / (self.variants - 1), FINAL_PAIRED_LEVEL)
                 found = self.difference(rival, leader)
                 if {leader, rival} & self.beaten_by.keys() or not (found and found.noise):

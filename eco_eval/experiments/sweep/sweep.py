@@ -17,7 +17,7 @@ from eco_eval.files.lookup import as_text
 from eco_eval.plan.plan import Plan
 from eco_eval.promotion.attempts import count_as_attempts
 from eco_eval.results.table import Table
-from eco_eval.run.log import Batch, shuffled
+from eco_eval.run.log import shuffled
 from eco_eval.run.records import StoredScores
 from eco_eval.stats.noise import case_means
 from eco_eval.store import Store
@@ -34,14 +34,14 @@ def sweep(plan: Plan, store: Store) -> Sweep:
         order = [logs[0].rows[case.name] for case in shuffled(cases)]
         clusters = Table(cases, {}, []).clusters(plan.settings.cluster_by)
         race = Race(lambda number: standings[number].entrant, len(logs), order, logs[0].replicates, clusters)
-
-        def batches() -> Iterator[Batch]:
-            for number, rows, replicates in race.steps():
-                yield (batch := logs[number].batch((cases[row] for row in rows), replicates))
+        for steps in race.rounds():
+            batches = {n: logs[n].batch((cases[row] for row in rows), replicates) for n, rows, replicates in steps}
+            engine.run(batches.values(), "Racing the variants")
+            for number, batch in batches.items():
                 standings[number].add(batch)
-
-        engine.run(batches(), "Racing the variants")
         if (winner := race.recommended()) is None:
+            for log in logs:
+                store.delete(log.prefix)  # a failed call is a result, so resuming would only find them again
             raise CannotMeasure(f"No variant could be measured. With {variants[0].name}, {standings[0].fault}.")
         found = _report(plan, variants, standings, race, winner, deciding[0])
         store.save(sweep_key(plan.name, found.created), found)

@@ -39,13 +39,13 @@ class Bench:
         served = prompt == self._goal.served
         found = self._measure(prompt, cases, "Trying the served prompt" if served else "Trying a proposal")
         if served:
-            self._require_measured(list(self._known[prompt].values()), "the served prompt")
+            self._require_measured(prompt, list(self._known[prompt].values()), "the served prompt")
         return self._results(cases, found)
 
     def run_strictly(self, prompt: str, cases: Sequence[Case]) -> list[Result]:
         """For the test split, where too many failures with either prompt leave nothing measured."""
         found = self._measure(prompt, cases, "Testing")
-        self._require_measured(found, "the test split")
+        self._require_measured(prompt, found, "the test split")
         return self._results(cases, found)
 
     def target_usage(self, prompts: Iterable[str]) -> Usage:
@@ -70,9 +70,10 @@ class Bench:
                 known[trial.case] = trial, by_metric[scorer.metric_ids.index(self._goal.metric)]
         return [known[case.name] for case in cases]
 
-    def _require_measured(self, found: Sequence[tuple[Trial, Score]], what: str) -> None:
+    def _require_measured(self, prompt: str, found: Sequence[tuple[Trial, Score]], what: str) -> None:
         trials, scores = zip(*found, strict=True)
-        require_measured(what, self._goal.plan.settings.max_error_rate, trials, self._goal.metric, scores)
+        with self._log(prompt).discarded_unless_measured():
+            require_measured(what, self._goal.plan.settings.max_error_rate, trials, self._goal.metric, scores)
 
     def _results(self, cases: Sequence[Case], found: Sequence[tuple[Trial, Score]]) -> list[Result]:
         goal = self._goal

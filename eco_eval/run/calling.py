@@ -1,0 +1,107 @@
+"""The engine's first stage, which calls a source and makes trials of what it gives."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from eco_eval.errors import EcoEvalError
+from eco_eval.golden.case import Case
+from eco_eval.masking import SecretMasker
+from eco_eval.providers.session import Session, Usage
+from eco_eval.run.limits import require_uninterrupted
+from eco_eval.run.log import OpenPart, TrialLog
+from eco_eval.run.pool import Pool
+from eco_eval.run.sources import Source
+from eco_eval.run.trial import Trial, trial_of
+from eco_eval.secrets import redact, redactor
+from eco_eval.targets.base import Context
+
+
+@dataclass(slots=True)
+class Slot:
+    """One replicate of one case, on its way through the engine."""
+
+    part: OpenPart
+    case: Case
+    replicate: int
+    unscored: int = 0
+    """How many scorers it waits for."""
+
+
+class Calling:
+    """Starts each waiting call as soon as the source has room for it, and the budget allows."""
+
+    def __init__(self, pool: Pool, session: Session, source: Source, before_call: Callable[[], None]) -> None:
+        self._pool, self._session, self._source, self._before_call = pool, session, source, before_call
+        self._threads = pool.lane(session.concurrency, session.timeout, not source.keeps_time)
+        self._strike_out, self._masker = redactor(), SecretMasker()
+        self._servings: dict[TrialLog, bytes] = {}
+        self._interrupted: list[Trial] = []
+        self._under_way = 0
+        self.waiting: deque[Slot] = deque()
+        self.made: dict[OpenPart, list[tuple[Slot, Trial]]] = {}
+        """The new trials, until they are taken from here to be stored."""
+
+    @property
+    def free_slots(self) -> int:
+        # Every call that has been handed over will be paid for, so under a budget none is handed over early.
+        meter, runner = self._session.meter, self._source.takes_many or self._threads
+        has_budget = meter.max_cost is not None or meter.ceiling is not None
+        return (self._session.concurrency if has_budget else runner.room) - self._under_way
+
+    def start_calls(self) -> None:
+        source, calls = self._source, []
+        try:
+            for _ in range(min(self.free_slots, len(self.waiting))):
+                self._session.meter.check_budget()
+                self._before_call()
+                slot = self.waiting.popleft()
+                calls.append((slot, self._context(slot)))
+        except EcoEvalError as error:
+            self._pool.stop(error)
+        self._under_way += len(calls)
+        many = []
+        for slot, context in calls:
+            done = self._pool.expect(partial(self._keep, slot), partial(self._read, slot))
+            if source.takes_many and not slot.case.conversation:
+                many.append((slot.case.inputs, context, done))
+            else:
+                self._threads.submit(partial(source.call, slot.case, context), done)
+        if source.takes_many and many:
+            source.takes_many.submit(many)
+
+    def require_uninterrupted(self, trials: int) -> None:
+        require_uninterrupted(self._interrupted, trials, self._source.max_error_rate)
+
+    def _context(self, slot: Slot) -> Context:
+        log = slot.part.log
+        serving = self._servings.get(log) or self._servings.setdefault(log, msgspec.json.encode(log.serving))
+        return Context(serving, slot.case.name, log.first_replicate + slot.replicate, self._source.run_mode)
+
+    def _read(self, slot: Slot, result: Any, seconds: float) -> Trial:
+        """It is read at once, since the target may change the output that it returned."""
+        return trial_of(slot.case, slot.replicate, result, seconds, self._strike_out)
+
+    def _keep(self, slot: Slot, trial: Trial) -> None:
+        self._under_way -= 1
+        if trial.interruption:
+            self._interrupted.append(trial)
+        elif (build := slot.part.log.serving.get("build")) is not None:
+            _check_build(trial, str(build), self._source.run_mode)
+        if trial.error is not None:
+            trial.error = redact(trial.error)  # the call itself may have loaded a secret
+        if trial.cost:
+            self._session.meter.record("target", Usage(cost=trial.cost))
+        trial.mask(self._masker, slot.case)
+        self.made.setdefault(slot.part, []).append((slot, trial))
+
+
+def _check_build(trial: Trial, build: str, run_mode: str) -> None:
+    """Fail an output from another build than `serving.build`. Offline, a system need not report its build."""
+    if trial.error is None and trial.build != build and (trial.build is not None or run_mode != "offline"):
+        trial.wrong_build = True
+        trial.error = f"serving.build is {build}, and the output reports {trial.build or 'no build'}"
