@@ -138,16 +138,16 @@ def test_a_refusal_of_every_call_stops_the_run(call, serve, status, advice):
     assert len(server.requests) <= 2
 
 
-def test_a_stopped_run_goes_on_with_its_missing_calls_and_its_errors(system, serve):
+def test_a_stopped_run_goes_on_with_its_missing_calls_and_keeps_its_errors(system, serve):
     replies = iter([*[{"answer": "yes"}] * 3, Response(status=500), Response(status=401), *[{"answer": "yes"}] * 3])
     server = serve(lambda _: next(replies))
     folder = system({"http": server.url}, [{"question": "a"}, {"question": "b"}], replicates=3, concurrency=1)
     assert api.run(folder).gate.decision == "unmeasured"
-    assert api.run(folder).scorecard.metrics["categorical"].median == 1
+    assert api.run(folder).scorecard.target_errors == 1
     resumed = [
         (request.json["inputs"]["question"], request.json["context"]["replicate"]) for request in server.requests
     ]
-    assert resumed[5:] == [("b", 0), ("b", 1), ("b", 2)]
+    assert resumed[5:] == [("b", 1), ("b", 2)]
 
 
 def test_a_service_that_is_down_stops_the_run(call):
