@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from eco_eval.results.comparison import Comparison
-from eco_eval.results.scorecard import Scorecard
+from eco_eval.results.scorecard import Metric, Scorecard
 from eco_eval.results.verdict import with_their_slices
 from eco_eval.wording import counted
 
@@ -109,7 +109,7 @@ def _approval(scorecard: Scorecard | None, comparisons: Sequence[Comparison], ca
         return "Not gated: this ecosystem has no evaluation block, so nothing was checked."
     checked = {name: metric for name, metric in scorecard.metrics.items() if metric.threshold is not None}
     met = [
-        f"{name} {metric.cautious:.3g} {'meets' if metric.verdict == 'pass' else 'is within noise of'} "
+        f"{name} {_figure(metric)} {'meets' if metric.verdict == 'pass' else 'is within noise of'} "
         f"its {'ceiling' if metric.lower_is_better else 'threshold'} of {metric.threshold:g}"
         for name, metric in checked.items()
     ]
@@ -118,6 +118,11 @@ def _approval(scorecard: Scorecard | None, comparisons: Sequence[Comparison], ca
     *others, last = [*map(_against, comparisons)] or ["there is no champion or baseline to compare with"]
     limit = ", as far as the keyless judge can see" if any(each.kind == "unseen" for each in caveats) else ""
     return f"May ship: {', '.join(met + others)}, and {last}{limit}."
+
+
+def _figure(metric: Metric) -> str:
+    figure = f"{metric.cautious:.3g}"
+    return figure if figure == f"{metric.median:.3g}" else f"{figure} on average (median {metric.median:.3g})"
 
 
 def _against(comparison: Comparison) -> str:

@@ -9,7 +9,7 @@ from eco_eval.gate.evidence import Baseline
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import Comparison, bare_comparison
-from eco_eval.results.pairing import pair
+from eco_eval.results.pairing import pair, unreached_cases
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.table import Table, load_table
 from eco_eval.run.scoring import stored_scores
@@ -41,7 +41,8 @@ def _on_stored_scores(plan: Plan, archive: Archive, before: Scorecard, after: Sc
 
     old, new, comparison = table_of(before), table_of(after), bare_comparison(before, after)
     then, now = ({case.name: digest(case.test) for case in side.cases} for side in (old, new))
-    comparison.added, comparison.removed = len(now.keys() - then.keys()), sorted(then.keys() - now.keys())
+    comparison.added = len(now.keys() - then.keys() - unreached_cases(plan, archive, before))
+    comparison.removed = sorted(then.keys() - now.keys() - unreached_cases(plan, archive, after))
     comparison.edited = [name for name, test in now.items() if then.get(name, test) != test]
     # An edited case was scored against something else on each side, so it is given a name that pairs with nothing.
     edited = set(comparison.edited)

@@ -14,6 +14,7 @@ def metric_rows(scorecard: Scorecard) -> Rows:
         {
             "metric": name,
             "median": with_band(metric),
+            "judged by its mean": _worse_mean(metric),
             "95% over cases": f"{metric.interval[0]:.2f} to {metric.interval[1]:.2f}" if metric.interval else "",
             "threshold": ""
             if metric.threshold is None
@@ -24,6 +25,14 @@ def metric_rows(scorecard: Scorecard) -> Rows:
         }
         for name, metric in scorecard.metrics.items()
     ]
+
+
+def _worse_mean(metric: Metric) -> str:
+    """A verdict goes by the worse of the median and the mean, so the mean is shown when it is that."""
+    if metric.threshold is None or metric.median is None:
+        return ""
+    digits = ".3f" if metric.interval else ".3g"
+    return "" if (mean := f"{metric.cautious:{digits}}") == f"{metric.median:{digits}}" else mean
 
 
 def slice_rows(scorecard: Scorecard, label: str, metrics: list[str]) -> Rows:

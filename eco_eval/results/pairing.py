@@ -1,9 +1,11 @@
 """Two evaluations, paired case by case under today's scorers and judge."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+import msgspec
 import numpy as np
 
 from eco_eval.dependencies.record import Dependencies
@@ -48,7 +50,10 @@ def compare(
     after = scored_table(plan, archive, challenger, cases, session)
     comparison = bare_comparison(baseline, challenger)
     then, now = _by_name(theirs.batch(theirs.run(baseline.evaluation), plan.golden).cases), _by_name(cases)
-    comparison.added, comparison.removed = len(now.keys() - then.keys()), sorted(then.keys() - now.keys())
+    unreached = unreached_cases(plan, archive, challenger)
+    then = {name: case for name, case in then.items() if name not in unreached}
+    comparison.added = len(now.keys() - then.keys() - unreached_cases(plan, theirs, baseline))
+    comparison.removed = sorted(then.keys() - now.keys())
     comparison.edited = [name for name, case in now.items() if name in then and not _same(then[name], case)]
     pair(plan, comparison, before, after, challenger.newest_replicates)
     if (lost := len(then) - comparison.cases) > MAX_LOST_CASES * len(then):
@@ -62,6 +67,15 @@ def compare(
             "Put it back"
         )
     return comparison
+
+
+def unreached_cases(plan: Plan, archive: Archive, scorecard: Scorecard) -> set[str]:
+    """The cases of its golden set that a preview, or a run that stopped early, did not try. They were not removed."""
+    if not scorecard.preview:
+        return set()
+    run = archive.run(scorecard.evaluation)
+    whole = archive.cases(msgspec.structs.replace(run, cases=sys.maxsize), plan.golden)
+    return {case.name for case in whole} - {case.name for case in archive.batch(run, plan.golden).cases}
 
 
 def scored_table(

@@ -202,6 +202,14 @@ def test_a_day_does_not_pass_when_its_only_default_threshold_could_not_be_checke
     assert evaluate(live(without_contexts, ragas, thresholds={})).status == "ok"
 
 
+@pytest.mark.parametrize("nothing", [[], "[]"])
+def test_an_answer_given_after_retrieving_nothing_is_unfaithful(live, evaluate, nothing):
+    invented = answered(40, contexts=nothing, answer="Refunds are paid in Bitcoin.")
+    rows = answered(4, contexts=CONTEXTS, answer=CONTEXTS[0]) + invented[4:]
+    summary = evaluate(live(rows, [{"scorer": "ragas"}], baseline_sample_rate=1))
+    assert (summary.metrics["faithfulness"].mean, summary.status) == (pytest.approx(0.1), "degraded")
+
+
 def test_a_threshold_that_no_record_can_be_scored_for_is_not_met(live, evaluate):
     summary = evaluate(live(answered(50), [{"scorer": "ragas"}], offline={"faithfulness": 0.8}))
     assert summary.status == "insufficient_data" and "no sampled record" in summary.unmeasured[0]

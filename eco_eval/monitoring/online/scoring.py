@@ -56,23 +56,28 @@ class RecordScorer:
 
     def screen(self, record: Record) -> float | None:
         """Faithfulness by the keyless judge, or None if there is nothing to check. It may raise `CallFailed`."""
-        if record.refused or not record.answer or not (contexts := self._contexts(self.output(record))):
+        if record.refused or not record.answer:
             return None
+        if not (contexts := self._contexts(self.output(record))):
+            return 0.0 if self._retrieved_nothing(record) else None
         claims = self._screen.support(record.query, record.answer, contexts)
         return sum(claim.supported for claim in claims) / len(claims) if claims else None
 
     def score(self, records: Sequence[Record]) -> list[dict[str, Score]]:
         """For each record, its scores and errors by metric. What was not logged does not count against the system."""
         outputs = [self.output(record) for record in records]
-        pairs = [(self._case(record), output) for record, output in zip(records, outputs, strict=True)]
-        found: list[dict[str, Score]] = [{} for _ in records]
-        for scorer in self._scorers:
-            chosen = [index for index, record in enumerate(records) if self._fits(scorer, record, outputs[index])]
-            scores = self._engine.score_recorded(scorer, [pairs[index] for index in chosen])
-            for index, row in zip(chosen, scores, strict=True):
-                for metric, score in zip(scorer.metric_ids, row, strict=True):
-                    if (score.value is not None or score.error) and self._counts(scorer, metric, outputs[index]):
-                        found[index][metric] = Score(score.value, score.error)
+        cases, found = list(map(self._case, records)), [dict[str, Score]() for _ in records]
+        due = [
+            (each, at)
+            for at, record in enumerate(records)
+            for each in self._scorers
+            if self._fits(each, record, outputs[at])
+        ]
+        scored = self._engine.score_each([(scorer, cases[at], outputs[at]) for scorer, at in due])
+        for (scorer, at), scores in zip(due, scored, strict=True):
+            for metric, score in zip(scorer.metric_ids, scores, strict=True):
+                if (score.value is not None or score.error) and self._counts(scorer, metric, records[at], outputs[at]):
+                    found[at][metric] = Score(score.value, score.error)
         return found
 
     def output(self, record: Record) -> dict[str, Any]:
@@ -102,9 +107,16 @@ class RecordScorer:
         has_failed = record.failed and not record.answer
         return not (record.refused or has_failed) and lookup(output, path) is not MISSING
 
-    def _counts(self, scorer: Scorer, metric: str, output: dict[str, Any]) -> bool:
-        """Of RAGAS's parts, only relevance can be judged without contexts."""
-        return not isinstance(scorer, Ragas) or metric == "answer_relevance" or bool(self._contexts(output))
+    def _counts(self, scorer: Scorer, metric: str, record: Record, output: dict[str, Any]) -> bool:
+        """Of RAGAS's parts, only relevance can be judged where contexts are not logged. An empty list was logged."""
+        if not isinstance(scorer, Ragas) or metric == "answer_relevance":
+            return True
+        return self._retrieved_nothing(record) or bool(self._contexts(output))
+
+    def _retrieved_nothing(self, record: Record) -> bool:
+        """Whether the record has a list of contexts, which may be in a table's cell. Ask only if it has no passages."""
+        logged = self._reader.value(record.row, "contexts")
+        return isinstance(logged, list) or (isinstance(logged, str) and logged.strip().startswith("["))
 
     def _case(self, record: Record) -> Case:
         inputs = {self._fields.question_path: record.query} | record.inputs
