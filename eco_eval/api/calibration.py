@@ -18,6 +18,7 @@ def calibrate(
     judge: str | None = None,
     *,
     ecosystem: str | Path | None = None,
+    provider: str | None = None,
     base_url: str | None = None,
     api_key_env: str | None = None,
     min_agreement: float | None = None,
@@ -32,8 +33,10 @@ def calibrate(
         loaded = load_ecosystem(ecosystem)
         config, session = loaded.judge, _session(loaded.folder, loaded.config.evaluation)
     model = judge or judge_override()
-    config = config.with_options(model=model, base_url=base_url, api_key_env=api_key_env, min_agreement=min_agreement)
-    if config.model in LOCAL_MODELS and (base_url or api_key_env):
+    config = config.with_options(
+        model=model, provider=provider, base_url=base_url, api_key_env=api_key_env, min_agreement=min_agreement
+    )
+    if config.model in LOCAL_MODELS and (provider or base_url or api_key_env):
         raise BadInput(f"The judge {config.model} calls no endpoint. Name the model with --judge.")
     examples = read_examples(str(labelled), metric)
     with session:

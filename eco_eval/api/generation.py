@@ -21,7 +21,7 @@ from eco_eval.judges import LOCAL_MODELS
 from eco_eval.monitoring import proposals
 from eco_eval.monitoring.case_shape import CaseShape
 from eco_eval.monitoring.records import Proposal
-from eco_eval.providers.billing import Forecast
+from eco_eval.providers.billing import Forecast, is_priced
 from eco_eval.providers.session import Meter, Session, Usage
 from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
 from eco_eval.spec.models import JudgeConfig, judge_override
@@ -78,6 +78,7 @@ def golden_generate(
     cases: int = 50,
     ecosystem: str | Path | None = None,
     model: str | None = None,
+    provider: str | None = None,
     base_url: str | None = None,
     api_key_env: str | None = None,
     price: tuple[float, float] | None = None,
@@ -100,13 +101,14 @@ def golden_generate(
     loaded = _ecosystem(ecosystem, str(out))
     writer = (loaded.judge if loaded else JudgeConfig()).with_options(
         model=model or judge_override(),
+        provider=provider,
         base_url=base_url,
         api_key_env=api_key_env,
         price=price and {"input": price[0], "output": price[1]},
     )
     if writer.model in LOCAL_MODELS:
         raise BadInput(NO_MODEL)
-    if max_cost is not None and not writer.price:
+    if max_cost is not None and not is_priced(writer):
         raise BadInput(f"--max-cost needs the price of {writer.model}. Add --price IN OUT, for a million tokens.")
     store = open_store()
     receipt = f"_generated/{digest([_absolute(str(docs)), _absolute(str(out))])}.json"

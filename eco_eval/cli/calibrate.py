@@ -21,6 +21,7 @@ def calibrate(
         str | None, typer.Option(metavar="MODEL", help="local (the default), local-nli or an LLM.")
     ] = None,
     ecosystem: Annotated[Path | None, typer.Option(metavar="DIR", help="Use this ecosystem's judge.")] = None,
+    provider: Annotated[str | None, typer.Option(help="anthropic, google, vertex, azure or bedrock.")] = None,
     base_url: Annotated[str | None, typer.Option(metavar="URL", help="The LLM's OpenAI-compatible endpoint.")] = None,
     api_key_env: Annotated[str | None, typer.Option(metavar="VAR", help="The variable that holds its key.")] = None,
     min_agreement: Annotated[float | None, typer.Option(help="Exit 1 below this balanced accuracy.")] = None,
@@ -36,6 +37,7 @@ def calibrate(
         labelled,
         judge,
         ecosystem=ecosystem,
+        provider=provider,
         base_url=base_url,
         api_key_env=api_key_env,
         min_agreement=min_agreement,

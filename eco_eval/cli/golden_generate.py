@@ -27,6 +27,7 @@ def generate(
         Path | None, typer.Option(metavar="DIR", help="Propose the cases to this ecosystem, and use its judge.")
     ] = None,
     model: Annotated[str | None, typer.Option(help="The LLM that writes them. By default, the judge.")] = None,
+    provider: Annotated[str | None, typer.Option(help="anthropic, google, vertex, azure or bedrock.")] = None,
     base_url: Annotated[str | None, typer.Option(metavar="URL", help="Its OpenAI-compatible endpoint.")] = None,
     api_key_env: Annotated[str | None, typer.Option(metavar="NAME", help="The variable that holds its key.")] = None,
     price: Annotated[
@@ -51,6 +52,7 @@ def generate(
         cases=cases,
         ecosystem=ecosystem,
         model=model,
+        provider=provider,
         base_url=base_url,
         api_key_env=api_key_env,
         price=price,

@@ -4,25 +4,31 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
+from eco_eval.errors import CallFailed, CannotMeasure
 from eco_eval.providers.billing import bill, guess_tokens
-from eco_eval.providers.clients import Client, open_client
-from eco_eval.providers.failures import BadGeneration, Rejected
+from eco_eval.providers.clients import open_client
+from eco_eval.providers.failures import BadGeneration, Rejected, Withheld
 from eco_eval.providers.messages import ChatMessage, Reply
 from eco_eval.providers.pacer import Pacer
 from eco_eval.providers.session import Role, Session, Usage
-from eco_eval.providers.settings import SCHEMA, concession, named_setting, settings_to_send
+from eco_eval.providers.settings import RENAMED, SCHEMA, check_obeyed, concession, named_setting, settings_to_send
 from eco_eval.spec.models import ModelConfig
 
 __all__ = ["Chat", "Reply", "open_chat"]
 
 
 class Chat:
-    """Sends messages to one model, and drops the settings that its server refuses. Threads may share it."""
+    """Sends messages to one model. Threads may share it.
 
-    def __init__(self, config: ModelConfig, client: Client, session: Session, role: Role) -> None:
+    A setting that the model will not take is left out from then on, unless the model is the system under test.
+    """
+
+    def __init__(self, config: ModelConfig, session: Session, role: Role) -> None:
         self.config = config
         self.pacer = Pacer(config.model, session, role, config.requests_per_minute, config.endpoint)
-        self._client = client
+        self._client = open_client(config, session, is_target=role == "target")
         self._meter = session.meter
         self._role = role
         self._refused: frozenset[str] = frozenset()
@@ -35,11 +41,8 @@ class Chat:
         schema: dict[str, Any] | None = None,
         temperature: float | None = None,
         max_tokens: int | None = None,
-        tools: Sequence[dict[str, Any]] | None = None,
     ) -> Reply:
         """One reply. `schema` is a JSON schema that the server may ignore: the caller checks the text.
-
-        `tools` are in OpenAI's shape, and take the place of any in the config's `parameters`.
 
         `CallFailed` means that this call failed, `CannotMeasure` that no call can succeed.
         """
@@ -49,8 +52,6 @@ class Chat:
             **self.config.parameters,
             SCHEMA: schema,
         }
-        if tools:
-            wanted["tools"] = list(tools)
         refused, tried_unchanged, is_one_off = self._refused, False, False
         while True:
             settings = settings_to_send(wanted, refused)
@@ -60,7 +61,17 @@ class Chat:
                 break
             except Rejected as rejection:
                 is_one_off |= isinstance(rejection, BadGeneration)
-                if named := named_setting(rejection, sent):
+                named = named_setting(rejection, sent)
+                if self._role == "target" and named != RENAMED:
+                    if isinstance(rejection, Withheld):
+                        raise CannotMeasure(
+                            f"{self.config.model} cannot be measured as `serving` describes it: {rejection}. "
+                            "Remove or change that setting."
+                        ) from None
+                    raise
+                if named == "max_tokens" and not isinstance(rejection, Withheld):
+                    refused |= {RENAMED}
+                elif named:
                     refused |= {named}
                 elif SCHEMA not in sent:
                     raise
@@ -83,19 +94,25 @@ class Chat:
 
     def _send(self, messages: Sequence[ChatMessage], settings: dict[str, Any]) -> Reply:
         reply = self._client.complete(messages, settings)
-        if not reply.usage.input_tokens:
-            sent = guess_tokens(str(message.get("content")) for message in messages)
-            reply.usage = bill(self.config, sent, guess_tokens([reply.text]))
+        tokens = replace(reply.tokens, model=reply.model)
+        if not tokens.input:
+            tokens.input = guess_tokens(str(message.get("content")) for message in messages)
+            tokens.output = guess_tokens([reply.text])
             self.pacer.note(f"{self.config.model} reported no usage, so its tokens are estimated.")
-        reply.usage.models.add(reply.model)
-        # The engine meters a target by the usage in its outputs.
+        reply.usage.add(bill(tokens, self.config.price, self.config))
         if self._role != "target":
             self._meter.record(self._role, reply.usage)
-        else:
-            self._meter.record(self._role, Usage(notes=reply.usage.notes))
+            return reply
+        # The engine meters a target by its trials, and a call that fails leaves none.
+        self._meter.record(self._role, Usage(notes=reply.usage.notes))
+        try:
+            check_obeyed(messages, settings, reply)
+        except CallFailed:
+            self._meter.record(self._role, Usage(cost=reply.usage.cost))
+            raise
         return reply
 
 
 def open_chat(config: ModelConfig, session: Session, role: Role) -> Chat:
     """Makes no call. Raises `BadInput` if a key, or a price that the budget needs, is missing."""
-    return Chat(config, open_client(config, session), session, role)
+    return Chat(config, session, role)

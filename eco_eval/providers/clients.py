@@ -1,30 +1,29 @@
-"""What every provider's client does."""
+"""Opens a provider's client. Its SDK and Pydantic AI take seconds to import, so that is left until now."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from eco_eval.providers.billing import require_price
-from eco_eval.providers.messages import ChatMessage, Reply
 from eco_eval.providers.session import Session
 from eco_eval.spec.models import ModelConfig
 
+if TYPE_CHECKING:
+    from eco_eval.providers.vendors.base import Client
 
-class Client(Protocol):
-    """Makes one try of a call. Settings have OpenAI's names, and the errors are those in `failures.py`."""
+VENDORS = {
+    "openai": "openai",
+    "azure": "openai",
+    "anthropic": "anthropic",
+    "google": "google",
+    "vertex": "google",
+    "bedrock": "bedrock",
+}
+"""The module in `vendors/` whose `connect` serves each provider."""
 
-    def complete(self, messages: Sequence[ChatMessage], settings: Mapping[str, Any]) -> Reply: ...
 
-    def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], int]:
-        """The vectors in order, and the tokens used."""
-
-
-def open_client(config: ModelConfig, session: Session) -> Client:
-    """Makes no call. Raises `BadInput` if a key, or a price that the budget needs, is missing."""
+def open_client(config: ModelConfig, session: Session, is_target: bool = False) -> "Client":
+    """Calls no model. Raises `BadInput` if a key, or a price that the budget needs, is missing."""
     require_price(config, session)
-    if config.provider == "bedrock":
-        from eco_eval.providers.bedrock import BedrockClient
-
-        return BedrockClient(config, session)
-    from eco_eval.providers.openai_compatible import OpenAiClient
-
-    return OpenAiClient(config, session)
+    is_claude_on_vertex = config.provider == "vertex" and config.model.startswith("claude")
+    vendor = VENDORS["anthropic" if is_claude_on_vertex else config.provider]
+    return import_module(f"eco_eval.providers.vendors.{vendor}").connect(config, session, is_target)

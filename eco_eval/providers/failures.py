@@ -76,6 +76,14 @@ class BadGeneration(Rejected):
     """The server checked what the model wrote, and threw it away. Nothing is wrong with the request."""
 
 
+class Withheld(Rejected):
+    """The request was not sent, because these settings would not have reached the model as they are."""
+
+    def __init__(self, names: list[str]) -> None:
+        super().__init__(f"the model does not take this {' or '.join(names)}")
+        self.names = names
+
+
 class TooLong(CallFailed):
     """The prompt does not fit in the model."""
 
@@ -92,7 +100,9 @@ def check_stop_reason(reason: object) -> None:
     name = str(reason).lower().partition(":")[0]
     if name in FILTER_STOPS:
         raise CallFailed(f"a content filter stopped the reply ({excerpt(str(reason))})")
-    if name == "error" or "malformed_" in str(reason).lower():
+    if name == "model_context_window_exceeded":
+        raise TooLong("the model's context window is full")
+    if name in ("error", "other") or "malformed_" in str(reason).lower():
         raise CallFailed(f"the model failed before its reply was complete ({excerpt(str(reason))})")
 
 
@@ -103,8 +113,9 @@ def status_failure(
     body: str,
     passing: Collection[int] = PASSING,
     advice: Mapping[int, str] = ADVICE,
+    meant: int | None = None,
 ) -> Exception:
-    """What an HTTP status other than success means for the call, or for the whole run."""
+    """What an HTTP status other than success, or the one that was `meant`, means for the call or the whole run."""
     message = f"HTTP {status}: {excerpt(body)}".removesuffix(": ")
     # First, since this body quotes the model, which may have written any of the words below.
     if status == 400 and BAD_GENERATION.search(body):
@@ -114,6 +125,7 @@ def status_failure(
     # One request that is larger than a whole minute's quota of tokens will never be let through.
     if status == 429 and "request too large" in body.lower():
         return TooLong(message)
+    status = status if status in advice else meant or status
     if status in advice:
         return CannotMeasure(f"{where} replied {message}\n{advice[status]}")
     # llama.cpp's servers refuse a reply schema with a 500.

@@ -7,9 +7,12 @@ from typing import Any
 import msgspec
 
 from eco_eval.providers.session import Usage
+from eco_eval.providers.usage import Tokens
 
 ChatMessage = Mapping[str, Any]
 """A message in OpenAI's chat shape. An assistant's may hold `tool_calls`, and a tool's names its `tool_call_id`."""
+AS_RECEIVED = "as_received"
+"""The key under which a model's own message holds its whole reply, in the library's form."""
 
 # Some chat templates write the opening tag themselves, so that the model gives only the closing one.
 REASONING = re.compile(r"\A\s*<think>.*?(</think>|\Z)|\A((?!<think>).)*?</think>", re.DOTALL)
@@ -34,12 +37,13 @@ class Reply(msgspec.Struct):
     text: str
     model: str
     """The model that actually replied."""
-    usage: Usage
+    tokens: Tokens
     cut_off: bool = False
     """Whether it ended at the token limit."""
     tool_calls: list[RequestedCall] = []
     message: dict[str, Any] = {}
     """The reply as it must be sent back before the tools' results, with any reasoning that the provider needs."""
+    usage: Usage = msgspec.field(default_factory=Usage)
     latency: float = 0.0
 
     @property

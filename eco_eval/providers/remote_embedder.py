@@ -1,4 +1,4 @@
-"""An embedding model behind an OpenAI-compatible endpoint, or on Bedrock."""
+"""An embedding model that a provider serves."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,10 +11,9 @@ from eco_eval.providers.clients import open_client
 from eco_eval.providers.failures import Transient
 from eco_eval.providers.pacer import Pacer
 from eco_eval.providers.session import Session
+from eco_eval.providers.usage import Tokens
 from eco_eval.spec.models import ModelConfig
 from eco_eval.store.digest import digest
-
-BATCH = 32
 
 
 class RemoteEmbedder:
@@ -26,7 +25,7 @@ class RemoteEmbedder:
         self._session = session
         self._client = open_client(config, session)
         self._pacer = Pacer(config.model, session, "judge", config.requests_per_minute)
-        self._batch = 1 if config.provider == "bedrock" else BATCH
+        self._batch = self._client.embeds_at_once
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         if not texts:
@@ -44,7 +43,9 @@ class RemoteEmbedder:
 
     def _send(self, texts: list[str]) -> np.ndarray:
         vectors, tokens = self._client.embed(texts)
-        self._session.meter.record("judge", bill(self._config, tokens or guess_tokens(texts), 0))
+        self._session.meter.record(
+            "judge", bill(Tokens(tokens or guess_tokens(texts)), self._config.price, self._config)
+        )
         if len(vectors) != len(texts) or len(set(map(len, vectors))) > 1:
             raise Transient(f"{len(texts)} texts got {len(vectors)} vectors, or vectors of different sizes")
         return np.array(vectors, np.float32)

@@ -14,6 +14,7 @@ from eco_eval.providers.slots import Slots
 from eco_eval.store import Store
 
 Role = Literal["target", "judge", "proposer", "simulator"]
+CONFIGURED, REPORTED, UNKNOWN = "configured", "reported", "unknown"
 
 
 class Usage(msgspec.Struct):
@@ -28,6 +29,15 @@ class Usage(msgspec.Struct):
     """The models that actually replied."""
     notes: set[str] = set()
     """What a reviewer should know, such as a setting that the provider refused."""
+    cached_tokens: int = 0
+    """Those of the input tokens that the provider read from its cache."""
+    prices: set[str] = set()
+    """Where the cost comes from: `CONFIGURED`, `REPORTED` or an entry of the list. `UNKNOWN` if it has gaps."""
+
+    @property
+    def known_cost(self) -> float | None:
+        """The cost, if it covers every call."""
+        return self.cost if self.prices and UNKNOWN not in self.prices else None
 
     def add(self, other: "Usage") -> None:
         self.calls += other.calls
@@ -37,6 +47,8 @@ class Usage(msgspec.Struct):
         self.cost += other.cost
         self.models |= other.models
         self.notes |= other.notes
+        self.cached_tokens += other.cached_tokens
+        self.prices |= other.prices
 
 
 class Meter:

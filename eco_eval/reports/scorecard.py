@@ -7,6 +7,7 @@ from rich.console import RenderableType
 from eco_eval.gate.decision import Decision
 from eco_eval.gate.rules import regressions_to_tell
 from eco_eval.plan.thresholds import TOOL_METRICS
+from eco_eval.providers.session import CONFIGURED, REPORTED, UNKNOWN, Usage
 from eco_eval.reports.tables import comparison_rows, metric_rows, slice_rows
 from eco_eval.reports.terminal import plain, table
 from eco_eval.results.comparison import Comparison
@@ -139,6 +140,17 @@ def facts(scorecard: Scorecard) -> Iterator[str]:
         yield f"Tool use in an average case: {', '.join(averages) or 'no calls reported'}"
     for role, used in scorecard.usage.items():
         if used.input_tokens or used.output_tokens or used.cached or used.cost:
-            tokens = f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out"
-            spent = f", cost {used.cost:.4g}" if used.cost else ""
-            yield f"{role.capitalize()} usage: {used.calls:,} calls, {used.cached:,} cached, {tokens}{spent}"
+            cached = f" ({used.cached_tokens:,} from the provider's cache)" if used.cached_tokens else ""
+            tokens = f"{used.input_tokens:,} tokens in{cached}, {used.output_tokens:,} out"
+            yield f"{role.capitalize()} usage: {used.calls:,} calls, {used.cached:,} cached, {tokens}{_spent(used)}"
+
+
+def _spent(used: Usage) -> str:
+    named = {CONFIGURED: "at the configured price", REPORTED: "as reported"}
+    sources = [named.get(source, f"at the list price in {source}") for source in sorted(used.prices - {UNKNOWN})]
+    if UNKNOWN in used.prices and not sources:
+        return ", cost unknown"
+    if not (sources or used.cost):
+        return ""
+    rest = ", and some calls of unknown cost" if UNKNOWN in used.prices else ""
+    return f", cost {used.cost:.4g} {' and '.join(sources)}".rstrip() + rest

@@ -53,7 +53,7 @@ def _cost(calls: Calls) -> Column:
     # An answer that reports no cost is a gap in the measurement: it must not slip under a ceiling.
     unpriced = np.isnan(calls.cost) & ~calls.failed & (~np.isnan(calls.cost)).any()
     return Column(
-        calls.cost, unpriced, np.ones(len(unpriced)), "no usage.cost in the output" if unpriced.any() else None
+        calls.cost, unpriced, np.ones(len(unpriced)), "the output's cost is unknown" if unpriced.any() else None
     )
 
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import msgspec
 
-from eco_eval.errors import EcoEvalError
+from eco_eval.errors import BadInput, EcoEvalError
 from eco_eval.golden.case import Case
 from eco_eval.masking import SecretMasker
+from eco_eval.providers.billing import ADD_PRICE
 from eco_eval.providers.session import Session, Usage
 from eco_eval.run.limits import require_uninterrupted
 from eco_eval.run.log import OpenPart, TrialLog
@@ -84,7 +85,7 @@ class Calling:
 
     def _read(self, slot: Slot, result: Any, seconds: float) -> Trial:
         """It is read at once, since the target may change the output that it returned."""
-        return trial_of(slot.case, slot.replicate, result, seconds, self._strike_out)
+        return trial_of(slot.case, slot.replicate, result, seconds, self._strike_out, slot.part.log.serving)
 
     def _keep(self, slot: Slot, trial: Trial) -> None:
         self._under_way -= 1
@@ -94,10 +95,21 @@ class Calling:
             _check_build(trial, str(build), self._source.run_mode)
         if trial.error is not None:
             trial.error = redact(trial.error)  # the call itself may have loaded a secret
-        if trial.cost:
-            self._session.meter.record("target", Usage(cost=trial.cost))
+        self._meter(trial)
         trial.mask(self._masker, slot.case)
         self.made.setdefault(slot.part, []).append((slot, trial))
+
+    def _meter(self, trial: Trial) -> None:
+        meter = self._session.meter
+        if trial.cost:
+            meter.record("target", Usage(cost=trial.cost))
+        elif trial.cost is None and meter.max_cost is not None and (trial.input_tokens or trial.output_tokens):
+            self._pool.stop(
+                BadInput(
+                    f"max_cost is set, but the target's tokens in case {trial.case} have no price. Return usage.cost, "
+                    f"or name a listed model in usage.model or serving.model, or add to serving {ADD_PRICE}"
+                )
+            )
 
 
 def _check_build(trial: Trial, build: str, run_mode: str) -> None:

@@ -45,9 +45,10 @@ class _User:
         return message
 
     def result(self) -> Timed:
+        dialogue, used = self._dialogue, usage_of(self._dialogue.trials)
         if self._failure:
-            return Interrupted(self._dialogue.output("simulator"), self._dialogue.latency, reason=self._failure)
-        return Timed(self._dialogue.output(self._ended), self._dialogue.latency, self._dialogue.first_token)
+            return Interrupted(dialogue.output("simulator"), dialogue.latency, usage=used, reason=self._failure)
+        return Timed(dialogue.output(self._ended), dialogue.latency, dialogue.first_token, used)
 
 
 class Conversations:
@@ -82,7 +83,7 @@ class Conversations:
 
     @contextmanager
     def _opened(self, case: Case, context: Context) -> Iterator[tuple[Dialogue, _User]]:
-        dialogue = Dialogue(case, self._answer_path)
+        dialogue = Dialogue(case, self._answer_path, context.serving)
         context.conversation = OpenConversation()
         try:
             self._meter.check_budget()

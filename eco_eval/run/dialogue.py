@@ -22,10 +22,13 @@ class Dialogue:
 
     case: Case
     answer_path: str
+    serving: dict[str, Any]
     transcript: Transcript = field(default_factory=Transcript)
     trials: list[Trial] = field(default_factory=list)
     _turns: list[TakenTurn] = field(default_factory=list)
     _written: int = 0
+    _paid_for: list[Any] = field(default_factory=list)
+    """The messages that the target has returned. An agent with a memory repeats them, with their usage."""
     _first_tokens: list[float] = field(default_factory=list)
 
     def inputs(self, question: str) -> dict[str, Any]:
@@ -35,7 +38,7 @@ class Dialogue:
 
     def add(self, question: str, result: Any, seconds: float) -> None:
         """Add the target's reply. Raises `CallFailed` if it is not a valid output."""
-        trial = trial_of(self.case, 0, result, seconds, strike_out=str)
+        trial = trial_of(self.case, 0, result, seconds, str, self.serving, self._paid_for)
         self.trials.append(trial)
         if trial.error is not None:
             raise CallFailed(trial.error)
@@ -44,6 +47,8 @@ class Dialogue:
         returned = result if isinstance(result, dict) else result.output
         # What followed from `messages` must be worked out again, since they may repeat the earlier turns.
         output = {name: value for name, value in msgspec.json.decode(trial.output).items() if name in returned}
+        if isinstance(output.get("messages"), list):
+            self._paid_for += output["messages"]
         said = Transcript([Message("user", question), *self._reply(question, output).messages])
         self.transcript.messages += said.messages
         start, self._written = self._written, self._written + len(said.as_chat_messages())
@@ -108,6 +113,6 @@ class Dialogue:
         used = usage_of(self.trials)
         tokens = {"input_tokens": used.input_tokens, "output_tokens": used.output_tokens}
         total: dict[str, Any] = tokens | {"calls": used.calls}
-        if any(trial.cost is not None for trial in self.trials):
+        if used.known_cost is not None:
             total["cost"] = used.cost
         return {"model": min(used.models)} | total if used.models else total

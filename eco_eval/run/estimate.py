@@ -104,7 +104,7 @@ def _caveats(plan: Plan, estimate: RunEstimate, has_outputs: bool) -> Iterator[s
     if plan.settings.replicates == "auto":
         yield "This is the most that `replicates: auto` may call. A clear result needs a third of it, or less."
     if estimate.target.cost is None:
-        yield "The target's cost is unknown. Give a chat target a `price`. Other targets must return usage.cost."
+        yield "The target's cost is unknown. Add `price` to serving, or have it return usage.cost or its tokens."
     if estimate.judge.cost is None:
         yield "The judge's cost is unknown. Add `price: {input: ..., output: ...}`, for a million tokens, to the judge."
     if estimate.simulator.cost is None:

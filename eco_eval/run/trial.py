@@ -1,7 +1,7 @@
 """One call of the system under test, made from whatever the system returned or raised."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import is_dataclass
 from math import fsum
 from typing import Any
@@ -12,8 +12,8 @@ from pydantic_core import to_jsonable_python
 from eco_eval.errors import CallFailed
 from eco_eval.golden.case import Case
 from eco_eval.masking import Mask, SecretMasker, unmask
-from eco_eval.providers.billing import billed_output
-from eco_eval.providers.session import Usage
+from eco_eval.providers.billing import bill_output
+from eco_eval.providers.session import REPORTED, UNKNOWN, Usage
 from eco_eval.targets.base import Timed
 from eco_eval.transcript import Transcript, readable_transcript, with_answer_and_trajectory
 from eco_eval.transcript.output import without_history
@@ -48,6 +48,9 @@ class Trial(msgspec.Struct, omit_defaults=True, gc=False):
     """How many calls it took. A conversation or a loop of tool calls takes several."""
     interruption: str = ""
     """Why it was left unfinished, through no fault of the system. It has no score, and a resumed run repeats it."""
+    cached_tokens: int = 0
+    prices: tuple[str, ...] = ()
+    """Where its cost comes from, if the system did not report it. See `Usage.prices`."""
 
     @property
     def succeeded(self) -> bool:
@@ -76,20 +79,34 @@ class Interrupted(Timed):
     reason: str = ""
 
 
-def trial_of(case: Case, replicate: int, result: Any, seconds: float, strike_out: Callable[[str], str]) -> Trial:
+def trial_of(
+    case: Case,
+    replicate: int,
+    result: Any,
+    seconds: float,
+    strike_out: Callable[[str], str],
+    serving: Mapping[str, Any],
+    earlier: Sequence[Any] = (),
+) -> Trial:
     """Make a trial of what a call returned or raised. Its output is not yet masked.
 
-    An output that cannot be stored becomes the trial's error.
+    An output that cannot be stored becomes the trial's error. `earlier` are the messages of the turns before.
     """
-    trial = Trial(case.name, replicate)
+    trial, used = Trial(case.name, replicate), None
     if isinstance(result, Timed):
+        used = result.usage
         trial.interruption = strike_out(result.reason) if isinstance(result, Interrupted) else ""
         result, seconds, trial.first_token = result.output, result.seconds, result.first_token
     elif isinstance(result, CallFailed) and result.seconds is not None:
         seconds = result.seconds
     trial.latency = round(seconds, 6)
     try:
-        _fill(trial, case, result, strike_out)
+        stored = _fill(trial, case, result, strike_out)
+        if not used and ("usage" in stored or "messages" in stored):
+            history = case.inputs.get("history")
+            used = bill_output(stored, serving, [*history, *earlier] if isinstance(history, list) else earlier)
+        if used:
+            _charge(trial, used, strike_out)
     except Exception as error:
         trial.error = describe(result if isinstance(result, BaseException) else error, strike_out)
     return trial
@@ -102,6 +119,13 @@ def usage_of(trials: Sequence[Trial]) -> Usage:
         output_tokens=sum(trial.output_tokens for trial in trials),
         cost=fsum(trial.cost for trial in trials if trial.cost),
         models={trial.model for trial in trials if trial.model},
+        cached_tokens=sum(trial.cached_tokens for trial in trials),
+        prices={
+            source
+            for trial in trials
+            if trial.error is None
+            for source in trial.prices or [UNKNOWN if trial.cost is None else REPORTED]
+        },
     )
 
 
@@ -129,7 +153,8 @@ def _plain(value: Any) -> Any:
 _to_json = json.JSONEncoder(allow_nan=False, ensure_ascii=False, separators=(",", ":"), default=_plain).encode
 
 
-def _fill(trial: Trial, case: Case, result: Any, strike_out: Callable[[str], str]) -> None:
+def _fill(trial: Trial, case: Case, result: Any, strike_out: Callable[[str], str]) -> dict[str, Any]:
+    """Gives the output as JSON holds it."""
     if not isinstance(result, dict):
         raise CallFailed(f'the target returned a {type(result).__name__}. Return a dict, such as {{"answer": ...}}')
     try:
@@ -149,19 +174,23 @@ def _fill(trial: Trial, case: Case, result: Any, strike_out: Callable[[str], str
     if (build := stored.get("build")) is not None:
         trial.build = strike_out(str(build))
     if isinstance(usage := stored.get("usage"), dict):
-        trial.calls = int(_amount(usage, "calls") or 1)
-        trial.cost = _amount(usage, "cost", "cost_usd")
-        trial.input_tokens = int(_amount(usage, "input_tokens", "prompt_tokens") or 0)
-        written, total = _amount(usage, "output_tokens", "completion_tokens"), _amount(usage, "total_tokens")
-        trial.output_tokens = billed_output(trial.input_tokens, int(written or 0), int(total or 0))
         trial.first_token = _amount(usage, "time_to_first_token") or trial.first_token
         trial.latency = _amount(usage, "latency") or trial.latency
-        trial.model = strike_out(str(usage["model"])) if usage.get("model") else None
+    return stored
 
 
-def _amount(usage: dict[str, Any], *names: str) -> float | None:
-    amounts = (usage[name] for name in names if name in usage)
-    return next((float(amount) for amount in amounts if type(amount) in (int, float) and amount >= 0), None)
+def _charge(trial: Trial, used: Usage, strike_out: Callable[[str], str]) -> None:
+    trial.calls, trial.cost = used.calls, used.known_cost
+    trial.input_tokens, trial.output_tokens = used.input_tokens, used.output_tokens
+    trial.cached_tokens = used.cached_tokens
+    trial.model = strike_out(min(used.models)) if used.models else None
+    if trial.cost is not None and used.prices != {REPORTED}:
+        trial.prices = tuple(sorted(used.prices))
+
+
+def _amount(usage: dict[str, Any], name: str) -> float | None:
+    amount: Any = usage.get(name)
+    return float(amount) if type(amount) in (int, float) and amount >= 0 else None
 
 
 def _depth(value: Any) -> int:

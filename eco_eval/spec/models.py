@@ -1,17 +1,40 @@
 """Which models to call, and where."""
 
 import os
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, JsonValue, PrivateAttr, model_validator
 
+from eco_eval.errors import BadInput
 from eco_eval.secrets import read_secret
 from eco_eval.spec.lessons import Lesson
 from eco_eval.spec.options import Options, Share, VariableName
 from eco_eval.spec.validation import validate_options
 
-OPENAI_URL = "https://api.openai.com/v1"
+
+class Api(NamedTuple):
+    """A provider that takes a key, with the variables that its own SDK reads."""
+
+    url: str
+    url_variable: str
+    key_variables: tuple[str, ...]
+
+    @property
+    def default_url(self) -> str:
+        """Where calls go without a `base_url`, and so where the key in those variables belongs."""
+        return (os.environ.get(self.url_variable, "").strip() or self.url).rstrip("/")
+
+
+APIS = {
+    "openai": Api("https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",)),
+    "anthropic": Api("https://api.anthropic.com", "ANTHROPIC_BASE_URL", ("ANTHROPIC_API_KEY",)),
+    "google": Api(
+        "https://generativelanguage.googleapis.com", "GOOGLE_GEMINI_BASE_URL", ("GOOGLE_API_KEY", "GEMINI_API_KEY")
+    ),
+    "azure": Api("", "AZURE_OPENAI_ENDPOINT", ("AZURE_OPENAI_API_KEY",)),
+}
+"""Bedrock and Vertex AI take their cloud's credentials instead."""
 
 
 def check_url(url: str) -> str:
@@ -24,11 +47,6 @@ def check_url(url: str) -> str:
     return url
 
 
-def default_url() -> str:
-    """Where the OpenAI SDK goes when it is given no URL, and so where OPENAI_API_KEY belongs."""
-    return (os.environ.get("OPENAI_BASE_URL", "").strip() or OPENAI_URL).rstrip("/")
-
-
 def judge_override() -> str | None:
     """The model that JUDGE_MODEL names, if it is set."""
     return os.environ.get("JUDGE_MODEL", "").strip() or None
@@ -39,38 +57,45 @@ class Price(Options):
 
     input: float = Field(ge=0)
     output: float = Field(0, ge=0)
+    cached_input: float | None = Field(None, ge=0)
+    """For input that the provider reads from its cache. By default the same as `input`."""
 
-    def of(self, input_tokens: int, output_tokens: int) -> float:
-        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+    def of(self, input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> float:
+        saved = 0 if self.cached_input is None else cached_tokens * (self.input - self.cached_input)
+        return (input_tokens * self.input - saved + output_tokens * self.output) / 1e6
 
 
 class ModelConfig(Options):
     """A hosted or self-hosted model."""
 
     model: str = Field(min_length=1)
-    provider: Literal["openai", "bedrock"] = "openai"
+    provider: Literal["openai", "anthropic", "google", "vertex", "azure", "bedrock"] = "openai"
     """`openai` is any OpenAI-compatible endpoint."""
     base_url: Annotated[str, AfterValidator(check_url)] | None = None
-    """The endpoint. By default OPENAI_BASE_URL, or else the provider's own."""
+    """The endpoint. By default the provider's own, or what its variable names, such as OPENAI_BASE_URL."""
     api_key_env: VariableName | None = None
     """The environment variable that holds the key. Without it, a `base_url` is sent no key."""
     region: str | None = None
-    """For Bedrock. By default, that of the AWS configuration."""
+    """For Bedrock and Vertex AI. By default, that of the cloud's own configuration."""
+    project: str | None = None
+    """For Vertex AI. By default GOOGLE_CLOUD_PROJECT, or else that of the credentials."""
     temperature: float | None = Field(None, ge=0)
     max_tokens: int | None = Field(None, ge=1)
     """The most tokens that a reply may have."""
     parameters: dict[str, JsonValue] = {}
     """Further fields of each request, such as `reasoning_effort` or `seed`."""
     price: Price | None = None
-    """What a million tokens cost. Without it no cost is shown, and `max_cost` cannot be used."""
+    """What a million tokens cost. By default the cost that the provider reports, or else its list price."""
     requests_per_minute: float | None = Field(None, gt=0)
 
     @model_validator(mode="after")
     def _fits_provider(self) -> Self:
-        if self.provider == "bedrock" and self.api_key_env:
-            raise ValueError("Bedrock signs with your AWS credentials. Remove api_key_env")
-        if self.provider != "bedrock" and self.region:
-            raise ValueError("region is for Bedrock. Add `provider: bedrock`, or remove it")
+        if self.provider not in APIS and self.api_key_env:
+            raise ValueError(f"{self.provider} is called with your cloud credentials. Remove api_key_env")
+        if self.provider in APIS and self.region:
+            raise ValueError("region is for Bedrock and Vertex AI. Add `provider: bedrock` or `vertex`, or remove it")
+        if self.provider != "vertex" and self.project:
+            raise ValueError("project is for Vertex AI. Add `provider: vertex`, or remove it")
         if taken := {"model", "messages", "stream", "n"} & set(self.parameters):
             raise ValueError(f"parameters cannot set {', '.join(sorted(taken))}. Remove it")
         return self
@@ -80,21 +105,36 @@ class ModelConfig(Options):
         """Where calls go."""
         if self.base_url:
             return self.base_url.rstrip("/")
-        return default_url() if self.provider == "openai" else f"bedrock:{self.region or 'default'}"
+        return (
+            APIS[self.provider].default_url if self.provider in APIS else f"{self.provider}:{self.region or 'default'}"
+        )
+
+    @property
+    def is_at_default_address(self) -> bool:
+        return self.provider in APIS and self.endpoint == APIS[self.provider].default_url
 
     def api_key(self) -> str | None:
-        """The key to send, if any. OPENAI_API_KEY is sent only to the endpoint that it belongs to."""
-        if self.api_key_env:
-            return read_secret(self.api_key_env)
-        if self.endpoint == default_url() and (self.endpoint == OPENAI_URL or os.environ.get("OPENAI_API_KEY")):
-            return read_secret("OPENAI_API_KEY")
-        return None
+        """The key to send, if any. One such as OPENAI_API_KEY is sent only to the endpoint that it belongs to."""
+        if not self.endpoint:
+            raise BadInput("Azure needs an address. Add `base_url: https://RESOURCE.openai.azure.com`.")
+        variable = self.api_key_env
+        # Every resource on Azure has an address of its own.
+        if not variable and (self.is_at_default_address or self.provider == "azure"):
+            api = APIS[self.provider]
+            needed = api.key_variables[0] if self.endpoint == api.url else None
+            variable = next(filter(os.environ.get, api.key_variables), needed)
+        if variable and not ((key := read_secret(variable)).isascii() and key.isprintable()):
+            raise BadInput(f"{variable} holds a line break, or a character that no key has. Copy the key again.")
+        return key if variable else None
 
     def identity(self) -> dict[str, Any]:
         """The settings that can change a reply. Keys, prices and rate limits are left out."""
         parts = urlsplit(self.endpoint)
         without_password = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-        settings = self.model_dump(include={"temperature", "max_tokens", "parameters"}, exclude_defaults=True)
+        named = {"temperature", "max_tokens", "parameters", "project"}
+        settings = self.model_dump(include=named, exclude_defaults=True)
+        if self.provider not in ("openai", "bedrock"):
+            settings["provider"] = self.provider
         return {"model": self.model, "endpoint": without_password, **settings}
 
 
@@ -131,6 +171,7 @@ class JudgeConfig(ModelConfig):
     def with_options(self, **options: object) -> Self:
         """The same judge, changed by those of a command's options that were given."""
         given = {key: value for key, value in options.items() if value is not None}
-        # A key belongs to its endpoint, and must not follow the judge to another.
-        kept = self.model_dump(exclude_unset=True, exclude={"api_key_env"} if "base_url" in given else None)
+        # Keys and credentials belong to their endpoint, and must not follow the judge to another.
+        address = {"provider", "base_url", "api_key_env", "region", "project"}
+        kept = self.model_dump(exclude_unset=True, exclude=address if {"provider", "base_url"} & set(given) else None)
         return validate_options(type(self), kept | given).taught(self.learned)

@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, model_validator
 
 from eco_eval.golden.case import Case
 from eco_eval.providers.billing import Forecast
-from eco_eval.providers.session import Session
+from eco_eval.providers.session import Session, Usage
 from eco_eval.spec.options import Options
 
 REUSED = "Some cases have fewer recorded outputs than replicates. Those were used again, so noise is understated."
@@ -71,6 +71,8 @@ class Timed(msgspec.Struct):
     seconds: float
     first_token: float | None = None
     """The seconds until a streamed answer began."""
+    usage: Usage | None = None
+    """What it used, when that is known better than the output tells."""
 
 
 Call = Callable[[dict[str, Any], Context], Any]

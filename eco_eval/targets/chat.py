@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from time import perf_counter
 from typing import Annotated, Any, ClassVar
+from urllib.parse import urlsplit
 
 from pydantic import Field
 
@@ -25,8 +26,12 @@ from eco_eval.transcript import Message, ToolCall, Transcript
 from eco_eval.user_code import REFERENCE
 
 SETTINGS = ("model", "temperature", "max_tokens", "price", "max_steps")
-PARAMETERS = ("top_p", "seed", "stop", "reasoning_effort", "response_format", "tools", "tool_choice")
+PARAMETERS = (
+    *("top_p", "top_k", "seed", "stop", "presence_penalty", "frequency_penalty", "max_completion_tokens"),
+    *("reasoning_effort", "response_format", "tools", "tool_choice", "parallel_tool_calls"),
+)
 ADDRESS = ("base_url", "api_key_env")
+IGNORED_BY_ANTHROPIC = {"response_format", "seed", "reasoning_effort", "presence_penalty", "frequency_penalty"}
 NOT_THE_MODELS = ("usage", "build", "contexts", "evidence", "trajectory", "messages")
 """Fields that a model's JSON cannot set: it would write its own bill, its own sources or its own tool calls."""
 TYPICAL_REPLY_TOKENS = 200
@@ -70,13 +75,16 @@ class ChatTarget(Target):
                 if (key := config.model_dump_json()) not in chats:
                     chats[key] = open_chat(config, session, "target")
             loop = _ToolLoop(chats[key], config, Toolbox.of(function, config.tool_names, inputs, context))
+            earlier = context.conversation.kept.setdefault("replies", []) if context.conversation else []
             try:
-                loop.run(messages_for(inputs, context.serving))
+                loop.run(_with_reasoning(messages_for(inputs, context.serving), earlier))
             except BaseException:
                 # The engine bills a trial by its output, and there will be none.
                 session.meter.record("target", Usage(cost=loop.usage.cost))
                 raise
-            return Timed(loop.output(inputs), loop.seconds)
+            if any(reply.tool_calls for reply in loop.replies):
+                earlier += loop.replies
+            return Timed(loop.output(inputs), loop.seconds, usage=loop.usage)
 
         return call
 
@@ -86,9 +94,13 @@ class ChatTarget(Target):
 
     def serving_faults(self, serving: dict[str, Any]) -> Iterator[str]:
         try:
-            self._model(serving)
+            config = self._model(serving)
         except BadInput as error:
             yield from error.faults
+        else:
+            if config.provider == "openai" and urlsplit(config.endpoint).hostname == "api.anthropic.com":
+                for name in sorted(IGNORED_BY_ANTHROPIC & config.parameters.keys()):
+                    yield f"Anthropic's OpenAI-style endpoint ignores {name}. Add `provider: anthropic` to target.chat."
         yield from (f"move {key} to target.chat." for key in ADDRESS if key in serving)
         for key in TEXTS:
             if not isinstance(serving.get(key, ""), str):
@@ -126,19 +138,32 @@ class ChatTarget(Target):
         return validate_options(Provider, settings)
 
 
+def _with_reasoning(messages: list[dict[str, Any]], earlier: list[Reply]) -> list[dict[str, Any]]:
+    """Put the model's own replies back into a conversation's history, which holds only their text and calls.
+
+    Gemini and DeepSeek refuse a history in which a turn that called tools has lost its reasoning.
+    """
+    left, restored = list(earlier), []
+    for message in reversed(messages):
+        said = message.get("content") or "", [call["id"] for call in message.get("tool_calls") or ()]
+        is_last = left and said == (left[-1].answer, [call.id for call in left[-1].tool_calls])
+        restored.append(left.pop().message if is_last and message["role"] == "assistant" else message)
+    return restored[::-1]
+
+
 class _ToolLoop:
     """The model's steps towards one reply. With no toolbox there is one step, and its calls are only recorded."""
 
     def __init__(self, chat: Chat, config: Provider, toolbox: Toolbox | None) -> None:
         self._chat, self._config, self._toolbox = chat, config, toolbox
-        self._replies: list[Reply] = []
+        self.replies: list[Reply] = []
         self._transcript = Transcript()
         self.usage, self.seconds = Usage(), 0.0
 
     def run(self, messages: list[dict[str, Any]]) -> None:
         for _ in range(self._config.max_steps):
             reply = self._chat.complete(messages)
-            self._replies.append(reply)
+            self.replies.append(reply)
             self.usage.add(reply.usage)
             self.seconds += reply.latency
             if reply.cut_off:
@@ -156,7 +181,7 @@ class _ToolLoop:
         self._chat.pacer.note("In some cases the model was still calling tools at max_steps, and was stopped.")
 
     def output(self, inputs: dict[str, Any]) -> dict[str, Any]:
-        last, calls = self._replies[-1], self._transcript.calls
+        last, calls = self.replies[-1], self._transcript.calls
         output: dict[str, Any] = {"answer": last.answer}
         with suppress(ValueError):
             if isinstance(fields := parse_json_reply(last.answer), dict):
@@ -174,8 +199,8 @@ class _ToolLoop:
             "input_tokens": self.usage.input_tokens,
             "output_tokens": self.usage.output_tokens,
         }
-        if len(self._replies) > 1:
-            usage["calls"] = len(self._replies)
-        if self._config.price:
+        if len(self.replies) > 1:
+            usage["calls"] = len(self.replies)
+        if self.usage.known_cost is not None:
             usage["cost"] = self.usage.cost
         return output | {"trajectory": [call.name for call in calls], "usage": usage}

@@ -55,7 +55,7 @@ def error(status, message="", **headers):
 
 
 def prompt_of(body):
-    return "".join(message["content"] or "" for message in body["messages"])
+    return "".join(str(message.get("content") or "") for message in body["messages"])
 
 
 def texts_of(body):

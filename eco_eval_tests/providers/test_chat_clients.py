@@ -1,4 +1,7 @@
-import json
+import os
+import socketserver
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -6,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from eco_eval.errors import BadInput, CallFailed, CannotMeasure
-from eco_eval.providers.chat import open_chat
 from eco_eval.providers.embeddings import open_embedder
 from eco_eval.providers.session import Meter
 from eco_eval.spec.models import ModelConfig
@@ -185,43 +187,34 @@ def test_a_budget_needs_a_price(chat, session):
         chat()
 
 
+def test_calls_go_through_a_socks_proxy(llm, chat, monkeypatch):
+    class Socks(socketserver.BaseRequestHandler):
+        def handle(self):
+            for reply in (b"\x05\x00", b"\x05\x00\x00\x01" + bytes(6)):
+                self.request.recv(1024)
+                self.request.sendall(reply)
+            used.set()
+            llm.finish_request(self.request, self.client_address)
+
+    used = threading.Event()
+    with socketserver.TCPServer(("127.0.0.1", 0), Socks) as proxy:
+        threading.Thread(target=proxy.handle_request, daemon=True).start()
+        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{proxy.server_address[1]}")
+        assert chat().complete(HELLO).text == "ok" and used.is_set()
+
+
+@pytest.mark.slow
+def test_commands_that_call_no_model_import_no_sdk():
+    code = "import sys, eco_eval.cli.main, eco_eval.gate.evaluation, eco_eval.judges.llm.judge; print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"pydantic_ai", "openai", "anthropic", "genai_prices"} & set(imported)
+
+
 def test_remote_embeddings_are_unit_vectors_and_never_zero(llm, session):
     embedder = open_embedder(ModelConfig(**llm.config()), session)
     vectors = embedder.embed([f"word{n} word{n}" for n in range(40)])
     assert (vectors**2).sum(axis=1).tolist() == [1] * 40 and len(llm.requests) == 2
     with pytest.raises(CallFailed, match="zero"):
         embedder.embed(["..."])
-
-
-def test_bedrock_converses_and_embeds(serve, session):
-    message = {"role": "assistant", "content": [{"text": "ok"}]}
-    replies = iter(
-        [
-            Response({"message": "slow down"}, 429, {"x-amzn-ErrorType": "ThrottlingException"}),
-            {
-                "output": {"message": message},
-                "stopReason": "max_tokens",
-                "usage": {"inputTokens": 3, "outputTokens": 1},
-            },
-            {"embedding": [0, 2], "inputTextTokenCount": 1},
-            Response({"message": "no"}, 403, {"x-amzn-ErrorType": "AccessDeniedException"}),
-        ]
-    )
-    server = serve(lambda _: next(replies))
-    config = ModelConfig(model="nova", provider="bedrock", base_url=server.url, price={"input": 1e6, "output": 1e6})
-    model, schema = open_chat(config, session, "judge"), {"title": "grade", "type": "object"}
-    reply = model.complete(
-        [{"role": "system", "content": "Judge."}, *HELLO], schema=schema, temperature=0, max_tokens=9
-    )
-    assert (reply.text, reply.cut_off, reply.usage.cost) == ("ok", True, 4)
-    assert server.requests[1].path == "/model/nova/converse"
-    structure = {"jsonSchema": {"name": "grade", "schema": json.dumps(schema)}}
-    assert server.requests[1].json == {
-        "system": [{"text": "Judge."}],
-        "messages": [{"role": "user", "content": [{"text": "Hello"}]}],
-        "inferenceConfig": {"temperature": 0, "maxTokens": 9},
-        "outputConfig": {"textFormat": {"type": "json_schema", "structure": structure}},
-    }
-    assert open_embedder(config, session).embed(["a"]).tolist() == [[0, 1]]
-    with pytest.raises(CannotMeasure, match="AWS credentials"):
-        model.complete(HELLO)

@@ -109,7 +109,8 @@ PROTOCOLS = [OPENAI, RESPONSES, ANTHROPIC, BEDROCK, [{"event": event} for event 
 @pytest.mark.parametrize("events", PROTOCOLS)
 def test_a_providers_stream_gives_its_answer_tool_calls_and_usage(events):
     output = read(sse(*events))
-    assert (output["answer"], output["trajectory"], output["usage"]) == (ANSWER, ["refund"], USAGE)
+    usage = USAGE | {"cached_tokens": 15} if "cache_read" in json.dumps(events) else USAGE
+    assert (output["answer"], output["trajectory"], output["usage"]) == (ANSWER, ["refund"], usage)
     assert json.loads(output["messages"][0]["tool_calls"][0]["function"]["arguments"]) == {"order": 7}
     assert read(lines(*events), LINES) == output
 

@@ -124,7 +124,7 @@ def _as_typed(value: Any) -> str:
 
 def _notes(plan: Plan, results: Sequence[VariantResult], winner: VariantResult) -> Iterator[str]:
     if any(result.cost is None for result in results if result.status in ("recommended", "unbeaten")):
-        yield "Cost is unknown, so quality alone decided. Return usage.cost, or give a chat target a price."
+        yield "Cost is unknown, so quality alone decided. Return usage.cost or tokens, or add `price` to serving."
     for name, least in plan.settings.thresholds.items():
         if name in winner.metrics and not plan.scorer_of[name].lower_is_better and winner.metrics[name] < least:
             yield f"The recommended variant has {name} {winner.metrics[name]:.3f}, below its threshold of {least:g}."

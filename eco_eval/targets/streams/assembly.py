@@ -6,6 +6,7 @@ from typing import Any
 from eco_eval.files.lookup import as_text
 from eco_eval.providers.failures import check_stop_reason
 from eco_eval.providers.messages import RequestedCall
+from eco_eval.providers.usage import read_tokens
 
 
 @dataclass
@@ -20,7 +21,7 @@ class Assembly:
     first_token: float | None = None
     is_open: bool = False
     """Whether a step has begun and has not said that it is over."""
-    _steps: list[dict[str, int]] = field(default_factory=list)
+    _steps: list[dict[str, Any]] = field(default_factory=list)
     _calls_by_index: dict[Any, RequestedCall] = field(default_factory=dict)
 
     @property
@@ -53,13 +54,20 @@ class Assembly:
         if known and arguments:
             known.arguments += as_text(arguments)
 
-    def count(self, input_tokens: int | None, output_tokens: int | None) -> None:
-        """Set this step's tokens. Some servers send the running total with every event."""
-        self._steps = self._steps or [{}]
-        counts = {"input_tokens": input_tokens, "output_tokens": output_tokens}
-        self._steps[-1] |= {name: int(count) for name, count in counts.items() if count}
+    def count(self, usage: dict[str, Any] | None) -> None:
+        """Set this step's tokens. Some servers send the running total with every event, and some a part of it."""
+        if usage:
+            self._steps = self._steps or [{}]
+            self._steps[-1] |= {name: count for name, count in usage.items() if count}
 
     def usage(self) -> dict[str, Any]:
-        names = [name for name in ("input_tokens", "output_tokens") if any(name in step for step in self._steps)]
-        tokens = {name: sum(step.get(name, 0) for step in self._steps) for name in names}
-        return tokens | ({"model": self.model} if self.model else {})
+        steps = [read_tokens(step) for step in self._steps if step]
+        totals: dict[str, Any] = {
+            "input_tokens": sum(step.input for step in steps),
+            "output_tokens": sum(step.output for step in steps),
+            "cached_tokens": sum(step.cached for step in steps),
+            "cache_write_tokens": sum(step.cache_written for step in steps),
+            "cost": all(step.cost for step in steps) and sum(step.cost or 0 for step in steps),
+            "model": self.model,
+        }
+        return {name: total for name, total in totals.items() if total}

@@ -2,12 +2,9 @@
 
 from typing import Any
 
-from eco_eval.providers.billing import billed_output
 from eco_eval.targets.streams.assembly import Assembly
 
 Fields = dict[str, Any]
-ANTHROPIC_INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-BEDROCK_INPUT = ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens")
 
 
 def _openai_chat(event: Fields, answer: Assembly) -> bool:
@@ -28,9 +25,7 @@ def _openai_chat(event: Fields, answer: Assembly) -> bool:
             answer.call(call.get("index"), call.get("id"), function.get("name"), function.get("arguments"))
         if choice.get("finish_reason"):
             answer.end(choice["finish_reason"])
-    if usage := event.get("usage") or (event.get("x_groq") or {}).get("usage"):
-        read = usage.get("prompt_tokens")
-        answer.count(read, billed_output(read, usage.get("completion_tokens"), usage.get("total_tokens")))
+    answer.count(event.get("usage") or (event.get("x_groq") or {}).get("usage"))
     answer.model = event.get("model") or answer.model
     return True
 
@@ -46,8 +41,7 @@ def _openai_responses(event: Fields, answer: Assembly) -> bool:
         answer.call(None, item.get("call_id"), item.get("name"), item["arguments"])
     elif kind in ("response.completed", "response.incomplete"):
         response = event.get("response") or {}
-        usage = response.get("usage") or {}
-        answer.count(usage.get("input_tokens"), usage.get("output_tokens"))
+        answer.count(response.get("usage"))
         answer.model = response.get("model")
         answer.end((response.get("incomplete_details") or {}).get("reason"))
     return True
@@ -58,7 +52,7 @@ def _anthropic(event: Fields, answer: Assembly) -> bool:
         case {"type": "message_start", "message": dict(message)}:
             answer.begin()
             answer.model = message.get("model")
-            answer.count(_total(message.get("usage"), ANTHROPIC_INPUT), None)
+            answer.count(message.get("usage"))
         case {"type": "content_block_start", "content_block": dict(block)}:
             answer.begin()
             answer.write(block.get("text"))
@@ -68,7 +62,7 @@ def _anthropic(event: Fields, answer: Assembly) -> bool:
             answer.write(delta.get("text"))
             answer.call(event.get("index", 0), None, None, delta.get("partial_json"))
         case {"type": "message_delta", "delta": dict(delta)}:
-            answer.count(_total(event.get("usage"), ANTHROPIC_INPUT), _total(event.get("usage"), ["output_tokens"]))
+            answer.count(event.get("usage"))
             if delta.get("stop_reason"):
                 answer.end(delta["stop_reason"])
         case {"type": "message_stop"}:
@@ -91,7 +85,7 @@ def _bedrock(event: Fields, answer: Assembly) -> bool:
         case {"messageStop": dict(stop)}:
             answer.end(stop.get("stopReason"))
         case {"metadata": {"usage": {"inputTokens": _} as usage}}:
-            answer.count(_total(usage, BEDROCK_INPUT), usage.get("outputTokens"))
+            answer.count(usage)
         case {"message": {"role": _, "content": [*_]} as message} if answer.has_begun:
             answer.whole_messages.append(message)
         case _:
@@ -112,8 +106,7 @@ def _gemini(event: Fields, answer: Assembly) -> bool:
             answer.end(candidate["finishReason"])
     if blocked := event.get("promptFeedback", {}).get("blockReason"):
         answer.end(f"content_filter: {blocked}")
-    usage = event.get("usageMetadata", {})
-    answer.count(usage.get("promptTokenCount"), _total(usage, ["candidatesTokenCount", "thoughtsTokenCount"]))
+    answer.count(event.get("usageMetadata"))
     answer.model = event.get("modelVersion") or answer.model
     return True
 
@@ -126,7 +119,7 @@ def _ollama(event: Fields, answer: Assembly) -> bool:
     answer.write(message.get("content") or event.get("response"))
     for call in message.get("tool_calls") or ():
         answer.call(None, call.get("id"), call["function"]["name"], call["function"].get("arguments"))
-    answer.count(event.get("prompt_eval_count"), event.get("eval_count"))
+    answer.count({"input_tokens": event.get("prompt_eval_count"), "output_tokens": event.get("eval_count")})
     answer.model = event["model"]
     if event["done"]:
         answer.end()
@@ -139,8 +132,8 @@ def _langchain(event: Fields, answer: Assembly) -> bool:
     answer.write(event.get("content"))
     for call in event.get("tool_call_chunks") or ():
         answer.call(call.get("index"), call.get("id"), call.get("name"), call.get("args"))
-    usage, details = event.get("usage_metadata") or {}, event.get("response_metadata") or {}
-    answer.count(usage.get("input_tokens"), usage.get("output_tokens"))
+    details = event.get("response_metadata") or {}
+    answer.count(event.get("usage_metadata"))
     answer.model = details.get("model_name") or answer.model
     answer.end(details.get("finish_reason") or details.get("stop_reason"))
     return True
@@ -151,10 +144,6 @@ def _is_gemini_candidate(candidates: Any) -> bool:
         case [{"content": {"parts": _}} | {"finishReason": _}, *_]:
             return True
     return False
-
-
-def _total(usage: Fields | None, names: tuple[str, ...] | list[str]) -> int:
-    return sum((usage or {}).get(name) or 0 for name in names)
 
 
 READERS = (_openai_chat, _openai_responses, _anthropic, _bedrock, _gemini, _ollama, _langchain)
