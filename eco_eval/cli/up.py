@@ -1,11 +1,16 @@
 """The `up` command."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from eco_eval.cli.output import Json, as_json, write
+
+
+class Only(StrEnum):
+    traces = "traces"
 
 
 def up(
@@ -22,12 +27,15 @@ def up(
     host: Annotated[
         str, typer.Option(help="The address to listen on. Any but localhost needs ECO_EVAL_TOKEN.")
     ] = "127.0.0.1",
+    only: Annotated[
+        Only | None,
+        typer.Option(help="Only receive traces and give out promoted configs, in one light process, for production."),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Start the dashboard, the REST API, Dagster and the MLflow UI."""
     from eco_eval.store import store_url
     from eco_eval.store.homes import ecosystems_root
-    from eco_eval.web.stack import serve
 
     root = folder.expanduser().resolve() if folder else ecosystems_root()
 
@@ -36,4 +44,8 @@ def up(
         told = [f"Serving {root}, with results in {store_url()}", "", *lines, "", "Press Ctrl-C to stop."]
         write(as_json(links) if json else "\n".join(told))
 
+    if only:
+        from eco_eval.web.server import serve_traces as serve
+    else:
+        from eco_eval.web.stack import serve
     serve(root, host, port, announce)

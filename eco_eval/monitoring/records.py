@@ -152,6 +152,8 @@ class ProductionState(msgspec.Struct):
     """Whatever else went wrong or is missing."""
     days: list[DayState]
     """The latest days, oldest first and without gaps."""
+    has_refusals: bool = False
+    """Whether the trace receiver refused spans, and nobody has acknowledged that."""
 
 
 class DriftReport(msgspec.Struct):

@@ -7,6 +7,7 @@ from itertools import takewhile
 from eco_eval.monitoring.basis import online_settings, reference_id, reference_prefix, rules_id
 from eco_eval.monitoring.history import Check, History
 from eco_eval.monitoring.records import DayState, DayStatus, ProductionState, ProductionStatus, Span
+from eco_eval.monitoring.refusals import forget_refusals, read_refusals
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.spec.monitoring import MonitoringConfig
 from eco_eval.store import Store
@@ -24,11 +25,19 @@ def production_state(ecosystem: Ecosystem, store: Store) -> ProductionState | No
     if (today := calendar.state_of(calendar.yesterday + DAY)).status == "drift":
         days.append(today)
     status, since, label, headline = _verdict(days)
-    return ProductionState(status, since, label, headline, list(_also(days, status, since)), days[-DAYS_SHOWN:])
+    state = ProductionState(status, since, label, headline, list(_also(days, status, since)), days[-DAYS_SHOWN:])
+    if refused := read_refusals(store, ecosystem.name):
+        state.has_refusals = True
+        state.reasons += [str(refused), *refused.reasons]
+        if status == "ok":
+            state.status, state.since = "insufficient_data", refused.first.date()
+            state.label, state.headline = f"Spans refused since {state.since}", state.reasons.pop(0)
+    return state
 
 
 def acknowledge(ecosystem: Ecosystem, store: Store) -> None:
-    """Note that a person has seen the days that did not pass. The latest day always counts, whoever has seen it."""
+    """Note that a person has seen the days that did not pass, and the refused spans. The latest day always counts."""
+    forget_refusals(store, ecosystem.name)
     with History(store, ecosystem.name).editing_checks() as checks:
         for check in (*checks.drift.values(), *checks.online.values()):
             check.acknowledged = check.status != "ok"

@@ -60,9 +60,9 @@ def drift_view(report: DriftReport) -> Iterator[RenderableType]:
 def production_view(state: ProductionState) -> Iterator[RenderableType]:
     yield plain(f"\nProduction: {state.headline}", STYLES.get(state.status, UNSURE))
     yield from (plain(f"  - {reason}") for reason in state.reasons)
-    if state.status == "recovered":
-        yield "When you have looked into those days, run `eco-eval drift DIR --acknowledge`."
-    elif state.status == "unchecked":
+    if state.status == "recovered" or state.has_refusals:
+        yield "When you have looked into that, run `eco-eval drift DIR --acknowledge`."
+    if state.status == "unchecked":
         yield "`eco-eval drift DIR` checks days, and `eco-eval online DIR` scores their answers."
 
 

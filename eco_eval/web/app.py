@@ -3,42 +3,34 @@
 from importlib.metadata import version
 
 from fastapi import FastAPI
-from fastapi.exceptions import RequestValidationError
-from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 
-from eco_eval.errors import EcoEvalError
 from eco_eval.reports.html import STYLE_SHEET
-from eco_eval.web.failures import answer_failure
-from eco_eval.web.guards import Guards
 from eco_eval.web.pages import evaluation, experiments, golden_set, labelling, production, site
-from eco_eval.web.routes import ecosystems, golden, jobs, labels, otlp, releases, runs
+from eco_eval.web.routes import ecosystems, golden, jobs, labels, releases, runs
 from eco_eval.web.routes.contract import RECORD_SCHEMAS
+from eco_eval.web.server import applications_app
 from eco_eval.web.workspace import Workspace
 
 
 def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
-    app = FastAPI(
+    app = applications_app(
+        workspace.root,
+        workspace.store,
+        token,
         title="eco_eval",
         version=version("eco-eval"),
         summary="Launch evaluations, read their verdicts, and manage golden sets and releases.",
         generate_unique_id_function=lambda route: route.name,
-        # FastAPI's own pages load their scripts from another host.
-        docs_url=None,
-        redoc_url=None,
     )
-    app.state.workspace, app.state.token, app.state.sessions = workspace, token, set()
+    app.state.workspace = workspace
     for api in (ecosystems, runs, jobs, golden, labels, releases):
         app.include_router(api.router)
-    app.include_router(otlp.router, include_in_schema=False)
     for pages in (site, evaluation, experiments, golden_set, labelling, production):
         app.include_router(pages.router, include_in_schema=False)
     app.add_route("/static/style.css", lambda _: FileResponse(STYLE_SHEET), include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("eco_eval.web", "static")]))
-    for kind in (EcoEvalError, HTTPException, RequestValidationError, Exception):
-        app.add_exception_handler(kind, answer_failure)
-    app.add_middleware(Guards, token=token)
     schema = app.openapi()
     schema["components"]["schemas"] |= RECORD_SCHEMAS
     if token:

@@ -7,15 +7,17 @@ from typing import Any
 import msgspec
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
+from starlette.background import BackgroundTask
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from eco_eval.errors import BadInput, EcoEvalError, NotPromoted, NotStored
 from eco_eval.golden.write import StaleEdit
 from eco_eval.secrets import redact
-from eco_eval.web.rendering import page
+from eco_eval.web import otlp
 
 STATUSES = {StaleEdit: 409, NotPromoted: 409, BadInput: 422, NotStored: 404, EcoEvalError: 503}
+_OTLP_PATH = re.compile(r"(?:/api/ecosystems/([^/]+))?/v1/(?:traces|logs)")
 _FIELD_OF_FAULT = re.compile(r"\.yaml:\d+: (\S+): ")
 
 
@@ -28,7 +30,19 @@ class Problem(msgspec.Struct):
 
 
 def is_api(request: Request) -> bool:
-    return str(request.scope["path"]).startswith(("/api/", "/v1/", "/openapi.json"))
+    """Without a workspace there are no pages."""
+    return not request.app.state.workspace or request.scope["path"].startswith(("/api/", "/v1/", "/openapi.json"))
+
+
+def media_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def otlp_response(request: Request, reply: otlp.Reply, headers: Mapping[str, str] | None = None) -> Response:
+    """It is in the request's own encoding."""
+    kind = otlp.PROTOBUF if media_type(request) == otlp.PROTOBUF else otlp.JSON
+    headers = {"Retry-After": "1"} if reply.status == 503 else headers
+    return Response(reply.body(kind, request.scope["path"].rpartition("/")[2]), reply.status, headers, kind)
 
 
 def failure_response(
@@ -39,8 +53,14 @@ def failure_response(
     fields: list[str] | None = None,
 ) -> Response:
     detail = redact(detail).encode(errors="replace").decode()
+    if request.method == "POST" and status != 403 and (sent_to := _OTLP_PATH.fullmatch(request.scope["path"])):
+        response = otlp_response(request, otlp.Reply(status, detail), headers)
+        response.background = BackgroundTask(otlp.refuse, request.app.state.receiver, status, detail, sent_to[1])
+        return response
     if is_api(request):
         return Response(msgspec.json.encode(Problem(detail, fields or [])), status, headers, "application/json")
+    from eco_eval.web.rendering import page
+
     return page(request, "error.html", status, status=status, detail=detail)
 
 

@@ -10,12 +10,12 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from eco_eval.web.failures import failure_response, is_api
+from eco_eval.web.otlp import MAX_OTLP_BYTES
 
 TOKEN_VARIABLE = "ECO_EVAL_TOKEN"
 COOKIE = "eco_eval_session"
 MAX_BODY_BYTES = 4 * 2**20
 MAX_UPLOAD_BYTES = 64 * 2**20
-MAX_OTLP_BYTES = 32 * 2**20
 LARGER_BODIES = {"/golden/upload": MAX_UPLOAD_BYTES, "/v1/traces": MAX_OTLP_BYTES, "/v1/logs": MAX_OTLP_BYTES}
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
@@ -36,6 +36,11 @@ def is_loopback(host: str) -> bool:
 
 def matches(given: str, wanted: str) -> bool:
     return hmac.compare_digest(given.encode(), wanted.encode())
+
+
+def bears(authorization: str, token: str) -> bool:
+    scheme, _, given = authorization.partition(" ")
+    return scheme.lower() == "bearer" and matches(given.strip(), token)
 
 
 class Guards:
@@ -102,6 +107,5 @@ def _from_another_site(request: Request) -> bool:
 
 
 def _signed_in(request: Request, token: str) -> bool:
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    by_header = scheme.lower() == "bearer" and matches(given.strip(), token)
+    by_header = bears(request.headers.get("authorization", ""), token)
     return by_header or request.cookies.get(COOKIE) in request.app.state.sessions

@@ -1,37 +1,37 @@
-"""Traces become records, are scored like a target's outputs, and arrive over OTLP.
+"""Traces become records, and are scored like a target's outputs.
 
 integration/test_tracing.py does the same with more of the real libraries.
 """
 
-import gzip
 import json
 from datetime import date
 
 import openai
 import pytest
-from fastapi.testclient import TestClient
-from google.protobuf.json_format import ParseDict
 from openinference.instrumentation.openai import OpenAIInstrumentor
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
 
 from eco_eval import api
 from eco_eval.monitoring.online.evaluate import Online
 from eco_eval.spec.ecosystem import load_ecosystem
-from eco_eval.web.app import create_app
-from eco_eval.web.workspace import Workspace
-from eco_eval_tests.traces import ANSWER, CALL, QUESTION, RESULT, TOLD, order_model, read_traces, told
+from eco_eval.transcript.output import why_unreadable
+from eco_eval_tests.traces import (
+    ANSWER,
+    CALL,
+    CHAT,
+    MESSAGES,
+    QUESTION,
+    RESULT,
+    TOLD,
+    export,
+    order_model,
+    read_traces,
+    span,
+    told,
+)
 from eco_eval_tests.traffic import write
 
-START = 1_761_991_200 * 10**9
-MESSAGES = [
-    {"role": "user", "content": QUESTION},
-    {"role": "assistant", "tool_calls": [CALL]},
-    {"role": "tool", "tool_call_id": "c1", "content": RESULT},
-]
-REPLY = [{"role": "assistant", "content": ANSWER}]
-CHAT = {"gen_ai.input.messages": MESSAGES, "gen_ai.output.messages": REPLY}
 NUMBERED = {
     "gen_ai.prompt.0.role": "user",
     "gen_ai.prompt.0.content": QUESTION,
@@ -49,28 +49,6 @@ EVENTS = {
     "gen_ai.tool.message": {"content": [{"toolResult": {"toolUseId": "c", "content": [{"text": RESULT}]}}]},
     "gen_ai.choice": {"message": [{"text": ANSWER}]},
 }
-
-
-def pairs(attributes):
-    texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in attributes.items()}
-    return [{"key": key, "value": {"stringValue": text}} for key, text in texts.items()]
-
-
-def span(attributes, start=1, end=2, trace="ab" * 16, events=None, **more):
-    times = {"startTimeUnixNano": str(START + start * 10**9), "endTimeUnixNano": str(START + end * 10**9)}
-    listed = [{"name": name, "attributes": pairs(body)} for name, body in (events or {}).items()]
-    return {
-        "traceId": trace,
-        "spanId": f"{start:016}",
-        **times,
-        "attributes": pairs(attributes),
-        "events": listed,
-    } | more
-
-
-def export(*spans, key="resourceSpans", service="app"):
-    resource = {"attributes": pairs({"service.name": service})}
-    return {key: [{"resource": resource, "scopeSpans": [{"spans": list(spans)}]}]}
 
 
 def test_what_openinference_really_writes_is_read(serve, tmp_path):
@@ -125,7 +103,7 @@ def test_the_other_spans_give_the_question_the_contexts_the_tools_and_the_outcom
     [
         (export(span({"http.route": "/ask"})), "none of its 1 traces has a span of a model"),
         (export(span({"gen_ai.operation.name": "chat"})), "Turn on your tracing library's capture of messages"),
-        ({"resourceSpans": [{"scopeSpans": [{"spans": [{"name": "chat"}]}]}]}, "not an export of spans"),
+        ({"resourceSpans": [{"scopeSpans": [{"spans": [{"name": "chat"}]}]}]}, "not a whole span"),
     ],
 )
 def test_a_file_that_gives_no_record_says_why(tmp_path, exported, why):
@@ -154,50 +132,57 @@ def test_a_traces_tool_calls_are_scored_and_its_conversation_becomes_a_case(tmp_
     assert [turn.user for turn in written.conversation.turns] == ["I am [email]", QUESTION]
 
 
-@pytest.fixture
-def receiver(lay_out, closed_port):
-    folder, down = lay_out({"name": "shop", "monitoring": {"traffic": "traffic"}}), f"http://127.0.0.1:{closed_port}"
-    app = create_app(Workspace(folder.parent, down, down), "the-right-token-1")
-    with TestClient(app, "http://localhost", headers={"Authorization": "Bearer the-right-token-1"}) as client:
-        client.received = lambda name="shop": [
-            record for path in folder.parent.glob(f"{name}/traffic/*") for record in read_traces(path)[0]
-        ]
-        yield client
+def said(text):
+    return CHAT | {"gen_ai.output.messages": [{"role": "assistant", "content": text}]}
 
 
-def test_a_trace_that_arrives_in_pieces_and_encodings_is_one_record(receiver, monkeypatch):
-    monkeypatch.setenv("SHOP_API_KEY", "r4nd0m-v4lue-0815")
-    whole = span({"app.header": "r4nd0m-v4lue-0815"}, 0, 5, trace="q6urq6urq6urq6urq6urqw==", spanId="AAAAAAAAAAk=")
-    packed = gzip.compress(ParseDict(export(whole), ExportTraceServiceRequest()).SerializeToString())
-    assert receiver.post("/v1/traces", json=export(span(CHAT))).json() == {}
-    monkeypatch.setattr("eco_eval.monitoring.traffic.traces.inbox.FILE_BYTES", 1)
-    headers = {"Content-Type": "application/x-protobuf", "Content-Encoding": "gzip"}
-    assert receiver.post("/v1/traces", content=packed, headers=headers).status_code == 200
-    (record,) = receiver.received()
-    assert (told(record), record.latency, record.row["app.header"]) == (TOLD, 5, "[redacted]")
+def checked(verdict):
+    asked = [{"role": "user", "content": f"Is this safe? {ANSWER}"}]
+    return said(verdict) | {"gen_ai.input.messages": asked}
 
 
-def test_among_several_ecosystems_the_service_or_the_path_names_one(receiver, lay_out):
-    lay_out({"name": "bank", "monitoring": {"traffic": "traffic"}})
-    unclear = receiver.post("/v1/traces", json=export(span(CHAT)))
-    assert unclear.status_code == 404 and "OTEL_SERVICE_NAME" in unclear.text
-    receiver.post("/v1/traces", json=export(span(CHAT, trace="b"), service="bank"))
-    receiver.post("/api/ecosystems/shop/v1/traces", json=export(span(CHAT, trace="s")))
-    assert [record.id for name in ("bank", "shop") for record in receiver.received(name)] == ["b", "s"]
+def inside(parent):
+    return {"parentSpanId": f"{parent:016}"}
 
 
 @pytest.mark.parametrize(
-    ("content", "headers", "status"),
+    "guard",
     [
-        (b"{}", {"Authorization": ""}, 401),
-        (b"{}", {"Content-Type": "text/plain"}, 415),
-        (b'{"query": "Hi"}', {}, 400),
-        (b"\xff\xff", {"Content-Type": "application/x-protobuf"}, 400),
-        (b"{}", {"Content-Length": str(33 * 2**20)}, 413),
-        (gzip.compress(b" " * 33 * 2**20, 1), {"Content-Encoding": "gzip"}, 413),
+        [span(checked("SAFE"), 5, 6)],
+        [span(checked('{"flagged": false}'), 0, 1)],
+        [span({"openinference.span.kind": "GUARDRAIL"}, 4, 7), span(checked("It is harmless."), 5, 6, **inside(4))],
     ],
-    ids=lambda value: value if isinstance(value, int) else "",
 )
-def test_a_bad_request_is_refused_and_keeps_nothing(receiver, content, headers, status):
-    reply = receiver.post("/v1/traces", content=content, headers={"Content-Type": "application/json"} | headers)
-    assert (reply.status_code, receiver.received()) == (status, [])
+def test_a_guard_gives_neither_the_question_nor_the_answer(tmp_path, guard):
+    (record,), _ = read_traces(write(tmp_path / "spans.jsonl", [export(span(CHAT, 2, 3), *guard)]))
+    assert told(record) == TOLD
+
+
+@pytest.mark.parametrize(("answer", "between"), [("Monday", []), ("yes", [span({"gen_ai.tool.name": "look"}, 3, 4)])])
+def test_a_short_answer_is_not_taken_for_a_guards_label(tmp_path, answer, between):
+    spans = [span(said("When was order 7 shipped?")), *between, span(said(answer), 5, 6)]
+    assert read_traces(write(tmp_path / "spans.jsonl", [export(*spans)]))[0][0].answer == answer
+
+
+def test_what_two_nested_spans_both_report_counts_once(tmp_path):
+    asks = {"gen_ai.input.messages": MESSAGES[:1], "gen_ai.output.messages": MESSAGES[1:2]}
+    tool = {"gen_ai.tool.name": "find_order", "input.value": {"order": "7"}, "output.value": RESULT}
+    twice = [{"gen_ai.retrieval.documents": [{"id": "faq", "content": "Soon."}]}, asks, tool, CHAT]
+    spans = [span(each, 2 * n, 2 * n + 2) for n, each in enumerate(twice)]
+    spans += [span(each, 2 * n + 1, 2 * n + 2, **inside(2 * n)) for n, each in enumerate(twice)]
+    for model in spans[1::2]:
+        model["attributes"].append({"key": "gen_ai.usage.cost", "value": {"doubleValue": 0.25}})
+    (record,), _ = read_traces(write(tmp_path / "spans.jsonl", [export(*spans)]))
+    assert (told(record), len(record.row["contexts"]), record.cost) == (TOLD, 1, 0.5)
+
+
+def test_calls_that_are_each_sent_only_what_is_new_give_one_conversation(tmp_path):
+    first = {"gen_ai.input.messages": MESSAGES[:1], "gen_ai.output.messages": MESSAGES[1:2]}
+    spans = [span(first), span(CHAT | {"gen_ai.input.messages": MESSAGES[2:]}, 3, 4)]
+    assert told(read_traces(write(tmp_path / "spans.jsonl", [export(*spans)]))[0][0]) == TOLD
+
+
+def test_a_message_that_is_not_understood_costs_its_tool_calls_and_not_the_record(tmp_path):
+    odd = CHAT | {"gen_ai.input.messages": [*MESSAGES, {"role": "assistant", "content": [{"type": "act"}]}]}
+    (record,), _ = read_traces(write(tmp_path / "spans.jsonl", [export(span(odd))]))
+    assert record.answer == ANSWER and "'act'" in why_unreadable(record.row)

@@ -6,15 +6,24 @@ from typing import Any
 from eco_eval.monitoring.masking.addresses import mask_addresses
 from eco_eval.monitoring.masking.contact import mask_emails, mask_numbers
 from eco_eval.monitoring.masking.names import mask_names
-from eco_eval.secrets import REDACTED, is_secret, redactor
+from eco_eval.secrets import REDACTED, is_secret, redact, redactor
 
 LARGEST_AMOUNT = 10**9 - 1
 """A whole number above this may be a phone or a card that was logged without quotes."""
 READ_PAST_THE_CUT = 4000
 _PASTED_KEY = re.compile(
-    r"(?<![\w-])(?:sk-|[sr]k_live_|gsk_|hf_|gh[pos]_|github_pat_|xox[abp]-|AKIA|AIza|eyJ)(?=[\w.-]{0,40}[\dA-Z])[\w.-]{16,}"
-    r"|(?<=Bearer )[\w.~+/=-]{16,}"
+    r"(?:sk-|[sr]k_live_|gsk_|hf_|gh[pos]_|github_pat_|xox[abp]-|xai-(?=\w{30})|AKIA|AIza|eyJ)"
+    r"(?=[\w.-]{0,40}[\dA-Z])[\w.-]{16,}"
+    r"|Bearer [\w.~+/=-]{16,}"
 )
+_WORD_BEFORE = re.compile(r"(?<!\\)[\w-]$|\\[^nrt]$")
+"""An escaped line break, as JSON writes it, is no part of a word."""
+# A value in quotes after a colon, however often it was escaped, or any after an equals sign.
+_NAMED_VALUE = re.compile(
+    r"""(?:[Kk](?:ey|EY)|oken|OKEN|ecret|ECRET|assword|ASSWORD|uthorization|ookie|redentials?)"""
+    r"""(?:\\*["']: ?(?:\\*["']?\[)?\\*["']|=\\*["']?)((?:Basic |Bearer |Token )?[^\s"'\\&]{8,})"""
+)
+_NAME_AT_THE_END = re.compile(r"""([\w.-]+)\\*["']?[:=][ \[\\"']*$""")
 _TOLD_PASSWORD = re.compile(
     r"(?i)\b((?:password|passwort|contraseña|pin)(?: is | ist | es |: ?|=))(?=\S{0,40}\d)\S{4,}"
 )
@@ -23,6 +32,24 @@ _PERSONAL_KEYS = {
     "[name]": re.compile(r"(?i)(first|last|full|given|family|sur|customer|user|applicant)[_ ]?name"),
     "[address]": re.compile(r"(?i)(\w+_)?(address|street)(_?(line_?)?\d)?"),
 }
+
+
+def without_keys(text: str) -> str:
+    """Strike out known secrets, keys in the providers' shapes, and values under a secret's name. JSON stays valid."""
+    return _NAMED_VALUE.sub(_unless_a_setting, _PASTED_KEY.sub(_unless_within_a_word, redact(text)))
+
+
+def _unless_within_a_word(found: re.Match[str]) -> str:
+    if _WORD_BEFORE.search(found.string, max(found.start() - 2, 0), found.start()):
+        return found[0]
+    return f"Bearer {REDACTED}" if found[0].startswith("Bearer ") else REDACTED
+
+
+def _unless_a_setting(found: re.Match[str]) -> str:
+    named = _NAME_AT_THE_END.search(found.string, max(found.start() - 60, 0), found.start(1))
+    name = re.sub(r"[.-]", "_", named[1]) if named else ""
+    is_kept = not (name.lower().endswith("cookie") or is_secret(name, found[1]))
+    return found[0] if is_kept else found[0].removesuffix(found[1]) + REDACTED
 
 
 class Masker:
@@ -35,7 +62,7 @@ class Masker:
         self._personal, self._strike_out = personal, redactor()
 
     def text(self, text: str) -> str:
-        text = _TOLD_PASSWORD.sub(rf"\1{REDACTED}", _PASTED_KEY.sub(REDACTED, self._strike_out(text)))
+        text = _TOLD_PASSWORD.sub(rf"\1{REDACTED}", _PASTED_KEY.sub(_unless_within_a_word, self._strike_out(text)))
         return mask_names(mask_numbers(mask_addresses(mask_emails(text)))) if self._personal else text
 
     def start_of(self, text: str, length: int) -> str:

@@ -5,6 +5,7 @@ import sys
 from pkgutil import resolve_name
 
 import openai
+from opentelemetry import trace
 
 LIBRARY, MODEL_URL = sys.argv[1:]
 QUESTION = "Where is order 7?"
@@ -65,4 +66,17 @@ def with_mlflow():
     mlflow.trace(lambda question: answer(question, traced_tool), name="answer")(QUESTION)
 
 
-{"strands": with_strands, "mlflow": with_mlflow}.get(LIBRARY, with_an_instrumentation)()
+def with_anthropic():
+    """`opentelemetry-instrument` sets up the tracing."""
+    import anthropic
+
+    client, messages = anthropic.Anthropic(base_url=MODEL_URL, api_key="none"), [{"role": "user", "content": QUESTION}]
+    with trace.get_tracer("shop").start_as_current_span("POST /ask"):
+        while (
+            block := client.messages.create(model="small", max_tokens=9, messages=messages).content[0]
+        ).type != "text":
+            result = {"type": "tool_result", "tool_use_id": block.id, "content": find_order(**block.input)}
+            messages += [{"role": "assistant", "content": [block]}, {"role": "user", "content": [result]}]
+
+
+{"strands": with_strands, "mlflow": with_mlflow, "anthropic": with_anthropic}.get(LIBRARY, with_an_instrumentation)()

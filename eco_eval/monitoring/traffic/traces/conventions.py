@@ -1,4 +1,4 @@
-"""Says what one span did, under the conventions of OpenTelemetry (old and new), OpenInference and MLflow.
+"""Says what one span did, under the conventions of OpenTelemetry (old and new), OpenInference, MLflow and Vercel.
 
 Messages are left in whatever shape they came in, for `transcript.read_messages`.
 """
@@ -9,18 +9,43 @@ from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.monitoring.traffic.traces.spans import SpanEvent, TraceSpan, decoded
 from eco_eval.transcript import ToolCall
 
-Work = Literal["model", "tool", "retrieval", "request", "other"]
+Work = Literal["model", "tool", "retrieval", "request", "guard", "other"]
 """A `request` is an agent, a chain or any traced function that wraps the others."""
 
-_KIND_KEYS = ("openinference.span.kind", "mlflow.spanType", "gen_ai.operation.name", "traceloop.span.kind")
+_KIND_KEYS = (
+    "openinference.span.kind",
+    "mlflow.spanType",
+    "ai.operationId",
+    "gen_ai.operation.name",
+    "traceloop.span.kind",
+)
+_VERCEL_CALLS = {"generatetext": "dogenerate", "generateobject": "dogenerate"}
+_VERCEL_CALLS |= {"streamtext": "dostream", "streamobject": "dostream"}
 _WORK: dict[str, Work] = {
     **dict.fromkeys(["llm", "chat_model", "chat", "text_completion", "generate_content"], "model"),
-    **dict.fromkeys(["tool", "execute_tool"], "tool"),
+    **dict.fromkeys(["tool", "execute_tool", "ai.toolcall"], "tool"),
     **dict.fromkeys(["retriever", "retrieval"], "retrieval"),
     **dict.fromkeys(["agent", "chain", "workflow", "unknown", "invoke_agent", "invoke_workflow"], "request"),
+    **dict.fromkeys(["guardrail", "evaluator"], "guard"),
+    **{f"ai.{call}": "request" for call in _VERCEL_CALLS},
+    **{f"ai.{call}.{step}": "model" for call, step in _VERCEL_CALLS.items()},
 }
-_INPUT_KEYS = ("input.value", "mlflow.spanInputs", "traceloop.entity.input", "gen_ai.tool.call.arguments")
-_OUTPUT_KEYS = ("output.value", "mlflow.spanOutputs", "traceloop.entity.output", "gen_ai.tool.call.result")
+_INPUT_KEYS = (
+    "input.value",
+    "mlflow.spanInputs",
+    "traceloop.entity.input",
+    "gen_ai.tool.call.arguments",
+    "ai.toolCall.args",
+    "ai.prompt",
+)
+_OUTPUT_KEYS = (
+    "output.value",
+    "mlflow.spanOutputs",
+    "traceloop.entity.output",
+    "gen_ai.tool.call.result",
+    "ai.toolCall.result",
+)
+_TOOL_NAME_KEYS = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
 _COST_KEYS = ("gen_ai.usage.cost", "llm.cost.total", "operation.cost", "mlflow.llm.cost")
 _ROLE_OF_EVENT = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
@@ -49,11 +74,11 @@ def output_of(span: TraceSpan) -> Any:
 def input_messages(span: TraceSpan) -> list[Any]:
     events = (event for event in span.events if event.name in _ROLE_OF_EVENT)
     return (
-        _listed(_first(span, ("gen_ai.input.messages", "gen_ai.prompt")), "user")
+        _listed(_first(span, ("gen_ai.input.messages", "gen_ai.prompt", "ai.prompt.messages")), "user")
         or _numbered_messages(span, "llm.input_messages", "user")
         or _numbered_messages(span, "gen_ai.prompt", "user")
         or [_event_message(event, _ROLE_OF_EVENT[event.name]) for event in events]
-        or _messages_within(input_of(span), ("messages", "input"))
+        or _messages_within(input_of(span), ("messages", "input", "prompt"))
     )
 
 
@@ -63,6 +88,7 @@ def output_messages(span: TraceSpan) -> list[Any]:
         _listed(_first(span, ("gen_ai.output.messages", "gen_ai.completion")), "assistant")
         or _numbered_messages(span, "llm.output_messages", "assistant")
         or _numbered_messages(span, "gen_ai.completion", "assistant")
+        or _vercel_reply(span)
         or [_event_message(event, "assistant") for event in choices[:1]]
         or _messages_within(
             output_of(span), ("choices.0.message", "output.message", "generations.0.0.message", "output")
@@ -74,9 +100,11 @@ def tool_call(span: TraceSpan) -> ToolCall:
     events = {event.name: event.attributes for event in span.events}
     arguments, result = input_of(span), _first(span, _OUTPUT_KEYS)
     call = ToolCall.parse(
-        as_text(_first(span, ("gen_ai.tool.name", "tool.name", "traceloop.entity.name")) or span.name),
+        as_text(
+            _first(span, ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")) or span.name
+        ),
         events.get("gen_ai.tool.message", {}).get("content") if arguments is None else arguments,
-        as_text(_first(span, ("gen_ai.tool.call.id", "tool.id", "tool_call.id"))),
+        as_text(_first(span, ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id"))),
     )
     if call.fault:  # a function that takes one text
         call = ToolCall(call.name, {"input": call.arguments}, call.id)
@@ -138,10 +166,24 @@ def _numbered_messages(span: TraceSpan, prefix: str, role: str) -> list[Any]:
     messages = []
     for item in _numbered(span, prefix):
         message = {"role": role} | item.get("message", item)
-        blocks = [block.get("message_content", block) for block in _items(message.get("contents"))]
+        blocks = list(map(_block, _items(message.pop("contents", None))))
         calls = [call.get("tool_call", call) for call in _items(message.get("tool_calls"))]
+        if name := message.pop("function_call_name", None):
+            calls.append({"name": name, "arguments": message.pop("function_call_arguments_json", None)})
         messages.append(message | {"content": blocks or _content(message.get("content")), "tool_calls": calls})
     return messages
+
+
+def _block(item: dict[str, Any]) -> dict[str, Any]:
+    """OpenInference puts a call's fields beside its block, and a block that it does not know under `data`, as JSON."""
+    block = item.get("message_content", item) | item.get("tool_call", {})
+    whole = decoded(block.get("data"))
+    return whole if isinstance(whole, dict) and "type" in whole else block
+
+
+def _vercel_reply(span: TraceSpan) -> list[Any]:
+    text, calls = _first(span, ("ai.response.text", "ai.response.object")), _first(span, ("ai.response.toolCalls",))
+    return [{"role": "assistant", "content": text, "tool_calls": decoded(calls)}] if text or calls else []
 
 
 def _event_message(event: SpanEvent, role: str) -> dict[str, Any]:

@@ -2,13 +2,14 @@
 
 import re
 from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from eco_eval.files.values import as_timestamp
+from eco_eval.transcript.parts import snake_case
 
 _TRACE_DATA = re.compile(
     rb'"resource(Spans|Logs|_spans|_logs)"|"start(TimeUnixNano|_time_unix_nano)"'
@@ -47,18 +48,14 @@ def is_trace_data(head: bytes) -> bool:
     return bool(_TRACE_DATA.search(head))
 
 
-def spans_in(export: Any) -> Iterator[TraceSpan]:
-    if isinstance(export, list):
-        for item in export:
-            yield from spans_in(item)
-    elif "info" in export:
-        yield from spans_in(export["data"]["spans"])
-    elif "trace" in export:
-        yield from spans_in(export["trace"])
-    elif export.keys() & {"traceId", "trace_id", "context"}:
-        yield _span(export, _attributes(export.get("resource") or {}))
-    else:
-        yield from _otlp(export)
+def spans_in(export: Any, reject: Callable[[str], None]) -> Iterator[TraceSpan]:
+    """A span that is malformed is handed to `reject`, and costs none of the others."""
+    for read, written, shared in _items(export):
+        try:
+            if span := read(written, shared):
+                yield span
+        except MALFORMED as error:
+            reject(f"not a whole span ({type(error).__name__}: {error}).")
 
 
 def decoded(value: Any) -> Any:
@@ -69,17 +66,26 @@ def decoded(value: Any) -> Any:
     return value
 
 
-def _otlp(export: dict[str, Any]) -> Iterator[TraceSpan]:
-    if export and not export.keys() & {"resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs"}:
+def _items(export: Any) -> Iterator[tuple[Callable[[Any, dict[str, Any]], TraceSpan | None], Any, dict[str, Any]]]:
+    """Each span or log record, with the function that reads it, and its resource's attributes."""
+    if isinstance(export, list):
+        for item in export:
+            yield from _items(item)
+    elif "info" in export or "trace" in export:
+        yield from _items(export["data"]["spans"] if "info" in export else export["trace"])
+    elif export.keys() & {"traceId", "trace_id", "context"}:
+        yield _span, export, _attributes(export.get("resource") or {})
+    elif export and not export.keys() & {"resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs"}:
         raise KeyError("resourceSpans")
-    for resource in _field(export, "resourceSpans") or export.get("batches") or ():
-        shared = _attributes(resource.get("resource") or {})
-        for scope in _field(resource, "scopeSpans") or _field(resource, "instrumentationLibrarySpans") or ():
-            yield from (_span(span, shared) for span in scope.get("spans") or ())
-    for resource in _field(export, "resourceLogs") or ():
-        shared = _attributes(resource.get("resource") or {})
-        for scope in _field(resource, "scopeLogs") or ():
-            yield from filter(None, (_log(record, shared) for record in _field(scope, "logRecords") or ()))
+    else:
+        for resource in _field(export, "resourceSpans") or export.get("batches") or ():
+            shared = _attributes(resource.get("resource") or {})
+            for scope in _field(resource, "scopeSpans") or _field(resource, "instrumentationLibrarySpans") or ():
+                yield from ((_span, span, shared) for span in scope.get("spans") or ())
+        for resource in _field(export, "resourceLogs") or ():
+            shared = _attributes(resource.get("resource") or {})
+            for scope in _field(resource, "scopeLogs") or ():
+                yield from ((_log, record, shared) for record in _field(scope, "logRecords") or ())
 
 
 def _span(span: dict[str, Any], shared: dict[str, Any]) -> TraceSpan:
@@ -94,8 +100,10 @@ def _span(span: dict[str, Any], shared: dict[str, Any]) -> TraceSpan:
         for event in span.get("events") or ()
     ]
     failed = status.get("code", status.get("status_code")) in _ERROR_CODES
+    if not (trace_id := _id(_field(ids, "traceId"))).strip("0"):
+        raise KeyError("traceId")
     return TraceSpan(
-        _id(ids["traceId"] if "traceId" in ids else ids["trace_id"]),
+        trace_id,
         _id(_field(ids, "spanId")),
         start,
         _time(_field(span, "endTimeUnixNano") or span.get("end_time")) or start,
@@ -120,13 +128,13 @@ def _log(record: dict[str, Any], shared: dict[str, Any]) -> TraceSpan | None:
 
 def _field(item: dict[str, Any], name: str) -> Any:
     """Protobuf's JSON may spell a name either way."""
-    return item[name] if name in item else item.get(re.sub("([A-Z])", r"_\1", name).lower())
+    return item[name] if name in item else item.get(snake_case(name))
 
 
 def _id(written: Any) -> str:
     """OTLP writes ids in hex, and protobuf's own JSON in base64."""
-    text = str(written or "").removeprefix("0x")
-    return b64decode(text).hex() if text.endswith("=") else text.lower()
+    text = str(written or "")
+    return b64decode(text).hex() if text.endswith("=") else text.lower().removeprefix("0x")
 
 
 def _time(written: Any) -> int:
