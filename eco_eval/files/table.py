@@ -47,7 +47,8 @@ def find_header(grid: Grid, columns: Collection[str]) -> Header:
         known = {name for name in folded if name in spellings or _in_family(name, families)}
         fit = len(known), sum(map(bool, folded))
         # With no column to go by, only a title (a lone cell) gives way to a later row.
-        if fit[0] > best.fit[0] or (not best.fit[0] and best.fit[1] < min(fit[1], 2)):
+        is_better = fit[0] > best.fit[0] and not _could_be_a_row_of(best, cells, fit)
+        if is_better or (not best.fit[0] and best.fit[1] < min(fit[1], 2)):
             names = [cell if cell in columns else spellings.get(fold(cell), cell) for cell in map(str.strip, cells)]
             best = Header(line, cells, names, fit)
     return best
@@ -108,6 +109,14 @@ class Delimited:
             except csv.Error as error:
                 quotes = f'a quote is out of place ({error}). Put the cell in quotes, and double each " inside it.'
                 reject(line, ROW_TOO_LARGE if "field limit" in str(error) else quotes)
+
+
+def _could_be_a_row_of(header: Header, cells: list[str], fit: tuple[int, int]) -> bool:
+    """Whether one more cell that names a column could be a value, such as the label `question`."""
+    names = [name for name in header.names if name]
+    is_a_note = len(names) < 2 or any(name[0].isdigit() or name.endswith(":") for name in names)
+    width = max((place for place, name in enumerate(header.names, 1) if name), default=0)
+    return not is_a_note and fit[0] == header.fit[0] + 1 < fit[1] and not "".join(cells[width:]).strip()
 
 
 def _in_family(name: str, families: tuple[str, ...]) -> bool:

@@ -85,11 +85,17 @@ def first_of(item: dict[str, Any], keys: tuple[str, ...]) -> str | None:
     return None
 
 
+def ids_of(item: Any) -> list[str]:
+    """Every name that a context goes by. LangChain's documents have their source under `metadata`."""
+    places = (item, item.get("metadata")) if isinstance(item, dict) else ()
+    return [as_text(own[key]) for own in places if isinstance(own, dict) for key in ID_KEYS if own.get(key) is not None]
+
+
 def _passage(item: dict[str, Any]) -> Passage:
     text, score = first_of(item, TEXT_KEYS), item.get("score")
     if text is None:
         text = as_text({key: value for key, value in item.items() if key not in (*ID_KEYS, "score")} or None)
-    return Passage(first_of(item, ID_KEYS), text, score if type(score) in (int, float) else None)
+    return Passage(next(iter(ids_of(item)), None), text, score if type(score) in (int, float) else None)
 
 
 class Fields(Options):

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from eco_eval.files.json_difference import Mismatch, differences
 from eco_eval.files.json_value import parse_json_reply
 from eco_eval.files.lookup import MISSING
+from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Score
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, shown
 
@@ -18,6 +19,13 @@ class JsonMatch(FieldScorer):
 
     match: Literal["subset", "exact"] = "subset"
     """`subset` lets objects have further keys, and `exact` does not."""
+
+    def wanted(self, case: Case) -> Any:
+        """The whole output is compared with the whole of `expected`, unless the case's answer is itself an object."""
+        wanted = super().wanted(case)
+        if self.field == "*" and not self.expected and not isinstance(_decoded(wanted), dict):
+            return case.expected or MISSING
+        return wanted
 
     def compare(self, actual: Any, wanted: Any) -> Score:
         if _is_structure(decoded := _decoded(wanted)):

@@ -17,6 +17,7 @@ from eco_eval.scorers.base import NOT_APPLICABLE, Floors, Sample, Score, Scorer
 from eco_eval.scorers.causes import ANSWERED_WRONGLY, NOT_RETRIEVED, UNSUPPORTED, WRONGLY_REFUSED, caused_by
 from eco_eval.scorers.correctness import Correctness, seems_retrieved
 from eco_eval.scorers.labelling import Exhibit, Labelling
+from eco_eval.transcript.output import why_unreadable
 
 PARTS = ("faithfulness", "answer_relevance", "context_precision", "context_recall")
 CORRECTNESS = "correctness"
@@ -91,6 +92,8 @@ class Ragas(AnswerScorer):
         parts = (faithfulness, relevance, precision, recall if references else NOT_APPLICABLE)
         cause = _cause(parts, correctness, silence == REFUSED, partial(seems_retrieved, fields, sample))
         whole = caused_by(cause, _mean(parts))
+        if not contexts and (why := why_unreadable(sample.output)):
+            whole = msgspec.structs.replace(whole, reason=why)
         # A refusal costs the mean, but says nothing of how well the answers that were given keep to their sources.
         supported = NOTHING_TO_SUPPORT if silence == REFUSED else faithfulness
         return (whole, supported, *parts[1:], correctness)[: len(self.metric_ids)]

@@ -31,10 +31,17 @@ def rows_of(content, name):
         'Export "May"; all, of it\n\nquery;retrieval-score\nNA;007\n;\nquery;retrieval-score',
         "query|retrieval_score\rNA|007\r",
         ",query,retrieval_score\n0,NA,007",
+        "Exported by,Ada\nquery,retrieval_score\nNA,007",
     ],
 )
 def test_finds_the_header_and_the_separator(text):
     assert [row for _, row in rows_of(text, "a.csv")] == [{"query": "NA", "retrieval_score": "007"}]
+
+
+def test_a_value_that_is_also_a_columns_name_does_not_make_its_row_the_header():
+    rows = [row for _, row in rows_of("text,intent\nWhere is it?,query\nHi,greeting", "a.csv")]
+    assert rows == [{"text": "Where is it?", "intent": "query"}, {"text": "Hi", "intent": "greeting"}]
+    assert rows_of("Exported,2027-01-02\nquery,intent\nHi,greeting", "a.csv")[0][1]["query"] == "Hi"
 
 
 def test_a_lone_column_is_not_split_on_other_separators():

@@ -300,3 +300,13 @@ def test_an_expected_text_is_what_the_sheet_shows():
 @pytest.mark.parametrize("number_format", ["General", "@", "# ?/?", "[>100]0.0;0", "000-0000"])
 def test_a_format_that_is_not_followed_keeps_the_value(number_format):
     assert formatted(1.5, number_format) is None
+
+
+def test_adks_expected_tool_use_is_a_trajectory():
+    used = [{"tool_name": "refund", "tool_input": REFUND["arguments"]}]
+    rows = [
+        {"query": "Refund A1", "expected_tool_use": used, "reference": "Done."},
+        {"query": "Hi", "expected_tool_use": []},
+    ]
+    cases, _ = imported("shop.test.json", json.dumps(rows))
+    assert [case.expected for case in cases] == [{"trajectory": [REFUND], "answer": "Done."}, {"trajectory": []}]

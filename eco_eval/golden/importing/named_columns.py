@@ -20,6 +20,7 @@ from eco_eval.golden.importing.truth import ANSWERS, expected_field, likely_trut
 
 QUESTIONS = ("question", "user_input", "input", "messages")
 EXPECTED_CONTEXTS = ("reference_contexts", "ground_truth_contexts", "ground_truth_context", "context")
+EXPECTED_CALLS = ("expected_tools", "reference_tool_calls", "expected_tool_use", "reference_trajectory")
 GIVEN_ANSWERS = ("answer", "response", "actual_output", "output", "completion")
 RETRIEVED = ("contexts", "retrieved_contexts", "retrieval_context")
 LABELS = (
@@ -88,7 +89,7 @@ def read_truth(draft: CaseDraft, column: str, value: Any) -> None:
 def _expect(draft: CaseDraft, source: str, name: str, field: str, value: Any) -> None:
     if is_message(value) or (isinstance(value, list) and messages_in(value)):
         read_truth(draft, source, value)
-    elif field in ("trajectory", "tool_calls", "tools"):
+    elif field in ("trajectory", "tool_calls", "tools", "tool_use"):
         draft.carry(source, "expected.trajectory", expected_calls(value))
     else:
         key = name if draft.has(f"expected.{field}") else field
@@ -190,7 +191,7 @@ READERS: dict[str, ColumnReader] = {
     **dict.fromkeys(GIVEN_ANSWERS, read_output),
     **dict.fromkeys(RETRIEVED, read_retrieved),
     **dict.fromkeys(LABELS, read_label),
-    **dict.fromkeys(["expected_tools", "reference_tool_calls"], into("expected.trajectory", expected_calls)),
+    **dict.fromkeys(EXPECTED_CALLS, into("expected.trajectory", expected_calls)),
     **dict.fromkeys(["metadata", "additional_metadata", "custom_column_key_values"], read_metadata),
     "expected_outcome": read_outcome,
     "expectations": read_expectations,
