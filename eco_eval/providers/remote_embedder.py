@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from eco_eval.errors import CallFailed
+from eco_eval.errors import BadInput, CallFailed
 from eco_eval.providers.billing import bill, guess_tokens
 from eco_eval.providers.clients import open_client
 from eco_eval.providers.failures import Transient
@@ -20,17 +20,19 @@ class RemoteEmbedder:
     """Embeds texts through a provider. Its tokens and cost are counted with the judge's."""
 
     def __init__(self, config: ModelConfig, session: Session) -> None:
+        if config.provider == "anthropic":
+            raise BadInput("Anthropic has no embeddings. Name another provider's model, or `local`.")
         self.name = f"{config.model}@{digest(config.identity())[:8]}"
         self._config = config
         self._session = session
         self._client = open_client(config, session)
         self._pacer = Pacer(config.model, session, "judge", config.requests_per_minute)
-        self._batch = self._client.embeds_at_once
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         if not texts:
             return np.empty((0, 0), np.float32)
-        batches = [list(texts[start : start + self._batch]) for start in range(0, len(texts), self._batch)]
+        size = self._client().embeds_at_once
+        batches = [list(texts[start : start + size]) for start in range(0, len(texts), size)]
         with ThreadPoolExecutor(self._session.concurrency) as pool:
             parts = list(pool.map(lambda batch: self._pacer.call(lambda: self._send(batch))[0], batches))
         if len({part.shape[1] for part in parts}) > 1:
@@ -42,7 +44,7 @@ class RemoteEmbedder:
         return np.asarray(vectors / lengths, np.float32)
 
     def _send(self, texts: list[str]) -> np.ndarray:
-        vectors, tokens = self._client.embed(texts)
+        vectors, tokens = self._client().embed(texts)
         self._session.meter.record(
             "judge", bill(Tokens(tokens or guess_tokens(texts)), self._config.price, self._config)
         )

@@ -206,10 +206,14 @@ def test_calls_go_through_a_socks_proxy(llm, chat, monkeypatch):
 
 
 @pytest.mark.slow
-def test_commands_that_call_no_model_import_no_sdk():
-    code = "import sys, eco_eval.cli.main, eco_eval.gate.evaluation, eco_eval.judges.llm.judge; print(*sys.modules)"
-    imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"pydantic_ai", "openai", "anthropic", "genai_prices"} & set(imported)
+def test_commands_that_call_no_model_import_no_sdk(lay_out, llm):
+    judge = llm.config(provider="anthropic")
+    evaluation = {"golden_set": "cases.jsonl", "judge": judge, "metrics": [{"scorer": "correctness"}]}
+    config = {"name": "a", "target": {"chat": llm.config()}, "evaluation": evaluation}
+    folder = lay_out(config, {"cases.jsonl": [{"name": "a", "inputs": {"question": "?"}, "expected": {"answer": "b"}}]})
+    code = "import sys; from eco_eval import api; api.check('.'); api.estimate('.'); print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code], cwd=folder, capture_output=True, text=True, check=True)
+    assert not {"pydantic_ai", "openai", "anthropic"} & set(done.stdout.split())
 
 
 def test_remote_embeddings_are_unit_vectors_and_never_zero(llm, session):

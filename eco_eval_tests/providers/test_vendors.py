@@ -272,11 +272,12 @@ def test_cloud_credentials_do_not_follow_a_judge_to_another_address():
     assert (judge.provider, judge.region) == ("openai", None)
 
 
-@each_vendor
+@pytest.mark.parametrize("provider", ["google", "vertex", "bedrock"])
 def test_embeddings(vendor, session, provider):
     embedder = open_embedder(ModelConfig(**vendor.config(provider, model="gemini-embedding-001")), session)
-    if provider == "anthropic":
-        with pytest.raises(BadInput, match="gives no embeddings"):
-            embedder.embed(["a"])
-    else:
-        assert embedder.embed(["a", "b"]).tolist() == [[0, 1], [0, 1]]
+    assert embedder.embed(["a", "b"]).tolist() == [[0, 1], [0, 1]]
+
+
+def test_anthropic_has_no_embeddings(vendor, session):
+    with pytest.raises(BadInput, match="no embeddings"):
+        open_embedder(ModelConfig(**vendor.config("anthropic")), session)

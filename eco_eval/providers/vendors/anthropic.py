@@ -22,7 +22,7 @@ class ClaudeClient(Client):
     sign_in_errors = (GoogleAuthError,)
 
     def __init__(self, config: ModelConfig, session: Session, is_target: bool) -> None:
-        options = {"max_retries": 0, "http_client": open_http(session)}
+        options = {"max_retries": 0, "open_telemetry": False, "http_client": open_http(session)}
         if config.provider == "vertex":
             credentials, project, region = sign_in(config)
             options |= {"base_url": config.base_url and f"{config.endpoint}/v1", "credentials": credentials}
