@@ -11,7 +11,7 @@ from eco_eval.reports.tables import Rows
 from eco_eval.reports.terminal import plain, table
 
 CASES_IN_TERMINAL, CASES_ON_PAGE, VARIANTS_IN_TERMINAL = 10, 500, 16
-COLOURS = {"recommended": BLUE, "unbeaten": INK, "dropped": GREY, "failed": GREY}
+COLOURS = {"recommended": BLUE, "unbeaten": INK, "dropped": GREY, "failed": GREY, "blocked": GREY}
 
 
 def sweep_view(sweep: Sweep) -> Iterator[RenderableType]:
@@ -21,9 +21,11 @@ def sweep_view(sweep: Sweep) -> Iterator[RenderableType]:
     if disputed and len(sweep.variants) <= VARIANTS_IN_TERMINAL:
         yield plain(f"\nThe cases on which they differ most ({sweep.metric}):")
         yield table(disputed)
-    yield from (plain(f"{each.name}: {each.why}", "red") for each in sweep.variants if each.status == "failed")
+    yield from (
+        plain(f"{each.name}: {each.why}", "red") for each in sweep.variants if each.status in ("failed", "blocked")
+    )
     yield from (plain(note, "yellow") for note in sweep.notes)
-    yield plain(f"\n{sweep.headline}", "bold green")
+    yield plain(f"\n{sweep.headline}", "bold red" if sweep.recommended is None else "bold green")
     yield from (plain(f"  {step}") for step in sweep.adopt)
 
 

@@ -13,6 +13,7 @@ STYLES = {
     "pass": "green",
     "recommended": "green",
     "failed": "red",
+    "blocked": "red",
     "flaky": "yellow",
     "better": "green",
     "to prod": "green",

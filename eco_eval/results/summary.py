@@ -17,7 +17,7 @@ from eco_eval.results.resources import summarise_resources, summarise_tool_use
 from eco_eval.results.scorecard import Metric, Scorecard
 from eco_eval.results.table import Calls, Table, load_table
 from eco_eval.results.tool_use import tool_counter
-from eco_eval.results.verdict import with_verdicts
+from eco_eval.results.verdict import judged, with_verdicts
 from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.limits import too_many_errors
 from eco_eval.run.log import Batch
@@ -43,6 +43,12 @@ def metrics_of(plan: Plan, table: Table) -> dict[str, Metric]:
         name: summarise(column, scorer_of[name].lower_is_better, groups, clusters)
         for name, column in table.columns.items()
     }
+
+
+def verdicts_on(plan: Plan, table: Table) -> dict[str, Metric]:
+    """Each metric and resource against its threshold, for work that has no scorecard yet."""
+    tools = summarise_tool_use(table.calls, plan) if table.calls[-1].tool_use else {}
+    return judged(metrics_of(plan, table) | summarise_resources(table.calls) | tools, plan.settings)
 
 
 def with_slices(plan: Plan, archive: Archive, scorecard: Scorecard) -> Scorecard:

@@ -21,6 +21,11 @@ _encode = msgspec.json.Encoder(order="sorted").encode
 _ANY_CASE = Case("", {})
 
 
+def tool_counter_for_ceilings(plan: Plan) -> CountTools | None:
+    """Counting reads every output, so work that only needs verdicts does it only where a ceiling asks for it."""
+    return tool_counter(plan) if plan.settings.thresholds.keys() & TOOL_METRICS else None
+
+
 def tool_counter(plan: Plan) -> CountTools:
     """The `trajectory` metric, if there is one, says where the calls are and which of them failed."""
     scorers = [scorer for scorer in plan.scorers if isinstance(scorer, Trajectory)]

@@ -1,6 +1,6 @@
 """Runs the smoke gate: a few cases that must all pass offline, with no judge."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from eco_eval.errors import BadInput
@@ -13,7 +13,7 @@ from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
 from eco_eval.run.engine import Engine
 from eco_eval.run.limits import require_measured, require_uninterrupted
-from eco_eval.run.log import TrialLog, sample_of
+from eco_eval.run.log import Batch, TrialLog, sample_of
 from eco_eval.run.records import SmokeResult
 from eco_eval.run.sources import target_source
 from eco_eval.scorers.base import Sample
@@ -26,12 +26,22 @@ from eco_eval.store.memory import MemoryStore
 
 def run_smoke(plan: Plan, session: Session) -> SmokeResult:
     """Run the smoke set once, with `run_mode == "offline"`."""
+    return run_smokes(plan, session, [plan.ecosystem.serving])[0]
+
+
+def run_smokes(plan: Plan, session: Session, servings: Sequence[dict[str, Any]]) -> list[SmokeResult]:
+    """The same under each of several serving configs, all at once."""
     if plan.smoke is None:
         problem = "there is no smoke_set. Add `smoke_set: FILE`, with a few cases that must always pass."
         raise BadInput(plan.ecosystem.source.fault(["evaluation"], problem))
-    cases, fields, failures = plan.smoke.cases, conventional_fields(plan.scorers), {}
-    batch = TrialLog(MemoryStore(), "smoke", plan.ecosystem.serving, sample_of(cases, len(cases)), 1).batch()
-    Engine(session, target_source(plan, session, "offline")).run([batch], "Smoke gate")
+    cases = plan.smoke.cases
+    batches = [TrialLog(MemoryStore(), "smoke", each, sample_of(cases, len(cases)), 1).batch() for each in servings]
+    Engine(session, target_source(plan, session, "offline")).run(batches, "Smoke gate")
+    return [_result(cases, batch, conventional_fields(plan.scorers)) for batch in batches]
+
+
+def _result(cases: Sequence[Case], batch: Batch, fields: Fields) -> SmokeResult:
+    failures = {}
     trials = {trial.case: trial for trial in batch.trials()}
     if strangers := [trial for trial in trials.values() if trial.wrong_build]:
         require_measured("the smoke set", 0, strangers)

@@ -105,7 +105,9 @@ def _replay(row: Row, inputs: dict[str, Any]) -> Timed:
     if (row["inputs"] and row["inputs"] != inputs) or (asked and asks and asked != asks):
         raise CallFailed("its output was recorded for other inputs. Record it again")
     if row.get("error"):
-        raise CallFailed(as_text(row["error"]))
+        failure = CallFailed(as_text(row["error"]))
+        failure.seconds = row["latency"]
+        raise failure
     output = row.get("output")
     if not isinstance(output, dict):
         beside = {name: value for name, value in row.items() if name not in (*NOT_OUTPUT, "output")}

@@ -10,6 +10,8 @@ from eco_eval.experiments.sweep.sweep import sweep
 from eco_eval.reports.sweep import sweep_page
 from eco_eval_tests.toy import APP, cases, eco_eval
 
+SCORED_FIELDS = {"acc": "label", "safe": "other"}
+
 
 def race(toy, store, variants, **serving):
     toy.serve(**{"upto": 90, "usage": {"cost": 1}, "crashes": 0} | serving).configure(None, variants=variants)
@@ -35,6 +37,44 @@ def test_a_variant_whose_calls_fail_is_never_recommended(toy, store):
     assert (found.variants[0].status, found.recommended) == ("failed", {})
     with pytest.raises(CannotMeasure, match="No variant could be measured"):
         race(toy, store, {"crashes": [100, 99]})
+
+
+@pytest.mark.parametrize(
+    ("flaw", "why"),
+    [({"smoke": "no"}, "the smoke gate failed"), ({"other": 99}, "safe must be 1 every time")],
+)
+def test_only_a_variant_that_could_ship_is_recommended(toy, store, flaw, why):
+    metrics = [{"id": name, "field": field, "scorer": "categorical"} for name, field in SCORED_FIELDS.items()]
+    toy.configure("evaluation", metrics=metrics, thresholds={"safe": 1})
+    found = race(toy, store, [{"upto": 100} | flaw, {"upto": 70}], smoke="yes", other=100)
+    assert (found.recommended, found.variants[0].status) == ({"upto": 70}, "blocked") and why in found.variants[0].why
+    assert found.variants[1].cases == 100
+    refused = race(toy, store, [flaw], smoke="yes", other=100)
+    assert (refused.recommended, refused.adopt) == (None, []) and "No variant could ship" in sweep_page(refused)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("registry")
+def test_a_variant_that_regresses_against_the_champion_is_not_recommended(toy, store):
+    metrics = [{"id": name, "field": field, "scorer": "categorical"} for name, field in SCORED_FIELDS.items()]
+    toy.configure("evaluation", metrics=metrics).release(upto=90)
+    found = race(toy, store, [{"upto": 100, "other": 80}, {}], other=100)
+    assert found.recommended == {} and "safe regressed against the champion" in found.variants[0].why
+
+
+def test_start_up_is_in_no_variants_latency_and_an_unknown_cost_is_not_called_cheap(toy, store):
+    slow_start = """
+import functools, threading, time
+loading, load = threading.Lock(), functools.cache(lambda: time.sleep(1))
+def decide(inputs, context, decide=decide):
+    with loading:
+        load()
+    return decide(inputs, context)
+"""
+    toy.write("app.py", APP + slow_start).configure("evaluation", smoke_set=None)
+    found = race(toy, store, {"upto": [90, 91]}, usage={})
+    assert all(each.latency < 0.05 for each in found.variants)
+    assert "costs are unknown" in found.headline and "cheaper" not in found.headline
 
 
 def test_a_stopped_sweep_goes_on(toy, store, tmp_path, monkeypatch):

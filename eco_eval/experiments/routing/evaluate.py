@@ -20,6 +20,7 @@ def evaluate_modes(plan: Plan, modes: Mapping[str, Serving], store: Store) -> Ro
     measured = {}
     with side_by_side(plan, store, "routing", list(modes.values()), plan.scorers) as (engine, logs):
         batches = {name: log.batch() for name, log in zip(modes, logs, strict=True)}
+        engine.run((log.sample(1, 1) for log in logs), "Starting the router")  # so that few calls wait for start-up
         engine.run(batches.values(), "Routing in each mode")
         for name, batch in batches.items():
             with batch.log.discarded_unless_measured():

@@ -32,6 +32,7 @@ class Entrant:
     """Higher is better."""
     cost: float | None
     is_broken: bool = False
+    """Whether it is out of the race for another reason than its score: it failed, or could not ship."""
 
     @classmethod
     def of(cls, values: Array, tried: Mask, weights: Array, cost: float | None, is_broken: bool = False) -> "Entrant":
@@ -55,14 +56,20 @@ class Race:
     """The rows of the cases, shuffled."""
     replicates: int
     clusters: Clusters | None = None
+    tolerance: float = 0.0
     beaten_by: dict[int, int] = field(default_factory=dict)
 
     def rounds(self) -> Iterator[list[Step]]:
         """The steps of a round are run at once. The next round is chosen from their results."""
+        others = max(self.variants - 1, 1)
         for cases in looks(len(self.order)):
             yield [(number, self.order[:cases], 1) for number in self.standing()]
-            is_last = cases == len(self.order)
-            self._drop(self.standing(), (FINAL_LEVEL / 4 if is_last else EARLY_LEVEL) / max(self.variants - 1, 1))
+            self._drop(self.standing(), (FINAL_LEVEL / 4 if cases == len(self.order) else EARLY_LEVEL) / others)
+        # To have lost to a variant that is out of the race says nothing.
+        while revived := [number for number, by in self.beaten_by.items() if self.entrant(by).is_broken]:
+            self.beaten_by = {number: by for number, by in self.beaten_by.items() if number not in revived}
+            yield [(number, self.order, 1) for number in revived]
+            self._drop(self.standing(), FINAL_LEVEL / 4 / others)
         if self.replicates == 1 or len(self.standing()) < 2:
             return
         disputed, settled = self._disputed(), set[int]()
@@ -90,7 +97,9 @@ class Race:
         return max(costs, key=lambda number: self.entrant(number).mean, default=None)
 
     def difference(self, before: int, after: int) -> Difference | None:
-        return difference_of(self.entrant(before).scores, self.entrant(after).scores, False, self.clusters)
+        return difference_of(
+            self.entrant(before).scores, self.entrant(after).scores, False, self.clusters, self.tolerance
+        )
 
     def _drop(self, among: Sequence[int], level: float, paired_level: float | None = None) -> None:
         best = max(among, key=lambda number: self.entrant(number).mean, default=0)

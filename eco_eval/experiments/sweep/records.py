@@ -24,7 +24,7 @@ class VariantResult(msgspec.Struct):
     latency: float
     calls: int
     cases: int
-    status: Literal["recommended", "unbeaten", "dropped", "failed"]
+    status: Literal["recommended", "unbeaten", "dropped", "failed", "blocked"]
     why: str = ""
 
 
@@ -32,8 +32,8 @@ class Sweep(msgspec.Struct):
     """The result of a sweep. It is only advice: the gate does not use it."""
 
     variants: list[VariantResult]
-    recommended: dict[str, Any]
-    """The overrides of the cheapest variant that none beats."""
+    recommended: dict[str, Any] | None
+    """The overrides of the cheapest variant that could ship and that none beats. None if no variant could ship."""
     headline: str
     adopt: list[str]
     """The way to make the recommended variant the candidate."""

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from eco_eval.experiments.sweep.gate import SweepGate
 from eco_eval.experiments.sweep.race import Entrant
 from eco_eval.plan.plan import Plan
 from eco_eval.results.table import Column, load_table
-from eco_eval.run.limits import scoring_fault, target_fault
+from eco_eval.run.limits import scoring_fault, target_fault, too_many_errors
 from eco_eval.run.log import Batch, TrialLog
 from eco_eval.run.records import StoredScores
 from eco_eval.stats.noise import Array
@@ -19,32 +20,53 @@ FEWEST_CALLS_TO_FAIL = 5
 class Standing:
     """One variant's scores and usage. A case or replicate that it was not tried on is NaN."""
 
-    def __init__(self, plan: Plan, log: TrialLog, scores: Sequence[StoredScores], deciding: Sequence[str]) -> None:
-        self._plan, self._scores, self._deciding, self.log = plan, scores, deciding, log
+    def __init__(
+        self, plan: Plan, log: TrialLog, scores: Sequence[StoredScores], deciding: Sequence[str], gate: SweepGate
+    ) -> None:
+        self._plan, self._scores, self._deciding, self._gate, self.log = plan, scores, deciding, gate, log
         shape = len(log.cases), log.replicates
         self.columns = {name: Column.empty(shape) for stored in scores for name in stored.metrics}
         self.latency, self.cost, self._failed = (np.full(shape, np.nan) for _ in range(3))
         self.fault: str | None = None
+        self.objection: str | None = None
+        """Why the gate would not let it ship."""
         self.entrant = Entrant(Column.empty((shape[0], 1)), None)
 
     @property
     def calls(self) -> int:
         return int((~np.isnan(self._failed)).sum())
 
+    @property
+    def mean_latency(self) -> float:
+        """Its first call is left out, since that waited for the system to start."""
+        warm = np.delete(self.latency, self.log.rows[self.log.shuffled[0].name] * self.log.replicates)
+        warm = warm[~np.isnan(warm)]
+        return float(warm.mean() if len(warm) else np.nansum(self.latency))
+
+    def refuse(self, objection: str) -> None:
+        self.objection, self.entrant.is_broken = objection, True
+
     def add(self, batch: Batch) -> None:
-        table, rows = load_table([batch], self._scores), [self.log.rows[case.name] for case in batch.cases]
+        rows, is_whole = [self.log.rows[case.name] for case in batch.cases], len(batch.cases) == len(self.log.cases)
+        table = load_table([batch], self._scores, self._gate.count_tools if is_whole else None)
         place, calls, allowed = (rows, slice(batch.replicates)), table.calls[0], self._plan.settings.max_error_rate
         self.latency[place], self.cost[place], self._failed[place] = calls.latency, calls.cost, calls.failed
         for name, column in table.columns.items():
             self.columns[name].values[place], self.columns[name].weights[rows] = column.values, column.weights
-        if np.nansum(self._failed) >= FEWEST_CALLS_TO_FAIL or len(rows) == len(self.log.cases) or calls.wrong_builds:
+        if np.nansum(self._failed) >= FEWEST_CALLS_TO_FAIL or is_whole or calls.wrong_builds:
             self.fault = target_fault(float(np.nanmean(self._failed)), calls.first_error, calls.wrong_builds, allowed)
-        for name in self._deciding if len(rows) == len(self.log.cases) else ():
+        for name in self._deciding if is_whole else ():
             column = table.columns[name]
             self.fault = self.fault or scoring_fault(name, column.error_rate, column.first_error, allowed)
-        cost = None if np.isnan(self.cost).all() else float(np.nanmean(self.cost))
+        if is_whole and not self.fault:
+            self.objection = next(self._gate.objections(table), None)
+        unpriced = np.isnan(self.cost) & (self._failed == 0)
+        is_known = not (np.isnan(self.cost).all() or too_many_errors(unpriced.sum() / self.calls, allowed))
+        cost = float(np.nanmean(self.cost)) if is_known else None
         weights = self.columns[self._deciding[0]].weights
-        self.entrant = Entrant.of(self._combined(), ~np.isnan(self._failed), weights, cost, self.fault is not None)
+        self.entrant = Entrant.of(
+            self._combined(), ~np.isnan(self._failed), weights, cost, bool(self.fault or self.objection)
+        )
 
     def _combined(self) -> Array:
         """Each trial's mean over the deciding metrics, with higher as better."""

@@ -1,13 +1,15 @@
 """One sweep from start to finish."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from eco_eval.errors import CannotMeasure
+from eco_eval.experiments.sweep.gate import SweepGate
 from eco_eval.experiments.sweep.grid import Variant, compile_variants
 from eco_eval.experiments.sweep.race import Race
 from eco_eval.experiments.sweep.records import Sweep, VariantResult, sweep_key
@@ -17,42 +19,50 @@ from eco_eval.files.lookup import as_text
 from eco_eval.plan.plan import Plan
 from eco_eval.promotion.attempts import count_as_attempts
 from eco_eval.results.table import Table
-from eco_eval.run.log import shuffled
 from eco_eval.run.records import StoredScores
+from eco_eval.run.smoke import run_smokes
 from eco_eval.stats.noise import case_means
 from eco_eval.store import Store
+
+UNKNOWN_COST = "Cost is unknown, so quality alone decided. Return usage.cost or tokens, or add `price` to serving."
 
 
 def sweep(plan: Plan, store: Store) -> Sweep:
     """Race the variants, or finish the race that was interrupted. It changes nothing that is served or gated."""
     variants, deciding = compile_variants(plan), plan.deciding or [plan.scorers[0].id]
-    # A judge's calls are spent only on the metrics that decide.
-    scorers = [each for each in plan.scorers if not each.judged or set(each.metric_ids) & set(deciding)]
+    # A judge's calls are spent only on the metrics that decide, or have a threshold.
+    needed = {*deciding, *plan.settings.thresholds, *plan.settings.slice_thresholds}
+    scorers = [each for each in plan.scorers if not each.judged or needed.intersection(each.metric_ids)]
     with side_by_side(plan, store, "sweeps", [each.serving for each in variants], scorers) as (engine, logs):
         scores = [StoredScores(key, scorer.metric_ids) for key, scorer in engine.scorers.items()]
-        standings, cases = [Standing(plan, log, scores, deciding) for log in logs], list(logs[0].cases)
-        order = [logs[0].rows[case.name] for case in shuffled(cases)]
-        clusters = Table(cases, {}, []).clusters(plan.settings.cluster_by)
-        race = Race(lambda number: standings[number].entrant, len(logs), order, logs[0].replicates, clusters)
+        gate = SweepGate(plan, store, engine.session)
+        standings, cases = [Standing(plan, log, scores, deciding, gate) for log in logs], list(logs[0].cases)
+        smokes = run_smokes(plan, engine.session, [each.serving for each in variants]) if plan.smoke else []
+        for standing, smoke in zip(standings, smokes, strict=False):
+            if not smoke.passed:
+                standing.refuse(f"the smoke gate failed: {smoke.reason}")
+        order = [logs[0].rows[case.name] for case in logs[0].shuffled]
+        race = Race(lambda number: standings[number].entrant, len(logs), order, logs[0].replicates)
+        race.clusters = Table(cases, {}, []).clusters(plan.settings.cluster_by)
+        race.tolerance = fmean(plan.tolerances[name] for name in deciding)
+        engine.run((logs[number].sample(1, 1) for number in race.standing()), "Starting the variants")
         for steps in race.rounds():
             batches = {n: logs[n].batch((cases[row] for row in rows), replicates) for n, rows, replicates in steps}
             engine.run(batches.values(), "Racing the variants")
             for number, batch in batches.items():
                 standings[number].add(batch)
-        if (winner := race.recommended()) is None:
+        if all(standing.fault for standing in standings):
             for log in logs:
                 store.delete(log.prefix)  # a failed call is a result, so resuming would only find them again
             raise CannotMeasure(f"No variant could be measured. With {variants[0].name}, {standings[0].fault}.")
-        found = _report(plan, variants, standings, race, winner, deciding[0])
+        found = _report(plan, variants, standings, race, deciding[0])
         store.save(sweep_key(plan.name, found.created), found)
         count_as_attempts(store, plan.name, len(variants) - 1)
     return found
 
 
-def _report(
-    plan: Plan, variants: Sequence[Variant], standings: Sequence[Standing], race: Race, winner: int, metric: str
-) -> Sweep:
-    results = []
+def _report(plan: Plan, variants: Sequence[Variant], standings: Sequence[Standing], race: Race, metric: str) -> Sweep:
+    results, winner = [], race.recommended()
     for number, (variant, standing) in enumerate(zip(variants, standings, strict=True)):
         metrics = {name: column.mean().value for name, column in standing.columns.items() if column.is_scored}
         result = VariantResult(
@@ -62,21 +72,25 @@ def _report(
             quality=metrics.get(metric),
             metrics=metrics,
             cost=standing.entrant.cost,
-            latency=float(np.nanmean(standing.latency)),
+            latency=standing.mean_latency,
             calls=standing.calls,
             cases=int((~np.isnan(standing.latency[:, 0])).sum()),
             status="recommended" if number == winner else "unbeaten",
         )
         if standing.fault:
             result.status, result.why = "failed", standing.fault
+        elif standing.objection:
+            result.status, result.why = "blocked", standing.objection
         elif number in race.beaten_by:
             result.status, result.why = "dropped", f"really worse than {variants[race.beaten_by[number]].name}"
         results.append(result)
     return Sweep(
         variants=results,
-        recommended=results[winner].overrides,
-        headline=_headline(metric, results, results[winner], results[race.leader()]),
-        adopt=_way_to_adopt(plan, results[winner].overrides),
+        recommended=None if winner is None else results[winner].overrides,
+        headline=_refusal(results)
+        if winner is None
+        else _headline(metric, results, results[winner], results[race.leader()]),
+        adopt=[] if winner is None else _way_to_adopt(plan, results[winner].overrides),
         ecosystem=plan.name,
         candidate=plan.candidate.key,
         metric=metric,
@@ -84,7 +98,7 @@ def _report(
         full_grid_calls=len(results) * len(standings[0].log.batch()),
         grid=_grid(standings, metric),
         created=datetime.now(UTC),
-        notes=list(_notes(plan, results, results[winner])),
+        notes=[UNKNOWN_COST] if _lacks_a_cost(results) else [],
     )
 
 
@@ -98,11 +112,20 @@ def _headline(metric: str, results: Sequence[VariantResult], winner: VariantResu
     unbeaten = sum(result.status == "unbeaten" for result in results)
     if leader is not winner:
         reason = f"{leader.name} ({leader.quality or 0:.3f}) costs more, and is not ahead beyond noise"
+    elif unbeaten and _lacks_a_cost(results):
+        reason = f"it leads the {unbeaten} other unbeaten variants, though not beyond noise, and costs are unknown"
     elif unbeaten:
         reason = f"it leads, though not beyond noise, and none of the {unbeaten} other unbeaten variants is cheaper"
     else:
-        reason = "every other variant is really worse, or failed" if len(results) > 1 else "it is the only variant"
+        reason = (
+            "every other variant is really worse, or could not ship" if len(results) > 1 else "it is the only variant"
+        )
     return f"Recommended: {winner.name}, with {metric} {winner.quality or 0:.3f}; {reason}."
+
+
+def _refusal(results: Sequence[VariantResult]) -> str:
+    best = max((each for each in results if each.status == "blocked"), key=lambda each: each.quality or 0)
+    return f"No variant could ship. With {best.name}, {best.why}."
 
 
 def _way_to_adopt(plan: Plan, overrides: dict[str, Any]) -> list[str]:
@@ -122,9 +145,5 @@ def _as_typed(value: Any) -> str:
     return f"{{file: {as_text(value['file'])}}}" if isinstance(value, dict) and [*value] == ["file"] else as_text(value)
 
 
-def _notes(plan: Plan, results: Sequence[VariantResult], winner: VariantResult) -> Iterator[str]:
-    if any(result.cost is None for result in results if result.status in ("recommended", "unbeaten")):
-        yield "Cost is unknown, so quality alone decided. Return usage.cost or tokens, or add `price` to serving."
-    for name, least in plan.settings.thresholds.items():
-        if name in winner.metrics and not plan.scorer_of[name].lower_is_better and winner.metrics[name] < least:
-            yield f"The recommended variant has {name} {winner.metrics[name]:.3f}, below its threshold of {least:g}."
+def _lacks_a_cost(results: Sequence[VariantResult]) -> bool:
+    return any(result.cost is None for result in results if result.status in ("recommended", "unbeaten"))

@@ -30,7 +30,7 @@ def sweeps(request: Request, workspace: Served, plan: Planned) -> Response:
     servings = [variant.serving for variant in compile_variants(unchecked)] if has_variants else []
     changes = changes_since(plan, workspace.store, "sweeps", servings) if sweep else []
     if sweep:
-        values = ", ".join(f"`{key}: {as_text(value)}`" for key, value in sweep.recommended.items())
+        values = ", ".join(f"`{key}: {as_text(value)}`" for key, value in (sweep.recommended or {}).items())
         sweep.adopt = (
             [f"To adopt it, write {values} under `serving` in ecosystem.yaml, and run an evaluation."] if values else []
         )
