@@ -89,7 +89,7 @@ $(REAL)/model.gguf: | $(REAL)/servers $(REAL)/conda-llama
 	mv $@.draft $@ && rm $@.whole
 
 bench: install
-	$(BIN)/python benchmarks/verdict_calls.py
+	$(BIN)/python benchmarks/verdicts.py
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/interfaces.py

@@ -18,7 +18,7 @@ def answer(inputs, context):
 
 
 def ours(url, samples, replicates):
-    """The seconds spent judging, and the stub's counts."""
+    """The seconds spent judging, with the call that asks which model answers, and the stub's counts."""
     cases = [
         {
             "name": f"item {number}",
@@ -42,7 +42,7 @@ def ours(url, samples, replicates):
     config = {"name": "bench", "target": {"python": "app:answer"}, "evaluation": evaluation}
     scorecard, steps, sent = timed_run(url, config, cases, {"app.py": APP})
     assert {name: round(scorecard.metrics[name].median, 3) for name in SCORES} == SCORES
-    return steps["Checking the judge"] + steps["Judging"], sent
+    return steps["Calling the target"] + LATENCY, sent
 
 
 def theirs(url, tool, samples, **options):

@@ -50,6 +50,12 @@ def ragas_reply(request):
     return {"reason": REASON, "verdict": int(any(sample.contexts[chunk] in prompt for chunk in USEFUL_CHUNKS))}
 
 
+def pydantic_reply(request):
+    """Its judges give their verdict as a tool call."""
+    fields = request["tools"][0]["function"]["parameters"]["properties"]
+    return {name: {"string": REASON, "boolean": True, "number": 1}[field["type"]] for name, field in fields.items()}
+
+
 def _verdicts(statements, field):
     pairs = zip(statements, SUPPORTED, strict=True)
     return [{"statement": statement, "reason": REASON, field: int(verdict)} for statement, verdict in pairs]
@@ -60,4 +66,10 @@ def _prompt_and_sample(request):
     return prompt, rag_sample(int(re.search(r"Item(\d+)", prompt)[1]))
 
 
-REPLIES = {"eco_eval": eco_eval_reply, "deepeval": deepeval_reply, "ragas": ragas_reply}
+REPLIES = {
+    "eco_eval": eco_eval_reply,
+    "deepeval": deepeval_reply,
+    "ragas": ragas_reply,
+    "pydantic": pydantic_reply,
+    "inspect": lambda request: f"{REASON} GRADE: C",
+}

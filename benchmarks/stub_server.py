@@ -1,4 +1,4 @@
-"""A loopback server with a fixed latency, in a process of its own, which stands in for a judge and an HTTP target.
+"""A loopback server in a process of its own, which stands in for a judge and an HTTP target.
 
 The judge for a tool is at `/TOOL/v1` (see `stub_judge`), and a target that answers in capitals at `/predict`.
 """
@@ -6,6 +6,7 @@ The judge for a tool is at `/TOOL/v1` (see `stub_judge`), and a target that answ
 import asyncio
 import json
 import os
+import random
 import socket
 import subprocess
 import sys
@@ -21,10 +22,10 @@ import yaml
 
 
 @contextmanager
-def stub(latency, slots):
-    """Its URL. It serves `slots` requests at once, each after `latency` seconds."""
+def stub(latency, slots, spread=0):
+    """Its URL. It serves `slots` requests at once, each after `latency` seconds. A `spread` makes that lognormal."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        arguments = [sys.executable, __file__, *map(str, (listener.fileno(), latency, slots))]
+        arguments = [sys.executable, __file__, *map(str, (listener.fileno(), latency, slots, spread))]
         with subprocess.Popen(arguments, pass_fds=[listener.fileno()]) as process:
             try:
                 yield f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -62,28 +63,46 @@ def counts(url):
         return Counter(json.load(reply))
 
 
-def _serve(listener, latency, slots):
+def _serve(listener, latency, slots, spread):
     from aiohttp import web
     from stub_judge import REPLIES
 
-    seen, turns, routes = Counter(), asyncio.Semaphore(int(slots)), web.RouteTableDef()
+    seen, dice, turns, routes = Counter(), random.Random(0), asyncio.Semaphore(int(slots)), web.RouteTableDef()
 
     async def delayed(reply):
         async with turns:
-            await asyncio.sleep(float(latency))
+            seen.update(busy_seconds=(seconds := float(latency) * dice.lognormvariate(0, float(spread))))
+            await asyncio.sleep(seconds)
         return web.json_response(reply)
 
     @routes.post("/{tool}/v1/chat/completions")
     async def chat(request):
         body = await request.json()
         characters = sum(len(_text_of(message)) for message in body["messages"])
+        characters += len(json.dumps(body["tools"])) if "tools" in body else 0
         seen.update(chat_calls=1, prompt_chars=characters)
-        text = json.dumps(REPLIES[request.match_info["tool"]](body))
+        reply = REPLIES[request.match_info["tool"]](body)
+        text = reply if isinstance(reply, str) else json.dumps(reply)
         seen.update(reply_chars=len(text))
         choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        if tools := body.get("tools"):
+            function = {"name": tools[0]["function"]["name"], "arguments": text}
+            choice["message"] |= {
+                "content": None,
+                "tool_calls": [{"id": "1", "type": "function", "function": function}],
+            }
         usage = {"prompt_tokens": characters // 4, "completion_tokens": len(text) // 4}
         usage["total_tokens"] = sum(usage.values())
-        return await delayed({"id": "stub", "model": body["model"], "choices": [choice], "usage": usage})
+        return await delayed(
+            {
+                "id": "stub",
+                "object": "chat.completion",
+                "created": 1,
+                "model": body["model"],
+                "choices": [choice],
+                "usage": usage,
+            }
+        )
 
     @routes.post("/{tool}/v1/embeddings")
     async def embeddings(request):

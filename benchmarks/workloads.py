@@ -1,7 +1,9 @@
 """The inputs that eco_eval and its peers are both given. Peers import this, so it needs only the standard library."""
 
+import asyncio
 import json
 import random
+from collections import Counter
 from typing import NamedTuple
 
 VOCABULARY = (
@@ -9,6 +11,15 @@ VOCABULARY = (
     "arrives needs lists shows allows holds after before with without the each any"
 )
 USEFUL_CHUNKS = (0, 2)
+MEDIAN_SECONDS, SPREAD = 0.25, 0.7
+"""Of a call whose time is lognormal, as a model's roughly is."""
+RAG_RUBRICS = {
+    "faithfulness": "Every claim of the answer is supported by the contexts.",
+    "answer_relevance": "The answer addresses the question.",
+    "context_precision": "The contexts that help to answer the question come first.",
+    "context_recall": "The contexts hold every fact of the reference.",
+    "correctness": "The answer gives the facts of the reference.",
+}
 
 
 def shouting_cases(count):
@@ -49,6 +60,24 @@ def rag_sample(number, replicate=0):
     claims = [*(chunks[chunk][1] for chunk in USEFUL_CHUNKS), sentence(replicate)]
     reference = [*(chunks[chunk][1] for chunk in USEFUL_CHUNKS), sentence("reference")]
     return RagSample(f"How is Item{number} delivered and paid for?", chunks, claims, reference)
+
+
+def uneven_seconds(seed):
+    return MEDIAN_SECONDS * random.Random(f"latency {seed}").lognormvariate(0, SPREAD)
+
+
+def slow_rag_system(at_once):
+    """An async function from a case's number to its next sample, with this many slots."""
+    slots, asked = asyncio.Semaphore(at_once), Counter()
+
+    async def system(number):
+        asked[number] += 1
+        replicate = asked[number] - 1
+        async with slots:
+            await asyncio.sleep(uneven_seconds(f"{number} {replicate}"))
+        return rag_sample(number, replicate)
+
+    return system
 
 
 def recorded_transcript(number):

@@ -1,5 +1,6 @@
 """The four RAG metrics, at DeepEval's thriftiest: no calls for reasons, no result cache, and one HTTP client."""
 
+import asyncio
 from statistics import mean
 
 import deepeval
@@ -8,10 +9,11 @@ from deepeval.evaluate import AsyncConfig, CacheConfig, DisplayConfig
 from deepeval.models import OpenAIModel
 from deepeval.test_case import LLMTestCase
 from openai import DefaultAsyncHttpxClient
-from workloads import rag_sample
+from workloads import rag_sample, slow_rag_system
 
 
-def prepare(url, samples, at_once, replicates=1, correctness=False):
+def prepare(url, samples, at_once, replicates=1, correctness=False, slow_system=False):
+    """DeepEval scores outputs that exist already, so a slow system is called first."""
     judge = OpenAIModel("gpt-4o-mini", api_key="stub", base_url=url, async_http_client=DefaultAsyncHttpxClient())
     kinds = (
         metrics.FaithfulnessMetric,
@@ -24,9 +26,13 @@ def prepare(url, samples, at_once, replicates=1, correctness=False):
         chosen.append(_correctness(judge))
     cases = [_case(rag_sample(number, replicate)) for replicate in range(replicates) for number in range(samples)]
 
+    async def call_the_system():
+        system = slow_rag_system(at_once)
+        return list(map(_case, await asyncio.gather(*map(system, [*range(samples)] * replicates))))
+
     def evaluate():
         outcome = deepeval.evaluate(
-            cases,
+            asyncio.run(call_the_system()) if slow_system else cases,
             chosen,
             async_config=AsyncConfig(max_concurrent=at_once),
             cache_config=CacheConfig(write_cache=False),
