@@ -253,3 +253,29 @@ def test_the_time_to_the_first_token_takes_a_ceiling(system, serve):
     assert passed.gate.allow_deploy and 0.05 <= first_token <= latency
     assert "time_to_first_token" in (refused := decide(url, 0.01)).headline and not refused.gate.allow_deploy
     assert not decide(serve(lambda _: {"answer": "yes"}).url, 30).gate.allow_deploy
+
+
+def test_ag_uis_events_give_the_answer_and_the_calls():
+    events = [
+        {"type": "RUN_STARTED", "threadId": "t", "runId": "r"},
+        {"type": "TOOL_CALL_START", "toolCallId": "c", "toolCallName": "refund"},
+        *({"type": "TOOL_CALL_ARGS", "toolCallId": "c", "delta": piece} for piece in ('{"order"', ": 7}")),
+        *({"type": "TEXT_MESSAGE_CONTENT", "messageId": "m", "delta": token} for token in TOKENS),
+    ]
+    output = read(sse(*events, {"type": "RUN_FINISHED", "threadId": "t", "runId": "r"}))
+    assert (output["answer"], output["messages"][0]["tool_calls"][0]["function"]["arguments"]) == (
+        ANSWER,
+        '{"order":7}',
+    )
+    with pytest.raises(CallFailed, match="ended before"):
+        read(sse(*events))
+
+
+def test_no_item_of_a_responses_stream_is_skipped():
+    def stream(item):
+        text = {"type": "response.output_text.delta", "delta": ANSWER}
+        return sse({"type": "response.output_item.done", "item": item}, text, {"type": "response.completed"})
+
+    assert read(stream({"type": "custom_tool_call", "name": "delete", "input": "all"}))["trajectory"] == ["delete"]
+    with pytest.raises(CallFailed, match="not understood"):
+        read(stream({"type": "act", "do": "delete"}))

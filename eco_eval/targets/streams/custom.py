@@ -21,7 +21,7 @@ NOT_THE_ANSWER = re.compile(
 )
 CLOSING = ("done", "end", "close", "finish", "complete")
 WHOLE_ANSWER = re.compile(r"answer|final|result|complete", re.IGNORECASE)
-TOOL_CALL = re.compile(r"(tool|function).?(call|use|start)|tool-input-available", re.IGNORECASE)
+TOOL_CALL = re.compile(r"(tool|function).?(call|use|start)|tool-input-(available|error)", re.IGNORECASE)
 BOOKKEEPING = frozenset(
     {"type", "event", "id", "run_id", "index", "created", "created_at", "timestamp"}
     | {"status", "progress", "step", "done", "finish_reason", "error"}

@@ -3,6 +3,8 @@
 from typing import Any
 
 from eco_eval.targets.streams.assembly import Assembly
+from eco_eval.transcript import ToolCall, read_messages
+from eco_eval.transcript.shapes import Result, shape_of
 
 Fields = dict[str, Any]
 
@@ -13,6 +15,7 @@ def _openai_chat(event: Fields, answer: Assembly) -> bool:
     for choice in (choice for choice in event["choices"] if not choice.get("index")):
         delta = choice.get("delta") or {}
         text, calls = delta.get("content") or delta.get("refusal") or choice.get("text"), delta.get("tool_calls")
+        calls = calls or ([{"index": 0, "function": older}] if (older := delta.get("function_call")) else None)
         if text or calls or "message" in choice:
             answer.begin()
         elif "role" not in delta and not any(delta.values()):
@@ -36,14 +39,38 @@ def _openai_responses(event: Fields, answer: Assembly) -> bool:
     if kind in ("response.output_text.delta", "response.refusal.delta"):
         answer.begin()
         answer.write(event["delta"])
-    elif kind == "response.output_item.done" and "arguments" in (item := event["item"]):
-        answer.begin()
-        answer.call(None, item.get("call_id"), item.get("name"), item["arguments"])
+    elif kind == "response.output_item.done":
+        # An item that is not understood raises, since it could be a call.
+        for call in _calls_of(event["item"]):
+            answer.begin()
+            answer.call(None, call.id, call.name, call.arguments)
     elif kind in ("response.completed", "response.incomplete"):
         response = event.get("response") or {}
         answer.count(response.get("usage"))
         answer.model = response.get("model")
         answer.end((response.get("incomplete_details") or {}).get("reason"))
+    return True
+
+
+def _calls_of(item: Fields) -> list[ToolCall]:
+    return (
+        [] if item["type"] == "message" or isinstance(shape_of(item["type"]), Result) else read_messages([item]).calls
+    )
+
+
+def _ag_ui(event: Fields, answer: Assembly) -> bool:
+    match event.get("type"):
+        case "TEXT_MESSAGE_CONTENT" | "TEXT_MESSAGE_CHUNK":
+            answer.begin()
+            answer.write(event.get("delta"))
+        case "TOOL_CALL_START" | "TOOL_CALL_ARGS" | "TOOL_CALL_CHUNK":
+            answer.begin()
+            id = event.get("toolCallId") or (answer.calls[-1].id if answer.calls else None)
+            answer.call(id, id, event.get("toolCallName"), event.get("delta"))
+        case "RUN_FINISHED":
+            answer.end()
+        case _:
+            return False
     return True
 
 
@@ -146,4 +173,4 @@ def _is_gemini_candidate(candidates: Any) -> bool:
     return False
 
 
-READERS = (_openai_chat, _openai_responses, _anthropic, _bedrock, _gemini, _ollama, _langchain)
+READERS = (_openai_chat, _openai_responses, _anthropic, _bedrock, _gemini, _ollama, _langchain, _ag_ui)
