@@ -35,7 +35,7 @@ class RecordedTarget(Target):
         recordings = _read(self._location(session.folder))
 
         def call(inputs: dict[str, Any], context: Context) -> Timed:
-            keys = [("name", context.case), ("inputs", digest(inputs)), *_questions(inputs)]
+            keys = [("name", context.case.strip()), ("inputs", digest(inputs)), *_questions(inputs)]
             if not (rows := next((recordings[key] for key in keys if key in recordings), None)):
                 raise CallFailed(f"{self.recorded} has no output for this case")
             if session.replicates and len(rows) > session.replicates:
@@ -76,7 +76,7 @@ def _read(location: str) -> dict[tuple[str, str], list[Row]]:
 
 
 def _keys(row: Row) -> list[tuple[str, str]]:
-    names = [("name", as_text(row[key])) for key in NAMES if row.get(key) is not None][:1]
+    names = [("name", as_text(row[key]).strip()) for key in NAMES if row.get(key) is not None][:1]
     # An `id` may be the row's own, and no case's name.
     if names and ("name" in row or "case" in row):
         return names

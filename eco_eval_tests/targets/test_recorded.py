@@ -13,6 +13,7 @@ OUTPUT = {"answer": "yes", "contexts": ["a | b", "c"]}
     [
         ("out.jsonl", [{"name": "c0", "output": OUTPUT}]),
         ("out.jsonl", [{"case": "c0", "expected": {"answer": "no"}, **OUTPUT}]),
+        ("out.jsonl", [{"name": " c0\xa0", **OUTPUT}]),
         ("out.jsonl", [{"inputs": {"question": "Hi?"}, **OUTPUT}]),
         ("out.jsonl", [{"id": "request-17", "query": "Hi?", **OUTPUT}]),
         ("out.csv", "\ufeffName;Answer;Contexts\r\nc0;yes;['a | b', 'c']\r\n"),
