@@ -20,9 +20,9 @@ EXAMPLES = files("eco_eval.examples")
 SCHEMA_FILE = "ecosystem.schema.json"
 JUDGES = {
     "OPENAI_API_KEY": "{model: gpt-4.1}",
-    "ANTHROPIC_API_KEY": "{provider: anthropic, model: claude-sonnet-4-5}",
-    "GOOGLE_API_KEY": "{provider: google, model: gemini-2.5-flash}",
-    "GEMINI_API_KEY": "{provider: google, model: gemini-2.5-flash}",
+    "ANTHROPIC_API_KEY": "{provider: anthropic, model: claude-sonnet-4-6}",
+    "GOOGLE_API_KEY": "{provider: google, model: gemini-3.5-flash}",
+    "GEMINI_API_KEY": "{provider: google, model: gemini-3.5-flash}",
 }
 
 

@@ -20,8 +20,11 @@ CONVERSE_SETTINGS = (
     *("tools", "tool_choice", "response_format"),
 )
 ASK_FOR_JSON = {"role": "system", "content": "Reply with one JSON object and nothing else."}
-LEFT_TO_THE_SERVER = ("supports_json_schema_output", "bedrock_supports_tool_choice")
-"""An ARN does not say which model it is, so the library would assume that it can do neither."""
+OF_AN_UNKNOWN_MODEL = (
+    *("supports_json_schema_output", "bedrock_supports_tool_choice"),
+    *("bedrock_supports_strict_tool_definition", "bedrock_send_back_thinking_parts"),
+)
+"""An ARN does not say which model it is. The library would assume that it can do none of this; the server knows."""
 
 
 class BedrockClient(Client):
@@ -37,7 +40,7 @@ class BedrockClient(Client):
         self._aws = open_aws("bedrock-runtime", config.region, config.base_url, session)
         self._aws.meta.events.register("provide-client-params.*.Converse", lambda params, **_: check_outgoing(params))
         known = BedrockProvider.model_profile(config.model)
-        traits = dict.fromkeys(() if known else (*LEFT_TO_THE_SERVER, "bedrock_send_back_thinking_parts"), True)
+        traits = dict.fromkeys(() if known else OF_AN_UNKNOWN_MODEL, True)
         provider, profile = BedrockProvider(bedrock_client=self._aws), profile_for(is_target, **traits)
         super().__init__(config, session, BedrockConverseModel(config.model, provider=provider, profile=profile))
 
