@@ -290,7 +290,7 @@ class _Reader:
     def _check(self, part: Part, notes: frozenset[str]) -> None:
         if key := part.unknown_key(notes):
             value = shown(part.written.get(key, part.left.get(key)))
-            self._doubt(f"its key {shown(key)} is not known, and {value} could be a call. Move it into `metadata`")
+            self._doubt(f"its key {shown(key)} is not known, and {value} could be a call. Notes go in `metadata`")
         for name, id in part.calls_left():
             self._noted_calls.append((self._number, name, id))
 

@@ -54,7 +54,7 @@ def export(
         return refuse(receiver, 400, f"The body is not an OTLP export of {signal} ({type(error).__name__}).", named)
     refusals = receiver.receive(spans, named)
     if faults:
-        receiver.count(malformed := Refusal(len(faults), f"It is {faults[0]}"), named)
+        receiver.count(malformed := Refusal(len(faults), f"Part of the request is {faults[0]}"), named)
         refusals.append(malformed)
     message, rejected = " ".join(each.why for each in refusals), sum(each.spans for each in refusals)
     if any(each.is_passing for each in refusals):

@@ -103,7 +103,7 @@ def test_the_other_spans_give_the_question_the_contexts_the_tools_and_the_outcom
     [
         (export(span({"http.route": "/ask"})), "none of its 1 traces has a span of a model"),
         (export(span({"gen_ai.operation.name": "chat"})), "Turn on your tracing library's capture of messages"),
-        ({"resourceSpans": [{"scopeSpans": [{"spans": [{"name": "chat"}]}]}]}, "not a whole span"),
+        ({"resourceSpans": [{"scopeSpans": [{"spans": [{"name": "chat"}]}]}]}, "not an export of spans (a span lacks"),
     ],
 )
 def test_a_file_that_gives_no_record_says_why(tmp_path, exported, why):

@@ -55,7 +55,8 @@ def spans_in(export: Any, reject: Callable[[str], None]) -> Iterator[TraceSpan]:
             if span := read(written, shared):
                 yield span
         except MALFORMED as error:
-            reject(f"not a whole span ({type(error).__name__}: {error}).")
+            fault = f"lacks {error}" if isinstance(error, KeyError) else f"is malformed: {error}"
+            reject(f"not an export of spans (a span {fault}).")
 
 
 def decoded(value: Any) -> Any:
