@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -32,7 +33,8 @@ class RecordedTarget(Target):
     takes_turns: ClassVar[bool] = False
 
     def connect(self, session: Session) -> Call:
-        recordings = _read(self._location(session.folder))
+        location = self._location(session.folder)
+        recordings = self._read_already.get(location) or self._read_already.setdefault(location, _read(location))
 
         def call(inputs: dict[str, Any], context: Context) -> Timed:
             keys = [("name", context.case.strip()), ("inputs", digest(inputs)), *_questions(inputs)]
@@ -51,6 +53,11 @@ class RecordedTarget(Target):
 
     def identity(self, folder: Path) -> Any:
         return ["recorded", digest(read_location(self._location(folder), MAX_FILE_BYTES))]
+
+    @cached_property
+    def _read_already(self) -> dict[str, dict[tuple[str, str], list[Row]]]:
+        """A run connects once to check the file, and again to replay it."""
+        return {}
 
     def _location(self, folder: Path) -> str:
         return self.recorded if is_s3(self.recorded) else str(folder / self.recorded)

@@ -3,7 +3,7 @@ import pytest
 from eco_eval import api
 from eco_eval.errors import BadInput, CannotMeasure
 from eco_eval.results.results import Results
-from eco_eval_tests.toy import cases
+from eco_eval_tests.toy import APP, cases
 
 
 @pytest.fixture
@@ -124,3 +124,13 @@ def test_a_promotion_that_the_budget_stopped_goes_on(auto):
     with pytest.raises(CannotMeasure, match="Run the same command to continue"):
         auto.promote()
     assert (auto.promote().stage, auto.calls()) == ("prod", 900)
+
+
+def test_a_ceiling_of_zero_is_never_settled_by_one_replicate(auto):
+    agent = """
+def decide(inputs, context, decide=decide):
+    call = {"name": "search", "arguments": {}, "is_error": (inputs["n"], context.replicate) == (7, 2)}
+    return decide(inputs, context) | {"trajectory": [call]}
+"""
+    auto.write("app.py", APP + agent).serve(upto=300).configure("evaluation", thresholds={"tool_errors": 0})
+    assert "tool_errors must be 0 every time" in auto.evaluate().headline
