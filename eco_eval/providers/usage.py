@@ -89,7 +89,7 @@ def tokens_in(output: dict[str, Any], earlier: Sequence[Any] = ()) -> list[Token
         if place == len(messages) or message not in earlier
     ]
     # A total may hold calls that the messages do not show.
-    return of_messages if of_messages and _size(of_messages) >= _size(own) else own
+    return of_messages if _size(of_messages) >= max(_size(own), 1) else own
 
 
 def _size(reports: list[Tokens]) -> int:
@@ -115,7 +115,8 @@ def _of_message(message: dict[str, Any]) -> Tokens | None:
     reports = (read_tokens(place[name]) for name in USAGE_KEYS for place in places if place.get(name))
     counted = [tokens for tokens in reports if tokens.input or tokens.output]
     if not counted:
-        return None
+        # A model wrote it at a cost that nobody counted, unless it names none.
+        return uncounted if (uncounted := _named(Tokens(), places)).model else None
     # LangChain keeps the provider's own report, which may have a cost, beside its own.
     counted[0].cost = next((tokens.cost for tokens in counted if tokens.cost is not None), None)
     return _named(counted[0], places)

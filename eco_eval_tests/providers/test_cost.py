@@ -62,6 +62,8 @@ def test_an_applications_calls_are_priced_from_its_output(output):
         ({"messages": [SAID]}, {"price": {"input": 1000, "cached_input": 0}}, 0.4),
         ({"messages": [SAID], "usage": {"cost": 0}}, {"price": {"input": 1000}}, 0),
         ({"usage": OPENAI}, {}, None),
+        ({"messages": [SAID, SAID | {"usage_metadata": None}]}, {}, None),
+        ({"messages": [SAID, {"type": "ai", "content": "Goodbye."}]}, {}, AT_LIST),
         ({"usage": {"latency": 1}}, {"model": MINI, "price": {"input": 1}}, None),
         ({"usage": {"input_tokens": "many", "cost": -1}}, {"model": MINI}, None),
         ({"messages": [SAID, SAID | {"response_metadata": {"model_name": "our-own"}}]}, {"model": MINI}, None),
