@@ -67,9 +67,10 @@ class Part:
             raise UnreadableMessages(f"the tool call {shown(self.written)} has no name")
         arguments = self.take(shape.arguments)
         result, failed = self.take_result(shape.result)
-        if shape.name and arguments is None:
-            arguments = {key: self.left.pop(key) for key in list(self.left) if key not in shape.notes}
-            self._inner_calls += calls_within(arguments)
+        if shape.is_hosted:
+            settings = {key: self.left.pop(key) for key in list(self.left) if key not in shape.notes}
+            self._inner_calls += calls_within(settings)
+            arguments = settings if arguments is None else arguments
         call = ToolCall.parse(name.strip(), arguments, id)
         if call.fault and not is_json:
             # Some tools, such as OpenAI's custom ones, take free text as their input.

@@ -261,7 +261,7 @@ class _Reader:
         if not message.calls:
             self._step = {}
         message.calls.append(call)
-        if call.result is None:
+        if call.result is None or call.failed:  # a call that LangChain could not parse may still be answered
             key = call.id or call.name
             # A call of an earlier step that got no result must not take the result of this one.
             self._waiting[key] = self._step.setdefault(key, deque())

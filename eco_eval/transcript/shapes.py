@@ -48,7 +48,7 @@ class Call:
     """A call of a tool, perhaps with its result."""
 
     name: str = ""
-    """For a provider's own tool, which its type names. Its keys that are not known are its arguments."""
+    """Set if the part's type names the tool."""
     arguments: Keys = ARGUMENT_KEYS
     result: Keys = RESULT_KEYS
     notes: frozenset[str] = _notes(
@@ -56,6 +56,8 @@ class Call:
         "tool_kind tool_type ui_visibility title tool_metadata call_provider_metadata result_provider_metadata",
         "approval raw_input input_encoding execution",
     )
+    is_hosted: bool = False
+    """Whether it is a provider's own tool. Each has keys of its own, which serve as its arguments."""
     is_request: bool = False
     """Whether it waits for a person's approval, and so has done nothing yet."""
 
@@ -147,7 +149,7 @@ TYPED_PARTS: dict[str, Shape] = {
     **dict.fromkeys(["image_url", "input_audio", "input_image", "input_file"], _MEDIA),
     **dict.fromkeys(["function_call", "custom_tool_call", "mcp_call", "hosted_tool_call"], CALL),
     **dict.fromkeys(["program_output", "tool_search_output", "function_call_result"], RESULT),
-    "program": Call("program"),
+    "program": Call("program", is_hosted=True),
     "mcp_approval_request": Call(is_request=True),
     "mcp_approval_response": _aside("reason"),
     "mcp_list_tools": _aside("server_label tools error"),
@@ -199,7 +201,7 @@ TYPED_PARTS: dict[str, Shape] = {
 KEYED_PARTS: dict[str, Shape] = {
     **dict.fromkeys(["tool_use", "function_call", "tool_call"], CALL),
     **dict.fromkeys(["tool_result", "function_response", "tool_response", "code_execution_result"], RESULT),
-    "executable_code": Call("code_execution"),
+    "executable_code": Call("code_execution", is_hosted=True),
     "citations_content": Wrapper("content"),
     "guard_content": Wrapper("text", _notes("image")),
 }
@@ -221,7 +223,7 @@ def shape_of(kind: str) -> Shape | None:
     if kind.endswith(("tool_result", "_call_output")):
         return RESULT
     if kind.endswith("_call"):
-        return Call(kind.removesuffix("_call"), ("arguments", "action", "operation"), _HOSTED_RESULT)
+        return Call(kind.removesuffix("_call"), ("arguments", "action", "operation"), _HOSTED_RESULT, is_hosted=True)
     if kind.startswith("tool-"):
         return Call(kind.removeprefix("tool-"))
     return _DATA if kind.startswith("data-") else None

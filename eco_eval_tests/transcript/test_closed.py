@@ -142,3 +142,10 @@ def test_an_agent_that_puts_the_question_again_keeps_its_calls(asked_before, ret
     turn = [Message("user", "Hi"), Message("assistant", "", [ToolCall(NAME)]), Message("user", "Hi")]
     returned = Transcript([*(first if returns_all else []), *turn, Message("assistant", "Done.")])
     assert [call.name for call in returned.reply_to("Hi", Transcript(first)).calls] == [NAME]
+
+
+def test_a_call_that_langchain_could_not_parse_takes_its_result():
+    invalid = {"type": "invalid_tool_call", "id": "c", "name": "refund", "args": "{", "error": "Not JSON"}
+    answer = {"type": "tool", "tool_call_id": "c", "content": "Try again", "status": "error"}
+    [call] = read_messages([{"type": "ai", "content": "", "invalid_tool_calls": [invalid]}, answer]).calls
+    assert (call.result, call.failed) == ("Try again", True)
