@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 REAL := .integration
 
-.PHONY: cluster install demo quick test lint wheel bench integration integration-quick lowest model-server
+.PHONY: applications cluster install demo quick test lint wheel bench integration integration-quick lowest model-server
 
 install: $(INSTALLED)
 
@@ -20,6 +20,8 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports
 
 # The tests that are not marked slow, in under a minute.
@@ -41,14 +43,32 @@ wheel: install
 	eco-eval report credit --out report.html
 
 # Tests against real servers, which are installed under .integration/. It needs micromamba: see docs/integration.md.
-integration: integration-quick lowest $(REAL)/sdks $(REAL)/node $(REAL)/model.gguf
+integration: integration-quick lowest applications $(REAL)/sdks $(REAL)/node $(REAL)/model.gguf
 	$(BIN)/pytest eco_eval_tests/integration/sdks
 	$(BIN)/pytest eco_eval_tests/integration/test_libreoffice.py
 	$(BIN)/pytest -s eco_eval_tests/integration/test_small_model.py
 
 integration-quick: install $(REAL)/servers $(REAL)/tracing $(REAL)/conda-postgresql $(REAL)/conda-actionlint $(REAL)/junit-10.xsd
 	$(BIN)/uv sync --quiet --frozen --inexact --group integration
-	$(BIN)/pytest eco_eval_tests/integration --ignore-glob "*/test_small_model.py" --ignore-glob "*/test_libreoffice.py" --ignore-glob "*/sdks"
+	$(BIN)/pytest eco_eval_tests/integration --ignore-glob "*/test_small_model.py" --ignore-glob "*/test_libreoffice.py" --ignore-glob "*/sdks" \
+		--ignore-glob "*/test_applications.py"
+
+# A week with three real applications, each in an environment of its own.
+applications: install $(REAL)/rag $(REAL)/agent $(REAL)/service
+	$(BIN)/pytest eco_eval_tests/integration/test_applications.py
+
+$(REAL)/rag: APP_PYTHON = $(REAL)/conda-python/bin/python
+$(REAL)/agent: APP_PYTHON = $(BIN)/python
+$(REAL)/rag $(REAL)/agent: $(REAL)/%: eco_eval_tests/integration/applications/%/requirements.txt | $(INSTALLED) $(REAL)/conda-python
+	$(BIN)/uv venv --quiet --clear --python $(APP_PYTHON) $@
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $@ -r $< || { rm -r $@; false; }
+	touch $@
+
+$(REAL)/service: eco_eval_tests/integration/applications/service/package.json
+	mkdir -p $@ && cp $< $@ && cd $@ && npm install --silent --no-audit --no-fund || { rm -r $(CURDIR)/$@; false; }
+
+$(REAL)/conda-python:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge python=3.10
 
 # The main job and the providers' tests, with the lowest version that pyproject.toml allows of each dependency.
 lowest: install

@@ -9,6 +9,7 @@ import argparse
 import json
 import os
 import random
+import runpy
 import sys
 import tempfile
 from pathlib import Path
@@ -20,7 +21,6 @@ from eco_eval import api
 from eco_eval.cli.progress import show_progress
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.progress import listening
-from eco_eval.user_code import load_function
 
 DATA = Path(os.environ.get("ECO_EVAL_DATA") or Path(__file__).parents[2] / "shared" / "data")
 LANGUAGES = ("en", "es", "de")
@@ -117,7 +117,10 @@ def credit(work):
     edit(folder, lambda config: config["evaluation"]["thresholds"].update(decision_acc=0.7))
     yield decide(folder, "credit, as shipped")
 
-    policy, applies = yaml.safe_load((folder / "policy.yaml").read_bytes()), load_function(folder, "app:applies")
+    policy, applies = (
+        yaml.safe_load((folder / "policy.yaml").read_bytes()),
+        runpy.run_path(str(folder / "app.py"))["applies"],
+    )
     features = [[applies(clause, applicant(row)) for clause in policy] for row in fitting]
     model = LogisticRegression(class_weight={True: 5}).fit(features, [row["decision"] == "DECLINE" for row in fitting])
     for clause, weight in zip(policy, model.coef_[0], strict=True):

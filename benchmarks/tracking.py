@@ -27,11 +27,6 @@ def shout(inputs):
     return {{"text": inputs["text"].upper()}}
 """
 COMMAND = "from eco_eval.cli.main import main\nmain()"
-UNTRACKED = f"""
-from eco_eval.dependencies import hooks, recorder
-hooks.install = lambda: None
-recorder.DependencyRecorder._record = lambda self, start: None
-{COMMAND}"""
 
 
 def lay_out_project(root):
@@ -61,11 +56,10 @@ def main():
         folder = lay_out_project(Path(scratch))
         first = seconds(COMMAND, "run", folder)
         gate = median(seconds(COMMAND, "gate", folder) for _ in range(7))
-        pairs = [[seconds(program, "run", folder) for program in (UNTRACKED, COMMAND)] for _ in range(3)]
-    untracked, tracked = map(median, zip(*pairs, strict=True))
+        run = median(seconds(COMMAND, "run", folder) for _ in range(3))
+    calling = CASES * 3 * CALL_SECONDS / 16
     print(f"gate, with {FILES:,} files and a 1 GB index that have not changed: {gate:.2f} s")
-    print(f"run, {CASES} cases × 3 at {CALL_SECONDS * 1000:.0f} ms a call: {tracked:.2f} s")
-    print(f"the same without tracking: {untracked:.2f} s, so tracking adds {tracked / untracked - 1:.1%}")
+    print(f"run, {CASES} cases × 3 at {CALL_SECONDS * 1000:.0f} ms a call: {run:.2f} s, {calling:.2f} s in calls")
     print(f"the first run, which sets up the home and hashes the index: {first:.2f} s")
 
 

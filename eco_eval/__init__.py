@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from eco_eval.api.functions import evaluate as evaluate
+    from eco_eval.api.functions import evaluate_async as evaluate_async
 
 # Set before any dependency is imported. A user's own value wins.
 for _name, _value in {
@@ -21,9 +22,9 @@ for _name, _value in {
 
 
 def __getattr__(name: str) -> Any:
-    """`evaluate` is imported on first use, so that importing the package costs nothing."""
-    if name != "evaluate":
+    """They are imported on first use, so that importing the package costs nothing."""
+    if name not in ("evaluate", "evaluate_async"):
         raise AttributeError(f"module 'eco_eval' has no attribute {name!r}")
     from importlib import import_module
 
-    return import_module("eco_eval.api.functions").evaluate
+    return getattr(import_module("eco_eval.api.functions"), name)

@@ -1,7 +1,6 @@
 """Takes secrets out of an output before it is stored, and puts them back for scoring, so that no score changes."""
 
 import json
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -10,7 +9,7 @@ from zlib import crc32
 import msgspec
 
 from eco_eval.errors import CallFailed
-from eco_eval.secrets import REDACTED, known_spellings, looks_generated, spellings
+from eco_eval.secrets import REDACTED, known_spellings, looks_generated, spellings, value_of, variables_known
 
 SHORTEST_FRAGMENT = 6
 
@@ -33,7 +32,7 @@ class SecretMasker:
 
     def finds_any(self, json_text: str) -> bool:
         """Whether the text holds a secret. This quick check saves masking nearly every output."""
-        if len(os.environ) != self._variables:
+        if variables_known() != self._variables:
             self._learn()
         return any(map(json_text.__contains__, self._in_json))
 
@@ -53,7 +52,7 @@ class SecretMasker:
         return masked, masks if any(mask.variable for mask in masks) else []
 
     def _learn(self) -> None:
-        self._owners, self._variables = dict(known_spellings()), len(os.environ)
+        self._owners, self._variables = dict(known_spellings()), variables_known()
         self._in_json = {json.dumps(text, ensure_ascii=False)[1:-1] for text in self._owners}
 
 
@@ -93,7 +92,7 @@ def without_fragments(value: Any, masks: Sequence[Mask]) -> Any:
 
 
 def _mask_of(variable: str, spelling: str) -> Mask:
-    known = spellings(variable, os.environ.get(variable, ""))
+    known = spellings(variable, value_of(variable))
     if spelling not in known:  # the target has just changed the variable
         return Mask(variable, check=_checksum(spelling))
     return Mask(variable, known.index(spelling), None if looks_generated(known[0]) else _checksum(spelling))
@@ -102,7 +101,7 @@ def _mask_of(variable: str, spelling: str) -> Mask:
 def _find(mask: Mask) -> str | None:
     if not mask.variable:
         return REDACTED
-    known = spellings(mask.variable, os.environ.get(mask.variable, ""))
+    known = spellings(mask.variable, value_of(mask.variable))
     if mask.spelling < len(known) and mask.check in (None, _checksum(known[mask.spelling])):
         return known[mask.spelling]
     return None

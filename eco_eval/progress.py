@@ -1,7 +1,9 @@
 """Long work announces itself here; whoever is listening (a terminal, the dashboard) shows it."""
 
+import os
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 
@@ -19,6 +21,9 @@ class Task:
 
 Listener = Callable[[Task], AbstractContextManager[object]]
 _listeners: list[Listener] = []
+output_descriptors = {1, 2}
+debugger_has_terminal = threading.Event()
+"""Once it is set, no progress is drawn there."""
 
 
 @contextmanager
@@ -39,3 +44,12 @@ def track(label: str, total: int | None = None) -> Iterator[Task]:
         for listener in list(_listeners):
             stack.enter_context(listener(task))
         yield task
+
+
+def printed_to() -> set[tuple[int, int]]:
+    """The device and inode of each file that this command's own output goes to."""
+    found = set()
+    for descriptor in output_descriptors:
+        with suppress(OSError):
+            found.add(((status := os.fstat(descriptor)).st_dev, status.st_ino))
+    return found

@@ -30,6 +30,14 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Any:
     return report
 
 
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> Any:
+    """`-m unit` or `-k` must not deselect a gate that was asked for, since pytest would then exit with 0."""
+    gates = [item for item in items if type(item) is GateTest]
+    yield
+    items += [gate for gate in gates if gate not in items]
+
+
 class EcosystemTests(pytest.Collector):
     """Collecting reads the cases. The first test that runs starts the evaluation, and the others share it."""
 

@@ -35,6 +35,8 @@ _PARAMETER_PASSWORD = re.compile(
 _PROVIDER_KEY = re.compile(r"(sk-|gsk_|hf_|ghp_|xox[bp]-|AKIA|AIza)[\w-]{16,}")
 
 _read_as_secret: set[str] = set()
+_learned: dict[str, str] = {}
+"""The secrets that a system has in its own process, or in its .env files."""
 
 
 def read_variable(name: str) -> str:
@@ -48,6 +50,25 @@ def read_secret(name: str) -> str:
     """Like `read_variable`, and from now on the value is treated as a secret."""
     _read_as_secret.add(name)
     return read_variable(name)
+
+
+def learn_secret(name: str, value: str) -> None:
+    """Treat a variable of the system's as if it were set here too, if it holds a secret."""
+    if spellings(name, value) and os.environ.get(name) != value:
+        while name in os.environ:
+            name = f"APP_{name}"
+        if _learned.get(name, value) != value:  # a baseline, or a run that is under way, may still use the old one
+            _learned[f"OLD{len(_learned)}_{name}"] = _learned[name]
+        _learned[name] = value
+
+
+def value_of(name: str) -> str:
+    return os.environ.get(name) or _learned.get(name, "")
+
+
+def variables_known() -> int:
+    """It changes when there may be a new secret."""
+    return len(os.environ) + len(_learned)
 
 
 def expand(text: str, read: Callable[[str], str] = read_variable) -> str:
@@ -124,7 +145,7 @@ def redact(text: str) -> str:
 
 
 def _variables() -> list[tuple[str, str]]:
-    return [(name, os.environ.get(name, "")) for name in os.environ]  # another thread may remove one
+    return [(name, value_of(name)) for name in (*os.environ, *_learned)]  # another thread may remove one
 
 
 def _may_name_a_secret(name: str) -> bool:

@@ -15,6 +15,7 @@ from eco_eval.results.archive import Archive
 from eco_eval.run.runs import RunOptions
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import open_store
+from eco_eval.targets.base import Context
 
 APP = """
 import json, os
@@ -134,3 +135,16 @@ def eco_eval(*arguments, **options):
     process = start(*arguments, **options)
     out, err = process.communicate(timeout=300)
     return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+
+@contextmanager
+def system_of(folder):
+    """The function `(inputs, run_mode, **changes to serving)` that calls an ecosystem's target."""
+    plan = compile_plan(load_ecosystem(folder))
+    with plan.session() as session:
+        call = plan.target.connect(session)
+        yield (
+            lambda inputs, run_mode="headless", **changes: (
+                call(inputs, Context(json.dumps(plan.ecosystem.serving | changes).encode(), "", 0, run_mode)).output
+            )
+        )

@@ -1,5 +1,10 @@
 """Writes and reads baselines, which are evaluations to compare with: a file, or a git commit."""
 
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -9,14 +14,13 @@ from eco_eval.errors import BadInput
 from eco_eval.files.location import read_location, write_location
 from eco_eval.files.rows import MAX_FILE_BYTES
 from eco_eval.gate.assess import assess
-from eco_eval.gate.baseline_file import pack, unpack
+from eco_eval.gate.baseline_file import being_evaluated, pack, unpack
 from eco_eval.gate.evidence import Champion
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
-from eco_eval.store import Store, open_store
-from eco_eval.store.digest import digest
+from eco_eval.store import open_store
 
 NO_BASELINE_AFTER = ("unmeasured", "no_evaluation", "setback", "smoke", "judge")
 
@@ -42,14 +46,41 @@ def baseline(folder: EcosystemLike, out: str | Path) -> WrittenBaseline:
     return WrittenBaseline(str(out), card.candidate, card.evaluation, card.cases, card.replicates)
 
 
-def take_baseline(plan: Plan, store: Store, named: str | Path, *, afresh: bool = False) -> str:
-    """Bring `FILE` or `git:REF` into the store, and give its id. A commit is evaluated once, unless `afresh`."""
-    if not str(named).startswith("git:"):
-        return unpack(plan, store, read_location(str(named), MAX_FILE_BYTES), str(named))
-    from eco_eval.gate.baseline_commit import evaluate_commit, resolve_commit
+@dataclass
+class TakenBaseline:
+    id: str
+    spent: float = 0
+    """What evaluating it has cost this command."""
 
-    commit = resolve_commit(plan, ref := str(named).removeprefix("git:"))
-    key = f"{plan.name}/baselines/commits/{digest([commit, plan.golden.version, plan.candidate.hash])}.json"
-    if afresh or not (known := store.find(key, str)):
-        store.save(key, known := unpack(plan, store, evaluate_commit(plan, ref, commit), str(named)))
-    return known
+
+@contextmanager
+def baseline_in_store(plan: Plan, named: str | Path, *, meanwhile: bool = False) -> Iterator[TakenBaseline]:
+    """Bring `FILE` or `git:REF` into the store. A commit may be called `meanwhile`, while the block runs."""
+    store = open_store()
+    if not str(named).startswith("git:"):
+        yield TakenBaseline(unpack(plan, store, read_location(str(named), MAX_FILE_BYTES), str(named)))
+        return
+    from eco_eval.gate.baseline_commit import CommitBaseline
+
+    commit, outcome = CommitBaseline(plan, store, str(named).removeprefix("git:")), Future[float]()
+
+    def evaluate() -> None:
+        try:
+            outcome.set_result(commit.evaluate())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    with ExitStack() as stack:
+        # A second command waits here, and then finds the commit evaluated.
+        stack.enter_context(store.lock(f"{plan.name}/baselines/{commit.id}"))
+        spent = 0.0
+        if not commit.is_known():
+            if meanwhile:
+                stack.enter_context(commit.checked_out())
+                being_evaluated[commit.id] = outcome
+                stack.callback(being_evaluated.pop, commit.id)
+                threading.Thread(target=evaluate, daemon=True).start()
+            else:
+                with commit.checked_out():
+                    spent = commit.evaluate()
+        yield TakenBaseline(commit.id, spent)

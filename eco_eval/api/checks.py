@@ -8,6 +8,7 @@ from eco_eval.experiments.routing.modes import compile_modes
 from eco_eval.experiments.sweep.grid import compile_variants
 from eco_eval.experiments.tuning.goal import compile_goal
 from eco_eval.plan.compile import compile_plan
+from eco_eval.run.dependencies import running
 from eco_eval.run.records import SmokeResult
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
 from eco_eval.store import open_store
@@ -28,12 +29,13 @@ class Checked(msgspec.Struct):
 def check(folder: EcosystemLike) -> Checked:
     """Validate the config, the cases and the target, without calling it. All faults are raised in one `BadInput`."""
     ecosystem = load_ecosystem(folder)
-    if ecosystem.config.routing:
-        compile_modes(ecosystem)
-    if ecosystem.config.evaluation is None:
-        return Checked(ecosystem.name)
-    plan = compile_plan(ecosystem)
-    plan.check_target()
+    with ecosystem.code:
+        if ecosystem.config.routing:
+            compile_modes(ecosystem)
+        if ecosystem.config.evaluation is None:
+            return Checked(ecosystem.name)
+        with running(plan := compile_plan(ecosystem)):
+            plan.check_target()
     if ecosystem.config.variants:
         compile_variants(plan)
     if ecosystem.config.optimize:

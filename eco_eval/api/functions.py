@@ -1,11 +1,12 @@
 """Evaluates a Python function directly. It needs no folder and stores nothing."""
 
-import inspect
+import asyncio
 import json
 import re
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
-from functools import wraps
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,9 @@ from eco_eval.results.archive import Archive
 from eco_eval.run.runs import RunOptions
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store.memory import MemoryStore
-from eco_eval.user_code import lent
+from eco_eval.workers.given import GivenCode, background_loop, reference_for
+from eco_eval.workers.interpreter import OWN
+from eco_eval.workers.worker import Loop
 
 MetricLike = str | Mapping[str, Any] | Callable[..., Any]
 
@@ -39,17 +42,49 @@ def evaluate(
     `cases` are dicts, a DataFrame or a file. A metric is a scorer's name, a dict of its options, or a function.
     `settings` are the keys of an `evaluation` block, such as `replicates`, `thresholds` and `judge`.
     """
+    return _evaluate(background_loop(), threading.Event(), function, cases, metrics, serving, name, settings)
+
+
+async def evaluate_async(
+    function: Callable[..., Any],
+    cases: Any,
+    metrics: MetricLike | Iterable[MetricLike],
+    *,
+    serving: Mapping[str, Any] | None = None,
+    name: str = "evaluation",
+    **settings: Any,
+) -> Outcome:
+    """`evaluate`, with async functions on the caller's own event loop, so that they can use its clients."""
+    loop, cancelled = Loop(asyncio.get_running_loop()), threading.Event()
+    try:
+        return await asyncio.to_thread(_evaluate, loop, cancelled, function, cases, metrics, serving, name, settings)
+    finally:
+        cancelled.set()
+
+
+def _evaluate(
+    loop: Loop,
+    cancelled: threading.Event,
+    function: Callable[..., Any],
+    cases: Any,
+    metrics: MetricLike | Iterable[MetricLike],
+    serving: Mapping[str, Any] | None,
+    name: str,
+    settings: dict[str, Any],
+) -> Outcome:
     if not callable(function):
         raise BadInput(f"evaluate() takes a function first, and was given a {type(function).__name__}.")
-    golden, store = given_cases(cases), MemoryStore()
+    golden, store, given = given_cases(cases), MemoryStore(), dict[str, Callable[..., Any]]()
     listed = [metrics] if isinstance(metrics, str | Mapping) or callable(metrics) else list(metrics)
-    with ExitStack() as lending:
-        block = {"golden_set": "cases", "metrics": [_entry(metric, lending) for metric in listed], **settings}
-        target = {"python": lending.enter_context(lent(_answering(function)))}
-        config = {"name": name, "target": target, "serving": dict(serving or {}), "evaluation": block}
+    target = {"python": reference_for(function, given), "interpreter": OWN}
+    block = {"golden_set": "cases", "metrics": [_entry(metric, given) for metric in listed], **settings}
+    config = {"name": name, "target": target, "serving": dict(serving or {}), "evaluation": block}
+    with ExitStack() as stack:
         try:
             ecosystem = load_ecosystem(Path.cwd(), json.dumps(config, default=_refuse, ensure_ascii=False))
-            plan = compile_plan(ecosystem, read=lambda *_: golden)
+            code = GivenCode(name, ecosystem.code.project, ecosystem.code.interpreter, loop=loop, given=given)
+            code.cancelled = cancelled
+            plan = compile_plan(replace(ecosystem, code=stack.enter_context(code)), read=lambda *_: golden)
             plan.check_target()
             plan.check_judge()
         except BadInput as error:
@@ -63,35 +98,14 @@ def evaluate(
     return Outcome.of(decision, plan, store)
 
 
-def _entry(metric: MetricLike, lending: ExitStack) -> dict[str, Any]:
+def _entry(metric: MetricLike, given: dict[str, Callable[..., Any]]) -> dict[str, Any]:
     """The metric as an entry of `metrics` in a config."""
     entry: dict[str, Any] = dict(metric) if isinstance(metric, Mapping) else {"scorer": metric}
     for key in ("scorer", "python"):
         if callable(entry.get(key)):
-            reference = lending.enter_context(lent(entry.pop(key)))
+            reference = reference_for(entry.pop(key), given)
             return {"id": reference.partition(":")[2], "python": reference} | entry
     return entry
-
-
-def _answering(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Wrap the function, so that a result that is not a dict becomes `{"answer": result}`."""
-
-    def as_output(result: Any) -> Any:
-        return result if isinstance(result, dict) else {"answer": result}
-
-    async def awaited(result: Any) -> Any:
-        return as_output(await result)
-
-    @wraps(function)
-    def answer(*arguments: Any) -> Any:
-        result = function(*arguments)
-        return result if type(result) is dict else awaited(result) if inspect.isawaitable(result) else as_output(result)
-
-    @wraps(function)
-    async def answer_later(*arguments: Any) -> Any:
-        return await answer(*arguments)
-
-    return answer_later if any(map(inspect.iscoroutinefunction, (function, type(function).__call__))) else answer
 
 
 def _refuse(value: object) -> object:

@@ -1,6 +1,7 @@
 """Call and score a few cases at once, to see what a change does."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import msgspec
 
@@ -11,6 +12,7 @@ from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
 from eco_eval.results.listing import CaseLine, line_of, mean_of, most_telling_first
 from eco_eval.results.results import CaseResult, read_cases
+from eco_eval.run.dependencies import running
 from eco_eval.run.engine import Engine
 from eco_eval.run.limits import scoring_fault, target_fault
 from eco_eval.run.log import TrialLog, sample_of
@@ -44,7 +46,16 @@ def try_cases(
     replicates: int | None = None,
 ) -> Tried:
     """Try the named cases, those that last failed, or those with these labels; by default all. Nothing is stored."""
-    plan = compile_plan(load_ecosystem(folder))
+    ecosystem = load_ecosystem(folder)
+    with replace(ecosystem.code, is_interactive=True) as code:
+        plan = compile_plan(replace(ecosystem, code=code))
+        with running(plan):
+            return _try(plan, cases, failed, labels, replicates)
+
+
+def _try(
+    plan: Plan, cases: Sequence[str], failed: bool, labels: Mapping[str, str] | None, replicates: int | None
+) -> Tried:
     RunOptions(replicates).shape(plan)
     chosen, replicates = _choose(plan, cases, failed, labels or {}), replicates or plan.settings.fewest_replicates
     batch = TrialLog(MemoryStore(), "try", plan.ecosystem.serving, sample_of(chosen, len(chosen)), replicates).batch()

@@ -50,7 +50,7 @@ def run(
     if dry_run:
         from eco_eval.reports.estimate import estimate_view
 
-        estimate = api.estimate(folder, replicates=replicates, max_cases=max_cases, rescore=rescore)
+        estimate = api.estimate(folder, replicates=replicates, max_cases=max_cases, rescore=rescore, baseline=baseline)
         finish(estimate, estimate_view(estimate), json)
     result = api.run(folder, replicates=replicates, max_cases=max_cases, rescore=rescore, baseline=baseline)
     finish(result, decision_view(result), json, 3 if result.gate.decision == "unmeasured" else result.gate.exit_code)

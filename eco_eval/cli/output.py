@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn, TextIO
 import typer
 
 from eco_eval.errors import BadInput
+from eco_eval.progress import output_descriptors
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -53,6 +54,7 @@ def stdout_reserved() -> Iterator[None]:
     with _text_stream(os.dup(1), "replace") as real:
         os.dup2(2, 1)
         _results.append(real)
+        output_descriptors.add(real.fileno())
         yield
 
 

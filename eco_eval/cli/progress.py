@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from eco_eval.progress import Task
+from eco_eval.progress import Task, debugger_has_terminal
 
 SECONDS_BEFORE_BAR = 0.3
 SECONDS_BETWEEN_LINES = 5
@@ -26,7 +26,7 @@ def show_progress(task: Task) -> Iterator[None]:
 
 
 def _lines(task: Task, over: threading.Event) -> None:
-    while not over.wait(SECONDS_BETWEEN_LINES):
+    while not (over.wait(SECONDS_BETWEEN_LINES) or debugger_has_terminal.is_set()):
         print(
             task.label + (f": {task.done:,} of {task.total:,}" if task.total else " ..."), file=sys.stderr, flush=True
         )
@@ -43,7 +43,7 @@ def _bar(task: Task, over: threading.Event) -> None:
     try:
         with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
             bar = progress.add_task(task.label, total=task.total, completed=task.done)
-            while not over.wait(0.1):
+            while not (over.wait(0.1) or debugger_has_terminal.is_set()):
                 progress.update(bar, completed=task.done)
     finally:
         _one_at_a_time.release()

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -72,16 +72,20 @@ class Plans:
 
     def __init__(self, *compiled: Plan) -> None:
         self._plans = {plan.ecosystem.folder: plan for plan in compiled}
+        self.running = ExitStack()
+        """Keeps each system's processes from one step to the next."""
 
     def of(self, folder: Path) -> Plan:
         if folder not in self._plans:
-            self._plans[folder] = compile_plan(load_ecosystem(folder))
+            self.running.enter_context((ecosystem := load_ecosystem(folder)).code)
+            self._plans[folder] = compile_plan(ecosystem)
         return self._plans[folder]
 
 
 @dg.resource(description="Each ecosystem, compiled once for the run.")
-def plans() -> Plans:
-    return Plans()
+def plans() -> Iterator[Plans]:
+    with (compiled := Plans()).running:
+        yield compiled
 
 
 RESOURCES = {

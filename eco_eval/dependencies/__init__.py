@@ -1,5 +1,5 @@
-"""Finds out what a user's code depends on, so that evidence counts only while all of that is unchanged.
+"""Says what a system consists of, so that evidence counts only while all of that is unchanged.
 
-`hooks` watches the code and writes to a `trail`. The `recorder` turns the trail into a stored `record`, which the gate
-compares with the `present`.
+The system is every file of its `project`, and whatever an `observation` of its processes adds. That is stored as a
+`record`, which the gate compares with the `present`.
 """

@@ -1,65 +1,60 @@
 """How the things that a run depended on stand now, and which of them have changed."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
-from functools import cached_property
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cache
+from typing import NamedTuple
 
-from eco_eval.dependencies.contents import ABSENT, contents
-from eco_eval.dependencies.packages import installed_version
-from eco_eval.dependencies.places import LOG, MACHINE_VARIABLE, NOTE_OR_TEST
-from eco_eval.dependencies.record import OUTPUT, UNSTEADY, Dependencies, Dependency
-from eco_eval.dependencies.trail import Kind, look_at
-from eco_eval.secrets import is_secret, without_secrets
+from eco_eval.dependencies.contents import ABSENT, contents, settings_in
+from eco_eval.dependencies.project import ProjectFiles, is_env_file
+from eco_eval.dependencies.record import OPEN, OUTPUT, TREES, UNSTEADY, Dependencies, Dependency
+from eco_eval.dependencies.variables import Hasher, values_of
 from eco_eval.store.digest import digest
-from eco_eval.store.homes import git_root
 
-LISTS = ("listing", "folder", "upstream")
-"""The kinds whose state is a list of names."""
+COMPARED = ("file", "settings", "names", "variable", "package", "upstream")
+"""Store format 2 has other kinds too, which nothing looks at any more."""
 
 
-def is_ignored(name: str, patterns: Sequence[str]) -> bool:
-    """Whether `ignore:` names this file, a folder above it, this variable or this package."""
-    for pattern in patterns:
-        pattern = os.path.normpath(pattern.removeprefix("$").strip("{}"))
-        spellings = {pattern, pattern.replace("**/", ""), f"{pattern}/*"}
-        if any(fnmatchcase(name, spelling) for spelling in spellings):
-            return True
-    return False
+class Change(NamedTuple):
+    text: str
+    ignored_as: str = ""
+    """How `ignore:` would name it."""
 
 
 class Present:
     """One ecosystem's files, variables and packages. It looks at each only once, so make a new one to look again."""
 
     def __init__(
-        self, folder: Path, salt: str, ignore: Sequence[str], measuring: Iterable[Path], upstream: Mapping[str, str]
+        self,
+        project: ProjectFiles,
+        hasher: Hasher,
+        packages: Callable[[], Mapping[str, str]],
+        upstream: Mapping[str, str],
+        scorers: Collection[str],
     ) -> None:
-        self.folder, self._salt, self._upstream = str(folder), salt, upstream
-        self._ignore = [self.name_of(each) if os.path.isabs(each) else each for each in map(os.path.expanduser, ignore)]
-        self.measuring = {self.name_of(str(path)) for path in measuring}
-        """The config and the cases, which are in the folder and are no part of the system."""
-        self._contents = contents()
-        self._states: dict[tuple[Kind, str], str] = {}
+        """`scorers` are the names of the Python files that only today's scorers import."""
+        self.project, self.hasher, self._upstream, self._scorers = project, hasher, upstream, scorers
+        self._packages, self._walk, self._contents = cache(packages), cache(project.walk), contents()
+        self.states: dict[tuple[str, str], str] = {}
 
-    def changes(self, dependencies: Dependencies) -> list[str]:
-        """What is no longer as the run found it, each in a few words."""
-        outputs = dependencies.outputs()
-        found = [
-            change
-            for each in dependencies
-            if self._counts(each)
-            for change in self._differences(each, self._state_now(each.kind, each.name), outputs)
-        ]
+    def changes(self, dependencies: Dependencies) -> list[Change]:
+        """What is no longer as the run found it."""
+        counting = [*filter(self._counts, dependencies), *self._new_files(dependencies)]
+        found = [change for each in counting for change in self._differences(each, self.state_of(each.kind, each.name))]
         self._contents.save()
         return list(dict.fromkeys(found))
 
     def differ(self, one: Dependencies, other: Dependencies) -> bool:
-        """Whether two runs found anything that they both used in different states."""
-        outputs = one.outputs() | other.outputs()
-        pairs = ((each, other.find(each)) for each in one if self._counts(each) and each.name not in outputs)
-        return any(twin and any(self._differences(each, twin.state, outputs)) for each, twin in pairs)
+        """Whether two runs found anything that they both used in different states, or had different projects."""
+        are_whole = one.has_project and other.has_project
+        for first, second in ((one, other), (other, one)):
+            for each in filter(self._counts, first):
+                if twin := second.find(each.kind, each.name):
+                    if self._counts(twin) and any(self._differences(each, twin.state)):
+                        return True
+                elif are_whole and self._is_in_project(each):
+                    return True
+        return False
 
     def counted(self, dependencies: Dependencies) -> list[tuple[str, str]]:
         """The name and stored state of each that counts, in a fixed order."""
@@ -67,85 +62,72 @@ class Present:
 
     def fingerprint(self, dependencies: Dependencies) -> str:
         """A hash of how they all stand now."""
-        counting = (each for each in dependencies.without_rewritten() if self._counts(each))
-        return digest(sorted((each.name, self._state_now(each.kind, each.name)) for each in counting))
+        counting = [*filter(self._counts, dependencies.without_rewritten()), *self._new_files(dependencies)]
+        return digest(sorted((each.name, self.state_of(each.kind, each.name)) for each in counting))
 
-    def state_of(self, kind: Kind, name: str, look: Any) -> str:
-        """The state to store for something that looked like this. A path is absolute here."""
+    def state_of(self, kind: str, name: str) -> str:
+        if (kind, name) not in self.states:
+            self.states[kind, name] = self._look_at(kind, name)
+        return self.states[kind, name]
+
+    def _look_at(self, kind: str, name: str) -> str:
         match kind:
             case "file":
-                return self._contents.of(name).digest
-            case "presence":
-                return "present" if look else ABSENT
-            case "listing" | "folder":
-                return "\n".join(map(self.name_of, look))
+                return self._contents.of(self.project.path_of(name)).digest
+            case "settings":
+                return self.hasher.of_settings(settings_in(self.project.path_of(name)))
+            case "names":
+                return "\n".join(self.project.names_in(self.project.path_of(name)))
             case "variable":
-                return "secret" if name in look and is_secret(name, look[name]) else self._hash_of(look)
+                return self.hasher.of_variable(name, values_of(name, os.environ))
             case "package":
-                return installed_version(name) or ABSENT
-            case "upstream":
-                return "\n".join(f"{asset} {version}" for asset, version in sorted(self._upstream.items()))
+                return self._packages().get(name, ABSENT)
+        return "\n".join(f"{asset} {version}" for asset, version in sorted(self._upstream.items()))
 
-    def name_of(self, path: str) -> str:
-        """A path that moves with the project is stored from the ecosystem's folder, so that any checkout finds it."""
-        if path.startswith(self.folder + os.sep):
-            return path[len(self.folder) + 1 :]
-        return os.path.relpath(path, self.folder) if (path + os.sep).startswith(self._project + os.sep) else path
+    def _counts(self, each: Dependency) -> bool:
+        return each.kind in COMPARED and each.state not in (OUTPUT, OPEN) and not self.project.ignores(each.name)
 
-    def ignores(self, name: str) -> bool:
-        return is_ignored(name, self._ignore)
+    def _is_in_project(self, each: Dependency) -> bool:
+        is_there = each.kind == "file" and each.state != ABSENT and each.name not in self._scorers
+        return is_there and self.project.is_walked(self.project.path_of(each.name))
 
-    @cached_property
-    def _project(self) -> str:
-        """Without git, it is the topmost folder below a shared one, such as /tmp or the user's own."""
-        if root := git_root(folder := Path(self.folder)):
-            return str(root)
-        shared = {Path.home(), *Path.home().parents, *folder.parents[-2:]}
-        return str(next((place for place in reversed(folder.parents) if place not in shared), folder.parent))
+    def _new_files(self, dependencies: Dependencies) -> Iterator[Dependency]:
+        """Each as the run would have recorded it, had it looked."""
+        project = self.project
+        for tree in (each for each in dependencies if each.kind in TREES and not project.ignores(each.name)):
+            for path in self._walk(project.path_of(tree.name), tree.kind != "tree"):
+                kind, name = "settings" if is_env_file(path) else "file", project.name_of(path)
+                if not (dependencies.find(kind, name) or name in self._scorers or self._is_ours(path)):
+                    yield Dependency(kind, name, ABSENT if kind == "file" else "")
 
-    def _counts(self, dependency: Dependency) -> bool:
-        return dependency.state != OUTPUT and not self.ignores(dependency.name)
+    def _is_ours(self, path: str) -> bool:
+        return self.project.is_printed_to(path) or self._contents.of(path).is_result
 
-    def _state_now(self, kind: Kind, name: str) -> str:
-        if (kind, name) not in self._states:
-            is_path = kind not in ("variable", "package", "upstream")
-            place = os.path.normpath(os.path.join(self.folder, name)) if is_path else name
-            self._states[kind, name] = self.state_of(kind, place, None if kind == "file" else look_at(kind, place))
-        return self._states[kind, name]
-
-    def _hash_of(self, variables: Mapping[str, str]) -> str:
-        settings = {}
-        for name, value in variables.items():
-            if not MACHINE_VARIABLE.fullmatch(name) and (setting := without_secrets(name, value)) is not None:
-                # A value may hold the path of the checkout.
-                head, slash, path = setting.partition(self._project + os.sep)
-                settings[name] = (head + self.name_of(slash + path) if slash else setting).encode(errors="replace")
-        return digest([self._salt, settings]) if settings else ABSENT
-
-    def _differences(self, then: Dependency, now: str, outputs: set[str]) -> Iterator[str]:
-        subject = {"variable": "the variable ", "package": "the package "}.get(then.kind, "") + then.name
-        if then.state == UNSTEADY:
-            yield f"{subject} changed during the run"
-        elif then.state == now:
+    def _differences(self, then: Dependency, now: str) -> Iterator[Change]:
+        if then.state == now:
             return
-        elif then.rewritten:
-            yield f"{subject} changed (the system writes it: list it under `ignore` if it is only a cache or a log)"
-        elif then.kind == "upstream":
-            for line in sorted(set(now.splitlines()) - set(then.state.splitlines())):
-                yield f"the upstream asset {line.partition(' ')[0]} was rebuilt"
-        elif then.kind in LISTS:
-            before, after = set(then.state.splitlines()), set(now.splitlines())
-            for name in sorted((before ^ after) - outputs - self.measuring):
-                if not (self.ignores(name) or self._is_beside_the_point(then.name, name)):
-                    yield f"{name} is gone" if name in before else f"{name} is new"
+        name = then.name
+        if then.kind in ("settings", "names", "upstream") and then.state != UNSTEADY:
+            yield from self._lines_changed(then, set(then.state.splitlines()), set(now.splitlines()))
+            return
+        subject = {"variable": "the variable ", "package": "the package "}.get(then.kind, "") + name
+        if then.state == UNSTEADY:
+            how = "changed during the run"
         elif now == ABSENT:
-            yield subject + {"variable": " is no longer set", "package": " is not installed"}.get(then.kind, " is gone")
+            how = {"variable": "is no longer set", "package": "is not installed"}.get(then.kind, "is gone")
         elif then.state == ABSENT:
-            yield subject + (" is now set" if then.kind == "variable" else " is new")
+            how = "is now set" if then.kind == "variable" else "is new"
         else:
-            yield f"{subject} went from {then.state} to {now}" if then.kind == "package" else f"{subject} changed"
+            how = f"went from {then.state} to {now}" if then.kind == "package" else "changed"
+        yield Change(f"{subject} {how}", f"${name}" if then.kind == "variable" else name)
 
-    @staticmethod
-    def _is_beside_the_point(pattern: str, name: str) -> bool:
-        """Code that lists the whole of the ecosystem's folder is not looking for notes, tests or logs."""
-        return pattern in ("*", "**", "**/*") and bool(NOTE_OR_TEST.search(name) or LOG.search(name))
+    def _lines_changed(self, then: Dependency, before: set[str], after: set[str]) -> Iterator[Change]:
+        for line in sorted(before ^ after):
+            first, _, rest = line.partition(" ")
+            if then.kind == "upstream":
+                yield from [Change(f"the upstream asset {first} was rebuilt")] * (line in after)
+            elif then.kind == "settings":
+                yield from [Change(f"{rest} in {then.name} changed", f"${rest}")] * (not self.project.ignores(rest))
+            elif not self._is_ours(path := self.project.path_of(f"{then.name}/{line}")):
+                name = self.project.name_of(path)
+                yield Change(f"{name} is {'new' if line in after else 'gone'}", name)

@@ -1,61 +1,89 @@
-"""What can be learned from a Python file without running it."""
+"""What can be learned from a program's text without running it."""
 
 import ast
 import re
+import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from eco_eval.store.digest import digest
 
-NATIVE_FILE = re.compile(
-    r"[^\n\0]{1,200}\.(ann|arrow|bin|csv|db|duckdb|faiss|feather|gguf|h5|hdf5|index|model|onnx|parquet|pdf|safetensors"
-    r"|tsv|xml)"
-)
-"""The kinds of file that compiled libraries open by themselves, where no hook can see it."""
+SCRIPT = re.compile(r"\.(py|sh|bash|[cm]?[jt]sx?|rb|go|rs|java|kt|cs|php|pl|r|lua)$|[/\\][^./\\]+$", re.IGNORECASE)
 _VARIABLE_NAME = re.compile(r"^([A-Z][A-Z\d_]+)$|\$\{?([A-Z][A-Z\d_]+)")
-_FOLDER_NAME = re.compile(r"[\w./-]{1,80}")
+_VARIABLE_IN_A_SCRIPT = re.compile(r"""(?:\$\{?|\benv\.|["'])([A-Z][A-Z\d_]+)\b|\{([\w\s,=:"']+)\} *= *process\.env""")
+_PATH = re.compile(r"(?:\w+:///(?=[./\w]))?((?:\w:\\|~)?[\w./\\-]{2,200})")
+_parsing = threading.Lock()
+"""In Python 3.11, `ast.parse` can fail when two threads are in it."""
 
 
-class FileFacts(msgspec.Struct, omit_defaults=True):
-    """A Python file's meaning, and the outside things that it names."""
+class FileFacts(msgspec.Struct, omit_defaults=True, gc=False):
+    """A file's hash, and the outside things that it names if it is a program."""
 
     digest: str
-    """Comments and layout do not change it. Docstrings do, since a tool's docstring is part of a prompt."""
-    imports: list[str] = []
+    """In Python, comments and layout do not change it. Docstrings do, since a tool's docstring is part of a prompt."""
+    is_text: bool = True
+    is_result: bool = False
+    """Whether eco_eval wrote it: a report, a baseline or a decision."""
+    imports: tuple[str, ...] = ()
     """Dotted names. A relative one starts with its dots, and `from a import b` gives both `a` and `a.b`."""
-    words: list[str] = []
+    variables: tuple[str, ...] = ()
     """Texts that could name an environment variable. One that could be a prefix ends in `*`."""
-    settings: list[str] = []
-    """The variables behind the fields of its pydantic-settings classes."""
-    native_files: list[str] = []
-    folders: list[str] = []
-    """Texts that could be the folder of one of those files."""
-    has_query: bool = False
-    """Whether it holds SQL that reads."""
+    paths: tuple[str, ...] = ()
+    """Texts that could be a path."""
+    joined: tuple[str, ...] = ()
+    """Paths that it joins to some folder, as in `ROOT / "data" / "index.faiss"`."""
 
 
-def read_source(content: bytes) -> FileFacts:
+def read_python(content: bytes) -> FileFacts:
     """A file that does not parse is known by its bytes alone."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _parsing, warnings.catch_warnings(action="ignore"):
             tree = ast.parse(content)
     except (SyntaxError, ValueError, RecursionError):
-        return FileFacts(digest(content))
+        return read_script(content, digest(content))
     nodes = list(ast.walk(tree))
-    texts = sorted({node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)})
+    texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
     words = {whole or inside for text in texts for whole, inside in _VARIABLE_NAME.findall(text)}
-    native_files = [text for text in texts if NATIVE_FILE.fullmatch(text)]
+    inner = {id(node.left) for node in nodes if isinstance(node, ast.BinOp)}
     return FileFacts(
         digest("\n".join(map(_spelling, nodes)).encode()),
-        sorted({name for node in nodes for name in _imports(node)}),
-        sorted(f"{word}*" if word.endswith("_") else word for word in words),
-        sorted({name for node in nodes for name in _settings(node)}),
-        native_files,
-        [text for text in texts if _FOLDER_NAME.fullmatch(text)] if native_files else [],
-        any(re.search(r"\bselect\b", text, re.IGNORECASE) for text in texts),
+        imports=_in_order(name for node in nodes for name in _imports(node)),
+        variables=_in_order([*(re.sub("_$", "_*", word) for word in words), *(x for n in nodes for x in _settings(n))]),
+        paths=paths_among(texts),
+        joined=paths_among(_joined(node) for node in nodes if id(node) not in inner),
     )
+
+
+def read_script(content: bytes, hashed: str) -> FileFacts:
+    """A program in any other language."""
+    text = content.decode(errors="replace")
+    named = (name or " ".join(group) for name, *group in _VARIABLE_IN_A_SCRIPT.findall(text))
+    return FileFacts(
+        hashed,
+        variables=_in_order(re.findall(r"\b[A-Z][A-Z\d_]+\b", " ".join(named))),
+        paths=paths_among(
+            re.findall(r"""(?<=["'`\s=])[^"'`\s=;)]{2,200}(?=["'`])|(?<=\s)[.~/][^"'`\s;)]{2,200}""", text)
+        ),
+    )
+
+
+def paths_among(texts: Iterable[str]) -> tuple[str, ...]:
+    return _in_order(match[1] for match in map(_PATH.fullmatch, texts) if match)
+
+
+def _in_order(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(texts)))
+
+
+def _joined(node: ast.AST) -> str:
+    match node:
+        case ast.BinOp(left, ast.Div(), ast.Constant(str(name))):
+            return f"{_joined(left)}/{name}".lstrip("/")
+        case ast.Call(ast.Attribute(attr="join" | "joinpath") | ast.Name("Path"), [_, _, *_] as parts):
+            return "/".join(str(part.value) for part in parts if isinstance(part, ast.Constant))
+    return ""
 
 
 def _spelling(node: ast.AST) -> str:

@@ -29,4 +29,6 @@ def changes_since(plan: Plan, store: Store, experiment: str, variants: object = 
     changes = [f"the {part} changed" for part in plan.candidate.changed_since(basis.candidate) if part != "smoke set"]
     if not changes and basis.variants != digest(variants):
         changes.append("the variants changed")
-    return changes + DependencyLog(plan, store).present.changes(Dependencies(basis.dependencies))
+    return changes + [
+        each.text for each in DependencyLog(plan, store).present.changes(Dependencies(basis.dependencies))
+    ]

@@ -1,29 +1,211 @@
-"""Evaluates another git commit's code on today's cases, in a copy, so that the working tree is never touched."""
+"""Evaluates another git commit on today's cases. Its outputs are scored later, by today's metrics."""
 
 import json
 import os
-import shutil
-import subprocess
-import sys
-import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from eco_eval.errors import BadInput, CannotMeasure
+from eco_eval.dependencies.contents import COPY_PREFIX, contents, settings_in
+from eco_eval.dependencies.project import is_env_file, is_secret_file
+from eco_eval.dependencies.record import OUTPUT, Dependencies, Dependency
+from eco_eval.errors import BadInput, CannotMeasure, StoreError
 from eco_eval.files.git import git
 from eco_eval.files.text import read_text
 from eco_eval.files.yaml_file import YamlFile
+from eco_eval.gate.baseline_file import IN_USE, SYSTEM, baseline_archive
+from eco_eval.gate.checkout import Checkout
+from eco_eval.gate.evaluation import evaluate
+from eco_eval.gate.evidence import Champion
+from eco_eval.golden.case import GoldenSet
+from eco_eval.golden.read import read_golden_set
+from eco_eval.plan.compile import compile_plan, conventional_fields
 from eco_eval.plan.plan import Plan
 from eco_eval.progress import track
-from eco_eval.spec.ecosystem import CONFIG_FILE, MAX_CONFIG_BYTES
-from eco_eval.store.homes import HOME_NAME, git_root
+from eco_eval.results.archive import Archive
+from eco_eval.run.dependencies import DependencyLog, known_systems
+from eco_eval.run.runs import RunOptions, has_expired
+from eco_eval.run.spending import Spending
+from eco_eval.scorers.base import Sample, Score, Scorer
+from eco_eval.scorers.fields import Fields
+from eco_eval.secrets import without_secrets
+from eco_eval.spec.ecosystem import CONFIG_FILE, MAX_CONFIG_BYTES, Ecosystem, read_ecosystem
+from eco_eval.store import Store
+from eco_eval.store.digest import digest
+from eco_eval.store.homes import git_root
+from eco_eval.workers.processes import scratch_folder
+from eco_eval.workers.user_code import Copy
 
-OF_THE_SYSTEM = ("version", "target", "serving")
-HOW_IT_IS_CALLED = {"run_mode", "concurrency", "timeout", "max_cost", "max_error_rate", "simulator"}
-NOT_COPIED = {HOME_NAME, "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox"}
+OF_THE_SYSTEM = ("target", "serving", "version", "watch", "ignore", "inputs")
+HOW_IT_IS_CALLED = {"run_mode", "timeout", "max_error_rate", "simulator"}
 
 
-def resolve_commit(plan: Plan, ref: str) -> str:
+class Answered(Scorer):
+    """Stands in for today's metrics, and says where they look for the answer."""
+
+    fields: Fields
+
+    def score(self, sample: Sample) -> Score:
+        return Score(1.0)
+
+
+class CommitBaseline:
+    """One commit as a baseline for today's candidate. Its run is kept in the store, so it can be resumed and reused."""
+
+    def __init__(self, plan: Plan, store: Store, ref: str) -> None:
+        self._today, self._store, self._ref, self._commit = plan, store, ref, _resolve(plan, ref)
+        latest = Archive(store, plan.name).run_ids()[:1]
+        logs = {each.name for run in latest for each in DependencyLog(plan, store).of(run) if each.state == OUTPUT}
+        self._checkout = Checkout(plan.ecosystem, plan.target.is_local, logs)
+        config, settings = plan.ecosystem.config, plan.settings
+        asked = sorted((case.name, digest(case.asked)) for case in plan.golden.cases)
+        calling = settings.model_dump(mode="json", include=HOW_IT_IS_CALLED), settings.most_replicates
+        self.id = "commit-" + digest([self._commit, asked, calling, config.setup, config.ignore, [*self._lent()]])
+        self._archive = baseline_archive(store, plan, self.id)
+        self._plan: Plan | None = None
+
+    def is_known(self) -> bool:
+        """Whether an earlier command evaluated it, and nothing that it depends on has changed since."""
+        if not (run_id := self._store.find(f"{self._archive.ecosystem}/{IN_USE}", str)):
+            return False
+        log = DependencyLog(replace(self._today, ecosystem=self._renamed(self._today.ecosystem)), self._store)
+        return not (has_expired(self._today, self._archive.run(run_id).started) or log.present.changes(log.of(run_id)))
+
+    @contextmanager
+    def checked_out(self) -> Iterator[None]:
+        """All that can go wrong before a call is made does so here. The copy lasts for the block."""
+        with ExitStack() as stack:
+            self._store.delete(f"{self._archive.ecosystem}/{IN_USE}")
+            with self._blamed(), track(f"Checking out git:{self._ref}"):
+                self._copy = stack.enter_context(scratch_folder(COPY_PREFIX)) / self._checkout.root.name
+                self._plan = self._prepare(self._copy)
+                stack.enter_context(self._plan.ecosystem.code)
+            yield
+
+    def evaluate(self) -> float:
+        """Call it, and give what that cost."""
+        assert self._plan is not None
+        plan, archive, before = self._plan, self._archive, self._spent()
+        with self._blamed(), track(f"Evaluating git:{self._ref}"):
+            plan.check_target()
+            decision = evaluate(plan, archive, Champion(), RunOptions())
+            if not decision.scorecard or decision.gate.decision == "unmeasured":
+                raise CannotMeasure(f"{decision.gate.reasons[0].rstrip('.')}.")
+            self._checkout.require_own_files(plan.ecosystem.code.observation, self._copy, self._setup)
+        self._store.save(f"{archive.ecosystem}/{IN_USE}", decision.scorecard.evaluation)
+        return self._spent() - before
+
+    def _prepare(self, copy: Path) -> Plan:
+        today, checkout = self._today, self._checkout
+        checkout.export(self._commit, copy)
+        folder = Path(checkout.moved(str(today.ecosystem.folder), copy))
+        then = self._config_in(folder)
+        checkout.lend(copy)
+        self._setup = then.get("setup") or today.ecosystem.config.setup
+        # What `serving` names may itself have to be built.
+        text, without_serving = json.dumps(self._config(then)), json.dumps(self._config(then) | {"serving": {}})
+        code = read_ecosystem(folder, without_serving).code
+        here = Path(checkout.moved(os.getcwd(), copy)) if Path.cwd().is_relative_to(checkout.root) else copy
+        place = Copy(code.project, here if here.is_dir() else copy, checkout.variables(copy))
+        code = replace(
+            code, project=today.ecosystem.code.project, interpreter=today.ecosystem.code.interpreter, copy=place
+        )
+        committed = {
+            place.project.name_of(at): contents().of(at).digest for at in place.project.walk(place.project.root, True)
+        }
+        checkout.build(code, self._setup, copy)
+        ecosystem = read_ecosystem(folder, text)
+        ecosystem = replace(ecosystem, code=replace(code, serving=ecosystem.code.serving))
+        golden = self._with_removed_cases(
+            read_golden_set(ecosystem.locate(then["evaluation"]["golden_set"]), ecosystem.config.inputs)
+        )
+        plan = compile_plan(
+            ecosystem,
+            read=lambda path, types: golden if path == ecosystem.locate("golden") else read_golden_set(path, types),
+        )
+        self._note_system(plan, committed)
+        scorers: list[Scorer] = [Answered(id="answered", fields=conventional_fields(today.scorers))]
+        return replace(plan, ecosystem=self._renamed(ecosystem), scorers=scorers)
+
+    def _config_in(self, folder: Path) -> dict[str, Any]:
+        if not (folder / CONFIG_FILE).is_file():
+            raise BadInput(f"it has no {CONFIG_FILE} in this folder. Name a later commit, or leave --baseline out.")
+        then, today = YamlFile(CONFIG_FILE, read_text(folder / CONFIG_FILE, MAX_CONFIG_BYTES)).data, self._today
+        if not isinstance(then, dict) or then.get("name") != today.name:
+            raise BadInput(f"this folder was not the ecosystem {today.name} then. Name another commit.")
+        now = today.ecosystem.source.data
+        is_a_service = today.target.is_remote and "chat" not in now["target"] and not today.ecosystem.overrides
+        if is_a_service and all(then.get(key) == now.get(key) for key in ("target", "serving")):
+            raise BadInput(
+                "it would call the same service with the same config, and so compare it with itself. Give the target "
+                "a `start` command, or use `eco-eval baseline DIR --out FILE` while the older service runs."
+            )
+        if not isinstance(then.get("evaluation"), dict) or "golden_set" not in then["evaluation"]:
+            then["evaluation"] = {"golden_set": today.ecosystem.locate(today.settings.golden_set)}
+        return then
+
+    def _config(self, then: dict[str, Any]) -> dict[str, Any]:
+        """That commit's system and smoke set, with today's way of calling it."""
+        settings = self._today.settings
+        evaluation = settings.model_dump(
+            mode="json", include={*HOW_IT_IS_CALLED, "concurrency", "max_cost"}, exclude_unset=True
+        )
+        evaluation |= {"golden_set": "golden", "smoke_set": then["evaluation"].get("smoke_set")}
+        evaluation |= {"replicates": settings.most_replicates}
+        evaluation |= {"metrics": [{"id": "answered", "scorer": "regex", "field": "*", "pattern": "."}]}
+        system = {key: then[key] for key in OF_THE_SYSTEM if key in then}
+        return {"name": self._today.name, "evaluation": evaluation, **system}
+
+    def _with_removed_cases(self, then: GoldenSet) -> GoldenSet:
+        """A case that is gone, or asks something else now, stays as it was. The comparison then misses it."""
+        now = {case.name: case for case in self._today.golden.cases}
+        lost = {case.name: case for case in then.cases if case.name not in now or now[case.name].asked != case.asked}
+        cases = [*(now | lost).values()]
+        return GoldenSet(cases, self._today.golden.source, [*self._today.golden.lines, *[0] * len(lost)][: len(cases)])
+
+    def _note_system(self, plan: Plan, files: dict[str, str]) -> None:
+        """This store may have seen the same files in their own pull request. If so, their peaks still hold."""
+        known, agreeing = known_systems(self._store, self._today.name, plan.candidate.system), [plan.candidate.system]
+        for system, key in known.items():
+            used = Dependencies(self._store.load(key, list[Dependency]))
+            if all(each.state == files[each.name] for each in used if each.kind == "file" and each.name in files):
+                agreeing.append(system)
+        self._store.save(f"{self._archive.ecosystem}/{SYSTEM}", agreeing)
+
+    def _lent(self) -> Iterator[object]:
+        project = self._today.ecosystem.code.project
+        for path in self._checkout.lent:
+            if is_env_file(path):
+                yield [(key, without_secrets(key, value)) for key, value in settings_in(path).items()]
+            elif not is_secret_file(path):
+                yield project.name_of(path), contents().of(path).digest
+        yield contents().of(os.path.join(project.root, "node_modules", ".package-lock.json")).digest
+
+    def _renamed(self, ecosystem: Ecosystem) -> Ecosystem:
+        """Under this name, all that is stored of it stays apart from the ecosystem's own history."""
+        return replace(ecosystem, config=ecosystem.config.model_copy(update={"name": self._archive.ecosystem}))
+
+    def _spent(self) -> float:
+        archive, plan = self._archive, self._today
+        bills = [Spending(plan, self._store, archive.key(run_id, "usage")) for run_id in archive.run_ids()]
+        return sum(bill.total(role).cost for bill in bills for role in ("target", "simulator"))
+
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except StoreError:
+            raise
+        except (BadInput, CannotMeasure) as error:
+            why = str(error).replace(str(getattr(self, "_copy", "\0")), self._ref)
+            raise (BadInput if isinstance(error, BadInput) else CannotMeasure)(
+                f"The baseline git:{self._ref}: {why}"
+            ) from None
+
+
+def _resolve(plan: Plan, ref: str) -> str:
     if not git_root(plan.ecosystem.folder):
         raise BadInput(f"git:{ref}: {plan.ecosystem.folder} is not in a git checkout. Name a baseline file instead.")
     try:
@@ -31,99 +213,3 @@ def resolve_commit(plan: Plan, ref: str) -> str:
     except BadInput as error:
         fix = "Fetch it first, as in `git fetch --depth 1 origin main`, and then use git:FETCH_HEAD."
         raise BadInput(f"git:{ref}: this checkout has no such commit. {fix} ({error})") from None
-
-
-def evaluate_commit(plan: Plan, ref: str, commit: str) -> bytes:
-    """Run that commit's code, and return its outputs as a baseline file. They are scored later, by today's metrics."""
-    root = git_root(plan.ecosystem.folder)
-    assert root is not None
-    with tempfile.TemporaryDirectory(prefix="eco-eval-baseline-") as temporary, track(f"Evaluating git:{ref}"):
-        scratch = Path(temporary).resolve()
-        copy = scratch / root.name
-        _export(root, commit, copy, scratch / "index")
-        folder = copy / plan.ecosystem.folder.relative_to(root)
-        (folder / CONFIG_FILE).write_text(json.dumps(_config(plan, folder, ref)))
-        variables = {name: moved(value, root, copy) for name, value in os.environ.items()}
-        variables |= {"ECO_EVAL_HOME": str(scratch / "home"), "ECO_EVAL_STORE": "", "PYTHONDONTWRITEBYTECODE": "1"}
-        here = Path(moved(str(Path.cwd()), root, copy))
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "eco_eval.gate.baseline_child",
-            root,
-            copy,
-            folder,
-            out := scratch / "out",
-        ]
-        done = subprocess.run(
-            [*map(str, command)], env=os.environ | variables, cwd=here if here.is_dir() else copy, stdout=2
-        )
-        if done.returncode or not out.exists():
-            why = out.read_text().replace(str(copy), ref) if out.exists() else f"it ended with code {done.returncode}"
-            raise (BadInput if done.returncode == BadInput.exit_code else CannotMeasure)(
-                f"The baseline git:{ref}: {why}"
-            )
-        return out.read_bytes()
-
-
-def _export(root: Path, commit: str, copy: Path, index: Path) -> None:
-    """Copy out the commit's files, and today's files that git ignores, such as a built index or .env."""
-    git(root, "read-tree", commit, GIT_INDEX_FILE=str(index))
-    git(root, "checkout-index", "--all", "--ignore-skip-worktree-bits", f"--prefix={copy}/", GIT_INDEX_FILE=str(index))
-    ignored = git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory").split("\0")
-    for name in filter(None, ignored):
-        source, place = root / name, copy / name
-        if NOT_COPIED & set(Path(name).parts) or not place.parent.is_dir() or os.path.lexists(place):
-            continue
-        if source.name == "node_modules" or (source / "pyvenv.cfg").exists() or (source / "conda-meta").exists():
-            place.symlink_to(source)
-        elif source.is_dir():
-            shutil.copytree(source, place, symlinks=True, ignore=shutil.ignore_patterns(*NOT_COPIED))
-        elif source.is_file():
-            shutil.copy2(source, place)
-
-
-def _config(plan: Plan, folder: Path, ref: str) -> dict[str, Any]:
-    """That commit's system, with today's cases and today's way of calling it."""
-    if not (folder / CONFIG_FILE).is_file():
-        raise BadInput(f"git:{ref} has no {CONFIG_FILE} in this folder. Name a later commit, or leave --baseline out.")
-    then = YamlFile(f"{ref}:{CONFIG_FILE}", read_text(folder / CONFIG_FILE, MAX_CONFIG_BYTES)).data
-    if not isinstance(then, dict) or then.get("name") != plan.name:
-        raise BadInput(f"At git:{ref} this folder is not the ecosystem {plan.name}. Name another commit.")
-    today = plan.ecosystem.source.data
-    is_a_service = plan.target.is_remote and "chat" not in today["target"]
-    if (
-        is_a_service
-        and not plan.ecosystem.overrides
-        and all(then.get(key) == today.get(key) for key in OF_THE_SYSTEM[1:])
-    ):
-        raise BadInput(
-            f"git:{ref} would call the same service with the same config, and so compare it with itself. "
-            "Use `eco-eval baseline DIR --out FILE` while the older service runs, and name that file."
-        )
-    evaluation = plan.settings.model_dump(mode="json", include=HOW_IT_IS_CALLED, exclude_unset=True) | {
-        "golden_set": plan.ecosystem.locate(plan.settings.golden_set),
-        "replicates": plan.settings.most_replicates,
-        "metrics": [{"id": "answered", "scorer": "regex", "field": "*", "pattern": "."}],
-    }
-    system = {key: then[key] for key in OF_THE_SYSTEM if key in then}
-    return {"name": plan.name, "inputs": plan.ecosystem.config.inputs, "evaluation": evaluation, **system}
-
-
-def is_in_checkout(path: str | Path, root: Path) -> bool:
-    """Whether the path is one of the checkout's own files, and not part of a virtual environment inside it."""
-    place = Path(path)
-    inner = (each for each in map(Path, (sys.prefix, sys.base_prefix)) if each.is_relative_to(root))
-    return place.is_relative_to(root) and not any(map(place.is_relative_to, inner))
-
-
-def moved(text: str, root: Path, copy: Path) -> str:
-    """Point an absolute path, or a list of them, into the copy, wherever the copy has the same file or folder."""
-    parts = text.split(os.pathsep)
-    for index, part in enumerate(parts):
-        if os.path.isabs(part) and is_in_checkout(place := Path(os.path.realpath(part)), root):
-            twin = copy / place.relative_to(root)
-            if twin.exists():  # a job's own files, such as credentials, have none
-                parts[index] = str(twin)
-    return os.pathsep.join(parts)

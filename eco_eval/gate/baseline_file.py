@@ -1,5 +1,7 @@
 """An evaluation as one portable file, to compare with where there is no shared store."""
 
+from concurrent.futures import Future
+
 import msgspec
 
 from eco_eval.errors import BadInput, StoreError
@@ -15,7 +17,11 @@ from eco_eval.store.digest import digest
 from eco_eval.store.memory import MemoryStore
 
 PEAKS = "peaks.json"
+IN_USE, SYSTEM = "in_use.json", "systems.json"
+"""For a commit: its evaluation, once that is known to be sound, and the known systems that have its files."""
 WRITE_ANEW = "Write it again with `eco-eval baseline DIR --out FILE`."
+being_evaluated: dict[str, Future[float]] = {}
+"""The commits that this process is calling beside their candidates, by their ids."""
 
 
 class BaselineFile(msgspec.Struct):
@@ -31,7 +37,7 @@ class BaselineFile(msgspec.Struct):
 
 def pack(archive: Archive, scorecard: Scorecard) -> bytes:
     """Its peaks go with it, so that tolerated falls cannot add up from one file to the next."""
-    records, peaks = _records(archive, scorecard), known_peaks(archive, scorecard)
+    records, peaks = _records(archive, scorecard), known_peaks(archive, scorecard.evaluated.system)
     for number, peak in enumerate(sorted(set(peaks.values()))):
         _, theirs, card, _ = open_peak(archive, peak)
         records |= {f"earlier/{number}/{key}": text for key, text in _records(theirs, card).items()}
@@ -59,7 +65,7 @@ def unpack(plan: Plan, store: Store, content: bytes, name: str) -> str:
     packed = _read(content, name)
     if packed.ecosystem != plan.name:
         raise BadInput(f"{name} is a baseline of {packed.ecosystem}, not of {plan.name}. Name the right file.")
-    archive = _archive(store, plan, packed.checksum)
+    archive = baseline_archive(store, plan, packed.checksum)
     if not archive.is_finished(packed.evaluation):
         # The scorecard goes last, since it says that the rest is there.
         for key in sorted(packed.records, key=lambda key: key.startswith("scorecards/")):
@@ -68,15 +74,25 @@ def unpack(plan: Plan, store: Store, content: bytes, name: str) -> str:
 
 
 def stored_baseline(plan: Plan, store: Store, baseline_id: str) -> Baseline:
-    archive = _archive(store, plan, baseline_id)
-    if not (evaluations := archive.evaluation_ids()):
-        raise BadInput(f"{store.url} has no baseline {baseline_id}. Name its file with `eco-eval run --baseline`.")
+    archive = baseline_archive(store, plan, baseline_id)
+    if under_way := being_evaluated.get(baseline_id):
+        under_way.result()
+    in_use = store.find(f"{archive.ecosystem}/{IN_USE}", str)
+    evaluations = [in_use] if in_use else [] if baseline_id.startswith("commit-") else archive.evaluation_ids()
+    if not evaluations:
+        raise BadInput(f"{store.url} has no baseline {baseline_id}. Name it with `eco-eval run --baseline`.")
     scorecard, packed = archive.scorecard(evaluations[0]), store.find(f"{archive.ecosystem}/{PEAKS}", Peaks) or {}
     peaks = {name: f"{archive.ecosystem}/{peak}" for name, peak in packed.items()}
-    return Baseline("the baseline", archive, scorecard, peaks or known_peaks(Archive(store, plan.name), scorecard))
+    for system in store.find(f"{archive.ecosystem}/{SYSTEM}", list[str]) or [scorecard.evaluated.system]:
+        peaks = known_peaks(Archive(store, plan.name), system) | peaks
+    return Baseline("the baseline", archive, scorecard, peaks)
 
 
-def _archive(store: Store, plan: Plan, baseline_id: str) -> Archive:
+def is_ready(baseline_id: str | None) -> bool:
+    return (under_way := being_evaluated.get(baseline_id or "")) is None or under_way.done()
+
+
+def baseline_archive(store: Store, plan: Plan, baseline_id: str) -> Archive:
     return Archive(store, f"{plan.name}/baselines/{baseline_id}")
 
 

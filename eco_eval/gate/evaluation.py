@@ -37,14 +37,15 @@ from eco_eval.run.stream import Stream
 
 def evaluate(plan: Plan, archive: Archive, champion: Champion, options: RunOptions) -> Decision:
     """Measure the candidate, and decide whether it may ship. In Dagster, each of these steps is an asset."""
-    evaluation = Evaluation(plan, archive, open_run(plan, archive, options), uuid4().hex)
-    smoke = evaluation.smoke()
-    if smoke is None or smoke.passed:
-        evaluation.collect(champion)
-        evaluation.score()
-        evaluation.judge()
-        evaluation.scorecard()
-    return evaluation.decide(champion)
+    with plan.ecosystem.code:
+        evaluation = Evaluation(plan, archive, open_run(plan, archive, options), uuid4().hex)
+        smoke = evaluation.smoke()
+        if smoke is None or smoke.passed:
+            evaluation.collect(champion)
+            evaluation.score()
+            evaluation.judge()
+            evaluation.scorecard()
+        return evaluation.decide(champion)
 
 
 class Evaluation:
@@ -108,6 +109,7 @@ class Evaluation:
 
     def scorecard(self) -> Scorecard:
         """Sum the run up, which finishes it."""
+        self.plan.ecosystem.code.stop()  # what the system writes as it ends is part of what was measured
         is_new = not self.archive.is_finished(self.run.id)
         scorecard = write_scorecard(self.plan, self.archive, self.run, self.spending)
         if is_new:
@@ -205,7 +207,7 @@ class Evaluation:
                 for each in champion.baselines(self.archive)
             ]
 
-        policy = AutoStop(plan, LiveRun(stream, log, list(plan.scorer_of), whole), baselines)
+        policy = AutoStop(plan, LiveRun(stream, log, list(plan.scorer_of), whole), baselines, champion.others_are_ready)
         run.reached = policy.measure()
         if policy.clear_no:
             run.preview, run.earlier = True, []

@@ -1,9 +1,10 @@
 """Gathers what is known about a candidate, for the rules to read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from eco_eval.dependencies.present import Change
 from eco_eval.errors import NotStored, StoreError
 from eco_eval.plan.candidate import Candidate
 from eco_eval.plan.plan import Plan
@@ -50,8 +51,9 @@ class Champion:
     terms: dict[str, str] = field(default_factory=dict)
     """The thresholds, metrics and rules at its promotion."""
     withdrawn: Sequence[Withdrawn] = ()
-    others: Sequence[Baseline] = ()
-    """The baselines that were asked for besides the champion."""
+    others: Callable[[], Sequence[Baseline]] = tuple
+    """Gives the baselines that were asked for besides the champion. It waits for one that is still being called."""
+    others_are_ready: Callable[[], bool] = lambda: True
     peaks: Peaks = field(default_factory=dict)
 
     def evidence(self, archive: Archive) -> Scorecard | None:
@@ -63,7 +65,7 @@ class Champion:
 
     def baselines(self, archive: Archive) -> list[Baseline]:
         found = self.evidence(archive)
-        return [Baseline(CHAMPION, archive, found, self.peaks), *self.others] if found else [*self.others]
+        return [Baseline(CHAMPION, archive, found, self.peaks), *self.others()] if found else [*self.others()]
 
     def forbids(self, candidate: Candidate, release: Withdrawn) -> bool:
         """Whether the candidate is the release that was rolled back.
@@ -98,5 +100,5 @@ class Evidence:
     """With each baseline, the champion first."""
     peaks: list[Comparison] = field(default_factory=list)
     """With the earlier evaluations that the baselines had fallen from."""
-    changes_since: list[str] = field(default_factory=list)
+    changes_since: list[Change] = field(default_factory=list)
     """What the scorecard's run depended on that has changed already, perhaps while it was running."""

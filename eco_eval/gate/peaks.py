@@ -58,18 +58,18 @@ def open_peak(archive: Archive, peak: str, role: str = EARLIER_BASELINE) -> Base
     return Baseline(role, theirs, theirs.scorecard(evaluation))
 
 
-def known_peaks(archive: Archive, scorecard: Scorecard) -> Peaks:
+def known_peaks(archive: Archive, system: str) -> Peaks:
     """The peaks of a system that this store has seen compared with a named baseline, as in its pull request."""
-    return archive.store.find(_key(archive, scorecard), Peaks) or {}
+    return archive.store.find(_key(archive, system), Peaks) or {}
 
 
 def keep_peaks(archive: Archive, scorecard: Scorecard, peaks: Peaks) -> None:
-    if peaks != known_peaks(archive, scorecard):
-        archive.store.save(_key(archive, scorecard), peaks)
+    if peaks != known_peaks(archive, system := scorecard.evaluated.system):
+        archive.store.save(_key(archive, system), peaks)
 
 
-def _key(archive: Archive, scorecard: Scorecard) -> str:
-    return f"{archive.ecosystem}/peaks/{scorecard.evaluated.system}.json"
+def _key(archive: Archive, system: str) -> str:
+    return f"{archive.ecosystem}/peaks/{system}.json"
 
 
 def _falls(comparison: Comparison) -> Iterator[Contrast]:

@@ -10,7 +10,7 @@ from eco_eval.gate.peaks import EARLIER_CHAMPION
 from eco_eval.gate.settled import unsettled
 from eco_eval.results.comparison import CHAMPION, Comparison, Contrast
 from eco_eval.results.verdict import DUST, explain, with_their_slices
-from eco_eval.run.dependencies import UNRECORDED, DependencyLog, in_words
+from eco_eval.run.dependencies import UNRECORDED, DependencyLog, how_to_ignore, in_words
 from eco_eval.run.limits import scoring_fault, target_fault
 from eco_eval.run.records import Run
 from eco_eval.run.rescore import is_rescorable
@@ -54,13 +54,13 @@ def _out_of_date(evidence: Evidence, last: Run) -> str:
     needs_no_calls = (
         "golden set" not in parts and is_rescorable(plan, log, last) and not has_expired(plan, last.started)
     )
-    return f"{text}. Use `eco-eval run --rescore`" if needs_no_calls else f"{text}. Use `eco-eval run`"
+    return f"{text}. Use `eco-eval run{' --rescore' * needs_no_calls}`{'' if parts else how_to_ignore(changes)}"
 
 
 def is_up_to_date(evidence: Evidence) -> Iterator[Finding]:
     if evidence.scorecard and evidence.changes_since:
         text = f"this evaluation is out of date already: {in_words(evidence.changes_since)}"
-        yield Finding("no_evaluation", f"{text}. Use `eco-eval run`. List under `ignore:` what cannot change an answer")
+        yield Finding("no_evaluation", f"{text}. Use `eco-eval run`{how_to_ignore(evidence.changes_since)}")
 
 
 def had_no_setback(evidence: Evidence) -> Iterator[Finding]:

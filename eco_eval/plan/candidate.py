@@ -13,9 +13,8 @@ from typing import Any
 
 import msgspec
 
-from eco_eval.dependencies.contents import UNREADABLE, contents
-from eco_eval.dependencies.imports import modules_in
-from eco_eval.dependencies.present import is_ignored
+from eco_eval.dependencies.contents import UNREADABLE, contents, modules_in, settings_in
+from eco_eval.dependencies.project import is_env_file
 from eco_eval.errors import BadInput
 from eco_eval.golden.case import GoldenSet
 from eco_eval.judges import judge_identity
@@ -27,7 +26,6 @@ from eco_eval.spec.models import ModelConfig
 from eco_eval.store import home
 from eco_eval.store.digest import digest
 from eco_eval.targets.base import Target
-from eco_eval.user_code import REFERENCE
 
 SCORING_PARTS = ("golden set", "smoke set", "metrics", "judge")
 """The parts of a candidate that can change without changing what the system answers."""
@@ -74,8 +72,8 @@ def identify(
     """Hash the configuration. Thresholds, the gate's mode and the version label change no score, and are left out."""
     folder = ecosystem.folder
     judged = any(scorer.judged for scorer in scorers)
-    modules = modules_in(folder, named_modules(ecosystem.config.target))
-    code = {name: found for name, found in modules.items() if not is_ignored(name, ecosystem.config.ignore)}
+    modules = modules_in(folder, ecosystem.code.modules)
+    code = {name: found for name, found in modules.items() if not ecosystem.code.project.ignores(name)}
     system = {
         "serving config": digest(ecosystem.serving),
         "target": digest([target.identity(folder), settings.run_mode]),
@@ -102,18 +100,9 @@ def simulator_for(settings: EvaluationConfig, target: Target, *sets: GoldenSet |
     return settings.simulator if is_used else None
 
 
-def named_modules(block: Any) -> Iterator[str]:
-    """The modules of each `module:function` in a target's block."""
-    for key, value in block.items() if isinstance(block, dict) else ():
-        if key in ("python", "tools") and isinstance(value, str) and re.fullmatch(REFERENCE, value):
-            yield value.partition(":")[0]
-        yield from named_modules(value)
-
-
 def measuring_files(ecosystem: Ecosystem, settings: EvaluationConfig) -> set[Path]:
     """The config, cases and labels. They say how the system is measured, and are not part of the system."""
-    names = (CONFIG_FILE, settings.golden_set, settings.smoke_set, settings.judge.labels, settings.judge.lessons)
-    return {Path(os.path.abspath(ecosystem.folder / name)) for name in names if name}
+    return {Path(os.path.abspath(ecosystem.folder / name)) for name in (CONFIG_FILE, *settings.files)}
 
 
 def watched_files(ecosystem: Ecosystem, settings: EvaluationConfig) -> set[str]:
@@ -132,12 +121,18 @@ def watched_files(ecosystem: Ecosystem, settings: EvaluationConfig) -> set[str]:
 
 
 def _watched_hashes(ecosystem: Ecosystem, settings: EvaluationConfig) -> Iterator[tuple[str, str]]:
-    folder, known = f"{ecosystem.folder}{os.sep}", contents()
+    folder = f"{ecosystem.folder}{os.sep}"
     for path in watched_files(ecosystem, settings):
         name = path.removeprefix(folder) if path.startswith(folder) else os.path.relpath(path, folder)
-        if not is_ignored(name, ecosystem.config.ignore):
-            if (found := known.of(path).digest) == UNREADABLE:
+        if not ecosystem.code.project.ignores(name):
+            if (found := _watched_hash(path)) == UNREADABLE:
                 raise BadInput(f"{path} cannot be read. It is part of the candidate, so make it readable.")
             yield name, found
     for match in filter(None, map(WATCHED_VARIABLE.fullmatch, ecosystem.config.watch)):
         yield match[0], digest([ecosystem.name, match[1], without_secrets(match[1], os.environ.get(match[1], ""))])
+
+
+def _watched_hash(path: str) -> str:
+    if is_env_file(path):
+        return digest(sorted((key, without_secrets(key, value)) for key, value in settings_in(path).items()))
+    return contents().of(path).digest

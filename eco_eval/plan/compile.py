@@ -11,19 +11,19 @@ from eco_eval.files.yaml_file import Location
 from eco_eval.golden.case import GoldenSet
 from eco_eval.golden.read import ReadCases, read_golden_set
 from eco_eval.judges import CANNOT_BE_GUIDED, LOCAL_MODELS
-from eco_eval.plan.candidate import identify, watched_files
+from eco_eval.plan.candidate import identify
 from eco_eval.plan.case_faults import golden_faults, smoke_faults
 from eco_eval.plan.plan import RESOURCE_METRICS, Plan
 from eco_eval.plan.thresholds import TOOL_METRICS, default_thresholds
 from eco_eval.scorers import SCORERS
 from eco_eval.scorers.base import Scorer
 from eco_eval.scorers.fields import Fields
+from eco_eval.scorers.python import PythonScorer
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.spec.validation import suggest, validate
 from eco_eval.targets import TARGETS
 from eco_eval.targets.base import Target
-from eco_eval.user_code import reload_on_change
 
 
 def compile_plan(
@@ -56,7 +56,8 @@ def compile_plan(
             compiler.check_slices(golden)
     if verify and golden:
         loadable = [scorer for scorer in scorers if load_code or compiler.kinds[scorer.id] != "python"]
-        usable = compiler.prepare(loadable, golden)
+        with ecosystem.code:
+            usable = compiler.prepare(loadable, golden)
         compiler.faults += golden_faults(ecosystem, golden, target, usable)
         compiler.faults += smoke_faults(ecosystem, smoke, target) if smoke else ()
         compiler.check_labels(scorers)
@@ -96,7 +97,10 @@ def compile_scorer(ecosystem: Ecosystem, entry: dict[str, Any], location: Locati
     if "tolerance" in options.keys() - scorer.model_fields.keys():
         fix = f"Write it beside `thresholds`, as in `tolerance: {{{options.get('id', kind)}: 0.03}}`."
         raise BadInput(ecosystem.source.fault([*location, "tolerance"], f"is a key of `evaluation`. {fix}"))
-    return validate(scorer, {"id": kind} | options, ecosystem.source, location)
+    valid = validate(scorer, {"id": kind} | options, ecosystem.source, location)
+    if isinstance(valid, PythonScorer) and (settings := ecosystem.config.evaluation):
+        valid.runs_in(ecosystem.code.function(valid.python, settings.concurrency, settings.timeout, scoring=True))
+    return valid
 
 
 def conventional_fields(scorers: list[Scorer]) -> Fields:
@@ -172,8 +176,6 @@ class _Compiler:
             self._fault(["promotion", "quality"], "should be a metric where higher is better.")
 
     def prepare(self, scorers: list[Scorer], golden: GoldenSet) -> list[Scorer]:
-        with self._collecting():
-            reload_on_change(self.ecosystem.folder, watched_files(self.ecosystem, self.settings))
         usable = []
         for scorer in scorers:
             try:

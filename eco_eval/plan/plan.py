@@ -14,6 +14,7 @@ from eco_eval.plan.candidate import Candidate, simulator_for
 from eco_eval.plan.thresholds import floors_of, tolerances_of
 from eco_eval.providers.session import Meter, Session
 from eco_eval.scorers.base import Floors, Scorer
+from eco_eval.scorers.python import PythonScorer
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.spec.models import ModelConfig
@@ -104,6 +105,13 @@ class Plan:
         return list(dict.fromkeys([*self.slices, *found]))
 
     @property
+    def interpreter(self) -> str | None:
+        """The Python that runs the ecosystem's own functions, if it has any."""
+        code = self.ecosystem.code
+        has_functions = code.modules or any(isinstance(scorer, PythonScorer) for scorer in self.scorers)
+        return code.interpreter.name if has_functions and code.counts_project else None
+
+    @property
     def is_opaque(self) -> bool:
         """Whether the system is remote and reports no build, so that it could be replaced without our noticing."""
         return self.target.is_remote and self.ecosystem.serving.get("build") is None
@@ -146,6 +154,5 @@ class Plan:
     def session(self, cache: Store | None = None) -> Session:
         """A session with the configured concurrency, timeout and budget."""
         settings = self.settings
-        return Session(
-            self.ecosystem.folder, cache, settings.concurrency, settings.timeout, meter=Meter(settings.max_cost)
-        )
+        limits, meter = (settings.concurrency, settings.timeout), Meter(settings.max_cost)
+        return Session(self.ecosystem.folder, cache, *limits, meter=meter, code=self.ecosystem.code)

@@ -4,13 +4,14 @@ import copy
 import dataclasses
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any
 
 from msgspec.structs import replace
 
 from eco_eval.errors import BadInput
 from eco_eval.gate.assess import assess
-from eco_eval.gate.baseline_file import stored_baseline
+from eco_eval.gate.baseline_file import is_ready, stored_baseline
 from eco_eval.gate.decision import Decision
 from eco_eval.gate.evidence import Champion, Withdrawn
 from eco_eval.gate.peaks import peaks_after
@@ -57,9 +58,8 @@ def verified_champion(plan: Plan, store: Store, baseline_id: str | None = None) 
     else:
         ledger, aliases = read_both(store, plan.name)
         require_agreement(ledger, aliases)
-    return dataclasses.replace(
-        champion_of(ledger), others=[stored_baseline(plan, store, baseline_id)] if baseline_id else []
-    )
+    others = cache(lambda: [stored_baseline(plan, store, baseline_id)] if baseline_id else [])
+    return dataclasses.replace(champion_of(ledger), others=others, others_are_ready=lambda: is_ready(baseline_id))
 
 
 def promote(

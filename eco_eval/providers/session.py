@@ -12,6 +12,8 @@ from eco_eval.errors import CannotMeasure
 from eco_eval.providers.pace import Pace
 from eco_eval.providers.slots import Slots
 from eco_eval.store import Store
+from eco_eval.workers.calls import Function
+from eco_eval.workers.user_code import UserCode
 
 Role = Literal["target", "judge", "proposer", "simulator"]
 CONFIGURED, REPORTED, UNKNOWN = "configured", "reported", "unknown"
@@ -103,9 +105,22 @@ class Session:
     meter: Meter = field(default_factory=Meter)
     quotas: dict[object, tuple[Slots, Pace]] = field(default_factory=dict)
     """The slots and pace of each endpoint. A target and a judge that call the same model there share them."""
+    code: UserCode | None = None
+    """The ecosystem's own code, whose processes last at least as long as the session."""
     closing: ExitStack = field(default_factory=ExitStack)
 
+    @property
+    def user_code(self) -> UserCode:
+        assert self.code is not None, "only a plan's session can call the ecosystem's code"
+        return self.code
+
+    def function(self, reference: str) -> Function:
+        """One of the system's functions, within this session's concurrency and timeout."""
+        return self.user_code.function(reference, self.concurrency, self.timeout)
+
     def __enter__(self) -> Self:
+        if self.code:
+            self.closing.enter_context(self.code)
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -14,6 +14,8 @@ def estimate_view(estimate: RunEstimate) -> Iterator[RenderableType]:
     roles = {"target": estimate.target, "judge": estimate.judge}
     if estimate.simulator.calls:
         roles["simulator"] = estimate.simulator
+    if estimate.baseline.calls:
+        roles["baseline, with its judging"] = estimate.baseline
     yield table(
         [
             {

@@ -120,6 +120,8 @@ def facts(scorecard: Scorecard) -> Iterator[str]:
         yield f"Target errors: {scorecard.target_errors} of {calls}, counted as misses ({scorecard.first_target_error})"
     if scorecard.smoke:
         yield f"Smoke gate: {scorecard.smoke.cases - len(scorecard.smoke.failures)} of {scorecard.smoke.cases} passed"
+    if scorecard.interpreter:
+        yield f"Python: {scorecard.interpreter}"
     if judge := scorecard.judge:
         yield f"Judge: {judge.revision or judge.model}. {judge.reason[:1].upper()}{judge.reason[1:]}"
     if agreement := scorecard.agreement:

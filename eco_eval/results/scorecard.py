@@ -116,6 +116,8 @@ class Scorecard(msgspec.Struct):
     """The metrics, latency and cost of the newest run alone, where earlier runs are counted too."""
     stopped_early: str | None = None
     """Why an `auto` run gave up before it had tried every case. Its scores are then those of a sample."""
+    interpreter: str | None = None
+    """The Python that ran the ecosystem's own functions."""
     commit: str | None = None
     calls_saved: int = 0
     """How many fewer calls of the target `auto` made than three replicates of every case would have."""

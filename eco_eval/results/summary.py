@@ -112,6 +112,7 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
         replicates=failed.shape[1],
         preview=run.preview,
         commit=run.commit,
+        interpreter=run.interpreter,
         stopped_early=run.stopped_early,
         calls_saved=run.cases * run.replicates - len(batches[-1]) - len(uncounted),
         metrics=metrics_of(plan, table),

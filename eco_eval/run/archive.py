@@ -5,7 +5,6 @@ from typing import TypeVar
 
 import msgspec
 
-from eco_eval.dependencies.record import Dependencies
 from eco_eval.golden.case import Case, GoldenSet, load_version
 from eco_eval.plan.plan import Plan
 from eco_eval.run.dependencies import DependencyLog
@@ -58,9 +57,7 @@ class RunArchive:
         """The runs that are evidence about the plan's candidate as it is now, newest first."""
         log = DependencyLog(plan, self.store)
         for run_id in self.run_ids(plan.candidate.hash):
-            # A run may have been killed before it noted what it last wrote, so changes to its own files are ignored.
-            view = Dependencies if self.is_finished(run_id) else Dependencies.without_rewritten
-            if not log.changes_since(run_id, view):
+            if not log.changes_since(run_id):
                 yield self.run(run_id)
 
     def latest_run(self, plan: Plan) -> Run | None:

@@ -38,7 +38,7 @@ class Calling:
 
     def __init__(self, pool: Pool, session: Session, source: Source, before_call: Callable[[], None]) -> None:
         self._pool, self._session, self._source, self._before_call = pool, session, source, before_call
-        self._threads = pool.lane(session.concurrency, session.timeout, not source.keeps_time)
+        self._threads = pool.lane(session.concurrency)
         self._strike_out, self._masker = redactor(), SecretMasker()
         self._servings: dict[TrialLog, bytes] = {}
         self._interrupted: list[Trial] = []
@@ -95,7 +95,8 @@ class Calling:
             _check_build(trial, str(build), self._source.run_mode)
         if trial.error is not None:
             trial.error = redact(trial.error)  # the call itself may have loaded a secret
-        self._meter(trial)
+        if self._source.spends:
+            self._meter(trial)
         trial.mask(self._masker, slot.case)
         self.made.setdefault(slot.part, []).append((slot, trial))
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from time import perf_counter
 from typing import Any
 
@@ -16,7 +16,6 @@ from eco_eval.run.dialogue import Dialogue
 from eco_eval.run.simulator import Simulator
 from eco_eval.run.trial import Interrupted, error_text, usage_of
 from eco_eval.targets.base import Call, Context, OpenConversation, Timed
-from eco_eval.targets.clock import stop_clock, timed
 from eco_eval.transcript.turns import taken_turns
 
 
@@ -58,18 +57,15 @@ class Conversations:
         self._target, self._meter = target, session.meter
         self._admission = Admission(session)
         self._answer_path = conventional_fields(plan.scorers).answer_path
-        self._turn_clock = nullcontext if plan.target.keeps_time else timed
         self._simulator: Simulator | None = None
         self._plan, self._session, self._opening = plan, session, threading.Lock()
 
     def hold(self, case: Case, context: Context) -> Timed:
-        stop_clock()
         self._admission.enter()
         with self._opened(case, context) as (dialogue, user):
             while question := user.next_message():
                 inputs, started = dialogue.inputs(question), perf_counter()
-                with self._turn_clock():
-                    result = self._target(inputs, context)
+                result = self._target(inputs, context)
                 dialogue.add(question, result, perf_counter() - started)
         return user.result()
 

@@ -1,31 +1,27 @@
 """Stores the files, variables and packages that each run used, and finds out which have changed since."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache, cached_property
-from typing import Any
 
-import msgspec
-
-from eco_eval.dependencies.children import note_child
-from eco_eval.dependencies.present import Present
+from eco_eval.dependencies.contents import modules_in
+from eco_eval.dependencies.observation import Values
+from eco_eval.dependencies.present import Change, Present
 from eco_eval.dependencies.record import Dependencies, Dependency
-from eco_eval.dependencies.recorder import DependencyRecorder
-from eco_eval.dependencies.source import NATIVE_FILE
-from eco_eval.dependencies.trail import WATCH, Trail
-from eco_eval.plan.candidate import measuring_files, named_modules
+from eco_eval.dependencies.variables import Hasher
 from eco_eval.plan.plan import Plan
 from eco_eval.plan.upstream import upstream_versions
 from eco_eval.run.log import as_lines
 from eco_eval.scorers.python import PythonScorer
-from eco_eval.store import Store
+from eco_eval.store import Store, open_store
 from eco_eval.store.digest import digest
-from eco_eval.user_code import trail_of
 from eco_eval.wording import some
 
-UNRECORDED = "it was made by an earlier release of eco_eval, which did not record what a run depends on"
+UNRECORDED = Change("it was made by an earlier release of eco_eval, which did not count the whole project")
 CHANGES_NAMED = 5
+RUNS_KEPT_UP = 10
 
 
 class DependencyLog:
@@ -35,29 +31,33 @@ class DependencyLog:
     """
 
     def __init__(self, plan: Plan, store: Store) -> None:
-        self._plan, self._store = plan, store
+        self._plan, self._store, self._code = plan, store, plan.ecosystem.code
 
     @cached_property
     def present(self) -> Present:
-        plan, ecosystem = self._plan, self._plan.ecosystem
-        salt = self._store.find(f"{plan.name}/salt.json", str) or ""
-        measuring, upstream = measuring_files(ecosystem, plan.settings), upstream_versions(self._store, plan.name)
-        return Present(ecosystem.folder, salt, ecosystem.config.ignore, measuring, upstream)
+        plan, code = self._plan, self._code
+        hasher = Hasher(code.project, self._store.find(f"{plan.name}/salt.json", str) or "")
+        scorers = (scorer.python.partition(":")[0] for scorer in plan.scorers if isinstance(scorer, PythonScorer))
+        only_scorers = modules_in(code.folder, scorers).keys() - plan.candidate.code.keys()
+        upstream = upstream_versions(self._store, plan.name)
+        return Present(code.project, hasher, code.interpreter.packages, upstream, only_scorers)
 
     def of(self, run_id: str) -> Dependencies:
         """What a run used, including what the earlier runs that it adds to or rescores used."""
         return Dependencies(self._store.replay(self._journal(run_id), Dependency))
 
-    def changes_since(self, run_id: str, view: Callable[[Dependencies], Dependencies] = Dependencies) -> list[str]:
+    def changes_since(self, run_id: str, view: Callable[[Dependencies], Dependencies] = Dependencies) -> list[Change]:
         """What the run depended on that is no longer the same. Its evidence counts only while this is empty."""
-        if dependencies := self.of(run_id):
-            return self.present.changes(view(dependencies))
-        return [UNRECORDED] if _runs_local_code(self._plan) else []
+        dependencies = self.of(run_id)
+        if self._code.counts_project and self._plan.target.is_local and not dependencies.has_project:
+            return [UNRECORDED]
+        if not dependencies and any(isinstance(scorer, PythonScorer) for scorer in self._plan.scorers):
+            return [UNRECORDED]
+        return self.present.changes(view(dependencies))
 
     def begin(self, run_id: str, inherited: Iterable[Dependency]) -> None:
         """Start a run's record with what it takes over from earlier runs, and the versions of the upstream assets."""
-        with self._store.journal(self._journal(run_id)) as append:
-            append(as_lines([*inherited, self._upstream()]))
+        self._append(run_id, [*inherited, self._upstream()])
 
     @contextmanager
     def recording(self, run_id: str | None, *, calls: bool) -> Iterator[Callable[[], None]]:
@@ -65,27 +65,46 @@ class DependencyLog:
 
         Call the function that this gives before a result is stored, so that no stored result lacks its dependencies.
         """
-        trail = trail_of(self._plan.ecosystem.folder)
-        if calls:
-            _note_what_the_config_names(self._plan, trail)
-        if run_id is None or not (calls or _has_python_scorer(self._plan)):
-            yield lambda: None
-            return
+        code, turn, done, has_result = self._code, threading.Lock(), 0, False
         with ExitStack() as closing:
-            journal = cache(lambda: closing.enter_context(self._store.journal(self._journal(run_id))))
-            recorder = DependencyRecorder(trail, self.present, self.of(run_id), lambda new: journal()(as_lines(new)))
-            before, trail.on_rewrite = trail.on_rewrite, recorder.keep_up
+            closing.enter_context(running(self._plan, self._store))
+            if calls and code.counts_project and self._plan.target.is_local:
+                code.observation.begin(code.serving)
+            saved, noted = self.of(run_id) if run_id else Dependencies(), code.observation.noted
+            journal = cache(lambda: closing.enter_context(self._store.journal(self._journal(run_id or ""))))
+
+            def save() -> None:
+                nonlocal done
+                with turn:
+                    unsaved, done = noted[done : (end := len(noted))], end
+                    if run_id and (new := [each for each in self._as_stored(unsaved) if saved.add(each)]):
+                        journal()(as_lines(new))
+
+            def keep_up() -> None:
+                nonlocal has_result
+                if calls and not has_result:
+                    has_result = True
+                    code.look(is_starting_or_ending=True)
+                if done < len(noted):
+                    save()
+
             try:
-                yield recorder.keep_up
+                save()
+                yield keep_up
             finally:
-                trail.on_rewrite = before
-                recorder.finish()
+                code.look(is_starting_or_ending=calls and not has_result)
+                rewritten = code.observation.settle()
+                save()
+                DependencyLog(self._plan, self._store)._carry_forward(rewritten)
+
+    def follow_own_writes(self) -> None:
+        """Keep the earlier runs valid through what the system has rewritten as it started or ended."""
+        self._code.look(is_starting_or_ending=True)
+        self._carry_forward(self._code.observation.settle())
 
     def of_this_process(self) -> Dependencies:
         """What the system has used outside any run, such as in a smoke gate by itself."""
-        found = Dependencies([self._upstream()])
-        DependencyRecorder(trail_of(self._plan.ecosystem.folder), self.present, found, lambda _: None).finish()
-        return found
+        return Dependencies([self._upstream(), *self._as_stored(self._code.observation.noted)])
 
     def system_of(self, run_id: str) -> str:
         """An id that two runs share when they called the same system.
@@ -95,15 +114,35 @@ class DependencyLog:
         own, configured = self.of(run_id).of_system().without_rewritten(), self._plan.candidate.system
         if not (states := self.present.counted(own)):
             return configured
-        system, folder = digest([configured, states]), f"{self._plan.name}/systems/{configured}"
-        known = self._store.keys(folder)
-        for key in sorted(known, key=lambda key: system not in key):
-            if not self.present.differ(own, other := Dependencies(self._store.load(key, list[Dependency]))):
-                if unseen := [each for each in own if not other.find(each)]:
-                    self._store.save(key, [*other, *unseen])
-                return key.rpartition("/")[2].removesuffix(".json")
-        self._store.save(f"{folder}/{system}.json", [*own])
+        system, known = digest([configured, states]), known_systems(self._store, self._plan.name, configured)
+        for name in sorted(known, key=lambda name: name != system):
+            if not self.present.differ(own, other := Dependencies(self._store.load(known[name], list[Dependency]))):
+                if unseen := [each for each in own if not other.find(each.kind, each.name)]:
+                    self._store.save(known[name], [*other, *unseen])
+                return name
+        self._store.save(f"{self._plan.name}/systems/{configured}/{system}.json", [*own])
         return system
+
+    def _as_stored(self, noted: Iterable[Dependency | Values]) -> Iterator[Dependency]:
+        """A baseline's commit stands for the files of its copy, so those are left out."""
+        for each in noted:
+            if self._code.counts_project or each.kind in ("variable", "package") or os.path.isabs(each.name):
+                yield each.hashed(self.present.hasher) if isinstance(each, Values) else each
+
+    def _carry_forward(self, rewritten: Sequence[tuple[Dependency, str]]) -> None:
+        """A file that the system rewrites counts as it was last left, for each run of that very system."""
+        if not (rewritten and self._code.counts_project):
+            return
+        self.present.states |= {(each.kind, each.name): before for each, before in rewritten}
+        keys = self._store.keys(f"{self._plan.name}/runs")
+        runs = [key.rpartition("/")[2].removesuffix(".json") for key in keys if self._plan.candidate.hash in key]
+        for run_id in sorted(runs)[-RUNS_KEPT_UP:]:
+            if not self.changes_since(run_id):
+                self._append(run_id, [each for each, _ in rewritten])
+
+    def _append(self, run_id: str, dependencies: list[Dependency]) -> None:
+        with self._store.journal(self._journal(run_id)) as append:
+            append(as_lines(dependencies))
 
     def _upstream(self) -> Dependency:
         """The entry for the upstream assets.
@@ -114,39 +153,33 @@ class DependencyLog:
             if not self._store.exists(f"{key}.json"):
                 self._store.save(f"{key}.json", os.urandom(16).hex())
                 self.__dict__.pop("present", None)
-        return Dependency("upstream", "deps", self.present.state_of("upstream", "", None))
+        return Dependency("upstream", "deps", self.present.state_of("upstream", ""))
 
     def _journal(self, run_id: str) -> str:
         return f"{self._plan.name}/results/{run_id}/dependencies"
 
 
-def in_words(changes: Sequence[str]) -> str:
-    return some(changes, CHANGES_NAMED)
+@contextmanager
+def running(plan: Plan, store: Store | None = None) -> Iterator[None]:
+    """Keeps the system's processes for the length of the block, and follows what they write when they end."""
+    with plan.ecosystem.code as code:
+        code.on_stop = lambda: DependencyLog(plan, store or open_store()).follow_own_writes()
+        yield
 
 
-def _note_what_the_config_names(plan: Plan, trail: Trail) -> None:
-    ecosystem = plan.ecosystem
-    for text in _texts(ecosystem.serving):
-        if NATIVE_FILE.fullmatch(text) and os.path.isfile(path := os.path.abspath(ecosystem.folder / text)):
-            trail.databases.add(path)
-            trail.note(WATCH, "file", path)
-    if command := getattr(plan.target, "command", None):
-        words = [os.path.abspath(ecosystem.folder / word) for word in command]
-        note_child(trail, WATCH, words, msgspec.json.encode([command, ecosystem.config.serving]).decode())
+def known_systems(store: Store, ecosystem: str, configured: str) -> dict[str, str]:
+    """The id and the key of each system that has been run with this config and code."""
+    keys = store.keys(f"{ecosystem}/systems/{configured}")
+    return {key.rpartition("/")[2].removesuffix(".json"): key for key in keys}
 
 
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
+def in_words(changes: Sequence[Change]) -> str:
+    return some([change.text for change in changes], CHANGES_NAMED)
 
 
-def _runs_local_code(plan: Plan) -> bool:
-    target = plan.ecosystem.config.target or {}
-    return "command" in target or any(named_modules(target)) or _has_python_scorer(plan)
-
-
-def _has_python_scorer(plan: Plan) -> bool:
-    return any(isinstance(scorer, PythonScorer) for scorer in plan.scorers)
+def how_to_ignore(changes: Sequence[Change]) -> str:
+    """A sentence to end a refusal with, or nothing."""
+    names = list(dict.fromkeys(change.ignored_as for change in changes if change.ignored_as))
+    folders = list(dict.fromkeys(name.rpartition("/")[0] or name for name in names))
+    line = ", ".join(f'"{name}"' for name in (names if len(names) <= CHANGES_NAMED else folders)[:CHANGES_NAMED])
+    return f". If that cannot change an answer, add `ignore: [{line}]`" if line else ""

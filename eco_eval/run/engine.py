@@ -27,7 +27,6 @@ from eco_eval.run.stream import Stream
 from eco_eval.run.trial import Trial
 from eco_eval.scorers.base import Scorer
 from eco_eval.spec.models import JudgeConfig
-from eco_eval.user_code import contained
 
 
 @dataclass
@@ -62,7 +61,7 @@ class Engine:
     def stream(self, label: str = "") -> Iterator[Stream]:
         """For a stop policy, which starts more trials as it sees the results."""
         label = label or ("Calling the target" if self.source else _scoring_label(self.scorers.values()))
-        with Pool() as pool, track(label, 0) as task, contained(self.session.folder):
+        with Pool() as pool, track(label, 0) as task:
             calling = Calling(pool, self.session, self.source, self.before_call) if self.source else None
             scoring = self._scoring(pool, self.scorers.values())
             with Stream(pool, calling, scoring, self.scorers, self.before_storing, task) as stream:
@@ -81,7 +80,7 @@ class Engine:
             found[place] = scores
             task.advance()
 
-        with Pool() as pool, track(_scoring_label(scorers), len(recorded)) as task, contained(self.session.folder):
+        with Pool() as pool, track(_scoring_label(scorers), len(recorded)) as task:
             scoring = self._scoring(pool, scorers)
             for place, (scorer, case, output) in enumerate(recorded):
                 trial = Trial(case.name, 0, msgspec.Raw(msgspec.json.encode(output, enc_hook=str)))

@@ -31,9 +31,13 @@ class RunEstimate(msgspec.Struct):
     cost: float | None
     notes: list[str]
     simulator: Forecast = msgspec.field(default_factory=Forecast)
+    baseline: Forecast = msgspec.field(default_factory=Forecast)
+    """All the calls for a git baseline that has yet to be evaluated, assuming that it is like the candidate."""
 
 
-def estimate_run(plan: Plan, archive: RunArchive, cases: int, replicates: int, rescore: bool = False) -> RunEstimate:
+def estimate_run(
+    plan: Plan, archive: RunArchive, cases: int, replicates: int, rescore: bool = False, with_baseline: bool = False
+) -> RunEstimate:
     """Estimate from the prompts of a sample of cases, assuming outputs like the latest stored ones."""
     sample, earlier = sample_of(plan.golden.cases, min(cases, PART_SIZE)), _latest_outputs(archive)
     calls = cases * replicates
@@ -42,8 +46,14 @@ def estimate_run(plan: Plan, archive: RunArchive, cases: int, replicates: int, r
     asks_a_model = plan.candidate.judge not in (None, *LOCAL_MODELS)
     judge = _judge(plan, sample, earlier, calls) if asks_a_model else Forecast()
     simulator = Forecast() if rescore else _simulator(plan.simulator, sample, calls / len(sample))
-    cost = Forecast.total([target, judge, simulator]).cost
-    estimate = RunEstimate(plan.name, plan.candidate.key, cases, replicates, target, judge, cost, [], simulator)
+    baseline = Forecast()
+    if with_baseline:
+        whole = estimate_run(plan, archive, len(plan.golden.cases), plan.settings.most_replicates)
+        baseline = Forecast.total([whole.target, whole.judge, whole.simulator])
+    cost = Forecast.total([target, judge, simulator, baseline]).cost
+    estimate = RunEstimate(
+        plan.name, plan.candidate.key, cases, replicates, target, judge, cost, [], simulator, baseline
+    )
     estimate.notes += _caveats(plan, estimate, bool(earlier))
     return estimate
 
@@ -115,6 +125,6 @@ def _caveats(plan: Plan, estimate: RunEstimate, has_outputs: bool) -> Iterator[s
         yield "Cached verdicts, and replicates that retrieve or answer alike, need fewer judge calls."
         if not has_outputs:
             yield "There are no outputs yet, so each is assumed to have 3 sentences and 5 contexts of 600 characters."
-    known = (estimate.target.cost or 0) + (estimate.judge.cost or 0) + (estimate.simulator.cost or 0)
+    known = sum(each.cost or 0 for each in (estimate.target, estimate.judge, estimate.simulator, estimate.baseline))
     if (budget := plan.settings.max_cost) and known > budget:
         yield f"This is above max_cost ({budget:g}), so the run may stop early. Run it again to continue."

@@ -1,42 +1,28 @@
-"""Runs many calls at once, and gives up on one that hangs.
-
-The standard executors cannot abandon a call, and cost more for each than an instant target does.
-"""
+"""Runs many calls at once. The standard executors cost more for each call than an instant target does."""
 
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
-from math import inf
 from queue import Empty, SimpleQueue
 from time import perf_counter
 from typing import Any
 
-from eco_eval.errors import CallFailed, CannotMeasure, EcoEvalError
-from eco_eval.targets.clock import clock_switch
+from eco_eval.errors import CannotMeasure, EcoEvalError
 
 Done = Callable[[Any, float], None]
 """Takes what a call returned or raised, and its seconds. It is called once, from any thread, and never raises."""
 TICK = 0.02
 INSTANT, ROOM_WHEN_INSTANT = 0.0002, 256
 """Calls this quick are handed over by the hundred, since handing one over takes longer than making it."""
-MOST_HUNG_THREADS = 500
 
 
 class Threads:
-    """Makes blocking calls, at most `width` at once.
+    """Makes blocking calls, at most `width` at once. Each call keeps to its own timeout."""
 
-    If `timed` is false, the timeout applies only to the steps that a call marks (see `targets.clock`).
-    """
-
-    def __init__(self, width: int, timeout: float | None = None, timed: bool = True) -> None:
-        self._width, self._timeout, self._timed = width, timeout or inf, timed
+    def __init__(self, width: int) -> None:
+        self._width = width
         self._waiting: SimpleQueue[tuple[Callable[[], Any], Done] | None] = SimpleQueue()
-        self._clocks: dict[Done, float] = {}
-        """When each running call's clock was started."""
-        self._running: dict[Done, threading.Thread] = {}
-        """Whoever takes a call out of here, its thread or `abandon_overdue`, reports it."""
-        self._hung: list[threading.Thread] = []
         self._threads = 0
         self._usual_seconds = 2 * INSTANT
 
@@ -49,18 +35,7 @@ class Threads:
         self._waiting.put((call, done))
         if self._threads < self._width:
             self._threads += 1
-            self._start_thread()
-
-    def abandon_overdue(self) -> None:
-        for done, started in self._clocks.copy().items():
-            if (seconds := perf_counter() - started) > self._timeout and (thread := self._running.pop(done, None)):
-                self._hung = [*filter(threading.Thread.is_alive, self._hung), thread]
-                done(self._timed_out(), seconds)
-                self._start_thread()
-                if len(self._hung) > MOST_HUNG_THREADS:
-                    raise CannotMeasure(
-                        f"{len(self._hung)} calls have timed out and are still running. Is the target up?"
-                    )
+            threading.Thread(target=self._work, daemon=True).start()
 
     def cancel(self) -> None:
         """Start no more calls. Those that were waiting are reported as stopped."""
@@ -73,34 +48,16 @@ class Threads:
         for _ in range(self._threads):
             self._waiting.put(None)
 
-    def _start_thread(self) -> None:
-        threading.Thread(target=self._work, daemon=True).start()
-
     def _work(self) -> None:
-        def switch_clock(running: bool) -> None:
-            if done not in self._running:
-                raise self._timed_out()
-            self._clocks[done] = perf_counter() if running else inf
-
-        clock_switch.set(switch_clock)
-        thread = threading.current_thread()
         while job := self._waiting.get():
-            call, done = job
-            self._running[done], started = thread, perf_counter()
-            self._clocks[done] = started if self._timed else inf
+            started = perf_counter()
             try:
-                result = call()
-            except BaseException as error:  # sys.exit() in a target is that call's failure
+                result = job[0]()
+            except BaseException as error:
                 result = error
-            ended = perf_counter()
-            is_overdue = ended - self._clocks.pop(done) > self._timeout
-            if not self._running.pop(done, None):
-                return
-            self._usual_seconds += (ended - started - self._usual_seconds) / 64
-            done(self._timed_out() if is_overdue else result, ended - started)
-
-    def _timed_out(self) -> CallFailed:
-        return CallFailed(f"timed out after {self._timeout:g} s (evaluation.timeout)")
+            seconds = perf_counter() - started
+            self._usual_seconds += (seconds - self._usual_seconds) / 64
+            job[1](result, seconds)
 
 
 class Pool:
@@ -123,9 +80,9 @@ class Pool:
         for lane in self._lanes:
             lane.close()
 
-    def lane(self, width: int, timeout: float | None = None, timed: bool = True) -> Threads:
-        """Threads with slots of their own, which the pool watches and stops."""
-        self._lanes.append(lane := Threads(width, timeout, timed))
+    def lane(self, width: int) -> Threads:
+        """Threads with slots of their own, which the pool stops."""
+        self._lanes.append(lane := Threads(width))
         return lane
 
     def expect(self, keep: Callable[[Any], None], read: Callable[[Any, float], Any] = lambda result, _: result) -> Done:
@@ -138,8 +95,6 @@ class Pool:
         with suppress(Empty):
             self._keep([self._arrived.get(timeout=TICK)])
         self._keep(self._arrived.get() for _ in range(self._arrived.qsize()))
-        for lane in self._lanes:
-            lane.abandon_overdue()
 
     def stop(self, error: BaseException | None = None) -> None:
         """Only the first reason counts, since the others follow from it."""

@@ -28,6 +28,8 @@ class Run(msgspec.Struct):
     """It is above 0 when the run adds the replicates that an `auto` run left out."""
     commit: str | None = None
     """The git commit that was checked out, with `-dirty` after it if a tracked file was edited."""
+    interpreter: str | None = None
+    """The Python that ran the ecosystem's own functions."""
     auto: bool = False
     """Whether it stops as soon as the verdict is known. If so, `cases` and `replicates` are the most it may try."""
     reached: tuple[int, int] | None = None

@@ -4,6 +4,7 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
+from eco_eval.dependencies.present import Change
 from eco_eval.dependencies.record import Dependencies
 from eco_eval.errors import BadInput
 from eco_eval.plan.candidate import SCORING_PARTS
@@ -47,7 +48,7 @@ def is_rescorable(plan: Plan, log: DependencyLog, run: Run) -> bool:
     return not (_changed_parts(plan, run) or log.changes_since(run.id, Dependencies.of_system))
 
 
-def _changed_parts(plan: Plan, run: Run) -> list[str]:
+def _changed_parts(plan: Plan, run: Run) -> list[Change]:
     now = plan.candidate
     parts = (part for part in now.changed_since(run.candidate) if part in now.parts and part not in SCORING_PARTS)
-    return [f"the {part} changed" for part in parts]
+    return [Change(f"the {part} changed") for part in parts]

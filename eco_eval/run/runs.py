@@ -42,6 +42,7 @@ def open_run(plan: Plan, archive: RunArchive, options: RunOptions) -> Run:
     cases, replicates = options.shape(plan)
     keep_version(archive.store, plan.name, plan.golden)
     with archive.store.lock(f"{plan.name}/runs"):
+        DependencyLog(plan, archive.store).follow_own_writes()
         source = stored_outputs(plan, archive) if options.rescore else None
         rescores, replicates = (source.id, _replicates_of(archive, source)) if source else (None, replicates)
         preview = cases < len(plan.golden.cases) or replicates < plan.settings.fewest_replicates
@@ -66,6 +67,7 @@ def open_run(plan: Plan, archive: RunArchive, options: RunOptions) -> Run:
             newest_replicates=_newest_replicates(source or previous, replicates, options),
             first_replicate=FULL_REPLICATES - replicates if options.completes else 0,
             commit=commit_of(plan.ecosystem.folder),
+            interpreter=plan.interpreter,
             auto=auto,
         )
         log = DependencyLog(plan, archive.store)

@@ -51,7 +51,7 @@ def blamed_on_scoring() -> Iterator[None]:
 class Scoring:
     """Applies scorers to trials. If a scorer fails on an output, that output gets an error in place of a score.
 
-    The judge has slots of its own, and so have the other scorers that may hang. Plain arithmetic is done on the spot.
+    The judge has slots of its own, and so have the scorers that wait for a worker. The others are done on the spot.
     """
 
     def __init__(self, pool: Pool, session: Session, judge: Judge | None, judge_is_remote: bool) -> None:
@@ -60,9 +60,9 @@ class Scoring:
 
     def start(self, scorer: Scorer, case: Case, trial: Trial, keep: Callable[[Scores], None]) -> None:
         """`keep` is given the scores in this thread, now or when the pool collects them."""
-        if scorer.may_hang:
+        if scorer.judged or isinstance(scorer, PythonScorer):
             done = self._pool.expect(keep, partial(self._read, scorer, trial))
-            (self._judged if scorer.judged else self._timed).submit(partial(self._try, scorer, case, trial), done)
+            (self._judged if scorer.judged else self._waiting).submit(partial(self._try, scorer, case, trial), done)
         elif isinstance(result := self._try(scorer, case, trial), EcoEvalError):
             self._pool.stop(result)
         else:
@@ -74,8 +74,8 @@ class Scoring:
         return self._pool.lane(self._judge.threads)
 
     @cached_property
-    def _timed(self) -> Threads:
-        return self._pool.lane(self._session.concurrency, self._session.timeout)
+    def _waiting(self) -> Threads:
+        return self._pool.lane(self._session.concurrency)
 
     def _try(self, scorer: Scorer, case: Case, trial: Trial) -> Scores | Exception:
         try:

@@ -1,20 +1,18 @@
 """Where trials come from."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
 import msgspec
 
-from eco_eval.event_loop import wait_for
 from eco_eval.golden.case import Case
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
 from eco_eval.run.conversations import Conversations, as_recorded
 from eco_eval.run.pool import Done
 from eco_eval.spec.config import MAX_ERROR_RATE
-from eco_eval.targets.base import Call, Context
+from eco_eval.targets.base import Context
 
 
 @runtime_checkable
@@ -31,21 +29,21 @@ class TakesMany(Protocol):
 
 @dataclass(frozen=True)
 class Source:
-    """Gives the output for a case. The engine calls it from many threads."""
+    """Gives the output for a case. The engine calls it from many threads, and it keeps to the timeout itself."""
 
     call: Callable[[Case, Context], Any]
     run_mode: str
-    keeps_time: bool = True
-    """Whether it enforces the session's timeout itself. If not, the engine does."""
     max_error_rate: float = MAX_ERROR_RATE
     """The share of its trials that may be interrupted through no fault of the system."""
     takes_many: TakesMany | None = None
     """A quicker way than `call`, for the cases that are not conversations."""
+    spends: bool = True
+    """Whether what an output cost is spent by asking for it. A recorded one was paid for long ago."""
 
 
 def target_source(plan: Plan, session: Session, run_mode: str | None = None) -> Source:
     """The system under test. Each call gets its own copy of the case's inputs, and never sees what is expected."""
-    target, encode, decode = _blocking(plan.target.connect(session)), msgspec.json.encode, msgspec.json.decode
+    target, encode, decode = plan.target.connect(session), msgspec.json.encode, msgspec.json.decode
     conversations, settings = Conversations(plan, session, target), plan.settings
 
     def call(case: Case, context: Context) -> Any:
@@ -56,10 +54,4 @@ def target_source(plan: Plan, session: Session, run_mode: str | None = None) -> 
         return conversations.hold(case, context)
 
     takes_many = target if isinstance(target, TakesMany) else None
-    return Source(call, run_mode or settings.run_mode, plan.target.keeps_time, settings.max_error_rate, takes_many)
-
-
-def _blocking(target: Call) -> Call:
-    if inspect.iscoroutinefunction(target):
-        return lambda inputs, context: wait_for(target(inputs, context))
-    return target
+    return Source(call, run_mode or settings.run_mode, settings.max_error_rate, takes_many, plan.target.takes_turns)

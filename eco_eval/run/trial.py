@@ -1,13 +1,10 @@
 """One call of the system under test, made from whatever the system returned or raised."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import is_dataclass
 from math import fsum
 from typing import Any
 
 import msgspec
-from pydantic_core import to_jsonable_python
 
 from eco_eval.errors import CallFailed
 from eco_eval.golden.case import Case
@@ -17,6 +14,7 @@ from eco_eval.providers.session import REPORTED, UNKNOWN, Usage
 from eco_eval.targets.base import Timed
 from eco_eval.transcript import Transcript, readable_transcript, with_answer_and_trajectory
 from eco_eval.transcript.output import without_history
+from eco_eval.workers.worker import to_json
 
 MAX_OUTPUT_BYTES = 4 * 2**20
 MAX_OUTPUT_DEPTH = 64
@@ -138,32 +136,18 @@ def error_text(error: BaseException) -> str:
     return str(error) if isinstance(error, CallFailed) else f"{type(error).__name__}: {error}"
 
 
-def _plain(value: Any) -> Any:
-    """numpy's and pydantic's values have an exact JSON form, and so have dataclasses such as agents' messages."""
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    if hasattr(value, "model_dump"):
-        return value.model_dump()
-    if is_dataclass(value):
-        return to_jsonable_python(value, bytes_mode="base64")
-    raise TypeError(f"it holds a {type(value).__name__}")
-
-
-# msgspec would write NaN as null.
-_to_json = json.JSONEncoder(allow_nan=False, ensure_ascii=False, separators=(",", ":"), default=_plain).encode
-
-
 def _fill(trial: Trial, case: Case, result: Any, strike_out: Callable[[str], str]) -> dict[str, Any]:
     """Gives the output as JSON holds it."""
-    if not isinstance(result, dict):
-        raise CallFailed(f'the target returned a {type(result).__name__}. Return a dict, such as {{"answer": ...}}')
     try:
-        content = _to_json(result).encode()
+        # A worker's output is JSON already. It is copied, so that it does not keep the rest of its batch in memory.
+        content = bytes(result) if type(result) is msgspec.Raw else to_json(result).encode()
         if len(content) > MAX_OUTPUT_BYTES:
             raise CallFailed(f"the output is larger than the limit of {MAX_OUTPUT_BYTES // 2**20} MiB")
         stored = msgspec.json.decode(content)
     except (TypeError, ValueError, RecursionError, msgspec.DecodeError) as error:
         raise CallFailed(f"the output is not JSON: {error}") from error
+    if not isinstance(stored, dict):
+        raise CallFailed(f'the target returned a {type(stored).__name__}. Return a dict, such as {{"answer": ...}}')
     if content.count(b"[") + content.count(b"{") > MAX_OUTPUT_DEPTH and _depth(stored) > MAX_OUTPUT_DEPTH:
         raise CallFailed(f"the output is nested more than {MAX_OUTPUT_DEPTH} levels deep")
     if "messages" in stored:

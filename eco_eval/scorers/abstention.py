@@ -22,7 +22,6 @@ class Abstention(Scorer):
     """Scores 1 when the system declines exactly the cases that say `should_abstain`, and answers the others."""
 
     names_causes: ClassVar[bool] = True
-    may_hang: ClassVar[bool] = False
     revision: ClassVar[int] = 2
 
     field: str | None = None

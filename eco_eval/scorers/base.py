@@ -73,8 +73,6 @@ class Scorer(Options):
     """The metric whose details hold the answer's own claims, so that reports can mark the unsupported ones."""
     names_causes: ClassVar[bool] = False
     """Whether its main score says why a case was missed. See `causes.py`."""
-    may_hang: ClassVar[bool] = True
-    """False for plain arithmetic on the output, which needs neither threads nor a timeout."""
     revision: ClassVar[int] = 1
     """Raise it when the arithmetic changes, so that stored outputs are scored again."""
 

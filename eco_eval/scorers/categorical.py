@@ -40,7 +40,6 @@ def _weight_name(label: Any) -> str:
 class Categorical(FieldScorer):
     """Equality that ignores case and typography. With `field: "*"`, every expected field must match."""
 
-    may_hang: ClassVar[bool] = False
     revision: ClassVar[int] = 2
 
     cost_weights: dict[str, Annotated[float, Field(ge=0, le=1e12)]] = {}

@@ -31,7 +31,6 @@ def _cited_anywhere(value: Any, key: str) -> Iterator[Any]:
 class CitationResolves(Scorer):
     """The share of citations whose source is in `evidence` or `contexts`, and whose quote is in that source."""
 
-    may_hang: ClassVar[bool] = False
     revision: ClassVar[int] = 2
 
     field: str = Field("*", min_length=1)

@@ -11,7 +11,6 @@ from eco_eval.scorers.text_search import TextSearch, is_searchable
 class Contains(TextSearch):
     """A search for whole words and numbers, which ignores case, typography and line breaks."""
 
-    may_hang: ClassVar[bool] = False
     revision: ClassVar[int] = 2
 
     value: str | list[str] | None = None

@@ -15,6 +15,7 @@ from eco_eval.files.yaml_file import YamlFile
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample, Score, Scorer
 from eco_eval.scorers.field_scorer import LONGEST_SHOWN, RIGHT, lacking, shown
+from eco_eval.scorers.regex import matches
 
 MAX_SCHEMA_BYTES = 2**20
 
@@ -35,7 +36,7 @@ class JsonSchema(Scorer):
 
     def prepare(self, folder: Path, cases: Sequence[Case]) -> None:
         from jsonschema import Draft202012Validator, SchemaError
-        from jsonschema.validators import validator_for
+        from jsonschema.validators import extend, validator_for
         from referencing import Registry
         from referencing.jsonschema import DRAFT202012, specification_with
 
@@ -55,7 +56,9 @@ class JsonSchema(Scorer):
         structured = schema.get("type") in ("object", "array") or bool(schema.keys() & {"properties", "required"})
         self.prepared["parse"] = self.field == "answer" and structured if self.parse is None else self.parse
         # Without a registry of its own, jsonschema downloads what it cannot resolve.
-        self.prepared["validator"] = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
+        self.prepared["validator"] = extend(kind, {"pattern": _pattern})(
+            schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER
+        )
 
     def score(self, sample: Sample) -> Score:
         if (value := lookup(sample.output, self.field)) is MISSING:
@@ -88,6 +91,13 @@ class JsonSchema(Scorer):
                 except msgspec.DecodeError as error:
                     raise BadInput(f"{folder / name}: {error}.") from None
         return self.definition
+
+
+def _pattern(validator: Any, pattern: str, value: Any, _schema: Any) -> Iterator[Exception]:
+    from jsonschema import ValidationError
+
+    if validator.is_type(value, "string") and not matches(pattern, value):
+        yield ValidationError(f"{value!r} does not match {pattern!r}")
 
 
 def _dangling(resource: Any, resolver: Any) -> Iterator[str]:

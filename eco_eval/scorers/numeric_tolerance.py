@@ -51,7 +51,6 @@ def _readings(given: _Quantity, wanted: _Quantity) -> list[Decimal]:
 class NumericTolerance(FieldScorer):
     """Right when within either tolerance, ends included. A number may be written as text."""
 
-    may_hang: ClassVar[bool] = False
     revision: ClassVar[int] = 2
 
     tolerance: float = Field(1e-9, ge=0)

@@ -3,22 +3,20 @@
 import inspect
 from collections.abc import Sequence
 from functools import cached_property
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from pydantic import Field, JsonValue
 
-from eco_eval.dependencies.imports import modules_in
-from eco_eval.errors import BadInput
-from eco_eval.event_loop import wait_for
+from eco_eval.dependencies.contents import modules_in
+from eco_eval.errors import BadInput, CallFailed
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case, TurnCase
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score, Scorer
 from eco_eval.scorers.field_scorer import lacking, nobody_expects
-from eco_eval.secrets import redactor
-from eco_eval.user_code import REFERENCE, load_function
+from eco_eval.secrets import redact
+from eco_eval.workers import REFERENCE
+from eco_eval.workers.calls import Function
 
 ARGUMENTS = {
     **{name: name for name in ("output", "expected", "inputs", "labels", "case")},
@@ -27,15 +25,6 @@ ARGUMENTS = {
     "input": "inputs",
 }
 LONGEST_REASON = 1000
-
-
-class CaseCopy(dict[str, Any]):
-    """A case for a user's function, which may write `case.name` or `case["name"]`."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in self:
-            raise AttributeError(name)
-        return self[name]
 
 
 class PythonScorer(Scorer):
@@ -65,13 +54,14 @@ class PythonScorer(Scorer):
     def prepared(self) -> dict[str, Any]:
         return {}
 
+    def runs_in(self, function: Function) -> None:
+        """Say where its function runs, before it is prepared."""
+        self.prepared["function"] = function
+
     def prepare(self, folder: Path, cases: Sequence[Case]) -> None:
-        function = load_function(folder, self.python, for_scoring=True)
-        by_position, by_name = self._plan(inspect.signature(function))
+        by_position, by_name = self._plan(self.prepared["function"].signature)
         needs_field = self.field != "*" and "expected" in (*by_position, *by_name.values())
-        self.prepared.update(
-            function=function, by_position=by_position, by_name=by_name, needs_field=needs_field, redact=redactor()
-        )
+        self.prepared.update(by_position=by_position, by_name=by_name, needs_field=needs_field)
         if cases and not any(map(self.applies, cases)):
             raise nobody_expects(self.field, cases)
 
@@ -89,16 +79,12 @@ class PythonScorer(Scorer):
     def score(self, sample: Sample) -> Score:
         if lookup(sample.output, self.field) is MISSING:
             return Score(self.miss(sample.case).value, reason=lacking(sample.output, self.field).reason)
-        prepared = self.prepared
+        by_position, by_name = self.prepared["by_position"], self.prepared["by_name"]
+        values = {role: self._argument(role, sample) for role in (*by_position, *by_name.values())}
         try:
-            result = prepared["function"](
-                *[self._argument(role, sample) for role in prepared["by_position"]],
-                **{name: self._argument(role, sample) for name, role in prepared["by_name"].items()},
-                **(self.options and _copy(self.options)),
-            )
-            return self._read(wait_for(result) if inspect.isawaitable(result) else result)
-        except (Exception, SystemExit) as error:
-            return Score(error=self._safe(f"{self.python}: {type(error).__name__}: {error}"))
+            return self._read(self.prepared["function"]("scorer", values, by_position, by_name, self.options))
+        except CallFailed as error:
+            return Score(error=_safe(f"{self.python}: {error}"))
 
     def identity(self, folder: Path) -> Any:
         # Read once: an edit made during a run must not file the old function's scores under the new one's key.
@@ -133,28 +119,22 @@ class PythonScorer(Scorer):
 
     def _argument(self, role: str, sample: Sample) -> Any:
         if role == "case":
-            return CaseCopy(_copy(sample.case))
+            return sample.case
         value = sample.output if role == "output" else getattr(sample.case, role)
-        return _copy(lookup(value, self.field) if role in ("output", "expected") else value)
+        return lookup(value, self.field) if role in ("output", "expected") else value
 
     def _read(self, result: Any) -> Score:
         value, reason = result, ""
         if isinstance(result, dict) and len(keys := result.keys() & {"value", "score"}) == 1:
-            value, reason = result[keys.pop()], self._safe(str(result.get("reason") or ""))
+            value, reason = result[keys.pop()], _safe(str(result.get("reason") or ""))
         if value is None:
             return Score(reason=reason) if reason else NOT_APPLICABLE
-        if hasattr(value, "item"):  # numpy's bool is no Real
-            value = value.item()
-        if not isinstance(value, int | float | Real) or not 0 <= float(value) <= 1:
-            raise ValueError(f"returned {result!r}; return a bool, a number from 0 to 1, None or {{value, reason}}")
+        if not isinstance(value, int | float) or not 0 <= value <= 1:
+            raise CallFailed(f"returned {result!r}; return a bool, a number from 0 to 1, None or {{value, reason}}")
         if not reason and value != (0 if self.is_lower_better else 1):
             reason = f"{self.python} returned {value}"
         return Score(float(value), reason=reason)
 
-    def _safe(self, text: str) -> str:
-        return self.prepared["redact"](text)[:LONGEST_REASON].encode(errors="replace").decode()
 
-
-def _copy(value: Any) -> Any:
-    """The function may change its arguments; other scorers must not see that."""
-    return msgspec.json.decode(msgspec.json.encode(value))
+def _safe(text: str) -> str:
+    return text and redact(text)[:LONGEST_REASON]

@@ -5,10 +5,24 @@ from typing import Any, ClassVar
 
 from pydantic import field_validator
 
+from eco_eval.errors import CallFailed
 from eco_eval.files.as_read import plain_typography
 from eco_eval.files.lookup import as_text
 from eco_eval.scorers.fields import as_list
 from eco_eval.scorers.text_search import TextSearch, is_searchable
+
+SECONDS_TO_MATCH = 2
+
+
+def matches(pattern: str, text: str, ignore_case: bool = False, whole: bool = False) -> bool:
+    """Python's own `re` cannot be stopped while it backtracks, and would freeze the run."""
+    import regex
+
+    search = regex.fullmatch if whole else regex.search
+    try:
+        return bool(search(pattern, text, regex.IGNORECASE if ignore_case else 0, timeout=SECONDS_TO_MATCH))
+    except TimeoutError:
+        raise CallFailed(f"the pattern {pattern} was still backtracking after {SECONDS_TO_MATCH} s") from None
 
 
 def _lack_in(patterns: Any) -> str | None:
@@ -43,9 +57,12 @@ class Regex(TextSearch):
         return self.pattern
 
     def find(self, needles: list[str], text: str) -> list[str]:
-        search, flags = re.fullmatch if self.full_match else re.search, re.IGNORECASE if self.ignore_case else 0
         spellings = {text.strip(), plain_typography(text).strip()}
-        return [needle for needle in needles if any(search(needle, spelling, flags) for spelling in spellings)]
+        return [
+            needle
+            for needle in needles
+            if any(matches(needle, each, self.ignore_case, self.full_match) for each in spellings)
+        ]
 
     def unusable(self, wanted: Any) -> str | None:
         return _lack_in(wanted)

@@ -22,7 +22,6 @@ class RetrievalHit(FieldScorer):
     """1 when any expected id, or text, is among the first `k` contexts."""
 
     names_causes: ClassVar[bool] = True
-    may_hang: ClassVar[bool] = False
     revision: ClassVar[int] = 2
 
     k: int | None = Field(None, ge=1)

@@ -11,7 +11,6 @@ from eco_eval.scorers.fields import ID_KEYS, as_label, as_list, first_of
 class SetRecall(FieldScorer):
     """The share of expected items found. Order, repeats and extra items do not count."""
 
-    may_hang: ClassVar[bool] = False
     revision: ClassVar[int] = 2
 
     def applies(self, case: Case) -> bool:

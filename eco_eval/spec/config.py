@@ -103,6 +103,15 @@ class EvaluationConfig(Options):
     online: OnlineConfig | None = None
 
     @property
+    def files(self) -> list[str]:
+        """Those that say how the system is measured: cases, labels and schemas."""
+        schemas = [
+            each.get("file") if isinstance(each := entry.get("schema"), dict) else each for entry in self.metrics
+        ]
+        names = (self.golden_set, self.smoke_set, self.judge.labels, self.judge.lessons, *schemas)
+        return [name for name in names if name and isinstance(name, str)]
+
+    @property
     def most_replicates(self) -> int:
         if self.replicates != "auto":
             return self.replicates
@@ -175,7 +184,11 @@ class EcosystemConfig(Options):
     watch: list[str] = []
     """Further files (as globs) and variables (as $NAME) whose change calls for a new evaluation."""
     ignore: list[str] = []
-    """Files (as globs), variables and packages that the code uses, and that cannot change an answer."""
+    """The project's files (as globs), and the variables and packages, that cannot change an answer."""
+    setup: str | None = Field(None, min_length=1)
+    """A shell command that builds what git does not hold, such as an index, in a git baseline's checkout."""
+    shared: list[str] = []
+    """Files (as globs) that git does not hold and that no change alters, so that a git baseline may borrow today's."""
     evaluation: EvaluationConfig | None = None
     promotion: PromotionConfig = Field(default_factory=PromotionConfig)
     variants: Annotated[dict[str, _Choices], Field(min_length=1)] | _Overrides | None = None

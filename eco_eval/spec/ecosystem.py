@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from eco_eval.dependencies.project import ProjectFiles
 from eco_eval.errors import BadInput
 from eco_eval.files.text import read_text
 from eco_eval.files.yaml_file import Location, YamlFile
@@ -17,6 +18,9 @@ from eco_eval.spec.lessons import Lesson, read_lessons
 from eco_eval.spec.models import JudgeConfig, judge_override
 from eco_eval.spec.validation import validate
 from eco_eval.store.homes import existing_home, home, home_of, use_home_of
+from eco_eval.workers import REFERENCE
+from eco_eval.workers.interpreter import Interpreter
+from eco_eval.workers.user_code import UserCode
 
 CONFIG_FILE = "ecosystem.yaml"
 MAX_CONFIG_BYTES = 2**20
@@ -39,6 +43,7 @@ class Ecosystem:
     source: YamlFile
     serving: dict[str, Any]
     """`config.serving` with its files read and its `build` filled in."""
+    code: UserCode
     overrides: dict[str, Any] = field(default_factory=dict)
     """The keys of `serving` that were changed from outside the file, such as by `--set`."""
     lessons: dict[str, Lesson] = field(default_factory=dict)
@@ -66,9 +71,12 @@ EcosystemLike = str | Path | Ecosystem
 
 def load_ecosystem(folder: EcosystemLike, text: str | None = None) -> Ecosystem:
     """Read a folder's ecosystem.yaml, or `text` in its place. From here on, this process uses its project's home."""
-    if isinstance(folder, Ecosystem):
-        use_home_of(folder.folder, folder.name)
-        return folder
+    ecosystem = folder if isinstance(folder, Ecosystem) else read_ecosystem(folder, text)
+    use_home_of(ecosystem.folder, ecosystem.name)
+    return ecosystem
+
+
+def read_ecosystem(folder: str | Path, text: str | None = None) -> Ecosystem:
     path = Path(folder) if Path(folder).name == CONFIG_FILE else Path(folder, CONFIG_FILE)
     if text is None and not path.is_file():
         raise BadInput(
@@ -86,9 +94,27 @@ def load_ecosystem(folder: EcosystemLike, text: str | None = None) -> Ecosystem:
     serving = resolve_serving(config.serving, root, source, ["serving"], faults)
     if faults:
         raise BadInput(faults)
-    use_home_of(root, config.name)
     lessons = config.evaluation and config.evaluation.judge.lessons
-    return Ecosystem(root, config, source, serving, lessons=read_lessons(root / lessons).metrics if lessons else {})
+    taught = read_lessons(root / lessons).metrics if lessons else {}
+    return Ecosystem(root, config, source, serving, _code_of(root, config), lessons=taught)
+
+
+def _code_of(folder: Path, config: EcosystemConfig) -> UserCode:
+    """The target is validated later, so nothing here may fail on a wrong one."""
+    target, traffic = config.target or {}, [config.monitoring.traffic] if config.monitoring else []
+    beside = [*(config.evaluation.files if config.evaluation else ()), *traffic]
+    project, named = ProjectFiles(folder, config.ignore, beside), target.get("interpreter")
+    references = [text for key, text in _texts(target) if key in ("python", "tools") and re.fullmatch(REFERENCE, text)]
+    modules, serving = [each.partition(":")[0] for each in references], [text for _, text in _texts(config.serving)]
+    return UserCode(config.name, project, Interpreter(named and str(named), project), modules, serving)
+
+
+def _texts(value: Any, key: object = None) -> Iterator[tuple[object, str]]:
+    """Each text at any depth, with its key."""
+    if isinstance(value, str):
+        yield key, value
+    for inner in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
+        yield from _texts(inner[1], inner[0])
 
 
 def resolve_serving(value: Any, folder: Path, source: YamlFile, location: Location, faults: list[str]) -> Any:

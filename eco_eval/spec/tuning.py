@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from eco_eval.spec.models import ModelConfig
 from eco_eval.spec.options import Options
-from eco_eval.user_code import REFERENCE
+from eco_eval.workers import REFERENCE
 
 
 class ProposerConfig(ModelConfig):

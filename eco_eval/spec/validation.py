@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from eco_eval.errors import BadInput
 from eco_eval.files.yaml_file import Location, YamlFile
 from eco_eval.spec.options import NAME
-from eco_eval.user_code import REFERENCE
+from eco_eval.workers import REFERENCE
 
 M = TypeVar("M", bound=BaseModel)
 

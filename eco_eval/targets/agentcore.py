@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 import msgspec
 from pydantic import AfterValidator, Field
@@ -50,7 +50,9 @@ class AgentCoreTarget(Target):
 
     agentcore: Annotated[Runtime, short_form("arn", Runtime)]
 
-    is_remote: ClassVar[bool] = True
+    @property
+    def is_remote(self) -> bool:
+        return True
 
     def connect(self, session: Session) -> Call:
         from eco_eval.providers.aws import aws_failures, open_aws

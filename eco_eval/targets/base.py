@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from uuid import uuid4
 
 import msgspec
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from eco_eval.golden.case import Case
 from eco_eval.providers.billing import Forecast
@@ -60,8 +60,10 @@ class Context:
         told = {"serving": self.serving, "replicate": self.replicate, "run_mode": self.run_mode}
         return told | {"session": self.session} if self.conversation else told
 
-    def __getitem__(self, key: str) -> Any:
-        return self.session if key == "session" else self.as_json()[key]
+    def for_worker(self) -> list[Any]:
+        """What a Python target's own context is made from."""
+        session = self.session if self.conversation else ""
+        return [self._encoded.decode(), self.case, self.replicate, self.run_mode, session]
 
 
 class Timed(msgspec.Struct):
@@ -76,7 +78,7 @@ class Timed(msgspec.Struct):
 
 
 Call = Callable[[dict[str, Any], Context], Any]
-"""Returns the output, a dict or a `Timed` one; may be async. Its `usage` may hold `input_tokens`, `output_tokens`,
+"""Returns the output, a dict or a `Timed` one. Its `usage` may hold `input_tokens`, `output_tokens`,
 `cost`, `model`, and `latency` and `time_to_first_token` in seconds, which replace the engine's own timing.
 `CannotMeasure` stops the run; any other exception is this call's error."""
 
@@ -84,24 +86,39 @@ Call = Callable[[dict[str, Any], Context], Any]
 class Target(Options):
     """The `target` block. A subclass has a field named after its kind, and writes `connect`."""
 
-    is_remote: ClassVar[bool] = False
-    """Whether the system runs elsewhere, and so can change while no file here does."""
-    keeps_time: ClassVar[bool] = True
-    """Whether its calls enforce `session.timeout` themselves. If not, the engine does."""
+    interpreter: str | None = Field(None, min_length=1, exclude=True)
+    """The Python that runs your code. By default the active environment's, the project's .venv, or eco_eval's own."""
+
     takes_turns: ClassVar[bool] = True
     """Whether it is called for each turn of a conversation. If not, one call gives the whole conversation."""
 
     @model_validator(mode="before")
     @classmethod
     def _options_are_nested(cls, block: dict[str, Any]) -> dict[str, Any]:
-        kind, declared = next(iter(cls.model_fields.items()))
+        kind, declared = next(item for item in cls.model_fields.items() if item[0] != "interpreter")
         options = getattr(declared.annotation, "model_fields", {})
         if stray := [key for key in block if key in options]:
             raise ValueError(f"{stray[0]} belongs inside {kind}, as in `{kind}: {{{stray[0]}: ...}}`")
         return block
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether the system runs elsewhere, and so can change while no file here does."""
+        return False
+
+    @property
+    def is_local(self) -> bool:
+        """Whether code of the project's runs here. The whole project is then part of the system."""
+        return False
+
+    def start(self, session: Session) -> None:
+        """Start what takes time to come up, without waiting for it."""
+
     def connect(self, session: Session) -> Call:
-        """A function that many threads may call at once. Makes no call itself; raises `BadInput` if it cannot work."""
+        """A function that many threads may call at once, and that keeps to `session.timeout`.
+
+        It makes no call itself, and raises `BadInput` if it cannot work.
+        """
         raise NotImplementedError
 
     def identity(self, folder: Path) -> Any:

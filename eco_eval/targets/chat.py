@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from time import perf_counter
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from pydantic import Field
@@ -23,7 +23,7 @@ from eco_eval.targets.base import Call, Context, Target, Timed, short_form
 from eco_eval.targets.chat_prompt import TEXTS, messages_for, prompt_faults
 from eco_eval.targets.toolbox import Toolbox, load_tools, toolbox_faults
 from eco_eval.transcript import Message, ToolCall, Transcript
-from eco_eval.user_code import REFERENCE
+from eco_eval.workers import REFERENCE
 
 SETTINGS = ("model", "temperature", "max_tokens", "price", "max_steps")
 PARAMETERS = (
@@ -61,11 +61,17 @@ class ChatTarget(Target):
 
     chat: Annotated[Provider, short_form("base_url", Provider)]
 
-    is_remote: ClassVar[bool] = True
+    @property
+    def is_remote(self) -> bool:
+        return True
+
+    @property
+    def is_local(self) -> bool:
+        return bool(self.chat.tools)
 
     def connect(self, session: Session) -> Call:
         self.chat.api_key()
-        function = load_tools(session.folder, self.chat.tools) if self.chat.tools else None
+        function = load_tools(session, self.chat.tools) if self.chat.tools else None
         chats: dict[str, Chat] = {}
         turn = threading.Lock()
 

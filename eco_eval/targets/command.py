@@ -3,11 +3,9 @@
 import os
 import shlex
 import shutil
-import signal
 import subprocess
 import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -23,6 +21,7 @@ from eco_eval.store.digest import digest
 from eco_eval.targets.base import Call, Context, Target
 from eco_eval.targets.exchange import Exchange
 from eco_eval.targets.received import MAX_REPLY_BYTES
+from eco_eval.workers import processes
 
 SHELL_WORDS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>&1"}
 WATCH_EVERY = 0.1
@@ -43,9 +42,15 @@ class CommandTarget(Target):
             raise ValueError(f"no shell runs this, so {min(operators)} would be a plain argument. Put it in a script")
         return words
 
+    @property
+    def is_local(self) -> bool:
+        return True
+
     def connect(self, session: Session) -> Call:
         name, exchange = self.command[0], Exchange()
-        program = shutil.which(session.folder / name if "/" in name else name)
+        program = shutil.which(
+            session.folder / name if "/" in name else name, path=session.user_code.variables.get("PATH")
+        )
         if not program:
             fix = (
                 f"Make it executable, and write ./{name.removeprefix('./')}"
@@ -53,6 +58,7 @@ class CommandTarget(Target):
                 else ""
             )
             raise BadInput(f"{name} is not a program that can be run. {fix or 'Install it, or check PATH'}.")
+        session.user_code.runs_unseen(self.command)
         running = _Processes([os.path.abspath(program), *self.command[1:]], session)
 
         def call(inputs: dict[str, Any], context: Context) -> dict[str, Any]:
@@ -79,6 +85,7 @@ class _Processes:
 
     def __init__(self, arguments: list[str], session: Session) -> None:
         self._arguments, self._folder, self._timeout = arguments, session.folder, session.timeout
+        self._variables = session.user_code.variables
         self._running: set[subprocess.Popen[bytes]] = set()
         self._stopped = False
         self._turn = threading.Lock()
@@ -93,8 +100,7 @@ class _Processes:
             try:
                 self._watch(process, [stdout, stderr])
             finally:
-                if process.returncode != 0:
-                    _kill(process)
+                (processes.release if process.returncode == 0 else processes.end)(process)
                 with self._turn:
                     self._running.discard(process)
             if process.returncode:
@@ -109,8 +115,8 @@ class _Processes:
             if self._stopped:
                 raise CannotMeasure("The run was stopped.")
             try:
-                process = subprocess.Popen(
-                    self._arguments, stdin=stdin, stdout=stdout, stderr=stderr, cwd=self._folder, start_new_session=True
+                process = processes.start(
+                    self._arguments, stdin=stdin, stdout=stdout, stderr=stderr, cwd=self._folder, env=self._variables
                 )
             except OSError as error:
                 raise CannotMeasure(f"Cannot start {self._arguments[0]}: {error.strerror}.") from None
@@ -135,9 +141,4 @@ class _Processes:
         with self._turn:
             self._stopped = True
             for process in self._running:
-                _kill(process)
-
-
-def _kill(process: "subprocess.Popen[bytes]") -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
+                processes.end(process)

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote, urlsplit
 
 import msgspec
@@ -12,6 +13,7 @@ from pydantic import Field, field_validator, model_validator
 from eco_eval.errors import BadInput, CallFailed
 from eco_eval.files.lookup import as_text
 from eco_eval.golden.case import Case
+from eco_eval.providers.failures import Dropped, Unreachable
 from eco_eval.providers.pacer import Pacer
 from eco_eval.providers.session import Session
 from eco_eval.secrets import SECRET_NAME, expand, read_secret, read_variable
@@ -19,8 +21,12 @@ from eco_eval.spec.models import check_url
 from eco_eval.targets.base import Call, Context, Target, Timed, short_form
 from eco_eval.targets.exchange import Exchange, scope, settings_in
 from eco_eval.targets.http_client import HttpClient, Request
+from eco_eval.targets.received import Received
 from eco_eval.targets.template import fill_text, placeholders, variables
+from eco_eval.workers.service import Service
 
+PORT = ":{port}"
+STARTED = re.compile(r"https?://(127\.0\.0\.1|localhost|\[::1\]):\{port\}")
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
@@ -34,6 +40,10 @@ class Endpoint(Exchange):
     headers: dict[str, str] = {}
     """A secret is named by its environment variable: `Authorization: "Bearer ${TOKEN}"`."""
     requests_per_minute: float | None = Field(None, gt=0)
+    start: str | None = Field(None, min_length=1)
+    """A shell command that runs the service for the length of the run, on the port that `{port}` or PORT gives it."""
+    start_timeout: float = Field(120, gt=0)
+    """The seconds that it may take to come up."""
 
     @field_validator("method", mode="before")
     @classmethod
@@ -43,9 +53,10 @@ class Endpoint(Exchange):
     @field_validator("url")
     @classmethod
     def _is_a_url(cls, url: str) -> str:
-        if placeholders(urlsplit(url).netloc):
+        plain = url.replace(PORT, ":1", 1)
+        if placeholders(urlsplit(plain).netloc):
             raise ValueError("a case must not choose the host. Write it out, or use ${VARIABLE}")
-        return url if variables(url) else check_url(url)
+        return url if variables(url) else check_url(plain).replace(":1", PORT, PORT in url)
 
     @field_validator("headers")
     @classmethod
@@ -59,12 +70,23 @@ class Endpoint(Exchange):
         return headers
 
     @model_validator(mode="after")
+    def _is_started_where_it_is_called(self) -> Self:
+        """On a fixed port, a server left over from yesterday would answer in its place."""
+        if bool(self.start) != bool(STARTED.match(self.url)) or (PORT in self.url and not self.start):
+            raise ValueError('`start` and a url such as "http://127.0.0.1:{port}/ask" go together. Write both')
+        return self
+
+    @model_validator(mode="after")
     def _sends_the_case(self) -> Self:
-        if self.method == "GET" and (self.body is not None or not placeholders(self.url)):
+        url = self.at(1).url
+        if self.method == "GET" and (self.body is not None or not placeholders(url)):
             raise ValueError('a GET has no body. Put the inputs in the url, like "https://host/ask?q={question}"')
-        if self.body is not None and not placeholders([self.url, self.headers, self.body]):
+        if self.body is not None and not placeholders([url, self.headers, self.body]):
             raise ValueError('every case would get the same request. Name an input in body, like "{question}"')
         return self
+
+    def at(self, port: int) -> Self:
+        return self.model_copy(update={"url": self.url.replace(PORT, f":{port}", 1)}) if self.start else self
 
     def request(self, inputs: dict[str, Any], context: Context) -> Request:
         known = scope(inputs, context)
@@ -82,10 +104,20 @@ class HttpTarget(Target):
 
     http: Annotated[Endpoint, short_form("url", Endpoint)]
 
-    is_remote: ClassVar[bool] = True
+    @property
+    def is_remote(self) -> bool:
+        return not self.http.start
+
+    @property
+    def is_local(self) -> bool:
+        return bool(self.http.start)
+
+    def start(self, session: Session) -> None:
+        self._service(session)
 
     def connect(self, session: Session) -> Call:
-        endpoint = self.http
+        service = self._service(session)
+        endpoint = self.http.at(service.port if service else 0)
         for name in variables([endpoint.headers, endpoint.url.partition("?")[2]]):
             read_secret(name)
         for name in variables(endpoint.body):
@@ -94,7 +126,8 @@ class HttpTarget(Target):
             url = check_url(expand(endpoint.url))
         except ValueError as error:
             raise BadInput(f"With its variables filled in, {endpoint.url} {error}.") from None
-        client = HttpClient(url, session)
+        client = HttpClient(url, session, is_direct=bool(service))
+        send = partial(_send_to_own, service, client) if service and service.ready() else client.send
         pacer = Pacer(client.origin, session, "target", endpoint.requests_per_minute)
 
         def call(inputs: dict[str, Any], context: Context) -> Timed:
@@ -104,7 +137,7 @@ class HttpTarget(Target):
             if cookies:
                 written = [request.headers["cookie"]] if "cookie" in request.headers else []
                 request.headers["cookie"] = "; ".join([*written, *cookies.values()])
-            received, seconds = pacer.call(lambda: client.send(request))
+            received, seconds = pacer.call(lambda: send(request))
             cookies.update({cookie.partition("=")[0]: cookie.partition(";")[0] for cookie in received.cookies})
             return endpoint.read(received, seconds)
 
@@ -112,12 +145,27 @@ class HttpTarget(Target):
 
     def identity(self, folder: Path) -> Any:
         endpoint = self.http
-        written = endpoint.model_dump(exclude={"requests_per_minute"}, exclude_defaults=True)
+        written = endpoint.model_dump(exclude={"requests_per_minute", "start_timeout"}, exclude_defaults=True)
         return ["http", written, settings_in([endpoint.url, endpoint.body])]
 
     def case_faults(self, case: Case, serving: dict[str, Any]) -> Iterator[str]:
-        if placeholders([self.http.url, self.http.headers, self.http.body]):
-            yield from self.http.faults(case, serving)
+        endpoint = self.http.at(1)
+        if placeholders([endpoint.url, endpoint.headers, endpoint.body]):
+            yield from endpoint.faults(case, serving)
+
+    def _service(self, session: Session) -> Service | None:
+        return session.user_code.service(self.http.start, self.http.start_timeout) if self.http.start else None
+
+
+def _send_to_own(service: Service, client: HttpClient, request: Request) -> Received:
+    """Which call brought a service down cannot be told, so all that were under way count as wrong."""
+    running = service.ready()
+    try:
+        return client.send(request)
+    except (Dropped, Unreachable):
+        if how := service.has_ended(running):
+            raise CallFailed(f"the service ended with {how} during this call. Its log is {running.log}") from None
+        raise
 
 
 def _url_part(value: Any) -> str:

@@ -32,11 +32,11 @@ class Request(NamedTuple):
 class HttpClient:
     """Sends requests to one host. Threads may share it, and its errors are those in `providers/failures.py`."""
 
-    def __init__(self, url: str, session: Session) -> None:
+    def __init__(self, url: str, session: Session, is_direct: bool = False) -> None:
         parts = urlsplit(url)
         self.origin = f"{parts.scheme}://{parts.netloc}"
         self._timeout = session.timeout
-        self._pool = _open_pool(parts.scheme, parts.netloc, session.concurrency)
+        self._pool = _open_pool(parts.scheme, parts.netloc, session.concurrency, is_direct)
         session.closing.callback(self._pool.clear)
 
     def send(self, request: Request) -> Received:
@@ -66,9 +66,9 @@ class HttpClient:
         return received
 
 
-def _open_pool(scheme: str, host: str, size: int) -> urllib3.PoolManager:
+def _open_pool(scheme: str, host: str, size: int, is_direct: bool) -> urllib3.PoolManager:
     """Through the proxy that HTTP_PROXY, HTTPS_PROXY and NO_PROXY ask for."""
-    if not (proxy := getproxies().get(scheme)) or proxy_bypass(host):
+    if is_direct or not (proxy := getproxies().get(scheme)) or proxy_bypass(host):
         return urllib3.PoolManager(maxsize=size)
     proxy = proxy if "://" in proxy else f"http://{proxy}"
     login = urllib3.util.parse_url(proxy).auth

@@ -1,29 +1,29 @@
 """Runs the tools that a chat model asks for."""
 
 import copy
-import inspect
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import msgspec
-from pydantic_core import to_json
 
 from eco_eval.errors import BadInput, CallFailed
-from eco_eval.event_loop import wait_for
 from eco_eval.files.json_difference import holds
+from eco_eval.providers.session import Session
 from eco_eval.secrets import redact
 from eco_eval.spec.validation import suggest
 from eco_eval.targets.base import Context
-from eco_eval.targets.clock import timed
 from eco_eval.transcript import ToolCall
-from eco_eval.user_code import load_function
 
 ToolFunction = Callable[[str, dict[str, Any], dict[str, Any]], Any]
 """Takes a tool's name, its arguments and the trial's state."""
 LONGEST_ERROR = 1000
 CANNED_EXAMPLE = '{"find": "..."}, or [{"name": "find", "arguments": {"order": "A1"}, "result": "..."}]'
+
+
+class ToolFailed(Exception):
+    """The model is told of it, and may recover."""
 
 
 class CannedResult(msgspec.Struct, forbid_unknown_fields=True):
@@ -35,17 +35,24 @@ class CannedResult(msgspec.Struct, forbid_unknown_fields=True):
     error: str | None = None
 
 
-def load_tools(folder: Path, reference: str) -> ToolFunction:
-    """The user's function, which may leave out `state`."""
-    function = load_function(folder, reference)
-    signature = inspect.signature(function)
+def load_tools(session: Session, reference: str) -> ToolFunction:
+    """The user's function, which may leave out `state`. If it hangs or its worker dies, the whole call has failed."""
+    function = session.function(reference)
+
+    def run(name: str, arguments: dict[str, Any], *state: dict[str, Any]) -> Any:
+        outcome = function("tool", name, arguments, *state)
+        for before, after in zip(state, outcome["state"], strict=True):
+            before.clear()
+            before.update(after)
+        if "error" in outcome:
+            raise ToolFailed(outcome["error"])
+        return outcome["result"]
+
     for count in (3, 2):
-        try:
-            signature.bind(*[None] * count)
-        except TypeError:
-            continue
-        return function if count == 3 else lambda name, arguments, _: function(name, arguments)
-    raise BadInput(f"{reference}{signature} should take (name, arguments) or (name, arguments, state)")
+        with suppress(TypeError):
+            function.signature.bind(*[None] * count)
+            return run if count == 3 else lambda name, arguments, _: run(name, arguments)
+    raise BadInput(f"{reference}{function.signature} should take (name, arguments) or (name, arguments, state)")
 
 
 def canned_results(inputs: dict[str, Any]) -> list[CannedResult]:
@@ -89,30 +96,24 @@ class Toolbox:
         return context.conversation.kept.setdefault("toolbox", toolbox) if context.conversation else toolbox
 
     def run(self, call: ToolCall) -> None:
-        """Give the call its result. Whatever goes wrong is a result too, which the model may recover from."""
-        with timed():
-            try:
-                call.result = _as_result(self._result(call))
-            except (Exception, SystemExit) as error:
-                text = str(error) if isinstance(error, CallFailed) else f"{type(error).__name__}: {error}"
-                call.result, call.failed = f"Error: {redact(text)[:LONGEST_ERROR]}", True
+        """Give the call its result. An error is a result too."""
+        try:
+            result = self._result(call)
+            call.result = result if isinstance(result, str) else msgspec.json.encode(result).decode()
+        except ToolFailed as error:
+            call.result, call.failed = f"Error: {redact(str(error))[:LONGEST_ERROR]}", True
 
     def _result(self, call: ToolCall) -> Any:
         if self.offered and call.name not in self.offered:
-            raise CallFailed(f"there is no tool called {call.name}. The tools are: {', '.join(self.offered)}")
+            raise ToolFailed(f"there is no tool called {call.name}. The tools are: {', '.join(self.offered)}")
         if call.fault:
-            raise CallFailed(call.fault)
+            raise ToolFailed(call.fault)
         arguments = call.arguments or {}
         for canned in self.canned:
             if canned.name == call.name and holds(arguments, canned.arguments):
                 if canned.error is not None:
-                    raise CallFailed(canned.error)
+                    raise ToolFailed(canned.error)
                 return canned.result
         if self.function is None:
-            raise CallFailed(f"{call.name} has no result for these arguments")
-        result = self.function(call.name, copy.deepcopy(arguments), self.state)
-        return wait_for(result) if inspect.isawaitable(result) else result
-
-
-def _as_result(value: Any) -> str:
-    return value if isinstance(value, str) else to_json(value, fallback=str).decode()
+            raise ToolFailed(f"{call.name} has no result for these arguments")
+        return self.function(call.name, arguments, self.state)

@@ -1,12 +1,10 @@
 """Dagster and the MLflow UI as child processes, always on loopback."""
 
 import os
-import signal
 import subprocess
 import sys
-import time
+import threading
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import httpx2
@@ -20,6 +18,7 @@ from eco_eval.store import home
 from eco_eval.store.local import write_atomically
 from eco_eval.web.dagster_client import LOCATION
 from eco_eval.web.guards import TOKEN_VARIABLE
+from eco_eval.workers import processes
 
 LOOPBACK = "127.0.0.1"
 SECONDS_TO_STOP = 8
@@ -33,22 +32,13 @@ class Service:
         self.name, self.health_url, self.log = name, health_url, home() / "logs" / f"{name.lower()}.log"
         self.log.parent.mkdir(parents=True, exist_ok=True)
         with self.log.open("wb") as log:
-            self._process = subprocess.Popen(
+            self._process = processes.start(
                 [sys.executable, "-P", "-m", *arguments],
                 env={key: value for key, value in os.environ.items() if key != TOKEN_VARIABLE} | dict(settings),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
             )
-        # It signals the group when its input closes, which happens even if this process is killed.
-        self._watchdog = subprocess.Popen(
-            ["sh", "-c", f"read _; kill -s TERM -- -{self._process.pid}"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
 
     def is_ready(self) -> bool:
         self.require_alive()
@@ -62,24 +52,15 @@ class Service:
             ending = "\n".join(self.log.read_text(errors="replace").splitlines()[-12:])
             raise CannotMeasure(f"{self.name} has stopped. The end of {self.log}:\n{redact(ending)}")
 
-    def ask_to_stop(self) -> None:
-        self._watchdog.communicate()
-
-    def finish(self, deadline: float) -> None:
-        """Whatever is left of its group at the deadline, or once it has gone itself, is killed."""
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(max(deadline - time.monotonic(), 0))
-        with suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
+    def stop(self) -> None:
+        processes.end(self._process, SECONDS_TO_STOP)
 
 
 def stop_all(services: Sequence[Service]) -> None:
-    deadline = time.monotonic() + SECONDS_TO_STOP
-    for service in services:
-        service.ask_to_stop()
-    for service in services:
-        service.finish(deadline)
+    for stopping in (threads := [threading.Thread(target=service.stop) for service in services]):
+        stopping.start()
+    for stopping in threads:
+        stopping.join()
 
 
 def start_dagster(root: Path, port: int) -> Service:

@@ -96,12 +96,15 @@ def test_text_that_must_be_absent_is_looked_for_in_every_reply(agent):
 def test_the_timeout_is_for_one_turn(agent, function):
     cases = [scripted("steady", *["0.2"] * 4, answer="OK"), scripted("hangs", "0", "3", answer="OK")]
     trials = agent(REMEMBERS, cases, CONTAINS, {"python": f"app:{function}"}, timeout=0.7).run().trials
-    assert (trials["steady"].error, trials["hangs"].error) == (None, "timed out after 0.7 s (evaluation.timeout)")
+    assert (trials["steady"].error, trials["hangs"].error) == (
+        None,
+        "turn 2: timed out after 0.7 s (evaluation.timeout)",
+    )
 
 
 def test_a_turn_that_fails_is_a_miss_and_is_named(agent):
     trial = agent(REMEMBERS, [scripted("a", ("Hi", {"answer": "OK"}), "crash")], CONTAINS).run().trials["a"]
-    assert (trial.error, trial.scores["contains"].value) == ("turn 2: KeyError: 'boom'", 0)
+    assert (trial.error, trial.scores["contains"].value) == ("turn 2: KeyError: 'boom' (ecosystems/toy/app.py:8)", 0)
 
 
 def test_rescoring_follows_an_edited_expectation_and_refuses_an_edited_turn(agent):

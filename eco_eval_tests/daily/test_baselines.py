@@ -1,12 +1,17 @@
 import json
+import os
+import subprocess
 import sys
+import time
+from pathlib import Path
 
 import pytest
 
 from eco_eval import api
 from eco_eval.errors import BadInput, CannotMeasure
 from eco_eval_tests.checkouts import git
-from eco_eval_tests.toy import APP, cases
+from eco_eval_tests.toy import APP, cases, start
+from eco_eval_tests.workers.test_replacing import is_gone
 
 
 @pytest.fixture
@@ -27,7 +32,7 @@ def checkout(toy):
     (root / ".gitignore").write_text("index.txt\n__pycache__\n")
     index = "int(open(os.path.join(os.path.dirname(__file__), 'index.txt')).read())"
     toy.write("app.py", "import shop_limits\n" + APP.replace('serving["upto"]', f"{index} - shop_limits.LOST"))
-    toy.write("index.txt", "90")
+    toy.write("index.txt", "90").configure(None, shared=["index.txt"])
     for step in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "First"]):
         git(root, *step)
     return root
@@ -152,3 +157,123 @@ def test_a_commits_command_imports_the_installed_project_from_the_copy(toy, chec
     git(checkout, "commit", "-m", "A command")
     toy.evaluate()
     assert api.gate(toy.folder, baseline="git:HEAD").comparison.metrics["acc"].baseline == 1
+
+
+@pytest.fixture
+def indexed(toy, monkeypatch, tmp_path):
+    """The toy in git, whose score comes from an index that git ignores and that is built from a corpus."""
+    read = "int(next(Path(__file__).parent.glob('[.i]*ndex/*')).read_text())"
+    toy.write("app.py", "from pathlib import Path\n" + APP.replace('serving["upto"]', read)).write("corpus.txt", "90")
+    toy.write(".gitignore", "*index\n.env").configure("evaluation", replicates=1)
+    monkeypatch.setenv("TOY_CALLS", str(tmp_path / "calls.log"))
+    subprocess.run(BUILD, shell=True, cwd=toy.folder, check=True)
+    return commit(toy)
+
+
+BUILD = "mkdir -p index && cp corpus.txt index/facts"
+
+
+def commit(toy):
+    for step in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "A commit"]):
+        git(toy.folder, *step)
+    return toy
+
+
+def calls_made():
+    calls = Path(os.environ["TOY_CALLS"])
+    count = len(calls.read_text().splitlines())
+    calls.write_text("")
+    return count
+
+
+@pytest.mark.slow
+def test_what_git_does_not_hold_is_rebuilt_or_else_an_error(indexed):
+    indexed.write("corpus.txt", "70").write("index/facts", "70")
+    for setup, error, words in [
+        (None, BadInput, "git does not hold: index. Add `setup"),
+        ("true", BadInput, "`true` did not build: index"),
+        ("echo no corpus; false", CannotMeasure, "exit code 1(.|\n)*no corpus"),
+    ]:
+        with pytest.raises(error, match=words):
+            api.run(indexed.configure(None, setup=setup).folder if setup else indexed.folder, baseline="git:main")
+    assert not indexed.archive.run_ids()
+    assert "from 0.900 to 0.700" in api.run(indexed.configure(None, setup=BUILD).folder, baseline="git:main").headline
+
+
+@pytest.mark.slow
+def test_a_second_run_makes_no_call_of_the_baseline_until_what_it_rests_on_changes(indexed, monkeypatch):
+    indexed.configure(None, setup=BUILD, ignore=["$TOY_CALLS"]).write(".env", "KEY_TOKEN=first-token")
+    commit(indexed)
+    assert api.estimate(indexed.folder, baseline="git:main").baseline.calls == 101
+    assert api.run(indexed.folder, baseline="git:main").gate.allow_deploy and calls_made() == 200
+    indexed.write("app.py", (indexed.folder / "app.py").read_text() + "X = 1").write(".env", "KEY_TOKEN=second-token")
+    assert api.estimate(indexed.folder, baseline="git:main").baseline.calls == 0
+    assert api.run(indexed.folder, baseline="git:main").gate.allow_deploy and calls_made() == 100
+    monkeypatch.setenv("TOY_REMOTE", "{}")
+    assert api.run(indexed.folder, baseline="git:main").gate.allow_deploy and calls_made() == 200
+
+
+@pytest.mark.slow
+def test_one_budget_covers_both_sides_and_the_same_command_goes_on(indexed):
+    indexed.configure(None, setup=BUILD).configure("evaluation", max_cost=70, concurrency=1, smoke_set=None)
+    commit(indexed.serve(usage={"cost": 1}))
+    with pytest.raises(CannotMeasure, match=r"git:main: .*max_cost"):
+        api.run(indexed.folder, baseline="git:main")
+    assert calls_made() == 70
+    assert api.run(indexed.folder, baseline="git:main").gate.decision == "unmeasured" and calls_made() == 70
+    assert api.run(indexed.folder, baseline="git:main").gate.allow_deploy and calls_made() == 60
+
+
+@pytest.mark.slow
+def test_cases_that_a_change_breaks_and_deletes_are_missed(toy):
+    commit(toy.serve(upto=100)).serve(upto=75).set_cases(cases(75))
+    assert "25 of the 100 cases" in api.run(toy.folder, baseline="git:main").headline
+
+
+@pytest.mark.slow
+def test_a_commit_must_pass_its_own_smoke_gate(toy):
+    commit(toy.serve(upto=90, smoke="no")).serve(upto=90).evaluate()
+    with pytest.raises(CannotMeasure, match=r"git:main: .*smoke"):
+        api.gate(toy.folder, baseline="git:main")
+
+
+@pytest.mark.slow
+def test_a_hidden_file_that_the_commit_looks_for_in_vain_is_an_error(toy):
+    read = "(lambda p: int(p.read_text()))(Path(__file__).with_name('.' + 'limit'))"
+    app = f"from pathlib import Path\ntry: UPTO = {read}\nexcept OSError: UPTO = 10\n"
+    commit(toy.write("app.py", app + APP.replace('serving["upto"]', "UPTO"))).write(".limit", "70").evaluate()
+    with pytest.raises(BadInput, match=r"git does not hold: \.limit"):
+        api.gate(toy.folder, baseline="git:main")
+
+
+@pytest.mark.slow
+def test_a_commit_has_its_own_submodules_and_no_pointer_for_a_large_file(toy, tmp_path):
+    (data := tmp_path / "data").mkdir()
+    (data / "limit").write_text("90")
+    for step in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Data"]):
+        git(data, *step)
+    toy.write("app.py", APP.replace('serving["upto"]', "int(open(os.path.dirname(__file__) + '/data/limit').read())"))
+    git(commit(toy).folder, "-c", "protocol.file.allow=always", "submodule", "add", data, "data")
+    commit(toy).write("data/limit", "70").evaluate()
+    assert "from 0.900 to 0.700" in api.gate(toy.folder, baseline="git:main").headline
+    commit(toy.write("model.bin", "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n"))
+    with pytest.raises(BadInput, match=r"model\.bin is only a Git LFS pointer"):
+        api.gate(toy.folder, baseline="git:main")
+
+
+@pytest.mark.slow
+def test_nothing_of_a_baseline_outlives_a_kill(toy, tmp_path):
+    told = tmp_path / "told.log"
+    app = f"import os, time\ndef decide(inputs):\n    print(os.getpid(), __file__, file=open({str(told)!r}, 'w'))\n"
+    commit(toy.write("app.py", app + "    time.sleep(600)").write(".gitignore", ".env")).write(".env", "A_TOKEN=secret")
+    process = start("gate", toy.folder, "--baseline", "git:main")
+    while process.poll() is None and not (told.exists() and told.read_text()):
+        time.sleep(0.05)
+    worker, copy = told.read_text().split()
+    assert Path(copy).with_name(".env").exists()
+    process.kill()
+    process.communicate()
+    deadline = time.monotonic() + 10
+    while Path(copy).parent.exists() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert is_gone(int(worker)) and not Path(copy).parent.exists()

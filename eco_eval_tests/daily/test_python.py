@@ -1,6 +1,10 @@
 import asyncio
+import os
 import subprocess
 import sys
+import threading
+from pathlib import Path
+from types import SimpleNamespace
 
 import msgspec
 import pandas
@@ -64,6 +68,37 @@ def test_it_works_inside_a_running_event_loop():
     assert asyncio.run(notebook()).scorecard.metrics["categorical"].median == 1
 
 
+def test_evaluate_async_uses_the_callers_loop_and_a_lambda_may_return_a_coroutine():
+    async def notebook():
+        own = asyncio.get_running_loop()
+
+        async def answer(question):
+            return question if asyncio.get_running_loop() is own else "another loop"
+
+        return await eco_eval.evaluate_async(lambda inputs: answer(inputs["question"]), ROWS, "categorical")
+
+    assert asyncio.run(notebook()).scorecard.metrics["categorical"].median == 1
+
+
+def test_nothing_in_this_process_is_patched(toy):
+    def state():
+        return os._exit, type(os.environ).__getitem__, Path.exists, os.path.exists, [*sys.path], [*sys.meta_path]
+
+    before, during = state(), []
+    eco_eval.evaluate(lambda inputs: during.append(state()) or "", ROWS, "categorical")
+    api.check(toy.folder)
+    assert during == [before] * 12 and state() == before and "app" not in sys.modules
+
+
+def test_a_function_that_hangs_is_left_behind():
+    over = threading.Event()
+    result = eco_eval.evaluate(
+        lambda inputs: over.wait() if inputs["question"] == "two" else shout(inputs), ROWS, "categorical", timeout=0.5
+    )
+    over.set()
+    assert result.scorecard.target_errors == 3
+
+
 @pytest.mark.parametrize(
     ("arguments", "settings", "message"),
     [
@@ -114,3 +149,12 @@ def test_the_pytest_plugin_runs_once_and_reports_each_case(toy, tmp_path, monkey
     assert len(toy.archive.run_ids()) == 1
     refused = run_pytest("--eco-eval", toy.serve(upto=5).folder)
     assert "6 failed, 5 passed" in refused and "Blocked: acc is 0.5" in refused
+    assert "1 failed" in run_pytest("--eco-eval", toy.folder, "-m", "unit")
+
+
+@pytest.mark.slow
+def test_a_mock_in_the_tests_own_process_does_not_reach_the_run(toy, monkeypatch):
+    monkeypatch.syspath_prepend(toy.write("app.py", "import model\ndef decide(inputs): return model.ask()").folder)
+    toy.write("model.py", "def ask(): return {'label': 'no'}")
+    monkeypatch.setitem(sys.modules, "model", SimpleNamespace(ask=lambda: {"label": "yes"}))
+    assert not api.run(toy.folder).gate.allow_deploy

@@ -1,16 +1,18 @@
 """Each edit is made after a passing run. One that can change an answer closes the gate, and a harmless one does not."""
 
 import os
+import re
 import shutil
 import sqlite3
-import sys
+import threading
+import time
 from contextlib import closing
 
 import pytest
+import yaml
 
 from eco_eval import api
 from eco_eval.errors import BadInput
-from eco_eval.run.dependencies import DependencyLog
 from eco_eval_tests.toy import cases, eco_eval
 
 APP = """
@@ -50,8 +52,8 @@ def decide(inputs):
     [os.environ.get(name) for name in ("SHOP_API_KEY", "SPARE_API_KEY", "DATABASE_URL", "DATA_DIR")]
     return {"label": "yes" if set(parts) == {"yes"} else "no"}
 
-def load_index():
-    return str(HERE / "vectors" / "index.faiss")
+def search():
+    return library.read_index(str(HERE / ".vectors" / "index.faiss"), str(HERE.parent / "models" / "small.onnx"))
 """
 FILES = {
     "app.py": APP,
@@ -60,7 +62,8 @@ FILES = {
     "prompt.txt": "yes",
     "tone.txt": "yes",
     "corpus/a.md": "yes",
-    "vectors/index.faiss": "vectors",
+    ".vectors/index.faiss": "vectors",
+    "../models/small.onnx": "weights",
     "../src/shop_rules.py": "LABEL = 'yes'",
     ".env": "STYLE=yes\nOTHER_TOKEN=first-token\n",
 }
@@ -95,11 +98,6 @@ def refusal(toy):
     return "" if gate.allow_deploy else " ".join(gate.reasons)
 
 
-@pytest.fixture(autouse=True)
-def own_import_path(monkeypatch):
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-
-
 @pytest.fixture
 def shop(toy, monkeypatch):
     for name, text in FILES.items():
@@ -120,7 +118,7 @@ BREAKS = {
     "corpus/a.md changed": write("corpus/a.md", "nay"),
     "corpus/notes.md is new": write("corpus/notes.md", "nay"),
     "override is new": write("override", ""),
-    ".env changed": write(".env", "STYLE=nay\n"),
+    "STYLE in .env changed": write(".env", "STYLE=nay\n"),
     "facts.db changed": set_fact,
     "the variable MODEL is now set": export("MODEL", "tiny"),
     "the variable STYLE is now set": export("STYLE", "rude"),
@@ -137,26 +135,99 @@ def test_a_break_closes_the_gate_and_the_next_run_measures_it_alone(shop, monkey
     assert (scorecard.metrics["acc"].median, len(scorecard.runs)) == (0, 1)
 
 
-def test_what_only_a_compiled_library_an_address_or_a_package_would_show(shop, monkeypatch):
-    shop.write("vectors/index.faiss", "other vectors")
-    monkeypatch.setenv("DATABASE_URL", "postgres://app:first-password@elsewhere/shop")
-    monkeypatch.setattr("importlib.metadata.version", lambda name: "99.0")
-    monkeypatch.setenv("SPARE_API_KEY", "sk-0123456789abcdef")
-    for named in (
-        "SPARE_API_KEY is now set",
-        "vectors/index.faiss changed",
-        "DATABASE_URL changed",
-        "pyyaml went from 6",
-    ):
-        assert named in refusal(shop)
+@pytest.mark.parametrize(
+    ("named", "edit"),
+    [
+        ("unused.py changed", write("unused.py", "X = 1")),
+        ("data/2027.parquet is new", write("data/2027.parquet", "")),
+        (".vectors/index.faiss changed", write(".vectors/index.faiss", "other vectors")),
+        (".vectors/more.faiss is new", write(".vectors/more.faiss", "other vectors")),
+        ("../models/small.onnx changed", write("../models/small.onnx", "other weights")),
+        (".env.local", write(".env.local", "TONE=rude")),
+        ("SPARE_API_KEY is now set", export("SPARE_API_KEY", "sk-0123456789abcdef")),
+        ("DATABASE_URL changed", export("DATABASE_URL", "postgres://app:first-password@elsewhere/shop")),
+    ],
+)
+def test_what_python_was_not_seen_to_read_counts_too(shop, monkeypatch, named, edit):
+    edit(shop, monkeypatch)
+    assert named in refusal(shop)
+
+
+def test_a_refusal_gives_the_line_that_ends_it(shop):
+    reason = refusal(shop.write("unused.py", "X = 1").write(".env", "STYLE=yes\nTAG=1"))
+    line = yaml.safe_load(re.search(r"add `(ignore: .*)`", reason)[1])
+    assert sorted(line["ignore"]) == ["$TAG", "unused.py"] and not refusal(shop.configure(None, **line))
+
+
+def test_a_link_counts_by_what_it_leads_to(toy):
+    for version in ("1", "2"):
+        write(f"index-{version}/facts.bin", version)(toy)
+    (link := toy.folder / "current").symlink_to("index-1")
+    (toy.folder / "index-1" / "loop").symlink_to("..")
+    assert small(toy).evaluate().gate.allow_deploy
+    link.unlink()
+    link.symlink_to("index-2")
+    assert "current/facts.bin changed" in refusal(toy)
+
+
+def test_the_project_starts_at_its_pyproject_and_leaves_out_other_ecosystems(toy):
+    for name in ("../pyproject.toml", "../data/facts.txt", "../other/ecosystem.yaml", "../other/cases.jsonl"):
+        write(name, "")(toy)
+    small(toy).evaluate()
+    for name in ("../other/cases.jsonl", "../tests/data.json", "../logs/today.txt", "../look.ipynb", "../PLAN.md"):
+        write(name, "harmless")(toy)
+    api.report(toy.folder, out=toy.folder.parent / "data" / "report.md")
+    assert not refusal(toy)
+    assert "../data/facts.txt changed" in refusal(toy.write("../data/facts.txt", "new"))
+
+
+def test_too_many_files_are_refused_with_the_folder_to_ignore(toy, monkeypatch):
+    monkeypatch.setattr("eco_eval.dependencies.project.MOST_FILES", 20)
+    for number in range(30):
+        write(f"dump/{number}.json", "{}")(toy)
+    with pytest.raises(BadInput, match=r'more than 20 files.*ignore: \["dump"\]'):
+        api.run(small(toy).folder)
+    assert toy.configure(None, ignore=["dump"]).evaluate().gate.allow_deploy
+
+
+STORE = """
+import pathlib, pyarrow as pa, time
+PATH = str(pathlib.Path(__file__).with_name("store.bin"))
+LABEL = pa.OSFile(PATH).read().split(b"\\0")[0].decode()
+with pa.OSFile(PATH, "w") as file:
+    file.write(f"{LABEL}\\0{time.time_ns()}".encode())
+def decide(inputs): return {"label": LABEL}
+"""
+
+
+@pytest.mark.slow
+def test_a_store_that_a_compiled_library_rewrites_counts_as_it_was_last_left(toy):
+    small(toy).write("app.py", STORE).write("store.bin", "yes\0")
+    assert [len(api.run(toy.folder).scorecard.runs) for _ in range(2)] == [1, 2] and not refusal(toy)
+    api.try_cases(toy.folder), api.check(toy.folder)
+    assert not refusal(toy)
+    assert "store.bin changed" in refusal(toy.write("store.bin", "no\0"))
+    api.try_cases(toy.folder)
+    assert "store.bin changed" in refusal(toy)
+
+
+def test_an_index_that_the_system_built_for_itself_counts(toy):
+    app = """
+import pathlib
+INDEX = pathlib.Path(__file__).with_name("index.json")
+LABEL = INDEX.read_text() if INDEX.exists() else INDEX.write_text("yes") and "yes"
+def decide(inputs): return {"label": LABEL}
+"""
+    assert small(toy).write("app.py", app).evaluate().gate.allow_deploy and not refusal(toy)
+    assert "index.json changed" in refusal(toy.write("index.json", "no"))
 
 
 def test_harmless_changes_keep_the_yes(shop, monkeypatch):
     harmless = [
         write("NOTES.md", "A note."),
         write("test_app.py", "def test_nothing(): pass"),
-        write("unused.py", "X = 1"),
-        write("corpus/picture.png", ""),
+        write("ideas.md", "More notes."),
+        write("unused.py", "# Only a comment."),
         write("calls.txt", ""),
         write("prompt.txt", "yes"),
         write("helpers.py", "# A comment.\n\ndef tidy( text ): return (text)\n"),
@@ -193,9 +264,10 @@ def test_ignore_takes_away_and_watch_adds(shop, monkeypatch):
     monkeypatch.setenv("MODEL", "tiny")
     assert not refusal(shop)
     monkeypatch.delenv("MODEL")
-    shop.write("corpus/b.md", "yes").write("tone.txt", "yes").configure(None, watch=["unused.py", "$REGION"]).evaluate()
-    assert "unused.py changed" in refusal(shop.write("unused.py", "X = 1"))
-    assert not refusal(shop.write("unused.py", ""))
+    shop.write("corpus/b.md", "yes").write("tone.txt", "yes").configure(None, watch=["README.md", "$REGION"])
+    shop.write("README.md", "").evaluate()
+    assert "watched files changed" in refusal(shop.write("README.md", "Edited"))
+    assert not refusal(shop.write("README.md", ""))
     monkeypatch.setenv("REGION", "north")
     assert refusal(shop)
 
@@ -227,7 +299,6 @@ def test_a_variable_counts_however_it_is_read_and_its_neighbours_do_not(toy, mon
 
 READER = """
 import pathlib
-from threading import Thread
 from eco_eval.errors import CannotMeasure
 HERE = pathlib.Path(__file__).parent
 def decide(inputs):
@@ -238,11 +309,16 @@ def decide(inputs):
 """
 
 
-def test_a_file_that_is_edited_during_a_run_gives_no_evidence(toy):
-    # Another thread of the test stands for the person at the editor.
-    edit = "(t := Thread(target=(HERE / 'prompt.txt').write_text, args=['no'])).start(); t.join()"
+def test_a_file_that_is_edited_during_a_run_gives_no_evidence(toy, tmp_path):
+    def edit_when_asked():
+        while not (tmp_path / "waiting.log").exists():
+            time.sleep(0.01)
+        toy.write("prompt.txt", "no")
+
+    wait = "open('waiting.log', 'a')\n        while (HERE / 'prompt.txt').read_text() != 'no': pass"
     small(toy).configure("evaluation", concurrency=1).write("prompt.txt", "yes")
-    found = toy.write("app.py", READER.format(on_second_case=edit)).evaluate()
+    threading.Thread(target=edit_when_asked, daemon=True).start()
+    found = toy.write("app.py", READER.format(on_second_case=wait)).evaluate()
     assert not found.gate.allow_deploy and "prompt.txt changed during the run" in " ".join(found.gate.reasons)
     assert refusal(toy) and refusal(toy.write("prompt.txt", "yes"))
 
@@ -257,15 +333,9 @@ def test_an_interrupted_run_is_resumed_only_by_the_same_system(toy):
     assert toy.write("prompt.txt", "no").evaluate().scorecard.metrics["acc"].median == 0
 
 
-def test_a_temporary_file_does_not_make_its_folder_the_codes_own(shop):
-    used = DependencyLog(shop.plan, shop.archive.store).of(shop.archive.run_ids()[0])
-    assert not used.outputs() & {"prompt.txt", "app.py", "corpus/a.md"}
-
-
-def test_a_module_that_was_imported_before_is_still_seen_to_read(toy, monkeypatch):
+def test_a_module_outside_the_project_is_seen_to_read(toy, monkeypatch):
     write("../src/early.py", "import pathlib\nLABEL = pathlib.Path(__file__).with_name('label.txt').read_text()")(toy)
     monkeypatch.syspath_prepend(toy.write("../src/label.txt", "yes").folder.parent / "src")
-    __import__("early")
     small(toy).write("app.py", "import early\ndef decide(inputs): return {'label': early.LABEL}").evaluate()
     assert "../src/label.txt changed" in refusal(toy.write("../src/label.txt", "no"))
 
@@ -278,13 +348,13 @@ def agrees(output): return tidy(output["label"]) == pathlib.Path(__file__).with_
 
 
 def test_what_only_a_scorer_uses_calls_for_a_rescore_and_no_calls(shop):
-    shop.write("checks.py", SCORER).write("rubric.txt", "yes")
-    shop.configure("evaluation", metrics=[{"id": "acc", "python": "checks:agrees"}])
+    shop.write("rubric.txt", "yes").evaluate()
+    shop.write("checks.py", SCORER).configure("evaluation", metrics=[{"id": "acc", "python": "checks:agrees"}])
     assert shop.evaluate(rescore=True).gate.allow_deploy
     assert all(words in refusal(shop.write("rubric.txt", "no")) for words in ("rubric.txt changed", "--rescore"))
     assert shop.evaluate(rescore=True).scorecard.metrics["acc"].median == 0
     assert shop.write("checks.py", SCORER.replace("==", "!=")).evaluate(rescore=True).gate.allow_deploy
-    assert (shop.folder / "calls.txt").read_text().count("called") == 2
+    assert (shop.folder / "calls.txt").read_text().count("called") == 4
     assert "--rescore" not in refusal(shop.write("prompt.txt", "nay"))
 
 
@@ -294,7 +364,7 @@ def test_a_command_depends_on_its_folder(toy, monkeypatch):
     toy.configure(None, target={"command": "sh answer.sh"})
     for runs in (1, 2):
         assert len(toy.evaluate().scorecard.runs) == runs
-    for name in ("README.md", "ideas.md", "test_answer.py", "calls.txt", "debug.log"):
+    for name in ("README.md", "test_answer.py", "debug.log"):
         assert not refusal(toy.write(name, "harmless"))
     assert "prompt.md changed" in refusal(toy.write("prompt.md", "no"))
     assert "facts.json changed" in refusal(toy.write("prompt.md", "yes").write("facts.json", "[]"))
@@ -354,19 +424,24 @@ def test_a_smoke_failure_goes_with_the_break_that_caused_it(shop):
     assert not refusal(shop.write("prompt.txt", "yes"))
 
 
-@pytest.mark.parametrize(("reads", "is_log"), [("", True), ("db.execute('select * from events')", False)])
-def test_a_database_that_is_only_written_is_a_log(toy, reads, is_log):
-    app = f"""
-import pathlib, sqlite3
+def test_a_database_counts_by_its_rows(shop):
+    with closing(sqlite3.connect(shop.folder / "facts.db")) as facts:
+        facts.executescript("create table scratch (n); drop table scratch; vacuum; pragma journal_mode = wal")
+        assert not refusal(shop)
+        facts.executescript("update facts set fact = 'no'")
+        assert "facts.db changed" in refusal(shop)
+
+
+def test_a_prompt_that_a_spawned_process_reads_counts(toy):
+    app = """
+import multiprocessing, pathlib
+def read(): return pathlib.Path(__file__).with_name("system" + ".md").read_text()
 def decide(inputs):
-    with sqlite3.connect(pathlib.Path(__file__).with_name("events.db")) as db:
-        db.executescript("create table if not exists events (n); insert into events values (1)")
-        {reads}
-    return {{"label": "yes", "other": "yes"}}
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return {"label": pool.apply(read)}
 """
-    small(toy).write("app.py", app).configure("evaluation", smoke_set="smoke.jsonl", concurrency=1).evaluate()
-    assert not refusal(toy) and api.smoke(toy.folder).passed
-    assert not refusal(toy) if is_log else "list it under `ignore`" in refusal(toy)
+    assert small(toy).write("system.md", "yes").write("app.py", app).evaluate().gate.allow_deploy
+    assert "system.md changed" in refusal(toy.write("system.md", "no"))
 
 
 def test_a_target_that_a_library_made_is_seen_to_read(toy):

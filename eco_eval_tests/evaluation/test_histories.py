@@ -24,12 +24,20 @@ from eco_eval.run.runs import RunOptions, open_run
 from eco_eval_tests.toy import cases
 
 APP = """
-import json, os
+import ctypes, json, os
 from pathlib import Path
 import limits
 
+def unseen(*parts):
+    # It reads as a compiled library would, where no hook can see it.
+    libc, number = ctypes.CDLL(None), ctypes.create_string_buffer(8)
+    libc.read(file := libc.open(os.path.join(os.path.dirname(__file__), *parts).encode(), 0), number, 8)
+    libc.close(file)
+    return int(number.value)
+
 def decide(inputs, context):
     lost = int(Path(__file__).with_name("prompt.txt").read_text()) + limits.LOST + int(os.environ.get("TOY_LOST", 0))
+    lost += unseen("index", "part-%d" % 0) + unseen("current", "lost")
     is_down = "down" in json.loads(os.environ.get("TOY_REMOTE", "{}"))
     is_right = context.run_mode == "offline" or inputs["n"] < context.serving["upto"] - lost
     return {"label": "yes" if is_right and not is_down else "no"}
@@ -44,7 +52,7 @@ class Team(RuleBasedStateMachine):
         super().__init__()
         self.toy = toy
         os.environ |= {"ECO_EVAL_HOME": str(home), "TOY_LOST": "0", "TOY_REMOTE": "{}"}
-        self.system = {"upto": 32, "prompt": 0, "module": 0, "variable": 0}
+        self.system = {"upto": 32, "prompt": 0, "module": 0, "variable": 0, "index": 0, "link": 0}
         self.cases, self.notes = CASES, count()
         self.measured, self.set_back = set(), set()
         """The states with a full run, and the systems that have had bad news since."""
@@ -55,6 +63,11 @@ class Team(RuleBasedStateMachine):
     def lay_out(self):
         self.toy.serve(upto=self.system["upto"]).write("prompt.txt", str(self.system["prompt"]))
         self.toy.write("limits.py", f"LOST = {self.system['module']}  # note {next(self.notes)}")
+        for name, lost in (("index/part-0", self.system["index"]), ("kept-0/lost", 0), ("kept-7/lost", 7)):
+            (self.toy.folder / name).parent.mkdir(exist_ok=True)
+            self.toy.write(name, f"{lost}\0")
+        (link := self.toy.folder / "current").unlink(missing_ok=True)
+        link.symlink_to(f"kept-{self.system['link']}")
         os.environ["TOY_LOST"] = str(self.system["variable"])
 
     @property
@@ -79,7 +92,7 @@ class Team(RuleBasedStateMachine):
         if is_run:
             self.run()
 
-    @rule(where=st.sampled_from(["prompt", "module", "variable"]), is_run=st.booleans())
+    @rule(where=st.sampled_from(["prompt", "module", "variable", "index", "link"]), is_run=st.booleans())
     def break_or_mend(self, where, is_run):
         self.system[where] = 7 - self.system[where]
         self.lay_out()
@@ -90,6 +103,10 @@ class Team(RuleBasedStateMachine):
     def make_harmless_edits(self):
         self.toy.write("test_app.py", f"NOTE = {next(self.notes)}").write("NOTES.md", str(next(self.notes)))
         self.lay_out()
+
+    @rule()
+    def try_a_case(self):
+        api.try_cases(self.toy.folder, cases=["c000"])
 
     @rule(kept=st.sampled_from([30, CASES, 44]))
     def change_the_golden_set(self, kept):
@@ -131,7 +148,7 @@ class Team(RuleBasedStateMachine):
 
     @rule()
     def release_a_better_one(self):
-        self.system = {"upto": 40, "prompt": 0, "module": 0, "variable": 0}
+        self.system = {"upto": 40, "prompt": 0, "module": 0, "variable": 0, "index": 0, "link": 0}
         self.lay_out()
         self.run()
         self.promote()

@@ -18,7 +18,7 @@ def run(toy, body, signature="def decide(inputs)", count=2, **settings):
     [
         ("time.sleep(3600)", "timed out"),
         ("sys.exit(0)", "SystemExit"),
-        ("os._exit(0)", "SystemExit"),
+        ("return 1 / 0", "app.py:3"),
         ("raise KeyboardInterrupt", "KeyboardInterrupt"),
         ("return {'label': 'yes', 'p': float('nan')}", "not JSON"),
         ("return {'label': 'yes', 'p': object()}", "not JSON"),
@@ -35,10 +35,26 @@ def test_a_misbehaving_target_is_a_miss(toy, body, error):
     assert error in found.scorecard.first_target_error
 
 
-def test_an_async_target_that_hangs_times_out_alone(toy):
-    body = "if inputs['n'] == 0:\n    await asyncio.sleep(3600)\nreturn {'label': 'yes'}"
-    found = run(toy, body, "async def decide(inputs)", timeout=0.5, replicates=1, concurrency=1, count=3)
-    assert found.scorecard.miss_rate == {"c000": 1, "c001": 0, "c002": 0}
+def test_libraries_own_values_need_no_adapter(toy):
+    kinds = """import dataclasses, datetime, enum, numpy, pydantic
+class Source(pydantic.BaseModel):
+    signature: bytes
+    on: datetime.date
+Hit = dataclasses.make_dataclass("Hit", ["source", "score"])
+Label = enum.Enum("Label", {"YES": "yes"})
+def decide(inputs)"""
+    body = (
+        "return {'label': Label.YES, 'hits': (Hit(Source(signature=b'\\xff', on='2027-01-02'), numpy.float32(0.5)),)}"
+    )
+    (result,) = Results(toy.archive, run(toy, body, kinds, count=1).scorecard)
+    hit = {"source": {"signature": "/w==", "on": "2027-01-02"}, "score": 0.5}
+    assert result.attempts[0].output == {"label": "yes", "hits": [hit]}
+
+
+def test_a_secret_that_only_the_worker_loads_is_not_stored(toy, home):
+    body = "os.environ['VAULT_API_KEY'] = key = 'sk-' + '7a' * 12\nreturn {'label': key}"
+    assert run(toy, body).scorecard.notes[0].startswith("6 outputs held a secret")
+    assert not [path for path in home.rglob("*") if path.is_file() and b"7a7a7a" in path.read_bytes()]
 
 
 def test_a_target_cannot_spoil_its_inputs_or_serving_and_never_sees_expected(toy):

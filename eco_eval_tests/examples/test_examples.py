@@ -1,21 +1,20 @@
 import json
+from contextlib import ExitStack
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from eco_eval import api
 from eco_eval.files.yaml_edit import with_value
-from eco_eval.spec.ecosystem import load_ecosystem
-from eco_eval.user_code import load_function
+from eco_eval_tests.toy import system_of
 
 pytestmark = pytest.mark.slow
 
 
-def system(example, reference):
-    ecosystem = load_ecosystem(api.init(example, example=example).folder)
-    function = load_function(ecosystem.folder, reference)
-    return lambda inputs, **changes: function(inputs, SimpleNamespace(serving=ecosystem.serving | changes))
+@pytest.fixture
+def system():
+    with ExitStack() as stack:
+        yield lambda example: stack.enter_context(system_of(api.init(example, example=example).folder))
 
 
 @pytest.mark.parametrize("example", ["starter", "credit"])
@@ -37,8 +36,8 @@ def test_a_laxer_credit_policy_is_blocked_by_the_cost_of_its_approvals():
     assert assessment.scorecard.metrics["decision_acc"].verdict == "fail"
 
 
-def test_credit_cites_what_counted_and_refers_what_is_incomplete():
-    decide = system("credit", "app:decide")
+def test_credit_cites_what_counted_and_refers_what_is_incomplete(system):
+    decide = system("credit")
     applicant = {"checking": "overdrawn", "history": "late", "savings": "some", "years_employed": 2, "months": 12}
 
     declined = decide({"applicant": applicant | {"amount": 900}})
@@ -54,8 +53,8 @@ def test_credit_cites_what_counted_and_refers_what_is_incomplete():
     }
 
 
-def test_support_finds_meaning_answers_in_the_questions_language_and_abstains():
-    answer = system("support", "app:answer")
+def test_support_finds_meaning_answers_in_the_questions_language_and_abstains(system):
+    answer = system("support")
     paraphrase = {"question": "When will I get my money back?"}
 
     found = answer(paraphrase)

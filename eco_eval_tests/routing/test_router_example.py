@@ -1,13 +1,11 @@
 import json
-from types import SimpleNamespace
 
 import pytest
 import yaml
 
 from eco_eval import api
-from eco_eval.spec.ecosystem import load_ecosystem
-from eco_eval.user_code import load_function
 from eco_eval_tests.fakes.llm import llm  # noqa: F401
+from eco_eval_tests.toy import system_of
 
 pytestmark = pytest.mark.slow
 
@@ -22,12 +20,10 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def route(folder):
-    function, serving = load_function(folder, "app:route"), load_ecosystem(folder).serving
-    return lambda query, run_mode="headless", **overrides: function(
-        {"query": query}, SimpleNamespace(serving=serving | overrides, run_mode=run_mode)
-    )
+    with system_of(folder) as call:
+        yield lambda query, run_mode="headless", **overrides: call({"query": query}, run_mode, **overrides)
 
 
 def test_embeddings_earn_their_place_and_the_gate_opens(folder):

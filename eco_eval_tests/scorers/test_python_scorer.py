@@ -1,9 +1,14 @@
+from contextlib import ExitStack
+
 import pytest
 
+from eco_eval.dependencies.project import ProjectFiles
 from eco_eval.errors import BadInput
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample
 from eco_eval.scorers.python import PythonScorer
+from eco_eval.workers.interpreter import OWN, Interpreter
+from eco_eval.workers.user_code import UserCode
 
 
 def new_sample():
@@ -12,13 +17,19 @@ def new_sample():
 
 @pytest.fixture
 def scorer_of(tmp_path):
+    project = ProjectFiles(tmp_path)
+
     def load(code, **options):
         (tmp_path / "my_checks.py").write_text(code)
         scorer = PythonScorer(id="m", python="my_checks:f", **options)
+        scorer.runs_in(
+            running.enter_context(UserCode("m", project, Interpreter(OWN, project))).function(scorer.python, 1, 60)
+        )
         scorer.prepare(tmp_path, [new_sample().case])
         return scorer
 
-    return load
+    with ExitStack() as running:
+        yield load
 
 
 @pytest.mark.parametrize(

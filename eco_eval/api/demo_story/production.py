@@ -14,11 +14,11 @@ from eco_eval.api.demo_story.workspace import DemoFolder
 from eco_eval.errors import CannotMeasure
 from eco_eval.golden.read import read_golden_set
 from eco_eval.monitoring.history import History
+from eco_eval.plan.compile import compile_plan
 from eco_eval.recorder import Recorder
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import open_store
 from eco_eval.targets.base import Context
-from eco_eval.user_code import load_function
 
 NEW_TOPIC_SHARES = [0.0] * 11 + [0.1, 0.2, 0.3]
 """For each day of the fortnight. The first week is the reference."""
@@ -83,8 +83,8 @@ def back_to_the_golden_set(workspace: DemoFolder) -> Chapter:
 
 def _serve_a_fortnight(folder: Path) -> list[date]:
     """The questions and the feedback are made up. The answers and scores are the example's own."""
-    answer, recorder = load_function(folder, "app:answer"), Recorder(folder / "traffic")
-    context = Context(msgspec.json.encode(load_ecosystem(folder).serving), "", 0, "production")
+    plan, recorder = compile_plan(load_ecosystem(folder)), Recorder(folder / "traffic")
+    context = Context(msgspec.json.encode(plan.ecosystem.serving), "", 0, "production")
     usual = [
         (case.inputs["question"], case.labels["language"]) for case in read_golden_set(f"{folder}/cases.jsonl").cases
     ]
@@ -93,7 +93,9 @@ def _serve_a_fortnight(folder: Path) -> list[date]:
         for language, words in TEMPLATES["questions"].items()
         for template, bike in product(words["templates"], words["bikes"])
     ]
-    outputs = {question: answer({"question": question}, context) for question, _ in usual + new}
+    with plan.session() as session:
+        answer = plan.target.connect(session)
+        outputs = {question: answer({"question": question}, context).output for question, _ in usual + new}
     chance, today = random.Random(0), datetime.now(UTC).date()
     days = [today - timedelta(days=back) for back in range(len(NEW_TOPIC_SHARES), 0, -1)]
     for (day, share), _ in product(zip(days, NEW_TOPIC_SHARES, strict=True), range(REQUESTS_A_DAY)):

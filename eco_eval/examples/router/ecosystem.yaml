@@ -2,7 +2,7 @@
 # The training turns, the cases and their lanes are model-written and model-labelled.
 name: router
 version: v1
-target: {python: "app:route"}
+target: {python: "app:route", interpreter: eco-eval}   # it borrows eco_eval's embedder
 serving:
   rules: rules.yaml  # what always escalates, and each lane's cue words
   turns: turns.yaml  # what the classifier learns from

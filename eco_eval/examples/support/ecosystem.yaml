@@ -2,7 +2,7 @@
 # The articles, the questions and their right answers are model-written and model-labelled.
 name: support
 version: v1
-target: {python: "app:answer"}
+target: {python: "app:answer", interpreter: eco-eval}   # it borrows eco_eval's embedder
 serving:
   keyword_weight: 0.2  # 1 searches by keywords alone, and 0 by meaning alone
   top_k: 3  # articles retrieved

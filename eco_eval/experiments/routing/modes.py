@@ -5,7 +5,7 @@ from typing import Any
 
 from eco_eval.errors import BadInput
 from eco_eval.golden.read import read_golden_set
-from eco_eval.plan.candidate import identify, watched_files
+from eco_eval.plan.candidate import identify
 from eco_eval.plan.case_faults import golden_faults
 from eco_eval.plan.compile import compile_scorer, compile_target
 from eco_eval.plan.plan import Plan
@@ -13,7 +13,6 @@ from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import Ecosystem, resolve_serving
 from eco_eval.spec.overrides import overlay
 from eco_eval.spec.routing import lane_metric
-from eco_eval.user_code import reload_on_change
 
 Serving = dict[str, Any]
 
@@ -44,6 +43,5 @@ def compile_modes(ecosystem: Ecosystem, *, load_code: bool = True) -> tuple[Plan
     candidate = identify(ecosystem, settings, target, [scorer], golden, None)
     plan = Plan(ecosystem, settings, target, [scorer], golden, None, candidate)
     if load_code:
-        reload_on_change(ecosystem.folder, watched_files(ecosystem, settings))
         plan.check_target()
     return plan, modes

@@ -15,9 +15,9 @@ from eco_eval.run.trial import describe
 from eco_eval.secrets import redact
 from eco_eval.spec.tuning import ProposerConfig
 from eco_eval.store import Store
-from eco_eval.user_code import contained, load_function
 
 TEMPERATURE = 1.0
+SECONDS_TO_PROPOSE = 3600
 REPLY = {"title": "proposal", **object_schema(prompt=TEXT)}
 
 
@@ -41,13 +41,12 @@ class Proposer:
 
     def _reply_to(self, request: str) -> str:
         try:
-            with contained(self._goal.plan.ecosystem.folder):
-                reply = self._ask(request)
+            reply = self._ask(request)
             if not isinstance(reply, str):
                 raise CallFailed(f"it returned a {type(reply).__name__}, not text")
         except EcoEvalError:
             raise
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             raise CannotMeasure(
                 f"The proposer failed: {describe(error, redact)}. Run the same command to continue."
             ) from error
@@ -56,11 +55,12 @@ class Proposer:
 
 def _connect(config: ProposerConfig, session: Session) -> Callable[[str], object]:
     if config.python:
-        function = load_function(session.folder, config.python)
+        function = session.user_code.function(config.python, 1, SECONDS_TO_PROPOSE, scoring=True)
+        _ = function.signature
 
         def call(request: str) -> object:
             session.meter.record("proposer", Usage(calls=1))
-            return function(request)
+            return function("plain", request)
 
         return call
     chat = open_chat(config, session, "proposer")

@@ -46,6 +46,7 @@ class ScoreJournal:
         """The random sample is the records whose keys are below `sampled_below`."""
         settings, meter = self._evaluation, Meter(self._evaluation.max_cost)
         with (
+            self._ecosystem.code,
             # The session gets no store, since a judge's cached replies would quote the records unmasked.
             Session(self._ecosystem.folder, None, settings.concurrency, settings.timeout, meter=meter) as session,
             self._store.journal(self._journal(day)) as append,

@@ -34,8 +34,9 @@ def online_scorers(ecosystem: Ecosystem, settings: EvaluationConfig) -> list[Sco
     scorers = [
         compile_scorer(ecosystem, entry, ["evaluation", "metrics", i]) for i, entry in enumerate(settings.metrics)
     ]
-    for scorer in scorers:
-        scorer.prepare(ecosystem.folder, [])
+    with ecosystem.code:
+        for scorer in scorers:
+            scorer.prepare(ecosystem.folder, [])
     usable = {scorer.id: scorer for scorer in scorers if _is_reference_free(scorer)} or {"ragas": Ragas(id="ragas")}
     wanted = settings.online.metrics if settings.online and settings.online.metrics is not None else list(usable)
     if unknown := [name for name in wanted if name not in usable]:

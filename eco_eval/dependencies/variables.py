@@ -1,0 +1,59 @@
+"""Which environment variables can change an answer, and how they are stored without their values."""
+
+import os
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+from eco_eval.dependencies.contents import ABSENT
+from eco_eval.dependencies.project import ProjectFiles
+from eco_eval.secrets import is_secret, without_secrets
+from eco_eval.store.digest import digest
+
+CHOOSE_A_MODEL = ("*_MODEL", "*_MODEL_ID", "*_MODEL_NAME", "*_BASE_URL", "*_API_BASE", "*_DEPLOYMENT", "OLLAMA_HOST")
+"""What a library may read in a process that no worker watches."""
+_MACHINES = re.compile(
+    r"PATH|PATHEXT|HOME|(OLD)?PWD|TMPDIR|TMP|TEMP|USER|USERNAME|USERPROFILE|LOGNAME|HOSTNAME|SHELL|SHLVL|_|PORT|CI"
+    r"|SYSTEMROOT|(LOCAL)?APPDATA|DISPLAY|LANG|LANGUAGE|LC_\w+|TERM\w*|COLUMNS|LINES|\w*COLOR\w*|PAGER|EDITOR|TTY_\w+"
+    r"|PYTHON\w+|VIRTUAL_ENV\w*|\w+_PROXY|SSL\w+|\w+_CA_BUNDLE|\w*(TELEMETRY|DO_NOT_TRACK)\w*|MLFLOW_DISABLE_\w+"
+    r"|(\w+_)?LOG_?(LEVEL|FILE|DIR|PATH|FORMAT)|GITHUB_(?!MODEL)\w+|CI_\w+|MLFLOW_MODEL_CATALOG_URI"
+    r"|(ECO_EVAL|DAGSTER|PYTEST|RUNNER|XDG|CONDA|UV|NPM|SSH|VSCODE|PYCHARM|JUPYTER|JPY|COVERAGE)_\w+",
+    re.IGNORECASE,
+)
+"""Where and how a program is run: the terminal, the network, the logs and the CI job."""
+
+
+def values_of(name: str, variables: Mapping[str, str]) -> dict[str, str]:
+    """A name with `*` in it stands for several."""
+    names = [each for each in variables if fnmatchcase(each, name)] if "*" in name else [name]
+    return {each: variables[each] for each in names if each in variables}
+
+
+def is_the_machines(name: str) -> bool:
+    return bool(_MACHINES.fullmatch(name))
+
+
+class Hasher:
+    """Gives the states of variables and of .env files. A rotated secret changes neither."""
+
+    def __init__(self, project: ProjectFiles, salt: str) -> None:
+        self._project, self._salt = project, salt
+
+    def of_variable(self, name: str, values: Mapping[str, str]) -> str:
+        """A secret that was missing may have meant a stub, so its arrival is a change."""
+        return "secret" if name in values and is_secret(name, values[name]) else self._hash(values)
+
+    def of_settings(self, values: Mapping[str, str]) -> str:
+        states = ((key, self._hash({key: value})) for key, value in sorted(values.items()))
+        return "\n".join(f"{state} {key}" for key, state in states if state != ABSENT)
+
+    def _hash(self, variables: Mapping[str, str]) -> str:
+        settings = {}
+        for name, value in variables.items():
+            if not is_the_machines(name) and (setting := without_secrets(name, value)) is not None:
+                # A value may hold the path of the checkout.
+                head, root, rest = setting.partition(self._project.checkout + os.sep)
+                settings[name] = (head + self._project.name_of(root + rest) if root else setting).encode(
+                    errors="replace"
+                )
+        return digest([self._salt, settings]) if settings else ABSENT

@@ -1,0 +1,216 @@
+"""Makes a whole copy of another commit, or says why it cannot. The working tree is never touched."""
+
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from eco_eval.dependencies.contents import ABSENT, contents
+from eco_eval.dependencies.observation import NAMED_LIKE_A_LOG, Observation
+from eco_eval.dependencies.project import is_env_file, is_environment, is_secret_file, is_within
+from eco_eval.dependencies.record import OUTPUT, Dependency
+from eco_eval.dependencies.source import SCRIPT
+from eco_eval.errors import BadInput, CannotMeasure
+from eco_eval.files.git import git
+from eco_eval.spec.ecosystem import Ecosystem
+from eco_eval.store.homes import git_root
+from eco_eval.wording import some
+from eco_eval.workers import processes
+from eco_eval.workers.service import Logged
+from eco_eval.workers.user_code import UserCode
+
+SUBMODULE, LINK = "160000", "120000"
+
+
+class Checkout:
+    """Today's checkout, and what a copy of another commit needs from it."""
+
+    def __init__(self, ecosystem: Ecosystem, runs_here: bool, logs: Collection[str] = ()) -> None:
+        """`logs` are the names of the files that a run has been seen only to append to."""
+        self._ecosystem, self._project = ecosystem, ecosystem.code.project
+        self.root = git_root(ecosystem.folder) or ecosystem.folder
+        self._tracked = set(self._listed("--cached", "--recurse-submodules"))
+        others = self._listed("--others", "--directory")
+        self._environments = [path for path in others if is_environment(path)]
+        own = [path for path in self._files_of_system() if path not in self._tracked] if runs_here else []
+        shared = self._project.matcher(ecosystem.config.shared)
+        secrets = [path for path in others if is_env_file(path) or is_secret_file(path)]
+        self.lent = sorted(
+            {*secrets, *(path for path in own if is_env_file(path)), *self._shared_among(others, shared)}
+        )
+        # A new source file that the older commit needed would stop it from loading, and so cannot go unnoticed.
+        new_code = set(filter(SCRIPT.search, self._listed("--others", "--exclude-standard")))
+        self._to_build = sorted(
+            path
+            for path in {*own} - {*self.lent} - {path for path in new_code if "." in os.path.basename(path)}
+            if self._project.name_of(path) not in logs and not self._is_a_log(path)
+        )
+
+    def export(self, commit: str, copy: Path) -> None:
+        """The commit's own files, with its submodules and large files."""
+        self._export(self.root, commit, copy, copy)
+        git(copy, "init", "--quiet")
+
+    def lend(self, copy: Path) -> None:
+        for path in self.lent:
+            if not os.path.lexists(twin := Path(self.moved(path, copy))):
+                twin.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(path, twin)
+                if is_env_file(path):
+                    twin.write_bytes(
+                        twin.read_bytes().replace(os.fsencode(self.root / "_")[:-1], os.fsencode(copy / "_")[:-1])
+                    )
+        for path in self._environments:
+            if (twin := Path(self.moved(path, copy))).parent.is_dir() and not twin.exists():
+                self._link_packages(Path(path), copy) if twin.name == "node_modules" else twin.symlink_to(path, True)
+
+    def build(self, code: UserCode, setup: str | None, copy: Path) -> None:
+        """Run `setup`, and require that each file or folder that today's system has outside git is then there."""
+        if setup:
+            code.log("setup").unlink(missing_ok=True)
+            running = Logged(setup, code.folder, code.project_folder, code.variables, code.log("setup"))
+            if running.process.wait():
+                raise running.failure(f"ended with {processes.how_it_ended(running.process.returncode)}")
+            running.end()
+        held = {str(folder) for path in (*self._tracked, *self.lent) for folder in Path(path).parents}
+        units = (
+            next(at for at in (Path(path), *Path(path).parents) if str(at.parent) in held) for path in self._to_build
+        )
+        if missing := [unit for unit in dict.fromkeys(units) if not _is_there(Path(self.moved(str(unit), copy)))]:
+            raise self._incomplete([*map(str, missing)], setup)
+
+    def require_own_files(self, observation: Observation, copy: Path, setup: str | None) -> None:
+        """After the run: it neither missed a file that today's system has, nor used one of today's that differs."""
+        for each in observation.noted:
+            if not isinstance(each, Dependency) or each.kind != "file" or each.state == OUTPUT:
+                continue
+            path = os.path.normpath(os.path.join(self.moved(self._project.folder, copy), each.name))
+            if is_within(path, str(copy)):
+                today = str(self.root / Path(path).relative_to(copy))
+                is_missed = each.state == ABSENT and not each.rewritten and not os.path.exists(path)
+                if is_missed and os.path.exists(today) and not any(is_within(at, today) for at in self._tracked):
+                    raise self._incomplete([today], setup)
+            elif is_within(path := os.path.realpath(path), str(self.root)) and self._differs(path, copy):
+                raise CannotMeasure(f"it used today's {path}, so it was not the older system. Use a relative path.")
+
+    def variables(self, copy: Path) -> dict[str, str]:
+        """Paths into the checkout lead into the copy, and so do the project's own packages, installed or not."""
+        installed = self._ecosystem.code.interpreter.installation()
+        origins = [url2pathname(url.path) for url in map(urlsplit, installed.origins) if url.scheme == "file"]
+        places = [*(os.path.join(origin, inner) for origin in origins for inner in ("src", "")), *installed.paths]
+        first = [twin for place in places if (twin := self._into_copy(place, copy)) != place]
+        moved = {
+            name: os.pathsep.join(self._into_copy(part, copy) for part in value.split(os.pathsep))
+            for name, value in os.environ.items()
+        }
+        # `uv run` would otherwise point the lent environment at the copy.
+        return moved | {
+            "PYTHONPATH": os.pathsep.join(filter(None, [*first, moved.get("PYTHONPATH")])),
+            "UV_NO_SYNC": "1",
+        }
+
+    def moved(self, path: str, copy: Path) -> str:
+        return str(copy / Path(path).relative_to(self.root))
+
+    def _differs(self, path: str, copy: Path) -> bool:
+        return contents().of(path).digest != contents().of(self.moved(path, copy)).digest
+
+    def _into_copy(self, text: str, copy: Path) -> str:
+        """What neither git holds nor the system rests on, such as a job's own credentials, stays where it is."""
+        if not (os.path.isabs(text) and is_within(path := os.path.realpath(text), str(self.root))):
+            return text
+        if any(is_within(path, environment) for environment in self._environments):
+            return text
+        twin = self.moved(path, copy)
+        return twin if os.path.exists(twin) or any(is_within(each, path) for each in self._to_build) else text
+
+    def _files_of_system(self) -> Iterator[str]:
+        """All that any of its programs could use, notes aside."""
+        code = self._ecosystem.code
+        observation = Observation(self._project, dict)
+        observation.begin(code.serving)
+        observation.runs_unseen([])
+        for path in {
+            self._project.path_of(each.name) for each in observation.noted if each.kind in ("file", "settings")
+        }:
+            if is_within(path, str(self.root)) and not self._project.is_note(*os.path.split(path)):
+                yield path
+
+    def _shared_among(self, others: list[str], shared: re.Pattern[str]) -> Iterator[str]:
+        for top in (path for path in others if self._ecosystem.config.shared and path not in self._environments):
+            below = (os.path.join(at, name) for at, _, names in os.walk(top, followlinks=True) for name in names)
+            yield from (
+                path for path in (top, *below) if shared.match(self._project.name_of(path)) and os.path.isfile(path)
+            )
+
+    def _is_a_log(self, path: str) -> bool:
+        return bool(NAMED_LIKE_A_LOG.search(self._project.name_of(path))) and contents().was_written(path)
+
+    def _listed(self, *options: str) -> list[str]:
+        return [str(self.root / name) for name in git(self.root, "ls-files", "-z", *options).split("\0") if name]
+
+    def _export(self, repository: Path, commit: str, folder: Path, copy: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        index = copy.with_name(f"index-{commit}")
+        git(repository, f"--work-tree={folder}", "read-tree", "--reset", "-u", "--no-sparse-checkout",
+            "--no-recurse-submodules", commit, GIT_INDEX_FILE=str(index))  # fmt: skip
+        index.unlink()
+        for entry in filter(None, git(repository, "ls-tree", "-r", "-z", "-l", commit).split("\0")):
+            details, name = entry.split("\t", 1)
+            (mode, _, content, size), path = details.split(), folder / name
+            if self._project.ignores(self._project.name_of(today := str(self.root / path.relative_to(copy)))):
+                continue
+            if mode == SUBMODULE:
+                self._export(_holder_of(content, repository, name), content, path, copy)
+            elif mode == LINK and path.is_symlink() and is_within(target := os.readlink(path), str(self.root)):
+                path.unlink()
+                path.symlink_to(self.moved(target, copy))
+            elif mode != LINK and int(size) < 1024 and self._project.is_walked(today) and _is_a_pointer(path):
+                fix = f"Run `git lfs install`, and `git lfs fetch origin {commit}`."
+                raise BadInput(f"{name} is only a Git LFS pointer. {fix}")
+
+    def _link_packages(self, folder: Path, copy: Path) -> None:
+        """Each by itself: `npm ci` then removes only links, and a workspace's own packages are the copy's."""
+        Path(self.moved(str(folder), copy)).mkdir()
+        for entry in folder.iterdir():
+            target = str(entry.resolve())
+            if entry.name.startswith("@") and entry.is_dir():
+                self._link_packages(entry, copy)
+            elif is_within(target, str(self.root)) and "node_modules" not in Path(target).parts:
+                Path(self.moved(str(entry), copy)).symlink_to(self.moved(target, copy), True)
+            elif entry.name not in (".cache", ".package-lock.json"):
+                Path(self.moved(str(entry), copy)).symlink_to(entry, entry.is_dir())
+
+    def _incomplete(self, paths: list[str], setup: str | None) -> BadInput:
+        names = [self._project.name_of(path) for path in paths]
+        built = f", and `{setup}` did not build" if setup else ""
+        return BadInput(
+            f"the system has files that git does not hold{built}: {some(names, 5)}. Add `setup: COMMAND` that builds "
+            f'them from a checkout, or `shared: ["{names[0]}"]` if no change alters them, or `ignore: ["{names[0]}"]` '
+            "if they cannot change an answer. If they are new with this change, `git add` them."
+        )
+
+
+def _holder_of(commit: str, repository: Path, name: str) -> Path:
+    """The repository that has a submodule's commit. One that today's commit has dropped is still under .git."""
+    for place in (repository / name, repository / git(repository, "rev-parse", "--git-path", f"modules/{name}")):
+        with suppress(BadInput):
+            if (place / ".git").exists() or (place / "HEAD").exists():
+                git(place, "cat-file", "-e", f"{commit}^{{commit}}")
+                return place
+    raise BadInput(
+        f"the submodule {name} lacks the commit {commit[:12]}. Run `git submodule update --init --recursive`, "
+        f"and `git -C {name} fetch origin {commit}`."
+    )
+
+
+def _is_a_pointer(path: Path) -> bool:
+    return path.read_bytes().startswith(b"version https://git-lfs.github.com/spec/")
+
+
+def _is_there(path: Path) -> bool:
+    return path.is_file() or (path.is_dir() and any(path.iterdir()))
