@@ -27,14 +27,18 @@ def test_a_pull_request_that_scores_worse_is_refused_in_a_shallow_clone(toy, tmp
         git(origin, *step)
     toy.serve(upto=70)
     git(origin, "commit", "-am", "Scores 0.70")
-    git(tmp_path, "clone", "--depth", "1", origin.as_uri(), runner)
+    # GitHub checks out a merge into the branch's tip, which has moved on since the change was begun.
+    git(origin, "switch", "main")
+    toy.write("NOTES.md", "Meanwhile.")
+    for step in (["add", "."], ["commit", "-m", "Meanwhile"], ["merge", "--no-ff", "-m", "Merge", "change"]):
+        git(origin, *step)
+    git(tmp_path, "clone", "--depth", "2", origin.as_uri(), runner)
     Path("gh").write_text('#!/bin/sh\necho "$@" > asked.txt\n')
     Path("gh").chmod(0o755)
     steps = [step["run"] for step in yaml.safe_load(WORKFLOW)["jobs"]["evaluate"]["steps"] if "run" in step][1:]
-    base = git(origin, "rev-parse", "main").strip()
-    codes = [shell(step.replace("${{ github.event.number }}", "7"), runner, BASE=base) for step in steps]
-    assert codes == [0, 1, 0] and "--edit-last" in (runner / "asked.txt").read_text()
-    assert "regressed against the baseline, from 0.900 to 0.700" in (runner / "comment.md").read_text()
+    codes = [shell(step.replace("${{ github.event.number }}", "7"), runner, GITHUB_STEP_SUMMARY=str(tmp_path / "summary")) for step in steps]
+    assert codes == [1, 0, 0] and "--edit-last" in (runner / "asked.txt").read_text()
+    assert "regressed against the baseline, from 0.900 to 0.700" in (tmp_path / "summary").read_text()
 
 
 def test_the_release_line_deploys_a_good_candidate_and_stops_a_bad_one(toy, registry):
