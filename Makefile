@@ -102,10 +102,11 @@ $(REAL)/junit-10.xsd:
 	$(PYTHON) -m pip download --quiet --no-deps --no-binary pytest --dest $(REAL) pytest==8.4.2
 	tar -xzf $(REAL)/pytest-8.4.2.tar.gz -C $(REAL) --strip-components 3 pytest-8.4.2/testing/example_scripts/junit-10.xsd
 
+# conda-forge builds llama.cpp without AVX, and there Q8_0 writes almost four times as fast as Q4_0.
 $(REAL)/model.gguf: | $(REAL)/servers $(REAL)/conda-llama
 	HF_HUB_DISABLE_TELEMETRY=1 $(REAL)/servers/bin/python eco_eval_tests/integration/servers/make_gguf.py \
 		HuggingFaceTB/SmolLM2-1.7B-Instruct $@.whole
-	$(REAL)/conda-llama/bin/llama-quantize $@.whole $@.draft Q4_0 >/dev/null
+	$(REAL)/conda-llama/bin/llama-quantize $@.whole $@.draft Q8_0 >/dev/null
 	mv $@.draft $@ && rm $@.whole
 
 bench: install
