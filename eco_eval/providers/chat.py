@@ -52,7 +52,6 @@ class Chat:
             **self.config.parameters,
             SCHEMA: schema,
         }
-        self._client()  # here, so that no call's latency includes the imports
         refused, tried_unchanged, is_one_off = self._refused, False, False
         while True:
             settings = settings_to_send(wanted, refused)
@@ -94,7 +93,7 @@ class Chat:
         self._refused |= refused
 
     def _send(self, messages: Sequence[ChatMessage], settings: dict[str, Any]) -> Reply:
-        reply = self._client().complete(messages, settings)
+        reply = self._client.complete(messages, settings)
         tokens = replace(reply.tokens, model=reply.model)
         if not tokens.input:
             tokens.input = guess_tokens(str(message.get("content")) for message in messages)

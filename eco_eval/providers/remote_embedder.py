@@ -27,12 +27,12 @@ class RemoteEmbedder:
         self._session = session
         self._client = open_client(config, session)
         self._pacer = Pacer(config.model, session, "judge", config.requests_per_minute)
+        self._batch = self._client.embeds_at_once
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         if not texts:
             return np.empty((0, 0), np.float32)
-        size = self._client().embeds_at_once
-        batches = [list(texts[start : start + size]) for start in range(0, len(texts), size)]
+        batches = [list(texts[start : start + self._batch]) for start in range(0, len(texts), self._batch)]
         with ThreadPoolExecutor(self._session.concurrency) as pool:
             parts = list(pool.map(lambda batch: self._pacer.call(lambda: self._send(batch))[0], batches))
         if len({part.shape[1] for part in parts}) > 1:
@@ -44,7 +44,7 @@ class RemoteEmbedder:
         return np.asarray(vectors / lengths, np.float32)
 
     def _send(self, texts: list[str]) -> np.ndarray:
-        vectors, tokens = self._client().embed(texts)
+        vectors, tokens = self._client.embed(texts)
         self._session.meter.record(
             "judge", bill(Tokens(tokens or guess_tokens(texts)), self._config.price, self._config)
         )

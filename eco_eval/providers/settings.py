@@ -74,8 +74,12 @@ def check_obeyed(messages: Sequence[ChatMessage], settings: Mapping[str, Any], r
     }
     if names := [name for name, is_ignored in ignored.items() if is_ignored]:
         raise CallFailed(f"{reply.model} ignored {' and '.join(names)}, so this reply is not what `serving` describes")
-    # Ollama drops what does not fit, and tells only through the number of tokens that it read.
-    if tokens.input >= SMALLEST_WINDOW:
+    check_read_whole(messages, reply)
+
+
+def check_read_whole(messages: Sequence[ChatMessage], reply: Reply) -> None:
+    """Ollama drops what does not fit, and tells only through the number of tokens that it read."""
+    if (read := reply.tokens.input) >= SMALLEST_WINDOW:
         words = sum(len(WORD.findall(text)) for each in messages if isinstance(text := each.get("content"), str))
-        if tokens.input < 0.9 * words:
-            raise TooLong(f"{reply.model} read only {tokens.input} tokens of a prompt of {words} words")
+        if read < 0.9 * words:
+            raise TooLong(f"{reply.model} read only {read} tokens of a prompt of {words} words")

@@ -152,3 +152,13 @@ def test_tokens_without_a_price_pass_no_ceiling_and_no_budget(agent):
         api.run(agent("our-own", max_cost=1))
     result = api.run(agent("our-own", thresholds={"cost": 1}))
     assert not result.gate.allow_deploy and "cost unknown" in " ".join(facts(result.scorecard))
+
+
+@pytest.mark.slow
+def test_recorded_outputs_are_priced_and_spend_none_of_the_budget(lay_out):
+    cases = [{"name": f"c{n}", "inputs": {"question": "a"}, "expected": {"answer": "yes"}} for n in range(40)]
+    rows = [{"name": case["name"], "answer": "yes", "usage": OPENAI | {"model": MINI}} for case in cases]
+    evaluation = {"golden_set": "cases.jsonl", "replicates": 1, "metrics": [{"scorer": "contains"}]}
+    config = {"name": "a", "target": {"recorded": "out.jsonl"}, "evaluation": evaluation | {"max_cost": AT_LIST}}
+    result = api.run(lay_out(config, {"cases.jsonl": cases, "out.jsonl": rows}))
+    assert result.gate.allow_deploy and result.scorecard.usage["target"].cost == pytest.approx(40 * AT_LIST)

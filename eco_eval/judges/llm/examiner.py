@@ -8,15 +8,14 @@ from eco_eval.judges.llm.cache import VerdictCache
 from eco_eval.judges.llm.prompts import TRY_AGAIN, Prompt
 from eco_eval.judges.llm.replies import BadReply, Unbacked, read_object
 from eco_eval.providers.chat import Chat, Reply
-from eco_eval.providers.failures import TooLong, excerpt
+from eco_eval.providers.failures import excerpt
+from eco_eval.providers.settings import check_read_whole
 from eco_eval.secrets import redactor
 
 T = TypeVar("T")
 Reader = Callable[[dict[str, Any], Prompt], T]
 ATTEMPTS = 4
 MAX_TOKENS = 2048
-SMALLEST_WINDOW = 1024
-MOST_CHARACTERS_A_TOKEN = 6
 
 
 class Examiner:
@@ -65,8 +64,5 @@ class Examiner:
                 f"The judge {self._chat.config.model} was {self._revision}, and now {reply.model} replies. "
                 "Run this again to score everything with one model, or name a fixed version."
             )
-        # Ollama drops what does not fit, and tells only through the number of tokens that it read.
-        read, sent = reply.usage.input_tokens, sum(len(message["content"]) for message in messages)
-        if SMALLEST_WINDOW <= read < sent / MOST_CHARACTERS_A_TOKEN:
-            raise TooLong(f"{reply.model} read only {read} tokens of {sent} characters")
+        check_read_whole(messages, reply)
         return reply

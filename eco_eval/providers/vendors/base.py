@@ -21,6 +21,7 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.profiles import ModelProfile
 
 from eco_eval.errors import BadInput, CallFailed, CannotMeasure
+from eco_eval.files.lookup import as_text
 from eco_eval.providers.failures import (
     ADVICE,
     Dropped,
@@ -129,11 +130,11 @@ class Client:
         response = getattr(error.__cause__ or error, "response", None)
         meant = next((status for kind, status in STATUS_OF.items() if isinstance(error, kind)), None)
         if status := getattr(error, "status_code", None) or getattr(response, "status_code", None):
-            body = json.dumps(body, default=str) if (body := getattr(error, "body", None)) else ""
             wait = getattr(error, "retry_after", None)
             headers = {} if wait is None else {"retry-after": f"{wait:f}"}
-            shown = said if isinstance(response, dict) else body
-            return status_failure(self._where, status, headers, shown, advice=self.advice, meant=meant)
+            # botocore's error holds the reply's headers too, and its own text says all that matters.
+            body = said if isinstance(response, dict) else as_text(getattr(error, "body", None))
+            return status_failure(self._where, status, headers, body, advice=self.advice, meant=meant)
         match error:
             case exceptions.ModelConnectionError(phase="connect"):
                 return Unreachable(f"{self.config.identity()['endpoint']}: {said}")
