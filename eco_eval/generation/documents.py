@@ -1,11 +1,11 @@
 """Reads Markdown, text, HTML and PDF files as paragraphs."""
 
-import io
-import logging
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import PurePosixPath
+from typing import Any
 
 from eco_eval.errors import BadInput
 from eco_eval.files.location import list_location, read_location
@@ -15,9 +15,10 @@ from eco_eval.progress import track
 MAX_DOCUMENT_BYTES = 64 * 2**20
 MAX_CORPUS_CHARACTERS = 50_000_000
 _FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
-_NOT_CONTENT = "script, style, template, noscript, nav, svg, body > header, body > footer, [hidden], [role=navigation]"
-_BLOCKS = "p, div, li, dt, dd, tr, pre, blockquote, section, article, title, caption, table, h1, h2, h3, h4, h5, h6"
-_BREAK = "\u2029"
+_NOT_CONTENT = "template, noscript, nav, svg, body > header, body > footer, [hidden], [role=navigation]"
+_STRUCK_OUT = "del, s, strike, [style*=line-through]"
+_BROKEN_WORD = re.compile(r"(?<!\w)(\w*)\x02(\w*)")
+"""PDFium puts this character in place of a hyphen that ends a line."""
 
 
 @dataclass(frozen=True)
@@ -85,28 +86,50 @@ def _markdown(content: bytes, name: str) -> Iterator[str]:
 
 def _html(content: bytes, name: str) -> Iterator[str]:
     from bs4 import BeautifulSoup
+    from inscriptis import get_text
 
-    page = BeautifulSoup(content, "html.parser")
-    for element in page.select(_NOT_CONTENT):
+    page = BeautifulSoup(content, "lxml")
+    for element in page.select(f"{_NOT_CONTENT}, {_STRUCK_OUT}"):
         element.extract()
-    for element in page.select("br, td, th"):
-        element.append(" ")
-    for element in page.select(_BLOCKS):
-        element.insert(0, _BREAK)
-        element.append(_BREAK)
-    yield from page.get_text().split(_BREAK)
+    yield from _paragraphs(get_text(str(page), _layout()))
+
+
+@cache
+def _layout() -> Any:
+    """As a browser lays a page out, but with a paragraph for each item or row, and a mark before a raised figure."""
+    from inscriptis.css_profiles import STRICT_CSS_PROFILE
+    from inscriptis.html_properties import Display
+    from inscriptis.model.config import ParserConfig
+    from inscriptis.model.html_element import HtmlElement
+    from inscriptis.model.tag import CustomHtmlTagHandlerMapping
+
+    blocks = [tag for tag, style in STRICT_CSS_PROFILE.items() if style.display == Display.block]
+    css = STRICT_CSS_PROFILE | {
+        tag: HtmlElement(display=Display.block, margin_before=1, margin_after=1)
+        for tag in (*blocks, "tr", "dt", "dd", "section", "summary", "caption")
+    }
+    css |= {tag: HtmlElement(prefix=" ", suffix=" ") for tag in ("td", "th", "button", "option")}
+    plain = {tag: lambda *_: None for tag in ("table", "tr", "td", "th", "ul", "ol", "li")}
+    handlers = CustomHtmlTagHandlerMapping(plain, plain)
+    return ParserConfig(css | {"sup": HtmlElement(prefix="^")}, custom_html_tag_handler_mapping=handlers)
 
 
 def _pdf(content: bytes, name: str) -> Iterator[str]:
-    from pypdf import PdfReader
+    from pypdfium2 import PdfDocument, PdfiumError
 
-    logging.getLogger("pypdf").setLevel(logging.ERROR)
     try:
-        pages = [page.extract_text() for page in PdfReader(io.BytesIO(content)).pages]
-    except Exception as error:  # a damaged file makes pypdf raise errors of many kinds
+        with PdfDocument(content) as document:
+            text = "\n\n".join(page.get_textpage().get_text_bounded() for page in document)
+    except PdfiumError as error:
         raise BadInput(f"cannot be read as a PDF ({error}). Save it again, with no password.") from error
-    for page in pages:
-        yield from _paragraphs(page.encode(errors="replace").decode())
+    compounds = set(re.findall(r"(?<!\w)(?=(\w+-\w+))", text.lower()))
+
+    def mended(word: re.Match[str]) -> str:
+        """The hyphen stays before a capital or a figure, and where the document has it elsewhere too."""
+        whole = f"{word[1]}-{word[2]}"
+        return word[1] + word[2] if word[2].islower() and whole.lower() not in compounds else whole
+
+    yield from _paragraphs(_BROKEN_WORD.sub(mended, text))
 
 
 _READERS: dict[str, Callable[[bytes, str], Iterator[str]]] = {

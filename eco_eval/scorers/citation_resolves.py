@@ -31,7 +31,7 @@ def _cited_anywhere(value: Any, key: str) -> Iterator[Any]:
 class CitationResolves(Scorer):
     """The share of citations whose source is in `evidence` or `contexts`, and whose quote is in that source."""
 
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     field: str = Field("*", min_length=1)
     """A list of citations, or a text with [id] markers. `*` takes every `citations` in the output, at any depth."""

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 from pydantic import Field, JsonValue
 
 from eco_eval.errors import BadInput
+from eco_eval.files.json_value import parse_json_reply
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.files.text import read_text
 from eco_eval.files.yaml_file import YamlFile
@@ -22,6 +23,8 @@ MAX_SCHEMA_BYTES = 2**20
 
 class JsonSchema(Scorer):
     """Validates the output, or one field of it. Nothing is ever fetched for a `$ref`."""
+
+    revision: ClassVar[int] = 2
 
     field: str = Field("*", min_length=1)
     """A dotted path in the output, or `*` for all of it."""
@@ -65,9 +68,9 @@ class JsonSchema(Scorer):
             return lacking(sample.output, self.field)
         try:
             if self.prepared["parse"] and isinstance(value, str):
-                value = msgspec.json.decode(value)
+                value = parse_json_reply(value)
             error = next(self.prepared["validator"].iter_errors(value), None)
-        except (msgspec.DecodeError, RecursionError) as unreadable:
+        except (ValueError, RecursionError) as unreadable:
             return Score(0.0, reason=f"{unreadable}: {shown(value)}")
         return (
             RIGHT if error is None else Score(0.0, reason=f"{error.json_path}: {error.message[-2 * LONGEST_SHOWN :]}")

@@ -1,6 +1,7 @@
 """Was the right document retrieved?"""
 
 from functools import cached_property
+from itertools import chain, repeat
 from typing import Any, ClassVar, Literal
 
 from pydantic import Field
@@ -11,18 +12,19 @@ from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample, Score
 from eco_eval.scorers.causes import NOT_RETRIEVED, caused_by
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, lacking, shown
-from eco_eval.scorers.fields import as_list, passages
+from eco_eval.scorers.fields import ID_KEYS, TEXT_KEYS, as_flag, as_list, ids_of, passages
 from eco_eval.scorers.text_search import is_searchable
 
 BY_ID = ("sources", "source", "context_ids", "doc_ids", "doc_id")
 BY_TEXT = ("contexts", "keyword")
+GRADE_KEYS = ("grade", "relevance", "relevant", "rating")
 
 
 class RetrievalHit(FieldScorer):
     """1 when any expected id, or text, is among the first `k` contexts."""
 
     names_causes: ClassVar[bool] = True
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     k: int | None = Field(None, ge=1)
     """How many contexts count. All of them by default."""
@@ -52,25 +54,34 @@ class RetrievalHit(FieldScorer):
             return lacking(sample.output, self.output_path)
         contexts = passages(retrieved)[: self.k]
         place, wanted = self._expectation(sample.case)
-        by = self.by or ("text" if place in (*BY_TEXT, self.fields.reference_path) else "id")
+        by_text = self.by == "text" or (not self.by and place in (*BY_TEXT, self.fields.reference_path))
         names = [(context.id or context.text).strip() for context in contexts]
-        texts = [folded(context.text) for context in contexts] if by == "text" else []
-        needles = list(dict.fromkeys(map(_needle, as_list(wanted))))
-        # Each expected document counts once, at its best rank, however many of its chunks came back.
-        ranks = sorted({rank for needle in needles if (rank := _rank(needle, names, texts))})
-        value = self.worth(ranks, len(needles)) if ranks else 0.0
+        others = chain(map(ids_of, as_list(retrieved)), repeat([]))
+        known = [
+            ({*map(folded, (name, *ids))}, folded(context.text) if by_text else "")
+            for name, context, ids in zip(names, contexts, others, strict=False)
+        ]
+        # Each expected document counts once, at its best rank, and so does a context that holds several expected texts.
+        ranks, missed = dict[int, float](), []
+        for needle, grade in _relevant(wanted).items():
+            if rank := _rank(needle, known):
+                ranks[rank] = max(grade, ranks.get(rank, 0))
+            else:
+                missed.append(grade)
+        value = self.worth(ranks, missed) if ranks else 0.0
         if value == 1:
             return RIGHT
         score = Score(value, reason=f"expected {shown(wanted)}, retrieved {shown(names)}")
         return score if ranks else caused_by(NOT_RETRIEVED, score)
 
-    def worth(self, ranks: list[int], expected: int) -> float:
-        """The score for finding some of the `expected` documents at these ranks, which start from 1."""
+    def worth(self, found: dict[int, float], missed: list[float]) -> float:
+        """The score, given the grade at each rank (from 1) that has an expected document, and the others' grades."""
         return 1.0
 
     def unusable(self, wanted: Any) -> str | None:
-        usable = is_searchable(wanted) and {} not in as_list(wanted)
-        return None if usable else "an id or a text, or a list of them"
+        if not is_searchable(wanted) or {} in as_list(wanted):
+            return "an id or a text, or a list of them"
+        return None if _relevant(wanted) else "a document whose grade is above 0"
 
     def _expectation(self, case: Case) -> tuple[str, Any]:
         if not self.fields.should_abstain(case):
@@ -80,13 +91,30 @@ class RetrievalHit(FieldScorer):
         return "", MISSING
 
 
-def _needle(expected: Any) -> str:
-    return (passages(expected)[0].id or passages(expected)[0].text) if isinstance(expected, dict) else as_text(expected)
+def _relevant(wanted: Any) -> dict[str, float]:
+    """Each expected id or text with its grade, which is 1 unless the case gives one. A grade of 0 is not relevant."""
+    if isinstance(wanted, dict) and not wanted.keys() & {*ID_KEYS, *TEXT_KEYS, "metadata"}:
+        graded = list(wanted.items())
+    else:
+        graded = [_graded(each) if isinstance(each, dict) else (as_text(each), 1) for each in as_list(wanted)]
+    grades = {folded(needle): _as_grade(grade) for needle, grade in graded}
+    return {needle: grade for needle, grade in grades.items() if grade > 0}
 
 
-def _rank(needle: str, names: list[str], texts: list[str]) -> int | None:
-    plain = folded(needle)
-    for index, name in enumerate(names):
-        if folded(name) == plain or (texts and holds_whole(texts[index], plain)):
-            return index + 1
-    return None
+def _graded(expected: dict[str, Any]) -> tuple[str, Any]:
+    [passage] = passages([expected])
+    # Test collections give a grade as `score`, but a fraction there is a retriever's, copied with its context.
+    otherwise = passage.score if isinstance(passage.score, int) else 1
+    return passage.id or passage.text, next((expected[key] for key in GRADE_KEYS if key in expected), otherwise)
+
+
+def _as_grade(written: Any) -> float:
+    try:
+        return float(written)
+    except (TypeError, ValueError):
+        return float(as_flag(written) is not False)  # a word, or the document's text beside its id
+
+
+def _rank(needle: str, contexts: list[tuple[set[str], str]]) -> int | None:
+    holding = (needle in names or (text and holds_whole(text, needle)) for names, text in contexts)
+    return next((rank for rank, holds in enumerate(holding, 1) if holds), None)

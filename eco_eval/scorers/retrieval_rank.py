@@ -1,6 +1,7 @@
 """How high did the right documents rank? These take the options of `retrieval_hit`."""
 
 import math
+from collections.abc import Iterable
 
 from eco_eval.scorers.retrieval_hit import RetrievalHit
 
@@ -12,13 +13,17 @@ class ReciprocalRank(RetrievalHit):
     def graded(self) -> bool:
         return True
 
-    def worth(self, ranks: list[int], expected: int) -> float:
-        return 1 / ranks[0]
+    def worth(self, found: dict[int, float], missed: list[float]) -> float:
+        return 1 / min(found)
 
 
 class Ndcg(ReciprocalRank):
     """Normalised discounted cumulative gain: 1 when the expected documents fill the first places."""
 
-    def worth(self, ranks: list[int], expected: int) -> float:
-        best = range(1, min(expected, self.k or expected) + 1)
-        return sum(1 / math.log2(rank + 1) for rank in ranks) / sum(1 / math.log2(rank + 1) for rank in best)
+    def worth(self, found: dict[int, float], missed: list[float]) -> float:
+        best = sorted([*found.values(), *missed], reverse=True)[: self.k]
+        return _gain(sorted(found.items())) / _gain(enumerate(best, 1))
+
+
+def _gain(grades: Iterable[tuple[int, float]]) -> float:
+    return sum(grade / math.log2(rank + 1) for rank, grade in grades)

@@ -232,6 +232,14 @@ def test_each_format_gives_its_text_and_the_rest_is_named():
         read_documents("d/scan.pdf")
 
 
+def test_struck_out_text_is_left_out_and_a_word_broken_by_a_line_is_mended():
+    Path("a.html").write_text("<p>Within <del>90</del><ins>60</ins> days<sup>1</sup><table><tr><td>1<td>2<tr><td>3")
+    assert read_documents("a.html")[0][0].paragraphs == ["Within 60 days^1", "1 2", "3"]
+    lines = ["We need ex-", "plicit consent in Baden-", "Baden, by e-", "mail or e-mail."]
+    pdf_of(") Tj 0 -14 Td (".join(lines)).write("a.pdf")
+    assert read_documents("a.pdf")[0][0].paragraphs == ["We need explicit consent in Baden-Baden, by e-mail or e-mail."]
+
+
 def test_a_quote_is_widened_to_its_sentence_and_cuts_no_number():
     passage = SourcePassage("a", "Hello. It is not true that **helmets** can be returned in 130 days. Bye.")
     assert passage.sentences_holding("Helmets can be returned") == passage.text[7:-5]
