@@ -86,17 +86,18 @@ def compared(plan, champion, challenger, newest=None):
     return with_regressions(comparison, plan)
 
 
-def is_refused(plan, values, comparisons=(), newest=None):
-    return bool(findings_on(plan, table_of(plan, values), comparisons, newest))
+def is_refused(plan, values, comparisons=(), newest=None, rechecks=None):
+    return bool(findings_on(plan, table_of(plan, values), comparisons, newest, rechecks))
 
 
-def findings_on(plan, table, comparisons=(), newest=None):
+def findings_on(plan, table, comparisons=(), newest=None, rechecks=None):
     """The gate's rules, on these scores."""
     fields = dict.fromkeys(field.name for field in msgspec.structs.fields(Scorecard) if field.required)
     fields |= {"metrics": metrics_of(plan, table), "resources": {}, "target_error_rate": 0, "evaluated": plan.candidate}
     fields |= {"replicates": table.replicates, "created": datetime.now(UTC)}
     scorecard = Scorecard(**fields, newest=metrics_of(plan, table.newest(newest)) if newest else {})
     evidence = Evidence(plan, None, Champion(), with_verdicts(scorecard, plan.settings), None, [], list(comparisons))
+    evidence.rechecks = rechecks or {}
     return [finding for rule in RULES for finding in rule(evidence)]
 
 
@@ -178,7 +179,9 @@ def auto_run(rng, points=0, coin_flips=0.2, metrics=1, slices=0):
     policy = AutoStop(plan, run, lambda: [("the champion", table_of(plan, champion))])
     _, replicates = policy.measure()
     counted = {name: each[:, :replicates] for name, each in values.items()}
-    refused = policy.clear_no or is_refused(plan, counted, [compared(plan, champion, counted)])
+    refused = policy.clear_no or is_refused(
+        plan, counted, [compared(plan, champion, counted)], rechecks=policy.rechecks
+    )
     return run.known.sum(), bool(refused), is_refused(plan, values, [compared(plan, champion, values)])
 
 
@@ -232,6 +235,7 @@ AUTO = {
     "Unchanged and deterministic": {"coin_flips": 0},
     "Unchanged, with 5 metrics and 8 slices": MANY,
     "5 points worse": {"points": 5},
+    "5 points worse, on one of those 5 metrics": MANY | {"points": 5},
     "30 points worse": {"points": 30},
 }
 
@@ -248,5 +252,5 @@ if __name__ == "__main__":
         print(f"| {name} |", *(f"{rate(judged_change, trials, cases=n, **options):.1%} |" for n in (60, 200, 1000)))
     print("\n| `auto`, at 200 cases | Calls | Fewer than 600 by | Refused | With 3 replicates |\n|---|---|---|---|---|")
     for name, options in AUTO.items():
-        calls, refused, fixed = rate(auto_run, trials, **options)
+        calls, refused, fixed = rate(auto_run, trials // 4, **options)
         print(f"| {name} | {calls:.0f} | {600 / calls:.1f}x | {refused:.1%} | {fixed:.1%} |", flush=True)

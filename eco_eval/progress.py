@@ -14,6 +14,8 @@ class Task:
     label: str
     total: int | None
     done: int = 0
+    note: str = ""
+    """How it is going, in words. Where there is one, it is shown in place of the counts."""
 
     def advance(self, steps: int = 1) -> None:
         self.done += steps

@@ -27,9 +27,8 @@ def show_progress(task: Task) -> Iterator[None]:
 
 def _lines(task: Task, over: threading.Event) -> None:
     while not (over.wait(SECONDS_BETWEEN_LINES) or debugger_has_terminal.is_set()):
-        print(
-            task.label + (f": {task.done:,} of {task.total:,}" if task.total else " ..."), file=sys.stderr, flush=True
-        )
+        state = task.note or (f"{task.done:,} of {task.total:,}" if task.total else "")
+        print(f"{task.label}: {state}" if state else f"{task.label} ...", file=sys.stderr, flush=True)
 
 
 def _bar(task: Task, over: threading.Event) -> None:
@@ -38,12 +37,13 @@ def _bar(task: Task, over: threading.Event) -> None:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-    counts = (MofNCompleteColumn(), TimeRemainingColumn()) if task.total else ()
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), *counts)
+    label, counts = TextColumn("{task.description}", markup=False), (MofNCompleteColumn(), TimeRemainingColumn())
+    plain, noted = (label, BarColumn(), *(counts if task.total else ())), (BarColumn(16), label)
     try:
-        with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        with Progress(*plain, console=Console(stderr=True), transient=True) as progress:
             bar = progress.add_task(task.label, total=task.total, completed=task.done)
             while not (over.wait(0.1) or debugger_has_terminal.is_set()):
-                progress.update(bar, completed=task.done)
+                progress.columns = noted if task.note else plain
+                progress.update(bar, completed=task.done, total=task.total, description=task.note or task.label)
     finally:
         _one_at_a_time.release()

@@ -11,7 +11,7 @@ from eco_eval.plan.labels import LabelStore
 from eco_eval.plan.plan import Plan
 from eco_eval.plan.terms import changed_terms, terms_of
 from eco_eval.results.archive import Archive
-from eco_eval.results.comparison import CHAMPION
+from eco_eval.results.comparison import CHAMPION, Difference
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.verdict import with_verdicts
 from eco_eval.run.dependencies import DependencyLog
@@ -30,6 +30,8 @@ def assess(
     smoke = archive.note(run.id, "smoke", SmokeResult) if run else None
     evidence = Evidence(plan, archive, champion, scorecard, smoke, _later_setbacks(plan, archive, scorecard))
     evidence.changes_since = changes
+    if run and scorecard and scorecard.replicates == 1:
+        evidence.rechecks = archive.note(run.rescores or run.id, "rechecks", dict[str, Difference]) or {}
     baseline = champion.evidence(archive) if scorecard else None
     if scorecard and _is_comparable(evidence, scorecard):
         for each in champion.baselines(archive):
@@ -41,6 +43,10 @@ def assess(
         scorecard.agreement = measure_agreement(plan, Results(archive, scorecard))
     findings = [finding for rule in RULES for finding in rule(evidence)]
     caveats = caveats_on(plan, evidence.comparisons + evidence.peaks)
+    if scorecard and scorecard.stopped_early:  # a sample's comparison is shown, and no rule reads it
+        evidence.comparisons = [
+            compare_with(plan, archive, each, scorecard, may_score) for each in champion.baselines(archive)
+        ]
     decision = decide(plan.settings.gate, findings, scorecard, evidence.comparisons, caveats)
     decision.peaks = evidence.peaks
     decision.changes = _changes(plan, champion, baseline) if baseline else []

@@ -2,21 +2,20 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import ceil, sqrt
 
 import numpy as np
 
-from eco_eval.gate.settled import THRESHOLD_ROOM, unsettled
+from eco_eval.gate.recheck import recheck
+from eco_eval.gate.settled import THRESHOLD_ROOM, Rechecks, near_a_threshold, unsettled
 from eco_eval.plan.plan import Plan
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.live import LiveRun
 from eco_eval.results.pairing import pair
-from eco_eval.results.resources import summarise_resources, summarise_tool_use
-from eco_eval.results.summary import metrics_of
+from eco_eval.results.summary import verdicts_on
 from eco_eval.results.table import Table
-from eco_eval.results.verdict import judged
 from eco_eval.run.limits import too_many_errors
 from eco_eval.stats.intervals import Mean
 
@@ -51,6 +50,7 @@ class AutoStop:
     """False while one is still being measured. The run then goes on, and its looks are made later."""
     clear_no: str | None = None
     """Why it gave up before the last case, if it did."""
+    rechecks: Rechecks = field(default_factory=dict)
 
     def measure(self) -> Shape:
         """Gives the cases and replicates that the verdict rests on."""
@@ -107,19 +107,21 @@ class AutoStop:
 
     def _is_settled(self, table: Table) -> bool:
         """The newest run must pass by itself too, so earlier runs cannot settle it."""
-        return all(map(self._settles, [table.newest(), table] if table.calls[1:] else [table]))
+        return all(map(self._settles, [table.newest(), table])) if table.calls[1:] else self._settles(table, True)
 
-    def _settles(self, table: Table) -> bool:
+    def _settles(self, table: Table, is_only_run: bool = False) -> bool:
         if self._clear_no(table):
             return True
-        failed, plan = table.calls[-1].failed, self.plan
-        if too_many_errors(
-            (failed.sum() + THRESHOLD_ROOM * sqrt(failed.sum())) / failed.size, plan.settings.max_error_rate
-        ):
+        plan, failed = self.plan, table.calls[-1].failed
+        likely_failures = failed.sum() + THRESHOLD_ROOM * sqrt(failed.sum())
+        if too_many_errors(likely_failures / failed.size, plan.settings.max_error_rate):
             return False
-        metrics = metrics_of(plan, table) | summarise_resources(table.calls)
-        metrics |= summarise_tool_use(table.calls, plan) if table.calls[-1].tool_use else {}
-        return not any(unsettled(plan, judged(metrics, plan.settings), self._compare(table), table.replicates))
+        metrics, comparisons = verdicts_on(plan, table), self._compare(table)
+        if any(near_a_threshold(metrics, comparisons, table.replicates)):
+            return False
+        if is_only_run and table.replicates == 1 and any(unsettled(plan, {}, comparisons, 1, {})):
+            self.rechecks = recheck(plan, self.run, [baseline for _, baseline in self._baselines], self._compare)
+        return not any(unsettled(plan, {}, comparisons, table.replicates, self.rechecks))
 
     @cached_property
     def _baselines(self) -> Sequence[tuple[str, Table]]:
@@ -147,10 +149,11 @@ class AutoStop:
 
     def _clearly_worse(self, table: Table) -> str | None:
         settings, gated = self.plan.settings, self.plan.gated
+        those = "those whose call did not fail" if table.failed.any() else "those cases"
         for comparison in self._compare(table, slices=False):
             for name, found in comparison.metrics.items():
                 if name in gated and found.is_loss(CLEAR_LEVEL / len(gated), settings.max_band, CLEAR_PAIRED_LEVEL):
-                    figures = f"{found.challenger:.3f} against {found.baseline:.3f} on those cases"
+                    figures = f"{found.challenger:.3f} against {found.baseline:.3f} on {those}"
                     return f"{name} regressed against {comparison.role}: {figures}"
         for name, scorer in self.plan.scorer_of.items():
             column, threshold = table.columns[name], settings.thresholds.get(name)
@@ -158,7 +161,7 @@ class AutoStop:
                 mean = column.mean()
                 if _chance_of_so_bad(mean, threshold, scorer.lower_is_better) <= CLEAR_LEVEL:
                     side = "above its ceiling" if scorer.lower_is_better else "below its threshold"
-                    return f"{name} is {mean.value:.3f} on those cases, clearly {side} of {threshold:g}"
+                    return f"{name} is {mean.value:.3f} on {those}, clearly {side} of {threshold:g}"
         return None
 
 

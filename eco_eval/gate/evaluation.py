@@ -11,8 +11,8 @@ from eco_eval.gate.auto import AutoStop
 from eco_eval.gate.bad_news import record_bad_news, record_worse_previews, smoke_on_record, stop_recorded
 from eco_eval.gate.decision import Decision
 from eco_eval.gate.evidence import Champion
+from eco_eval.gate.tally import Tally
 from eco_eval.plan.plan import Plan
-from eco_eval.plan.thresholds import TOOL_METRICS
 from eco_eval.providers.session import Session
 from eco_eval.results.archive import Archive
 from eco_eval.results.live import LiveRun
@@ -20,7 +20,7 @@ from eco_eval.results.pairing import scored_table
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.summary import write_scorecard
 from eco_eval.results.table import Table, load_table
-from eco_eval.results.tool_use import tool_counter
+from eco_eval.results.tool_use import tool_counter_for_ceilings
 from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.engine import Engine
 from eco_eval.run.judge_check import JudgeChecker
@@ -174,6 +174,7 @@ class Evaluation:
             stream.finish()
 
         with engine.stream() as stream:
+            stream.watchers.append(Tally(self.plan, self.archive, champion, session, batch.log, stream.task).add)
             self._checker.check_meanwhile(session, stream, batch.log)
             if self.run.auto:
                 self._until_decided(champion, session, stream, batch.log, earlier, partial(finish, stream))
@@ -194,7 +195,7 @@ class Evaluation:
         finish: Callable[[], None],
     ) -> None:
         plan, run = self.plan, self.run
-        count_tools = tool_counter(plan) if plan.settings.thresholds.keys() & TOOL_METRICS else None
+        count_tools = tool_counter_for_ceilings(plan)
 
         def whole(replicates: int) -> Table:
             finish()
@@ -208,7 +209,9 @@ class Evaluation:
             ]
 
         policy = AutoStop(plan, LiveRun(stream, log, list(plan.scorer_of), whole), baselines, champion.others_are_ready)
+        stream.task.total = run.cases
         run.reached = policy.measure()
+        self.archive.save_note(run.id, "rechecks", policy.rechecks)
         if policy.clear_no:
             run.preview, run.earlier = True, []
             run.stopped_early = f"the run stopped after {run.shape[0]} of {run.cases} cases, since {policy.clear_no}"

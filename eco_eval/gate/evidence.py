@@ -1,6 +1,6 @@
 """Gathers what is known about a candidate, for the rules to read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from eco_eval.errors import NotStored, StoreError
 from eco_eval.plan.candidate import Candidate
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
-from eco_eval.results.comparison import CHAMPION, Comparison
+from eco_eval.results.comparison import CHAMPION, Comparison, Difference
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.run.records import SmokeResult
 from eco_eval.run.setbacks import Setback
@@ -102,3 +102,5 @@ class Evidence:
     """With the earlier evaluations that the baselines had fallen from."""
     changes_since: list[Change] = field(default_factory=list)
     """What the scorecard's run depended on that has changed already, perhaps while it was running."""
+    rechecks: Mapping[str, Difference] = field(default_factory=dict)
+    """What an `auto` run found when it repeated only the cases that could change the verdict."""

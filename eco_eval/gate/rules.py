@@ -124,7 +124,7 @@ def has_a_sound_judge(evidence: Evidence) -> Iterator[Finding]:
 
 def meets_its_thresholds(evidence: Evidence) -> Iterator[Finding]:
     """The newest run must also meet them by itself, so that good earlier runs cannot make up for a bad one."""
-    if not (scorecard := evidence.scorecard):
+    if not (scorecard := evidence.scorecard) or scorecard.stopped_early:
         return
     missed = set()
     for metrics, which in ((scorecard.metrics, ""), (scorecard.newest, "in the newest run, ")):
@@ -241,7 +241,9 @@ def has_enough_replicates(evidence: Evidence) -> Iterator[Finding]:
     if plan.settings.replicates != "auto" or not scorecard or scorecard.preview:
         return
     if not any([*was_measured(evidence), *meets_its_thresholds(evidence), *did_not_regress(evidence)]):
-        for name in islice(unsettled(plan, scorecard.metrics, evidence.comparisons, scorecard.replicates), 1):
+        for name in islice(
+            unsettled(plan, scorecard.metrics, evidence.comparisons, scorecard.replicates, evidence.rechecks), 1
+        ):
             text = f"{name} is too close to call with {scorecard.replicates} of {FULL_REPLICATES} replicates"
             yield Finding("no_evaluation", f"{text}. Use `eco-eval run`, which adds more")
 

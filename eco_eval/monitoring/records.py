@@ -203,6 +203,8 @@ class Trend(msgspec.Struct):
     errors: int
     variance: float = 0
     """Of the single scores."""
+    missing: int = 0
+    """The sampled answers that could not be scored, since a field that the metric reads was not logged."""
 
 
 class Shortfall(msgspec.Struct):

@@ -19,6 +19,7 @@ from eco_eval.results.comparison import CHAMPION, Comparison
 from eco_eval.results.results import Results
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.verdict import with_verdicts
+from eco_eval.run.setbacks import setbacks_since
 from eco_eval.store import Store
 
 TREND_LENGTH = 20
@@ -169,6 +170,11 @@ def open_dossier(
             raise NotStored(f"{plan.name} has no evaluation {wanted!r}. It may have been pruned.")
         return archive.scorecard(wanted)
 
+    stopped = _refused_early(plan, archive, decision)
+    if stopped and evaluation in (None, stopped.evaluation):
+        scorecard = with_verdicts(with_todays_misses(plan, archive, stopped), plan.settings)
+        compared = (archive.note(stopped.evaluation, "decision", Decision) or decision).baselines
+        decision = replace(decision, scorecard=scorecard, comparison=next(iter(compared), None), baselines=compared)
     if evaluation is None and scorecard is None:
         evaluation = newest_evaluation(archive, plan)
     if evaluation and not (scorecard and scorecard.evaluation == evaluation):
@@ -176,6 +182,16 @@ def open_dossier(
     if scorecard and against == scorecard.evaluation:
         raise BadInput("An evaluation cannot be compared with itself. Choose two different ones.")
     return Dossier(plan, archive, decision, scorecard, stored(against) if against else None)
+
+
+def _refused_early(plan: Plan, archive: Archive, decision: Decision) -> Scorecard | None:
+    """The run that stopped early, if that is why the gate refuses."""
+    card = decision.scorecard
+    if (card and card.stopped_early) or not any(each.kind == "setback" for each in decision.gate.findings):
+        return None
+    runs = [each.run for each in setbacks_since(plan, archive.store, card.measured_at if card else None)[:1]]
+    found = (archive.scorecard(run) for run in runs if run and archive.is_finished(run))
+    return next((each for each in found if each.stopped_early), None)
 
 
 def newest_evaluation(archive: Archive, plan: Plan) -> str | None:

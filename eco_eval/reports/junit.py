@@ -17,7 +17,8 @@ _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipp
 
 class _Check(NamedTuple):
     name: str
-    passed: bool
+    passed: bool | None
+    """None when it was not decided."""
     message: str
     seconds: float = 0
 
@@ -38,7 +39,9 @@ def junit_report(dossier: Dossier) -> str:
                 suite, "testcase", classname=name, name=check.name, time=f"{check.seconds:.3f}"
             )
             if not check.passed:
-                element = ElementTree.SubElement(case, shortfall, message=clipped(check.message, 500))
+                element = ElementTree.SubElement(
+                    case, "skipped" if check.passed is None else shortfall, message=clipped(check.message, 500)
+                )
                 element.text = clipped(check.message)
             elif check.message:
                 ElementTree.SubElement(case, "system-out").text = check.message
@@ -56,6 +59,9 @@ def _metrics(dossier: Dossier, scorecard: Scorecard) -> Iterator[_Check]:
         regressed = comparison is not None and name in comparison.regressions
         passed = scorecard.metrics[name].verdict in (None, "pass", "within_noise") and not regressed
         told = "; ".join(f"{column} {text}" for column, text in row.items() if text)
+        if passed and scorecard.stopped_early:
+            yield _Check(name, None, f"{told}; not decided, since the run stopped early")
+            continue
         yield _Check(name, passed, f"{told}; regressed against the champion" if regressed else told)
 
 

@@ -126,7 +126,10 @@ def _online_finding(day: OnlineDay) -> str:
 
 
 def _trend(trend: Trend | None) -> str:
-    return f"{trend.mean:.2f} ({trend.interval[0]:.2f}–{trend.interval[1]:.2f})" if trend and trend.interval else ""
+    if not (trend and trend.interval):
+        return ""
+    missing = f", {trend.missing:,} not logged" if trend.missing else ""
+    return f"{trend.mean:.2f} ({trend.interval[0]:.2f}–{trend.interval[1]:.2f}){missing}"
 
 
 def _short(text: str) -> str:

@@ -11,7 +11,7 @@ from eco_eval.providers.session import CONFIGURED, REPORTED, UNKNOWN, Usage
 from eco_eval.reports.tables import comparison_rows, metric_rows, slice_rows
 from eco_eval.reports.terminal import plain, table
 from eco_eval.results.comparison import Comparison
-from eco_eval.results.scorecard import Scorecard
+from eco_eval.results.scorecard import Metric, Scorecard
 from eco_eval.run.records import SmokeResult
 from eco_eval.wording import counted, some
 
@@ -99,6 +99,11 @@ def shape_of(scorecard: Scorecard) -> str:
     return f"{shape} (preview)" if scorecard.preview else shape
 
 
+def _as_reported(figure: str | None, metric: Metric) -> str:
+    gaps = f" ({metric.errors:,} of {metric.errors + metric.scored:,} outputs gave none)" if metric.errors else ""
+    return f"{figure}{gaps}" if figure else "not reported"
+
+
 def facts(scorecard: Scorecard) -> Iterator[str]:
     """The lines that stand below the table of scores: missed cases, the judge, latency and cost."""
     if scorecard.calls_saved:
@@ -132,9 +137,10 @@ def facts(scorecard: Scorecard) -> Iterator[str]:
             yield f"Corrected for the judge's bias, {name} is {corrected.value:.3f} (95%: {low:.3f} to {high:.3f})"
         yield from agreement.notes
     latency, tail, cost = (scorecard.resources[name].median for name in ("latency", "latency_p95", "cost"))
-    yield f"Latency: {(latency or 0) * 1000:,.1f} ms on average, p95 {(tail or 0) * 1000:,.1f} ms. Cost: " + (
-        "not reported" if cost is None else f"{cost:.4g} a call"
-    )
+    took = None if latency is None else f"{latency * 1000:,.1f} ms on average, p95 {(tail or 0) * 1000:,.1f} ms"
+    paid = None if cost is None else f"{cost:.4g} a call"
+    resources = scorecard.resources
+    yield f"Latency: {_as_reported(took, resources['latency'])}. Cost: {_as_reported(paid, resources['cost'])}"
     if (first_token := scorecard.resources.get("time_to_first_token")) and first_token.median is not None:
         yield f"Time to the first token: {first_token.median * 1000:,.1f} ms on average"
     if counts := [(name, scorecard.resources[name].mean) for name in TOOL_METRICS if name in scorecard.resources]:

@@ -91,7 +91,8 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
     newest = min(run.newest_replicates or batches[-1].replicates, table.replicates)
     is_pooled = newest < table.replicates
     latest, failed = table.calls[-1], table.failed
-    uncounted = batches[-1].trials_beyond() if run.stopped_early else []
+    went_beyond = run.stopped_early or (run.auto and archive.note(run.id, "rechecks", dict))
+    uncounted = batches[-1].trials_beyond() if went_beyond else []
     latest.usage.add(usage_of(uncounted))
     latest.usage.notes = spending.total("target").notes
     usage = {"target": Usage() if run.rescores else latest.usage, "judge": spending.total("judge")}

@@ -17,8 +17,6 @@ DUST = 1e-12
 
 def with_verdicts(scorecard: Scorecard, settings: EvaluationConfig) -> Scorecard:
     """The scorecard under these thresholds. Latency and cost join `metrics` when they have a ceiling."""
-    if scorecard.stopped_early:  # a sample's score must not read as the whole set's verdict
-        settings = settings.model_copy(update={"thresholds": {}, "slice_thresholds": {}})
     scored = scorecard.metrics.keys() - scorecard.resources.keys()
 
     def listed(metrics: dict[str, Metric]) -> dict[str, Metric]:
@@ -28,9 +26,25 @@ def with_verdicts(scorecard: Scorecard, settings: EvaluationConfig) -> Scorecard
     measured = scorecard.metrics | scorecard.resources
     unreported = [name for name in (*TOOL_METRICS, "time_to_first_token") if name not in measured]
     measured |= {name: Metric(None, 0.0, lower_is_better=True) for name in unreported}
-    return replace(
-        scorecard, metrics=judged(listed(measured), settings), newest=judged(listed(scorecard.newest), settings)
+    metrics = judged(listed(measured), settings)
+    if scorecard.stopped_early:
+        metrics = {name: _of_a_sample(metric) for name, metric in metrics.items()}
+    return replace(scorecard, metrics=metrics, newest=judged(listed(scorecard.newest), settings))
+
+
+def _of_a_sample(metric: Metric) -> Metric:
+    """A sample's score must not read as the whole set's verdict, unless its whole interval is beyond the threshold."""
+    best = metric.interval[not metric.lower_is_better] if metric.interval else None
+    is_clear = (
+        metric.verdict == "fail"
+        and best is not None
+        and _shortfall(replace(metric, median=best, mean=best), metric.threshold or 0) > 0
     )
+    slices = {
+        label: {value: replace(each, verdict=None) for value, each in values.items()}
+        for label, values in metric.slices.items()
+    }
+    return replace(metric, verdict="fail" if is_clear else None, slices=slices)
 
 
 def judged(metrics: dict[str, Metric], settings: EvaluationConfig) -> dict[str, Metric]:

@@ -69,24 +69,26 @@ class Engine:
 
     def score_recorded(self, scorer: Scorer, recorded: Sequence[tuple[Case, dict[str, Any]]]) -> PartScores:
         """Score outputs that were made elsewhere, such as in production. Nothing is stored."""
-        return self.score_each([(scorer, case, output) for case, output in recorded])
-
-    def score_each(self, recorded: Sequence[tuple[Scorer, Case, dict[str, Any]]]) -> PartScores:
-        """The same for several scorers, which all work at once."""
         found: PartScores = [()] * len(recorded)
+        self.score_each([(scorer, case, output) for case, output in recorded], found.__setitem__)
+        return found
+
+    def score_each(
+        self, recorded: Sequence[tuple[Scorer, Case, dict[str, Any]]], keep: Callable[[int, Scores], None]
+    ) -> None:
+        """The same for several scorers at once. `keep` gets each place and its scores, also if the work is stopped."""
         scorers = [scorer for scorer, _, _ in recorded]
 
-        def keep(place: int, scores: Scores) -> None:
-            found[place] = scores
+        def arrive(place: int, scores: Scores) -> None:
+            keep(place, scores)
             task.advance()
 
         with Pool() as pool, track(_scoring_label(scorers), len(recorded)) as task:
             scoring = self._scoring(pool, scorers)
             for place, (scorer, case, output) in enumerate(recorded):
                 trial = Trial(case.name, 0, msgspec.Raw(msgspec.json.encode(output, enc_hook=str)))
-                scoring.start(scorer, case, trial, partial(keep, place))
+                scoring.start(scorer, case, trial, partial(arrive, place))
             pool.finish()
-        return found
 
     @cached_property
     def judge(self) -> Judge:

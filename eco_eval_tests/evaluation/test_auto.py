@@ -1,8 +1,20 @@
+from contextlib import contextmanager
+from xml.etree import ElementTree
+
 import pytest
 
 from eco_eval import api
 from eco_eval.errors import BadInput, CannotMeasure
+from eco_eval.gate import tally
+from eco_eval.gate.assess import assess
+from eco_eval.gate.evaluation import evaluate
+from eco_eval.gate.evidence import Champion
+from eco_eval.progress import listening
+from eco_eval.reports.dossier import open_dossier
+from eco_eval.reports.junit import junit_report
+from eco_eval.reports.markdown import markdown_report
 from eco_eval.results.results import Results
+from eco_eval.run.runs import RunOptions
 from eco_eval_tests.toy import APP, cases
 
 
@@ -37,7 +49,8 @@ def test_a_clear_no_stops_early_and_its_score_is_not_the_whole_sets(auto):
     assert (decision.gate.exit_code, scorecard.cases, scorecard.preview) == (1, 20, True)
     assert 20 <= (calls := auto.calls()) <= 20 + 16
     assert "stopped after 20 of 300 cases" in decision.headline and f"{900 - calls} calls" in decision.headline
-    assert scorecard.metrics["acc"].verdict is None and len(list(Results(auto.archive, scorecard))) == 20
+    assert (scorecard.metrics["acc"].threshold, scorecard.metrics["acc"].verdict) == (0.5, "fail")
+    assert len(list(Results(auto.archive, scorecard))) == 20
     assert "stopped after 20" in api.gate(auto.folder).headline
 
 
@@ -134,3 +147,54 @@ def decide(inputs, context, decide=decide):
 """
     auto.write("app.py", APP + agent).serve(upto=300).configure("evaluation", thresholds={"tool_errors": 0})
     assert "tool_errors must be 0 every time" in auto.evaluate().headline
+
+
+def against(auto, champion):
+    return evaluate(auto.plan, auto.archive, champion, RunOptions())
+
+
+def test_the_reports_of_a_stopped_run_rest_on_it_and_fail_what_failed(auto, store):
+    metrics = [
+        {"id": name, "field": field, "scorer": "categorical"} for name, field in [("acc", "label"), ("o", "other")]
+    ]
+    auto.configure("evaluation", metrics=metrics).serve(upto=300)
+    champion = Champion(auto.evaluate(replicates=3).scorecard.evaluation)
+    auto.serve(upto=190)
+    assert (decision := against(auto, champion)).scorecard.stopped_early and len(decision.gate.findings) == 1
+    dossier = open_dossier(auto.plan, store, assess(auto.plan, auto.archive, champion))
+    assert dossier.counts and "does not rest" not in markdown_report(dossier)
+    assert (dossier.comparison.removed, dossier.comparison.obstacle) == ([], None)
+    suite = ElementTree.fromstring(junit_report(dossier)).find("testsuite[@name='toy.metrics']")
+    assert {case.get("name"): case[0].tag for case in suite} == {"acc": "failure", "o": "skipped"}
+
+
+@pytest.mark.parametrize(("later", "replicates", "calls", "exit_code"), [([], 1, 340, 0), ([1, 2], 2, 640, 1)])
+def test_a_lean_is_checked_on_the_champions_flaky_cases_alone(auto, later, replicates, calls, exit_code):
+    """In its first replicate the candidate is a little behind. It may or may not stay behind."""
+    flaky = {str(n): [n % 3] for n in range(40)}
+    champion = Champion(auto.serve(upto=300, flaky=flaky).evaluate(replicates=3).scorecard.evaluation)
+    auto.serve(upto=300, flaky={str(n): [0] * (n < 18) + later for n in range(40)}).calls()
+    decision = against(auto, champion)
+    assert (decision.scorecard.replicates, auto.calls(), decision.gate.exit_code) == (replicates, calls, exit_code)
+    assert decision.scorecard.calls_saved == 900 - calls
+    assert assess(auto.plan, auto.archive, champion).gate.exit_code == exit_code
+
+
+def test_progress_shows_the_score_beside_the_champions_on_the_same_cases(auto, monkeypatch):
+    champion = Champion(auto.serve(upto=270).evaluate(replicates=3).scorecard.evaluation)
+    for name, value in {
+        "SECONDS_BETWEEN_NOTES": 0,
+        "SECONDS_BEFORE_BASELINE": 0,
+        "SCORES_SUMMED_A_SECOND": 1e99,
+    }.items():
+        monkeypatch.setattr(tally, name, value)
+    notes = []
+
+    @contextmanager
+    def listener(task):
+        yield
+        notes.append(task.note)
+
+    with listening(listener):
+        against(auto.serve(upto=285, usage={"cost": 0.01}), champion)
+    assert "300 of 300 cases, acc 0.950 (the champion 0.900), cost 3, 0:00:00 left" in notes

@@ -210,6 +210,13 @@ def test_an_answer_given_after_retrieving_nothing_is_unfaithful(live, evaluate, 
     assert (summary.metrics["faithfulness"].mean, summary.status) == (pytest.approx(0.1), "degraded")
 
 
+@pytest.mark.parametrize(("logged", "status"), [(4, "insufficient_data"), (30, "ok")])
+def test_answers_whose_contexts_were_not_logged_are_counted_and_cannot_carry_a_day(live, evaluate, logged, status):
+    rows = answered(logged, contexts=CONTEXTS, answer=CONTEXTS[0]) + answered(40, answer=CONTEXTS[0])[logged:]
+    summary = evaluate(live(rows, [{"scorer": "ragas"}], baseline_sample_rate=1))
+    assert (summary.metrics["faithfulness"].missing, summary.status) == (40 - logged, status)
+
+
 def test_a_threshold_that_no_record_can_be_scored_for_is_not_met(live, evaluate):
     summary = evaluate(live(answered(50), [{"scorer": "ragas"}], offline={"faithfulness": 0.8}))
     assert summary.status == "insufficient_data" and "no sampled record" in summary.unmeasured[0]

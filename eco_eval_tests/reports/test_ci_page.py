@@ -36,7 +36,10 @@ def test_a_pull_request_that_scores_worse_is_refused_in_a_shallow_clone(toy, tmp
     Path("gh").write_text('#!/bin/sh\necho "$@" > asked.txt\n')
     Path("gh").chmod(0o755)
     steps = [step["run"] for step in yaml.safe_load(WORKFLOW)["jobs"]["evaluate"]["steps"] if "run" in step][1:]
-    codes = [shell(step.replace("${{ github.event.number }}", "7"), runner, GITHUB_STEP_SUMMARY=str(tmp_path / "summary")) for step in steps]
+    codes = [
+        shell(step.replace("${{ github.event.number }}", "7"), runner, GITHUB_STEP_SUMMARY=str(tmp_path / "summary"))
+        for step in steps
+    ]
     assert codes == [1, 0, 0] and "--edit-last" in (runner / "asked.txt").read_text()
     assert "regressed against the baseline, from 0.900 to 0.700" in (tmp_path / "summary").read_text()
 

@@ -1,6 +1,7 @@
 """Works through a day's records. A journal keeps what is done, so each is scored once and a stopped run resumes."""
 
 from collections.abc import Iterator
+from copy import copy
 from datetime import date
 from itertools import islice
 from zlib import crc32
@@ -15,7 +16,7 @@ from eco_eval.monitoring.online.scoring import RecordScorer, online_scorers
 from eco_eval.monitoring.online.seen import Seen, summarise_day
 from eco_eval.monitoring.records import OnlineDay, Proposal
 from eco_eval.monitoring.traffic.catalogue import Days, Traffic
-from eco_eval.monitoring.traffic.record import Record
+from eco_eval.monitoring.traffic.record import KEYS, Record
 from eco_eval.progress import track
 from eco_eval.providers.session import Meter, Session
 from eco_eval.run.trial import MAX_ERROR_LENGTH
@@ -25,7 +26,8 @@ from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
 
-BATCH = 128
+SAMPLED_IN_A_BATCH, LARGEST_BATCH = 128, 4096
+"""A batch holds enough sampled records to keep the judge's slots busy."""
 
 
 class ScoreJournal:
@@ -54,20 +56,21 @@ class ScoreJournal:
         ):
             scorer = RecordScorer(self.scorers, self._ecosystem.judge, self._traffic.reader, session)
             known, records, selected = self._known(day), self._traffic.records(found.frame), []
-            while batch := list(islice(records, BATCH)):
+            size = round(SAMPLED_IN_A_BATCH / max(sampled_below / KEYS, SAMPLED_IN_A_BATCH / LARGEST_BATCH))
+            while batch := list(islice(records, size)):
                 earlier = [known.pop(record.key, Seen(record.key)) for record in batch]
-                updated = self._update(batch, earlier, scorer, sampled_below)
-                changed = [new for new, old in zip(updated, earlier, strict=True) if new != old]
-                append(msgspec.json.Encoder().encode_lines(changed))
+                updated = list(map(copy, earlier))
+                try:
+                    self._update(batch, updated, scorer, sampled_below)
+                finally:  # what was paid for is kept when the budget or Ctrl-C stops the batch
+                    changed = [new for new, old in zip(updated, earlier, strict=True) if new != old]
+                    append(msgspec.json.Encoder().encode_lines(changed))
                 selected += [each for each in updated if each.chosen or each.screening_error]
                 task.advance(len(batch))
         return summarise_day(day, found.span.rows, selected)
 
-    def _update(
-        self, records: list[Record], earlier: list[Seen], scorer: RecordScorer, sampled_below: float
-    ) -> list[Seen]:
+    def _update(self, records: list[Record], updated: list[Seen], scorer: RecordScorer, sampled_below: float) -> None:
         """The rules are applied anew, since a record may have come again with a flag."""
-        updated = [msgspec.structs.replace(each, proposal=None) for each in earlier]
         for record, seen in zip(records, updated, strict=True):
             if record.answer and seen.content not in (None, self._content(record)):
                 seen.screened = seen.scores = None
@@ -76,13 +79,17 @@ class ScoreJournal:
             seen.reasons = self._rules.reasons(record, seen.screened.value if seen.screened else None)
         chosen = [(record, seen) for record, seen in zip(records, updated, strict=True) if seen.chosen]
         due = [(record, seen) for record, seen in chosen if seen.scores is None or seen.error]
-        for (record, seen), scores in zip(due, scorer.score([record for record, _ in due]), strict=True):
+
+        def keep(place: int, scores: dict[str, Score]) -> None:
+            record, seen = due[place]
             seen.scores = {name: self._masked(score) for name, score in scores.items()}
             seen.content = self._content(record)
-        for record, seen in chosen:
-            seen.release, seen.time = record.release, record.time
+
+        scorer.score([record for record, _ in due], keep)
+        for record, seen in zip(records, updated, strict=True):
+            if seen.chosen:
+                seen.release, seen.time = record.release, record.time
             seen.proposal = self._proposer.proposal(record, scorer.output(record), seen) if seen.reasons else None
-        return updated
 
     def _screen(self, record: Record, seen: Seen, scorer: RecordScorer) -> None:
         if not self._rules.needs_screening(record):

@@ -1,6 +1,7 @@
 """Applies the evaluation's own scorers to production's records, where no reference is needed."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,6 +12,7 @@ from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.files.values import as_list
 from eco_eval.golden.case import Case
 from eco_eval.judges import open_judge
+from eco_eval.monitoring.online.seen import NOT_LOGGED
 from eco_eval.monitoring.traffic.record import Record, RecordReader
 from eco_eval.plan.compile import compile_scorer, conventional_fields
 from eco_eval.providers.session import Session
@@ -64,22 +66,31 @@ class RecordScorer:
         claims = self._screen.support(record.query, record.answer, contexts)
         return sum(claim.supported for claim in claims) / len(claims) if claims else None
 
-    def score(self, records: Sequence[Record]) -> list[dict[str, Score]]:
-        """For each record, its scores and errors by metric. What was not logged does not count against the system."""
-        outputs = [self.output(record) for record in records]
-        cases, found = list(map(self._case, records)), [dict[str, Score]() for _ in records]
-        due = [
-            (each, at)
-            for at, record in enumerate(records)
-            for each in self._scorers
-            if self._fits(each, record, outputs[at])
-        ]
-        scored = self._engine.score_each([(scorer, cases[at], outputs[at]) for scorer, at in due])
-        for (scorer, at), scores in zip(due, scored, strict=True):
+    def score(self, records: Sequence[Record], keep: Callable[[int, dict[str, Score]], None]) -> None:
+        """`keep` gets each record's place and its scores by metric. One that lacks a field gets `NOT_LOGGED`."""
+        outputs, found = list(map(self.output, records)), [dict[str, Score]() for _ in records]
+        due: list[tuple[Scorer, int]] = []
+        for at, record in enumerate(records):
+            for scorer in self._scorers:
+                if self._fits(scorer, record, outputs[at]):
+                    due.append((scorer, at))
+                elif not (record.refused or record.failed):
+                    found[at] |= dict.fromkeys(scorer.metric_ids, NOT_LOGGED)
+        awaited = Counter(at for _, at in due)
+
+        def arrive(place: int, scores: Sequence[Score]) -> None:
+            scorer, at = due[place]
             for metric, score in zip(scorer.metric_ids, scores, strict=True):
-                if (score.value is not None or score.error) and self._counts(scorer, metric, records[at], outputs[at]):
-                    found[at][metric] = Score(score.value, score.error)
-        return found
+                if score.value is not None or score.error:
+                    is_logged = self._counts(scorer, metric, records[at], outputs[at])
+                    found[at][metric] = Score(score.value, score.error) if is_logged else NOT_LOGGED
+            awaited[at] -= 1
+            if not awaited[at]:
+                keep(at, found[at])
+
+        for at in set(range(len(records))) - awaited.keys():
+            keep(at, found[at])
+        self._engine.score_each([(scorer, self._case(records[at]), outputs[at]) for scorer, at in due], arrive)
 
     def output(self, record: Record) -> dict[str, Any]:
         """The record in the shape of a target's output."""

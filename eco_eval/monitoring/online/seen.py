@@ -12,6 +12,7 @@ from eco_eval.scorers.base import Score
 from eco_eval.stats.intervals import Mean, share_interval
 
 MOST_RELEASES = 10
+NOT_LOGGED = Score(reason="not logged")
 
 
 class Seen(msgspec.Struct, omit_defaults=True, gc=False):
@@ -66,14 +67,15 @@ def _releases(sample: list[Seen]) -> Iterator[tuple[str, ReleaseScores]]:
 
 def _trends(sample: list[Seen]) -> Iterator[tuple[str, Trend]]:
     """Flagged records were chosen for being bad, so only the random sample says how the day went."""
-    by_metric: dict[str, list[float | None]] = {}
+    by_metric: dict[str, list[Score]] = {}
     for each in sample:
         for name, score in (each.scores or {}).items():
-            by_metric.setdefault(name, []).append(score.value)
+            by_metric.setdefault(name, []).append(score)
     for name, found in by_metric.items():
-        values = np.array([value for value in found if value is not None])
-        if not len(values):
-            yield name, Trend(None, None, 0, len(found))
-            continue
-        mean = Mean.of(values, np.ones(len(values)))
-        yield name, Trend(mean.value, share_interval(mean), len(values), found.count(None), float(values.var()))
+        values = np.array([score.value for score in found if score.value is not None])
+        errors, missing = sum(bool(score.error) for score in found), found.count(NOT_LOGGED)
+        if len(values):
+            mean = Mean.of(values, np.ones(len(values)))
+            yield name, Trend(mean.value, share_interval(mean), len(values), errors, float(values.var()), missing)
+        elif errors:
+            yield name, Trend(None, None, 0, errors, missing=missing)

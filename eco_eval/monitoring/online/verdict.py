@@ -49,6 +49,12 @@ def unscored(day: OnlineDay, metrics: Sequence[OnlineMetric]) -> Iterator[str]:
             f"{metric.name} has a threshold, but no sampled record of {day.day} could be scored for it. Log the fields "
             "that it reads, such as answer and contexts, or set evaluation.online.thresholds without it."
         )
+    for metric in metrics:
+        if metric.threshold is not None and (trend := day.metrics.get(metric.name)) and trend.missing > trend.scored:
+            yield (
+                f"{metric.name} has a threshold, but {trend.missing:,} of the {trend.missing + trend.scored:,} sampled "
+                f"answers of {day.day} lack a field that it reads. Log it every time, even when it is an empty list."
+            )
 
 
 def _lacking_scores(day: OnlineDay, metrics: Sequence[OnlineMetric]) -> list[OnlineMetric]:

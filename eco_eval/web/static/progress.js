@@ -16,7 +16,7 @@ function follow(panel) {
     words.textContent = {
       starting: "Starting…",
       queued: "Waiting to start",
-      running: task ? task.label + count : "Running",
+      running: task ? task.note || task.label + count : "Running",
       failed: `The last run failed: ${status.error}`,
       canceled: "The last run was stopped. Running again resumes it.",
     }[status.state];
