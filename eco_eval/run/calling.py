@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,15 +14,14 @@ from eco_eval.providers.billing import ADD_PRICE
 from eco_eval.providers.session import Session, Usage
 from eco_eval.run.limits import require_uninterrupted
 from eco_eval.run.log import OpenPart, TrialLog
-from eco_eval.run.pool import Pool
+from eco_eval.run.pool import Handler, Pool
 from eco_eval.run.sources import Source
 from eco_eval.run.trial import Trial, trial_of
 from eco_eval.secrets import redact, redactor
 from eco_eval.targets.base import Context
 
 
-@dataclass(slots=True)
-class Slot:
+class Slot(msgspec.Struct, gc=False):
     """One replicate of one case, on its way through the engine."""
 
     part: OpenPart
@@ -55,23 +53,22 @@ class Calling:
         return (self._session.concurrency if has_budget else runner.room) - self._under_way
 
     def start_calls(self) -> None:
-        source, calls = self._source, []
+        source, many, single, handler = self._source, [], [], Handler(self._read, self._keep)
         try:
             for _ in range(min(self.free_slots, len(self.waiting))):
                 self._session.meter.check_budget()
                 self._before_call()
                 slot = self.waiting.popleft()
-                calls.append((slot, self._context(slot)))
+                context, done = self._context(slot), self._pool.expect(handler, slot)
+                self._under_way += 1
+                if source.takes_many and not slot.case.conversation:
+                    many.append((slot.case.inputs, context, done))
+                else:
+                    single.append((partial(source.call, slot.case, context), done))
         except EcoEvalError as error:
             self._pool.stop(error)
-        self._under_way += len(calls)
-        many = []
-        for slot, context in calls:
-            done = self._pool.expect(partial(self._keep, slot), partial(self._read, slot))
-            if source.takes_many and not slot.case.conversation:
-                many.append((slot.case.inputs, context, done))
-            else:
-                self._threads.submit(partial(source.call, slot.case, context), done)
+        for call, done in single:
+            self._threads.submit(call, done)
         if source.takes_many and many:
             source.takes_many.submit(many)
 

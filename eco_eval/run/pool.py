@@ -1,12 +1,13 @@
 """Runs many calls at once. The standard executors cost more for each call than an instant target does."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from queue import Empty, SimpleQueue
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from eco_eval.errors import CannotMeasure, EcoEvalError
 
@@ -60,17 +61,27 @@ class Threads:
             job[1](result, seconds)
 
 
+class Handler(NamedTuple):
+    """What becomes of the results of one kind of job. It is made once, since there may be a million jobs."""
+
+    read: Callable[[Any, Any, float], Any]
+    """Takes the job, its result and its seconds, at once and in the job's thread."""
+    keep: Callable[[Any, Any], None]
+    """Takes the job and what was read, in the pool's thread."""
+
+
 class Pool:
     """Counts the jobs under way, and brings their results back to the one thread that stores them.
 
-    An `EcoEvalError` from any job stops the pool: the jobs under way are finished and kept, and then it is raised.
+    An `EcoEvalError` from a job, or any error that `read` gives or raises, stops the pool:
+    the jobs under way are finished and kept, and then it is raised.
     """
 
     def __init__(self) -> None:
         self.under_way = 0
         self.is_stopping = False
         self.error: BaseException | None = None
-        self._arrived: SimpleQueue[tuple[Callable[[Any], None], Any]] = SimpleQueue()
+        self._arrived: SimpleQueue[tuple[Handler, Any, Any]] = SimpleQueue()
         self._lanes: list[Threads] = []
 
     def __enter__(self) -> "Pool":
@@ -85,16 +96,22 @@ class Pool:
         self._lanes.append(lane := Threads(width))
         return lane
 
-    def expect(self, keep: Callable[[Any], None], read: Callable[[Any, float], Any] = lambda result, _: result) -> Done:
-        """The `Done` of a new job. Its result is `read` at once, in the job's thread, and given to `keep` in ours."""
+    def expect(self, handler: Handler, job: object) -> Done:
         self.under_way += 1
-        return partial(self._arrive, keep, read)
+        return partial(_arrive, self._arrived, handler, job)
 
     def collect(self) -> None:
         """Wait a moment for a result, and keep all that have arrived."""
-        with suppress(Empty):
-            self._keep([self._arrived.get(timeout=TICK)])
-        self._keep(self._arrived.get() for _ in range(self._arrived.qsize()))
+        try:
+            first = self._arrived.get(timeout=TICK)
+        except Empty:
+            return
+        for handler, job, result in chain([first], (self._arrived.get() for _ in range(self._arrived.qsize()))):
+            self.under_way -= 1
+            if isinstance(result, BaseException):
+                self.stop(result)
+            else:
+                handler.keep(job, result)
 
     def stop(self, error: BaseException | None = None) -> None:
         """Only the first reason counts, since the others follow from it."""
@@ -109,13 +126,9 @@ class Pool:
         if self.error:
             raise self.error
 
-    def _arrive(self, keep: Callable[[Any], None], read: Callable[..., Any], result: Any, seconds: float) -> None:
-        try:
-            self._arrived.put((keep, result if isinstance(result, EcoEvalError) else read(result, seconds)))
-        except BaseException as error:
-            self._arrived.put((self.stop, error))
 
-    def _keep(self, arrived: Iterable[tuple[Callable[[Any], None], Any]]) -> None:
-        for keep, result in arrived:
-            self.under_way -= 1
-            (self.stop if isinstance(result, EcoEvalError) else keep)(result)
+def _arrive(arrived: SimpleQueue[Any], handler: Handler, job: object, result: Any, seconds: float) -> None:
+    try:
+        arrived.put((handler, job, result if isinstance(result, EcoEvalError) else handler.read(job, result, seconds)))
+    except BaseException as error:
+        arrived.put((handler, job, error))

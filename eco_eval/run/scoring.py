@@ -14,7 +14,7 @@ from eco_eval.judges.base import Judge
 from eco_eval.masking import Mask, without_fragments
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
-from eco_eval.run.pool import Pool, Threads
+from eco_eval.run.pool import Handler, Pool, Threads
 from eco_eval.run.records import StoredScores
 from eco_eval.run.trial import Trial, describe
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score, Scorer
@@ -48,6 +48,11 @@ def blamed_on_scoring() -> Iterator[None]:
         raise
 
 
+def waits(scorer: Scorer) -> bool:
+    """Whether it waits for a judge or a worker."""
+    return scorer.judged or isinstance(scorer, PythonScorer)
+
+
 class Scoring:
     """Applies scorers to trials. If a scorer fails on an output, that output gets an error in place of a score.
 
@@ -57,16 +62,27 @@ class Scoring:
     def __init__(self, pool: Pool, session: Session, judge: Judge | None, judge_is_remote: bool) -> None:
         self._pool, self._session, self._judge, self._judge_is_remote = pool, session, judge, judge_is_remote
         self._strike_out = redactor()
+        self._last: dict[int, tuple[Case, msgspec.Raw, Scores]] = {}
+
+    def at_once(self, scorer: Scorer, case: Case, trial: Trial) -> Scores:
+        """For a scorer that never `waits`. It is pure, so a replicate that repeats an output has the same scores."""
+        is_plain = trial.succeeded and not trial.masks
+        if (last := self._last.get(id(scorer))) and last[0] is case and last[1] == trial.output and is_plain:
+            return last[2]
+        if isinstance(result := self._try(scorer, case, trial), EcoEvalError):
+            raise result
+        if not is_plain or isinstance(result, Exception):
+            return self._read((scorer, trial), result)
+        self._last[id(scorer)] = case, trial.output, result
+        return result
 
     def start(self, scorer: Scorer, case: Case, trial: Trial, keep: Callable[[Scores], None]) -> None:
         """`keep` is given the scores in this thread, now or when the pool collects them."""
-        if scorer.judged or isinstance(scorer, PythonScorer):
-            done = self._pool.expect(keep, partial(self._read, scorer, trial))
+        if waits(scorer):
+            done = self._pool.expect(Handler(self._read, lambda _, scores: keep(scores)), (scorer, trial))
             (self._judged if scorer.judged else self._waiting).submit(partial(self._try, scorer, case, trial), done)
-        elif isinstance(result := self._try(scorer, case, trial), EcoEvalError):
-            self._pool.stop(result)
         else:
-            keep(self._read(scorer, trial, result))
+            keep(self.at_once(scorer, case, trial))
 
     @cached_property
     def _judged(self) -> Threads:
@@ -100,7 +116,8 @@ class Scoring:
                 raise CallFailed(f"{scorer.id} gave {result.value}, which is not a score from 0 to 1")
         return results
 
-    def _read(self, scorer: Scorer, trial: Trial, result: Any, _seconds: float = 0) -> Scores:
+    def _read(self, job: tuple[Scorer, Trial], result: Any, _seconds: float = 0) -> Scores:
+        scorer, trial = job
         if isinstance(result, BaseException):
             result = (Score(error=describe(result, self._strike_out) or "failed"),) * len(scorer.metric_ids)
         return tuple(_without_secrets(score, trial.masks) for score in result) if trial.masks else result

@@ -12,14 +12,14 @@ from eco_eval.golden.case import Case
 from eco_eval.progress import Task
 from eco_eval.run.calling import Calling, Slot
 from eco_eval.run.log import Batch, OpenPart, Part, TrialLog
-from eco_eval.run.pool import Pool
-from eco_eval.run.scoring import Scores, Scoring
+from eco_eval.run.pool import Handler, Pool
+from eco_eval.run.scoring import Scores, Scoring, waits
 from eco_eval.run.trial import Trial
-from eco_eval.scorers.base import Score, Scorer
+from eco_eval.scorers.base import Scorer
 
 MOST_UNFINISHED = 2000
 """Trials wait for their scores in memory, so the calls pause when the scoring is this far behind."""
-Watcher = Callable[[TrialLog, Case, Trial, list[Score]], None]
+Watcher = Callable[[TrialLog, Case, Trial, Scores], None]
 """Is told of each trial once it has a score on every metric, in the scorers' order. Resumed trials count too."""
 
 
@@ -41,6 +41,7 @@ class Stream:
     ) -> None:
         self._pool, self._calling, self._scoring, self._scorers = pool, calling, scoring, scorers
         self._before_storing, self.task = before_storing, task
+        self._waiting = {key for key, scorer in scorers.items() if waits(scorer)}
         self.watchers: list[Watcher] = []
         self._started: dict[TrialLog, dict[str, int]] = {}
         """How many replicates of each case have been asked for."""
@@ -76,8 +77,8 @@ class Stream:
 
     def also(self, work: Callable[[], object]) -> None:
         """Do other work meanwhile. `finish` waits for it, and an error in it stops the stream."""
-        done = self._pool.expect(lambda result: self._pool.stop(result) if isinstance(result, BaseException) else None)
-        self._pool.lane(1).submit(work, done)
+        handler = Handler(read=lambda _, result, seconds: result, keep=lambda _, result: None)
+        self._pool.lane(1).submit(work, self._pool.expect(handler, None))
 
     def advance(self) -> None:
         """Start what there is room for, wait a moment, and pass on what has arrived."""
@@ -135,13 +136,20 @@ class Stream:
                 self._score(slot, trial)
 
     def _score(self, slot: Slot, trial: Trial) -> None:
-        place, stored = slot.part.log.place(slot.case, slot.replicate), slot.part.scores
-        due = [key for key, scores in stored.items() if not scores[place] or any(each.error for each in scores[place])]
-        slot.unscored = len(due)
-        if not due:
+        part = slot.part
+        place = part.log.place(slot.case, slot.replicate)
+        for key, stored in part.scores.items():
+            if stored[place] and not any(score.error for score in stored[place]):
+                continue
+            if key not in self._waiting:
+                stored[place] = self._scoring.at_once(self._scorers[key], slot.case, trial)
+                part.rescored.add(key)
+                continue
+            slot.unscored += 1
+            if not self._pool.is_stopping:
+                self._scoring.start(self._scorers[key], slot.case, trial, partial(self._keep, slot, trial, place, key))
+        if not slot.unscored:
             self._pass_on(slot, trial, place)
-        for key in () if self._pool.is_stopping else due:
-            self._scoring.start(self._scorers[key], slot.case, trial, partial(self._keep, slot, trial, place, key))
 
     def _keep(self, slot: Slot, trial: Trial, place: int, key: str, scores: Scores) -> None:
         slot.part.scores[key][place] = scores
@@ -154,8 +162,10 @@ class Stream:
         slot.part.unfinished -= 1
         self._unfinished -= 1
         self.task.done += 1
+        scores: Scores = ()
+        for of_scorer in slot.part.scores.values():
+            scores += of_scorer[place]
         for watch in self.watchers:
-            scores = [score for of_scorer in slot.part.scores.values() for score in of_scorer[place]]
             watch(slot.part.log, slot.case, trial, scores)
 
     def _close_finished_parts(self) -> None:
