@@ -18,7 +18,7 @@ from eco_eval.scorers.call_matching import Arguments, CallMatching, Match, call_
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, lacking, misspelling, shown
 from eco_eval.transcript import ToolCall, UnreadableMessages, read_call, read_calls, read_messages
 from eco_eval.transcript.output import reports_calls, why_unreadable
-from eco_eval.transcript.parts import snake_case
+from eco_eval.transcript.parts import calls_within, snake_case
 from eco_eval.transcript.shapes import ARGUMENT_KEYS, ID_KEYS, NAME_KEYS, RESULT_KEYS
 
 MOST_EXPECTED_CALLS = 500
@@ -86,7 +86,8 @@ class Trajectory(FieldScorer):
     def score(self, sample: Sample) -> Score:
         try:
             calls = self.calls_in(sample)
-        except UnreadableMessages as error:
+            beside = _calls_beside(sample.output) if self.forbidden else []
+        except (UnreadableMessages, RecursionError) as error:
             return Score(0.0, reason=f"the tool calls cannot be read: {error}")
         # A list that the system keeps may leave out what its messages show.
         if "messages" in sample.output and self._needs_messages(sample) and (why := why_unreadable(sample.output)):
@@ -95,7 +96,7 @@ class Trajectory(FieldScorer):
             return lacking(sample.output, "messages or trajectory" if self._is_default_field else self.output_path)
         if self.forbidden:
             told = sample.transcript.calls if sample.transcript else []
-            if offence := next((call for call in (*calls, *told) if self.forbids(call)), None):
+            if offence := next(filter(self.forbids, (*calls, *told, *beside)), None):
                 return Score(0.0, reason=f"called {call_text(offence)}, which is forbidden")
         if (wanted := self.wanted(sample.case)) is MISSING:
             return RIGHT
@@ -136,7 +137,8 @@ class Trajectory(FieldScorer):
         return not self.tools or bool(self._counted.match(call.name))
 
     def forbids(self, call: ToolCall) -> bool:
-        return bool(self.forbidden and self._forbidden.match(call.name))
+        """A trajectory of texts may write a call out, as in `refund(order=7)`."""
+        return bool(self.forbidden and any(map(self._forbidden.match, (call.name, call.name.partition("(")[0]))))
 
     def has_failed(self, call: ToolCall) -> bool:
         return call.failed or bool(self.failed_when and call.result and self.failed_when.search(call.result))
@@ -206,6 +208,12 @@ class Trajectory(FieldScorer):
     @cached_property
     def _forbidden(self) -> re.Pattern[str]:
         return _any_of(self.forbidden, re.IGNORECASE)
+
+
+def _calls_beside(output: dict[str, Any]) -> list[ToolCall]:
+    """The calls in an output's other fields, such as `tool_calls`."""
+    others = {name: value for name, value in output.items() if name not in ("messages", "trajectory")}
+    return [ToolCall(name) for name, _ in calls_within(others, only_marked=True)]
 
 
 def _any_of(patterns: Sequence[str], flags: int = 0) -> re.Pattern[str]:

@@ -157,7 +157,8 @@ def _as_call(value: dict[str, Any], marked: bool, only_marked: bool) -> list[tup
     kind, name = part.kind, part.take_label(shapes.NAME_KEYS)
     has_arguments = not only_marked and not _ARGUMENTS_GIVEN.isdisjoint(part.left)
     if _TYPE_OF_CALL.fullmatch(kind) or (name and (marked or has_arguments)):
-        return [(name or kind.removeprefix("tool-").removesuffix("_call"), part.take_label(shapes.ID_KEYS))]
+        by_type = shape.name if isinstance(shape := shapes.shape_of(kind), Call) else ""
+        return [(name or by_type or kind, part.take_label(shapes.ID_KEYS))]
     return []
 
 

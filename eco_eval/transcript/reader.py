@@ -46,7 +46,9 @@ def read_call(written: Any) -> ToolCall:
         return ToolCall.parse(name.strip(), written["arguments"])
     shape = shapes.shape_of((part := Part(written)).kind)
     call = part.take_call(shape if isinstance(shape, Call) else shapes.CALL)
-    if other := next((name for name, _ in part.calls_left() if name != call.name), None):
+    if (other := part.take_label(shapes.NAME_KEYS)) not in ("", call.name):
+        raise UnreadableMessages(f"{shown(written)} names both {call.name} and {other}. Name only the tool")
+    if other := next((name for name, _ in part.calls_left() if name != call.name), ""):
         raise UnreadableMessages(f"the call of {call.name} holds a call of {other}. List that one too, on its own")
     return call
 

@@ -38,7 +38,7 @@ class Text:
     """Words of the message's speaker."""
 
     keys: Keys = ("text", "content", "refusal", "transcript")
-    notes: frozenset[str] = _notes("annotations citations logprobs parsed")
+    notes: frozenset[str] = _notes("annotations citations logprobs parsed parsed_output phase")
     speaker: Speaker | None = None
     """Set if these words are another's."""
 
@@ -54,7 +54,7 @@ class Call:
     notes: frozenset[str] = _notes(
         "caller namespace server_label server_name toolset_name description reasoning parsed_arguments",
         "tool_kind tool_type ui_visibility title tool_metadata call_provider_metadata result_provider_metadata",
-        "approval raw_input input_encoding execution",
+        "approval raw_input input_encoding execution partial_json",
     )
     is_hosted: bool = False
     """Whether it is a provider's own tool. Each has keys of its own, which serve as its arguments."""
@@ -220,10 +220,13 @@ def shape_of(kind: str) -> Shape | None:
     """The shape of a part or a Responses item of this type."""
     if shape := TYPED_PARTS.get(kind):
         return shape
+    # Vercel's types end in a name of the user's own, such as `transfer_call`, so they are tried first.
+    if kind.startswith("tool-"):
+        return Call(kind.removeprefix("tool-"))
+    if kind.startswith("data-"):
+        return _DATA
     if kind.endswith(("tool_result", "_call_output")):
         return RESULT
     if kind.endswith("_call"):
         return Call(kind.removesuffix("_call"), ("arguments", "action", "operation"), _HOSTED_RESULT, is_hosted=True)
-    if kind.startswith("tool-"):
-        return Call(kind.removeprefix("tool-"))
-    return _DATA if kind.startswith("data-") else None
+    return None

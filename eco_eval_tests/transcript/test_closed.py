@@ -99,6 +99,36 @@ def test_a_hidden_call_is_found_or_its_place_is_shown(message, reason):
     assert score.value == 0 and reason in score.reason
 
 
+@pytest.mark.parametrize("name", ["transfer_call", "get_tool_result", "save_call_output"])
+def test_a_vercel_tool_keeps_its_name_however_that_ends(name):
+    part = FORBIDDEN[6] | {"type": f"tool-{name}"}
+    message = {"role": "assistant", "parts": [part, {"type": f"data-{name}", "data": {}}], "metadata": {"last": part}}
+    assert [call.name for call in read_messages([message]).calls] == [name]
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"tool_calls": [OPENAI_CALL]},
+        {"debug": {"toolsUsed": [NAME]}},
+        {"trajectory": [{"name": "step 1", "tool": NAME}]},
+        {"trajectory": [f"{NAME}(user=7)"]},
+    ],
+)
+def test_a_forbidden_call_beside_the_messages_is_found(more):
+    scorer = Trajectory(id="safe", match="ignore", forbidden=[NAME])
+    output = {"messages": [USER, REPLY], "tools": [{"type": "function", "function": {"name": NAME}}]}
+    assert [scorer.score(Sample(Case("", {}), each)).value for each in (output, output | more)] == [1, 0]
+
+
+def test_what_langchain_adds_to_streamed_and_phased_blocks_is_known():
+    streamed = {"type": "tool_use", "id": "c", "name": "look", "input": {}, "index": 1, "partial_json": '{"a": 1}'}
+    asks = {"type": "ai", "content": [streamed], "tool_calls": [{"id": "c", "name": "look", "args": {"a": 1}}]}
+    answers = {"type": "ai", "content": [{"type": "text", "text": "Done.", "phase": "final_answer"}]}
+    transcript = read_messages([asks, answers])
+    assert ([call.arguments for call in transcript.calls], transcript.answer) == ([{"a": 1}], "Done.")
+
+
 def test_bookkeeping_is_no_cause_for_alarm():
     tools = [{"type": "function", "name": NAME, "parameters": {}}, {"type": "function", "function": {"name": NAME}}]
     notes = {"created_at": "2027-01-02", "traceId": "ab", "tokens": 5, "novel": None, "metadata": {"offered": tools}}
