@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 from time import perf_counter
 from typing import Annotated, Any
@@ -21,8 +22,10 @@ from eco_eval.spec.models import ModelConfig
 from eco_eval.spec.validation import validate_options
 from eco_eval.targets.base import Call, Context, Target, Timed, short_form
 from eco_eval.targets.chat_prompt import TEXTS, messages_for, prompt_faults
+from eco_eval.targets.template import placeholders
 from eco_eval.targets.toolbox import Toolbox, load_tools, toolbox_faults
 from eco_eval.transcript import Message, ToolCall, Transcript
+from eco_eval.transcript.parts import snake_case
 from eco_eval.workers import REFERENCE
 
 SETTINGS = ("model", "temperature", "max_tokens", "price", "max_steps")
@@ -31,6 +34,12 @@ PARAMETERS = (
     *("reasoning_effort", "response_format", "tools", "tool_choice", "parallel_tool_calls"),
 )
 ADDRESS = ("base_url", "api_key_env")
+ONE_VENDORS = (
+    *("thinking", "thinking_budget", "thinking_config", "reasoning", "verbosity", "logit_bias", "min_p"),
+    *("repetition_penalty", "max_output_tokens", "max_new_tokens", "stop_sequences", "safety_settings"),
+    *("generation_config", "extra_body", "model_kwargs", "chat_template_kwargs"),
+)
+"""Settings of a model that are sent only from `parameters`. Any other key of `serving` may be the application's own."""
 IGNORED_BY_ANTHROPIC = {"response_format", "seed", "reasoning_effort", "presence_penalty", "frequency_penalty"}
 NOT_THE_MODELS = ("usage", "build", "contexts", "evidence", "trajectory", "messages")
 """Fields that a model's JSON cannot set: it would write its own bill, its own sources or its own tool calls."""
@@ -108,6 +117,7 @@ class ChatTarget(Target):
                 for name in sorted(IGNORED_BY_ANTHROPIC & config.parameters.keys()):
                     yield f"Anthropic's OpenAI-style endpoint ignores {name}. Add `provider: anthropic` to target.chat."
         yield from (f"move {key} to target.chat." for key in ADDRESS if key in serving)
+        yield from _unsent_settings(serving)
         for key in TEXTS:
             if not isinstance(serving.get(key, ""), str):
                 yield f"{key} should be text, or {{file: PATH}}. Put quotes around one that starts with a brace."
@@ -138,10 +148,23 @@ class ChatTarget(Target):
 
     def _model(self, serving: dict[str, Any]) -> Provider:
         settings = self.chat.model_dump() | {key: serving[key] for key in SETTINGS if key in serving}
-        settings["parameters"] |= {key: serving[key] for key in PARAMETERS if key in serving}
+        if not isinstance(further := serving.get("parameters") or {}, dict):
+            raise BadInput("parameters should name further fields of each request, like {verbosity: low}.")
+        settings["parameters"] |= further | {key: serving[key] for key in PARAMETERS if key in serving}
         if not settings["model"]:
             raise BadInput("a chat target needs a model. Add `model: NAME` to serving.")
         return validate_options(Provider, settings)
+
+
+def _unsent_settings(serving: dict[str, Any]) -> Iterator[str]:
+    """Faults for keys that are meant for the model, and would be promoted though it was never sent them."""
+    read = (*SETTINGS, *PARAMETERS)
+    quoted = {path.removeprefix("serving.").partition(".")[0] for path in placeholders([*map(serving.get, TEXTS)])}
+    for key in sorted(serving.keys() - {*read, *quoted}):
+        if snake_case(key) in ONE_VENDORS:
+            yield f"{key} would not be sent to the model. Move it to serving.parameters, as the provider spells it."
+        elif close := get_close_matches(snake_case(key), read, n=1, cutoff=0.85):
+            yield f"{key} would not be sent to the model. Did you mean {close[0]}?"
 
 
 def _with_reasoning(messages: list[dict[str, Any]], earlier: list[Reply]) -> list[dict[str, Any]]:

@@ -26,6 +26,21 @@ def test_a_refused_setting_is_never_left_out(system, llm, name, complaint):
     assert not result.gate.allow_deploy and llm.chats and all(name in body for body in llm.chats)
 
 
+def test_further_fields_in_serving_are_sent(call, llm):
+    serving = {"model": "m", "parameters": {"min_p": 0.1}, "verbosity": "low", "system": "Be {serving.verbosity}."}
+    [trial] = call({"chat": llm.base_url}, serving=serving | {"owner": "Ann"})
+    assert (trial.error, llm.chats[-1]["min_p"]) == (None, 0.1)
+
+
+@pytest.mark.parametrize(
+    ("key", "advice"),
+    [("temprature", "mean temperature"), ("maxTokens", "mean max_tokens"), ("thinking", "serving.parameters")],
+)
+def test_a_setting_that_would_not_be_sent_is_refused(system, llm, key, advice):
+    with pytest.raises(BadInput, match=advice):
+        api.check(system({"chat": llm.base_url}, serving={"model": "m", key: 1}))
+
+
 def test_the_same_limit_may_go_under_its_newer_name(call, llm):
     complaint = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
     llm.reply = lambda body: error(400, complaint) if "max_tokens" in body else "yes"
