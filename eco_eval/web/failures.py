@@ -53,7 +53,9 @@ def failure_response(
     fields: list[str] | None = None,
 ) -> Response:
     detail = redact(detail).encode(errors="replace").decode()
-    if request.method == "POST" and status != 403 and (sent_to := _OTLP_PATH.fullmatch(request.scope["path"])):
+    # A browser names the page that sends a request, and no page is an exporter.
+    is_from_a_program = request.method == "POST" and "origin" not in request.headers
+    if is_from_a_program and (sent_to := _OTLP_PATH.fullmatch(request.scope["path"])):
         response = otlp_response(request, otlp.Reply(status, detail), headers)
         response.background = BackgroundTask(otlp.refuse, request.app.state.receiver, status, detail, sent_to[1])
         return response

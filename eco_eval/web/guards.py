@@ -78,9 +78,8 @@ class Guards:
     def _refusal(self, request: Request) -> Response | None:
         path = request.scope["path"]
         if not (self.token or is_loopback(_host_name(request))):
-            return Response(
-                f"Use localhost or 127.0.0.1. Another name needs {TOKEN_VARIABLE}.", 403, None, "text/plain"
-            )
+            why = f"Use localhost or 127.0.0.1. Another name needs {TOKEN_VARIABLE}."
+            return failure_response(request, 403, why) if is_api(request) else Response(why, 403, None, "text/plain")
         if request.method not in ("GET", "HEAD") and _from_another_site(request):
             return failure_response(request, 403, "Another site's page cannot act here.")
         if not self.token or path == "/login" or path.startswith("/static/") or _signed_in(request, self.token):

@@ -115,6 +115,8 @@ def test_no_key_is_stored_and_all_else_is_kept_as_it_came(start, shop, monkeypat
         "http.request.header.authorization": ["Basic s3cr3tdXNlcjpw"],
         "url.full": "https://models.example/v1?key=s3cr3tA1b2C3d4E5&v=2",
         "repr": "Client(api_key='s3cr3t-repr')",
+        "exception.message": "POST /chat\napi-key: s3cr3t0123456789abcdef\nx-api-key: s3cr3t9876543210",
+        "process.command_line": "app --sign-in ya29.a0AfH6s3cr3t0123456789 Bearer%20s3cr3t0123456789abc",
     }
     plain = {"sort_key": "customer_id", "task": "task-force-2027-reorganisation", "n": {"token": 123456789}}
     start().post("/v1/traces", json=export(span(CHAT | secret | plain)))
@@ -179,6 +181,15 @@ def test_a_bad_request_is_counted_and_told_why_in_its_own_encoding(start, shop, 
     else:
         why = reply.json()["message"]
     assert (reply.status_code, received(shop), read_refusals(store, "shop").reasons) == (status, [], [why])
+
+
+def test_spans_sent_under_another_host_name_are_counted_unless_a_page_sent_them(shop, store, closed_port):
+    down = f"http://127.0.0.1:{closed_port}"
+    client = TestClient(create_app(Workspace(shop.parent, down, down), None), "http://container.test")
+    assert client.post("/v1/traces", json={}, headers={"Origin": "http://container.test"}).status_code == 403
+    assert read_refusals(store, "shop") is None
+    assert client.post("/v1/traces", json=export(span(CHAT))).status_code == 403
+    assert "Another name needs" in read_refusals(store, "shop").reasons[0]
 
 
 def test_production_is_not_green_until_refusals_are_acknowledged(start, shop, store):

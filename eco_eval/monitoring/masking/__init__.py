@@ -12,16 +12,16 @@ LARGEST_AMOUNT = 10**9 - 1
 """A whole number above this may be a phone or a card that was logged without quotes."""
 READ_PAST_THE_CUT = 4000
 _PASTED_KEY = re.compile(
-    r"(?:sk-|[sr]k_live_|gsk_|hf_|gh[pos]_|github_pat_|xox[abp]-|xai-(?=\w{30})|AKIA|AIza|eyJ)"
+    r"(?:sk-|[sr]k_live_|gsk_|hf_|gh[pos]_|github_pat_|xox[abp]-|xai-(?=\w{30})|A[KS]IA(?=[A-Z\d]{16})|AIza|ya29\.|eyJ)"
     r"(?=[\w.-]{0,40}[\dA-Z])[\w.-]{16,}"
-    r"|Bearer [\w.~+/=-]{16,}"
+    r"|Bearer(?: |%20)[\w.~+/=-]{16,}"
 )
 _WORD_BEFORE = re.compile(r"(?<!\\)[\w-]$|\\[^nrt]$")
 """An escaped line break, as JSON writes it, is no part of a word."""
-# A value in quotes after a colon, however often it was escaped, or any after an equals sign.
+# A value in quotes after a colon, however often it was escaped, or any after an equals sign or a header's name.
 _NAMED_VALUE = re.compile(
     r"""(?:[Kk](?:ey|EY)|oken|OKEN|ecret|ECRET|assword|ASSWORD|uthorization|ookie|redentials?)"""
-    r"""(?:\\*["']: ?(?:\\*["']?\[)?\\*["']|=\\*["']?)((?:Basic |Bearer |Token )?[^\s"'\\&]{8,})"""
+    r"""(?:\\*["']: ?(?:\\*["']?\[)?\\*["']|=\\*["']?|(?<=[-_][Kk]ey): )((?:Basic |Bearer |Token )?[^\s"'\\&]{8,})"""
 )
 _NAME_AT_THE_END = re.compile(r"""([\w.-]+)\\*["']?[:=][ \[\\"']*$""")
 _TOLD_PASSWORD = re.compile(
