@@ -122,12 +122,14 @@ def _pdf(content: bytes, name: str) -> Iterator[str]:
             text = "\n\n".join(page.get_textpage().get_text_bounded() for page in document)
     except PdfiumError as error:
         raise BadInput(f"cannot be read as a PDF ({error}). Save it again, with no password.") from error
-    compounds = set(re.findall(r"(?<!\w)(?=(\w+-\w+))", text.lower()))
+    unbroken = _BROKEN_WORD.sub(" ", text).lower()
+    words = {*re.findall(r"\w+", unbroken), *re.findall(r"(?<!\w)(?=(\w+-\w+))", unbroken)}
 
     def mended(word: re.Match[str]) -> str:
-        """The hyphen stays before a capital or a figure, and where the document has it elsewhere too."""
-        whole = f"{word[1]}-{word[2]}"
-        return word[1] + word[2] if word[2].islower() and whole.lower() not in compounds else whole
+        """The hyphen stays before a capital or a figure, or if the rest of the document shows a compound."""
+        joined, hyphenated = word[1] + word[2], f"{word[1]}-{word[2]}"
+        is_two_words = {word[1].lower(), word[2]} <= words and joined.lower() not in words
+        return hyphenated if is_two_words or hyphenated.lower() in words or not word[2].islower() else joined
 
     yield from _paragraphs(_BROKEN_WORD.sub(mended, text))
 

@@ -238,6 +238,9 @@ def test_struck_out_text_is_left_out_and_a_word_broken_by_a_line_is_mended():
     lines = ["We need ex-", "plicit consent in Baden-", "Baden, by e-", "mail or e-mail."]
     pdf_of(") Tj 0 -14 Td (".join(lines)).write("a.pdf")
     assert read_documents("a.pdf")[0][0].paragraphs == ["We need explicit consent in Baden-Baden, by e-mail or e-mail."]
+    lines = ["It is well-", "known, and known well, with-", "out doubt: with, out, without."]
+    pdf_of(") Tj 0 -14 Td (".join(lines)).write("a.pdf")
+    assert read_documents("a.pdf")[0][0].paragraphs[0].startswith("It is well-known, and known well, without doubt")
 
 
 def test_a_quote_is_widened_to_its_sentence_and_cuts_no_number():
