@@ -6,9 +6,14 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
+from eco_eval.providers.billing import bill_output
 from eco_eval.transcript import skim_messages
 from eco_eval.transcript.shapes import Result, shape_of
+from eco_eval.workers import worker
 from eco_eval_tests.integration.conftest import INSTALLED
+from eco_eval_tests.providers.test_cost import AT_LIST, MINI, OPENAI
 from eco_eval_tests.traces import order_model
 from eco_eval_tests.transcript.test_closed import assert_tells_of_the_order
 
@@ -21,9 +26,17 @@ def printed(*command):
     return json.loads(subprocess.run(command, env=quiet, check=True, stdout=subprocess.PIPE, timeout=300).stdout)
 
 
+def priced_model(request):
+    reply = order_model(request)
+    return reply | {"model": MINI, "usage": OPENAI | {"total_tokens": 1020}} if isinstance(reply, dict) else reply
+
+
 def test_what_each_sdk_writes_is_understood_in_full(serve):
-    url = serve(order_model).url
-    written = printed(INSTALLED / "sdks/bin/python", HERE / "transcripts.py", url)
+    url = serve(priced_model).url
+    written = printed(INSTALLED / "sdks/bin/python", HERE / "transcripts.py", url, worker.__file__)
+    costs = [bill_output(written.pop("agents_output"), {"model": MINI})]
+    costs += [bill_output({"messages": written[sdk]}, {}) for sdk in ("langchain", "langchain_dumpd", "pydantic_ai")]
+    assert [used.known_cost for used in costs] == pytest.approx([2 * AT_LIST] * 4)
     written |= printed("node", shutil.copy(HERE / "vercel.js", INSTALLED / "node"), url)
     for kind, keys in written.pop("types_of_parts").items():
         part = {key: 1 if key in FLAGS_AND_NUMBERS else "x" for key in keys} | {"type": kind}

@@ -1,12 +1,10 @@
-"""Prints one exchange as each real SDK writes it: `python transcripts.py MODEL_URL`. It has no code of eco_eval's."""
+"""Prints one exchange as each real SDK writes it: `python transcripts.py MODEL_URL WORKER_FILE`."""
 
-import base64
 import dataclasses
-import enum
-import json
+import runpy
 import sys
 
-URL = sys.argv[1]
+URL, to_json = sys.argv[1], runpy.run_path(sys.argv[2])["to_json"]
 QUESTION, RESULT, ANSWER = "Where is order 7?", "Order 7 was shipped on Monday.", "It was shipped on Monday."
 USER, ARGUMENTS = {"role": "user", "content": QUESTION}, {"order": "7"}
 
@@ -40,13 +38,18 @@ def openai_responses():
     ]
 
 
-def openai_agents():
+def agents_output():
     import agents
 
     agents.set_tracing_disabled(True)
     model = agents.OpenAIChatCompletionsModel("small", agents.AsyncOpenAI(base_url=URL, api_key="none"))
     agent = agents.Agent(name="shop", model=model, tools=[agents.function_tool(find_order)])
-    return agents.Runner.run_sync(agent, QUESTION).to_input_list()
+    result = agents.Runner.run_sync(agent, QUESTION)
+    return {"messages": result.to_input_list(), "usage": result.context_wrapper.usage}
+
+
+def openai_agents():
+    return agents_output()["messages"]
 
 
 def anthropic_replies():
@@ -188,17 +191,7 @@ def types_of_parts():
     return found
 
 
-def plain(value):
-    if hasattr(value, "model_dump"):
-        return value.model_dump()
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if isinstance(value, bytes):
-        return base64.b64encode(value).decode()
-    return value.value if isinstance(value, enum.Enum) else str(value)
-
-
 WRITERS = [openai_chat, openai_responses, openai_agents, anthropic, gemini, gemini_rest, ag_ui, ag_ui_on_the_wire]
 WRITERS += [langchain, langchain_to_dict, langchain_dumpd, langchain_anthropic, langchain_blocks]
-WRITERS += [pydantic_ai, pydantic_ai_structured, types_of_parts]
-print(json.dumps({write.__name__: write() for write in WRITERS}, default=plain))
+WRITERS += [pydantic_ai, pydantic_ai_structured, types_of_parts, agents_output]
+print(to_json({write.__name__: write() for write in WRITERS}))
