@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from google import genai
+from google.genai import Client as Sdk
 from pydantic_ai.embeddings import EmbeddingModel
 from pydantic_ai.embeddings.google import GoogleEmbeddingModel
 from pydantic_ai.models.google import GoogleModel
@@ -30,13 +30,11 @@ class GoogleClient(Client):
         if config.provider == "vertex":
             credentials, project, region = sign_in(config)
             options["base_url"] = config.base_url
-            sdk = genai.Client(
-                vertexai=True, credentials=credentials, project=project, location=region, http_options=options
-            )
+            sdk = Sdk(vertexai=True, credentials=credentials, project=project, location=region, http_options=options)
             self._provider, self.advice, self.embeds_at_once = GoogleCloudProvider(client=sdk), ADVICE, 1
         else:
             options |= {"base_url": config.endpoint.removesuffix("/v1beta"), "api_version": "v1beta"}
-            sdk = genai.Client(vertexai=False, api_key=config.api_key() or "none", http_options=options)
+            sdk = Sdk(vertexai=False, api_key=config.api_key() or "none", http_options=options)
             self._provider = GoogleProvider(client=sdk)
         model = GoogleModel(config.model, provider=self._provider, profile=profile_for(is_target))
         super().__init__(config, session, model)
