@@ -33,9 +33,9 @@ def stub(latency, slots, spread=0):
                 process.kill()
 
 
-def timed_run(url, config, cases, files=None):
-    """The scorecard, the seconds of each step by its label, and the stub's counts, of a run on an empty home."""
-    from eco_eval import api
+@contextmanager
+def step_seconds():
+    """Gives the seconds of each of eco_eval's steps, by its label."""
     from eco_eval.progress import listening
 
     seconds = Counter()
@@ -46,12 +46,20 @@ def timed_run(url, config, cases, files=None):
         yield
         seconds[task.label] += time.perf_counter() - started
 
+    with listening(stopwatch):
+        yield seconds
+
+
+def timed_run(url, config, cases, files=None):
+    """The scorecard, the seconds of each step, and the stub's counts, of a run on an empty home."""
+    from eco_eval import api
+
     before = counts(url)
     with tempfile.TemporaryDirectory() as scratch, patch.dict(os.environ, ECO_EVAL_HOME=f"{scratch}/home"):
         texts = {"ecosystem.yaml": yaml.safe_dump(config), "cases.jsonl": "\n".join(map(json.dumps, cases))}
         for name, text in (texts | (files or {})).items():
             Path(scratch, name).write_text(text)
-        with listening(stopwatch):
+        with step_seconds() as seconds:
             result = api.run(scratch)
     assert result.gate.decision == "pass", result.headline
     return result.scorecard, seconds, counts(url) - before

@@ -18,7 +18,7 @@ from unittest.mock import patch
 
 import yaml
 from peers import peer
-from stub_server import counts, stub
+from stub_server import counts, step_seconds, stub
 from workloads import MEDIAN_SECONDS, SPREAD, rag_sample
 
 from eco_eval import api
@@ -70,9 +70,12 @@ def release(url, folder, metric, name, replicates="auto", broken=0):
     }
     (folder / "ecosystem.yaml").write_text(yaml.safe_dump(config))
     before, started = counts(url), time.perf_counter()
-    decision = api.run(folder).gate.decision
+    with step_seconds() as steps:
+        decision = api.run(folder).gate.decision
     seconds, calls = time.perf_counter() - started, list(map(float, log.read_text().split()))
-    used = counts(url) - before + Counter(seconds=seconds, target_calls=len(calls))
+    used = (
+        counts(url) - before + Counter(seconds=seconds, streaming=steps["Calling the target"], target_calls=len(calls))
+    )
     return decision, used + Counter(least=max(sum(calls), used["busy_seconds"]) / AT_ONCE)
 
 
@@ -99,7 +102,7 @@ def releases(url, metric):
 
 def print_row(who, used):
     cost = (used["prompt_chars"] * INPUT_PRICE + used["reply_chars"] * OUTPUT_PRICE) / CHARACTERS_A_TOKEN
-    least = f"{used['seconds'] / used['least']:.2f}x" if used["least"] else ""
+    least = " / ".join(f"{used[part] / used['least']:.2f}x" for part in ("streaming", "seconds") if used["least"])
     figures = f"{used['target_calls']:,.0f} | {used['chat_calls']:,.0f} | ${cost:.2f} | {used['seconds']:.1f} s"
     print(f"| {who} | {figures} | {least} |", flush=True)
 
@@ -126,7 +129,9 @@ if __name__ == "__main__":
         "ours": lambda url: print_ours(url, {"scorer": "ragas"}),
         "floor": lambda url: print_ours(url, {"scorer": "rubric", "criteria": "It gives the reference's facts."}),
     }
-    print("| Who, and for what | System's calls | Judge's calls | Cost | Time | Over the least possible |")
+    print(
+        "| Who, and for what | System's calls | Judge's calls | Cost | Time | Over the least possible: calls / whole run |"
+    )
     print("|---|---|---|---|---|---|")
     with stub(MEDIAN_SECONDS, AT_ONCE, SPREAD) as url:
         for name in sys.argv[1:] or tables:
