@@ -42,7 +42,7 @@ def assess(
 
         scorecard.agreement = measure_agreement(plan, Results(archive, scorecard))
     findings = [finding for rule in RULES for finding in rule(evidence)]
-    caveats = caveats_on(plan, evidence.comparisons + evidence.peaks)
+    caveats = caveats_on(plan, scorecard, evidence.comparisons + evidence.peaks)
     if scorecard and scorecard.stopped_early:  # a sample's comparison is shown, and no rule reads it
         evidence.comparisons = [
             compare_with(plan, archive, each, scorecard, may_score) for each in champion.baselines(archive)
@@ -67,8 +67,8 @@ def _compare(evidence: Evidence, baseline: Baseline, scorecard: Scorecard, may_s
 def current_scorecard(plan: Plan, archive: Archive, evaluation: str) -> Scorecard:
     """An evaluation of the plan's candidate, with today's slices, thresholds and verdicts."""
     scorecard = archive.scorecard(evaluation)
-    if not set(plan.slices) <= set(scorecard.sliced_by or ()):
-        name = f"slices/{digest(plan.slices)}"
+    if not (set(plan.slices) <= set(scorecard.sliced_by or ()) and plan.macro_f1s.keys() <= scorecard.metrics.keys()):
+        name = f"slices/{digest([plan.slices, plan.macro_f1s])}"
         if not (sliced := archive.note(evaluation, name, Scorecard)):
             from eco_eval.results.summary import with_slices
 

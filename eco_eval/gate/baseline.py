@@ -1,5 +1,7 @@
 """Compares a candidate with a baseline, and says what has regressed."""
 
+from collections import Counter
+
 from msgspec.structs import replace
 
 from eco_eval.gate.evidence import Baseline
@@ -15,6 +17,8 @@ METRICS_LEVEL, SLICES_LEVEL = 0.046, 0.004
 """The chance of a false regression that all the metrics share, and that all their slices share."""
 USUAL_SLICE_LEVEL = 0.02
 """A slice has few cases to estimate noise from, so its paired test must say more. Six lost cases still count."""
+LABEL_LEVEL = 0.1
+"""What the paired tests of one label's slices share. Among 150 classes, some lose six cases and gain none by chance."""
 ALL_RUNS_SHARE = 0.5
 """After a rerun, the newest run is tested as a first run is. All the runs together are a second test, at this share."""
 
@@ -56,10 +60,16 @@ def with_regressions(comparison: Comparison, plan: Plan) -> Comparison:
     """Mark what fell beyond noise and its tolerance, at one error rate for all the metrics and slices together."""
     levels, gated = regression_levels(comparison, plan), set(plan.gated)
 
+    values = Counter((each.metric, each.label, each.newest_only) for each in comparison.parts)
     is_rerun = any(each.newest_only for each in comparison.parts)
 
     def marked(each: Contrast) -> Difference:
-        level, usual_level = (levels[1], USUAL_SLICE_LEVEL) if each.label else (levels[0], ALPHA)
+        level, usual_level = levels[0], ALPHA
+        if each.label:
+            level, usual_level = (
+                levels[1],
+                min(USUAL_SLICE_LEVEL, LABEL_LEVEL / values[each.metric, each.label, each.newest_only]),
+            )
         if is_rerun and not each.newest_only:
             level *= ALL_RUNS_SHARE
         lost, fell = (

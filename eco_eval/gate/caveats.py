@@ -1,19 +1,30 @@
-"""What a yes must admit: the falls that it tolerated, and those that its judge could not have seen."""
+"""What a yes must admit: classes that are never recognised, and falls that were tolerated or could not be seen."""
 
 from collections.abc import Iterator, Sequence
+from math import ceil
 
 from eco_eval.gate.decision import Caveat
 from eco_eval.judges import LOCAL_MODELS
 from eco_eval.judges.limits import KEYLESS_SIGHT
 from eco_eval.plan.plan import Plan
 from eco_eval.results.comparison import Comparison
+from eco_eval.results.scorecard import Scorecard
+from eco_eval.scorers.field_scorer import shown
+from eco_eval.wording import counted, some
 
 LARGE_FALL = 0.1
 """As a share of the answers."""
 
 
-def caveats_on(plan: Plan, comparisons: Sequence[Comparison]) -> list[Caveat]:
-    return [*_unseen(plan, comparisons), *_tolerated(comparisons)]
+def caveats_on(plan: Plan, scorecard: Scorecard | None, comparisons: Sequence[Comparison]) -> list[Caveat]:
+    return [*_lost_classes(scorecard), *_unseen(plan, comparisons), *_tolerated(comparisons)]
+
+
+def _lost_classes(scorecard: Scorecard | None) -> Iterator[Caveat]:
+    for name, metric in scorecard.metrics.items() if scorecard else ():
+        lost = sorted((-each.cases, label) for label, each in metric.classes.items() if not each.recall)
+        if named := [f"{shown(label)} ({counted(ceil(-cases), 'case')})" for cases, label in lost]:
+            yield Caveat("lost_class", f"On {name}, it never recognises {some(named, 4)}.")
 
 
 def _tolerated(comparisons: Sequence[Comparison]) -> Iterator[Caveat]:
@@ -26,9 +37,8 @@ def _tolerated(comparisons: Sequence[Comparison]) -> Iterator[Caveat]:
 
 def _unseen(plan: Plan, comparisons: Sequence[Comparison]) -> Iterator[Caveat]:
     """An answer whose words are the same cannot have got worse, so no more could hide than were reworded."""
-    for name in plan.gated if plan.candidate.judge in LOCAL_MODELS else ():
-        scorer = plan.scorer_of[name]
-        if not (scorer.judged and (sight := KEYLESS_SIGHT.get(scorer.measure(name)))):
+    for name, scorer in plan.scorer_of.items() if plan.candidate.judge in LOCAL_MODELS else ():
+        if not (scorer.gated and scorer.judged and (sight := KEYLESS_SIGHT.get(scorer.measure(name)))):
             continue
         compared = (each for each in comparisons if name in each.metrics and not each.same_system)
         falls = ((min(each.metrics[name].detectable / sight, each.reworded), each.reworded) for each in compared)

@@ -36,7 +36,7 @@ class Finding(msgspec.Struct):
 class Caveat(msgspec.Struct):
     """Something that a yes does not vouch for."""
 
-    kind: Literal["unseen", "tolerated"]
+    kind: Literal["lost_class", "unseen", "tolerated"]
     text: str
 
 
@@ -69,6 +69,11 @@ class Decision(msgspec.Struct):
     peaks: list[Comparison] = []
     """The comparisons with earlier champions and baselines, which keep tolerated falls from adding up."""
     caveats: list[Caveat] = []
+
+    @property
+    def further_caveats(self) -> list[str]:
+        """Those that the headline does not hold. It names the lost classes, unless it has a finding to tell."""
+        return [each.text for each in self.caveats if each.kind != "lost_class" or self.gate.findings]
 
 
 def decide(
@@ -117,7 +122,8 @@ def _approval(scorecard: Scorecard | None, comparisons: Sequence[Comparison], ca
         met.append(f"{slices} slices meet theirs")
     *others, last = [*map(_against, comparisons)] or ["there is no champion or baseline to compare with"]
     limit = ", as far as the keyless judge can see" if any(each.kind == "unseen" for each in caveats) else ""
-    return f"May ship: {', '.join(met + others)}, and {last}{limit}."
+    lost = (each.text for each in caveats if each.kind == "lost_class")
+    return " ".join([f"May ship: {', '.join(met + others)}, and {last}{limit}.", *lost])
 
 
 def _figure(metric: Metric) -> str:

@@ -9,9 +9,12 @@ from typing import Any
 import msgspec
 
 from eco_eval.files.as_read import folded
+from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.conversation import Conversation
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
+
+EXPECTED = "expected."
 
 
 def _empty_section() -> dict[str, Any]:
@@ -46,9 +49,11 @@ class Case(msgspec.Struct, gc=False, omit_defaults=True):
         return [self.inputs, self.expected, self.conversation]
 
     def label_values(self, label: str) -> list[str]:
-        """A label's value as text; a list has several, and an absent label none."""
+        """A label's value as text; a list has several, and an absent label none. `expected.PATH` is a label too."""
         value = self.labels.get(label)
-        values = [] if value is None else value if isinstance(value, list) else [value]
+        if value is None and label.startswith(EXPECTED):
+            value = lookup(self.expected, label.removeprefix(EXPECTED))
+        values = [] if value is None or value is MISSING else value if isinstance(value, list) else [value]
         return [item if isinstance(item, str) else msgspec.json.encode(item).decode() for item in values]
 
 

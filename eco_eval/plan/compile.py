@@ -1,6 +1,6 @@
 """From an ecosystem to a plan, finding every fault before any call is made."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pkgutil import resolve_name
@@ -14,7 +14,7 @@ from eco_eval.judges import CANNOT_BE_GUIDED, LOCAL_MODELS
 from eco_eval.plan.candidate import identify
 from eco_eval.plan.case_faults import golden_faults, smoke_faults
 from eco_eval.plan.plan import RESOURCE_METRICS, Plan
-from eco_eval.plan.thresholds import TOOL_METRICS, default_thresholds
+from eco_eval.plan.thresholds import MACRO_F1, MOST_CLASSES, TOOL_METRICS, classes_of, default_thresholds
 from eco_eval.scorers import SCORERS
 from eco_eval.scorers.base import Scorer
 from eco_eval.scorers.fields import Fields
@@ -50,7 +50,7 @@ def compile_plan(
             from eco_eval.scorers.ragas import with_correctness
 
             scorers = with_correctness(scorers, golden.parts)
-        compiler.check_metric_names(scorers)
+        compiler.check_metric_names(scorers, golden)
         if golden:
             compiler.check_slice_thresholds(scorers, golden)
             compiler.check_slices(golden)
@@ -109,6 +109,13 @@ def conventional_fields(scorers: list[Scorer]) -> Fields:
     return next((fields for fields in remapped if fields and fields.model_fields_set), Fields())
 
 
+def _unknown(metric: str, known: Collection[str]) -> str:
+    if (source := metric.removesuffix(MACRO_F1)) in known:
+        needs = f"a `categorical` metric of one field, whose cases share from 2 to {MOST_CLASSES:,} expected labels"
+        return f"{source} has no classes. That takes {needs}."
+    return f"unknown metric. {suggest(metric, known)}"
+
+
 class _Compiler:
     """Collects faults and goes on, so that they can all be reported together."""
 
@@ -147,31 +154,33 @@ class _Compiler:
             implied.append(self._add({"scorer": "abstention", "fields": fields}, ["evaluation", "metrics"]))
         return implied
 
-    def check_metric_names(self, scorers: list[Scorer]) -> None:
+    def check_metric_names(self, scorers: list[Scorer], golden: GoldenSet | None) -> None:
         owners: dict[str, Scorer] = {}
         for scorer in scorers:
             for metric in scorer.metric_ids:
                 if metric in owners or metric in RESOURCE_METRICS:
                     self._fault(self.locations[scorer.id], f"the metric id {metric} is taken. Choose another.")
                 owners[metric] = scorer
+        promotion, by_case = self.ecosystem.config.promotion, list(owners)
+        classifiers = classes_of(scorers, golden.parts) if golden else list(owners)
+        owners |= {name + MACRO_F1: owners[name] for name in classifiers}
         for metric, threshold in self.settings.thresholds.items():
             where = ["evaluation", "thresholds", metric]
             if metric not in (known := [*owners, *RESOURCE_METRICS, *TOOL_METRICS]):
-                self._fault(where, f"unknown metric. {suggest(metric, known)}")
+                self._fault(where, _unknown(metric, known))
             elif metric in owners and threshold > 1:
                 self._fault(where, f"scores run from 0 to 1. Did you mean {threshold / 100:g}?")
         for metric in self.settings.tolerance:
             if metric not in owners:
-                self._fault(["evaluation", "tolerance", metric], f"unknown metric. {suggest(metric, owners)}")
+                self._fault(["evaluation", "tolerance", metric], _unknown(metric, owners))
         for metric, by_k in self.settings.pass_k_thresholds.items():
             where, replicates = ["evaluation", "pass_k_thresholds", metric], self.settings.replicates
-            if metric not in owners:
-                self._fault(where, f"unknown metric. {suggest(metric, owners)}")
+            if metric not in by_case:
+                self._fault(where, f"unknown metric. {suggest(metric, by_case)}")
             elif isinstance(replicates, int) and (k := max(by_k, default=1)) > replicates:
                 self._fault(where, f"needs at least {k} replicates, and there are {replicates}. Raise `replicates`.")
-        promotion = self.ecosystem.config.promotion
         if "quality" in promotion.model_fields_set and promotion.quality not in owners:
-            self._fault(["promotion", "quality"], f"unknown metric. {suggest(promotion.quality, owners)}")
+            self._fault(["promotion", "quality"], _unknown(promotion.quality, owners))
         elif promotion.quality in owners and owners[promotion.quality].lower_is_better:
             self._fault(["promotion", "quality"], "should be a metric where higher is better.")
 

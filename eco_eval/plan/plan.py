@@ -11,7 +11,7 @@ from eco_eval.files.yaml_file import Location
 from eco_eval.golden.case import GoldenSet
 from eco_eval.judges import LOCAL_MODELS, open_judge
 from eco_eval.plan.candidate import Candidate, simulator_for
-from eco_eval.plan.thresholds import floors_of, tolerances_of
+from eco_eval.plan.thresholds import MACRO_F1, classes_of, floors_of, tolerances_of
 from eco_eval.providers.session import Meter, Session
 from eco_eval.scorers.base import Floors, Scorer
 from eco_eval.scorers.python import PythonScorer
@@ -53,10 +53,22 @@ class Plan:
         """The scorer behind each metric."""
         return {metric: scorer for scorer in self.scorers for metric in scorer.metric_ids}
 
+    @cached_property
+    def classes(self) -> dict[str, str]:
+        """Each metric that classifies, with the label that gives a case's class."""
+        return classes_of(self.scorers, self.golden.parts)
+
+    @cached_property
+    def macro_f1s(self) -> dict[str, str]:
+        """Each `ID.macro_f1` that the config names, with its ID. It is then a metric, though no case has a score."""
+        named = [*self.settings.thresholds, *self.settings.tolerance, self.ecosystem.config.promotion.quality]
+        return {name + MACRO_F1: name for name in self.classes if name + MACRO_F1 in named}
+
     @property
     def gated(self) -> list[str]:
         """The metrics that may not regress."""
-        return [metric for metric, scorer in self.scorer_of.items() if scorer.gated]
+        gated = [metric for metric, scorer in self.scorer_of.items() if scorer.gated]
+        return gated + [name for name, source in self.macro_f1s.items() if source in gated]
 
     @property
     def floors(self) -> dict[str, Floors]:
@@ -64,7 +76,8 @@ class Plan:
 
     @cached_property
     def tolerances(self) -> dict[str, float]:
-        return tolerances_of(self.scorers, self.settings.tolerance, self.ecosystem.judge.model)
+        tolerances = tolerances_of(self.scorers, self.settings.tolerance, self.ecosystem.judge.model)
+        return dict.fromkeys(self.macro_f1s, 0.0) | tolerances
 
     @property
     def deciding(self) -> list[str]:
@@ -72,7 +85,7 @@ class Plan:
         threshold.
         """
         names = [self.ecosystem.config.promotion.quality, *(name for name, least in self.floors.items() if least.gate)]
-        return [name for name in dict.fromkeys(names) if name in self.scorer_of]
+        return [name for name in dict.fromkeys(names) if name in self.scorer_of or name in self.macro_f1s]
 
     def is_miss(self, metric: str, values: Any) -> Any:
         """Whether a score, or each of an array of scores, makes its case a miss.
@@ -89,7 +102,7 @@ class Plan:
     def slices(self) -> list[str]:
         """The labels that scores are broken down by."""
         with_threshold = (label for labels in self.settings.slice_thresholds.values() for label in labels)
-        return list(dict.fromkeys([*self.settings.slices, *with_threshold]))
+        return list(dict.fromkeys([*self.settings.slices, *with_threshold, *self.classes.values()]))
 
     @cached_property
     def compared_slices(self) -> list[str]:

@@ -85,8 +85,8 @@ def _refusals(plan: Plan, decision: Decision, quality: float | None, override: s
         yield "promotion needs a smoke gate. Add evaluation.smoke_set"
     if quality is None:
         name = plan.ecosystem.config.promotion.quality
-        hint = f". Set promotion.quality to one of: {', '.join(plan.scorer_of)}"
-        yield f"its quality, {name}, was not measured{'' if name in plan.scorer_of else hint}"
+        hint = f". Set promotion.quality to one of: {', '.join(plan.tolerances)}"
+        yield f"its quality, {name}, was not measured{'' if name in plan.tolerances else hint}"
     if scorecard.judge and (least := plan.ecosystem.judge.min_agreement) is not None:
         agreement = scorecard.agreement.balanced_accuracy if scorecard.agreement else None
         if agreement is None:

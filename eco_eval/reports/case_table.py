@@ -10,6 +10,7 @@ from typing import Any
 from eco_eval.plan.plan import Plan
 from eco_eval.results.results import Results
 from eco_eval.scorers.base import Score
+from eco_eval.scorers.cells import cells_of, key_of
 
 
 @dataclass
@@ -21,6 +22,8 @@ class Findings:
     unsupported: set[str]
     """The cases with a claim that their contexts do not support."""
     reasons: dict[str, set[str]]
+    cells: dict[str, dict[tuple[str, str], set[str]]]
+    """For each metric that has a table, the cases in each of its cells."""
 
 
 class CaseTable:
@@ -35,11 +38,13 @@ class CaseTable:
     @cached_property
     def findings(self) -> Findings:
         values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-        found = Findings({}, set(), defaultdict(set))
+        found = Findings({}, set(), defaultdict(set), defaultdict(lambda: defaultdict(set)))
         for name, scores in self._results.all_scores():
             for metric, score in scores.items():
                 if score.value is not None:
                     values[metric][name].append(score.value)
+                for row, column, _ in cells_of(score):
+                    found.cells[metric][row, column].add(name)
                 if reason := score.error or score.reason:
                     found.reasons[name].add(reason)
             if unsupported_claims(scores, self._claims_metrics):
@@ -47,6 +52,19 @@ class CaseTable:
         for metric, by_case in values.items():
             found.scores[metric] = {name: fmean(own) for name, own in by_case.items()}
         return found
+
+    def cases_in(self, metric: str, row: str, column: str | None) -> set[str]:
+        """The cases that count towards one cell of a metric's table, or towards any in a row."""
+        cells = self.findings.cells.get(metric, {})
+        # A path is written as it is, and a label in the one spelling that cells use.
+        row = row if any(each == row for each, _ in cells) else key_of(row)
+        columns = None if column is None else (column, key_of(column))
+        return {
+            name
+            for cell, names in cells.items()
+            if cell[0] == row and (not columns or cell[1] in columns)
+            for name in names
+        }
 
     @cached_property
     def texts(self) -> dict[str, str]:

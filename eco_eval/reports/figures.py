@@ -28,6 +28,7 @@ MEANINGS = {
     "CitationResolves": "Citations point at real sources",
     "Trajectory": "The expected tools were called",
     "JsonMatch": "The data is as expected",
+    "Extraction": "The right values, and no others",
     "GoalReached": "The user got what they came for",
 }
 """What a high score means, by the name of a metric or of its scorer's class."""
@@ -126,12 +127,13 @@ def slice_figures(dossier: Dossier, scorecard: Scorecard) -> list[SliceTable]:
                 cells.setdefault(label, {}).setdefault(value, {})[name] = cell
     tables = []
     for label, by_value in cells.items():
+        room = 0 if label in dossier.plan.classes.values() else MOST_SLICES  # classes have a table of their own
         rows = {
             value: [row.get(name) for name in names]
             for place, (value, row) in enumerate(by_value.items())
-            if place < MOST_SLICES or any(cell.tone == "bad" for cell in row.values())
+            if place < room or any(cell.tone == "bad" for cell in row.values())
         }
-        tables.append(SliceTable(label, names, rows, len(by_value) - len(rows)))
+        tables += [SliceTable(label, names, rows, len(by_value) - len(rows))] if rows else []
     return tables
 
 

@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 
 from eco_eval.files.lookup import as_text
 from eco_eval.gate.rules import regressions_to_tell
-from eco_eval.reports import figures, tables
+from eco_eval.reports import classes, figures, tables
 from eco_eval.reports.case_view import clipped, most_telling, view_case
 from eco_eval.reports.dossier import Dossier
 from eco_eval.reports.scorecard import facts, shape_of
@@ -34,6 +34,7 @@ def templates(*packages: str) -> jinja2.Environment:
         auto_reload=False,
     )
     environment.globals |= {
+        "classes": classes,
         "figures": figures,
         "tables": tables,
         "facts": facts,

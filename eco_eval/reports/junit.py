@@ -27,7 +27,7 @@ def junit_report(dossier: Dossier) -> str:
     """While the gate allows the deploy, a miss is marked `skipped`, so that it shows without failing the build."""
     decision, gate = dossier.decision, dossier.decision.gate
     shortfall = "skipped" if gate.allow_deploy else "error" if gate.decision == "unmeasured" else "failure"
-    verdict = "\n".join([decision.headline, *gate.reasons[1:], *(each.text for each in decision.caveats)])
+    verdict = "\n".join([decision.headline, *gate.reasons[1:], *decision.further_caveats])
     suites: dict[str, Iterable[_Check]] = {"gate": [_Check("may ship", not gate.reasons, verdict)]}
     if dossier.scorecard:
         suites |= {"metrics": _metrics(dossier, dossier.scorecard), "cases": _cases(dossier, dossier.scorecard)}

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from eco_eval.reports.case_view import clipped, most_telling
+from eco_eval.reports.classes import tables_of
 from eco_eval.reports.dossier import Dossier
 from eco_eval.reports.scorecard import facts, shape_of
 from eco_eval.reports.tables import Rows, comparison_rows, filled_columns, metric_rows
@@ -26,7 +27,7 @@ def markdown_report(dossier: Dossier) -> str:
         f"### {icon} {_text(plan.name)} {_text(plan.candidate.key)}",
         f"**{_text(dossier.decision.headline)}**",
         "\n".join(f"- Also, {_text(reason)}" for reason in gate.reasons[1:]),
-        *(_text(caveat.text) for caveat in dossier.decision.caveats),
+        *map(_text, dossier.decision.further_caveats),
         _changes(dossier.decision.changes),
         *(_evidence(dossier, dossier.scorecard) if dossier.scorecard else ()),
     ]
@@ -52,6 +53,7 @@ def _evidence(dossier: Dossier, scorecard: Scorecard) -> Iterator[str]:
         if other.metrics:
             yield f"Against {other.role} {_text(other.baseline)}, on {other.cases:,} cases:"
             yield _table(comparison_rows(other))
+    yield from (_folded(html.escape(title), _table(rows)) for title, rows in tables_of(scorecard.metrics).items())
     if comparison and (changed := comparison.removed + comparison.edited):
         yield f"Cases removed or edited since then ({len(changed):,}): {_text(', '.join(changed))}"
     if dossier.results and (names := most_telling(dossier)):

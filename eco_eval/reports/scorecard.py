@@ -6,8 +6,10 @@ from rich.console import RenderableType
 
 from eco_eval.gate.decision import Decision
 from eco_eval.gate.rules import regressions_to_tell
+from eco_eval.golden.case import EXPECTED
 from eco_eval.plan.thresholds import TOOL_METRICS
 from eco_eval.providers.session import CONFIGURED, REPORTED, UNKNOWN, Usage
+from eco_eval.reports.classes import tables_of
 from eco_eval.reports.tables import comparison_rows, metric_rows, slice_rows
 from eco_eval.reports.terminal import plain, table
 from eco_eval.results.comparison import Comparison
@@ -37,7 +39,7 @@ def verdict_view(decision: Decision) -> Iterator[RenderableType]:
     )
     for reason in gate.reasons[1:]:
         yield plain(f"  - {reason}")
-    yield from (plain(caveat.text, "yellow") for caveat in decision.caveats)
+    yield from (plain(text, "yellow") for text in decision.further_caveats)
     if decision.changes:
         yield plain(f"Changed since the champion's promotion: {'; '.join(decision.changes)}.", "yellow")
 
@@ -83,9 +85,10 @@ def _scorecard_view(scorecard: Scorecard) -> Iterator[RenderableType]:
     headlines = {stored.metrics[0] for stored in scorecard.scores}
     shown = [name for name in sliced if name in headlines or scorecard.metrics[name].threshold is not None][:5]
     for label in dict.fromkeys(label for name in shown for label in scorecard.metrics[name].slices):
-        if 1 < len(rows := slice_rows(scorecard, label, shown)) <= MOST_SLICES:
-            yield ""
-            yield table(rows)
+        if not label.startswith(EXPECTED) and 1 < len(rows := slice_rows(scorecard, label, shown)) <= MOST_SLICES:
+            yield from ("", table(rows))
+    for title, rows in tables_of(scorecard.metrics).items():
+        yield from ("", plain(title, "bold"), table(rows))
     yield ""
     yield from map(plain, facts(scorecard))
     yield from (plain(note, "yellow") for note in scorecard.notes)

@@ -112,6 +112,12 @@ class Comparison(msgspec.Struct):
     role: str = CHAMPION
     """What the baseline is, for messages."""
 
+    def add(self, contrast: Contrast) -> None:
+        if contrast.label or contrast.newest_only:
+            self.parts.append(contrast)
+        else:
+            self.metrics[contrast.metric] = contrast.found
+
     @property
     def is_with_itself_as_champion(self) -> bool:
         return self.same_system and self.role == CHAMPION

@@ -13,6 +13,7 @@ from eco_eval.golden.case import Case
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
 from eco_eval.results.archive import Archive
+from eco_eval.results.classes import macro_f1_by_case
 from eco_eval.results.comparison import Comparison, Contrast, Difference, bare_comparison
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.table import Column, Table, load_table
@@ -131,14 +132,17 @@ def pair(
                     comparison.parts.append(Contrast(name, found, *EITHER_SIDES_CASES, newest_only=column is not new))
             if not (found := test(old, column, clusters=clusters)):
                 continue
-            if column is new:
-                comparison.metrics[name] = found
-            else:
-                comparison.parts.append(Contrast(name, found, newest_only=True))
+            comparison.add(Contrast(name, found, newest_only=column is not new))
             for label, value, members in groups:
                 own = None if clusters is None else clusters[members]
                 if found := test(old.rows(members), column.rows(members), clusters=own):
                     comparison.parts.append(Contrast(name, found, label, value, newest_only=column is not new))
+    for name, source in plan.macro_f1s.items():
+        old, new = before.columns[source].rows(old_rows), after.columns[source].rows(new_rows)
+        for column in [new, new.last(newest)] if newest else [new]:
+            sides = macro_f1_by_case(old, column)
+            if found := sides and difference_of(sides[0], sides[1], False, clusters, plan.tolerances[name]):
+                comparison.add(Contrast(name, found, newest_only=column is not new))
     change = after.miss_rates(plan)[new_rows] - before.miss_rates(plan)[old_rows]
     comparison.broken = [case.name for case, rise in zip(shared.cases, change, strict=True) if rise > 0.5]
     comparison.fixed = [case.name for case, rise in zip(shared.cases, change, strict=True) if rise < -0.5]

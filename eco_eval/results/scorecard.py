@@ -39,6 +39,27 @@ class Slice(msgspec.Struct):
     verdict: Verdict | None = None
 
 
+class ClassScore(msgspec.Struct):
+    """One expected label of a classifier. Counts, here and for fields, are those of an average replicate."""
+
+    precision: float | None
+    """None when it was never answered."""
+    recall: float
+    f1: float
+    cases: float
+
+
+class FieldScore(msgspec.Struct):
+    """One path of an extractor's output."""
+
+    precision: float | None
+    recall: float | None
+    right: float
+    wrong: float
+    missed: float
+    invented: float
+
+
 class Metric(msgspec.Struct):
     """One metric over all cases and replicates."""
 
@@ -65,6 +86,11 @@ class Metric(msgspec.Struct):
     slices: dict[str, dict[str, Slice]] = {}
     pass_k: dict[str, float] = {}
     """For a metric that only passes or fails: by k, the chance that k replicates of a case all pass."""
+    classes: dict[str, ClassScore] = {}
+    macro_f1: float | None = None
+    confusion: dict[str, dict[str, float]] = {}
+    """Cases by their expected label, and then by the answer. Empty cells are left out."""
+    fields: dict[str, FieldScore] = {}
 
     @property
     def cautious(self) -> float | None:

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from eco_eval.golden.case import rows_by_label
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Usage
 from eco_eval.results.archive import Archive
+from eco_eval.results.classes import add_classes, add_fields, macro_f1_by_case
 from eco_eval.results.metrics import summarise
 from eco_eval.results.misses import explain_misses, find_causes
 from eco_eval.results.resources import summarise_resources, summarise_tool_use
@@ -39,10 +41,17 @@ def write_scorecard(plan: Plan, archive: Archive, run: Run, spending: Spending) 
 def metrics_of(plan: Plan, table: Table) -> dict[str, Metric]:
     groups, clusters = {label: table.groups(label) for label in plan.slices}, table.clusters(plan.settings.cluster_by)
     scorer_of = plan.scorer_of
-    return {
-        name: summarise(column, scorer_of[name].lower_is_better, groups, clusters)
-        for name, column in table.columns.items()
-    }
+    metrics = {}
+    for name, column in table.columns.items():
+        metrics[name] = summarise(column, scorer_of[name].lower_is_better, groups, clusters)
+        if label := plan.classes.get(name):
+            add_classes(metrics[name], column, rows_by_label(plan.golden.parts, label))
+        elif scorer_of[name].has_fields:
+            add_fields(metrics[name], column)
+    for name, source in plan.macro_f1s.items():
+        by_case = macro_f1_by_case(table.columns[source], table.columns[source])
+        metrics[name] = summarise(by_case[0], clusters=clusters) if by_case else Metric(None, 0.0)
+    return metrics
 
 
 def verdicts_on(plan: Plan, table: Table) -> dict[str, Metric]:

@@ -14,6 +14,7 @@ from eco_eval.run.log import Batch
 from eco_eval.run.records import StoredScores
 from eco_eval.run.trial import Trial, usage_of
 from eco_eval.scorers.base import Score
+from eco_eval.scorers.cells import cells_of
 from eco_eval.stats.intervals import Clusters, Mean
 from eco_eval.stats.noise import Array, case_means
 
@@ -28,6 +29,8 @@ class Column:
     errors: Mask
     weights: Array
     first_error: str | None = None
+    cells: NDArray[np.object_] | None = None
+    """What each score adds to the metric's table, if it has one."""
 
     @classmethod
     def empty(cls, shape: tuple[int, int]) -> "Column":
@@ -40,6 +43,9 @@ class Column:
         weights = np.where(np.isnan(values), 0, np.array([score.weight for score in scores]).reshape(shape)).max(axis=1)
         self.weights[rows] = np.where(weights > 0, weights, self.weights[rows])
         self.first_error = self.first_error or next((score.error for score in scores if score.error), None)
+        if any(cells := [cells_of(score) for score in scores]):
+            self.cells = np.empty(self.values.shape, object) if self.cells is None else self.cells
+            self.cells[rows, columns] = np.fromiter(cells, object, len(cells)).reshape(shape)
 
     @property
     def is_scored(self) -> bool:
@@ -54,15 +60,17 @@ class Column:
         return Mean.of(case_means(self.values), self.weights, clusters)
 
     def rows(self, rows: Sequence[int]) -> "Column":
-        return Column(self.values[rows], self.errors[rows], self.weights[rows], self.first_error)
+        cells = None if self.cells is None else self.cells[rows]
+        return Column(self.values[rows], self.errors[rows], self.weights[rows], self.first_error, cells)
 
     def beside(self, later: "Column") -> "Column":
         values, errors = np.hstack([self.values, later.values]), np.hstack([self.errors, later.errors])
         return Column(values, errors, self.weights, self.first_error or later.first_error)
 
     def last(self, replicates: int) -> "Column":
-        errors = self.errors[:, -replicates:]
-        return Column(self.values[:, -replicates:], errors, self.weights, self.first_error if errors.any() else None)
+        values, errors = self.values[:, -replicates:], self.errors[:, -replicates:]
+        cells = None if self.cells is None else self.cells[:, -replicates:]
+        return Column(values, errors, self.weights, self.first_error if errors.any() else None, cells)
 
 
 @dataclass

@@ -6,6 +6,7 @@ SCORERS = {
     "citation_resolves": "eco_eval.scorers.citation_resolves:CitationResolves",
     "contains": "eco_eval.scorers.contains:Contains",
     "correctness": "eco_eval.scorers.correctness:Correctness",
+    "extraction": "eco_eval.scorers.extraction:Extraction",
     "goal_reached": "eco_eval.scorers.goal_reached:GoalReached",
     "json_match": "eco_eval.scorers.json_match:JsonMatch",
     "json_schema": "eco_eval.scorers.json_schema:JsonSchema",

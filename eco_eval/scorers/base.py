@@ -73,6 +73,8 @@ class Scorer(Options):
     """The metric whose details hold the answer's own claims, so that reports can mark the unsupported ones."""
     names_causes: ClassVar[bool] = False
     """Whether its main score says why a case was missed. See `causes.py`."""
+    has_fields: ClassVar[bool] = False
+    """Whether the cells of its scores make a table of fields. See `cells.py`."""
     revision: ClassVar[int] = 1
     """Raise it when the arithmetic changes, so that stored outputs are scored again."""
 
@@ -111,6 +113,11 @@ class Scorer(Options):
     def outputs_choose_its_cases(self) -> bool:
         """Whether the system decides which cases are scored, as for a precision. Staying out is then no mistake."""
         return False
+
+    @property
+    def class_label(self) -> str | None:
+        """Where a case has its class, as `expected.PATH`, if the cells of the scores make a confusion matrix."""
+        return None
 
     def floors(self, is_quality: bool) -> dict[str, Floors]:
         """The limits that this scorer brings, by metric. `is_quality` says whether promotion goes by this scorer."""

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from eco_eval.golden.case import Case, TurnCase, parts_of
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score, Scorer
+from eco_eval.scorers.cells import cells_of, with_cells
 from eco_eval.transcript.turns import taken_turns
 
 NEVER_REACHED = "the conversation ended before it"
@@ -50,7 +51,9 @@ def misses(scorer: Scorer, case: Case) -> tuple[Score, ...]:
     parts = scored_parts(scorer, case)
     found = _combined(scorer, parts, [scorer.misses(part) for part in parts])
     return tuple(
-        score if score.value is None else Score(score.value, reason="the target failed", weight=score.weight)
+        score
+        if score.value is None
+        else with_cells(Score(score.value, None, "the target failed", score.weight), cells_of(score))
         for score in found
     )
 
@@ -80,12 +83,13 @@ def _one_score(scorer: Scorer, metric: str, parts: Sequence[Case], scores: Seque
     value, part, worst = worst_of(valued, key=lambda found: found[0])
     by_turn = {str(part.number): value for value, part, _ in valued if isinstance(part, TurnCase)}
     is_averaged = scorer.judged and scorer.graded and scorer.measure(metric) != "correctness"
-    return Score(
+    whole = Score(
         fmean(value for value, _, _ in valued) if is_averaged else value,
         reason=placed(part, worst.reason) if worst.reason else "",
         weight=max(score.weight for _, _, score in valued),
         details=(worst.details or {}) | {"turns": by_turn} if by_turn else worst.details,
     )
+    return with_cells(whole, (cell for score in scores for cell in cells_of(score)))
 
 
 def placed(part: Case, text: str) -> str:

@@ -1,7 +1,7 @@
 """Is the label the expected one, and if not, what does the mistake cost?"""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
@@ -11,6 +11,7 @@ from eco_eval.errors import BadInput
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score
+from eco_eval.scorers.cells import NO_LABEL, OTHER, key_of, with_cells
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, lacking, shown
 from eco_eval.scorers.fields import as_label, as_list, same_value
 from eco_eval.spec.validation import suggest
@@ -29,6 +30,11 @@ def true_label(actual: Any, wanted: Any) -> Any:
     return next((label for label in labels if same_value(actual, label)), labels[0])
 
 
+@lru_cache(maxsize=1024)
+def _rightly_answered(label: str) -> Score:
+    return with_cells(RIGHT, [[key := key_of(label), key, 1]])
+
+
 def _as_name(text: Any) -> str:
     return as_label(text).replace(" ", "_").replace("-", "_")
 
@@ -40,7 +46,7 @@ def _weight_name(label: Any) -> str:
 class Categorical(FieldScorer):
     """Equality that ignores case and typography. With `field: "*"`, every expected field must match."""
 
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     cost_weights: dict[str, Annotated[float, Field(ge=0, le=1e12)]] = {}
     """`false_<label>` is the cost of wrongly answering that label. Other mistakes cost 1."""
@@ -75,6 +81,10 @@ class Categorical(FieldScorer):
     def outputs_choose_its_cases(self) -> bool:
         return bool(self.precision_of)
 
+    @cached_property
+    def class_label(self) -> str | None:
+        return None if self.every_field or self.precision_of or self.recall_of else f"expected.{self.expected_path}"
+
     def wanted(self, case: Case) -> Any:
         if self.every_field:
             return {k: v for k, v in case.expected.items() if k != self.fields.should_abstain_path} or MISSING
@@ -84,6 +94,9 @@ class Categorical(FieldScorer):
         if self.every_field:
             return self._score_every_field(sample)
         wanted, actual = self.wanted(sample.case), lookup(sample.output, self.output_path)
+        return self._with_cell(self._score_label(sample, actual, wanted), actual, wanted)
+
+    def _score_label(self, sample: Sample, actual: Any, wanted: Any) -> Score:
         if self.precision_of and not same_value(actual, self.precision_of):
             return NOT_APPLICABLE
         if self.recall_of and not same_value(true_label(actual, wanted), self.recall_of):
@@ -103,7 +116,10 @@ class Categorical(FieldScorer):
     def miss(self, case: Case) -> Score:
         if self.recall_of and not is_acceptable(self.recall_of, self.wanted(case)):
             return NOT_APPLICABLE
-        return Score(0.0, reason=super().miss(case).reason, weight=self._worst_cost(self.wanted(case)))
+        wanted = self.wanted(case)
+        return self._with_cell(
+            Score(0.0, reason=super().miss(case).reason, weight=self._worst_cost(wanted)), MISSING, wanted
+        )
 
     def unusable(self, wanted: Any) -> str | None:
         return "a label, or a list of acceptable ones" if wanted == [] else None
@@ -129,6 +145,18 @@ class Categorical(FieldScorer):
             faults.append("cost_weights: two weights name the same label. Remove one.")
         if faults:
             raise BadInput(faults)
+
+    def _with_cell(self, score: Score, actual: Any, wanted: Any) -> Score:
+        if not self.class_label:
+            return score
+        if score is RIGHT and isinstance(wanted, str):
+            return _rightly_answered(wanted)
+        label = key_of(true_label(actual, wanted))
+        if is_acceptable(actual, wanted):
+            return with_cells(score, [[label, label, 1]])
+        answer = "" if actual is MISSING else key_of(actual)
+        # A wrong answer can be spelt like the right one, as ["a"] is like '["a"]'.
+        return with_cells(score, [[label, OTHER if answer == label else answer or NO_LABEL, 1]])
 
     def _worst_cost(self, wanted: Any) -> float:
         if self.costs:

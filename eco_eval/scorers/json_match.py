@@ -28,10 +28,10 @@ class JsonMatch(FieldScorer):
         return wanted
 
     def compare(self, actual: Any, wanted: Any) -> Score:
-        if _is_structure(decoded := _decoded(wanted)):
-            wanted = decoded
-        if _is_structure(wanted):
-            actual = _decoded(actual)
+        if is_structure(parsed := decoded(wanted)):
+            wanted = parsed
+        if is_structure(wanted):
+            actual = decoded(actual)
         path = "output" if self.output_path == "*" else self.output_path
         every = differences(actual, wanted, self.match == "exact", path)
         found = [difference_text(difference) for difference in islice(every, DIFFERENCES_SHOWN + 1)]
@@ -52,11 +52,11 @@ def difference_text(difference: Mismatch) -> str:
     return f"{path} is {'missing' if actual is MISSING else shown(actual)}, expected {shown(wanted)}"
 
 
-def _is_structure(value: Any) -> bool:
+def is_structure(value: Any) -> bool:
     return isinstance(value, dict | list)
 
 
-def _decoded(value: Any) -> Any:
+def decoded(value: Any) -> Any:
     """A model gives its JSON as text, and so may a golden set."""
     if isinstance(value, str):
         with suppress(ValueError):

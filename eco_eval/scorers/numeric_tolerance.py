@@ -24,7 +24,7 @@ class _Quantity(NamedTuple):
     symbol: str = ""
 
 
-def _quantity(value: Any) -> _Quantity | None:
+def quantity(value: Any) -> _Quantity | None:
     """A number, also as a model writes one: "1,250", "$18" or "**20%**". "<42" and "18 million" are none."""
     symbol = ""
     try:
@@ -48,6 +48,10 @@ def _readings(given: _Quantity, wanted: _Quantity) -> list[Decimal]:
     return [given.number]
 
 
+def is_close(given: _Quantity, target: _Quantity, allowed: Decimal | int) -> bool:
+    return any(abs(number - target.number) <= allowed for number in _readings(given, target))
+
+
 class NumericTolerance(FieldScorer):
     """Right when within either tolerance, ends included. A number may be written as text."""
 
@@ -62,15 +66,17 @@ class NumericTolerance(FieldScorer):
     def limits(self) -> tuple[Decimal, Decimal]:
         return Decimal(str(self.tolerance)), Decimal(str(self.relative_tolerance))
 
-    def compare(self, actual: Any, wanted: Any) -> Score:
-        given, target = _quantity(actual), _quantity(wanted)
-        if given is None or target is None or not (readings := _readings(given, target)):
-            return Score(0.0, reason=f"expected the number {shown(wanted)}, got {shown(actual)}")
+    def allowed(self, target: _Quantity) -> Decimal:
         absolute, relative = self.limits
-        allowed = max(absolute, relative * abs(target.number))
-        if any(abs(number - target.number) <= allowed for number in readings):
+        return max(absolute, relative * abs(target.number))
+
+    def compare(self, actual: Any, wanted: Any) -> Score:
+        given, target = quantity(actual), quantity(wanted)
+        if given is None or target is None or not _readings(given, target):
+            return Score(0.0, reason=f"expected the number {shown(wanted)}, got {shown(actual)}")
+        if is_close(given, target, allowed := self.allowed(target)):
             return RIGHT
         return Score(0.0, reason=f"expected {target.number:.15g} ± {float(allowed):g}, got {given.number:.15g}")
 
     def unusable(self, wanted: Any) -> str | None:
-        return "a plain number such as 1234.5" if _quantity(wanted) is None else None
+        return "a plain number such as 1234.5" if quantity(wanted) is None else None

@@ -33,6 +33,12 @@ class CaseFilter(Shown):
     """NAME=VALUE."""
     cause: str | None = None
     """Why the case went wrong, such as `not retrieved`."""
+    table: str | None = None
+    """A metric that has a confusion matrix or a table of fields. `row` and `column` choose among its cells."""
+    row: str = ""
+    """An expected label, or a field's path."""
+    column: str | None = None
+    """The label that was answered; for a field, `right`, `wrong`, `missed` or `invented`. By default any."""
     metric: str | None = None
     """The metric that `below` and `at_least` apply to. By default the one that is sorted by, or the first."""
     below: Limit = None
@@ -50,6 +56,9 @@ class CaseFilter(Shown):
         findings, cases = dossier.table.findings, evaluated_index(dossier).select(self.label, None)
         if self.cause and dossier.scorecard:
             cases = [case for case in cases if dossier.scorecard.case_causes.get(case.name) == self.cause]
+        if self.table:
+            chosen = dossier.table.cases_in(self.table, self.row, self.column)
+            cases = [case for case in cases if case.name in chosen]
         if self.below is not None or self.at_least is not None:
             scores = _scores(dossier, self.limited_metric(dossier))
             low, high = self.at_least or 0, float("inf") if self.below is None else self.below

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from eco_eval.golden.case import Case, GoldenSet, rows_by_label
+from eco_eval.golden.case import EXPECTED, Case, GoldenSet, rows_by_label
 from eco_eval.reports.dossier import Dossier
 
 PAGE_SIZE = 50
@@ -34,7 +34,10 @@ class CaseIndex:
     def select(self, label: str | None, words: str | None) -> Sequence[Case]:
         """Those that have `label`, written NAME=VALUE, and hold all the words."""
         cases = self.cases
-        if label:
+        if label and label.startswith(EXPECTED):
+            name, _, value = label.partition("=")
+            cases = [cases[row] for row in rows_by_label(cases, name).get(value, [])]
+        elif label:
             name = next((name for name in self.labels if label.startswith(f"{name}=")), "")
             cases = self.labels.get(name, {}).get(label[len(name) + 1 :], [])
         for word in dict.fromkeys((words or "").casefold().split()):

@@ -17,7 +17,7 @@ def system():
         yield lambda example: stack.enter_context(system_of(api.init(example, example=example).folder))
 
 
-@pytest.mark.parametrize("example", ["starter", "credit"])
+@pytest.mark.parametrize("example", ["starter", "credit", "extraction"])
 def test_it_reaches_prod_as_it_ships(example):
     api.init("mine", example=example)
 
@@ -34,6 +34,13 @@ def test_a_laxer_credit_policy_is_blocked_by_the_cost_of_its_approvals():
 
     assert assessment.gate.decision == "block"
     assert assessment.scorecard.metrics["decision_acc"].verdict == "fail"
+
+
+def test_an_extractor_that_takes_any_noun_for_a_product_is_refused_for_what_it_invents():
+    api.init("orders", example="extraction")
+    result = api.run(api.with_serving("orders", {"any_product": True}), replicates=3)
+    product = result.scorecard.metrics["order"].fields["items[].product"]
+    assert result.gate.decision == "block" and product.invented > 15 and product.recall > product.precision
 
 
 def test_credit_cites_what_counted_and_refers_what_is_incomplete(system):

@@ -76,7 +76,7 @@ def settings(request: Request, workspace: Served, plan: Planned) -> Response:
         replicates=typed.get("replicates", plan.settings.most_replicates),
         written=dump_yaml({"evaluation": typed}),
         ceilings=[
-            name for name in dict.fromkeys([*RESOURCE_METRICS, *measured, *thresholds]) if name not in plan.scorer_of
+            name for name in dict.fromkeys([*RESOURCE_METRICS, *measured, *thresholds]) if name not in plan.tolerances
         ],
         thresholds=thresholds,
         sliceable=_sliceable(plan),
