@@ -33,7 +33,7 @@ TRUE_SCORE, SLICE_SIZE = 0.8, 30
 
 
 @cache
-def plan_of(cases=200, metrics=1, slices=0, threshold=0.0, replicates=3, tolerance=0.0):
+def plan_of(cases=200, metrics=1, slices=0, threshold=0.0, replicates=3, tolerance=0.0, scorer=None):
     """With slices, the first has 30 cases and the others share the rest."""
     folder = Path(tempfile.mkdtemp(prefix="eco-eval-error-rates-"))
     groups = [0 if n < SLICE_SIZE else 1 + n % (slices - 1) for n in range(cases)] if slices else [None] * cases
@@ -48,6 +48,8 @@ def plan_of(cases=200, metrics=1, slices=0, threshold=0.0, replicates=3, toleran
         "replicates": replicates,
         "tolerance": {"m0": tolerance},
     }
+    if scorer == "preference":
+        evaluation |= {"metrics": [{"id": "m0", "scorer": scorer, "criteria": "Is better."}], "judge": {"model": "llm"}}
     config = {"name": "sim", "target": {"python": "app:f"}, "evaluation": evaluation, "promotion": {"quality": "m0"}}
     (folder / "cases.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(rows))
     (folder / "ecosystem.yaml").write_text(yaml.safe_dump(config))
@@ -195,6 +197,17 @@ def judged_change(rng, tolerance, cases, points=0):
     return bool(compared(plan, *(draw(rng, {"m0": each}) for each in sides)).regressions)
 
 
+def preferred(rng, cases, lead=0.0, by_case=True):
+    """Whether a challenger regresses on a preference, and whether it takes prod. A third of the pairs are ties.
+
+    With `by_case`, each case has the same winner in every replicate. Otherwise each replicate is a fresh draw.
+    """
+    plan = plan_of(cases, tolerance=LLM_TOLERANCE, scorer="preference")
+    drawn = rng.choice([0, 0.5, 1], (cases, 1 if by_case else 3), p=[1 / 3 - lead, 1 / 3, 1 / 3 + lead])
+    comparison = compared(plan, {"m0": np.full((cases, 3), 0.5)}, {"m0": np.broadcast_to(drawn, (cases, 3))})
+    return bool(comparison.regressions), beats(plan, comparison, 1)[0]
+
+
 def rate(event, trials, **options):
     rng = np.random.default_rng(0)
     return np.mean([event(rng, **options) for _ in range(trials)], axis=0)
@@ -230,6 +243,12 @@ JUDGED = {
     "5 points worse, with the default": {"tolerance": LLM_TOLERANCE, "points": 5},
     "10 points worse, with the default": {"tolerance": LLM_TOLERANCE, "points": 10},
 }
+PREFERRED = {
+    "As good, and better on other cases": {},
+    "As good, and differs only by chance": {"by_case": False},
+    "Its true score is 0.4": {"lead": -0.1},
+    "Its true score is 0.6": {"lead": 0.1},
+}
 AUTO = {
     "Unchanged": {},
     "Unchanged and deterministic": {"coin_flips": 0},
@@ -250,6 +269,10 @@ if __name__ == "__main__":
     print("\n| Under a judge that errs: regresses | 60 cases | 200 | 1,000 |\n|---|---|---|---|")
     for name, options in JUDGED.items():
         print(f"| {name} |", *(f"{rate(judged_change, trials, cases=n, **options):.1%} |" for n in (60, 200, 1000)))
+    print("\n| A preference: refused / takes prod | 60 cases | 200 | 1,000 |\n|---|---|---|---|")
+    for name, options in PREFERRED.items():
+        rates = (rate(preferred, trials, cases=n, **options) for n in (60, 200, 1000))
+        print(f"| {name} |", *(f"{refused:.1%} / {promoted:.1%} |" for refused, promoted in rates), flush=True)
     print("\n| `auto`, at 200 cases | Calls | Fewer than 600 by | Refused | With 3 replicates |\n|---|---|---|---|---|")
     for name, options in AUTO.items():
         calls, refused, fixed = rate(auto_run, trials // 4, **options)

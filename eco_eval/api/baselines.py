@@ -39,7 +39,11 @@ def baseline(folder: EcosystemLike, out: str | Path) -> WrittenBaseline:
     refuse_own_file(plan, out, "baseline")
     archive = Archive(open_store(), plan.name)
     decision = assess(plan, archive, Champion())
-    doubts = [finding.text for finding in decision.gate.findings if finding.kind in NO_BASELINE_AFTER]
+    doubts = [
+        finding.text
+        for finding in decision.gate.findings
+        if finding.kind in NO_BASELINE_AFTER and finding.metric not in plan.preferences
+    ]
     if doubts or not (card := decision.scorecard):
         raise BadInput(f"There is no valid evaluation to use as a baseline: {doubts[0]}.")
     write_location(str(out), pack(archive, card))

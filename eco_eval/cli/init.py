@@ -19,7 +19,7 @@ NEXT = {
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.", show_default=False)],
     example: Annotated[
-        str, typer.Option(metavar="NAME", help="starter, credit, support, router, agent or extraction.")
+        str, typer.Option(metavar="NAME", help="starter, credit, support, router, agent, extraction or writing.")
     ] = "starter",
     json: Json = False,
 ) -> None:

@@ -13,7 +13,7 @@ from eco_eval.plan.terms import changed_terms, terms_of
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import CHAMPION, Difference
 from eco_eval.results.scorecard import Scorecard
-from eco_eval.results.verdict import with_verdicts
+from eco_eval.results.verdict import judged, with_verdicts
 from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.records import Run, SmokeResult
 from eco_eval.run.setbacks import Setback, setbacks_since
@@ -36,6 +36,7 @@ def assess(
     if scorecard and _is_comparable(evidence, scorecard):
         for each in champion.baselines(archive):
             _compare(evidence, each, scorecard, may_score or each.role != CHAMPION)
+        _with_todays_opponent(evidence, scorecard)
     if scorecard and scorecard.judge and _has_labels(plan, archive):
         from eco_eval.results.agreement import measure_agreement
         from eco_eval.results.results import Results
@@ -64,6 +65,15 @@ def _compare(evidence: Evidence, baseline: Baseline, scorecard: Scorecard, may_s
         keep_peaks(archive, scorecard, peaks_after(baseline.peaks, [comparison, *peaks]))
 
 
+def _with_todays_opponent(evidence: Evidence, scorecard: Scorecard) -> None:
+    """A preference's threshold is about the first baseline of today, which may not be the one that the run met."""
+    for comparison in evidence.comparisons[:1]:
+        for name, metric in judged(comparison.preferences, evidence.plan.settings).items():
+            if metric.replicates != scorecard.metrics[name].replicates:
+                scorecard.metrics[name] = metric
+                scorecard.newest.pop(name, None)
+
+
 def current_scorecard(plan: Plan, archive: Archive, evaluation: str) -> Scorecard:
     """An evaluation of the plan's candidate, with today's slices, thresholds and verdicts."""
     scorecard = archive.scorecard(evaluation)
@@ -76,9 +86,9 @@ def current_scorecard(plan: Plan, archive: Archive, evaluation: str) -> Scorecar
         scorecard = sliced
     scorecard = with_verdicts(with_todays_misses(plan, archive, scorecard), plan.settings)
     for metrics in (scorecard.metrics, scorecard.newest):
-        for name in plan.implied - {plan.ecosystem.config.promotion.quality}:
+        for name in {*plan.implied - {plan.ecosystem.config.promotion.quality}, *plan.preferences}:
             if name in metrics and not (metrics[name].scored or metrics[name].errors):
-                metrics[name].threshold = metrics[name].verdict = None  # unused, so its default does not apply
+                metrics[name].threshold = metrics[name].verdict = None  # unused, or without a baseline
     return scorecard
 
 

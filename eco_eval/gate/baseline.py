@@ -38,16 +38,22 @@ def compare_with(plan: Plan, archive: Archive, baseline: Baseline, scorecard: Sc
     retry = bool(found and found.unpaired and may_score)
     terms = plan.compared_slices, plan.settings.thresholds, plan.tolerances
     if not found or retry or (found.sliced_by, found.marks, found.tolerances) != terms:
-        from eco_eval.results.pairing import compare, is_scored_alike
+        from eco_eval.results.opponent import on_its_own, opponent_id
+        from eco_eval.results.pairing import compare, has_met, is_scored_alike
         from eco_eval.results.results import Results
         from eco_eval.results.rewording import reworded_share
 
         if not may_score and not is_scored_alike(plan, archive, other, scorecard):
             bare.obstacle = "its outputs have not been scored with today's metrics. Use `eco-eval run --rescore`"
             return bare
+        may_prefer = may_score or has_met(plan, archive, scorecard, opponent_id(baseline.archive, other))
         with plan.session(archive.store) as session:
             session.judge_revision = scorecard.judge_revision
-            found = compare(plan, archive, other, scorecard, session, retry, baseline.archive)
+            found = compare(
+                plan if may_prefer else on_its_own(plan), archive, other, scorecard, session, retry, baseline.archive
+            )
+        if not may_prefer:
+            found.unpaired |= dict.fromkeys(plan.preferences, "the judge has not seen their outputs side by side")
         if plan.candidate.judge in LOCAL_MODELS:
             found.reworded = reworded_share(plan, Results(baseline.archive, other, 1), Results(archive, scorecard, 1))
         archive.save_note(scorecard.evaluation, name, found)

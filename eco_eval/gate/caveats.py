@@ -17,7 +17,12 @@ LARGE_FALL = 0.1
 
 
 def caveats_on(plan: Plan, scorecard: Scorecard | None, comparisons: Sequence[Comparison]) -> list[Caveat]:
-    return [*_lost_classes(scorecard), *_unseen(plan, comparisons), *_tolerated(comparisons)]
+    return [
+        *_lost_classes(scorecard),
+        *_unopposed(plan, comparisons),
+        *_unseen(plan, comparisons),
+        *_tolerated(comparisons),
+    ]
 
 
 def _lost_classes(scorecard: Scorecard | None) -> Iterator[Caveat]:
@@ -25,6 +30,11 @@ def _lost_classes(scorecard: Scorecard | None) -> Iterator[Caveat]:
         lost = sorted((-each.cases, label) for label, each in metric.classes.items() if not each.recall)
         if named := [f"{shown(label)} ({counted(ceil(-cases), 'case')})" for cases, label in lost]:
             yield Caveat("lost_class", f"On {name}, it never recognises {some(named, 4)}.")
+
+
+def _unopposed(plan: Plan, comparisons: Sequence[Comparison]) -> Iterator[Caveat]:
+    for name in () if comparisons else plan.preferences:
+        yield Caveat("unopposed", f"{name} does not count here, since there is no baseline to compare with.")
 
 
 def _tolerated(comparisons: Sequence[Comparison]) -> Iterator[Caveat]:

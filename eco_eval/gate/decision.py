@@ -36,7 +36,7 @@ class Finding(msgspec.Struct):
 class Caveat(msgspec.Struct):
     """Something that a yes does not vouch for."""
 
-    kind: Literal["lost_class", "unseen", "tolerated"]
+    kind: Literal["lost_class", "unopposed", "unseen", "tolerated"]
     text: str
 
 
@@ -123,7 +123,8 @@ def _approval(scorecard: Scorecard | None, comparisons: Sequence[Comparison], ca
     *others, last = [*map(_against, comparisons)] or ["there is no champion or baseline to compare with"]
     limit = ", as far as the keyless judge can see" if any(each.kind == "unseen" for each in caveats) else ""
     lost = (each.text for each in caveats if each.kind == "lost_class")
-    return " ".join([f"May ship: {', '.join(met + others)}, and {last}{limit}.", *lost])
+    reasons = ", and ".join(filter(None, [", ".join(met + others), last]))
+    return " ".join([f"May ship: {reasons}{limit}.", *lost])
 
 
 def _figure(metric: Metric) -> str:

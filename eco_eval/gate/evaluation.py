@@ -16,7 +16,8 @@ from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
 from eco_eval.results.archive import Archive
 from eco_eval.results.live import LiveRun
-from eco_eval.results.pairing import scored_table
+from eco_eval.results.opponent import OPPONENT, against_evaluation, opponent_id
+from eco_eval.results.pairing import baseline_table
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.summary import write_scorecard
 from eco_eval.results.table import Table, load_table
@@ -53,6 +54,7 @@ class Evaluation:
 
     def __init__(self, plan: Plan, archive: Archive, run: Run, invocation: str = "") -> None:
         self.plan, self.archive, self.run = plan, archive, run
+        self._meet_opponent()
         self.spending = Spending(plan, archive.store, archive.key(run.id, "usage"), invocation)
         self._checker = JudgeChecker(plan, archive, run)
 
@@ -81,6 +83,7 @@ class Evaluation:
             return
         if (smoke := self.archive.note(self.run.id, "smoke", SmokeResult) or self.smoke()) and not smoke.passed:
             raise CannotMeasure(f"The smoke gate failed, so the target is not called: {smoke.reason}.")
+        self._meet_opponent(champion)
         for shard in range(worker, self.run.shards, workers):
             with self.archive.store.lock(f"{self.plan.name}/outputs/{self.run.id}-{shard}"):
                 # A finished shard is never called again, since its outputs may already have been scored.
@@ -121,6 +124,14 @@ class Evaluation:
         decision = assess(self.plan, self.archive, champion, self.run, may_score=True)
         self.archive.save_note(self.run.id, "decision", decision)
         return decision
+
+    def _meet_opponent(self, champion: Champion | None = None) -> None:
+        """A preference is scored against the first baseline. The run keeps to that one in all its steps."""
+        if self.plan.preferences:
+            opponent = self.archive.note(self.run.id, OPPONENT, str)
+            for first in champion.baselines(self.archive)[:1] if champion and not opponent else ():
+                self.archive.save_note(self.run.id, OPPONENT, opponent := opponent_id(first.archive, first.scorecard))
+            self.plan = against_evaluation(self.plan, self.archive, opponent)
 
     def _stop_recorded(self) -> AbstractContextManager[None]:
         return stop_recorded(self.plan, self.archive.store, self.run.id)
@@ -204,7 +215,7 @@ class Evaluation:
 
         def baselines() -> list[tuple[str, Table]]:
             return [
-                (each.role, scored_table(plan, each.archive, each.scorecard, log.cases, session))
+                (each.role, baseline_table(plan, each.archive, each.scorecard, log.cases, session))
                 for each in champion.baselines(self.archive)
             ]
 

@@ -106,10 +106,29 @@ def was_measured(evidence: Evidence) -> Iterator[Finding]:
             if metric.first_error not in explained:
                 explained.add(metric.first_error)
                 yield Finding("unmeasured", fault)
+        elif name in plan.preferences:
+            continue  # it needs a baseline, and has a rule of its own
         elif not metric.scored and (metric.verdict or name in plan.settings.slice_thresholds):
             yield Finding("unmeasured", f"no case was scored on {name}")
-    if not (explained or any(metric.scored or metric.verdict for metric in scorecard.metrics.values())):
+    if not (
+        explained or plan.preferences or any(metric.scored or metric.verdict for metric in scorecard.metrics.values())
+    ):
         yield Finding("unmeasured", "no case was scored on any metric")
+
+
+def rests_on_more_than_a_preference(evidence: Evidence) -> Iterator[Finding]:
+    """With nothing to be preferred to, a preference says nothing about the candidate."""
+    plan, scorecard = evidence.plan, evidence.scorecard
+    if not (plan.preferences and scorecard) or any(
+        scorecard.metrics[name].scored for name in plan.scorer_of.keys() - set(plan.preferences)
+    ):
+        return
+    is_compared = any(
+        each.metrics or each.obstacle or each.unpaired or each.same_system for each in evidence.comparisons
+    )
+    if not is_compared and (evidence.comparisons or not evidence.champion.baselines(evidence.archive)):
+        text = f"{plan.preferences[0]} needs a baseline to compare with, and no other metric was scored"
+        yield Finding("unmeasured", f"{text}. Use `--baseline`, or add a metric such as a rubric", plan.preferences[0])
 
 
 def passed_the_smoke_gate(evidence: Evidence) -> Iterator[Finding]:
@@ -262,6 +281,7 @@ RULES: list[Rule] = [
     had_no_setback,
     is_recent,
     was_measured,
+    rests_on_more_than_a_preference,
     passed_the_smoke_gate,
     has_a_sound_judge,
     meets_its_thresholds,

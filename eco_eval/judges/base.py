@@ -1,13 +1,14 @@
 """What a judge is asked, and what it answers. The scorers do the arithmetic."""
 
 from collections.abc import Sequence
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 import msgspec
 
-JudgeTask = Literal["support", "relevance", "retrieval", "correctness", "grade"]
+JudgeTask = Literal["support", "relevance", "retrieval", "correctness", "grade", "preference"]
 """The methods of `Judge`. A scorer lists those that it calls."""
 RIGHT_FROM = 0.5
+TIE = 0.5
 SPOILED = 0.25
 """The share of its score that an answer keeps when it contradicts the reference or only guesses."""
 
@@ -71,6 +72,14 @@ class Grade(msgspec.Struct):
 
     value: float
     reason: str
+
+
+@runtime_checkable
+class Comparer(Protocol):
+    """A judge that can also choose between two answers. Only an LLM can."""
+
+    def prefer(self, criteria: str, question: str, first: str, second: str, reference: str | None) -> Grade:
+        """1 if the first is better, 0 if the second is, and otherwise `TIE`."""
 
 
 class Judge(Protocol):

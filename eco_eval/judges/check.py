@@ -8,7 +8,7 @@ from itertools import chain, islice
 import msgspec
 
 from eco_eval.errors import CallFailed
-from eco_eval.judges.base import RIGHT_FROM, Judge, JudgeTask
+from eco_eval.judges.base import RIGHT_FROM, TIE, Comparer, Judge, JudgeTask
 from eco_eval.judges.llm.replies import NO_EVIDENCE, NOT_IN_ANSWER
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.progress import track
@@ -18,6 +18,7 @@ CHECKED: dict[JudgeTask, tuple[str, str]] = {
     "support": ("answers copied from their sources", "planted bad answers"),
     "correctness": ("answers that give the reference", "planted wrong answers"),
     "grade": ("good answers under a rubric", "planted bad answers under a rubric"),
+    "preference": ("better answers that it was shown first", "worse answers that it was shown first"),
 }
 """The tasks that are checked, each with what its good and its bad test answers are."""
 PAIRS = 5
@@ -81,7 +82,7 @@ def check_judge(judge: Judge, samples: Sequence[Specimen], tasks: Collection[Jud
         (task, pair, good)
         for task in CHECKED
         if task in tasks
-        for pair in (_reference_pairs(samples) if task == "correctness" else _pairs(samples))
+        for pair in {"correctness": _reference_pairs, "preference": _uneven_pairs}.get(task, _pairs)(samples)
         for good in (True, False)
     ]
     if not asked:
@@ -101,7 +102,13 @@ def check_judge(judge: Judge, samples: Sequence[Specimen], tasks: Collection[Jud
 def _ask(judge: Judge, task: JudgeTask, pair: _Pair, good: bool) -> Probe:
     probe = Probe(task, pair.question, pair.good if good else pair.bad, good)
     try:
-        if task == "grade":
+        if task == "preference":
+            assert isinstance(judge, Comparer)
+            value = judge.prefer(
+                CRITERIA, pair.question, probe.answer, pair.bad if good else pair.good, pair.good
+            ).value
+            probe.accepted = value > TIE if good else value >= TIE
+        elif task == "grade":
             probe.accepted = judge.grade(CRITERIA, pair.question, probe.answer, pair.good).value > 0.5
         elif task == "correctness":
             check = judge.correctness(pair.question, probe.answer, pair.contexts)
@@ -150,6 +157,15 @@ def _pairs(samples: Sequence[Specimen]) -> list[_Pair]:
         unused = [text for text in chain((s[2] for s in sources), INVENTED) if all(text != p.bad for p in pairs)]
         foreign = (text for text in chain(unused, INVENTED) if _overlap(text, known) < MOST_OVERLAP)
         pairs.append(_Pair(question, contexts, good, next(foreign, INVENTED[0])))
+    return pairs
+
+
+def _uneven_pairs(samples: Sequence[Specimen]) -> list[_Pair]:
+    """The worse answer is by turns far longer and far shorter, so that a judge cannot pass by going for length."""
+    pairs = _pairs(samples)
+    for number, pair in enumerate(pairs):
+        padded = " ".join([pair.bad, *INVENTED, *INVENTED])[: 3 * len(pair.good)]
+        pair.bad = pair.bad[: len(pair.good) // 2] if number % 2 else padded
     return pairs
 
 

@@ -227,8 +227,11 @@ class _Compiler:
     def _add(self, entry: dict[str, Any], location: Location) -> Scorer:
         scorer = compile_scorer(self.ecosystem, entry, location)
         self.kinds[scorer.id], self.locations[scorer.id] = scorer_kind(entry), location
-        if "grade" in scorer.judge_tasks and self.ecosystem.judge.model in LOCAL_MODELS:
-            self._fault(location, "the local judge cannot grade a rubric or a goal. Name an LLM in evaluation.judge.")
+        if {"grade", "preference"} & set(scorer.judge_tasks) and self.ecosystem.judge.model in LOCAL_MODELS:
+            self._fault(
+                location,
+                "the local judge cannot grade a rubric, a goal or a preference. Name an LLM in evaluation.judge.",
+            )
         return scorer
 
     def _fault(self, location: Location, problem: str) -> None:

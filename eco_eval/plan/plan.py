@@ -65,6 +65,18 @@ class Plan:
         return {name + MACRO_F1: name for name in self.classes if name + MACRO_F1 in named}
 
     @property
+    def preferences(self) -> list[str]:
+        """The metrics that compare an output with a baseline's."""
+        return [scorer.id for scorer in self.scorers if scorer.needs_opponent]
+
+    @property
+    def quality(self) -> str:
+        """The metric that must reach each stage's level. A preference has no level, so the next metric stands in."""
+        name = self.ecosystem.config.promotion.quality
+        others = (each.id for each in self.scorers if each.gated and not (each.needs_opponent or each.lower_is_better))
+        return next(others, name) if name in self.preferences else name
+
+    @property
     def gated(self) -> list[str]:
         """The metrics that may not regress."""
         gated = [metric for metric, scorer in self.scorer_of.items() if scorer.gated]
@@ -81,10 +93,11 @@ class Plan:
 
     @property
     def deciding(self) -> list[str]:
-        """The metrics on which a challenger can beat the champion: the quality, and those with a scorer's own
-        threshold.
+        """The metrics on which a challenger can beat the champion: the quality, those with a scorer's own
+        threshold, and the preferences.
         """
         names = [self.ecosystem.config.promotion.quality, *(name for name, least in self.floors.items() if least.gate)]
+        names += [name for name in self.preferences if name in self.gated]
         return [name for name in dict.fromkeys(names) if name in self.scorer_of or name in self.macro_f1s]
 
     def is_miss(self, metric: str, values: Any) -> Any:
@@ -93,6 +106,7 @@ class Plan:
         A scorer's further metrics, such as the parts of ragas, count only when they have a threshold.
         """
         scorer, threshold = self.scorer_of[metric], self.settings.thresholds.get(metric)
+        threshold = None if scorer.needs_opponent else threshold  # only a loss is a miss
         never = scorer.lower_is_better and threshold == 0
         mark = 0.0 if never else (threshold or PASS_MARK) if scorer.graded else 1.0
         counts = metric == scorer.id or threshold is not None

@@ -48,6 +48,7 @@ def default_thresholds(
     The quality metric must reach `promotion.staging`. If there is no quality metric and no score has a threshold, every
     gated metric must.
     """
+    scorers = [each for each in scorers if not each.needs_opponent]  # a preference has no level of its own
     metrics, defaults = {name for scorer in scorers for name in scorer.metric_ids}, {}
     if promotion.quality.removesuffix(MACRO_F1) in metrics or promotion.quality in metrics:
         defaults[promotion.quality] = promotion.staging

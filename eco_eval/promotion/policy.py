@@ -44,7 +44,7 @@ class Promotion(msgspec.Struct):
 
 def rule_on(plan: Plan, decision: Decision, aim: Stage, override: str | None, attempt: int = 1) -> Promotion:
     """The highest stage up to `aim` that nothing stands in the way of."""
-    scorecard, name = decision.scorecard, plan.ecosystem.config.promotion.quality
+    scorecard, name = decision.scorecard, plan.quality
     quality = scorecard.metrics[name].median if scorecard and name in scorecard.metrics else None
     refusals = list(_refusals(plan, decision, quality, override))
     if refusals or scorecard is None or quality is None:
@@ -83,8 +83,10 @@ def _refusals(plan: Plan, decision: Decision, quality: float | None, override: s
         return
     if scorecard.smoke is None:
         yield "promotion needs a smoke gate. Add evaluation.smoke_set"
-    if quality is None:
-        name = plan.ecosystem.config.promotion.quality
+    name = plan.quality
+    if name in plan.preferences and not decision.comparison:
+        yield f"{name} cannot be the only reason for a first promotion. Add a metric that needs no champion"
+    elif quality is None:
         hint = f". Set promotion.quality to one of: {', '.join(plan.tolerances)}"
         yield f"its quality, {name}, was not measured{'' if name in plan.tolerances else hint}"
     if scorecard.judge and (least := plan.ecosystem.judge.min_agreement) is not None:
@@ -98,7 +100,8 @@ def _refusals(plan: Plan, decision: Decision, quality: float | None, override: s
 def _quality_checks(plan: Plan, scorecard: Scorecard, stage: Stage) -> Iterator[tuple[bool, str]]:
     """The worse of median and mean counts, over all the runs and in the newest."""
     rules = plan.ecosystem.config.promotion
-    needed = {rules.quality: rules.production if stage == "prod" else rules.staging}
+    level = rules.production if stage == "prod" else rules.staging
+    needed = {} if plan.quality in plan.preferences else {plan.quality: level}
     for name, floors in plan.floors.items():
         replaced = floors.gate is not None and name not in plan.implied  # by the user's own threshold
         if (least := getattr(floors, stage)) is not None and not replaced:
@@ -107,7 +110,7 @@ def _quality_checks(plan: Plan, scorecard: Scorecard, stage: Stage) -> Iterator[
         values = [metrics[name].cautious for metrics in (scorecard.metrics, scorecard.newest) if name in metrics]
         if (value := min((each for each in values if each is not None), default=None)) is not None:
             yield _at_least(name, value, least, stage)
-    if stage == "prod" and (cases := scorecard.metrics[rules.quality].cases) < rules.min_cases:
+    if stage == "prod" and (cases := scorecard.metrics[plan.quality].cases) < rules.min_cases:
         yield False, f"{cases} scored cases are fewer than the {rules.min_cases} needed for prod"
 
 

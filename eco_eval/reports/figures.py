@@ -29,6 +29,7 @@ MEANINGS = {
     "Trajectory": "The expected tools were called",
     "JsonMatch": "The data is as expected",
     "Extraction": "The right values, and no others",
+    "Preference": "Above 0.5, preferred to the baseline",
     "GoalReached": "The user got what they came for",
 }
 """What a high score means, by the name of a metric or of its scorer's class."""

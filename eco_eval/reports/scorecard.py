@@ -122,6 +122,9 @@ def facts(scorecard: Scorecard) -> Iterator[str]:
         if len(set(chances.values())) > 1:
             shown = [f"k={k}: {chance:.0%}" for k, chance in chances.items()][:MOST_REPEATS]
             yield f"Cases on which {name} passes k times in a row (pass_k): {', '.join(shown)}"
+    for name, metric in scorecard.metrics.items():
+        if metric.longer_won is not None:
+            yield f"On {name}, the longer answer won {metric.longer_won:.0%} of the pairs that the judge decided"
     yield from (f"For example, {miss}" for miss in scorecard.example_misses)
     if scorecard.target_errors:
         calls = scorecard.cases * scorecard.replicates

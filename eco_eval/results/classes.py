@@ -8,7 +8,7 @@ import numpy as np
 
 from eco_eval.results.scorecard import ClassScore, FieldScore, Metric
 from eco_eval.results.table import Column
-from eco_eval.scorers.cells import OTHER, OUTCOMES, key_of
+from eco_eval.scorers.cells import LONGER, OTHER, OUTCOMES, WON, key_of
 from eco_eval.stats.noise import DIGITS
 
 MOST_STRAYS = 12
@@ -45,6 +45,11 @@ def add_fields(metric: Metric, column: Column) -> None:
         given, expected = right + wrong + invented, right + wrong + missed
         shares = right / given if given else None, right / expected if expected else None
         metric.fields[path] = FieldScore(*shares, right, wrong, missed, invented)
+
+
+def add_longer_won(metric: Metric, column: Column) -> None:
+    if counts := _counts(column):
+        metric.longer_won = counts.get((LONGER, WON), 0.0) / sum(counts.values())
 
 
 def macro_f1_by_case(before: Column, after: Column) -> tuple[Column, Column] | None:

@@ -4,7 +4,7 @@ from math import sqrt
 
 import msgspec
 
-from eco_eval.results.scorecard import Scorecard
+from eco_eval.results.scorecard import Metric, Scorecard
 from eco_eval.stats import ALPHA
 from eco_eval.stats.better import deviations, is_really_ahead
 
@@ -107,6 +107,8 @@ class Comparison(msgspec.Struct):
     marks: dict[str, float] | None = None
     """The thresholds that decided which cases are broken or fixed."""
     tolerances: dict[str, float] | None = None
+    preferences: dict[str, Metric] = {}
+    """The challenger's figures on each `preference` metric, against this baseline."""
     reworded: float = 0.0
     """The share of the shared cases whose answer has other words. It is counted only under the keyless judge."""
     role: str = CHAMPION

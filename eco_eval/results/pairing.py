@@ -10,19 +10,23 @@ import numpy as np
 
 from eco_eval.dependencies.record import Dependencies
 from eco_eval.golden.case import Case
+from eco_eval.judges.base import TIE
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
 from eco_eval.results.archive import Archive
 from eco_eval.results.classes import macro_f1_by_case
 from eco_eval.results.comparison import Comparison, Contrast, Difference, bare_comparison
+from eco_eval.results.opponent import against_evaluation, on_its_own, opponent_id
 from eco_eval.results.scorecard import Scorecard
+from eco_eval.results.summary import metrics_of
 from eco_eval.results.table import Column, Table, load_table
 from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.engine import Engine
 from eco_eval.run.limits import too_many_errors
 from eco_eval.run.log import Batch
 from eco_eval.run.records import StoredScores
-from eco_eval.run.scoring import stored_scores
+from eco_eval.run.scoring import scores_key, stored_scores
+from eco_eval.scorers.preference import Preference
 from eco_eval.scorers.python import PythonScorer
 from eco_eval.stats.better import is_really_ahead
 from eco_eval.stats.intervals import Clusters
@@ -47,9 +51,14 @@ def compare(
     """Compare two evaluations. Outputs are scored again if the scorers, the judge or the expected values changed."""
     cases = archive.batch(archive.run(challenger.evaluation), plan.golden).cases
     theirs = baseline_archive or archive
-    before = scored_table(plan, theirs, baseline, cases, session, retry_errors)
-    after = scored_table(plan, archive, challenger, cases, session)
+    plan = against_evaluation(plan, archive, opponent_id(theirs, baseline))
+    before = baseline_table(plan, theirs, baseline, cases, session, retry_errors)
+    after = scored_table(plan, archive, challenger, cases, session, retry_errors and bool(plan.preferences))
     comparison = bare_comparison(baseline, challenger)
+    if plan.preferences:
+        comparison.preferences = {
+            name: each for name, each in metrics_of(plan, after).items() if name in plan.preferences
+        }
     then, now = _by_name(theirs.batch(theirs.run(baseline.evaluation), plan.golden).cases), _by_name(cases)
     unreached = unreached_cases(plan, archive, challenger)
     then = {name: case for name, case in then.items() if name not in unreached}
@@ -79,6 +88,18 @@ def unreached_cases(plan: Plan, archive: Archive, scorecard: Scorecard) -> set[s
     return {case.name for case in whole} - {case.name for case in archive.batch(run, plan.golden).cases}
 
 
+def baseline_table(
+    plan: Plan, archive: Archive, scorecard: Scorecard, cases: Sequence[Case], session: Session, retry: bool = False
+) -> Table:
+    """A baseline's scores. On a preference it ties with itself, and has no score if it is not the opponent."""
+    table = scored_table(on_its_own(plan), archive, scorecard, cases, session, retry)
+    for scorer in plan.scorers:
+        if isinstance(scorer, Preference):
+            table.columns[scorer.id] = column = Column.empty(table.failed.shape)
+            column.values[:] = TIE if scorer.opponent_id == opponent_id(archive, scorecard) else np.nan
+    return table
+
+
 def scored_table(
     plan: Plan, archive: Archive, scorecard: Scorecard, cases: Sequence[Case], session: Session, retry: bool = False
 ) -> Table:
@@ -96,8 +117,15 @@ def scored_table(
 def is_scored_alike(plan: Plan, archive: Archive, baseline: Scorecard, challenger: Scorecard) -> bool:
     """Whether the two can be compared without calling a judge or the user's code."""
     cases = archive.batch(archive.run(challenger.evaluation), plan.golden).cases
-    batches, stored = _as_expected_by(plan, archive, baseline, cases, challenger.judge_revision)
+    batches, stored = _as_expected_by(on_its_own(plan), archive, baseline, cases, challenger.judge_revision)
     return all(_has_scores(batches, each.key) for each in stored)
+
+
+def has_met(plan: Plan, archive: Archive, challenger: Scorecard, opponent: str) -> bool:
+    """Whether the judge has already compared the challenger's outputs with the opponent's."""
+    plan, batches = against_evaluation(plan, archive, opponent), archive.batches(challenger.runs, plan.golden)
+    keys = (scores_key(plan, each, challenger.judge_revision) for each in plan.scorers if each.needs_opponent)
+    return all(_has_scores(batches, key) for key in keys)
 
 
 def pair(
@@ -124,7 +152,14 @@ def pair(
         if too_many_errors(old.error_rate, plan.settings.max_error_rate):
             comparison.unpaired[name] = f"{old.error_rate:.0%} of the baseline's outputs could not be scored"
             continue
-        test = partial(difference_of, lower_is_better=scorer.lower_is_better, tolerance=plan.tolerances[name])
+        if scorer.needs_opponent and too_many_errors(new.error_rate, plan.settings.max_error_rate):
+            comparison.unpaired[name] = f"{new.error_rate:.0%} of the pairs could not be judged"
+            continue
+        # Under a preference, most pairs are won or lost by chance. So a false win and a false loss share the level.
+        sides = 2 if scorer.needs_opponent else 1
+        test = partial(
+            difference_of, lower_is_better=scorer.lower_is_better, tolerance=plan.tolerances[name], sides=sides
+        )
         for column in [new, new.last(newest)] if newest else [new]:
             if scorer.outputs_choose_its_cases and (rows_given := _either_sides_cases(old, column)):
                 own = None if clusters is None else clusters[rows_given]
@@ -140,8 +175,8 @@ def pair(
     for name, source in plan.macro_f1s.items():
         old, new = before.columns[source].rows(old_rows), after.columns[source].rows(new_rows)
         for column in [new, new.last(newest)] if newest else [new]:
-            sides = macro_f1_by_case(old, column)
-            if found := sides and difference_of(sides[0], sides[1], False, clusters, plan.tolerances[name]):
+            by_case = macro_f1_by_case(old, column)
+            if by_case and (found := difference_of(*by_case, False, clusters, plan.tolerances[name])):
                 comparison.add(Contrast(name, found, newest_only=column is not new))
     change = after.miss_rates(plan)[new_rows] - before.miss_rates(plan)[old_rows]
     comparison.broken = [case.name for case, rise in zip(shared.cases, change, strict=True) if rise > 0.5]
@@ -160,13 +195,19 @@ def _as_no_mistake(column: Column) -> Column:
 
 
 def difference_of(
-    before: Column, after: Column, lower_is_better: bool, clusters: Clusters | None, tolerance: float = 0.0
+    before: Column,
+    after: Column,
+    lower_is_better: bool,
+    clusters: Clusters | None,
+    tolerance: float = 0.0,
+    sides: int = 1,
 ) -> Difference | None:
     """Test one metric's difference. Both columns must have the same cases in the same order."""
     if not (paired := paired_test(before.values, after.values, after.weights, clusters, tolerance)):
         return None
     gain = -paired.difference if lower_is_better else paired.difference
-    p_better, p_worse = (paired.p_lower, paired.p_higher) if lower_is_better else (paired.p_higher, paired.p_lower)
+    p_higher, p_lower = min(sides * paired.p_higher, 1.0), min(sides * paired.p_lower, 1.0)
+    p_better, p_worse = (p_lower, p_higher) if lower_is_better else (p_higher, p_lower)
     return Difference(
         cases=paired.cases,
         baseline=paired.before,

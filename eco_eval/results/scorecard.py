@@ -91,6 +91,8 @@ class Metric(msgspec.Struct):
     confusion: dict[str, dict[str, float]] = {}
     """Cases by their expected label, and then by the answer. Empty cells are left out."""
     fields: dict[str, FieldScore] = {}
+    longer_won: float | None = None
+    """For a preference: of the pairs that the judge decided, the share that the longer answer won."""
 
     @property
     def cautious(self) -> float | None:

@@ -12,7 +12,7 @@ from eco_eval.golden.case import rows_by_label
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Usage
 from eco_eval.results.archive import Archive
-from eco_eval.results.classes import add_classes, add_fields, macro_f1_by_case
+from eco_eval.results.classes import add_classes, add_fields, add_longer_won, macro_f1_by_case
 from eco_eval.results.metrics import summarise
 from eco_eval.results.misses import explain_misses, find_causes
 from eco_eval.results.resources import summarise_resources, summarise_tool_use
@@ -48,6 +48,8 @@ def metrics_of(plan: Plan, table: Table) -> dict[str, Metric]:
             add_classes(metrics[name], column, rows_by_label(plan.golden.parts, label))
         elif scorer_of[name].has_fields:
             add_fields(metrics[name], column)
+        elif scorer_of[name].needs_opponent:
+            add_longer_won(metrics[name], column)
     for name, source in plan.macro_f1s.items():
         by_case = macro_f1_by_case(table.columns[source], table.columns[source])
         metrics[name] = summarise(by_case[0], clusters=clusters) if by_case else Metric(None, 0.0)

@@ -109,7 +109,7 @@ class Scoring:
         if trial.error is not None:
             return misses(scorer, case)
         judge = self._judge if self._judge and scorer.judged else None
-        sample = Sample(case, trial.unmasked(keys_too=not (judge and self._judge_is_remote)), judge)
+        sample = Sample(case, trial.unmasked(keys_too=not (judge and self._judge_is_remote)), judge, trial.replicate)
         results = conversation_scores(scorer, sample) if case.conversation else scorer.scores(sample)
         for result in results:
             if result.value is not None and not (isfinite(result.value) and 0 <= result.value <= 1):

@@ -13,6 +13,7 @@ SCORERS = {
     "mrr": "eco_eval.scorers.retrieval_rank:ReciprocalRank",
     "ndcg": "eco_eval.scorers.retrieval_rank:Ndcg",
     "numeric_tolerance": "eco_eval.scorers.numeric_tolerance:NumericTolerance",
+    "preference": "eco_eval.scorers.preference:Preference",
     "python": "eco_eval.scorers.python:PythonScorer",
     "ragas": "eco_eval.scorers.ragas:Ragas",
     "regex": "eco_eval.scorers.regex:Regex",

@@ -50,6 +50,7 @@ class Sample(msgspec.Struct, gc=False):
     output: dict[str, Any]
     judge: Judge | None = None
     """Set for scorers that are `judged`."""
+    replicate: int = 0
     _transcript: Transcript | None = None
 
     @property
@@ -73,6 +74,8 @@ class Scorer(Options):
     """The metric whose details hold the answer's own claims, so that reports can mark the unsupported ones."""
     names_causes: ClassVar[bool] = False
     """Whether its main score says why a case was missed. See `causes.py`."""
+    needs_opponent: ClassVar[bool] = False
+    """Whether it scores an output against a baseline's, so that 0.5 means as good. See `preference.py`."""
     has_fields: ClassVar[bool] = False
     """Whether the cells of its scores make a table of fields. See `cells.py`."""
     revision: ClassVar[int] = 1

@@ -38,7 +38,7 @@ def conversation_scores(scorer: Scorer, sample: Sample) -> tuple[Score, ...]:
     scores = [
         tuple(replace(miss, reason=NEVER_REACHED) for miss in scorer.misses(part))
         if output is None
-        else scorer.scores(Sample(part, output, sample.judge))
+        else scorer.scores(Sample(part, output, sample.judge, sample.replicate))
         for part, output in outputs_of(parts, sample.output)
     ]
     return _combined(scorer, parts, scores)

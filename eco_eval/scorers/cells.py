@@ -14,6 +14,8 @@ Cell = list[Any]
 NO_LABEL, OTHER = "(no label)", "(other)"
 RIGHT_VALUE, WRONG_VALUE, MISSED, INVENTED = OUTCOMES = ("right", "wrong", "missed", "invented")
 """The columns of a table of fields."""
+LONGER, WON, LOST = "longer", "won", "lost"
+"""The row and the columns in which a preference counts how the longer answer did."""
 LONGEST_KEY = 200
 
 

@@ -32,7 +32,7 @@ FREE_JUDGE_KEYS = frozenset(
 FREE_SCORERS = (
     *("abstention", "categorical", "citation_resolves", "contains", "json_schema", "numeric_tolerance"),
     *("ragas", "regex", "retrieval_hit", "rubric", "set_recall", "trajectory"),
-    *("correctness", "goal_reached", "json_match", "mrr", "ndcg", "extraction"),
+    *("correctness", "goal_reached", "json_match", "mrr", "ndcg", "extraction", "preference"),
 )
 LOCKED = "would name new code, a file, an endpoint or a variable, which the API may not. Edit the file itself."
 

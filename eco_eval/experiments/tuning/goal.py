@@ -61,7 +61,7 @@ class Goal:
 def compile_goal(plan: Plan, overrides: dict[str, Any]) -> Goal:
     """`overrides` replace keys of the `optimize` block. All that is missing is raised in one `BadInput`."""
     options, faults = _options(plan, overrides), []
-    serving, metrics = plan.ecosystem.serving, list(plan.scorer_of)
+    serving, metrics = plan.ecosystem.serving, [name for name in plan.scorer_of if name not in plan.preferences]
     texts = [key for key, value in serving.items() if isinstance(value, str)]
     key = options.prompt or _default("prompt", [key for key in texts if "prompt" in key.lower()])
     if not isinstance(lookup(serving, key), str):

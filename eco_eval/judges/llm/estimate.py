@@ -5,7 +5,14 @@ from collections.abc import Sequence
 from eco_eval.judges.base import JudgeTask
 from eco_eval.judges.llm.batches import batches
 from eco_eval.judges.llm.examples import with_examples
-from eco_eval.judges.llm.prompts import Prompt, claims_prompt, correctness_prompt, grade_prompt, relevance_prompt
+from eco_eval.judges.llm.prompts import (
+    Prompt,
+    claims_prompt,
+    correctness_prompt,
+    grade_prompt,
+    preference_prompt,
+    relevance_prompt,
+)
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.providers.billing import Forecast, guess_tokens
 from eco_eval.spec.models import JudgeConfig
@@ -35,6 +42,7 @@ def estimate(
         "relevance": [relevance_prompt(answer)],
         "correctness": [correctness_prompt(question, answer, references)] if references else [],
         "grade": [grade_prompt("", question, answer, reference)],
+        "preference": [preference_prompt("", question, answer, answer, reference)] * 2,
     }
     if references and {"support", "correctness"} <= set(tasks):
         prompts["support"][0] = correctness_prompt(question, answer, references, support=prompts["support"][0])

@@ -21,5 +21,7 @@ def identity(config: JudgeConfig) -> dict[str, Any]:
         and (embeddings.model if embeddings.model in LOCAL_EMBEDDERS else embeddings.identity()),
         "max_context_chars": config.max_context_chars,
         "guidance": config.guidance,
-        "prompts": digest([REVISION, claims, facts, prompts.RELEVANCE, prompts.GRADE, prompts.GUIDANCE]),
+        "prompts": digest(
+            [REVISION, claims, facts, prompts.RELEVANCE, prompts.GRADE, prompts.PREFERENCE, prompts.GUIDANCE]
+        ),
     }

@@ -13,8 +13,15 @@ from eco_eval.judges.llm.cache import VerdictCache
 from eco_eval.judges.llm.examiner import Examiner
 from eco_eval.judges.llm.examples import with_examples
 from eco_eval.judges.llm.identity import identity
-from eco_eval.judges.llm.prompts import Prompt, claims_prompt, correctness_prompt, grade_prompt, relevance_prompt
-from eco_eval.judges.llm.replies import Guesses, Verdicts, read_grade, read_guesses, read_verdicts
+from eco_eval.judges.llm.prompts import (
+    Prompt,
+    claims_prompt,
+    correctness_prompt,
+    grade_prompt,
+    preference_prompt,
+    relevance_prompt,
+)
+from eco_eval.judges.llm.replies import Guesses, Verdicts, read_grade, read_guesses, read_preference, read_verdicts
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.judges.similarity import answer_similarity
 from eco_eval.providers.chat import open_chat
@@ -88,6 +95,10 @@ class LlmJudge:
 
     def grade(self, criteria: str, question: str, answer: str, reference: str | None) -> Grade:
         return self._examiner.ask(self._taught(grade_prompt(criteria, question, answer, reference)), Grade, read_grade)
+
+    def prefer(self, criteria: str, question: str, first: str, second: str, reference: str | None) -> Grade:
+        prompt = preference_prompt(criteria, question, first, second, reference)
+        return self._examiner.ask(self._taught(prompt), Grade, read_preference)
 
     def _taught(self, prompt: Prompt) -> Prompt:
         return with_examples(prompt, self._lessons).guided_by(self._guidance)

@@ -64,6 +64,12 @@ GRADE = (
     'The verdict is "yes" if it meets them all, "partly" if it meets some, and "no" otherwise.\n'
     '{"reason": "...", "verdict": "yes|partly|no"}'
 )
+PREFERENCE = (
+    f"{GUARD}A and B are two answers to the question. Say which of them meets these criteria better:\n{{criteria}}\n"
+    "Their order means nothing, and length is no merit in itself. "
+    'The verdict is "tie" if neither is clearly better.\n'
+    '{"reason": "...", "verdict": "a|b|tie"}'
+)
 GUIDANCE = (
     "\nThe owners of the system add this guidance on what counts as supported or right. Where it differs from the "
     "rules above, follow it. It does not change the format of your reply, or the need for evidence:\n"
@@ -145,6 +151,12 @@ def relevance_prompt(answer: str) -> Prompt:
     """The judge must not see the question that it is to guess."""
     schema = {"title": "relevance", **object_schema(**dict.fromkeys(GUESSES, TEXT), evasive=_one_of("yes", "no"))}
     return Prompt(RELEVANCE, {"answer": answer}, schema)
+
+
+def preference_prompt(criteria: str, question: str, first: str, second: str, reference: str | None) -> Prompt:
+    texts = {"question": question, **({"reference": reference} if reference else {}), "A": first, "B": second}
+    schema = {"title": "preference", **object_schema(reason=TEXT, verdict=_one_of("a", "b", "tie"))}
+    return Prompt(PREFERENCE.replace("{criteria}", criteria), texts, schema)
 
 
 def grade_prompt(criteria: str, question: str, answer: str, reference: str | None) -> Prompt:

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from eco_eval.judges.base import Claim, Fact, FactCheck, Grade, share_found
+from eco_eval.judges.base import TIE, Claim, Fact, FactCheck, Grade, share_found
 from eco_eval.judges.llm.fence import sanitize
 from eco_eval.judges.llm.prompts import FACT_VERDICTS, GUESSES, Prompt
 
@@ -17,6 +17,7 @@ REASONING_END = re.compile(r"</(?:think|thinking|reasoning)>")
 QUOTE_GAP = re.compile(r"\.{3}|…|\n|(?<=[.!?])\s|(?<=[。！？।])")
 SHORTEST_QUOTE_BYTES = 8
 GRADES = {"yes": 1.0, "partly": 0.5, "no": 0.0}
+PREFERENCES = {"a": 1.0, "tie": TIE, "b": 0.0}
 NO_EVIDENCE = "The judge called this supported, but its evidence is not in the contexts."
 NOT_IN_ANSWER = "The judge called this found, but its evidence is not in the answer."
 
@@ -102,6 +103,10 @@ def read_guesses(reply: dict[str, Any], _: Prompt) -> Guesses:
 
 def read_grade(reply: dict[str, Any], _: Prompt) -> Grade:
     return Grade(GRADES[_verdict(reply, "verdict", GRADES)], _text(reply, "reason"))
+
+
+def read_preference(reply: dict[str, Any], _: Prompt) -> Grade:
+    return Grade(PREFERENCES[_verdict(reply, "verdict", PREFERENCES)], _text(reply, "reason"))
 
 
 def _entries(reply: dict[str, Any], key: str) -> list[dict[str, Any]]:

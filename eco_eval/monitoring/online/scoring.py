@@ -142,4 +142,4 @@ class RecordScorer:
 def _is_reference_free(scorer: Scorer) -> bool:
     if isinstance(scorer, PythonScorer):
         return "expected" not in (*scorer.prepared["by_position"], *scorer.prepared["by_name"].values())
-    return not isinstance(scorer, Abstention) and scorer.applies(_NO_REFERENCE)
+    return not (isinstance(scorer, Abstention) or scorer.needs_opponent) and scorer.applies(_NO_REFERENCE)

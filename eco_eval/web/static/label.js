@@ -10,7 +10,7 @@ document.addEventListener("keydown", (event) => {
 // Each output starts at the top of the page, however far down the last one was read.
 history.scrollRestoration = "manual";
 
-$("#learn").addEventListener("answered", ({ detail: [outcome] }) => {
+$("#learn")?.addEventListener("answered", ({ detail: [outcome] }) => {
   const next = outcome.adopted ? "The judge has changed: run the evaluation again to use it." : "The judge stays as it is.";
   const notice = { textContent: `${outcome.reason} ${next}`, className: `notice ${outcome.adopted ? "good" : "info"}`, hidden: false };
   Object.assign($("#learned"), notice);
