@@ -23,7 +23,7 @@ class JsonMatch(FieldScorer):
     def wanted(self, case: Case) -> Any:
         """The whole output is compared with the whole of `expected`, unless the case's answer is itself an object."""
         wanted = super().wanted(case)
-        if self.field == "*" and not self.expected and not isinstance(_decoded(wanted), dict):
+        if self.field == "*" and not self.expected and not isinstance(decoded(wanted), dict):
             return case.expected or MISSING
         return wanted
 

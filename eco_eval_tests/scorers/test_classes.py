@@ -106,5 +106,5 @@ def test_macro_f1_can_decide_a_promotion(desk, registry, replicates):
 def test_a_sweep_goes_by_macro_f1_when_promotion_does(desk):
     desk.configure("promotion", quality="acc.macro_f1").serve(wrong=[])
     desk.configure(None, variants=[{"wrong": FRAUD}, {"wrong": list(range(100, 110))}])
-    assert api.sweep(desk.folder).recommended.serving["wrong"][0] == 100
-    assert "most often taken for" in command("run", desk.folder).stdout
+    assert api.sweep(desk.folder).recommended["wrong"][0] == 100
+    assert "The classes of acc" in command("run", desk.folder).stdout

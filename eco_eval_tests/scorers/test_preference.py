@@ -156,7 +156,9 @@ def test_evaluate_takes_an_earlier_outcome_as_its_baseline(llm):
 def test_in_a_sweep_each_variant_meets_the_current_serving(writer, llm):
     writer.configure(None, variants={"polite": [0, 20, 40]}).configure("promotion", quality="better")
     found = api.sweep(writer.folder)
-    assert found.recommended == {"polite": 40} and [each.quality for each in found.variants][1:] == [0.5, 0.75]
+    assert found.recommended == {"polite": 40} and [each.quality for each in found.variants][-1] == 0.75
+    worse = api.sweep(writer.configure(None, variants={"polite": [0, 2]}).folder)
+    assert worse.recommended is None and "better regressed against the current serving" in worse.headline
 
 
 def test_the_keyless_judge_cannot_prefer(writer):

@@ -5,7 +5,7 @@ from math import sqrt
 
 import pytest
 
-from benchmarks.error_rates import AUTO, BY_SIZE, HISTORIES, JUDGED, auto_run, judged_change, rate
+from benchmarks.error_rates import AUTO, BY_SIZE, HISTORIES, JUDGED, PREFERRED, auto_run, judged_change, preferred, rate
 from eco_eval_tests.manual import ROOT
 
 pytestmark = pytest.mark.slow
@@ -48,6 +48,14 @@ def test_auto(row):
     claimed = published("`auto`, at 200 cases", row)
     assert calls == pytest.approx(claimed[0], rel=0.12)
     assert_agrees(refused, claimed[2], 100)
+
+
+@pytest.mark.parametrize("row", PREFERRED)
+def test_a_preference_on_200_cases(row):
+    claimed = published("A preference: refused / takes prod", row)
+    for found, percent in zip(rate(preferred, 300, cases=200, **PREFERRED[row]), claimed[2:4], strict=True):
+        assert_agrees(found, percent, 300)
+    assert "As good" not in row or all(sum(claimed[at : at + 2]) <= 5 for at in (0, 2, 4))
 
 
 def test_the_published_rates_keep_the_promises():

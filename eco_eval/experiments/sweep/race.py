@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from eco_eval.gate.auto import looks
+from eco_eval.results.classes import macro_f1_by_case
 from eco_eval.results.comparison import Difference
 from eco_eval.results.pairing import difference_of
 from eco_eval.results.table import Column, Mask
@@ -33,6 +34,8 @@ class Entrant:
     cost: float | None
     is_broken: bool = False
     """Whether it is out of the race for another reason than its score: it failed, or could not ship."""
+    classes: Column | None = None
+    """Where macro F1 decides: the scores that it comes from."""
 
     @classmethod
     def of(cls, values: Array, tried: Mask, weights: Array, cost: float | None, is_broken: bool = False) -> "Entrant":
@@ -97,9 +100,9 @@ class Race:
         return max(costs, key=lambda number: self.entrant(number).mean, default=None)
 
     def difference(self, before: int, after: int) -> Difference | None:
-        return difference_of(
-            self.entrant(before).scores, self.entrant(after).scores, False, self.clusters, self.tolerance
-        )
+        old, new = self.entrant(before), self.entrant(after)
+        sides = (old.classes and new.classes and macro_f1_by_case(old.classes, new.classes)) or (old.scores, new.scores)
+        return difference_of(*sides, False, self.clusters, self.tolerance)
 
     def _drop(self, among: Sequence[int], level: float, paired_level: float | None = None) -> None:
         best = max(among, key=lambda number: self.entrant(number).mean, default=0)

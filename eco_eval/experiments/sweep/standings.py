@@ -7,7 +7,8 @@ import numpy as np
 from eco_eval.experiments.sweep.gate import SweepGate
 from eco_eval.experiments.sweep.race import Entrant
 from eco_eval.plan.plan import Plan
-from eco_eval.results.table import Column, load_table
+from eco_eval.results.classes import macro_f1_by_case
+from eco_eval.results.table import Column, Table, load_table
 from eco_eval.run.limits import scoring_fault, target_fault, too_many_errors
 from eco_eval.run.log import Batch, TrialLog
 from eco_eval.run.records import StoredScores
@@ -26,6 +27,8 @@ class Standing:
         self._plan, self._scores, self._deciding, self._gate, self.log = plan, scores, deciding, gate, log
         shape = len(log.cases), log.replicates
         self.columns = {name: Column.empty(shape) for stored in scores for name in stored.metrics}
+        self._cells = {source: np.empty(shape, object) for source in plan.macro_f1s.values()}
+        self.columns |= {name: Column.empty(shape) for name in plan.macro_f1s}
         self.latency, self.cost, self._failed = (np.full(shape, np.nan) for _ in range(3))
         self.fault: str | None = None
         self.objection: str | None = None
@@ -53,10 +56,12 @@ class Standing:
         self.latency[place], self.cost[place], self._failed[place] = calls.latency, calls.cost, calls.failed
         for name, column in table.columns.items():
             self.columns[name].values[place], self.columns[name].weights[rows] = column.values, column.weights
+        classes = {name: self._classes(source, table, place) for name, source in self._plan.macro_f1s.items()}
+        self.columns |= {name: sides[0] for name, each in classes.items() if (sides := macro_f1_by_case(each, each))}
         if np.nansum(self._failed) >= FEWEST_CALLS_TO_FAIL or is_whole or calls.wrong_builds:
             self.fault = target_fault(float(np.nanmean(self._failed)), calls.first_error, calls.wrong_builds, allowed)
         for name in self._deciding if is_whole else ():
-            column = table.columns[name]
+            column = table.columns[self._plan.macro_f1s.get(name, name)]
             self.fault = self.fault or scoring_fault(name, column.error_rate, column.first_error, allowed)
         if is_whole and not self.fault:
             self.objection = next(self._gate.objections(table), None)
@@ -67,9 +72,19 @@ class Standing:
         self.entrant = Entrant.of(
             self._combined(), ~np.isnan(self._failed), weights, cost, bool(self.fault or self.objection)
         )
+        self.entrant.classes = classes.get(self._deciding[0])
+
+    def _classes(self, metric: str, table: Table, place: tuple[list[int], slice]) -> Column:
+        """A classifier's scores so far. As for an `Entrant`, a case's first replicate stands in for those not run."""
+        column, cells, tried = self.columns[metric], self._cells[metric], ~np.isnan(self._failed)
+        cells[place] = table.columns[metric].cells
+        values, cells = (np.where(tried, each, each[:, :1]) for each in (column.values, cells))
+        return Column(values, column.errors, column.weights, cells=cells)
 
     def _combined(self) -> Array:
         """Each trial's mean over the deciding metrics, with higher as better."""
-        scorer_of = self._plan.scorer_of
-        each = [abs(scorer_of[name].lower_is_better - self.columns[name].values) for name in self._deciding]
+        turned = {name for name, scorer in self._plan.scorer_of.items() if scorer.lower_is_better}
+        each = [
+            1 - self.columns[name].values if name in turned else self.columns[name].values for name in self._deciding
+        ]
         return np.ma.masked_invalid(each).mean(axis=0).filled(np.nan)

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from statistics import fmean
 from typing import Any
@@ -18,9 +19,14 @@ from eco_eval.experiments.variants import side_by_side
 from eco_eval.files.lookup import as_text
 from eco_eval.plan.plan import Plan
 from eco_eval.promotion.attempts import count_as_attempts
+from eco_eval.results.opponent import against
 from eco_eval.results.table import Table
+from eco_eval.run.engine import Engine
+from eco_eval.run.limits import require_measured
+from eco_eval.run.log import TrialLog
 from eco_eval.run.records import StoredScores
 from eco_eval.run.smoke import run_smokes
+from eco_eval.scorers.base import Scorer
 from eco_eval.stats.noise import case_means
 from eco_eval.store import Store
 
@@ -30,10 +36,14 @@ UNKNOWN_COST = "Cost is unknown, so quality alone decided. Return usage.cost or 
 def sweep(plan: Plan, store: Store) -> Sweep:
     """Race the variants, or finish the race that was interrupted. It changes nothing that is served or gated."""
     variants, deciding = compile_variants(plan), plan.deciding or [plan.scorers[0].id]
+    deciding = deciding[:1] if deciding[0] in plan.macro_f1s else deciding  # it cannot be averaged case by case
     # A judge's calls are spent only on the metrics that decide, or have a threshold.
     needed = {*deciding, *plan.settings.thresholds, *plan.settings.slice_thresholds}
     scorers = [each for each in plan.scorers if not each.judged or needed.intersection(each.metric_ids)]
-    with side_by_side(plan, store, "sweeps", [each.serving for each in variants], scorers) as (engine, logs):
+    servings = [plan.ecosystem.serving, *(each.serving for each in variants)]
+    with side_by_side(plan, store, "sweeps", servings, scorers) as (engine, (served, *logs)):
+        if any(each.needs_opponent for each in scorers):
+            engine.scorers = _against_served(replace(plan, scorers=scorers), engine, served)
         scores = [StoredScores(key, scorer.metric_ids) for key, scorer in engine.scorers.items()]
         gate = SweepGate(plan, store, engine.session)
         standings, cases = [Standing(plan, log, scores, deciding, gate) for log in logs], list(logs[0].cases)
@@ -59,6 +69,14 @@ def sweep(plan: Plan, store: Store) -> Sweep:
         store.save(sweep_key(plan.name, found.created), found)
         count_as_attempts(store, plan.name, len(variants) - 1)
     return found
+
+
+def _against_served(plan: Plan, engine: Engine, served: TrialLog) -> dict[str, Scorer]:
+    """On a preference, each variant meets the current `serving`, and not the other variants."""
+    replace(engine, scorers={}).run([batch := served.batch(replicates=1)], "Calling the system as it is served")
+    with served.discarded_unless_measured():
+        require_measured("the current serving config", plan.settings.max_error_rate, batch.trials())
+    return Engine.of(plan, engine.session, None, against(plan, "served", batch).scorers).scorers
 
 
 def _report(plan: Plan, variants: Sequence[Variant], standings: Sequence[Standing], race: Race, metric: str) -> Sweep:
