@@ -8,7 +8,7 @@ from itertools import chain
 
 import numpy as np
 
-from eco_eval.experiments.sweep.race import Entrant, Race
+from eco_eval.experiments.race import Entrant, Race
 from eco_eval.results.table import Column
 
 CASES, REPLICATES = 200, 3

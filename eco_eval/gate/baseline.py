@@ -8,9 +8,10 @@ from eco_eval.gate.evidence import Baseline
 from eco_eval.judges import LOCAL_MODELS
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
-from eco_eval.results.comparison import CHAMPION, Comparison, Contrast, Difference, bare_comparison
+from eco_eval.results.comparison import CHAMPION, Comparison, Contrast, bare_comparison
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.stats import ALPHA
+from eco_eval.stats.better import Difference
 from eco_eval.store.digest import digest
 
 METRICS_LEVEL, SLICES_LEVEL = 0.046, 0.004

@@ -10,9 +10,10 @@ from eco_eval.gate.decision import Decision
 from eco_eval.plan.plan import Plan
 from eco_eval.promotion.attempts import level_for
 from eco_eval.promotion.ledger import STAGES, Stage
-from eco_eval.results.comparison import Comparison, Difference
+from eco_eval.results.comparison import Comparison
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.stats import RULE_OF_THREE
+from eco_eval.stats.better import Difference
 
 ABOUT_THE_CHAMPION = ("regression", "no_comparison", "withdrawn")
 """The findings that an override waives."""

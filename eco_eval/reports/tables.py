@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from eco_eval.promotion.ledger import Move
-from eco_eval.results.comparison import Comparison, Difference
+from eco_eval.results.comparison import Comparison
 from eco_eval.results.scorecard import Metric, Scorecard, Slice
+from eco_eval.stats.better import Difference
 
 Rows = list[dict[str, str]]
 

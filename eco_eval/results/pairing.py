@@ -15,7 +15,7 @@ from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
 from eco_eval.results.archive import Archive
 from eco_eval.results.classes import macro_f1_by_case
-from eco_eval.results.comparison import Comparison, Contrast, Difference, bare_comparison
+from eco_eval.results.comparison import Comparison, Contrast, bare_comparison
 from eco_eval.results.opponent import against_evaluation, on_its_own, opponent_id
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.summary import metrics_of
@@ -28,7 +28,7 @@ from eco_eval.run.records import StoredScores
 from eco_eval.run.scoring import scores_key, stored_scores
 from eco_eval.scorers.preference import Preference
 from eco_eval.scorers.python import PythonScorer
-from eco_eval.stats.better import is_really_ahead
+from eco_eval.stats.better import Difference
 from eco_eval.stats.intervals import Clusters
 from eco_eval.stats.paired import paired_test
 from eco_eval.store.digest import digest
@@ -203,29 +203,14 @@ def difference_of(
     sides: int = 1,
 ) -> Difference | None:
     """Test one metric's difference. Both columns must have the same cases in the same order."""
-    if not (paired := paired_test(before.values, after.values, after.weights, clusters, tolerance)):
-        return None
-    gain = -paired.difference if lower_is_better else paired.difference
-    p_higher, p_lower = min(sides * paired.p_higher, 1.0), min(sides * paired.p_lower, 1.0)
-    p_better, p_worse = (p_lower, p_higher) if lower_is_better else (p_higher, p_lower)
-    return Difference(
-        cases=paired.cases,
-        baseline=paired.before,
-        challenger=paired.after,
-        difference=paired.difference,
-        band=paired.band,
-        interval=paired.interval,
-        p_value=paired.p_value,
-        p_better=p_better,
-        p_worse=p_worse,
-        worst_case=paired.margin - gain,
-        detectable=paired.detectable,
-        improved=is_really_ahead(gain, max(paired.band, tolerance), p_better),
+    return paired_test(
+        before.values,
+        after.values,
+        after.weights,
+        clusters,
         lower_is_better=lower_is_better,
-        noise=paired.noise,
-        gains=paired.falls if lower_is_better else paired.rises,
-        losses=paired.rises if lower_is_better else paired.falls,
         tolerance=tolerance,
+        sides=sides,
     )
 
 

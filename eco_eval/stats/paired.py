@@ -1,11 +1,11 @@
 """Tests the difference between two systems that were run on the same cases."""
 
-from dataclasses import dataclass
 from math import ceil, erfc, hypot, log2, sqrt
 
 import numpy as np
 
 from eco_eval.stats import ALPHA, RULE_OF_THREE
+from eco_eval.stats.better import Difference, is_really_ahead
 from eco_eval.stats.intervals import Clusters, Mean
 from eco_eval.stats.noise import DIGITS, Array, Replicates, case_means, replicates_of
 
@@ -15,40 +15,20 @@ GRID = 360
 MOST_EXACT_STEPS = 2e7
 
 
-@dataclass(frozen=True)
-class Paired:
-    """The result of a paired test. Differences are after minus before, on the cases that both sides scored."""
-
-    cases: int
-    before: float
-    after: float
-    difference: float
-    band: float
-    """What the difference may be from rerunning alone."""
-    interval: tuple[float, float] | None
-    """95%, by Student's t. None with a single case."""
-    p_higher: float
-    p_lower: float
-    margin: float
-    """The one-sided 95% margin. It allows for a rare kind of case that these happen to lack."""
-    detectable: float
-    """The smallest drop that would be found, beyond the tolerance, four times in five."""
-    noise: float | None
-    """The standard deviation of the difference from rerunning alone. None when neither side has replicates."""
-    rises: float
-    falls: float
-    """The standard deviation that the difference would have if the cases that rose, or fell, were half of its noise."""
-
-    @property
-    def p_value(self) -> float:
-        """Two-sided."""
-        return min(1.0, 2 * min(self.p_higher, self.p_lower))
-
-
 def paired_test(
-    before: Array, after: Array, weights: Array | None = None, clusters: Clusters | None = None, tolerance: float = 0.0
-) -> Paired | None:
-    """Compare two cases × replicates matrices row by row. None when no case is scored on both sides."""
+    before: Array,
+    after: Array,
+    weights: Array | None = None,
+    clusters: Clusters | None = None,
+    *,
+    lower_is_better: bool = False,
+    tolerance: float = 0.0,
+    sides: int = 1,
+) -> Difference | None:
+    """Compare two cases × replicates matrices row by row. None when no case is scored on both sides.
+
+    With two `sides`, a false gain and a false loss share the level that each is tested at.
+    """
     from scipy.special import stdtrit
 
     weights = np.ones(len(before)) if weights is None else weights
@@ -62,21 +42,28 @@ def paired_test(
     error = sqrt(mean.variance * size / max(size - 1, 1))
     half = float(stdtrit(max(size - 1, 1), 0.975)) * error
     band = hypot(old.band, new.band)
-    p_higher, p_lower = sign_flip(mean.parts)
-    return Paired(
+    gains = -mean.parts if lower_is_better else mean.parts
+    gain, (p_better, p_worse) = -mean.value if lower_is_better else mean.value, sign_flip(gains)
+    # It allows for a rare kind of case that these happen to lack.
+    margin = hypot(float(stdtrit(max(size - 1, 1), 1 - ALPHA)) * error, RULE_OF_THREE / mean.effective_size)
+    return Difference(
         cases=int(both.sum()),
-        before=Mean.of(case_means(before[both]), weights[both]).value,
-        after=Mean.of(case_means(after[both]), weights[both]).value,
+        baseline=Mean.of(case_means(before[both]), weights[both]).value,
+        challenger=Mean.of(case_means(after[both]), weights[both]).value,
         difference=mean.value,
         band=band,
         interval=(mean.value - half, mean.value + half) if size > 1 else None,
-        p_higher=p_higher,
-        p_lower=p_lower,
-        margin=hypot(float(stdtrit(max(size - 1, 1), 1 - ALPHA)) * error, RULE_OF_THREE / mean.effective_size),
+        p_value=min(2 * p_better, 2 * p_worse, 1.0),
+        p_better=min(sides * p_better, 1.0),
+        p_worse=min(sides * p_worse, 1.0),
+        worst_case=margin - gain,
         detectable=min(1.0, _detectable(error, max(band, tolerance), mean.effective_size)),
+        improved=is_really_ahead(gain, max(band, tolerance), sides * p_better),
+        lower_is_better=lower_is_better,
         noise=_noise(old, new),
-        rises=sqrt(2 * (mean.parts[mean.parts > 0] ** 2).sum()),
-        falls=sqrt(2 * (mean.parts[mean.parts < 0] ** 2).sum()),
+        gains=sqrt(2 * (gains[gains > 0] ** 2).sum()),
+        losses=sqrt(2 * (gains[gains < 0] ** 2).sum()),
+        tolerance=tolerance,
     )
 
 

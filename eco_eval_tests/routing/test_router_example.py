@@ -33,11 +33,13 @@ def test_embeddings_earn_their_place_and_the_gate_opens(folder):
     assert api.run(folder).gate.decision == "pass"
 
 
-def test_its_prompt_search_runs_without_a_key(folder, route):
+def test_its_prompt_search_finds_a_real_gain_without_a_key(folder, route):
     proposal = api.optimize(folder)
-    assert any("Words that point to" in attempt.prompt and attempt.score for attempt in proposal.attempts)
-    hinted = route("where is my order", tie_margin=1.1, prompt="Words that point to care: order")
-    assert (hinted["lane"], hinted["layer"]) == ("care", "tie_break")
+    assert proposal.recommended and len({attempt.prompt for attempt in proposal.attempts}) > 3
+    measured = [attempt.score * attempt.cases for attempt in proposal.attempts if attempt.cases]
+    assert measured == pytest.approx([round(right) for right in measured])
+    assert route("my Threadbox is awful", prompt=proposal.prompt) == {"lane": "care", "layer": "hints"}
+    assert route("a person", prompt="Words that point to escalation: person")["lane"] != "escalation"
 
 
 def test_no_case_is_a_training_turn(folder):

@@ -10,10 +10,9 @@ from eco_eval import api
 from eco_eval.cli.main import app
 from eco_eval.defs.instance import open_instance
 from eco_eval.errors import BadInput, CannotMeasure
-from eco_eval.experiments.routing.confusion import confusion_of, lanes_of
+from eco_eval.experiments.race import Entrant, Race
 from eco_eval.experiments.routing.evaluate import evaluate_modes
 from eco_eval.experiments.routing.modes import compile_modes
-from eco_eval.experiments.routing.recommend import compare_modes, recommend
 from eco_eval.experiments.routing.records import latest_report
 from eco_eval.reports.confusion import confusion_svg
 from eco_eval.spec.ecosystem import load_ecosystem
@@ -109,8 +108,17 @@ def test_the_cheapest_unbeaten_mode_is_recommended(router, store, modes, recomme
 
 def test_a_dearer_mode_that_is_no_better_is_seldom_recommended():
     rng = np.random.default_rng(0)
-    draws = ({name: (rng.random((320, 1)) < 0.85) * 1.0 for name in "abcd"} for _ in range(300))
-    assert np.mean([recommend("abcd", compare_modes(scores)) != "a" for scores in draws]) <= 0.05
+
+    def recommended():
+        modes = [
+            Entrant.of((rng.random((320, 1)) < 0.85) * 1.0, np.ones((320, 1), bool), np.ones(320), cost)
+            for cost in (1, 2, 3, 4)
+        ]
+        race = Race(modes.__getitem__, len(modes), [], 1)
+        race.decide()
+        return race.recommended()
+
+    assert np.mean([recommended() != 0 for _ in range(300)]) <= 0.05
 
 
 def test_either_lane_of_a_two_task_turn_is_right_but_not_strictly(router, store):
@@ -173,13 +181,6 @@ def test_a_misspelt_lane_cannot_be_gated(router):
     metrics = [{"id": "p", "scorer": "categorical", "field": "lane", "precision_of": "escalate"}]
     with pytest.raises(BadInput, match="Did you mean escalation"):
         api.check(router({"a": {}}, evaluation={"golden_set": "cases.jsonl", "metrics": metrics}))
-
-
-def test_free_text_answers_do_not_widen_the_matrix_for_ever():
-    confusion = confusion_of([("care", f"essay {number}") for number in range(50)] + [("care", None)] * 2, 1)
-    assert len(confusion["care"]) == 10
-    assert (confusion["care"]["(no lane)"], confusion["care"]["(other)"]) == (2, 43)
-    assert lanes_of(confusion)["care"].turns == 52
 
 
 def test_lane_names_stay_text_in_the_picture():

@@ -16,13 +16,13 @@ def column(*runs):
 
 
 def is_higher(found):
-    return is_really_ahead(found.difference, found.band, found.p_higher)
+    return is_really_ahead(found.difference, found.band, found.p_better)
 
 
 def test_paired_results_get_the_exact_paired_test():
     found = paired_test(column((1, 88), (0, 12)), column((0, 8), (1, 80), (0, 12)))
     assert found.p_value == approx(0.0078, abs=5e-5) == stats.binomtest(0, 8).pvalue
-    assert found.difference == approx(-0.08) and is_really_ahead(-found.difference, found.band, found.p_lower)
+    assert found.difference == approx(-0.08) and is_really_ahead(-found.difference, found.band, found.p_worse)
 
 
 @pytest.mark.parametrize(("gained", "lost"), [(0, 4), (3, 12), (30, 18), (4000, 3800)])
@@ -38,7 +38,7 @@ def test_graded_scores_agree_with_scipy(seed):
     before, after = rng.random((12, 3)), rng.random((12, 3))
     found, means = paired_test(before, after), (after.mean(axis=1), before.mean(axis=1))
     exact = stats.permutation_test([means[0] - means[1]], np.mean, permutation_type="samples", alternative="greater")
-    assert found.p_higher == approx(exact.pvalue, abs=0.005)
+    assert found.p_better == approx(exact.pvalue, abs=0.005)
     assert found.interval == approx(tuple(stats.ttest_rel(*means).confidence_interval()))
 
 

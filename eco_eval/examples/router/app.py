@@ -1,4 +1,4 @@
-"""Routes a turn in layers, cheapest first: escalation rules, a local classifier, and perhaps one LLM call."""
+"""Routes a turn in layers, cheapest first: escalation rules, hints, a local classifier, and perhaps one LLM call."""
 
 from pathlib import Path
 from typing import Any
@@ -16,19 +16,16 @@ def route(inputs: dict[str, Any], context: Any) -> dict[str, Any]:
     rules = load_rules(HERE / serving["rules"])
     if rules.escalates(query):
         return {"lane": "escalation", "layer": "rules"}
+    if hinted := follow_hints(query, serving["prompt"]):
+        return {"lane": hinted, "layer": "hints"}
     (lane, confidence), (runner_up, second) = rank_lanes(query, HERE / serving["turns"], rules, serving["embeddings"])[
         :2
     ]
     if confidence < serving["min_confidence"]:
         return {"lane": serving["fallback"], "layer": "fallback", "confidence": confidence}
     output = {"lane": lane, "layer": "classifier", "confidence": confidence}
-    if confidence - second >= serving["tie_margin"]:
+    if confidence - second >= serving["tie_margin"] or not serving["tie_break"] or context.run_mode == "offline":
         return output
-    if not serving["tie_break"]:
-        choice = follow_hints(query, (lane, runner_up), serving["prompt"])
-    elif context.run_mode == "offline":
-        choice = None
-    else:
-        choices = {name: rules.meanings.get(name, name) for name in (lane, runner_up)}
-        choice, output["usage"] = ask_llm(query, choices, serving["prompt"], serving["tie_break"])
+    choices = {name: rules.meanings.get(name, name) for name in (lane, runner_up)}
+    choice, output["usage"] = ask_llm(query, choices, serving["prompt"], serving["tie_break"])
     return output | {"lane": choice, "layer": "tie_break"} if choice else output

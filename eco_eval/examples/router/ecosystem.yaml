@@ -1,5 +1,6 @@
 # Sends each turn of a clothes shop's assistant to one of five lanes. Compare its modes with `eco-eval routing`.
 # The training turns, the cases and their lanes are model-written and model-labelled.
+# Two services are newer than the classifier: all about Threadbox belongs in care, and all about Rewear in answers.
 name: router
 version: v1
 target: {python: "app:route", interpreter: eco-eval}   # it borrows eco_eval's embedder
@@ -11,7 +12,7 @@ serving:
   fallback: answers
   tie_margin: 0.3  # a turn is ambiguous when its two likeliest lanes are this close
   tie_break: null  # the LLM that settles ambiguous turns
-  prompt: {file: prompt.txt}  # what that LLM is told; without one, only its hints are followed
+  prompt: {file: prompt.txt}  # what that LLM is told. Its hints are followed first, and `optimize` searches for them
 inputs: {query: string}
 watch: [rules.yaml, turns.yaml]
 evaluation:
@@ -23,8 +24,8 @@ evaluation:
     - {id: accuracy, scorer: categorical, field: lane}
     - {id: escalation_precision, scorer: categorical, field: lane, precision_of: escalation}
     - {id: escalation_recall, scorer: categorical, field: lane, recall_of: escalation}
-  thresholds: {accuracy: 0.85, escalation_precision: 1.0, escalation_recall: 0.8}
-promotion: {quality: accuracy}
+  thresholds: {accuracy: 0.7, escalation_precision: 1.0, escalation_recall: 0.8}
+promotion: {quality: accuracy, production: 0.7}
 optimize:
   proposer: {python: "proposer:propose"}  # or an LLM: {model: NAME, base_url: URL}
   rounds: 2

@@ -2,17 +2,20 @@
 
 import json
 import re
-from pathlib import Path
+from collections import Counter
 
+ATTEMPT = re.compile(r"This is attempt (\d+)")
+PROMPT = re.compile(r"^<prompt [^>]*>\n(.*?)\n</prompt ", re.MULTILINE | re.DOTALL)
 FAILURE = re.compile(r"^inputs: (\{.*\})\nexpected: (\{.*\})$", re.MULTILINE)
+MOST_NEW_HINTS = 3
 
 
 def propose(request: str) -> str:
-    """The request lists some failed training cases. The longest word of each becomes a hint for its right lane."""
-    hints: dict[str, set[str]] = {}
+    """Add to the best prompt so far the words that its failures share most: by turns one, two or three of them."""
+    hints: Counter[tuple[str, str]] = Counter()
     for inputs, expected in FAILURE.findall(request):
-        lanes, words = json.loads(expected)["lane"], re.findall(r"\w+", json.loads(inputs)["query"].lower())
-        if words:
-            hints.setdefault(lanes if isinstance(lanes, str) else lanes[0], set()).add(max(words, key=len))
-    lines = [f"Words that point to {lane}: {', '.join(sorted(words))}\n" for lane, words in sorted(hints.items())]
-    return Path(__file__).with_name("prompt.txt").read_text(encoding="utf-8") + "".join(lines)
+        lanes, words = json.loads(expected)["lane"], re.findall(r"\w{5,}", json.loads(inputs)["query"].lower())
+        hints.update((lanes if isinstance(lanes, str) else lanes[0], word) for word in dict.fromkeys(words))
+    count = (int(ATTEMPT.findall(request)[0]) - 1) % MOST_NEW_HINTS + 1
+    lines = [f"Words that point to {lane}: {word}" for (lane, word), _ in hints.most_common(count)]
+    return "\n".join([PROMPT.findall(request)[-1].rstrip(), *lines, ""])

@@ -1,4 +1,4 @@
-"""Chooses between two lanes that are close: by the hints in the prompt, or by one call to an LLM."""
+"""Uses the prompt: follows the hints in it, and has an LLM choose between two lanes that are close."""
 
 import os
 import re
@@ -8,10 +8,10 @@ from typing import Any
 HINT = re.compile(r"^Words that point to (\w+): (.*)$", re.MULTILINE)
 
 
-def follow_hints(query: str, lanes: tuple[str, str], prompt: str) -> str | None:
+def follow_hints(query: str, prompt: str) -> str | None:
     """The one lane that a line such as `Words that point to care: parcel, refund` speaks for."""
     words = set(re.findall(r"\w+", query.lower()))
-    hinted = {lane for lane, hints in HINT.findall(prompt) if lane in lanes and words & set(hints.split(", "))}
+    hinted = {lane for lane, hints in HINT.findall(prompt) if lane != "escalation" and words & set(hints.split(", "))}
     return hinted.pop() if len(hinted) == 1 else None
 
 

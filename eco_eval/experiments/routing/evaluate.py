@@ -1,13 +1,13 @@
 """Scores a router in each of its modes, on the same turns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import combinations
 
+from eco_eval.experiments.race import Entrant, Race
 from eco_eval.experiments.routing.measure import Measured, measure
 from eco_eval.experiments.routing.modes import Serving
-from eco_eval.experiments.routing.recommend import compare_modes, explain, recommend
-from eco_eval.experiments.routing.records import RoutingReport, report_key
+from eco_eval.experiments.routing.records import Mode, Pair, RoutingReport, report_key
 from eco_eval.experiments.variants import side_by_side
 from eco_eval.plan.plan import Plan
 from eco_eval.run.limits import require_measured
@@ -39,12 +39,16 @@ def _report(plan: Plan, measured: Mapping[str, Measured]) -> RoutingReport:
         mode.marginal_cost = round(mode.cost - modes[order[0]].cost, DIGITS)
         mode.marginal_latency = mode.latency - modes[order[0]].latency
     clusters = next(iter(measured.values())).table.clusters(plan.settings.cluster_by)
-    pairs = compare_modes({name: measured[name].table.columns[plan.scorers[0].id].values for name in order}, clusters)
-    recommended = recommend(order, pairs)
+    metric = plan.scorers[0].id
+    # Modes that cost the same keep their order, so each counts as twice as dear as the one before.
+    entrants = [Entrant(measured[name].table.columns[metric], 2.0**place) for place, name in enumerate(order)]
+    race = Race(entrants.__getitem__, len(order), [], plan.settings.most_replicates, clusters, plan.tolerances[metric])
+    race.decide()
+    recommended, pairs = order[race.recommended() or 0], list(_pairs(race, order))
     return RoutingReport(
         modes=modes,
         recommended=recommended,
-        headline=explain(recommended, modes, pairs),
+        headline=_explain(recommended, modes, pairs),
         pairs=pairs,
         ecosystem=plan.name,
         golden_set=plan.golden.version,
@@ -53,6 +57,29 @@ def _report(plan: Plan, measured: Mapping[str, Measured]) -> RoutingReport:
         created=datetime.now(UTC),
         notes=list(_notes(measured)),
     )
+
+
+def _pairs(race: Race, names: Sequence[str]) -> Iterator[Pair]:
+    for cheaper, dearer in combinations(range(len(names)), 2):
+        if found := race.difference(cheaper, dearer):
+            ahead, behind = (dearer, cheaper) if found.gain > 0 else (cheaper, dearer)
+            has_won = behind in race.beaten_by and race.beats(ahead, behind)
+            p_value = min(race.rivals * min(found.p_better, found.p_worse), 1.0)
+            figures = found.difference, found.interval, p_value, found.detectable
+            yield Pair(names[cheaper], names[dearer], *figures, names[ahead] if has_won else None)
+
+
+def _explain(recommended: str, modes: Mapping[str, Mode], pairs: Sequence[Pair]) -> str:
+    """The recommendation and its reason, in one sentence."""
+    named = {name: f"{name} ({mode.accuracy:.1%})" for name, mode in modes.items()}
+    best = max(modes, key=lambda name: modes[name].accuracy)
+    if modes[best].accuracy > modes[recommended].accuracy:
+        reason = f"{named[best]} is not ahead beyond noise, and is no cheaper"
+    elif beaten := [pair.cheaper for pair in pairs if pair.winner == pair.dearer == recommended]:
+        reason = f"it beats {', '.join(named[name] for name in beaten)} beyond noise"
+    else:
+        reason = "it is the cheapest mode that no other beats" if pairs else "it is the only mode"
+    return f"Use {named[recommended]}: {reason}."
 
 
 def _notes(measured: Mapping[str, Measured]) -> Iterator[str]:

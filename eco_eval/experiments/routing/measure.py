@@ -6,16 +6,19 @@ from typing import Any
 import numpy as np
 
 from eco_eval.errors import BadInput
-from eco_eval.experiments.routing.confusion import confusion_of, lanes_of
-from eco_eval.experiments.routing.records import Mode
+from eco_eval.experiments.routing.records import Lane, Mode
 from eco_eval.files.lookup import MISSING, lookup
+from eco_eval.golden.case import rows_by_label
 from eco_eval.plan.plan import Plan
+from eco_eval.results.classes import add_classes
 from eco_eval.results.metrics import summarise
+from eco_eval.results.scorecard import Metric
 from eco_eval.results.table import Table, load_table
 from eco_eval.run.log import Batch
 from eco_eval.run.scoring import stored_scores
 from eco_eval.run.trial import Trial
 from eco_eval.scorers.categorical import Categorical, is_acceptable
+from eco_eval.scorers.cells import NO_LABEL
 from eco_eval.scorers.field_scorer import lacking
 from eco_eval.scorers.fields import as_list
 from eco_eval.stats.noise import DIGITS
@@ -57,7 +60,8 @@ def measure(plan: Plan, name: str, batch: Batch) -> Measured:
     # Each turn's median, so that loading a model is not charged to whichever mode ran first.
     latency = np.median(np.reshape([output.latency for output in outputs], shape), axis=1)
     used_model = [_used_model(output, answer) for output, answer in zip(outputs, answers, strict=True)]
-    confusion = confusion_of(turns, settings.most_replicates)
+    add_classes(accuracy, table.columns[scorer.id], lanes := sorted(rows_by_label(cases, scorer.class_label or "")))
+    confusion = _with_every_cell(accuracy, lanes)
     mode = Mode(
         accuracy=accuracy.median,
         band=accuracy.band,
@@ -70,7 +74,7 @@ def measure(plan: Plan, name: str, batch: Batch) -> Measured:
         latency_p95=float(np.quantile(latency, 0.95)),
         marginal_latency=0.0,
         errors=sum(output.error is not None for output in outputs),
-        lanes=lanes_of(confusion),
+        lanes={lane: _lane(accuracy, lane) for lane in confusion},
         confusion=confusion,
         slices=accuracy.slices,
         misrouted={
@@ -81,6 +85,23 @@ def measure(plan: Plan, name: str, batch: Batch) -> Measured:
     )
     unpriced = any(used and output.cost is None for used, output in zip(used_model, outputs, strict=True))
     return Measured(mode, table, chosen, unpriced)
+
+
+def _with_every_cell(metric: Metric, lanes: list[str]) -> dict[str, dict[str, float]]:
+    columns = dict.fromkeys([*lanes, *(chosen for row in metric.confusion.values() for chosen in row)])
+    return {
+        lane: {
+            "(no lane)" if each == NO_LABEL else each: metric.confusion.get(lane, {}).get(each, 0.0) for each in columns
+        }
+        for lane in lanes
+    }
+
+
+def _lane(metric: Metric, lane: str) -> Lane:
+    routed = sum(row.get(lane, 0.0) for row in metric.confusion.values())
+    if found := metric.classes.get(lane):
+        return Lane(found.precision, found.recall, found.cases, routed)
+    return Lane(0.0 if routed else None, None, 0.0, routed)
 
 
 def _used_model(output: Trial, answer: dict[str, Any]) -> bool:

@@ -56,7 +56,7 @@ class Pair(msgspec.Struct):
     """In accuracy, dearer minus cheaper."""
     interval: tuple[float, float] | None
     p_value: float
-    """One-sided, for the mode that is ahead, and corrected across the pairs."""
+    """One-sided, for the mode that is ahead, and corrected for the number of modes."""
     detectable: float
     winner: str | None
     """None is a tie."""

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from eco_eval.experiments.race import Entrant
 from eco_eval.experiments.sweep.gate import SweepGate
-from eco_eval.experiments.sweep.race import Entrant
 from eco_eval.plan.plan import Plan
 from eco_eval.results.classes import macro_f1_by_case
 from eco_eval.results.table import Column, Table, load_table

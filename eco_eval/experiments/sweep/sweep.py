@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from eco_eval.errors import CannotMeasure
+from eco_eval.experiments.race import Race
 from eco_eval.experiments.sweep.gate import SweepGate
 from eco_eval.experiments.sweep.grid import Variant, compile_variants
-from eco_eval.experiments.sweep.race import Race
 from eco_eval.experiments.sweep.records import Sweep, VariantResult, sweep_key
 from eco_eval.experiments.sweep.standings import Standing
 from eco_eval.experiments.variants import side_by_side

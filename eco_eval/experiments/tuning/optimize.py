@@ -91,11 +91,11 @@ def _proposal(
         attempt.score = None if attempt.score is None else goal.oriented(attempt.score)
     if lift:
         lift.served, lift.proposed = goal.oriented(lift.served), goal.oriented(lift.proposed)
-    winner = _winner(attempts)
+    winner, tolerance = _winner(attempts), goal.plan.tolerances[goal.metric]
     before, after = goal.served.splitlines(), (winner or goal.served).splitlines()
     return PromptProposal(
-        recommended=is_real(lift),
-        headline=headline(goal.metric, lift, attempts),
+        recommended=is_real(lift, tolerance),
+        headline=headline(goal.metric, lift, attempts, tolerance),
         id=goal.id,
         ecosystem=goal.plan.name,
         created=datetime.now(UTC),

@@ -17,7 +17,7 @@ class Attempt(msgspec.Struct):
     why: str = ""
     """Why it was rejected unscored."""
     score: float | None = None
-    """Its score on the training cases. That is inflated by the search, so it proves nothing."""
+    """Its score on the first `cases` of the training split. That is inflated by the search, so it proves nothing."""
     cases: int = 0
 
 

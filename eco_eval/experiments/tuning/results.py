@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from eco_eval.golden.case import Case
+from eco_eval.results.pairing import difference_of
+from eco_eval.results.table import Column
+from eco_eval.stats.better import Difference
 from eco_eval.stats.intervals import Clusters
-from eco_eval.stats.paired import Paired, paired_test
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +35,11 @@ def mean_score(results: Sequence[Result]) -> float:
     return sum(value * weight for value, weight in scored) / (sum(weight for _, weight in scored) or 1)
 
 
-def pair(before: Sequence[Result], after: Sequence[Result], clusters: Clusters | None = None) -> Paired | None:
+def column_of(results: Sequence[Result]) -> Column:
+    values = np.array([result.value for result in results], float)[:, None]
+    return Column(values, np.zeros(values.shape, bool), np.array([result.weight for result in results]))
+
+
+def pair(before: Sequence[Result], after: Sequence[Result], clusters: Clusters | None = None) -> Difference | None:
     """None when no case is scored on both sides."""
-    old, new = (np.array([result.value for result in side], float)[:, None] for side in (before, after))
-    return paired_test(old, new, np.array([result.weight for result in before]), clusters)
+    return difference_of(column_of(before), column_of(after), False, clusters)

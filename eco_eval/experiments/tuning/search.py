@@ -1,11 +1,13 @@
 """Proposes prompts, races them on the training cases, and picks one on the validation cases."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from math import ceil
 
+from eco_eval.experiments.race import Entrant, Race
 from eco_eval.experiments.tuning.guards import Guard
 from eco_eval.experiments.tuning.records import Attempt
-from eco_eval.experiments.tuning.results import Result, Run, mean_score, pair
+from eco_eval.experiments.tuning.results import Result, Run, column_of, mean_score, pair
 from eco_eval.golden.case import Case
 
 FIRST_SHARE, FEWEST_FIRST = 1 / 8, 8
@@ -34,21 +36,18 @@ def search(
 
 
 def _race(served: str, field: list[Attempt], train: Sequence[Case], run: Run) -> None:
-    """Successive halving: the better half goes on to twice the cases. One that lasts, and gains, is a finalist."""
-    size, baseline = max(FEWEST_FIRST, ceil(len(train) * FIRST_SHARE)), mean_score(run(served, train))
-    while field:
-        cases, hopeful = train[:size], []
-        for attempt in field:
-            if paired := pair(run(served, cases), run(attempt.prompt, cases)):
-                attempt.score, attempt.cases = min(max(baseline + paired.difference, 0), 1), len(cases)
-                # On a few cases a prompt gets the benefit of the doubt; on half of them it must be ahead.
-                doubt = paired.margin if 2 * size < len(train) else 0
-                hopeful += [attempt] if paired.difference + doubt > 0 else []
-        field = sorted(hopeful, key=_score, reverse=True)[: ceil(len(field) / 2)]
-        if field and size >= len(train):
-            field[0].fate = "finalist"
-            return
-        size *= 2
+    """The best prompt that gets through all the training cases, ahead of the served one, is a finalist."""
+    sizes, entrants = [max(FEWEST_FIRST, ceil(len(train) * FIRST_SHARE))], dict[int, Entrant]()
+    while sizes[-1] < len(train):
+        sizes.append(2 * sizes[-1])
+    attempts = [Attempt(served, "finalist"), *field]
+    entrants |= dict.fromkeys(range(len(attempts)), Entrant(column_of([]), None))
+    race = Race(entrants.__getitem__, len(attempts), range(len(train)), replicates=1)
+    for number, rows, _ in chain.from_iterable(race.halving(sizes)):
+        entrants[number] = entrant = Entrant(column_of(run(attempts[number].prompt, train[: len(rows)])), None)
+        if entrant.scores.is_scored:
+            attempts[number].score, attempts[number].cases = entrant.mean, len(rows)
+    attempts[race.leader()].fate = "finalist"
 
 
 def _choose(served: str, finalists: list[Attempt], train: Sequence[Case], validation: Sequence[Case], run: Run) -> None:
@@ -59,7 +58,8 @@ def _choose(served: str, finalists: list[Attempt], train: Sequence[Case], valida
         results = run(attempt.prompt, validation)
         unseen = pair(baseline, results)
         overall = pair(run(served, train) + baseline, run(attempt.prompt, train) + results)
-        return min(overall.difference, unseen.difference + unseen.margin) if unseen and overall else 0
+        # On the validation cases the gain is at most as far above its estimate as `worst_case` is below it.
+        return min(overall.difference, 2 * unseen.gain + unseen.worst_case) if unseen and overall else 0
 
     if (winner := max(finalists, key=credible_gain, default=None)) and credible_gain(winner) > 0:
         winner.fate = "winner"

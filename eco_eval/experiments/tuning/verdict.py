@@ -23,11 +23,11 @@ def measure_lift(served: str, winner: str, splits: Splits, run: Run, earlier_rea
     both = [(old, new) for old, new in zip(before, after, strict=True) if None not in (old.value, new.value)]
     return Lift(
         cases=paired.cases,
-        served=paired.before,
-        proposed=paired.after,
+        served=paired.baseline,
+        proposed=paired.challenger,
         gain=paired.difference,
         interval=paired.interval,
-        p_value=paired.p_higher,
+        p_value=paired.p_better,
         p_needed=FIRST_ALPHA * SHRINK**earlier_readings,
         detectable=paired.detectable,
         fixed=sorted(old.case.name for old, new in both if old.missed and not new.missed),
@@ -35,11 +35,11 @@ def measure_lift(served: str, winner: str, splits: Splits, run: Run, earlier_rea
     )
 
 
-def is_real(lift: Lift | None) -> bool:
-    return lift is not None and is_really_ahead(lift.gain, 0, lift.p_value, lift.p_needed)
+def is_real(lift: Lift | None, tolerance: float = 0.0) -> bool:
+    return lift is not None and is_really_ahead(lift.gain, tolerance, lift.p_value, lift.p_needed)
 
 
-def headline(metric: str, lift: Lift | None, attempts: Sequence[Attempt]) -> str:
+def headline(metric: str, lift: Lift | None, attempts: Sequence[Attempt], tolerance: float) -> str:
     """The verdict and its reason, in one sentence."""
     if lift is None:
         if not attempts:
@@ -48,6 +48,8 @@ def headline(metric: str, lift: Lift | None, attempts: Sequence[Attempt]) -> str
             return f"No real lift: every proposal was rejected unscored, the first because {attempts[0].why}."
         return f"No real lift: none of {len(attempts)} proposals stayed ahead of the served prompt."
     change = f"takes {metric} from {lift.served:.3f} to {lift.proposed:.3f} on {lift.cases:,} unseen cases"
-    if is_real(lift):
+    if is_real(lift, tolerance):
         return f"Recommended: the new prompt {change} (p = {lift.p_value:.2g})."
+    if is_real(lift):
+        return f"No real lift: the best proposal {change}, which is within the tolerance of {tolerance:g}."
     return f"No real lift: the best proposal {change}, which shows no gain beyond noise (p = {lift.p_value:.2g})."

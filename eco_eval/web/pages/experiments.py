@@ -14,7 +14,6 @@ from eco_eval.experiments.tuning.goal import compile_goal
 from eco_eval.experiments.tuning.records import list_proposals
 from eco_eval.files.lookup import as_text, lookup
 from eco_eval.golden.case import GoldenSet
-from eco_eval.reports.confusion import confusion_svg
 from eco_eval.reports.sweep import sweep_context
 from eco_eval.web.rendering import page
 from eco_eval.web.workspace import Chosen, Planned, Served
@@ -44,9 +43,7 @@ def routing(request: Request, workspace: Served, ecosystem: Chosen) -> Response:
     if report and ecosystem.config.routing:
         plan, modes = compile_modes(ecosystem, load_code=False)
         changes = changes_since(plan, workspace.store, "routing", list(modes.values()))
-    return page(
-        request, "routing.html", ecosystem=ecosystem, report=report, outdated=changes, confusion_svg=confusion_svg
-    )
+    return page(request, "routing.html", ecosystem=ecosystem, report=report, outdated=changes)
 
 
 @router.get("/prompts")

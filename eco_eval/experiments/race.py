@@ -1,4 +1,8 @@
-"""The stop policy of a sweep: drop the variants that are really worse, and repeat only what decides the winner."""
+"""Compares variants of a system, and picks the cheapest that none beats.
+
+A sweep drops the variants that are really worse as it goes. Prompt search also halves the field at each look. Routing
+runs every variant in full, and only asks who won.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,16 +12,20 @@ import numpy as np
 
 from eco_eval.gate.auto import looks
 from eco_eval.results.classes import macro_f1_by_case
-from eco_eval.results.comparison import Difference
 from eco_eval.results.pairing import difference_of
 from eco_eval.results.table import Column, Mask
+from eco_eval.stats.better import Difference
 from eco_eval.stats.intervals import Clusters
 from eco_eval.stats.noise import Array
 
 EARLY_LEVEL = 0.01
 """The chance, shared by the variants, of dropping one by bad luck at one early look."""
-FINAL_LEVEL, FINAL_PAIRED_LEVEL = 0.2, 0.2
-"""These are generous. A sweep only advises, and to pay a little more is a smaller harm than to miss a real lead."""
+LEVEL = 0.05
+"""The same chance, once every case has been seen."""
+ONE_WAY = 4
+"""Where the cases all moved one way, and by more than rerunning explains, a paired test this much weaker is enough."""
+CLOSE = 0.2
+"""A runner-up is worth more replicates while chance would give the leader's lead more often than this."""
 SAME_COST = 1.05
 """Costs within this ratio count as equal, since token counts vary from call to call."""
 DISPUTED_SHARE = 0.3
@@ -64,15 +72,14 @@ class Race:
 
     def rounds(self) -> Iterator[list[Step]]:
         """The steps of a round are run at once. The next round is chosen from their results."""
-        others = max(self.variants - 1, 1)
         for cases in looks(len(self.order)):
             yield [(number, self.order[:cases], 1) for number in self.standing()]
-            self._drop(self.standing(), (FINAL_LEVEL / 4 if cases == len(self.order) else EARLY_LEVEL) / others)
+            self._drop(self.standing(), LEVEL if cases == len(self.order) else EARLY_LEVEL)
         # To have lost to a variant that is out of the race says nothing.
         while revived := [number for number, by in self.beaten_by.items() if self.entrant(by).is_broken]:
             self.beaten_by = {number: by for number, by in self.beaten_by.items() if number not in revived}
             yield [(number, self.order, 1) for number in revived]
-            self._drop(self.standing(), FINAL_LEVEL / 4 / others)
+            self.decide()
         if self.replicates == 1 or len(self.standing()) < 2:
             return
         disputed, settled = self._disputed(), set[int]()
@@ -80,11 +87,35 @@ class Race:
             for replicates in range(2, self.replicates + 1):
                 leader = self.leader()
                 yield [(number, disputed, replicates) for number in (leader, rival)]
-                self._drop([leader, rival], FINAL_LEVEL / (self.variants - 1), FINAL_PAIRED_LEVEL)
+                self._drop([leader, rival], LEVEL)
                 found = self.difference(rival, leader)
                 if {leader, rival} & self.beaten_by.keys() or not (found and found.noise):
                     break
             settled |= {leader, rival}
+
+    def halving(self, sizes: Sequence[int]) -> Iterator[list[Step]]:
+        """For many variants of which few are any good: only the better half goes on, and none that trails variant 0.
+
+        On a few cases a variant gets the benefit of the doubt. On half of them it must be ahead.
+        """
+        for cases in sizes:
+            yield [(number, self.order[:cases], 1) for number in self.standing()]
+            field = sorted(self.standing()[1:], key=lambda number: -self.entrant(number).mean)
+            for place, number in enumerate(field):
+                found = self.difference(0, number)
+                doubt = found.worst_case + found.gain if found and 2 * cases < len(self.order) else 0
+                if 2 * place >= len(field) or not found or found.gain + doubt <= 0:
+                    self.beaten_by[number] = field[0] if place else 0
+            if len(self.standing()) == 1:
+                return
+
+    def decide(self) -> None:
+        """Drop those that the best one beats on all the cases."""
+        self._drop(self.standing(), LEVEL)
+
+    @property
+    def rivals(self) -> int:
+        return max(self.variants - 1, 1)
 
     def standing(self) -> list[int]:
         return [n for n in range(self.variants) if n not in self.beaten_by and not self.entrant(n).is_broken]
@@ -104,10 +135,14 @@ class Race:
         sides = (old.classes and new.classes and macro_f1_by_case(old.classes, new.classes)) or (old.scores, new.scores)
         return difference_of(*sides, False, self.clusters, self.tolerance)
 
-    def _drop(self, among: Sequence[int], level: float, paired_level: float | None = None) -> None:
+    def beats(self, one: int, other: int, level: float = LEVEL) -> bool:
+        found = self.difference(one, other)
+        return found is not None and found.is_loss(level / self.rivals, 1, ONE_WAY * level)
+
+    def _drop(self, among: Sequence[int], level: float) -> None:
         best = max(among, key=lambda number: self.entrant(number).mean, default=0)
         for number in among:
-            if (found := self.difference(best, number)) and found.is_loss(level, 1, paired_level or level):
+            if self.beats(best, number, level):
                 self.beaten_by[number] = best
 
     def _disputed(self) -> list[int]:
@@ -125,4 +160,4 @@ class Race:
         others = [number for number in self.standing() if number != leader]
         runner_up = max(others, key=lambda number: self.entrant(number).mean, default=None)
         found = None if runner_up is None or settled else self.difference(runner_up, leader)
-        return runner_up if found and found.p_better > FINAL_PAIRED_LEVEL else None
+        return runner_up if found and found.p_better > CLOSE else None
