@@ -13,11 +13,14 @@ from typing import Any
 from eco_eval.api.outcome import Outcome
 from eco_eval.errors import BadInput, CannotMeasure
 from eco_eval.gate import evaluation
+from eco_eval.gate.baseline_file import pack, stored_baseline, unpack
 from eco_eval.gate.decision import Finding, decide
-from eco_eval.gate.evidence import Champion
+from eco_eval.gate.evidence import Baseline, Champion
 from eco_eval.golden.given import given_cases
 from eco_eval.plan.compile import compile_plan
+from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
+from eco_eval.results.results import Results
 from eco_eval.run.runs import RunOptions
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store.memory import MemoryStore
@@ -35,14 +38,16 @@ def evaluate(
     *,
     serving: Mapping[str, Any] | None = None,
     name: str = "evaluation",
+    baseline: Outcome | None = None,
     **settings: Any,
 ) -> Outcome:
     """Run `function(inputs)` or `function(inputs, context)` on the cases, and give the scorecard and the decision.
 
     `cases` are dicts, a DataFrame or a file. A metric is a scorer's name, a dict of its options, or a function.
     `settings` are the keys of an `evaluation` block, such as `replicates`, `thresholds` and `judge`.
+    `baseline` is an earlier result that this one may not be worse than.
     """
-    return _evaluate(background_loop(), threading.Event(), function, cases, metrics, serving, name, settings)
+    return _evaluate(background_loop(), threading.Event(), function, cases, metrics, serving, name, baseline, settings)
 
 
 async def evaluate_async(
@@ -52,12 +57,15 @@ async def evaluate_async(
     *,
     serving: Mapping[str, Any] | None = None,
     name: str = "evaluation",
+    baseline: Outcome | None = None,
     **settings: Any,
 ) -> Outcome:
     """`evaluate`, with async functions on the caller's own event loop, so that they can use its clients."""
     loop, cancelled = Loop(asyncio.get_running_loop()), threading.Event()
     try:
-        return await asyncio.to_thread(_evaluate, loop, cancelled, function, cases, metrics, serving, name, settings)
+        return await asyncio.to_thread(
+            _evaluate, loop, cancelled, function, cases, metrics, serving, name, baseline, settings
+        )
     finally:
         cancelled.set()
 
@@ -70,6 +78,7 @@ def _evaluate(
     metrics: MetricLike | Iterable[MetricLike],
     serving: Mapping[str, Any] | None,
     name: str,
+    baseline: Outcome | None,
     settings: dict[str, Any],
 ) -> Outcome:
     if not callable(function):
@@ -91,11 +100,20 @@ def _evaluate(
             raise BadInput(
                 re.sub(r"^.*ecosystem\.yaml:\d+: (evaluation\.)?", "", each) for each in error.faults
             ) from None
+        others = [] if baseline is None else [_as_baseline(plan, store, baseline)]
         try:
-            decision = evaluation.evaluate(plan, Archive(store, plan.name), Champion(), RunOptions())
+            decision = evaluation.evaluate(
+                plan, Archive(store, plan.name), Champion(others=lambda: others), RunOptions()
+            )
         except CannotMeasure as error:
             decision = decide(plan.settings.gate, [Finding("unmeasured", str(error))])
     return Outcome.of(decision, plan, store)
+
+
+def _as_baseline(plan: Plan, store: MemoryStore, earlier: Outcome) -> Baseline:
+    if not isinstance(earlier, Outcome) or not isinstance(results := earlier.results, Results):
+        raise BadInput("baseline should be the result of an earlier evaluate() that measured something.")
+    return stored_baseline(plan, store, unpack(plan, store, pack(results.archive, results.scorecard), "baseline"))
 
 
 def _entry(metric: MetricLike, given: dict[str, Callable[..., Any]]) -> dict[str, Any]:
