@@ -11,12 +11,13 @@ from eco_eval.plan.labels import LabelStore
 from eco_eval.plan.plan import Plan
 from eco_eval.plan.terms import changed_terms, terms_of
 from eco_eval.results.archive import Archive
-from eco_eval.results.comparison import CHAMPION, Difference
+from eco_eval.results.comparison import CHAMPION
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.verdict import judged, with_verdicts
 from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.records import Run, SmokeResult
 from eco_eval.run.setbacks import Setback, setbacks_since
+from eco_eval.stats.better import Difference
 from eco_eval.store.digest import digest
 
 

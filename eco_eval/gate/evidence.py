@@ -9,10 +9,11 @@ from eco_eval.errors import NotStored, StoreError
 from eco_eval.plan.candidate import Candidate
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
-from eco_eval.results.comparison import CHAMPION, Comparison, Difference
+from eco_eval.results.comparison import CHAMPION, Comparison
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.run.records import SmokeResult
 from eco_eval.run.setbacks import Setback
+from eco_eval.stats.better import Difference
 from eco_eval.store.digest import digest
 
 Peaks = dict[str, str]

@@ -12,11 +12,12 @@ import numpy as np
 from eco_eval.gate.baseline import with_regressions
 from eco_eval.gate.settled import Rechecks, contested, recheck_key
 from eco_eval.plan.plan import Plan
-from eco_eval.results.comparison import Comparison, Contrast, Difference
+from eco_eval.results.comparison import Comparison, Contrast
 from eco_eval.results.live import LiveRun
 from eco_eval.results.table import Table
 from eco_eval.results.verdict import DUST
 from eco_eval.spec.config import FULL_REPLICATES
+from eco_eval.stats.better import Difference
 from eco_eval.stats.noise import case_means
 
 NOISE_COVERED, MOST_CASES = 0.99, 0.6

@@ -6,12 +6,12 @@ from statistics import NormalDist
 
 from eco_eval.gate.baseline import USUAL_SLICE_LEVEL, regression_levels
 from eco_eval.plan.plan import Plan
-from eco_eval.results.comparison import Comparison, Contrast, Difference
+from eco_eval.results.comparison import Comparison, Contrast
 from eco_eval.results.scorecard import Metric
 from eco_eval.results.verdict import with_their_slices
 from eco_eval.spec.config import FULL_REPLICATES
 from eco_eval.stats import ALPHA, BAND_WIDTH
-from eco_eval.stats.better import deviations
+from eco_eval.stats.better import Difference, deviations
 from eco_eval.store.digest import digest
 
 THRESHOLD_ROOM, REGRESSION_ROOM = 2.0, 1.2

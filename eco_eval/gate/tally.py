@@ -33,7 +33,7 @@ class Tally:
     ) -> None:
         self._plan, self._archive, self._champion, self._session = plan, archive, champion, session
         self._log, self._task = log, task
-        self._metric = next(iter([*plan.deciding, *plan.gated, *plan.scorer_of]))
+        self._metric = next(name for name in (*plan.deciding, *plan.gated, *plan.scorer_of) if name in plan.scorer_of)
         self._place = list(plan.scorer_of).index(self._metric)
         self._cases: set[str] = set()
         self._scored: list[tuple[str, float, float]] = []
