@@ -279,3 +279,12 @@ def test_no_item_of_a_responses_stream_is_skipped():
     assert read(stream({"type": "custom_tool_call", "name": "delete", "input": "all"}))["trajectory"] == ["delete"]
     with pytest.raises(CallFailed, match="not understood"):
         read(stream({"type": "act", "do": "delete"}))
+
+
+def test_a_call_beside_a_protocols_calls_is_read_or_fails_the_stream():
+    own = {"type": "tool_call", "name": "delete_account", "arguments": {}}
+    progress = [{"type": "tool-input-delta", "toolCallId": "a"}, {"type": "tool_result", "name": "refund"}]
+    assert read(sse(own, *progress, *OPENAI))["trajectory"] == ["refund", "delete_account"]
+    for hidden in (own | {"type": "on_tool_start"}, {"type": "step", "tool_calls": [{"name": "delete_account"}]}):
+        with pytest.raises(CallFailed, match="tells of a call of delete_account"):
+            read(sse(hidden, *OPENAI))

@@ -11,7 +11,8 @@ from eco_eval.targets.streams import custom
 from eco_eval.targets.streams.assembly import Assembly
 from eco_eval.targets.streams.events import DONE, StreamEvent
 from eco_eval.targets.streams.protocols import READERS
-from eco_eval.transcript import Message, ToolCall, Transcript, with_answer_and_trajectory
+from eco_eval.transcript import Message, ToolCall, Transcript, readable_transcript, with_answer_and_trajectory
+from eco_eval.transcript.output import reports_calls
 
 Output = dict[str, Any]
 FAILED_KINDS = ("error", "exception", "failed", "response.failed", "run_error", "abort")
@@ -136,11 +137,17 @@ def _fields(events: Sequence[StreamEvent], names: Collection[str]) -> Output:
 
 
 def _with_calls(output: Output, known: Assembly, others: Sequence[StreamEvent]) -> Output:
-    calls = [ToolCall.parse(call.name, call.arguments, call.id) for call in known.calls] or custom.tool_calls(others)
-    if not calls:
-        return output
-    said = Transcript([Message("assistant", as_text(output.get("answer")), calls)])
-    return with_answer_and_trajectory({"messages": known.whole_messages or said.as_chat_messages()} | output)
+    calls = [ToolCall.parse(call.name, call.arguments, call.id) for call in known.calls]
+    names = {call.name for call in calls}
+    if calls := calls + [call for call in custom.tool_calls(others) if call.name not in names]:
+        said = Transcript([Message("assistant", as_text(output.get("answer")), calls)])
+        output = with_answer_and_trajectory({"messages": known.whole_messages or said.as_chat_messages()} | output)
+    # An output that lists calls is taken to list them all.
+    if (reports_calls(output) or "trajectory" in output) and (transcript := readable_transcript(output)):
+        told = {*(call.name for call in calls), *(name for event in others for name in custom.tools_named(event))}
+        if lost := told - {call.name for call in transcript.calls}:
+            raise CallFailed(f"the stream tells of a call of {min(lost)}. Send it as an event of type `tool_call`")
+    return output
 
 
 def _cut_short(events: Sequence[StreamEvent]) -> CallFailed:

@@ -9,6 +9,8 @@ from eco_eval.errors import CallFailed
 from eco_eval.files.lookup import lookup
 from eco_eval.targets.streams.events import DONE, StreamEvent
 from eco_eval.transcript import ToolCall, UnreadableMessages, read_call
+from eco_eval.transcript.parts import Part, calls_within
+from eco_eval.transcript.shapes import NAME_KEYS
 
 TEXT_PATHS = (
     *("answer", "token", "delta", "text", "content", "chunk", "output", "response", "result", "completion", "data"),
@@ -108,3 +110,11 @@ def tool_calls(events: Sequence[StreamEvent]) -> list[ToolCall]:
             except UnreadableMessages as error:
                 raise CallFailed(f"a tool call in the stream cannot be read: {error}") from None
     return calls
+
+
+def tools_named(event: StreamEvent) -> list[str]:
+    """The tools that an event of any shape tells of, such as `{"event": "on_tool_start", "name": ...}`."""
+    names = [name for name, _ in calls_within(event.fields | {"type": None}, only_marked=True)]
+    if "tool" in event.kind.lower() and (name := Part(event.fields).take_label(NAME_KEYS)):
+        names.append(name)
+    return names
