@@ -91,3 +91,10 @@ def test_reasoning_lasts_through_a_conversation(call, provider):
         [trial] = call({"chat": vendor.config(provider)}, [], {"tools": TOOLS}, {"cases.jsonl": [case]})
     signed = 2 if provider == "google" else 4
     assert trial.error is None and vendor.asked[-1].content.decode().count(SIGNATURE) == signed
+
+
+def test_a_call_in_openais_older_shape_is_not_lost(call, llm):
+    message = {"content": None, "function_call": {"name": "refund", "arguments": "{}"}}
+    llm.reply = lambda _: Response({"choices": [{"message": message}]})
+    [trial] = call({"chat": llm.base_url}, serving={"model": "m", "parameters": {"functions": [{"name": "refund"}]}})
+    assert trial.output["trajectory"] == ["refund"]

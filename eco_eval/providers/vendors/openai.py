@@ -116,7 +116,8 @@ def _completion(reply: dict[str, Any], asked_for: str) -> ChatCompletion:
     EXCHANGE.get().received = {"usage": reply.get("usage"), "message": kept}
     whole = {name: message[name] for name in ("reasoning", "reasoning_content") if isinstance(message.get(name), str)}
     whole |= {"role": "assistant", "content": _text(message.get("content") or message.get("refusal") or "")}
-    whole["tool_calls"] = list(map(_call, message.get("tool_calls") or ()))
+    older = [{"function": message["function_call"]}] if message.get("function_call") else []
+    whole["tool_calls"] = list(map(_call, message.get("tool_calls") or older))
     ending = "length" if choice.get("finish_reason") == "length" else "stop"
     choices = [{"index": 0, "message": whole, "finish_reason": ending}]
     model = reply.get("model") or asked_for
