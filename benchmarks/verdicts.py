@@ -129,9 +129,7 @@ if __name__ == "__main__":
         "ours": lambda url: print_ours(url, {"scorer": "ragas"}),
         "floor": lambda url: print_ours(url, {"scorer": "rubric", "criteria": "It gives the reference's facts."}),
     }
-    print(
-        "| Who, and for what | System's calls | Judge's calls | Cost | Time | Over the least possible: calls / whole run |"
-    )
+    print("| Who, and for what | System's calls | Judge's calls | Cost | Time | Over the least: calls / whole run |")
     print("|---|---|---|---|---|---|")
     with stub(MEDIAN_SECONDS, AT_ONCE, SPREAD) as url:
         for name in sys.argv[1:] or tables:

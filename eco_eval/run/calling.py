@@ -70,7 +70,11 @@ class Calling:
         for call, done in single:
             self._threads.submit(call, done)
         if source.takes_many and many:
-            source.takes_many.submit(many)
+            try:
+                source.takes_many.submit(many)
+            except Exception:
+                self._pool.under_way -= len(many)  # none of them will be reported, so none may be waited for
+                raise
 
     def require_uninterrupted(self, trials: int) -> None:
         require_uninterrupted(self._interrupted, trials, self._source.max_error_rate)

@@ -4,9 +4,11 @@ import random
 import threading
 import time
 from statistics import mean
+from types import SimpleNamespace
 
 import pytest
 
+from eco_eval.errors import CannotMeasure
 from eco_eval.experiments.variants import variant_log
 from eco_eval.gate.auto import AutoStop
 from eco_eval.results.live import LiveRun
@@ -50,6 +52,15 @@ def test_an_output_is_scored_while_other_calls_are_under_way(plan):
         stream.start(log.batch())
         stream.finish()
     assert load_table([log.batch()], stored_scores(plan, None)).columns["acc"].mean().value == 1
+
+
+def test_a_target_that_refuses_to_start_its_calls_ends_the_stream(plan):
+    def refuse(calls):
+        raise CannotMeasure("It was cancelled.")
+
+    source = Source(print, "online", takes_many=SimpleNamespace(room=4, submit=refuse))
+    with plan.session() as session, pytest.raises(CannotMeasure, match="cancelled"):
+        Engine(session, source).run([variant_log(plan, MemoryStore(), "toy", {}).batch()])
 
 
 def test_a_slow_call_holds_up_no_look_that_it_could_not_change(plan):
