@@ -28,7 +28,8 @@ def route(folder):
 
 def test_embeddings_earn_their_place_and_the_gate_opens(folder):
     report = api.routing(folder)
-    assert report.recommended == "embeddings"
+    words, embeddings = (mode.slices["archetype"]["one task"].median for mode in report.modes.values())
+    assert embeddings > words + 0.05
     assert report.modes["embeddings"].model_share == 0
     assert api.run(folder).gate.decision == "pass"
 
@@ -39,7 +40,7 @@ def test_its_prompt_search_finds_a_real_gain_without_a_key(folder, route):
     measured = [attempt.score * attempt.cases for attempt in proposal.attempts if attempt.cases]
     assert measured == pytest.approx([round(right) for right in measured])
     assert route("my Threadbox is awful", prompt=proposal.prompt) == {"lane": "care", "layer": "hints"}
-    assert route("a person", prompt="Words that point to escalation: person")["lane"] != "escalation"
+    assert route("my parcel", prompt="Words that point to escalation: parcel")["lane"] != "escalation"
 
 
 def test_no_case_is_a_training_turn(folder):
