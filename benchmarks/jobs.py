@@ -29,12 +29,14 @@ sys.path.append(str(Path(__file__).parents[1]))
 from eco_eval_tests.fakes.llm import FakeLlm, honest_judge, texts_of
 
 APP = """
+from zlib import crc32
+
 def right(n):
     items = [{"name": f"part {n + line}", "count": line + 1, "price": 2.5} for line in range(4)]
     return {"intent": f"class {n % 150}", "invoice": {"id": f"N-{n}", "total": n, "items": items}}
 
 def answer(inputs, context):
-    n, slips = inputs["n"], inputs["n"] % 40 == context.serving["slips"]
+    n, slips = inputs["n"], crc32(b"%d" % inputs["n"]) % 40 == context.serving["slips"]
     return right(n + slips) | {"answer": f"Reply {n}" + " again" * slips}
 """
 JOBS = {
@@ -80,7 +82,7 @@ def measure(job, size, judge, down):
     api.baseline(earlier, file := root / "baseline.json")
     with timed(cells):
         command = [sys.executable, "-m", "eco_eval", "run", folder, "--baseline", file]
-        subprocess.run(command, check=True, capture_output=True)
+        assert subprocess.run(command, capture_output=True).returncode in (0, 1)
     first = eco_eval.evaluate(app["answer"], cases, metrics, serving={"slips": 0}, **settings)
     with timed(cells):
         result = eco_eval.evaluate(app["answer"], cases, metrics, serving={"slips": 1}, baseline=first, **settings)

@@ -13,7 +13,7 @@ from eco_eval.experiments.tuning.verdict import is_real, measure_lift
 from eco_eval.golden.case import Case
 from eco_eval.spec.tuning import OptimizeConfig
 
-CASES, SERVED_SCORE, GAIN, TRIALS = 600, 0.7, 0.1, 400
+CASES, SERVED_SCORE, GAIN = 600, 0.7, 0.1
 DEFAULTS = OptimizeConfig()
 PROPOSALS = DEFAULTS.rounds * DEFAULTS.proposals
 SPLITS = split_cases([Case(str(number), {"number": number}) for number in range(CASES)], lambda case: 0)
@@ -54,6 +54,6 @@ if __name__ == "__main__":
     print("| Churn | None is better: recommended | 1 of 32 is: found | 4 of 32 are: found | Most calls |")
     print("|---|---|---|---|---|")
     for churn in (0.1, 0.25, 0.5, 1):
-        none, one, four = (simulate(TRIALS, churn, better) for better in (0, 1, 4))
+        none, one, four = (simulate(1000, churn, better) for better in (0, 1, 4))
         calls = max(none[2], one[2], four[2])
         print(f"| {churn:.0%} | {none[0]:.1%} | {one[1]:.1%} | {four[1]:.1%} | {calls:.0%} |", flush=True)

@@ -7,6 +7,7 @@ runs every variant in full, and only asks who won.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import ceil
 
 import numpy as np
 
@@ -100,13 +101,14 @@ class Race:
         """
         for cases in sizes:
             yield [(number, self.order[:cases], 1) for number in self.standing()]
-            field = sorted(self.standing()[1:], key=lambda number: -self.entrant(number).mean)
-            for place, number in enumerate(field):
-                found = self.difference(0, number)
-                doubt = found.worst_case + found.gain if found and 2 * cases < len(self.order) else 0
-                if 2 * place >= len(field) or not found or found.gain + doubt <= 0:
-                    self.beaten_by[number] = field[0] if place else 0
-            if len(self.standing()) == 1:
+            field, hopeful = self.standing()[1:], []
+            for number in sorted(field, key=lambda number: -self.entrant(number).mean):
+                if found := self.difference(0, number):
+                    doubt = found.worst_case + found.gain if 2 * cases < len(self.order) else 0
+                    hopeful += [number] if found.gain + doubt > 0 else []
+            kept = hopeful[: ceil(len(field) / 2)]
+            self.beaten_by |= {number: kept[0] if kept else 0 for number in field if number not in kept}
+            if not kept:
                 return
 
     def decide(self) -> None:

@@ -50,7 +50,7 @@ def side_by_side(
 ) -> Iterator[tuple[Engine, list[TrialLog]]]:
     """An engine, and a log for each variant. The trials are kept only to resume an experiment that was interrupted."""
     unfinished, replicates = f"{plan.name}/{kind}/unfinished", plan.settings.most_replicates
-    prefix, experiment = f"{unfinished}/{plan.candidate.hash}-{replicates}", f"{kind}-{plan.candidate.hash}"
+    prefix, experiment = unfinished_prefix(plan, kind), f"{kind}-{plan.candidate.hash}"
 
     def forget() -> None:
         store.delete(unfinished)
@@ -68,6 +68,10 @@ def side_by_side(
             raise
         keep_basis(plan, store, kind, servings)
         forget()
+
+
+def unfinished_prefix(plan: Plan, kind: str) -> str:
+    return f"{plan.name}/{kind}/unfinished/{plan.candidate.hash}-{plan.settings.most_replicates}"
 
 
 def _record(plan: Plan, experiment: str) -> str:

@@ -15,7 +15,7 @@ from eco_eval.experiments.sweep.gate import SweepGate
 from eco_eval.experiments.sweep.grid import Variant, compile_variants
 from eco_eval.experiments.sweep.records import Sweep, VariantResult, sweep_key
 from eco_eval.experiments.sweep.standings import Standing
-from eco_eval.experiments.variants import side_by_side
+from eco_eval.experiments.variants import side_by_side, unfinished_prefix, variant_log
 from eco_eval.files.lookup import as_text
 from eco_eval.plan.plan import Plan
 from eco_eval.promotion.attempts import count_as_attempts
@@ -40,9 +40,11 @@ def sweep(plan: Plan, store: Store) -> Sweep:
     # A judge's calls are spent only on the metrics that decide, or have a threshold.
     needed = {*deciding, *plan.settings.thresholds, *plan.settings.slice_thresholds}
     scorers = [each for each in plan.scorers if not each.judged or needed.intersection(each.metric_ids)]
-    servings = [plan.ecosystem.serving, *(each.serving for each in variants)]
-    with side_by_side(plan, store, "sweeps", servings, scorers) as (engine, (served, *logs)):
+    with side_by_side(plan, store, "sweeps", [each.serving for each in variants], scorers) as (engine, logs):
         if any(each.needs_opponent for each in scorers):
+            served = variant_log(
+                plan, store, unfinished_prefix(plan, "sweeps"), plan.ecosystem.serving, logs[0].replicates
+            )
             engine.scorers = _against_served(replace(plan, scorers=scorers), engine, served)
         scores = [StoredScores(key, scorer.metric_ids) for key, scorer in engine.scorers.items()]
         gate = SweepGate(plan, store, engine.session)
