@@ -96,7 +96,7 @@ def test_a_week(kind, tmp_path, serve, home, monkeypatch):
         monkeypatch.setenv(name, value)
     server = serve(model)
     app = Application(kind, tmp_path / "shop", server.url)
-    assert "May ship: right 1.000" in app.says("run", code=0)
+    assert "May ship: right 1 " in app.says("run", code=0)
 
     # Using it, trying it and working around it change nothing.
     assert "13 months" in app.shell(f"{app.ask} 'How long is the roadb warranty?'")
@@ -106,7 +106,7 @@ def test_a_week(kind, tmp_path, serve, home, monkeypatch):
     app.says("gate", code=0)
 
     assert "prompt.txt changed" in app.write("prompt.txt", "Be vague.").says("gate", code=1)
-    assert "right is 0.000" in app.says("run", code=1)
+    assert "right is 0" in app.says("run", code=1)
     app.write("prompt.txt", "Answer from the facts.").says("gate", code=0)
 
     # The index is rebuilt with wrong facts, though the corpus is put back. Then it is deleted.
