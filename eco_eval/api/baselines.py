@@ -77,6 +77,7 @@ def baseline_in_store(plan: Plan, named: str | Path, *, meanwhile: bool = False)
     with ExitStack() as stack:
         # A second command waits here, and then finds the commit evaluated.
         stack.enter_context(store.lock(f"{plan.name}/baselines/{commit.id}"))
+        commit.note_changed_packages()
         spent = 0.0
         if not commit.is_known():
             if meanwhile:

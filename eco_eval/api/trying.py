@@ -12,7 +12,7 @@ from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
 from eco_eval.results.listing import CaseLine, line_of, mean_of, most_telling_first
 from eco_eval.results.results import CaseResult, read_cases
-from eco_eval.run.dependencies import running
+from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.engine import Engine
 from eco_eval.run.limits import scoring_fault, target_fault
 from eco_eval.run.log import TrialLog, sample_of
@@ -21,6 +21,7 @@ from eco_eval.run.scoring import stored_scores
 from eco_eval.run.sources import target_source
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
 from eco_eval.spec.validation import suggest
+from eco_eval.store import open_store
 from eco_eval.store.memory import MemoryStore
 
 
@@ -48,9 +49,7 @@ def try_cases(
     """Try the named cases, those that last failed, or those with these labels; by default all. Nothing is stored."""
     ecosystem = load_ecosystem(folder)
     with replace(ecosystem.code, is_interactive=True) as code:
-        plan = compile_plan(replace(ecosystem, code=code))
-        with running(plan):
-            return _try(plan, cases, failed, labels, replicates)
+        return _try(compile_plan(replace(ecosystem, code=code)), cases, failed, labels, replicates)
 
 
 def _try(
@@ -61,7 +60,10 @@ def _try(
     batch = TrialLog(MemoryStore(), "try", plan.ecosystem.serving, sample_of(chosen, len(chosen)), replicates).batch()
     plan.check_judge()
     with plan.session(batch.log.store) as session:
-        Engine.of(plan, session, target_source(plan, session), plan.scorers).run([batch])
+        engine = Engine.of(plan, session, target_source(plan, session), plan.scorers)
+        # No record is kept of it, but the earlier runs stay valid through whatever the system rewrites.
+        with DependencyLog(plan, open_store()).recording(None, calls=True) as engine.before_storing:
+            engine.run([batch])
     results = list(read_cases([batch], stored_scores(plan, None)))
     scores = {name: _mean(results, name) for name in plan.scorer_of}
     short = [name for name, mean in scores.items() if mean is not None and plan.is_miss(name, mean)]
@@ -76,7 +78,6 @@ def _choose(plan: Plan, names: Sequence[str], failed: bool, labels: Mapping[str,
     if names or failed:
         from eco_eval.api.browsing import no_such_case, results_of
         from eco_eval.results.archive import Archive
-        from eco_eval.store import open_store
 
         known, wanted = [case.name for case in chosen], set(names)
         if unknown := sorted(wanted - set(known)):

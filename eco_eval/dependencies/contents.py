@@ -12,12 +12,13 @@ from pathlib import Path
 
 import msgspec
 
-from eco_eval.dependencies.source import SCRIPT, FileFacts, read_python, read_script
+from eco_eval.dependencies.source import SCRIPT, FileFacts, read_package_json, read_python, read_script
 from eco_eval.store.homes import home
 from eco_eval.store.local import write_atomically
 
 ABSENT = "absent"
 UNREADABLE = "unreadable"
+EMPTY = hashlib.sha256().hexdigest()[:16]
 MOST_KEPT = 100_000
 COPY_PREFIX = "eco-eval-baseline-"
 """How the name of a baseline's temporary folder starts."""
@@ -28,6 +29,7 @@ Stamp = tuple[int, ...]
 _START_OF_A_RESULT = re.compile(
     rb'<meta name="generator" content="eco_eval">'
     rb"|^### (\xe2\x9d\x8c|\xe2\x9c\x85|\xe2\x9a\xa0)\S* \S+ \S+-[\da-f]{12}\s"
+    rb"|^\S+ \S+-[\da-f]{12}: |^(May ship|Blocked|Not measured): |^(Loading \S+:\S+ |Calling the target|Smoke gate)"
     rb"|<testsuites |^\W*case\W+replicate\W+missed"
     rb'|^{\s*"(eco_eval_baseline|scorecard)":'
 )
@@ -151,13 +153,15 @@ def _read(path: str) -> FileFacts:
         if _is_chromas_empty_index(path):
             return FileFacts("empty", is_text=False)
         if start.startswith(b"SQLite format 3\0") and (rows := _rows_digest(path)):
-            return FileFacts(rows, is_text=False)
+            return FileFacts(rows, is_text=False, is_database=True)
         file.seek(0)
         hashed, is_text = hashlib.file_digest(file, "sha256").hexdigest()[:16], b"\0" not in start
+    if os.path.basename(path) == "package.json":
+        return read_package_json(start, hashed)
     if is_text and len(start) < LONGEST_SCRIPT and SCRIPT.search(path):
         return read_script(start, hashed)
     is_named = os.path.basename(path).startswith(("routing_eval.json", "routing_confusion_"))
-    return FileFacts(hashed, is_text, is_named or bool(_START_OF_A_RESULT.search(start[:200])))
+    return FileFacts(hashed, is_text, is_result=is_named or bool(_START_OF_A_RESULT.search(start[:200])))
 
 
 def _rows_digest(path: str) -> str | None:

@@ -16,6 +16,7 @@ from eco_eval.dependencies.variables import CHOOSE_A_MODEL, Hasher, is_the_machi
 from eco_eval.progress import track
 from eco_eval.secrets import is_secret, learn_secret
 
+LOG = re.compile(r"\.log(\.[\d-]+)?$")
 NAMED_LIKE_A_LOG = re.compile(r"(^|[/_.-])(logs?|traces?|audit)([_.-][^/]*)?$|(^|/)logs?/", re.IGNORECASE)
 """This is enough only for a file that the system writes: audit_rules.txt is no log."""
 
@@ -50,6 +51,8 @@ class Observation:
         self._read: set[str] = set()
         self._written: set[str] = set()
         self._appended: set[str] = set()
+        self._held: set[str] = set()
+        """The files that a process of the system was found to have open for writing."""
         self._is_unseen = False
         self._turn = threading.RLock()
 
@@ -59,6 +62,9 @@ class Observation:
             if self._project.root not in self._trees:
                 self._add_tree(self._project.root)
                 self._add_named(paths_among(named), self._project.folder)
+                # docs/ holds notes, unless some program takes it for a corpus.
+                texts = {text for _, facts in self._found.values() for text in (*facts.paths, *facts.joined)}
+                self._add_named(["docs"] * any("docs" in text.split("/") for text in texts), self._project.folder)
 
     def saw(self, scoring: bool, kind: str, *about: str) -> None:
         """One thing that a worker saw."""
@@ -99,8 +105,9 @@ class Observation:
         with self._turn:
             for path, is_writing in held_open:
                 if self._project.may_count(path, by_library=True) and not self._project.is_printed_to(path):
-                    self._saw_path(False, "read", path)
-                    self._written |= {path} if is_writing else set()
+                    if path not in self._found and not LOG.search(path):
+                        self._add_file(path, False, idle=False)
+                    self._held |= {path} if is_writing else set()
             changed = [path for path in self._changed() if path not in self._written]
             own = [path for path in changed if self._is_own_doing(path, is_starting_or_ending)]
             self._written.update(own)
@@ -117,13 +124,13 @@ class Observation:
                     is_new = before.digest != now.digest
                     self.noted.append(left := self._file(path, OUTPUT if self._is_a_log(path) else now.digest, is_new))
                     rewritten += [(left, before.digest)] * is_new
-                    self._found[path] = stamp_of(path), now
                 elif is_env_file(path):  # the two conflict if a setting has changed
                     name = self._project.name_of(path)
                     self.noted += [Values("settings", name, {}, False)] * (path not in self._found)
                     self.noted.append(Values("settings", name, settings_in(path), False))
                 elif before.digest != now.digest and not now.is_result:
                     self.noted.append(self._file(path, UNSTEADY))
+                self._found[path] = stamp_of(path), now
             for folder, names in self._listed.items():
                 now_named = self._project.names_in(folder)
                 if (new := {os.path.join(folder, name) for name in {*names} ^ {*now_named}}) and new <= self._written:
@@ -189,12 +196,13 @@ class Observation:
         facts = contents().of(path)
         for name in facts.variables:
             self._add_variable(name, scoring)
-            if not is_the_machines(name):
+            if not (is_the_machines(name) or self._project.ignores(name)):
                 self._add_named(paths_among(values_of(name, self._as_given).values()), self._project.folder)
-        self._add_named(facts.paths, os.path.dirname(path))
+        modules = [f"{name.lstrip('.').replace('.', '/')}.py" for name in facts.imports if self._is_unseen]
+        self._add_named([*facts.paths, *modules], os.path.dirname(path))
         for text in facts.joined:
             places = (os.path.normpath(folder / text) for folder in Path(path).parents[:4])
-            self._add_named([*filter(os.path.exists, places)][:1], self._project.folder)
+            self._add_named([*map(os.path.realpath, filter(os.path.exists, places))][:1], self._project.folder)
 
     def _add_mentioned_modules(self, words: Iterable[str]) -> None:
         """A Python file that an unseen process may import is the system's, even if a scorer imports it too."""
@@ -209,8 +217,15 @@ class Observation:
         starts = {start for start in starts if start == folder or is_within(start, project.root)}
         paths = {os.path.normpath(os.path.join(start, os.path.expanduser(text))) for text in texts for start in starts}
         for path in filter(os.path.exists, paths - self._trees.keys() - self._found.keys()):
-            if project.may_be_named(path, self._is_unseen):
-                self._add_tree(path) if os.path.isdir(path) else self._add_file(path, False, idle=True)
+            if (
+                (named := project.named(path, self._is_unseen))
+                and named not in self._trees
+                and named not in self._found
+            ):
+                known = set(self._found)
+                self._add_tree(named) if os.path.isdir(named) else self._add_file(named, False, idle=True)
+                for program in filter(SCRIPT.search, self._found.keys() - known if self._is_unseen else ()):
+                    self._add_program(program, False)
 
     def _add_variable(self, name: str, scoring: bool) -> None:
         value = self._variables.get(name)
@@ -224,9 +239,13 @@ class Observation:
     def _is_own_doing(self, path: str, is_starting_or_ending: bool) -> bool:
         """No write was seen. A worker sees Python write text, but not a compiled library or another process."""
         before, now = self._found.get(path), contents()
-        if is_env_file(path) or not (self._is_unseen or not (before[1] if before else now.of(path)).is_text):
+        if is_env_file(path) or (before and before[1].digest == now.of(path).digest):
             return False
-        if NAMED_LIKE_A_LOG.search(self._project.name_of(path)) and now.was_written(path):
+        if path in self._held and not now.of(path).is_database:  # anyone may write to a database that is open
+            return True
+        if not self._is_unseen and (before[1] if before else now.of(path)).is_text:
+            return False
+        if self._is_named_a_log(path) and now.was_written(path):
             return True
         if not is_starting_or_ending:
             folder = os.path.dirname(path)
@@ -235,8 +254,12 @@ class Observation:
         return not (before and before[1].is_text) or now.was_written(path) or _git_ignores(path)
 
     def _is_a_log(self, path: str) -> bool:
-        is_named = NAMED_LIKE_A_LOG.search(self._project.name_of(path)) or re.search(r"\.log(\.[\d-]+)?$", path)
-        return path in self._appended or bool(is_named) or (path not in self._found and not stamp_of(path))
+        """Of a file that the system has written."""
+        is_unread = self._is_named_a_log(path) and (path not in self._read or bool(LOG.search(path)))
+        return is_unread or path in self._appended or (path not in self._found and not stamp_of(path))
+
+    def _is_named_a_log(self, path: str) -> bool:
+        return bool(NAMED_LIKE_A_LOG.search(self._project.name_of(path))) and contents().of(path).is_text
 
     def _is_scratch(self, path: str) -> bool:
         """Whether it is in a temporary folder that the system may have made."""

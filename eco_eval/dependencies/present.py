@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from eco_eval.dependencies.contents import ABSENT, contents, settings_in
+from eco_eval.dependencies.contents import ABSENT, EMPTY, contents, settings_in
 from eco_eval.dependencies.project import ProjectFiles, is_env_file
 from eco_eval.dependencies.record import OPEN, OUTPUT, TREES, UNSTEADY, Dependencies, Dependency
 from eco_eval.dependencies.variables import Hasher, values_of
@@ -104,8 +104,8 @@ class Present:
         return self.project.is_printed_to(path) or self._contents.of(path).is_result
 
     def _differences(self, then: Dependency, now: str) -> Iterator[Change]:
-        if then.state == now:
-            return
+        if then.state == now or (then.state == EMPTY and self._is_ours(self.project.path_of(then.name))):
+            return  # `| tee FILE` makes the file before the run, and fills it afterwards
         name = then.name
         if then.kind in ("settings", "names", "upstream") and then.state != UNSTEADY:
             yield from self._lines_changed(then, set(then.state.splitlines()), set(now.splitlines()))

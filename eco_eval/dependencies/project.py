@@ -4,6 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from fnmatch import translate
 from functools import cache, cached_property
 from pathlib import Path
@@ -17,16 +18,24 @@ MARKS_OF_A_PROJECT = ("pyproject.toml", "package.json", ".git")
 
 _NEVER = re.compile(rf"__pycache__|node_modules|(site|dist)-packages|\.git|{re.escape(HOME_NAME)}|.*\.egg-info")
 _MARKS_OF_ANOTHER = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "ecosystem.yaml"}
-_TEST = re.compile(r"__tests__|conftest\.py|test_.*\.(py|sh)|.*[_.](test|spec)\.(py|[cm]?[jt]sx?|go|rb|sh)")
+_TEST = re.compile(
+    r"__tests__|conftest\.py|test_.*\.(py|sh)|.*_(test|spec)\.(py|go|rb|sh)|.*\.(test|spec)\.[cm]?[jt]sx?"
+)
 _BESIDE_A_DATABASE = re.compile(r".*(db|sqlite3?)-(wal|shm|journal)")
 """What these hold counts with the database itself."""
-_SCRAP = re.compile(rf".*\.(log(\.[\d-]+)?|ipynb|py[co]|swp|pid)|.*~|nohup\.out|{_BESIDE_A_DATABASE.pattern}")
-_AT_THE_TOP = re.compile(r"tests?|logs?|notebooks|htmlcov|coverage(\.xml)?|ecosystem\.(yaml|schema\.json)")
+_SCRAP = re.compile(
+    rf".*\.(log(\.[\d-]+)?|ipynb|py[co]|swp|orig|rej|pid)|.*~|#.*#|nohup\.out|{_BESIDE_A_DATABASE.pattern}"
+)
+_AT_THE_TOP = re.compile(r"tests?|logs?|notebooks|htmlcov|coverage(\.xml)?")
 _NAMED_NOTE = re.compile(r"(readme|notes?|todo|changelog|licen[sc]e|contributing)(\.(md|txt|rst))?", re.IGNORECASE)
 _SECRET_FILE = re.compile(
-    r"^/(var/)?run/secrets/|/\.(aws|ssh)/|\.(pem|crt|key)$|/\.(netrc|pgpass|npmrc|pypirc)$|/credentials\.json$"
-    r"|/\.?(credentials|secrets?|token|password|(\w+[_-])?api[_-]?(key|token))(\.txt)?$"
+    r"^/(var/)?run/secrets/|/\.(aws|ssh)/|\.(pem|crt)$|/\.(netrc|pgpass|npmrc|pypirc)$|/credentials\.json$"
 )
+_NAMED_LIKE_A_SECRET = re.compile(
+    r"(\.key|/\.?(credentials|secrets?|token|password|(\w+[_-])?api[_-]?(key|token))(\.txt)?)$"
+)
+_BUILDS = (".next", ".nuxt", ".output", ".svelte-kit")
+"""Hidden folders that a Node service runs from."""
 _DEVICES = ("/proc/", "/sys/", "/dev/")
 _MACHINES = ("/etc/", "/usr/", "/bin/", "/sbin/", "/lib", "/var/log/", "/System/", "/Library/", "C:\\Windows\\")
 _OURS = str(Path(__file__).parents[1]) + os.sep
@@ -37,7 +46,11 @@ def is_env_file(path: str) -> bool:
 
 
 def is_secret_file(path: str) -> bool:
-    return bool(_SECRET_FILE.search(path.replace(os.sep, "/")))
+    """faq/password.txt is no secret, so one that is only named like one must also hold a single word or a PEM key."""
+    if _NAMED_LIKE_A_SECRET.search(name := path.replace(os.sep, "/")):
+        with suppress(OSError), open(path, "rb") as file:
+            return bool(re.fullmatch(rb"\s*([!-~]{8,}\s*|-----BEGIN.*)", file.read(8192), re.DOTALL))
+    return bool(_SECRET_FILE.search(name))
 
 
 def is_environment(folder: str) -> bool:
@@ -120,7 +133,11 @@ class ProjectFiles:
     def is_harmless(self, folder: str, name: str) -> bool:
         """Unless the run opened it."""
         path = os.path.join(folder, name)
-        if name[0] == "." and not is_env_file(path):
+        if name[0] == "." and not (is_env_file(path) or name in _BUILDS):
+            return True
+        if folder.endswith(_BUILDS) and name in ("cache", "trace", "dev"):
+            return True
+        if name in ("ecosystem.yaml", "ecosystem.schema.json"):
             return True
         if folder in (self.root, self.folder) and (_AT_THE_TOP.fullmatch(name) or _NAMED_NOTE.fullmatch(name)):
             return not is_within(self.folder, path)
@@ -130,15 +147,25 @@ class ProjectFiles:
         return bool(self._ignore) and self.ignores(self.name_of(path))
 
     def is_note(self, folder: str, name: str) -> bool:
-        is_loose = folder in (self.root, self.folder) and name.endswith((".md", ".rst"))
-        return is_loose or ("." in name and bool(_NAMED_NOTE.fullmatch(name)))
+        is_loose = folder in (self.root, self.folder) and (name == "docs" or name.endswith((".md", ".rst")))
+        return (
+            (is_loose and not is_within(self.folder, os.path.join(folder, name)))
+            or name in _BUILDS
+            or ("." in name and bool(_NAMED_NOTE.fullmatch(name)))
+        )
 
     def is_walked(self, path: str) -> bool:
-        """Whether a walk of the project finds this file, by its name alone."""
-        if not is_within(path, self.root) or self.is_note(*os.path.split(path)):
-            return False
-        parts = (each for each in (Path(path), *Path(path).parents) if not is_within(self.root, str(each)))
-        return not any(self.is_harmless(str(part.parent), part.name) for part in parts)
+        """Whether every walk of the project would find this path."""
+        return is_within(path, self.root) and not self._left_out_at(path)
+
+    def _left_out_at(self, path: str) -> str | None:
+        """The file or folder at which a walk of the project turns back, on its way to this path."""
+        parts = (str(each) for each in (*reversed(Path(path).parents), Path(path)))
+        for part in (part for part in parts if not is_within(self.root, part)):
+            is_another = not is_within(self.folder, part) and os.path.exists(os.path.join(part, "ecosystem.yaml"))
+            if is_another or self.is_harmless(*os.path.split(part)) or self.is_note(*os.path.split(part)):
+                return part
+        return None
 
     def names_in(self, folder: str) -> list[str]:
         """What a program that lists this folder finds, besides what the project's walk does."""
@@ -165,20 +192,27 @@ class ProjectFiles:
             below = path
         return not any(map(_NEVER.fullmatch, below.split(os.sep)))
 
-    def may_be_named(self, path: str, is_unseen: bool) -> bool:
-        """Whether this path, which the system's code or settings spell out, is data that the walk leaves out."""
-        if not self.may_count(path, by_library=True) or is_environment(path) or self.is_walked(path):
-            return False
-        if is_within(self.root, path) or is_within(self.folder, path) or is_within(str(home()), path):
-            return False
+    def named(self, path: str, is_unseen: bool) -> str | None:
+        """What counts, beyond the project's walk, because the system's code or settings spell out this path."""
+        if (
+            not self.may_count(path, by_library=True)
+            or is_environment(path)
+            or _SCRAP.fullmatch(os.path.basename(path))
+        ):
+            return None
+        if any(is_within(place, path) for place in (self.root, self.folder, str(home()))):
+            return None
         if not is_within(path, self.root):
             shared = (Path.home(), Path(tempfile.gettempdir()), *map(Path, ("/var", "/run", "/mnt", "/media", "/opt")))
-            is_shared = any(is_within(str(each), path) for each in shared) or f"{path}/".startswith(
-                _DEVICES + _MACHINES
-            )
-            return not (is_shared or _SCRAP.fullmatch(os.path.basename(path)))
-        parts = path[len(self.root) + 1 :].split(os.sep)
-        return any(part[0] == "." or (is_unseen and _NAMED_NOTE.fullmatch(part)) for part in parts)
+            is_shared = any(is_within(str(each), path) for each in shared)
+            return None if is_shared or f"{path}/".startswith(_DEVICES + _MACHINES) else path
+        name = os.path.basename(left_out := self._left_out_at(path) or "")
+        if name.startswith(".") or name == "docs":
+            return path
+        if not (left_out and is_unseen) or _AT_THE_TOP.fullmatch(name) or left_out in self._beside:
+            return None
+        # One word may be a label as well as a folder's name, so another ecosystem counts only if a file in it is named.
+        return left_out if os.path.isfile(path) or _NAMED_NOTE.fullmatch(name) else None
 
     def is_printed_to(self, path: str) -> bool:
         try:

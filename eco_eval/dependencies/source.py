@@ -10,7 +10,9 @@ import msgspec
 
 from eco_eval.store.digest import digest
 
-SCRIPT = re.compile(r"\.(py|sh|bash|[cm]?[jt]sx?|rb|go|rs|java|kt|cs|php|pl|r|lua)$|[/\\][^./\\]+$", re.IGNORECASE)
+SCRIPT = re.compile(
+    r"\.(py|sh|bash|[cm]?[jt]sx?|rb|go|rs|java|kt|cs|php|pl|r|lua)$|[/\\]([^./\\]+|package\.json)$", re.IGNORECASE
+)
 _VARIABLE_NAME = re.compile(r"^([A-Z][A-Z\d_]+)$|\$\{?([A-Z][A-Z\d_]+)")
 _VARIABLE_IN_A_SCRIPT = re.compile(r"""(?:\$\{?|\benv\.|["'])([A-Z][A-Z\d_]+)\b|\{([\w\s,=:"']+)\} *= *process\.env""")
 _PATH = re.compile(r"(?:\w+:///(?=[./\w]))?((?:\w:\\|~)?[\w./\\-]{2,200})")
@@ -24,6 +26,7 @@ class FileFacts(msgspec.Struct, omit_defaults=True, gc=False):
     digest: str
     """In Python, comments and layout do not change it. Docstrings do, since a tool's docstring is part of a prompt."""
     is_text: bool = True
+    is_database: bool = False
     is_result: bool = False
     """Whether eco_eval wrote it: a report, a baseline or a decision."""
     imports: tuple[str, ...] = ()
@@ -67,6 +70,30 @@ def read_script(content: bytes, hashed: str) -> FileFacts:
             re.findall(r"""(?<=["'`\s=])[^"'`\s=;)]{2,200}(?=["'`])|(?<=\s)[.~/][^"'`\s;)]{2,200}""", text)
         ),
     )
+
+
+def read_package_json(content: bytes, hashed: str) -> FileFacts:
+    """Its scripts name files. Its dependencies may be links to other packages of the same workspace."""
+    try:
+        package = msgspec.json.decode(content, type=_Package)
+    except msgspec.DecodeError:
+        return FileFacts(hashed)
+    commands = [command for name, command in package.scripts.items() if not re.search("test|lint|format", name)]
+    needed = [
+        *(f"node_modules/{name}" for name in package.dependencies),
+        "package-lock.json",
+        "pnpm-lock.yaml",
+        "yarn.lock",
+    ]
+    words = re.split(r"[\s='\"]+", " ".join(commands))
+    return FileFacts(
+        hashed, variables=read_script(content, "").variables, paths=paths_among(words), joined=tuple(needed)
+    )
+
+
+class _Package(msgspec.Struct):
+    scripts: dict[str, str] = {}
+    dependencies: dict[str, str] = {}
 
 
 def paths_among(texts: Iterable[str]) -> tuple[str, ...]:

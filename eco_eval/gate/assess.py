@@ -2,7 +2,7 @@
 
 from eco_eval.files.lookup import as_text
 from eco_eval.gate.baseline import compare_with
-from eco_eval.gate.caveats import caveats_on
+from eco_eval.gate.caveats import borrowed_packages, caveats_on
 from eco_eval.gate.decision import Decision, decide
 from eco_eval.gate.evidence import Baseline, Champion, Evidence
 from eco_eval.gate.peaks import compare_with_peaks, keep_peaks, peaks_after
@@ -45,6 +45,7 @@ def assess(
         scorecard.agreement = measure_agreement(plan, Results(archive, scorecard))
     findings = [finding for rule in RULES for finding in rule(evidence)]
     caveats = caveats_on(plan, scorecard, evidence.comparisons + evidence.peaks)
+    caveats += borrowed_packages(champion.others() if evidence.comparisons else ())
     if scorecard and scorecard.stopped_early:  # a sample's comparison is shown, and no rule reads it
         evidence.comparisons = [
             compare_with(plan, archive, each, scorecard, may_score) for each in champion.baselines(archive)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -15,7 +16,7 @@ from eco_eval.errors import BadInput, CannotMeasure, StoreError
 from eco_eval.files.git import git
 from eco_eval.files.text import read_text
 from eco_eval.files.yaml_file import YamlFile
-from eco_eval.gate.baseline_file import IN_USE, SYSTEM, baseline_archive
+from eco_eval.gate.baseline_file import CHANGED_LOCKS, IN_USE, SYSTEM, baseline_archive
 from eco_eval.gate.checkout import Checkout
 from eco_eval.gate.evaluation import evaluate
 from eco_eval.gate.evidence import Champion
@@ -66,6 +67,12 @@ class CommitBaseline:
         self._archive = baseline_archive(store, plan, self.id)
         self._plan: Plan | None = None
 
+    def note_changed_packages(self) -> None:
+        """It borrows today's packages, unless `setup` installs its own. A yes then says what was not compared."""
+        installs = re.search(r"\b(install|sync|ci)\b", self._today.ecosystem.config.setup or "")
+        locks = self._checkout.changed_locks(self._commit) if self._today.target.is_local and not installs else []
+        self._store.save(f"{self._archive.ecosystem}/{CHANGED_LOCKS}", locks)
+
     def is_known(self) -> bool:
         """Whether an earlier command evaluated it, and nothing that it depends on has changed since."""
         if not (run_id := self._store.find(f"{self._archive.ecosystem}/{IN_USE}", str)):
@@ -108,10 +115,13 @@ class CommitBaseline:
         text, without_serving = json.dumps(self._config(then)), json.dumps(self._config(then) | {"serving": {}})
         code = read_ecosystem(folder, without_serving).code
         here = Path(checkout.moved(os.getcwd(), copy)) if Path.cwd().is_relative_to(checkout.root) else copy
-        place = Copy(code.project, here if here.is_dir() else copy, checkout.variables(copy))
-        code = replace(
-            code, project=today.ecosystem.code.project, interpreter=today.ecosystem.code.interpreter, copy=place
-        )
+        interpreter, variables = checkout.interpreter(copy, self._setup), checkout.variables(copy)
+        if interpreter is not today.ecosystem.code.interpreter:
+            variables |= dict.fromkeys(
+                ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"), str(Path(interpreter.path).parents[1])
+            )
+        place = Copy(code.project, interpreter, here if here.is_dir() else copy, variables)
+        code = replace(today.ecosystem.code, modules=code.modules, copy=place, on_stop=lambda: None)
         committed = {
             place.project.name_of(at): contents().of(at).digest for at in place.project.walk(place.project.root, True)
         }

@@ -20,6 +20,7 @@ PEAKS = "peaks.json"
 IN_USE, SYSTEM = "in_use.json", "systems.json"
 """For a commit: its evaluation, once that is known to be sound, and the known systems that have its files."""
 WRITE_ANEW = "Write it again with `eco-eval baseline DIR --out FILE`."
+CHANGED_LOCKS = "changed_locks.json"
 being_evaluated: dict[str, Future[float]] = {}
 """The commits that this process is calling beside their candidates, by their ids."""
 
@@ -39,7 +40,7 @@ def pack(archive: Archive, scorecard: Scorecard) -> bytes:
     """Its peaks go with it, so that tolerated falls cannot add up from one file to the next."""
     records, peaks = _records(archive, scorecard), known_peaks(archive, scorecard.evaluated.system)
     for number, peak in enumerate(sorted(set(peaks.values()))):
-        _, theirs, card, _ = open_peak(archive, peak)
+        _, theirs, card, *_ = open_peak(archive, peak)
         records |= {f"earlier/{number}/{key}": text for key, text in _records(theirs, card).items()}
         peaks = {name: f"earlier/{number}/{card.evaluation}" if each == peak else each for name, each in peaks.items()}
         records[PEAKS] = msgspec.json.encode({"format": FORMAT, "record": peaks}).decode()
@@ -85,7 +86,9 @@ def stored_baseline(plan: Plan, store: Store, baseline_id: str) -> Baseline:
     peaks = {name: f"{archive.ecosystem}/{peak}" for name, peak in packed.items()}
     for system in store.find(f"{archive.ecosystem}/{SYSTEM}", list[str]) or [scorecard.evaluated.system]:
         peaks = known_peaks(Archive(store, plan.name), system) | peaks
-    return Baseline("the baseline", archive, scorecard, peaks)
+    return Baseline(
+        "the baseline", archive, scorecard, peaks, store.find(f"{archive.ecosystem}/{CHANGED_LOCKS}", list[str]) or ()
+    )
 
 
 def is_ready(baseline_id: str | None) -> bool:

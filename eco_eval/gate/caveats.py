@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from math import ceil
 
 from eco_eval.gate.decision import Caveat
+from eco_eval.gate.evidence import Baseline
 from eco_eval.judges import LOCAL_MODELS
 from eco_eval.judges.limits import KEYLESS_SIGHT
 from eco_eval.plan.plan import Plan
@@ -23,6 +24,12 @@ def caveats_on(plan: Plan, scorecard: Scorecard | None, comparisons: Sequence[Co
         *_unseen(plan, comparisons),
         *_tolerated(comparisons),
     ]
+
+
+def borrowed_packages(baselines: Sequence[Baseline]) -> Iterator[Caveat]:
+    for locks in (each.changed_locks for each in baselines if each.changed_locks):
+        text = f"{some(locks)} changed, but the baseline ran with today's packages, so they were not compared."
+        yield Caveat("packages", f"{text} To compare them, have `setup` install the commit's own.")
 
 
 def _lost_classes(scorecard: Scorecard | None) -> Iterator[Caveat]:

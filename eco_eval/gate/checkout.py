@@ -1,9 +1,10 @@
 """Makes a whole copy of another commit, or says why it cannot. The working tree is never touched."""
 
+import glob
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -16,10 +17,12 @@ from eco_eval.dependencies.record import OUTPUT, Dependency
 from eco_eval.dependencies.source import SCRIPT
 from eco_eval.errors import BadInput, CannotMeasure
 from eco_eval.files.git import git
+from eco_eval.gate.lent_packages import LOCK_FILES, layer_over, link_node_modules
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.store.homes import git_root
 from eco_eval.wording import some
 from eco_eval.workers import processes
+from eco_eval.workers.interpreter import Interpreter
 from eco_eval.workers.service import Logged
 from eco_eval.workers.user_code import UserCode
 
@@ -36,12 +39,11 @@ class Checkout:
         self._tracked = set(self._listed("--cached", "--recurse-submodules"))
         others = self._listed("--others", "--directory")
         self._environments = [path for path in others if is_environment(path)]
-        own = [path for path in self._files_of_system() if path not in self._tracked] if runs_here else []
-        shared = self._project.matcher(ecosystem.config.shared)
+        self._files = set(self._files_of_system()) if runs_here else set()
+        self._shared = self._project.matcher(ecosystem.config.shared)
+        own = [path for path in self._files - self._tracked if is_within(path, str(self.root))]
         secrets = [path for path in others if is_env_file(path) or is_secret_file(path)]
-        self.lent = sorted(
-            {*secrets, *(path for path in own if is_env_file(path)), *self._shared_among(others, shared)}
-        )
+        self.lent = sorted({*secrets, *(path for path in own if is_env_file(path)), *self._shared_among(others)})
         # A new source file that the older commit needed would stop it from loading, and so cannot go unnoticed.
         new_code = set(filter(SCRIPT.search, self._listed("--others", "--exclude-standard")))
         self._to_build = sorted(
@@ -52,8 +54,16 @@ class Checkout:
 
     def export(self, commit: str, copy: Path) -> None:
         """The commit's own files, with its submodules and large files."""
+        self._require_shared(self._files)
         self._export(self.root, commit, copy, copy)
+        # It is a repository too, for a system that asks git which commit it is.
         git(copy, "init", "--quiet")
+        objects, shallow = (self.root / git(self.root, "rev-parse", "--git-path", at) for at in ("objects", "shallow"))
+        (copy / ".git/objects/info/alternates").write_bytes(os.fsencode(objects))
+        (copy / ".git/HEAD").write_text(commit)
+        if shallow.exists():
+            shutil.copy(shallow, copy / ".git")
+        git(copy, "read-tree", "HEAD")
 
     def lend(self, copy: Path) -> None:
         for path in self.lent:
@@ -64,24 +74,44 @@ class Checkout:
                     twin.write_bytes(
                         twin.read_bytes().replace(os.fsencode(self.root / "_")[:-1], os.fsencode(copy / "_")[:-1])
                     )
-        for path in self._environments:
-            if (twin := Path(self.moved(path, copy))).parent.is_dir() and not twin.exists():
-                self._link_packages(Path(path), copy) if twin.name == "node_modules" else twin.symlink_to(path, True)
+        for folder in (Path(path) for path in self._environments if path.endswith("node_modules")):
+            if (twin := Path(self.moved(str(folder), copy))).parent.is_dir() and not twin.exists():
+                link_node_modules(folder, self.root, lambda path: self.moved(path, copy))
+
+    def interpreter(self, copy: Path, setup: str | None) -> Interpreter:
+        """Today's, or a layer over it where a command could install into it or look for it in the checkout."""
+        today = self._ecosystem.code.interpreter
+        own = next((path for path in self._environments if is_within(today.path, path)), None)
+        if not (setup or own):
+            return today
+        folder = Path(self.moved(own, copy)) if own else copy.with_name("environment")
+        return Interpreter(str(layer_over(today, folder)), self._project)
 
     def build(self, code: UserCode, setup: str | None, copy: Path) -> None:
         """Run `setup`, and require that each file or folder that today's system has outside git is then there."""
         if setup:
+            before = {path: contents().of(path).digest for path in self._files}
             code.log("setup").unlink(missing_ok=True)
             running = Logged(setup, code.folder, code.project_folder, code.variables, code.log("setup"))
             if running.process.wait():
                 raise running.failure(f"ended with {processes.how_it_ended(running.process.returncode)}")
             running.end()
-        held = {str(folder) for path in (*self._tracked, *self.lent) for folder in Path(path).parents}
+            if changed := [path for path, digest in before.items() if contents().of(path).digest != digest]:
+                raise CannotMeasure(
+                    f"`{setup}` rewrote today's {some(sorted(changed), 5)}. Build that again, and have the command "
+                    "write by a relative path."
+                )
+        held = [path for path in (*self._tracked, *self.lent) if not _is_a_placeholder(Path(path))]
+        folders = {self.root, *(folder for path in held for folder in Path(path).parents)}
         units = (
-            next(at for at in (Path(path), *Path(path).parents) if str(at.parent) in held) for path in self._to_build
+            next(at for at in (Path(path), *Path(path).parents) if at.parent in folders) for path in self._to_build
         )
-        if missing := [unit for unit in dict.fromkeys(units) if not _is_there(Path(self.moved(str(unit), copy)))]:
+        if missing := [unit for unit in dict.fromkeys(units) if not _is_built(Path(self.moved(str(unit), copy)))]:
             raise self._incomplete([*map(str, missing)], setup)
+
+    def changed_locks(self, commit: str) -> list[str]:
+        """The lists of packages that are no longer as they were in the commit."""
+        return [*filter(None, git(self.root, "diff", "-z", "--name-only", commit, "--", *LOCK_FILES).split("\0"))]
 
     def require_own_files(self, observation: Observation, copy: Path, setup: str | None) -> None:
         """After the run: it neither missed a file that today's system has, nor used one of today's that differs."""
@@ -96,6 +126,8 @@ class Checkout:
                     raise self._incomplete([today], setup)
             elif is_within(path := os.path.realpath(path), str(self.root)) and self._differs(path, copy):
                 raise CannotMeasure(f"it used today's {path}, so it was not the older system. Use a relative path.")
+            else:
+                self._require_shared([path])
 
     def variables(self, copy: Path) -> dict[str, str]:
         """Paths into the checkout lead into the copy, and so do the project's own packages, installed or not."""
@@ -107,14 +139,20 @@ class Checkout:
             name: os.pathsep.join(self._into_copy(part, copy) for part in value.split(os.pathsep))
             for name, value in os.environ.items()
         }
-        # `uv run` would otherwise point the lent environment at the copy.
-        return moved | {
-            "PYTHONPATH": os.pathsep.join(filter(None, [*first, moved.get("PYTHONPATH")])),
-            "UV_NO_SYNC": "1",
-        }
+        return moved | {"PYTHONPATH": os.pathsep.join(filter(None, [*first, moved.get("PYTHONPATH")]))}
 
     def moved(self, path: str, copy: Path) -> str:
         return str(copy / Path(path).relative_to(self.root))
+
+    def _require_shared(self, paths: Iterable[str]) -> None:
+        """Data outside the checkout is today's for both sides. Modules there are lent, as packages are."""
+        outside = (path for path in paths if not (is_within(path, str(self.root)) or path.endswith(".py")))
+        names = (self._project.name_of(path) for path in outside if os.path.isfile(path) and not is_env_file(path))
+        if unshared := sorted(name for name in names if not self._shared.match(name)):
+            raise BadInput(
+                f"the system has files outside the checkout, which would be today's: {some(unshared, 5)}. If no change "
+                f'alters them, add `shared: ["{unshared[0]}"]`. Otherwise build them inside the checkout, with `setup`.'
+            )
 
     def _differs(self, path: str, copy: Path) -> bool:
         return contents().of(path).digest != contents().of(self.moved(path, copy)).digest
@@ -137,14 +175,16 @@ class Checkout:
         for path in {
             self._project.path_of(each.name) for each in observation.noted if each.kind in ("file", "settings")
         }:
-            if is_within(path, str(self.root)) and not self._project.is_note(*os.path.split(path)):
+            if not self._project.is_note(*os.path.split(path)):
                 yield path
 
-    def _shared_among(self, others: list[str], shared: re.Pattern[str]) -> Iterator[str]:
+    def _shared_among(self, others: list[str]) -> Iterator[str]:
         for top in (path for path in others if self._ecosystem.config.shared and path not in self._environments):
             below = (os.path.join(at, name) for at, _, names in os.walk(top, followlinks=True) for name in names)
             yield from (
-                path for path in (top, *below) if shared.match(self._project.name_of(path)) and os.path.isfile(path)
+                path
+                for path in (top, *below)
+                if self._shared.match(self._project.name_of(path)) and os.path.isfile(path)
             )
 
     def _is_a_log(self, path: str) -> bool:
@@ -173,18 +213,6 @@ class Checkout:
                 fix = f"Run `git lfs install`, and `git lfs fetch origin {commit}`."
                 raise BadInput(f"{name} is only a Git LFS pointer. {fix}")
 
-    def _link_packages(self, folder: Path, copy: Path) -> None:
-        """Each by itself: `npm ci` then removes only links, and a workspace's own packages are the copy's."""
-        Path(self.moved(str(folder), copy)).mkdir()
-        for entry in folder.iterdir():
-            target = str(entry.resolve())
-            if entry.name.startswith("@") and entry.is_dir():
-                self._link_packages(entry, copy)
-            elif is_within(target, str(self.root)) and "node_modules" not in Path(target).parts:
-                Path(self.moved(str(entry), copy)).symlink_to(self.moved(target, copy), True)
-            elif entry.name not in (".cache", ".package-lock.json"):
-                Path(self.moved(str(entry), copy)).symlink_to(entry, entry.is_dir())
-
     def _incomplete(self, paths: list[str], setup: str | None) -> BadInput:
         names = [self._project.name_of(path) for path in paths]
         built = f", and `{setup}` did not build" if setup else ""
@@ -212,5 +240,14 @@ def _is_a_pointer(path: Path) -> bool:
     return path.read_bytes().startswith(b"version https://git-lfs.github.com/spec/")
 
 
-def _is_there(path: Path) -> bool:
-    return path.is_file() or (path.is_dir() and any(path.iterdir()))
+def _is_a_placeholder(path: Path) -> bool:
+    return path.name.startswith((".git", ".keep", "README"))
+
+
+def _is_built(path: Path) -> bool:
+    """A name with a hash or a UUID in it is another in each build."""
+    pattern = re.sub(r"[\da-f][\da-f-]{7,}", "*", glob.escape(path.name))
+    return any(
+        each.is_file() or any(not _is_a_placeholder(inner) for inner in each.iterdir())
+        for each in path.parent.glob(pattern)
+    )

@@ -36,7 +36,7 @@ class Finding(msgspec.Struct):
 class Caveat(msgspec.Struct):
     """Something that a yes does not vouch for."""
 
-    kind: Literal["lost_class", "unopposed", "unseen", "tolerated"]
+    kind: Literal["lost_class", "unopposed", "unseen", "tolerated", "packages"]
     text: str
 
 

@@ -28,6 +28,8 @@ class Baseline(NamedTuple):
     archive: Archive
     scorecard: Scorecard
     peaks: Peaks = {}
+    changed_locks: Sequence[str] = ()
+    """The lists of packages that have changed since a commit which ran with today's packages."""
 
 
 class Withdrawn(NamedTuple):

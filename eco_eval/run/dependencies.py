@@ -126,7 +126,9 @@ class DependencyLog:
     def _as_stored(self, noted: Iterable[Dependency | Values]) -> Iterator[Dependency]:
         """A baseline's commit stands for the files of its copy, so those are left out."""
         for each in noted:
-            if self._code.counts_project or each.kind in ("variable", "package") or os.path.isabs(each.name):
+            if self._code.copy and each.kind == "package":  # what it borrows, whatever its setup has put over that
+                yield Dependency("package", each.name, self.present.state_of("package", each.name))
+            elif self._code.counts_project or each.kind == "variable" or os.path.isabs(each.name):
                 yield each.hashed(self.present.hasher) if isinstance(each, Values) else each
 
     def _carry_forward(self, rewritten: Sequence[tuple[Dependency, str]]) -> None:

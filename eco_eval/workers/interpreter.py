@@ -40,13 +40,13 @@ class Interpreter:
             return sys.executable
         if self._named:
             place = self._folder / os.path.expanduser(self._named)
-            if found := _python_in(place) or shutil.which(place) or shutil.which(self._named):
+            if found := python_in(place) or shutil.which(place) or shutil.which(self._named):
                 return os.path.abspath(found)
             raise BadInput(f"The interpreter {self._named} was not found from {self._folder}. {FIX}")
         # Conda activates its base in every terminal, so that one says nothing about the project.
         conda = os.environ.get("CONDA_PREFIX") if os.environ.get("CONDA_DEFAULT_ENV") != "base" else None
         places = (os.environ.get("VIRTUAL_ENV"), conda, self._folder / ".venv", Path(self._project.root, ".venv"))
-        return next(filter(None, (_python_in(Path(place)) for place in places if place)), sys.executable)
+        return next(filter(None, (python_in(Path(place)) for place in places if place)), sys.executable)
 
     @property
     def name(self) -> str:
@@ -74,5 +74,5 @@ class Interpreter:
             raise BadInput(f"{self.path} does not run as Python 3.10 or later. {FIX}") from None
 
 
-def _python_in(environment: Path) -> str | None:
+def python_in(environment: Path) -> str | None:
     return next((str(path) for name in _BELOW_AN_ENVIRONMENT if (path := environment / name).is_file()), None)

@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -23,20 +23,27 @@ if TYPE_CHECKING:
 _APART: dict[str, Any] = {"start_new_session": True}
 if sys.platform == "win32":
     _APART = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+MARK = "ECO_EVAL_STARTED"
+"""A variable that descendants inherit, by which they are found once their parent has died."""
+_marks: dict[int, str] = {}
 _telling = threading.Lock()
 
 
-def start(command: str | Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
+def start(command: str | Sequence[str], env: Mapping[str, str], **options: Any) -> "subprocess.Popen[bytes]":
     """Start a process in a group of its own. Pass it to `end` or `release` afterwards."""
     _tell_keeper()
-    process: subprocess.Popen[bytes] = subprocess.Popen(command, **options, **_APART)
-    _tell_keeper(process.pid, True)
+    variables = {**env, MARK: (mark := os.urandom(8).hex())}
+    process: subprocess.Popen[bytes] = subprocess.Popen(command, env=variables, **options, **_APART)
+    _marks[process.pid] = mark
+    _tell_keeper(process.pid, mark)
     return process
 
 
 def end(process: "subprocess.Popen[bytes]", patience: float = 0) -> None:
     """Kill it and all that it started, unless they leave within `patience` seconds."""
-    family = family_of(process.pid) if process.poll() is None else []
+    if (mark := _marks.get(process.pid)) is None and process.poll() is not None:
+        return
+    family = family_of(process.pid) if process.poll() is None else _marked(mark)
     if patience:
         if process.stdin:
             with suppress(OSError):
@@ -53,6 +60,7 @@ def end(process: "subprocess.Popen[bytes]", patience: float = 0) -> None:
 
 def release(process: "subprocess.Popen[bytes]") -> None:
     """It has ended by itself, so its id may soon be another's."""
+    _marks.pop(process.pid, None)
     _tell_keeper(process.pid, False)
 
 
@@ -90,6 +98,13 @@ def files_held_open(process_id: int) -> Iterator[tuple[str, bool]]:
             yield from ((file.path, getattr(file, "mode", "r") != "r") for file in member.open_files())
 
 
+def _marked(mark: str | None) -> "list[psutil.Process]":
+    import psutil
+
+    everyone = psutil.process_iter(["environ"]) if mark else ()
+    return [each for each in everyone if (each.info["environ"] or {}).get(MARK) == mark]
+
+
 def _kill(group: int, family: "list[psutil.Process]") -> None:
     import psutil
 
@@ -119,8 +134,8 @@ def _keeper_of(_process_id: int) -> "subprocess.Popen[bytes]":
 
 
 if __name__ == "__main__":
-    _kept = [each for each, is_kept in dict(map(json.loads, sys.stdin)).items() if is_kept]
+    _kept = {each: mark for each, mark in dict(map(json.loads, sys.stdin)).items() if mark}
     for _group in (each for each in _kept if isinstance(each, int)):
-        _kill(_group, family_of(_group))
+        _kill(_group, family_of(_group) + _marked(_kept[_group]))
     for _folder in (each for each in _kept if isinstance(each, str)):
         shutil.rmtree(_folder, ignore_errors=True)

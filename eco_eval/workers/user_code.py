@@ -27,6 +27,7 @@ class Copy:
     """The checkout of another commit, in which a baseline runs."""
 
     project: ProjectFiles
+    interpreter: Interpreter
     directory: Path
     variables: Mapping[str, str]
 
@@ -91,8 +92,8 @@ class UserCode:
     def variables(self) -> dict[str, str]:
         """The environment of its processes. Their `python`, and the tools beside it, are the interpreter's."""
         variables = {**os.environ, **(self.copy.variables if self.copy else {})}
-        if self.interpreter.is_the_applications:
-            variables["PATH"] = os.pathsep.join([os.path.dirname(self.interpreter.path), variables.get("PATH", "")])
+        if (interpreter := (self.copy or self).interpreter).is_the_applications:
+            variables["PATH"] = os.pathsep.join([os.path.dirname(interpreter.path), variables.get("PATH", "")])
         return variables
 
     def function(self, reference: str, width: int, timeout: float, *, scoring: bool = False) -> Function:
@@ -155,7 +156,7 @@ class UserCode:
                 directory = self.project_folder if Path.cwd().is_relative_to(home()) else Path.cwd()
                 paths = [str(self.project_folder), str(self.project_folder / "src"), *self.interpreter.callers_paths]
                 launch = Launch(
-                    self.interpreter.path,
+                    (self.copy or self).interpreter.path,
                     self.folder,
                     paths,
                     self.copy.directory if self.copy else directory,

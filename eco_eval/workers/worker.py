@@ -178,6 +178,7 @@ class Loop:
 
     def __init__(self, running: AbstractEventLoop | None = None) -> None:
         self._loop, self._turn, self._asked = running, threading.Lock(), 0.0
+        self.was_blocked = False
 
     def start(self, awaitable: Awaitable[Any]) -> Future[tuple[Any, BaseException | None]]:
         import asyncio
@@ -200,6 +201,7 @@ class Loop:
             self._asked = time.monotonic()
             self._loop.call_soon_threadsafe(setattr, self, "_asked", 0.0)
             return False
+        self.was_blocked |= bool(self._asked) and time.monotonic() - self._asked > 0.5
         return bool(self._asked)
 
 
@@ -284,7 +286,8 @@ class Runner:
             return "failed", failure(f"the output is not JSON: {error}"), ended
 
     def _timed_out(self) -> bytes:
-        return failure(f"timed out after {self._timeout:g} s (evaluation.timeout)")
+        why = ". An async function blocked the event loop, so declare it with plain `def`" * self._loop.was_blocked
+        return failure(f"timed out after {self._timeout:g} s (evaluation.timeout){why}")
 
 
 def _stopped(*_: Any, **__: Any) -> None:
@@ -388,7 +391,6 @@ class Watch:
         self._copying = threading.local()
         self._handlers: dict[str, Function] = {
             "open": self._opened,
-            "sqlite3.connect": lambda name: self._file("read", re.sub(r"^file:(//)?|\?.*", "", os.fsdecode(name))),
             "os.listdir": self._listed,
             "os.scandir": self._listed,
             "os.remove": lambda path, folder: self._wrote(path) if folder in (None, -1) else None,
@@ -400,7 +402,7 @@ class Watch:
         }
 
     def install(self) -> None:
-        """Python has no audit event for reading a variable or loading a module, so those are wrapped."""
+        """Python has no audit event for reading a variable, loading a module or writing to a database."""
         variables: Any = type(os.environ)
         read, go_through, get_code = variables.__getitem__, variables.__iter__, SourceFileLoader.get_code
 
@@ -424,6 +426,9 @@ class Watch:
 
         variables.__getitem__, variables.__iter__ = read_variable, list_variables
         SourceFileLoader.get_code = load_module  # type: ignore[assignment]
+        with suppress(ImportError):
+            sqlite: Any = import_module("_sqlite3")
+            sqlite.connect = partial(self._connect, sqlite, sqlite.connect)
         sys.addaudithook(self._on_event)
         self._note("package", "python", _python())
 
@@ -439,6 +444,22 @@ class Watch:
             for package in _installers().get(module, ()):
                 self._note("package", *package)
         self._modules, self._module_count = self._modules | new, count
+
+    def _connect(self, sqlite: Any, connect: Function, database: Any, *arguments: Any, **options: Any) -> Any:
+        def notice(action: int, table: str | None, *_: Any) -> int:
+            is_writing = action in (sqlite.SQLITE_INSERT, sqlite.SQLITE_UPDATE, sqlite.SQLITE_DELETE)
+            if is_writing and not str(table).startswith("sqlite_"):
+                self._note("wrote", path, user)
+            return 0
+
+        name = re.sub(r"^file:(//)?|\?.*", "", os.fsdecode(database))
+        if name in ("", ":memory:"):
+            return connect(database, *arguments, **options)
+        path, user = os.path.abspath(name), "library" if is_library(_callers()[1]) else ""
+        self._note("read", path, user)
+        connection = connect(database, *arguments, **options)
+        connection.set_authorizer(notice)
+        return connection
 
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if handler := self._handlers.get(event):

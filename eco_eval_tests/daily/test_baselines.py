@@ -277,3 +277,40 @@ def test_nothing_of_a_baseline_outlives_a_kill(toy, tmp_path):
     while Path(copy).parent.exists() and time.monotonic() < deadline:
         time.sleep(0.05)
     assert is_gone(int(worker)) and not Path(copy).parent.exists()
+
+
+@pytest.mark.slow
+def test_an_index_outside_the_checkout_is_neither_borrowed_unasked_nor_overwritten_unnoticed(
+    toy, tmp_path, monkeypatch
+):
+    (index := tmp_path / "index.txt").write_text("70")
+    monkeypatch.setenv("INDEX_FILE", str(index))
+    toy.write("app.py", APP.replace('serving["upto"]', "int(open(os.environ['INDEX_FILE']).read())"))
+    commit(toy.configure(None, setup='echo 90 > "$INDEX_FILE"'))
+    with pytest.raises(BadInput, match="outside the checkout"):
+        api.run(toy.folder, baseline="git:main")
+    assert index.read_text() == "70"
+    with pytest.raises(CannotMeasure, match="rewrote today's"):
+        api.run(toy.configure(None, shared=[str(index)]).folder, baseline="git:main")
+
+
+@pytest.mark.slow
+def test_setup_installs_into_a_layer_of_its_own_and_the_copy_knows_its_commit(toy):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", toy.folder / ".venv"], check=True)
+    (site,) = toy.folder.glob(".venv/lib/*/site-packages")
+    (site / "sdk.py").write_text("UPTO = 70")
+    (site / "lent.py").write_text("")
+    (toy.folder / "index" / "5ce052ed-0a1b").mkdir(parents=True)
+    toy.write("index/.gitkeep", "").write("index/5ce052ed-0a1b/part", "").write(".gitignore", ".venv\nindex/*-*")
+    asks_git = "import lent, sdk, subprocess\nsubprocess.check_output(['git', 'rev-parse', 'HEAD'], cwd=__file__[:-6])"
+    toy.write("app.py", asks_git + APP.replace('serving["upto"]', "sdk.UPTO")).write("uv.lock", "sdk 1")
+    installs = "echo 'UPTO = 90' > $(.venv/bin/python -c 'import site; print(site.getsitepackages()[0])')/sdk.py"
+    commit(toy.configure(None, setup=f"{installs}; mkdir index/77aa00bb-1c2d; touch index/77aa00bb-1c2d/part"))
+    assert "from 0.900 to 0.700" in api.run(toy.folder, baseline="git:main").headline
+    assert (site / "sdk.py").read_text() == "UPTO = 70"
+
+
+@pytest.mark.slow
+def test_a_yes_says_when_an_upgrade_of_packages_was_not_compared(toy):
+    commit(toy.write("uv.lock", "sdk 1")).write("uv.lock", "sdk 2")
+    assert [caveat.kind for caveat in api.run(toy.folder, baseline="git:main").caveats] == ["packages"]

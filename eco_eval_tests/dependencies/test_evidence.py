@@ -1,5 +1,6 @@
 """Each edit is made after a passing run. One that can change an answer closes the gate, and a harmless one does not."""
 
+import json
 import os
 import re
 import shutil
@@ -143,6 +144,8 @@ def test_a_break_closes_the_gate_and_the_next_run_measures_it_alone(shop, monkey
         (".vectors/index.faiss changed", write(".vectors/index.faiss", "other vectors")),
         (".vectors/more.faiss is new", write(".vectors/more.faiss", "other vectors")),
         ("../models/small.onnx changed", write("../models/small.onnx", "other weights")),
+        ("faq/password.txt is new", write("faq/password.txt", "To reset it, write to us.")),
+        ("TERMS_VERSION in .env", write(".env", "STYLE=yes\nTERMS_VERSION=2")),
         (".env.local", write(".env.local", "TONE=rude")),
         ("SPARE_API_KEY is now set", export("SPARE_API_KEY", "sk-0123456789abcdef")),
         ("DATABASE_URL changed", export("DATABASE_URL", "postgres://app:first-password@elsewhere/shop")),
@@ -227,6 +230,9 @@ def test_harmless_changes_keep_the_yes(shop, monkeypatch):
         write("NOTES.md", "A note."),
         write("test_app.py", "def test_nothing(): pass"),
         write("ideas.md", "More notes."),
+        write("docs/guide.md", "More notes."),
+        write("token.txt", "ghp_0123456789abcdef\n"),
+        write("gate.txt", "May ship: acc 1 meets its threshold."),
         write("unused.py", "# Only a comment."),
         write("calls.txt", ""),
         write("prompt.txt", "yes"),
@@ -453,3 +459,63 @@ decide = eval("lambda inputs: loads(read())", {"loads": json.loads, "read": read
 """
     assert small(toy).write("reply.json", '{"label": "yes"}').write("app.py", app).evaluate().gate.allow_deploy
     assert "reply.json changed" in refusal(toy.write("reply.json", "{}"))
+
+
+DATABASE = """
+import pathlib, sqlite3, subprocess, sys
+PATH = pathlib.Path(__file__).with_name("audit_logs.db")
+DB = sqlite3.connect(PATH, check_same_thread=False, isolation_level=None)
+def decide(inputs):
+    label = DB.execute("select * from facts").fetchone()[0]
+    if inputs["n"] == 5:
+        {late}
+    return {{"label": label}}
+"""
+
+
+@pytest.fixture
+def with_database(toy):
+    set_fact(toy, fact="yes")
+    (toy.folder / "facts.db").rename(toy.folder / "audit_logs.db")
+    return small(toy).set_cases(cases(6)).configure("evaluation", concurrency=1)
+
+
+def test_a_database_that_is_named_like_a_log_counts_and_the_system_may_write_it_late(with_database):
+    app = DATABASE.format(late="DB.execute('insert into facts values (1)')")
+    assert with_database.write("app.py", app).evaluate().gate.allow_deploy and not refusal(with_database)
+    (with_database.folder / "audit_logs.db").unlink()
+    assert "audit_logs.db is gone" in refusal(with_database)
+
+
+def test_a_database_that_another_process_rewrites_during_a_run_gives_no_evidence(with_database, tmp_path):
+    def rewrite_when_asked():
+        while not (tmp_path / "waiting.log").exists():
+            time.sleep(0.01)
+        with closing(sqlite3.connect(with_database.folder / "audit_logs.db", timeout=30)) as facts, facts:
+            facts.execute("update facts set fact = 'no'")
+
+    late = "time.sleep(0.5); open('waiting.log', 'a')\n        "
+    late += "while DB.execute('select * from facts').fetchall() != [('no',)]: time.sleep(0.05)"
+    threading.Thread(target=rewrite_when_asked, daemon=True).start()
+    with_database.write("app.py", "import time" + DATABASE.format(late=late)).evaluate()
+    assert "audit_logs.db changed during the run" in refusal(with_database)
+
+
+def test_docs_count_once_a_program_takes_them_for_a_corpus(toy):
+    write("docs/returns.md", "30 days")(toy)
+    small(toy).write("build_index.py", "import pathlib\nCORPUS = pathlib.Path('docs')").evaluate()
+    assert "docs/returns.md changed" in refusal(toy.write("docs/returns.md", "999 days"))
+
+
+@pytest.mark.parametrize(
+    "name", ["../../prompts/system.txt", "../.output/server.js", "../app/rules.js", "../ab_test.js"]
+)
+def test_an_unwatched_process_counts_its_workspace_its_build_and_a_neighbour_that_it_names(toy, name):
+    package = {"scripts": {"start": "node app/server.js"}, "dependencies": {"prompts": "*"}}
+    for each in ("../app/ecosystem.yaml", "../app/server.js", name):
+        write(each, "")(toy)
+    (workspace := toy.folder.parents[1] / "node_modules").mkdir()
+    (workspace / "prompts").symlink_to("../prompts")
+    toy.write("../package.json", json.dumps(package)).configure(None, target={"command": ["echo", '{"label": "yes"}']})
+    assert small(toy).evaluate().gate.allow_deploy and not refusal(toy)
+    assert f"{os.path.basename(name)} changed" in refusal(toy.write(name, "edited"))

@@ -75,6 +75,13 @@ def test_a_crash_that_does_not_recur_still_costs_a_case(toy, tmp_path):
     assert "during this call or one beside it" in error
 
 
+def test_a_child_in_a_session_of_its_own_goes_with_a_worker_that_crashes(toy, tmp_path):
+    child = "subprocess.Popen(['sleep', '600'], start_new_session=True)"
+    fault = f"print({child}.pid, file=open({str(tmp_path / 'child.log')!r}, 'a'), flush=True); os._exit(1)"
+    assert errors_of(toy, "import subprocess" + APP.format(fault=fault), concurrency=1)
+    assert is_gone(int((tmp_path / "child.log").read_text()))
+
+
 def test_a_scorer_that_crashes_costs_one_score(toy):
     toy.write("checks.py", "import os\ndef check(inputs): return inputs['n'] != 3 or os._exit(0)")
     toy.configure("evaluation", metrics=[{"id": "acc", "python": "checks:check"}], replicates=1).set_cases(cases(30))
