@@ -205,6 +205,7 @@ class ProjectFiles:
         if not is_within(path, self.root):
             shared = (Path.home(), Path(tempfile.gettempdir()), *map(Path, ("/var", "/run", "/mnt", "/media", "/opt")))
             is_shared = any(is_within(str(each), path) for each in shared)
+            is_shared |= bool(re.fullmatch(r"(python|node)[\d.]*(\.exe)?", os.path.basename(path)))
             return None if is_shared or f"{path}/".startswith(_DEVICES + _MACHINES) else path
         name = os.path.basename(left_out := self._left_out_at(path) or "")
         if name.startswith(".") or name == "docs":

@@ -27,6 +27,9 @@ class Installation(msgspec.Struct):
     """The URLs of the packages that were installed from a folder or from git."""
 
 
+_asked: dict[tuple[str, str | None], tuple[Installation, list[int]]] = {}
+
+
 class Interpreter:
     """By default it is the active environment's, else that of the project's .venv, else eco_eval's own."""
 
@@ -67,11 +70,22 @@ class Interpreter:
         return self.installation().packages
 
     def installation(self) -> Installation:
+        """The interpreter is asked again only when one of the folders that it imports from has changed."""
+        key = self.path, os.environ.get("PYTHONPATH")
+        if key not in _asked or _asked[key][1] != _times_of(_asked[key][0]):
+            _asked[key] = (found := self._ask()), _times_of(found)
+        return _asked[key][0]
+
+    def _ask(self) -> Installation:
         try:
             done = subprocess.run([self.path, WORKER, "describe"], capture_output=True, stdin=subprocess.DEVNULL)
             return msgspec.json.decode(done.stdout.rstrip().rpartition(b"\n")[2], type=Installation)
         except (OSError, msgspec.DecodeError):
             raise BadInput(f"{self.path} does not run as Python 3.10 or later. {FIX}") from None
+
+
+def _times_of(installation: Installation) -> list[int]:
+    return [os.stat(place).st_mtime_ns for place in installation.paths if os.path.isdir(place)]
 
 
 def python_in(environment: Path) -> str | None:
