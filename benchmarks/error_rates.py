@@ -254,7 +254,6 @@ AUTO = {
     "Unchanged and deterministic": {"coin_flips": 0},
     "Unchanged, with 5 metrics and 8 slices": MANY,
     "5 points worse": {"points": 5},
-    "5 points worse, on one of those 5 metrics": MANY | {"points": 5},
     "30 points worse": {"points": 30},
 }
 

@@ -87,7 +87,6 @@ def _serve(listener, latency, slots, spread):
     async def chat(request):
         body = await request.json()
         characters = sum(len(_text_of(message)) for message in body["messages"])
-        characters += len(json.dumps(body["tools"])) if "tools" in body else 0
         seen.update(chat_calls=1, prompt_chars=characters)
         reply = REPLIES[request.match_info["tool"]](body)
         text = reply if isinstance(reply, str) else json.dumps(reply)
