@@ -70,6 +70,7 @@ class _InProcess:
 
     def __init__(self, function: Callable[..., Any], width: int, timeout: float, loop: Loop) -> None:
         self._runner, self._stopped = Runner(function, width, timeout, loop, self._reply), threading.Event()
+        self._loop = loop
         self._sent: dict[int, Call] = {}
         threading.Thread(target=self._keep_time, daemon=True).start()
 
@@ -94,3 +95,4 @@ class _InProcess:
     def _keep_time(self) -> None:
         while not self._stopped.wait(TICK):
             self._runner.give_up_on_overdue()
+            self._runner.give_up_on_waiting(self._loop.seconds_blocked())

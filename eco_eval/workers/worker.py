@@ -18,12 +18,12 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, partial, reduce
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -71,28 +71,32 @@ class CaseCopy(dict[str, Any]):
         return self[name]
 
 
-def call_plainly(call: Function, *arguments: Any) -> Any:
-    return call(*arguments)
+async def call_plainly(call: Function, *arguments: Any) -> Any:
+    return await call(*arguments)
 
 
-def call_target(call: Function, inputs: Any, context: list[Any] | None, earlier_turns: Iterable[Any] = ()) -> Any:
+async def call_target(call: Function, inputs: Any, context: list[Any] | None, earlier_turns: Iterable[Any] = ()) -> Any:
     """A worker that took over in the middle of a conversation is given the earlier turns first."""
     told = [Context(*context)] if context else []
     for earlier in earlier_turns:
-        call(earlier, *told)
-    return call(inputs, *told)
+        await call(earlier, *told)
+    return await call(inputs, *told)
 
 
-def call_scorer(call: Function, values: dict[str, Any], roles: list[str], named: dict[str, str], options: Any) -> Any:
+async def call_scorer(
+    call: Function, values: dict[str, Any], roles: list[str], named: dict[str, str], options: Any
+) -> Any:
     if "case" in values:
         values["case"] = CaseCopy(values["case"])
-    return call(*[values[role] for role in roles], **{name: values[role] for name, role in named.items()}, **options)
+    return await call(
+        *[values[role] for role in roles], **{name: values[role] for name, role in named.items()}, **options
+    )
 
 
-def call_tool(call: Function, name: str, arguments: Any, *state: Any) -> Any:
+async def call_tool(call: Function, name: str, arguments: Any, *state: Any) -> Any:
     """A tool that fails may have changed the state first, so the state is sent back either way."""
     try:
-        result = call(name, arguments, *state)
+        result = await call(name, arguments, *state)
         text = result if isinstance(result, str) else _encoder(partial(as_plain, otherwise=str), True)(result)
         return {"result": text, "state": state}
     except (Exception, SystemExit) as error:
@@ -180,114 +184,148 @@ class Loop:
         self._loop, self._turn, self._asked = running, threading.Lock(), 0.0
         self.was_blocked = False
 
-    def start(self, awaitable: Awaitable[Any]) -> Future[tuple[Any, BaseException | None]]:
+    def start(self, coroutine: Coroutine[Any, Any, Any]) -> Future[Any]:
         import asyncio
-
-        async def outcome() -> tuple[Any, BaseException | None]:
-            try:
-                return await awaitable, None
-            except BaseException as error:  # SystemExit would stop the loop
-                return None, error
 
         with self._turn:
             if self._loop is None:
                 self._loop = asyncio.new_event_loop()
                 threading.Thread(target=self._loop.run_forever, daemon=True).start()
-        return asyncio.run_coroutine_threadsafe(outcome(), self._loop)
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
 
-    def is_blocked(self) -> bool:
-        """Whether a call has kept the loop to itself since the last time of asking."""
-        if self._loop and not self._asked:
+    def seconds_blocked(self) -> float:
+        """For how long a call has kept the loop to itself, as far as asking now and then can tell."""
+        if asked := self._asked:
+            self.was_blocked |= time.monotonic() - asked > 0.5
+            return time.monotonic() - asked
+        if self._loop:
             self._asked = time.monotonic()
             self._loop.call_soon_threadsafe(setattr, self, "_asked", 0.0)
-            return False
-        self.was_blocked |= bool(self._asked) and time.monotonic() - self._asked > 0.5
-        return bool(self._asked)
+        return 0
 
 
 class Runner:
-    """Calls one function, `width` calls at a time, and replies once to each call."""
+    """Calls one function, `width` calls at a time, and replies once to each call.
+
+    A lane makes one call after another. It is a task on the loop for an async function, and otherwise a thread.
+    """
 
     def __init__(self, function: Function, width: int, timeout: float, loop: Loop, reply: Reply) -> None:
+        from inspect import iscoroutinefunction
+
         self._function, self._width, self._timeout, self._loop, self._reply = function, width, timeout, loop, reply
+        self._is_async = iscoroutinefunction(function) or iscoroutinefunction(type(function).__call__)
         self.waiting: SimpleQueue[Any] = SimpleQueue()
-        self._threads = 0
+        self._lanes = 0
         self._turn = threading.Lock()
         self._started: dict[int, float] = {}
-        self._awaited: dict[int, Future[Any]] = {}
+        self._cancel: dict[int, Callable[[], object]] = {}
 
     def start(self, calls: Iterable[Any]) -> None:
         """Each call is its number, its style and its arguments."""
-        for call in calls:
-            self.waiting.put(call)
         with self._turn:
-            wanted = min(self._width, self.waiting.qsize() + len(self._started) + 1) - self._threads
-            self._threads += max(wanted, 0)
+            for call in calls:
+                self.waiting.put(call)
+            wanted = max(min(self._width, self.waiting.qsize() + len(self._started) + 1) - self._lanes, 0)
+            self._lanes += wanted
         for _ in range(wanted):
-            threading.Thread(target=self._work, daemon=True).start()
+            if self._is_async:
+                self._loop.start(self._work_on_the_loop())
+            else:
+                threading.Thread(target=self._work_in_a_thread, daemon=True).start()
 
     def stop(self) -> None:
         self._function = _stopped
-        for _ in range(self._threads):
+        for _ in range(0 if self._is_async else self._lanes):
             self.waiting.put(None)
 
     def give_up_on_overdue(self) -> None:
-        """A coroutine is cancelled. A thread cannot be, so another takes its place, and the reply says `hung`."""
+        """A coroutine is cancelled. A thread cannot be, so the reply says `hung`. Either way it gets a new lane."""
         now = time.perf_counter()
         for number, started in self._started.copy().items():
             if now - started > self._timeout and self._started.pop(number, None) is not None:
-                if future := self._awaited.get(number):
-                    future.cancel()
-                self._reply("failed" if future else "hung", number, now - started, self._timed_out())
+                if cancel := self._cancel.get(number):
+                    cancel()
+                self._reply("failed" if cancel else "hung", number, now - started, self._timed_out())
                 with self._turn:
-                    self._threads -= 1
+                    self._lanes -= 1
                 self.start(())
 
-    def _work(self) -> None:
-        while call := self.waiting.get():
-            number, style, arguments = call
-            if style == "parameters":
-                self._reply("done", number, 0, to_json(parameters_of(self._function)).encode())
-                continue
-            self._started[number] = time.perf_counter()
-            kind, content, ended = self._outcome(STYLES[style], partial(self._call, number), arguments)
-            if (started := self._started.pop(number, None)) is None:
-                return
-            if ended - started > self._timeout and not Keyboard.is_in_use:
-                kind, content = "failed", self._timed_out()
-            self._reply(kind, number, ended - started, content)
+    def give_up_on_waiting(self, seconds_blocked: float) -> None:
+        """For a loop that is blocked in a process which cannot be replaced."""
+        with suppress(Empty):
+            while self._is_async and seconds_blocked > self._timeout:
+                self._reply("failed", self.waiting.get_nowait()[0], self._timeout, self._timed_out())
 
-    def _call(self, number: int, /, *arguments: Any, **options: Any) -> Any:
+    def _work_in_a_thread(self) -> None:
+        async def work() -> None:
+            while (call := self.waiting.get()) and await self._make(*call):
+                pass
+
+        with suppress(StopIteration):  # in a thread nothing is really awaited, so one step runs it to its end
+            work().send(None)
+
+    async def _work_on_the_loop(self) -> None:
+        import asyncio
+
+        task: Any = asyncio.current_task()
+        cancel = partial(task.get_loop().call_soon_threadsafe, task.cancel)
+        while True:
+            with self._turn:
+                if self.waiting.empty():
+                    self._lanes -= 1
+                    return
+                call = self.waiting.get()
+            self._cancel[call[0]] = cancel
+            if not await self._make(*call):
+                return
+
+    async def _make(self, number: int, style: str, arguments: list[Any]) -> bool:
+        """False if the call was given up on meanwhile."""
+        if style == "parameters":
+            self._reply("done", number, 0, to_json(parameters_of(self._function)).encode())
+            return True
+        self._started[number], ended = time.perf_counter(), None
+        try:
+            result = await STYLES[style](partial(self._call, number), *arguments)
+            ended = time.perf_counter()
+            kind, content = "done", to_json(result).encode()
+        except BaseException as error:  # sys.exit() is that call's failure
+            text = f"the output is not JSON: {error}" if ended else f"{type(error).__name__}: {error}"
+            kind, content, ended = "failed", failure(text, None if ended else error), ended or time.perf_counter()
+        self._cancel.pop(number, None)
+        if (started := self._started.pop(number, None)) is None:
+            return False
+        if ended - started > self._timeout and not Keyboard.is_in_use:
+            kind, content = "failed", self._timed_out()
+        self._reply(kind, number, ended - started, content)
+        return True
+
+    async def _call(self, number: int, /, *arguments: Any, **options: Any) -> Any:
         if number in self._started:  # each earlier turn of a conversation has the whole timeout
             self._started[number] = time.perf_counter()
         result = self._function(*arguments, **options)
+        if self._is_async:
+            return await result
         if type(result) is dict or not isinstance(result, Awaitable):
             return result
-        self._awaited[number] = future = self._loop.start(result)
-        try:
-            result, error = future.result()
-        finally:
-            del self._awaited[number]
+        future = self._loop.start(_outcome_of(result))
+        self._cancel[number] = future.cancel
+        result, error = future.result()
         if error:
             raise error
         return result
 
-    @staticmethod
-    def _outcome(style: Function, call: Function, arguments: list[Any]) -> tuple[str, bytes, float]:
-        try:
-            result = style(call, *arguments)
-        except BaseException as error:  # sys.exit() is that call's failure
-            ended = time.perf_counter()
-            return "failed", failure(f"{type(error).__name__}: {error}", error), ended
-        ended = time.perf_counter()
-        try:
-            return "done", to_json(result).encode(), ended
-        except Exception as error:
-            return "failed", failure(f"the output is not JSON: {error}"), ended
-
     def _timed_out(self) -> bytes:
         why = ". An async function blocked the event loop, so declare it with plain `def`" * self._loop.was_blocked
         return failure(f"timed out after {self._timeout:g} s (evaluation.timeout){why}")
+
+
+async def _outcome_of(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:
+    try:
+        return await awaitable, None
+    except BaseException as error:  # SystemExit would stop the loop
+        return None, error
 
 
 def _stopped(*_: Any, **__: Any) -> None:
@@ -601,7 +639,7 @@ class Server:
             time.sleep(TICK)
             if Keyboard.is_in_use:
                 self._send("beat")
-            elif not self._loop.is_blocked():
+            elif not self._loop.seconds_blocked():
                 self._send("beat")
                 for runner in list(self._runners.values()):
                     runner.give_up_on_overdue()
