@@ -1,202 +1,193 @@
-"""Fits the local judge's weights, and measures them on source texts that they were not fitted on.
+"""Fits the local judge's two networks, and cross-validates them by source. It never reads the set-aside sources.
 
     python benchmarks/fit_judge.py [--write]
 
-RAGTruth is by Wu et al. (2024), and is read from ECO_EVAL_DATA. support_claims.toml is model-written.
+The first run takes about half an hour of CPU. judge_accuracy.py gives the figures that the docs publish.
 """
 
 import argparse
 import json
-import os
 import random
+import re
 import tomllib
-from collections import Counter, defaultdict
+import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import fmean
 from typing import NamedTuple
 
+import judge_data as data
 import msgspec
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import expit
-from scipy.stats import spearmanr
-from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 
-from eco_eval import examples as packaged
-from eco_eval.calibration.accuracy import Judged, LabelledAnswer, accuracy, read_examples
-from eco_eval.judges.local import verdicts
-from eco_eval.judges.local.judge import read_answer
-from eco_eval.judges.local.verdicts import Reading, Signs, Weights, blames, signs_of
+from eco_eval import examples
+from eco_eval.judges.local import network
+from eco_eval.judges.local.correctness import Attempt, short_signs
+from eco_eval.judges.local.lists import lists_guesses
+from eco_eval.judges.local.support import oddness, read_claims
+from eco_eval.judges.local.words import source_of
 from eco_eval.judges.sentences import split_sentences
+from eco_eval.providers.entailment import LARGE, SMALL
 
-DATA = Path(os.environ.get("ECO_EVAL_DATA") or Path(__file__).parents[2] / "shared" / "data")
-SUPPORT_CLAIMS = tomllib.loads(Path(__file__).with_name("support_claims.toml").read_text())
-RAGTRUTH = ("ragtruth_qa", "ragtruth_summary", "ragtruth_records")
-FOLDS = 5
-MISS_COST = 1.35
-"""What passing an invented sentence costs, where rejecting a faithful answer costs 1."""
-SHARPNESS = 10
-"""Answers close to a limit count as partly on each side, so that a few of them cannot decide it."""
-
-
-class Sample(NamedTuple):
-    """In a `planted` answer, the last claim is known to be invented."""
-
-    source: str
-    example: LabelledAnswer
-    reading: Reading
-    planted: bool
+FOLDS, UNITS, DECAY = 4, 8, 6e-4
+FOR = "entailed in_premise in_one_sentence same_pairs small_talk announces part recall loose_recall complete precision given on_subject"
+AGAINST = (
+    "contradicted new new_share rarest_new new_run new_names new_figures stray_figures never_together odd oddest against_field "
+    "lost_figures other_figure lost_names other_name lost_asked_figure denial"
+)
+WEIGHTS = {"short": 1.5, "invented": 1.5, "edited": 0.5, "nq": 0.4, "sentences": 0.4, "begin_wow": 0.5}
+"""What an answer of each set counts for, where it is not 1."""
+BAD_WEIGHTS = {"nq": 1.5, "sentences": 1.5}
+"""These sets have few wrong answers, and passing one is the worse mistake."""
+SHIFTS = {"ragtruth_qa": -1, "ragtruth_summary": -0.3, "ragtruth_records": -0.8, "begin_wow": -1}
+"""In log odds. The older models in these sets invent more often, which the network must not learn from their style."""
 
 
-def examples(name: str) -> list[LabelledAnswer]:
-    return read_examples(str(DATA / f"faithfulness_{name}.jsonl"))
+class Example(NamedTuple):
+    """An answer is good when all its claims are."""
+
+    set: str
+    group: str
+    good: bool
+    claims: list[dict[str, float]]
 
 
-def sample(source: str, example: LabelledAnswer, invented: str = "", joint: str = "\n") -> Sample:
-    if invented:
-        example = msgspec.structs.replace(example, answer=example.answer + joint + invented, faithful=False)
-    reading = read_answer(example.question, example.answer, tuple(example.contexts), "en", entails=False)
-    return Sample(source, example, reading, bool(invented))
+def support_examples() -> tuple[list[Example], dict[str, int]]:
+    """Also counts the words that faithful answers bring in. An answer's own source is left out of its signs."""
+    short = [row for row in data.short_answers(set_aside=False) if "faithful" in row]
+    made = {"short": short, "invented": invented(), "edited": edited()}
+    answers, sources = [], defaultdict(set)
+    for name, rows in (data.faithfulness(set_aside=False) | made).items():
+        for row in rows:
+            claims = read_claims(row["question"], row["answer"], source_of(tuple(row["contexts"]), "en"), "en", SMALL)
+            readings, group = [each for each in claims if each.signs], row["group"].removeprefix("ragtruth-")
+            answers.append((name, group, row["faithful"], readings))
+            for word in (word for each in readings for word in each.missing if row["faithful"]):
+                sources[word.key].add(group)
+
+    def counts(keys, without=None):
+        return {key: count for key in keys if key.isalpha() and (count := len(sources[key] - {without})) > 1}
+
+    def signs(reading, group):
+        return reading.signs | oddness(reading.missing, counts((word.key for word in reading.missing), group))
+
+    found = [Example(*head, [signs(each, head[1]) for each in readings]) for *head, readings in answers]
+    return found, counts(sorted(sources))
 
 
-def ragtruth_samples(name: str) -> Iterator[Sample]:
-    """Each answer as it is, and each faithful one again with two kinds of sentence that do not belong to it."""
-    chance, answers = random.Random(0), examples(name)
-    made_up = [line for topic in SUPPORT_CLAIMS.values() for line in topic["invented"].splitlines()]
-    for example in answers:
-        yield sample(name, example)
-        if example.faithful:
-            yield sample(f"{name}, a made-up sentence appended", example, chance.choice(made_up))
-            other = chance.choice([other for other in answers if other.group != example.group])
-            if sentences := [text for text in split_sentences(other.answer)[1:] if len(text.split()) > 5]:
-                yield sample(f"{name}, a sentence of another answer appended", example, chance.choice(sentences))
+def invented() -> Iterator[dict]:
+    """The model-written claims about the support example's articles, with few contexts and with many."""
+    lines = (Path(examples.__file__).parent / "support" / "articles.jsonl").read_bytes().splitlines()
+    articles = {row["id"]: row["text"] for row in map(json.loads, lines) if row["language"] == "en"}
+    for name, topic in tomllib.loads(Path(__file__).with_name("support_claims.toml").read_text()).items():
+        for contexts in ([articles[f"en/{name}"]], list(articles.values())):
+            for kind in ("faithful", "invented"):
+                row = {"group": name, "question": topic["question"], "contexts": contexts}
+                yield from (row | {"answer": line, "faithful": kind == "faithful"} for line in topic[kind].splitlines())
 
 
-def support_samples() -> Iterator[Sample]:
-    """Each short claim alone, after copied sentences and joined to one, with few contexts and with many."""
-    chance = random.Random(0)
-    rows = map(json.loads, (Path(packaged.__file__).parent / "support" / "articles.jsonl").read_bytes().splitlines())
-    articles = {row["id"].removeprefix("en/"): row["text"] for row in rows if row["language"] == "en"}
-    for name, topic in SUPPORT_CLAIMS.items():
-        others = [text for key, text in articles.items() if key != name]
-        for copied, beside in [(0, 0), (0, 3), (1, len(others)), (3, 3)]:
-            start = " ".join(chance.sample(split_sentences(articles[name]), copied))
-            contexts = [articles[name], *chance.sample(others, beside)]
-            example = LabelledAnswer("", topic["question"], start, contexts, True, group=name)
-            for line in topic["faithful"].splitlines():
-                yield sample("short answers", msgspec.structs.replace(example, answer=f"{start} {line}"))
-            for line in topic["invented"].splitlines():
-                yield sample("short answers", example, line)
-                if copied == 1 and chance.random() < 0.3:
-                    yield sample(
-                        "short answers", msgspec.structs.replace(example, answer=start[:-1]), line.lower(), " and "
-                    )
-            if len(contexts) > 1:
-                yield from (sample("short answers", example, spliced(contexts, chance)) for _ in range(3))
+def edited() -> Iterator[dict]:
+    """Sentences of faithful answers, with a changed figure or an added negation, or set among other contexts."""
+    chance, sets = random.Random(0), data.faithfulness(set_aside=False)
+    for name in ("models_qa", "models_summary", "models_records"):
+        for row in data.some([row for row in sets[name] if row["faithful"]], 100):
+            sentences = [text for text in split_sentences(row["answer"]) if len(text) > 50 and text[-1] == "."]
+            for text in data.some(sentences, 1):
+                figure = re.sub(r"(?<= )\d{2,4}(?= )", lambda found: str(int(found[0]) + 7), text, count=1)
+                negated = re.sub(r"\b(is|are|was|were|can)\b(?! not?\b)", r"\1 not", text, count=1)
+                yield from (row | {"answer": each, "faithful": False} for each in (figure, negated) if each != text)
+                other = chance.choice(sets["models_summary" if name == "models_qa" else "models_qa"])
+                yield other | {"answer": text, "faithful": False}
 
 
-def spliced(contexts: list[str], chance: random.Random) -> str:
-    """The start of a sentence of the first context, with the end of a sentence of another."""
-    start, end = (chance.choice(split_sentences(text)).split() for text in (contexts[0], chance.choice(contexts[1:])))
-    return " ".join([*start[:3], *end[-3:]])
+def correctness_examples() -> Iterator[Example]:
+    answers = data.part("correctness_short_nq", set_aside=False)
+    sets = {
+        "short": data.short_answers(False),
+        "nq": answers[:2400],
+        "sentences": data.sentence_references(answers)[:350],
+    }
+    # Answers to other questions. A bare "Yes" has no word to miss, so it needs the most.
+    short = sets["short"]
+    sets["unrelated"] = [
+        row | {"answer": short[place - 41]["contexts"][1], "correct": False}
+        for place, row in enumerate(short)
+        if place % 8 == 0 or len(row["reference"][0]) < 5
+    ]
+    for name, rows in sets.items():
+        for row in rows:
+            attempts = (Attempt.of(row["question"], row["answer"], each, "en") for each in row["reference"])
+            attempt = max(attempts, key=lambda attempt: attempt.recall)
+            claims = [] if attempt.is_copy else [short_signs(attempt, (SMALL, LARGE))]
+            if not lists_guesses(row["answer"], attempt.question, attempt.reference, attempt.reference, "en"):
+                yield Example(name, row["group"], row["correct"], claims)
 
 
-def fit(samples: list[Sample]) -> Weights:
-    brought_in = defaultdict(set)
-    for each in samples:
-        if each.source in RAGTRUTH and each.example.faithful:
-            for finding in each.reading.findings:
-                words = {key for key, text in finding.missing.items() if text.isalpha()}
-                brought_in[each.example.group] |= words
-    counts = Counter(key for keys in brought_in.values() for key in keys)
-    # An answer is read without the words that its own source text taught, as a new one would be.
-    known = {group: repeated(counts - Counter(brought_in[group])) for group in {each.example.group for each in samples}}
-    allowed = fit_allowed_words([each for each in samples if each.source == "ragtruth_qa"])
-    return Weights(fit_signs(samples, known), allowed, repeated(counts))
+def fit(found: list[Example]) -> network.Network:
+    found = [each for each in found if each.claims]
+    names = [name for name in found[0].claims[0] if name != "other_unit"]  # too rare to fit
+    signs = np.array([[claim[name] for name in names] for each in found for claim in each.claims], float)
+    owners = np.repeat(np.arange(len(found)), [len(each.claims) for each in found])
+    good, weights = np.array([each.good for each in found]), np.array([WEIGHTS.get(each.set, 1.0) for each in found])
+    weights *= [1 if each.good else BAD_WEIGHTS.get(each.set, 1) for each in found]
+    mean, spread, weights = signs.mean(0), signs.std(0) + 0.1, weights / weights.sum()
+    inputs = np.c_[(signs - mean) / spread, np.ones(len(signs))]
+
+    shifts = np.array([SHIFTS.get(each.set, 0) for each in found])[owners]
+
+    def loss(flat):
+        hidden, outputs = flat[: -UNITS - 1].reshape(-1, UNITS), flat[-UNITS - 1 : -1]
+        units = np.tanh(inputs @ hidden)
+        odds = units @ outputs + flat[-1] + shifts
+        doubt = np.bincount(owners, np.logaddexp(0, -odds)) + 1e-9
+        slope = -(weights * np.where(good, 1, -1 / np.expm1(doubt)))[owners] * expit(-odds)
+        gradient = np.r_[(inputs.T @ (slope[:, None] * outputs * (1 - units**2))).ravel(), slope @ units, slope.sum()]
+        value = weights @ np.where(good, doubt, -np.log(-np.expm1(-doubt)))
+        return value + DECAY * flat[:-1] @ flat[:-1], gradient + 2 * DECAY * np.r_[flat[:-1], 0]
+
+    limits = dict.fromkeys(FOR.split(), (0, None)) | dict.fromkeys(AGAINST.split(), (None, 0))
+    bounds = [limits.get(name, (None, None)) for name in [*names, "bias"] for _ in range(UNITS)]
+    start = np.r_[np.random.default_rng(0).normal(0, 0.3, len(bounds)), np.full(UNITS, 0.5), 1]
+    bounds += [(0, None)] * UNITS + [(None, None)]
+    flat = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 150}).x
+    *hidden, biases, outputs = flat[:-1].reshape(-1, UNITS)
+    hidden = np.array(hidden) / spread[:, None]
+    rounded = (part.round(3).tolist() for part in (biases - mean @ hidden, outputs, flat[-1]))
+    return network.Network(dict(zip(names, hidden.round(3).tolist(), strict=True)), *rounded)
 
 
-def repeated(counts: Counter[str]) -> dict[str, int]:
-    return {key: count for key, count in sorted(counts.items()) if count > 1}
+def cross_validate(found: list[Example]) -> np.ndarray:
+    """For each answer, the chance of its weakest claim, from a network that did not see its source."""
+    folds = [zlib.crc32(each.group.encode()) % FOLDS for each in found]
+    pairs = list(zip(found, folds, strict=True))
+    networks = [fit([each for each, own in pairs if own != fold]) for fold in range(FOLDS)]
+    return np.array([min(map(networks[fold].chance, each.claims), default=1) for each, fold in pairs])
 
 
-def fit_signs(samples: list[Sample], known: dict[str, dict[str, int]]) -> Signs:
-    """A logistic regression of planted claims against the claims of faithful answers."""
-    sizes = Counter((each.source, each.planted) for each in samples if each.planted or each.example.faithful)
-    rows = []
-    for each in samples:
-        if size := sizes[each.source, each.planted] if each.planted or each.example.faithful else 0:
-            signs = signs_of(each.reading, known[each.example.group])
-            claims = list(zip(each.reading.findings, signs, strict=True))[-1 if each.planted else 0 :]
-            # RAGTruth has two kinds of planted sentence for each set of faithful answers.
-            cost = 1 if not each.planted else MISS_COST if each.source == "short answers" else MISS_COST / 2
-            rows += [(signs, each.planted, cost / size) for finding, signs in claims if not finding.conflict]
-    signs, planted, costs = zip(*rows, strict=True)
-    model = LogisticRegression(C=100, fit_intercept=False, tol=1e-8, max_iter=1000).fit(signs, planted, costs)
-    return Signs(*model.coef_[0].round(2).tolist())
-
-
-def fit_allowed_words(samples: list[Sample]) -> float:
-    """The number of new words that best parts faithful answers from unfaithful ones."""
-    unfaithful = np.array([not each.example.faithful for each in samples])
-    new_words = np.array([max(blames(each.reading), default=0) for each in samples])
-    ruled_out = np.array([any(finding.conflict for finding in each.reading.findings) for each in samples])
-
-    def agreement(allowed: float) -> float:
-        rejected = np.maximum(ruled_out, expit(SHARPNESS * np.log((new_words + 1e-9) / allowed)))
-        return rejected[unfaithful].mean() - rejected[~unfaithful].mean()
-
-    return max((tenths / 10 for tenths in range(5, 120)), key=agreement)
-
-
-def held_out(samples: list[Sample]) -> dict[str, list[Judged]]:
-    """Every answer by its source, judged with weights that were fitted without its source text."""
-    folds = {group: index % FOLDS for index, group in enumerate(sorted({each.example.group for each in samples}))}
-    fits = [fit([each for each in samples if folds[each.example.group] != fold]) for fold in range(FOLDS)]
-    judged = defaultdict(list)
-    for each in samples:
-        claims = verdicts.verdicts(each.reading, fits[folds[each.example.group]])
-        judged[each.source].append(Judged(each.example, claims[-1:] if each.planted else claims))
-    return judged
-
-
-def figures(judged: list[Judged]) -> str:
-    found = accuracy(judged)
-    if not found.intervals:
-        return f"caught {found.caught} of {found.rows} ({found.caught / found.rows:.0%})"
-    low, high = found.intervals["balanced_accuracy"]
-    return (
-        f"balanced accuracy {found.balanced_accuracy:.3f} ({low:.2f} to {high:.2f}), AUC {found.auc:.3f}; rejects "
-        f"{found.false_alarms} of {found.false_alarms + found.passed} faithful, "
-        f"and {found.caught} of {found.caught + found.missed} unfaithful"
-    )
-
-
-def ranking(name: str, judged: list[Judged]) -> str:
-    """Each system's mean faithfulness, against the share of its answers that people found faithful."""
-    rows = map(json.loads, (DATA / f"faithfulness_{name}.jsonl").read_bytes().splitlines())
-    systems = defaultdict(list)
-    for row, entry in zip(rows, judged, strict=True):
-        score = fmean([claim.supported for claim in entry.claims] or [1])
-        systems[row.get("system") or row["model"]].append((score, row["faithful"]))
-    means = {system: np.mean(pairs, axis=0) for system, pairs in sorted(systems.items())}
-    shown = "".join(f"\n    {system}: {judge:.3f}, people {people:.2f}" for system, (judge, people) in means.items())
-    return f"  Spearman's correlation over the systems: {spearmanr(list(means.values())).statistic:.2f}{shown}"
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--write", action="store_true", help="put the weights in the package's weights.json")
-    write = parser.parse_args().write
-    samples = [*(each for name in RAGTRUTH for each in ragtruth_samples(name)), *support_samples()]
-    for source, judged in sorted(held_out(samples).items()):
-        print(f"{source}: {figures(judged)}")
-        if source in RAGTRUTH:
-            print(ranking(source, judged))
-    weights = fit(samples)
-    print(f"Fitted on all: {weights.signs}, allowing {weights.allowed_words} new words")
-    if write:
-        Path(verdicts.__file__).with_name("weights.json").write_bytes(msgspec.json.encode(weights) + b"\n")
+def report(found: list[Example], chances: np.ndarray) -> None:
+    good, sets = np.array([each.good for each in found]), np.array([each.set for each in found])
+    for name in dict.fromkeys(sets):
+        labels, own = good[sets == name], chances[sets == name]
+        auc = (
+            f"AUC {roc_auc_score(labels, own):.3f}, good rejected {np.mean(own[labels] < 0.5):.1%}, "
+            if labels.any()
+            else ""
+        )
+        print(f"{name:18} {auc}bad caught {np.mean(own[~labels] < 0.5):.1%} ({len(own)} answers)")
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--write", action="store_true", help="replace the judge's weights")
+    write = parser.parse_args().write
+    data.remember_readings()
+    support, paraphrases = support_examples()
+    tasks = [support, list(correctness_examples())]
+    for found in tasks:
+        report(found, cross_validate(found))
+    if write:
+        weights = network.Weights(*map(fit, tasks), paraphrases)
+        Path(network.__file__).with_name("weights.json").write_bytes(msgspec.json.encode(weights) + b"\n")

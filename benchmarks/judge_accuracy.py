@@ -1,123 +1,185 @@
-"""How often a local judge is right on public data, and how fast it is.
+"""How often a local judge is right, on the third of each data set that was set aside, and how fast it is.
 
-    python benchmarks/judge_accuracy.py [local | local-nli] [--bfloat16] [--questions N]
+    python benchmarks/judge_accuracy.py [faithfulness] [correctness] [long] [languages] [speed] [--judge local-nli]
 
-RAGTruth is by Wu et al. (2024), SummEdits by Laban et al. (2023), BEGIN by Dziri et al. and XQuAD by Artetxe et al.
-(2019). All are read from ECO_EVAL_DATA. The weights were fitted on RAGTruth: fit_judge.py gives its held-out figure.
+The data is read from ECO_EVAL_DATA, and docs/judges.md credits it. The first run takes about half an hour of CPU.
+`speed` takes a minute, and needs a quiet machine.
 """
 
 import argparse
-import json
 import random
-import re
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from statistics import fmean
 
-from fit_judge import DATA, RAGTRUTH, examples, figures
+import judge_data as data
+import numpy as np
 
 from eco_eval.calibration.accuracy import LabelledAnswer, accuracy, judge_examples
-from eco_eval.cli.progress import show_progress
-from eco_eval.judges import LOCAL_MODELS
-from eco_eval.judges.local import nli
+from eco_eval.golden.case import Case
+from eco_eval.judges import LOCAL_MODELS, open_judge
 from eco_eval.judges.sentences import split_sentences
-from eco_eval.progress import listening
 from eco_eval.providers.session import Session
 from eco_eval.run.engine import Engine
+from eco_eval.scorers.base import Sample
+from eco_eval.scorers.correctness import Correctness
+from eco_eval.scorers.ragas import RagasWithCorrectness
 from eco_eval.spec.models import JudgeConfig
 
-LANGUAGES = ("en", "es", "de", "zh")
-LEAST_A_SECOND = 50
-EDITS = {
-    "a changed number": (r"(?<![\d.,])\d{2,4}(?![\d.,])", lambda found, _: str(int(found[0]) + 7)),
-    "a changed name": (r"(?<=[a-z] )[A-Z][a-z]{3,}", lambda _, chance: chance.choice(["Okafor", "Lisbon", "Siemens"])),
-    "an added negation": (r"\b(is|are|was|were|can|has|had)\b(?! not?\b)", lambda found, _: f"{found[0]} not"),
-    "a dropped negation": (r" (not|never)\b(?! only)", lambda *_: ""),
-}
+CASES, MOST_SECONDS = 200, 30
+SESSION = Session(Path.cwd())
 
 
-class Question(NamedTuple):
-    """`sentence` is the one of the passage that holds the answer."""
-
-    text: str
-    answer: str
-    sentence: str
-    passage: str
-    article: str
-
-
-def xquad(language: str, count: int) -> list[Question]:
-    passages = {row["id"]: row for row in map(json.loads, (DATA / "xquad_passages.jsonl").read_bytes().splitlines())}
-    questions = []
-    for row in map(json.loads, (DATA / "xquad_questions.jsonl").read_bytes().splitlines()):
-        if row["lang"] == language:
-            passage = passages[row["passage_id"]]
-            holders = (text for text in split_sentences(passage["text"], language == "de") if row["answer"] in text)
-            sentence = next(holders, row["answer"])
-            questions.append(Question(row["question"], row["answer"], sentence, passage["text"], passage["title"]))
-    return random.Random(0).sample(questions, min(count, len(questions)))
+def labelled(rows: list[dict], label: str) -> list[LabelledAnswer]:
+    return [
+        LabelledAnswer(
+            str(number),
+            row["question"],
+            row["answer"],
+            row.get("contexts", []),
+            row["faithful"] if label == "faithful" else None,
+            group=row["group"],
+            references=row.get("reference", []),
+            correct=row.get("correct"),
+        )
+        for number, row in enumerate(rows)
+        if label in row
+    ]
 
 
-def swapped(questions: list[Question], form: str) -> Iterator[LabelledAnswer]:
-    """Each right answer, and then the answer to a question on another passage of the same article."""
-    chance = random.Random(0)
-    for own in questions:
-        others = [other for other in questions if other.passage != own.passage and other.answer not in own.passage]
-        other = chance.choice([other for other in others if other.article == own.article] or others)
-        for source in (own, other):
-            yield LabelledAnswer("", own.text, getattr(source, form), [own.passage], source is own, group=own.article)
+def figures(name: str, rows: list[dict], label: str, config: JudgeConfig) -> str:
+    found = accuracy(judge_examples(labelled(rows, label), Engine(SESSION, judge_config=config)))
+    low, high = found.intervals["auc" if label == "faithful" else "balanced_accuracy"]
+    auc = f"AUC {found.auc:.3f} ({low:.2f} to {high:.2f}), " if label == "faithful" else ""
+    return (
+        f"{name}, {label}: {auc}balanced accuracy {found.balanced_accuracy:.3f}"
+        f"{'' if auc else f' ({low:.2f} to {high:.2f})'}; "
+        f"{found.false_alarms} of {found.false_alarms + found.passed} good answers rejected, "
+        f"{found.caught} of {found.caught + found.missed} bad ones caught, {found.errors} errors"
+    )
 
 
-def edited(questions: list[Question], edit: str) -> Iterator[LabelledAnswer]:
-    pattern, replace = EDITS[edit]
-    chance = random.Random(0)
-    for own in {question.sentence: question for question in questions}.values():
-        if (text := re.sub(pattern, lambda found: replace(found, chance), own.sentence, count=1)) != own.sentence:
-            yield LabelledAnswer("", own.text, text, [own.passage], False)
+def faithfulness(config: JudgeConfig, set_aside: bool) -> Iterator[str]:
+    for name, rows in (data.faithfulness(set_aside) | {"short answers": data.short_answers(set_aside)}).items():
+        yield figures(name, rows, "faithful", config)
 
 
-def open_local(model: str) -> Engine:
-    return Engine(Session(Path.cwd()), judge_config=JudgeConfig(model=model))
+def correctness(config: JudgeConfig, set_aside: bool) -> Iterator[str]:
+    answers = data.part("correctness_short_nq", set_aside)
+    yield figures("short answers", data.short_answers(set_aside), "correct", config)
+    yield figures("Natural Questions", answers[:700], "correct", config)
+    judged = judge_examples(labelled(answers[:700], "correct"), Engine(SESSION, judge_config=config))
+    errors = {}
+    for row, each in zip(answers, judged, strict=False):
+        errors.setdefault(row["system"], []).append(each.confidence - row["correct"])
+    yield "The judge's mean less people's: " + ", ".join(f"{name} {fmean(own):+.3f}" for name, own in errors.items())
+    yield figures("with a sentence as the reference", data.sentence_references(answers)[:100], "correct", config)
 
 
-def measure() -> list[dict]:
-    """RAGTruth's answers have about six claims each. Call it once a process: verdicts are remembered."""
-    judge, answers = open_local("local"), examples("ragtruth_qa")
-    start = time.perf_counter()
-    judge_examples(answers, judge)
-    rate = len(answers) / (time.perf_counter() - start)
-    work = "The local judge's faithfulness verdicts on RAGTruth QA, loading included"
-    target = f"at least {LEAST_A_SECOND} a second"
-    return [{"work": work, "ours": f"{rate:.0f} a second", "peer": "", "target": target, "met": rate >= LEAST_A_SECOND}]
+def long(config: JudgeConfig, set_aside: bool) -> Iterator[str]:
+    pairs, judge = data.part("correctness_long_pairs", set_aside), open_judge(config, SESSION)
+
+    def score(pair, side):
+        case = Case("", {"question": pair["question"]}, {"answer": pair["reference"]})
+        return Correctness(id="correctness").score(Sample(case, {"answer": pair[f"answer_{side}"]}, judge)).value
+
+    scores = np.array([[score(pair, side) for side in "ab"] for pair in pairs])
+    rated = [
+        (rating["overall"], b - a, pair["ragchecker_b_minus_a"])
+        for pair, (a, b) in zip(pairs, scores, strict=True)
+        for rating in pair["preferences"]
+    ]
+    _, ours, theirs = np.corrcoef(np.transpose(rated))[0]
+    yield f"{len(pairs)} long pairs: Pearson {ours:.3f}, and {theirs:.3f} for RAGChecker"
+    leads = [fmean(rating["overall"] for rating in pair["preferences"]) for pair in pairs]
+    better, worse = np.transpose(
+        [row[:: -1 if lead > 0 else 1] for row, lead in zip(scores, leads, strict=True) if lead]
+    )
+    yield f"The preferred answers score {better.mean():.2f} on average, and the others {worse.mean():.2f}"
 
 
-def report(model: str, count: int) -> Iterator[str]:
-    judge = open_local(model)
-    if model == "local":
-        yield from (f"{row['work']}: {row['ours']}" for row in measure())
-    for name in ["summedits_sales", *([*RAGTRUTH, "begin_wow"] if model == "local" else ["ragtruth_qa"])]:
-        yield f"{name}: {figures(judge_examples(examples(name), judge))}"
-    for language in LANGUAGES:
-        for form in ("sentence", "answer"):
-            found = accuracy(judge_examples(list(swapped(xquad(language, count), form)), judge))
-            yield (
-                f"XQuAD {language}, right or swapped {form}: AUC {found.auc:.3f}, balanced accuracy "
-                f"{found.balanced_accuracy:.3f}, {found.errors} of {found.rows} declined"
+def xquad(language: str, set_aside: bool) -> list[dict]:
+    """Questions with their passage, and the sentence of it that holds the answer. An article is one source."""
+    passages = {row["id"]: row for row in data.rows("xquad_passages")}
+    titles = {key[3:]: row["title"] for key, row in passages.items() if row["lang"] == "en"}
+    found = []
+    for row in data.rows("xquad_questions"):
+        if row["lang"] == language and data.is_set_aside(title := titles[row["passage_id"][3:]]) == set_aside:
+            text = passages[row["passage_id"]]["text"]
+            holders = (each for each in split_sentences(text, language == "de") if row["answer"] in each)
+            found.append(row | {"group": title, "passage": text, "sentence": next(holders, row["answer"])})
+    return data.some(found, None)
+
+
+def shortened(sentence: str) -> str:
+    """No longer a copy, which would skip the model: it loses its last third, and one word."""
+    words = sentence.split() if sentence.count(" ") > 5 else list(sentence)
+    return (" " if sentence.count(" ") > 5 else "").join(words[:2] + words[3 : max(len(words) * 2 // 3, 6)])
+
+
+def languages(config: JudgeConfig, set_aside: bool) -> Iterator[str]:
+    """The right sentence, and another question's. For faithfulness, both are shortened."""
+    for language in ("en", "es", "de", "zh"):
+        questions, rows = xquad(language, set_aside), {"correct": [], "faithful": []}
+        for own in questions[:20]:
+            others = [
+                each for each in questions if each["group"] == own["group"] and own["answer"] not in each["sentence"]
+            ]
+            near = [each for each in others if each["passage"] == own["passage"]]
+            far = [each for each in others if each["passage"] != own["passage"]]
+            row = own | {"contexts": [own["passage"]], "reference": [own["answer"]]}
+            for label, wrong in (("correct", near or others), ("faithful", far)):
+                for source in (own, random.Random(own["id"]).choice(wrong)):
+                    text = source["sentence"]
+                    answer = text if label == "correct" else shortened(text)
+                    rows[label].append(row | {"answer": answer, label: source is own})
+        yield from (figures(f"XQuAD {language}", found, label, config) for label, found in rows.items())
+
+
+def speed(config: JudgeConfig, set_aside: bool = False) -> Iterator[str]:
+    yield from (f"{row['work']}: {row['ours']}" for row in measure(config))
+
+
+def measure(config: JudgeConfig | None = None) -> list[dict]:
+    """Call it once a process, since verdicts are remembered. No answer is a copy, which would skip the model."""
+    questions = xquad("en", set_aside=False)
+    short = [
+        (row["question"], row["answer"], f"The answer is {row['answer']}, as the article explains.", passages)
+        for place, row in enumerate(questions[:CASES])
+        for passages in [[each["passage"] for each in questions[place : place + 3]]]
+    ]
+    real = [(row["question"], None, row["answer"], row["contexts"]) for row in data.faithfulness(False)["models_qa"]]
+    works = {"one-sentence answers with references": short, "real models' long answers": data.some(real, CASES)}
+    judge, scorer, found = open_judge(config or JudgeConfig(), SESSION), RagasWithCorrectness(id="ragas"), []
+    for name, rows in works.items():
+        samples = [
+            Sample(
+                Case("", {"question": question}, {"answer": reference}), {"answer": answer, "contexts": texts}, judge
             )
-    for edit in EDITS:
-        found = accuracy(judge_examples(list(edited(xquad("en", count), edit)), judge))
-        yield f"XQuAD en, a copied sentence with {edit}: caught {found.caught} of {found.rows}"
+            for question, reference, answer, texts in rows
+        ]
+        start, used = time.perf_counter(), time.process_time()
+        with ThreadPoolExecutor(judge.threads) as pool:
+            list(pool.map(scorer.scores, samples))
+        seconds, used = time.perf_counter() - start, time.process_time() - used
+        work, ours = f"Keyless `ragas` on {CASES} {name}", f"{seconds:.0f} s ({used:.0f} s of CPU)"
+        found.append(
+            {"work": work, "ours": ours, "peer": "", "target": f"{MOST_SECONDS} s", "met": seconds < MOST_SECONDS}
+        )
+    return found
 
 
 if __name__ == "__main__":
+    parts = {part.__name__: part for part in (speed, faithfulness, correctness, long, languages)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--questions", type=int, default=1190, help="how many of XQuAD's to use in each language")
-    parser.add_argument("judge", nargs="?", choices=LOCAL_MODELS, default="local")
-    parser.add_argument("--bfloat16", action="store_true", help="makes local-nli quicker on recent CPUs")
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--judge", choices=LOCAL_MODELS, default="local")
+    parser.add_argument("--fitting", action="store_true", help="use the other two thirds, as when changing the judge")
     options = parser.parse_args()
-    if options.bfloat16:
-        nli.model().bfloat16()
-    with listening(show_progress):
-        for line in report(options.judge, options.questions):
+    for name in sorted(options.parts, key=list(parts).index):
+        if name != "speed":
+            data.remember_readings()
+        for line in parts[name](JudgeConfig(model=options.judge), not options.fitting):
             print(line, flush=True)

@@ -11,7 +11,8 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-from fit_judge import examples
+from judge_accuracy import labelled
+from judge_data import faithfulness, remember_readings
 
 from eco_eval.calibration.accuracy import LabelledAnswer, judge_examples
 from eco_eval.calibration.learning import Teaching, learn, probe
@@ -43,8 +44,10 @@ def gain(answers: list[LabelledAnswer], confidence: np.ndarray, seed: int) -> tu
 
 
 if __name__ == "__main__":
+    remember_readings()
+    both = faithfulness(set_aside=False), faithfulness(set_aside=True)
     for name in ("summedits_sales", "ragtruth_records", "ragtruth_summary", "begin_wow"):
-        answers = examples(name)
+        answers = labelled(both[0][name] + both[1][name], "faithful")
         judged = judge_examples(answers, Engine(SESSION, judge_config=JudgeConfig().taught({"": probe(BLANK)})))
         confidence = np.array([entry.confidence if entry.good else 0 for entry in judged])
         adopted, before, after = zip(*(gain(answers, confidence, seed) for seed in range(DRAWS)), strict=True)

@@ -8,7 +8,6 @@ through the product's own comparison, rules and promotion policy.
 """
 
 import argparse
-import hashlib
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from itertools import permutations, product
@@ -19,6 +18,7 @@ import msgspec
 import numpy as np
 import yaml
 from error_rates import findings_on
+from judge_data import is_set_aside, remember_readings
 from public_data import read, write
 
 from eco_eval.gate.baseline import with_regressions
@@ -36,10 +36,6 @@ from eco_eval.store.local import LocalStore
 GOOD_FROM, POOR_UP_TO = 0.925, 0.735
 """The share of a model's answers, on all the sources of a task, that are labelled faithful."""
 CACHE = LocalStore(Path(tempfile.gettempdir(), "eco-eval-model-changes"))
-
-
-def is_set_aside(group):
-    return hashlib.sha256(group.encode()).digest()[0] % 3 == 0
 
 
 def plan_of(rows, judge, tolerance):
@@ -147,5 +143,6 @@ if __name__ == "__main__":
     parser.add_argument("--sources", choices=("all", "fitting", "aside"), default="all")
     parser.add_argument("--tolerance", nargs=2, action="append", default=[], metavar=("METRIC", "VALUE"))
     arguments = parser.parse_args()
+    remember_readings()
     for each in arguments.tasks:
         report(each, arguments)

@@ -144,7 +144,8 @@ class _Confidence(Scorer):
             claims = judge.support(shown.question, shown.answer, shown.contexts)
             return Score(min((claim.confidence or 1 if claim.supported else 0 for claim in claims), default=0))
         if self.task == "correctness":
-            return Score(judge.correctness(shown.question, shown.answer, shown.references).value)
+            check = judge.correctness(shown.question, shown.answer, shown.references)
+            return Score(check.value if check.confidence is None else check.confidence)
         grade = judge.grade(shown.criteria, shown.question, shown.answer, next(iter(shown.references), None))
         return Score(float(grade.value == 1))
 

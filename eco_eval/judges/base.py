@@ -9,8 +9,6 @@ JudgeTask = Literal["support", "relevance", "retrieval", "correctness", "grade",
 """The methods of `Judge`. A scorer lists those that it calls."""
 RIGHT_FROM = 0.5
 TIE = 0.5
-SPOILED = 0.25
-"""The share of its score that an answer keeps when it contradicts the reference or only guesses."""
 
 
 class Claim(msgspec.Struct, omit_defaults=True):
@@ -34,7 +32,7 @@ class Relevance(msgspec.Struct, omit_defaults=True):
 
 
 class Retrieval(msgspec.Struct):
-    """The judge's verdicts on the retrieved contexts, given a reference answer."""
+    """The judge's verdicts on the retrieved contexts. They never depend on the system's answer."""
 
     useful: list[bool]
     """One verdict for each context, in order."""
@@ -59,6 +57,8 @@ class FactCheck(msgspec.Struct, omit_defaults=True):
     facts: list[Fact]
     flaw: str = ""
     """What is wrong with the answer as a whole, such as being a list of guesses."""
+    confidence: float | None = None
+    """From a judge that can tell, the figure that it compared with its cut-off."""
 
 
 def share_found(facts: Sequence[Fact]) -> float:
@@ -97,7 +97,8 @@ class Judge(Protocol):
     def relevance(self, question: str, answer: str, contexts: Sequence[str] = ()) -> Relevance:
         """The contexts are for a judge that must see the sentence around an answer such as "308"."""
 
-    def retrieval(self, question: str, reference: str, contexts: Sequence[str]) -> Retrieval: ...
+    def retrieval(self, question: str, reference: str, contexts: Sequence[str]) -> Retrieval:
+        """With an empty reference there are no facts, and a context is useful if it helps to answer the question."""
 
     def correctness(self, question: str, answer: str, references: Sequence[str]) -> FactCheck:
         """The answer, checked against whichever of the acceptable references it comes closest to."""

@@ -1,9 +1,12 @@
 """Model files, from the Hugging Face cache or else from the hub."""
 
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 from eco_eval.errors import CannotMeasure
-from eco_eval.progress import track
+from eco_eval.progress import Task, track
+
+MEGABYTE = 10**6
 
 
 class HubModel(NamedTuple):
@@ -16,18 +19,34 @@ class HubModel(NamedTuple):
         """Its path on disk. Makes no network call once the file is there."""
         from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
         from huggingface_hub.utils import logging
-        from huggingface_hub.utils.tqdm import disable_progress_bars
 
         if isinstance(path := try_to_load_from_cache(self.repository, name, revision=self.revision), str):
             return path
         constants.HF_HUB_DISABLE_TELEMETRY = True
         logging.set_verbosity_error()
         try:
-            with track(f"Downloading {self.repository}, once"), disable_progress_bars():
-                return hf_hub_download(self.repository, name, revision=self.revision)
+            download = partial(hf_hub_download, self.repository, name, revision=self.revision)
+            size = download(dry_run=True).file_size
+            with track(f"Downloading {self.repository} once, in MB", size // MEGABYTE) as task:
+                return download(tqdm_class=_reporting_to(task))
         except Exception as error:
             raise CannotMeasure(
                 f"The model {self.repository} is not on this machine and could not be downloaded "
                 f"({type(error).__name__}: {str(error).partition(chr(10))[0]}). Run once with access to "
                 f"huggingface.co, or copy a filled cache to {constants.HF_HUB_CACHE}."
             ) from error
+
+
+def _reporting_to(task: Task) -> Any:
+    """The hub's client reports to a progress bar. This one draws nothing, and tells the task."""
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class Silent(tqdm):
+        def __init__(self, initial: int = 0, **_: object) -> None:
+            super().__init__(initial=initial, disable=True)
+
+        def update(self, n: float | None = 1) -> None:
+            self.n += n or 0
+            task.done = max(task.done, int(self.n // MEGABYTE))  # one download may have two bars
+
+    return Silent

@@ -96,10 +96,9 @@ def _batches(tokenizer: Any, texts: Sequence[str]) -> Iterator[list[tuple[int, l
 def _load(model: HubModel) -> tuple[Any, Any]:
     from tokenizers import Tokenizer
 
-    from eco_eval.providers.encoders import NumpyEncoder, OnnxEncoder
+    from eco_eval.providers.encoders import ExportedEncoder, PublishedEncoder
 
-    encoder, window = (OnnxEncoder, 256) if model == ENGLISH else (NumpyEncoder, 128)
     tokenizer = Tokenizer.from_file(model.file("tokenizer.json"))
     tokenizer.no_padding()
-    tokenizer.enable_truncation(window)
-    return tokenizer, encoder(model)
+    tokenizer.enable_truncation(256 if model == ENGLISH else 128)
+    return tokenizer, PublishedEncoder(model) if model == ENGLISH else ExportedEncoder(model, "minilm-l12")

@@ -36,7 +36,7 @@ class Ragas(AnswerScorer):
     judge_tasks: ClassVar[tuple[JudgeTask, ...]] = ("support", "relevance", "retrieval")
     claims_metric: ClassVar[str | None] = "faithfulness"
     names_causes: ClassVar[bool] = True
-    revision: ClassVar[int] = 3
+    revision: ClassVar[int] = 4
 
     @property
     def metric_ids(self) -> tuple[str, ...]:
@@ -82,12 +82,12 @@ class Ragas(AnswerScorer):
         question, references = fields.question(sample.case), fields.references(sample.case)
         answer, contexts = fields.answer(sample.output), [passage.text for passage in fields.contexts(sample.output)]
         if silence := self.silence(sample):
-            answer, faithfulness, relevance = "", silence, silence
+            faithfulness, relevance = silence, silence
             correctness = silence if references else NOT_APPLICABLE
         else:
             faithfulness, correctness = _asking(2, lambda: self._check_answer(judge, sample, contexts))
             [relevance] = _asking(1, lambda: [_relevance(judge, question, answer, contexts)])
-        reference = _best_retrieved(references, contexts) if references else answer
+        reference = _best_retrieved(references, contexts) if references else ""
         precision, recall = _asking(2, lambda: _retrieval(judge, question, reference, contexts))
         parts = (faithfulness, relevance, precision, recall if references else NOT_APPLICABLE)
         cause = _cause(parts, correctness, silence == REFUSED, partial(seems_retrieved, fields, sample))
@@ -189,8 +189,6 @@ def _relevance(judge: Judge, question: str, answer: str, contexts: list[str]) ->
 def _retrieval(judge: Judge, question: str, reference: str, contexts: list[str]) -> list[Score]:
     if not any(map(str.strip, contexts)):
         return [NO_CONTEXTS, NO_CONTEXTS]
-    if not reference:
-        return [NOT_APPLICABLE, NOT_APPLICABLE]
     found = judge.retrieval(question, reference, contexts)
     if len(found.useful) != len(contexts):
         raise CallFailed(f"the judge gave {len(found.useful)} verdicts for {len(contexts)} contexts")

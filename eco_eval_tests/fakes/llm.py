@@ -90,7 +90,7 @@ def honest_judge(body):
         ]
     if task == "retrieval":
         reply["contexts"] = [
-            {"context": name} | _verdict(any(part in text for part in sentences.values()))
+            {"context": name} | _verdict(any(part in text for part in sentences.values()) or not sentences)
             for name, text in contexts.items()
         ]
     if references:

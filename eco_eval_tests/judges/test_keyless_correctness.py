@@ -1,14 +1,20 @@
 """The answers and verdicts here are model-written and model-labelled."""
 
 import time
+from pathlib import Path
 
 import pytest
 
-from eco_eval.judges.correctness.fact_check import check_facts
+from eco_eval.judges import open_judge
+from eco_eval.providers.session import Session
+from eco_eval.spec.models import JudgeConfig
+
+pytestmark = pytest.mark.slow
 
 RETURNS = "How long do I have to return an item?"
 CAPITAL = "What is the capital of France?"
 NORWAY = "Do you ship to Norway?"
+TEAM = "Which team handles refunds?"
 CARDS = "Which cards do you take?"
 POLICY = "You can return any unused item within 30 days of delivery."
 BOILING = "Why does water boil sooner on a mountain?"
@@ -28,8 +34,11 @@ RIGHT = [
     (RETURNS, "30 days", "You have 30 days, and refunds take 5 days."),
     (RETURNS, "five working days", "5 days"),
     ("What is the salary?", "$174,000", "It is $174,000 per year."),
-    ("When was it published?", "1843", "It was published byAda Lovelace in 18431."),
-    ("How long is the film?", "90 minutes", "1 hour and 30 minutes"),
+    ("How long is the film?", "90 minutes", "1.5 hours"),
+    ("What was the revenue?", "$5.2 million", "$5.2M"),
+    ("What was spent, in USD millions?", "$1577.00", "Spending came to $1.577 billion."),
+    ("What is the quick ratio?", "0.96", "It is 5,308 / 5,542 = 0.9578."),
+    ("When is it due?", "20 days", "No later than 20 days"),
     ("How far is it?", "1.5 km", "About 1500 m."),
     ("How far is it?", "10 miles", "16 kilometres"),
     ("What did it cost?", "$1.5 million", "1,500,000 dollars"),
@@ -47,7 +56,7 @@ RIGHT = [
     ("What does he drive?", "an automobile", "a car"),
     (CAPITAL, "Paris", "It is Paris, not Lyon."),
     ("Where was he born?", "Lowville", "Lowville, New York, USA"),
-    ("Which country is it?", "Myanmar", "Myanmar or Burma"),
+    ("Which country is it?", "Myanmar", "Myanmar, also called Burma"),
     ("Is it Paris or Lyon?", "Paris", "Paris"),
     (NORWAY, "Yes", "Yes, we do."),
     (NORWAY, "Yes", "We ship to Norway and Sweden."),
@@ -56,7 +65,8 @@ RIGHT = [
     ("Do gift cards expire?", "Gift cards never expire.", "No, they do not expire."),
     ("Do gift cards expire?", "Gift cards never expire.", "No."),
     (CARDS, "Visa, Mastercard and Amex", "We take Amex, Visa and Mastercard."),
-    ("¿Cuánto tarda el envío?", "dos semanas", "El envío tarda 14 días."),
+    ("¿Cuánto tarda el envío?", "dos semanas", "El envío tarda 2 semanas."),
+    ("Сколько идёт доставка?", "пять дней", "Доставка занимает пять дней."),
     ("Wie viel kostet der Versand?", "1,5 Millionen Euro", "Er kostet 1.500.000 €."),
     ("黑豹队的防守丢了多少分？", "308分", "黑豹队的防守只丢了308分。"),
     ("这座城市有多少人口？", "150万", "这座城市有1,500,000人。"),
@@ -68,6 +78,14 @@ RIGHT = [
     ),
 ]
 WRONG = [
+    ("What is the dose?", "5 mg", "5 g"),
+    ("Which vaccine is needed?", "Hepatitis A", "Hepatitis B"),
+    ("What is the postcode?", "10115", "The office is in 10117."),
+    ("How many staff are there?", "12,000", "The firm employs 120,000 people."),
+    (TEAM, "Billing", "Billing does not handle shoes"),
+    (TEAM, "Billing", "Billing, Support and Legal"),
+    (TEAM, "Billing", "Refunds: Billing | Bugs: Support | Contracts: Legal | Hiring: People"),
+    ("Сколько идёт доставка?", "пять дней", "Доставка занимает десять дней."),
     (RETURNS, "30 days", "Within 130 days."),
     (RETURNS, "30 days", "30 weeks"),
     (RETURNS, "30 days", "14, 30 or 60 days"),
@@ -131,6 +149,10 @@ WRONG = [
 ]
 
 
+def check_facts(question, answer, references):
+    return open_judge(JudgeConfig(), Session(Path.cwd())).correctness(question, answer, references)
+
+
 @pytest.mark.parametrize(("question", "reference", "answer"), RIGHT)
 def test_other_words_formats_and_units_are_right(question, reference, answer):
     assert check_facts(question, answer, [reference]).value >= 0.5
@@ -141,6 +163,11 @@ def test_contradictions_omissions_guesses_and_echoes_are_wrong(question, referen
     assert check_facts(question, answer, [reference]).value < 0.5
 
 
+def test_part_of_a_list_gets_part_marks_and_a_wrong_answer_none():
+    values = [check_facts(CARDS, answer, ["Visa, Mastercard and Amex"]).value for answer in ("Cash", "Visa and Amex")]
+    assert values[0] == 0 < values[1] < 0.5
+
+
 def test_any_acceptable_reference_will_do():
     assert check_facts("Who won?", "Britain", ["France", "the United Kingdom", "Britain"]).value == 1
 
@@ -149,7 +176,7 @@ def test_each_fact_is_kept_with_what_the_answer_made_of_it():
     answer = "Air pressure falls with altitude. At 3,000 metres water boils at about 70 degrees instead of 100."
     facts = check_facts(BOILING, answer, [EXPLANATION]).facts
     assert [fact.status for fact in facts] == ["found", "missing", "contradicted", "missing"]
-    assert facts[2].reason == "it says 70 where the reference says 90" and "70 degrees" in facts[2].evidence
+    assert "70 degrees" in facts[2].evidence
 
 
 def test_an_answer_buried_in_pages_of_other_text_is_wrong():

@@ -171,6 +171,14 @@ def test_replicates_that_are_judged_at_once_share_one_retrieval_call(llm, judge)
     assert found == [[False, True, False]] * 3 and len(llm.chats) == 1
 
 
+def test_without_a_reference_the_contexts_are_rated_once_whatever_the_answer(llm, judge):
+    case, shared = Case("case", {"question": "How long?"}), judge()
+    outputs = ({"answer": answer, "contexts": FACTS} for answer in (FACTS[1], INVENTED))
+    found = [Ragas(id="ragas").scores(Sample(case, output, shared))[3] for output in outputs]
+    [asked] = [texts_of(body) for body in llm.chats if body["messages"][0]["content"] == prompts.USEFULNESS]
+    assert found[0] == found[1] and found[0].value == 1 and set(asked) == {"C1", "C2", "C3", "question"}
+
+
 def refusing_long_prompts(body):
     return error(400, "maximum context length is exceeded") if len(prompt_of(body)) > 12_000 else honest_judge(body)
 

@@ -38,7 +38,7 @@ def estimate(
     references = [reference] if reference else []
     prompts = {
         "support": [claims_prompt(question, split_sentences(answer), group, False) for group in groups],
-        "retrieval": [claims_prompt(question, split_sentences(reference or answer), group, True) for group in groups],
+        "retrieval": [claims_prompt(question, split_sentences(reference or ""), group, True) for group in groups],
         "relevance": [relevance_prompt(answer)],
         "correctness": [correctness_prompt(question, answer, references)] if references else [],
         "grade": [grade_prompt("", question, answer, reference)],

@@ -14,7 +14,8 @@ REVISION = 3
 def identity(config: JudgeConfig) -> dict[str, Any]:
     """All that can change a verdict."""
     embeddings = config.embeddings
-    claims, facts = [prompts.SUPPORT, prompts.RETRIEVAL], [prompts.CORRECTNESS, prompts.SUPPORT_AND_CORRECTNESS]
+    claims = [prompts.SUPPORT, prompts.RETRIEVAL, prompts.USEFULNESS]
+    facts = [prompts.CORRECTNESS, prompts.SUPPORT_AND_CORRECTNESS]
     return {
         **config.identity(),
         "embeddings": embeddings

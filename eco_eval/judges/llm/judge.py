@@ -124,7 +124,7 @@ class LlmJudge:
 
     def _check_within(self, room: int, inquiry: _Inquiry, sentences: list[str]) -> Retrieval:
         groups, useful = batches(inquiry.contexts, room), [False] * len(inquiry.contexts)
-        if len(groups) * ceil(len(sentences) / SENTENCES_A_CALL) > MOST_CALLS:
+        if len(groups) * ceil((len(sentences) or 1) / SENTENCES_A_CALL) > MOST_CALLS:
             raise CallFailed(f"Judging this would take over {MOST_CALLS} calls: the text or its contexts are too long")
         claims = [Claim(sentence, False, reason="Nothing was retrieved.") for sentence in sentences]
         for number, group in enumerate(groups):
@@ -142,9 +142,9 @@ class LlmJudge:
     def _ask(
         self, inquiry: _Inquiry, texts: list[str], group: list[tuple[int, str]], useful: list[bool]
     ) -> list[list[Claim]]:
-        """Each text's claims. Contexts that prove useful are marked in `useful`."""
+        """Each text's claims. Contexts that prove useful are marked in `useful`, even when there is no text."""
         claims = []
-        for start in range(0, len(texts), SENTENCES_A_CALL):
+        for start in range(0, len(texts) or inquiry.rate_contexts, SENTENCES_A_CALL):
             some = texts[start : start + SENTENCES_A_CALL]
             prompt = claims_prompt(inquiry.question, some, [piece for _, piece in group], inquiry.rate_contexts)
             if inquiry.references and inquiry.correctness is None:

@@ -44,6 +44,10 @@ RETRIEVAL = (
     "Also say of each context whether it is useful in arriving at that answer.\n"
     f"Give at least one entry for every sentence, and one for every context: {{{CLAIMS_SHAPE}, {CONTEXTS_SHAPE}}}"
 )
+USEFULNESS = (
+    f"{GUARD}Say of each context (C1, C2, ...) whether it helps to answer the question. Keep reasons short.\n"
+    f"Give one entry for every context: {{{CONTEXTS_SHAPE}}}"
+)
 CORRECTNESS = f"{GUARD}Check the answer to the question. {FACT_RULES}{{{FACTS_SHAPE}}}"
 SUPPORT_AND_CORRECTNESS = (
     f"{GUARD}There are two separate tasks.\n"
@@ -131,8 +135,10 @@ def numbered(letter: str, texts: Sequence[str]) -> dict[str, str]:
 
 
 def claims_prompt(question: str, sentences: Sequence[str], contexts: Sequence[str], rate_contexts: bool) -> Prompt:
-    """For faithfulness; with `rate_contexts`, for context recall and precision."""
+    """For faithfulness; with `rate_contexts`, for context recall and precision, or with no sentences, precision."""
     texts = {**numbered("C", contexts), "question": question, **numbered("S", sentences)}
+    if rate_contexts and not sentences:
+        return Prompt(USEFULNESS, texts, {"title": "usefulness", **object_schema(**CONTEXTS)})
     if rate_contexts:
         return Prompt(RETRIEVAL, texts, {"title": "retrieval", **object_schema(**CLAIMS, **CONTEXTS)})
     return Prompt(SUPPORT, texts, {"title": "support", **object_schema(**CLAIMS)})

@@ -1,51 +1,74 @@
-"""Does an answer address its question? Judged by meaning and by shared words, with no LLM to guess the question."""
+"""Do an answer and its contexts bear on the question? Judged by meaning, with no LLM to guess the question."""
 
 from collections.abc import Sequence
 
 from eco_eval.judges.base import Relevance
-from eco_eval.judges.local.evidence import ContextIndex, evidence_in
-from eco_eval.judges.reading.lexicon import Lexicon
-from eco_eval.judges.reading.statement import Statement, read_claim, read_source
-from eco_eval.judges.sentences import split_sentences
-from eco_eval.providers.local_embedder import LocalEmbedder
+from eco_eval.judges.local.support import ONLY_SMALL_TALK, small_talk
+from eco_eval.judges.local.words import Sentence, Source, prose, read, read_sentences, share, source_of, weight
+from eco_eval.providers.local_embedder import LocalEmbedder, embedder_for
 
-REPEATS = 0.9
 UNRELATED, ANSWERING = 0.1, 0.6
 """The cosines with a question that are typical of a sentence on another subject, and of one that answers it."""
+REPEATS = 0.9
+HOLDS_FACT = 0.5
+"""A context is useful if it holds this much of one of the reference's facts."""
 
 
-def relevance(
-    question: str, answer: str, contexts: Sequence[str], words: Lexicon, embedder: LocalEmbedder
-) -> Relevance:
-    """Half for the sentence that answers best, and half for the answer's sentences on average."""
-    claims = [read_claim(sentence, words) for sentence in split_sentences(answer, words.dotted_ordinals)]
-    asked, evidence = read_source(question[-2000:], words), evidence_in(tuple(contexts), words)
-    if answer.strip(" \n.!¡。").lower() in words.bare_answers:
-        claims = [Statement(answer, asked.terms)]
-    if not (claims := [claim for claim in claims if claim.terms]):
-        return Relevance(0.0, evasive=True, reason="the answer says nothing")
-    if all(claim.text.endswith(("?", "？")) for claim in claims) or claims[0].text.rstrip(".") == question.rstrip(" ?"):
+def relevance(question: str, answer: str, contexts: Sequence[str], language: str) -> Relevance:
+    """Mostly for the sentence that answers best, so that a model is not marked down for explaining more."""
+    asked, source = read(question[-2000:], language), source_of(tuple(contexts), language)
+    sentences, said = read_sentences(answer, language), read(answer, language)
+    if all(each.plain.endswith("?") for each in sentences):
         return Relevance(0.0, evasive=True, reason="the answer only asks a question")
-    if words.asks.search(question) and _only_repeats(claims, asked):
+    if not any(word.weight > 0.1 for word in said.beyond(asked)) and _repeats(said, asked, language):
         return Relevance(0.0, evasive=True, reason="the answer only repeats the question")
-    texts = [claim.text for claim in claims]
-    quoted = _quoted_from(claims[0], asked, evidence) if len(claims) == 1 else None
-    vectors = embedder.embed([question, *texts, *([quoted] if quoted else [])])
-    values = ((vectors[1:] @ vectors[0] - UNRELATED) / (ANSWERING - UNRELATED)).clip(0, 1)
+    # A fragment such as "308" resembles no question, so it is read in the sentence that it was taken from.
+    quoted = _quoted_from(said, asked, source) if len(sentences) == 1 else None
+    texts = [each.text for each in (sentences if quoted is None else [said, quoted])]
+    values = _closeness(question, texts, language)
     if quoted:
-        return Relevance(round(float(values.max()), 3), reason=f"read in its sentence: {quoted}")
-    return Relevance(round(float(values.max() + values.mean()) / 2, 3))
+        return Relevance(max(values), reason=f"read in its sentence: {quoted.text}")
+    if max(values) < 0.5 and all(small_talk(each, source, language) >= ONLY_SMALL_TALK for each in sentences):
+        return Relevance(0.0, evasive=True, reason="the answer says nothing")
+    return Relevance(round(0.8 * max(values) + 0.2 * sum(values) / len(values), 3))
 
 
-def _only_repeats(claims: Sequence[Statement], asked: Statement) -> bool:
-    """It has nearly all of the question and nothing else. An answer that picks one of its options has less."""
-    said = {key for claim in claims for key in claim.places}
-    return said <= asked.places.keys() and len(said) >= REPEATS * len(asked.places)
+def is_useful(question: str, reference: str, context: str, language: str) -> bool:
+    """With no reference, a context is useful if its sentences that are closest to the question address it."""
+    asked, source = read(question[-2000:], language), source_of((context,), language)
+    if not reference:
+        return bool(source.sentences) and _closeness(question, [prose(source.premise(asked.words))], language)[0] >= 0.5
+    # Holding a bare "four" counts only on the question's subject.
+    on_subject = not asked.telling or any(word.key in source.holders for word in asked.telling)
+    for fact in read_sentences(reference, language):
+        news = [word for word in fact.beyond(asked) if word in fact.telling]
+        if share(news or asked.telling, source.holders) > HOLDS_FACT and (on_subject or weight(news) > 2):
+            return True
+    return False
 
 
-def _quoted_from(claim: Statement, asked: Statement, evidence: ContextIndex) -> str | None:
-    """The sentence that a fragment such as "308" was taken from: alone, it resembles no question."""
-    near = evidence.nearest(Statement("", [*claim.terms, *asked.terms]), 30) + evidence.nearest(claim)
-    keys = {term.key for term in claim.terms if not term.vague} or claim.places.keys()
-    holder = next((sentence for sentence in near if keys <= sentence.places.keys()), None)
-    return holder.text if holder and len(keys) < 0.8 * len(holder.places) else None
+def _closeness(question: str, texts: list[str], language: str) -> list[float]:
+    english = language == "en" and LocalEmbedder().reads(question)
+    embedder = LocalEmbedder() if english else LocalEmbedder(multilingual=True)
+    if not english:
+        embedder_for(f"{question[:200]} {texts[0]}")
+    vectors = embedder.embed([question, *texts])
+    return [
+        round(float(each), 3) for each in ((vectors[1:] @ vectors[0] - UNRELATED) / (ANSWERING - UNRELATED)).clip(0, 1)
+    ]
+
+
+def _repeats(said: Sentence, asked: Sentence, language: str) -> bool:
+    """An answer that picks one of the question's options has less of it, and "We ship there" answers a yes or no."""
+    wants_more = language == "en" and asked.plain.lower().startswith(("wh", "how"))
+    return said.keys == asked.keys or (wants_more and share(asked.telling, said.keys) >= REPEATS)
+
+
+def _quoted_from(said: Sentence, asked: Sentence, source: Source) -> Sentence | None:
+    """A bare "Yes" or "No" has no word to look for, and is read in the sentence that is closest to the question."""
+    keys = {word.key for word in said.telling if word.weight > 0.6 or word.key in source.holders}
+    if not keys and len(said.words) > 1:
+        return None
+    near = source.nearest([*said.words, *asked.words], 30) + source.nearest(said.words)
+    holder = next((source.sentences[index] for index in near if keys <= source.sentences[index].keys), None)
+    return holder if holder and len(keys) < 0.8 * len(holder.telling) else None

@@ -1,1 +1,0 @@
-"""Checks an answer against a reference answer with no LLM: by words, figures and a local embedding model."""
