@@ -33,10 +33,15 @@ from eco_eval.judges.sentences import split_sentences
 from eco_eval.providers.entailment import LARGE, SMALL
 
 FOLDS, UNITS, DECAY = 4, 8, 6e-4
-FOR = "entailed in_premise in_one_sentence same_pairs small_talk announces part recall loose_recall complete precision given on_subject"
+STRICTER = 0.4
+"""In log odds. Any stricter, and over 5% of changes from one good model to another are refused."""
+FOR = (
+    "entailed in_premise in_one_sentence same_pairs small_talk announces "
+    "part recall loose_recall complete precision given on_subject"
+)
 AGAINST = (
-    "contradicted new new_share rarest_new new_run new_names new_figures stray_figures never_together odd oddest against_field "
-    "lost_figures other_figure lost_names other_name lost_asked_figure denial"
+    "contradicted new new_share rarest_new new_run new_names new_figures stray_figures never_together odd oddest "
+    "against_field lost_figures other_figure lost_names other_name lost_asked_figure denial"
 )
 WEIGHTS = {"short": 1.5, "invented": 1.5, "edited": 0.5, "nq": 0.4, "sentences": 0.4, "begin_wow": 0.5}
 """What an answer of each set counts for, where it is not 1."""
@@ -190,4 +195,5 @@ if __name__ == "__main__":
         report(found, cross_validate(found))
     if write:
         weights = network.Weights(*map(fit, tasks), paraphrases)
+        weights.support.intercept -= STRICTER
         Path(network.__file__).with_name("weights.json").write_bytes(msgspec.json.encode(weights) + b"\n")

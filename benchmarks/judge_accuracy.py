@@ -63,7 +63,8 @@ def figures(name: str, rows: list[dict], label: str, config: JudgeConfig) -> str
 
 def faithfulness(config: JudgeConfig, set_aside: bool) -> Iterator[str]:
     for name, rows in (data.faithfulness(set_aside) | {"short answers": data.short_answers(set_aside)}).items():
-        yield figures(name, rows, "faithful", config)
+        if name not in ("models_summary", "models_records"):  # five answers a source are too few to measure on
+            yield figures(name, rows, "faithful", config)
 
 
 def correctness(config: JudgeConfig, set_aside: bool) -> Iterator[str]:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 OPENING = """\
 A bicycle shop's assistant answers customers from its help centre, in English and Spanish. Which version may ship?
-Every figure below is computed now, on this machine. The first run downloads two embedding models (about 570 MB).
+Every figure below is computed now, on this machine. The first run downloads five models (about 1.8 GB).
 """
 MARKS = {"green": "✓", "yellow": "•", "red": "✗"}
 

@@ -1,4 +1,4 @@
-"""Writes reference_vectors.json with sentence-transformers, the models' own library. It needs the `nli` extra."""
+"""Writes reference_vectors.json with sentence-transformers, the models' own library. Install that apart."""
 
 import json
 from pathlib import Path

@@ -12,7 +12,7 @@ DECIMAL_POINT = ("en", "zh", "ja", "ko", "hi", "he", "th")
 MONTHS = "January February March April May June July August September October November December"
 SCALES = {"trillion": 1e12, "billion": 1e9, "million": 1e6, "thousand": 1e3}
 SHORT_SCALES = {"k": 1e3, "m": 1e6, "mm": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9, "t": 1e12, "万": 1e4, "亿": 1e8}
-UNITS = {
+UNITS: dict[str, dict[str, float]] = {
     "time": {"sec|second": 1, "min|minute": 60, "h|hr|hour": 3600, "day": 86400, "week": 604800, "month": 2629800,
              "year": 31557600},
     "length": {"mm|millimet(?:er|re)": 0.001, "cm|centimet(?:er|re)": 0.01, "m|met(?:er|re)": 1,

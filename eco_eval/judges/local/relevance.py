@@ -30,7 +30,7 @@ def relevance(question: str, answer: str, contexts: Sequence[str], language: str
         return Relevance(max(values), reason=f"read in its sentence: {quoted.text}")
     if max(values) < 0.5 and all(small_talk(each, source, language) >= ONLY_SMALL_TALK for each in sentences):
         return Relevance(0.0, evasive=True, reason="the answer says nothing")
-    return Relevance(round(0.8 * max(values) + 0.2 * sum(values) / len(values), 3))
+    return Relevance(round(0.9 * max(values) + 0.1 * sum(values) / len(values), 3))
 
 
 def is_useful(question: str, reference: str, context: str, language: str) -> bool:

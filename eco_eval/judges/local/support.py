@@ -43,7 +43,8 @@ SMALL_TALK = (
     "Here are the steps to follow.",
 )
 """Sentences that claim nothing. They are matched by meaning, and so in any language."""
-ONLY_SMALL_TALK = 0.6
+ONLY_SMALL_TALK, SURELY_SMALL_TALK = 0.6, 0.85
+CURRENCIES = "$€£¥"
 RULED_OUT = 0.3
 WORDS_SHOWN = 6
 # No context could entail a pointer to itself, such as "(Passage 2)" or "According to the context,".
@@ -102,6 +103,10 @@ def _read_claim(
         return Reading(claim, copied, [], {})
     premise = source.premise(claim.words + asked.words if is_fragment else claim.words)
     claim = spelt_like(claim, prose(premise), asked, language)
+    if source.is_record and source.holders.keys().isdisjoint(
+        CURRENCIES
+    ):  # a record seldom has the sign of its currency
+        claim = read(re.sub(f"[{CURRENCIES}]", "", claim.plain), language)._replace(text=claim.text)
     quoted = next((each for each in [*premise, *near] if _spelling(claim) in _spelling(each)), None)
     # What stands around a quotation may deny it. Outside English, only the model can tell.
     is_whole = quoted and len(DENIAL.findall(quoted.plain)) == len(DENIAL.findall(claim.plain))
@@ -110,9 +115,7 @@ def _read_claim(
     hypothesis = f"{asked.plain} {claim.plain}" if is_fragment else claim.plain
     # What the question said is no news, unless the claim says nothing else.
     news = claim.beyond(asked) if weight(claim.beyond(asked)) > 0.2 else claim.beyond()
-    missing = [
-        word for word in news if word.key not in source.holders and (word.text[0].isalnum() or not source.is_record)
-    ]
+    missing = [word for word in news if word.key not in source.holders]
     announces = claim.plain.endswith((":", "?"))
     entailment = Entailment(0.05, 0.05) if announces else model.read(prose(premise), hypothesis)
     closest = max(premise, key=lambda each: share(claim.words, each.keys), default=None)
@@ -133,7 +136,8 @@ def _confidence(signs: dict[str, float], language: str) -> float:
     is_foreign = signs["new_share"] > new_share and signs["odd"] > odd and signs["entailed"] < -1
     is_invented = is_foreign and signs["small_talk"] < 0.45 and not signs["announces"]
     is_edited = signs["contradicted"] > (0 if signs["new_figures"] else 3 if signs["in_one_sentence"] > 0.7 else 9)
-    chance = WEIGHTS.support.chance(signs)
+    is_idle = signs["small_talk"] >= SURELY_SMALL_TALK and not (signs["new_figures"] or signs["new_names"])
+    chance = max(WEIGHTS.support.chance(signs), is_idle * signs["small_talk"])
     return round(chance * (RULED_OUT if is_invented or is_edited or signs["other_unit"] else 1), 4)
 
 
