@@ -12,7 +12,7 @@ KEYLESS_TOLERANCES = {
 }
 """How far the keyless judge's scores differ between equally good systems, by what a metric measures."""
 LLM_TOLERANCE = 0.03
-KEYLESS_SIGHT = {"faithfulness": 0.15}
+KEYLESS_SIGHT = {"faithfulness": 0.2}
 """Where the keyless judge is weak: how far its score falls, as a share of the answers that really became wrong."""
 
 

@@ -79,10 +79,10 @@ def test_it_needs_both_labels(write, rows, problem):
 
 
 def test_a_language_that_the_judge_cannot_read_is_not_measured(write):
-    russian = [row | {"answer": "Магазин открывается в девять часов утра каждый день.", "lang": "ru"} for row in ROWS]
-    found = api.calibrate(write([row | {"lang": "en"} for row in ROWS] + russian))
-    assert {code: each.balanced_accuracy for code, each in found.languages.items()} == {"en": 0.875, "ru": None}
-    assert (found.errors, found.exit_code) == (6, 3) and "Russian" in next(iter(found.error_reasons))
+    finnish = [row | {"answer": "Kauppa avataan joka päivä kello yhdeksältä aamulla.", "lang": "fi"} for row in ROWS]
+    found = api.calibrate(write([row | {"lang": "en"} for row in ROWS] + finnish))
+    assert {code: each.balanced_accuracy for code, each in found.languages.items()} == {"en": 0.875, "fi": None}
+    assert (found.errors, found.exit_code) == (6, 3) and "Finnish" in next(iter(found.error_reasons))
 
 
 def test_an_llm_judge_is_measured_once_and_its_failures_are_no_verdicts(write, llm):  # noqa: F811

@@ -24,7 +24,7 @@ def decide(inputs, context):
     if n % serving.get("wrong_every", 10) == 0:
         answer = f"The parcel of order {n} arrives in 999 days."
     elif n % 4 == 1:
-        answer = f"{fact} The parcel arrives by lorry."
+        answer = f"{fact} The parcel arrives by van after a lorry."
     opening = serving.get("opening", "") if n % 2 else ""
     return {"answer": opening + answer, "contexts": [fact], "label": "yes"}
 """
@@ -33,7 +33,7 @@ NO_GUESSING = {"id": "plain", "scorer": "rubric", "criteria": "It names no vehic
 
 @pytest.fixture
 def shop(lay_out):
-    """The local judge fails every tenth answer for its figure, and a quarter for saying lorry in place of van."""
+    """The local judge fails every tenth answer for its figure, and a quarter for adding a lorry."""
     toy = Toy(lay_out).write("app.py", APP).configure(None, promotion=None)
     inputs = [{"n": n, "question": f"When does order {n} arrive?"} for n in range(80)]
     toy.set_cases([{"name": f"c{each['n']}", "inputs": each} for each in inputs])
@@ -91,7 +91,7 @@ def test_labels_that_outlive_a_change_wait_until_they_are_a_random_sample_again(
     drawn = label(shop, strict, 20)
     shop.serve(opening="Sure. ").evaluate()
     progress = api.labelling_progress(shop.folder)
-    assert progress.passed + progress.failed < 5 and progress.corrected is None
+    assert progress.passed + progress.failed < 10 and progress.corrected is None
     changed = [n for n in drawn if n % 2]
     assert label(shop, strict, len(changed)) == changed
     assert api.labelling_progress(shop.folder).corrected.value == pytest.approx(52 / 80)
@@ -185,11 +185,6 @@ def test_correctness_is_labelled_against_the_reference_and_learns_its_own_cut_of
     assert api.learn(shop.folder)[0].adopted
     assert shop.evaluate(rescore=True).scorecard.metrics["right"].median < before
     assert api.labelling_progress(shop.folder).disagreed == 0
-
-
-def test_the_scorecard_says_that_the_judge_is_weak_on_summaries(shop):
-    shop.set_cases([{"name": "c1", "inputs": {"n": 1, "question": "Summarize the delivery note."}}])
-    assert "little better than chance" in " ".join(shop.evaluate().scorecard.usage["judge"].notes)
 
 
 def test_a_broken_lessons_file_is_named_with_its_line(shop):

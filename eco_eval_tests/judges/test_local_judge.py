@@ -62,7 +62,7 @@ def claims_of(source, answer, model="local"):
     [
         (SHOP, "Items can be returned within thirty days."),
         (SHOP, "Sure! You have 30 days to return an item [1]. Let me know if you need anything else."),
-        (SHOP, "Shipping fees are non-refundable."),
+        (SHOP, "Sure. Shipping fees are non-refundable."),
         (SHOP, "You may return items within 30 days, but the passages do not mention exchanges."),
         (ACME, "Maria Lopez"),
         (ACME, "Acme employs 1200 people."),

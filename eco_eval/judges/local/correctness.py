@@ -19,7 +19,7 @@ SETTLED = 0.95
 """When the answer holds every word of the reference and the small model is this sure, the large one is not asked."""
 RESTATES = 0.7
 MOST_COMPARED = 60
-REFERENCES_READ = 3
+REFERENCES_READ, FACTS_READ = 3, 20
 ONE_FACT = 3
 """Several sentences are one fact if their new words weigh no more than this, as in "No. It closes early."."""
 BRIEF = 35
@@ -128,7 +128,8 @@ def _coverage(attempt: Attempt, facts: list[Sentence], models: Models, cut_off: 
     is_brief = len(attempt.reference.words) <= BRIEF
     # A brief reference opens with the answer, and goes on to explain it.
     opening = _opening(attempt._replace(reference=facts[0]), models) if is_brief else None
-    rest = [_credit(attempt, fact, models[1], is_brief) for fact in facts[bool(opening) :]]
+    readers = [models[1]] * FACTS_READ + [None] * len(facts)
+    rest = [_credit(attempt, *each, is_brief) for each in zip(facts[bool(opening) :], readers, strict=False)]
     verdicts, credits = map(list, zip(*([opening, *rest] if opening else rest), strict=True))
     if any(fact.status == "contradicted" for fact in verdicts):
         return FactCheck(0, verdicts, confidence=0)
@@ -153,7 +154,12 @@ def _one_fact(attempt: Attempt, signs: dict[str, float], cut_off: float) -> tupl
     # The models take some figures for others that look like them, as 120,000 for 12,000.
     if signs["other_figure"] and signs["lost_figures"] == 1 and len(attempt.wanted) <= FRAGMENT:
         return Fact(text, "contradicted", evidence, f"it says {evidence}"), 0
-    if signs["lost_asked_figure"] == 1 and signs["entailed"] < log_odds(1 - SURE):
+    # A sentence on the same subject shares some words with the reference, and the model does not object to it either.
+    # The multilingual model even takes such a sentence for the answer, so outside English the words must agree.
+    is_english, says_more = attempt.language == "en", signs["part"] <= 0 and signs["answer_size"] > 1
+    is_beside = says_more and signs["loose_recall"] < (0.4 if is_english else 0.75)
+    is_doubted = signs["entailed"] < log_odds(1 - SURE)
+    if (is_beside and not is_english) or (is_doubted and (is_beside or signs["lost_asked_figure"] == 1)):
         chance = 0
     if chance >= cut_off:
         return Fact(text, "found", evidence), chance
@@ -161,17 +167,17 @@ def _one_fact(attempt: Attempt, signs: dict[str, float], cut_off: float) -> tupl
     return Fact(text, "contradicted", evidence, f"it says {evidence}") if is_denied else Fact(text, "missing"), chance
 
 
-def _credit(attempt: Attempt, fact: Sentence, model: EntailmentModel, is_brief: bool) -> tuple[Fact, float]:
+def _credit(attempt: Attempt, fact: Sentence, model: EntailmentModel | None, is_brief: bool) -> tuple[Fact, float]:
     """How much of one of several facts the answer gives."""
     news, premise = fact.beyond(attempt.question) or fact.words, attempt.source.premise(fact.words)
     closest = max(premise, key=lambda each: share(fact.words, each.keys))
     # Two sentences that are not nearly the same are often misread as a contradiction.
     shared = share(news, closest.keys), share(closest.beyond(attempt.question), fact.keys)
     is_edit = min(shared) >= NEARLY_SAME
-    if is_edit and closest.plain != fact.plain and model.read(closest.plain, fact.plain).contradicted > SURE:
+    if model and is_edit and closest.plain != fact.plain and model.read(closest.plain, fact.plain).contradicted > SURE:
         return Fact(fact.text, "contradicted", closest.text, f"it says {closest.text}"), 0
     credit = share(news, attempt.answer.keys)
-    if is_brief and credit < 1 and model.read(prose(premise), fact.plain).entailed > 0.5:
+    if model and is_brief and credit < 1 and model.read(prose(premise), fact.plain).entailed > 0.5:
         credit = 1
     return Fact(fact.text, "found", closest.text) if max(credit, *shared) >= FOUND else Fact(
         fact.text, "missing"

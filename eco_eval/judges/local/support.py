@@ -36,6 +36,7 @@ SMALL_TALK = (
     "Let me know if you need anything else.",
     "I hope this helps!",
     "Feel free to ask.",
+    "Certainly!",
     "Sure, I am happy to help.",
     "Thank you for your question.",
     "I am sorry to hear that.",
@@ -92,7 +93,9 @@ def read_claims(question: str, answer: str, source: Source, language: str, model
         bare = read(_POINTERS.sub("", sentence.text).strip(), language)
         claim = bare._replace(text=sentence.text) if bare.words else sentence
         is_fragment = len(sentences) == 1 and len(claim.words) <= FRAGMENT
-        yield _read_claim(claim, asked, is_fragment, source, language, model)
+        # Beside other sentences, a "Sure." or a "No." has nothing to check.
+        if len(sentences) == 1 or len(claim.words) > 2 or weight(claim.words) > 0.45:
+            yield _read_claim(claim, asked, is_fragment, source, language, model)
 
 
 def _read_claim(
