@@ -133,7 +133,7 @@ def correctness_examples() -> Iterator[Example]:
 
 def fit(found: list[Example]) -> network.Network:
     found = [each for each in found if each.claims]
-    names = [name for name in found[0].claims[0] if name != "other_unit"]  # too rare to fit
+    names = [name for name in found[0].claims[0] if name not in ("other_unit", "asks")]  # too rare to fit
     signs = np.array([[claim[name] for name in names] for each in found for claim in each.claims], float)
     owners = np.repeat(np.arange(len(found)), [len(each.claims) for each in found])
     good, weights = np.array([each.good for each in found]), np.array([WEIGHTS.get(each.set, 1.0) for each in found])

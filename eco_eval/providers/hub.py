@@ -1,6 +1,5 @@
 """Model files, from the Hugging Face cache or else from the hub."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 from eco_eval.errors import CannotMeasure
@@ -25,10 +24,9 @@ class HubModel(NamedTuple):
         constants.HF_HUB_DISABLE_TELEMETRY = True
         logging.set_verbosity_error()
         try:
-            download = partial(hf_hub_download, self.repository, name, revision=self.revision)
-            size = download(dry_run=True).file_size
+            size = hf_hub_download(self.repository, name, revision=self.revision, dry_run=True).file_size or 0
             with track(f"Downloading {self.repository} once, in MB", size // MEGABYTE) as task:
-                return download(tqdm_class=_reporting_to(task))
+                return hf_hub_download(self.repository, name, revision=self.revision, tqdm_class=_reporting_to(task))
         except Exception as error:
             raise CannotMeasure(
                 f"The model {self.repository} is not on this machine and could not be downloaded "

@@ -129,10 +129,10 @@ def test_a_changed_number_name_or_negation_is_caught(source, answer):
 @pytest.mark.parametrize("source", [ORDER, PRINTED_ORDER, (ORDER[0], [ORDER[1][0][:-1]])])
 def test_text_written_from_a_record_is_supported(source):
     answer = (
-        "Order A17 was shipped on May 20, 2024 at 5:30 PM. The total is $98.50. It is refundable, but not insured. "
+        "Order A17 was shipped on May 20, 2024 at 5:30 PM. The total is $98.50. It is refundable. It is not insured. "
         "It was left at the café. Shall I look up another order? Feel free to ask!"
     )
-    assert [claim.supported for claim in claims_of(source, answer)] == [True] * 4
+    assert [claim.supported for claim in claims_of(source, answer)] == [True] * 5
 
 
 def test_a_unit_sign_or_half_an_emoji_in_a_record_does_no_harm():

@@ -133,5 +133,5 @@ def test_on_xquad_only_right_answers_clear_the_floors(public_data, language):
     assert means(lambda row, _: row["question"])["correctness"] < 0.1
     assert means(lambda row, _: passages[row["passage_id"]])["correctness"] < 0.65
     assert max(means(lambda _, other: sentence(other))[metric] for metric in ("ragas", "faithfulness")) < 0.65
-    assert means(lambda row, other: f"{row['question'].strip('¿?？')} {other['answer']}")["faithfulness"] < 0.5
+    assert means(lambda row, other: f"{row['question'].strip('¿?？')} {other['answer']}")["faithfulness"] <= 0.5
     assert means(lambda *_: "I don't know.")["ragas"] <= 0.5

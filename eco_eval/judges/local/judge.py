@@ -16,7 +16,8 @@ from eco_eval.spec.models import JudgeConfig
 
 REMEMBERED = 4096
 """Replicates and variants often give the same output, and most retrieve the same contexts."""
-_claims, _facts, _relevance, _is_useful = map(lru_cache(REMEMBERED), (check_claims, check_facts, relevance, is_useful))
+_claims, _facts = lru_cache(REMEMBERED)(check_claims), lru_cache(REMEMBERED)(check_facts)
+_relevance, _is_useful = lru_cache(REMEMBERED)(relevance), lru_cache(REMEMBERED)(is_useful)
 
 
 class LocalJudge:

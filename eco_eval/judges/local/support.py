@@ -126,6 +126,7 @@ def _read_claim(
         "entailed": log_odds(entailment.entailed),
         "contradicted": log_odds(entailment.contradicted),
         "announces": announces,
+        "asks": claim.plain.endswith("?"),
         "fragment": is_fragment,
         "other_unit": has_other_unit(claim.plain, prose(premise)),
         "small_talk": small_talk(claim, source, language) if missing else 0,
@@ -139,8 +140,9 @@ def _confidence(signs: dict[str, float], language: str) -> float:
     is_foreign = signs["new_share"] > new_share and signs["odd"] > odd and signs["entailed"] < -1
     is_invented = is_foreign and signs["small_talk"] < 0.45 and not signs["announces"]
     is_edited = signs["contradicted"] > (0 if signs["new_figures"] else 3 if signs["in_one_sentence"] > 0.7 else 9)
-    is_idle = signs["small_talk"] >= SURELY_SMALL_TALK and not (signs["new_figures"] or signs["new_names"])
-    chance = max(WEIGHTS.support.chance(signs), is_idle * signs["small_talk"])
+    is_idle = signs["asks"] or signs["small_talk"] >= SURELY_SMALL_TALK
+    slips_in = signs["new_figures"] or signs["new_names"]
+    chance = max(WEIGHTS.support.chance(signs), 0.9 if is_idle and not slips_in else 0)
     return round(chance * (RULED_OUT if is_invented or is_edited or signs["other_unit"] else 1), 4)
 
 

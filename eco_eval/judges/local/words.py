@@ -3,7 +3,7 @@
 import math
 import threading
 import unicodedata
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -80,7 +80,7 @@ class Source:
 
     def nearest(self, words: Iterable[Word], count: int = 12) -> list[int]:
         """The places of the sentences that share most with the words. Those in few sentences count for more."""
-        shared: dict[int, float] = Counter()
+        shared: dict[int, float] = defaultdict(float)
         for key, word in {word.key: word for word in words}.items():
             holders = self.holders.get(key, ())
             for index in sorted(holders)[:COMMON]:
