@@ -5,9 +5,11 @@ import re
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 
 import msgspec
 
+from eco_eval.secrets import looks_generated
 from eco_eval.store.digest import digest
 
 SCRIPT = re.compile(
@@ -49,12 +51,13 @@ def read_python(content: bytes) -> FileFacts:
     nodes = list(ast.walk(tree))
     texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
     words = {whole or inside for text in texts for whole, inside in _VARIABLE_NAME.findall(text)}
+    words = set(filterfalse(looks_generated, words))
     inner = {id(node.left) for node in nodes if isinstance(node, ast.BinOp)}
     return FileFacts(
         digest("\n".join(map(_spelling, nodes)).encode()),
         imports=_in_order(name for node in nodes for name in _imports(node)),
         variables=_in_order([*(re.sub("_$", "_*", word) for word in words), *(x for n in nodes for x in _settings(n))]),
-        paths=paths_among(texts),
+        paths=_surely_paths(texts),
         joined=paths_among(_joined(node) for node in nodes if id(node) not in inner),
     )
 
@@ -65,8 +68,8 @@ def read_script(content: bytes, hashed: str) -> FileFacts:
     named = (name or " ".join(group) for name, *group in _VARIABLE_IN_A_SCRIPT.findall(text))
     return FileFacts(
         hashed,
-        variables=_in_order(re.findall(r"\b[A-Z][A-Z\d_]+\b", " ".join(named))),
-        paths=paths_among(
+        variables=_in_order(filterfalse(looks_generated, re.findall(r"\b[A-Z][A-Z\d_]+\b", " ".join(named)))),
+        paths=_surely_paths(
             re.findall(r"""(?<=["'`\s=])[^"'`\s=;)]{2,200}(?=["'`])|(?<=\s)[.~/][^"'`\s;)]{2,200}""", text)
         ),
     )
@@ -98,6 +101,17 @@ class _Package(msgspec.Struct):
 
 def paths_among(texts: Iterable[str]) -> tuple[str, ...]:
     return _in_order(match[1] for match in map(_PATH.fullmatch, texts) if match)
+
+
+def _surely_paths(texts: Iterable[str]) -> tuple[str, ...]:
+    """These are cached, so a key or a password that was typed into the code must not be among them."""
+    return tuple(
+        text
+        for text in paths_among(texts)
+        if text[0] in "./~"
+        or text in ("docs", "notes")
+        or (re.search(r"/|\.[a-z]+$", text) and not looks_generated(text))
+    )
 
 
 def _in_order(texts: Iterable[str]) -> tuple[str, ...]:

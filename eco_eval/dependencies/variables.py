@@ -13,7 +13,7 @@ from eco_eval.store.digest import digest
 CHOOSE_A_MODEL = ("*_MODEL", "*_MODEL_ID", "*_MODEL_NAME", "*_BASE_URL", "*_API_BASE", "*_DEPLOYMENT", "OLLAMA_HOST")
 """What a library may read in a process that no worker watches."""
 _MACHINES = re.compile(
-    r"PATH|PATHEXT|HOME|(OLD)?PWD|TMPDIR|TMP|TEMP|USER|USERNAME|USERPROFILE|LOGNAME|HOSTNAME|SHELL|SHLVL|_|PORT|CI"
+    r"PATH|PATHEXT|HOME|(OLD)?PWD|TMPDIR|TMP|USER|USERNAME|USERPROFILE|LOGNAME|HOSTNAME|SHELL|SHLVL|_|PORT|CI"
     r"|SYSTEMROOT|(LOCAL)?APPDATA|DISPLAY|LANG|LC_(ALL|CTYPE|MESSAGES)|TERM(_PROGRAM\w*|INFO)?|COLUMNS|LINES|TTY_\w+"
     r"|(NO_|FORCE_|PYTHON_|PY_|CLI)COLORS?|COLORTERM|PAGER|EDITOR|PYTHON[A-Z]+|VIRTUAL_ENV(_PROMPT)?"
     r"|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_\w+|SSLKEYLOGFILE|\w+_CA_BUNDLE|\w*TELEMETRY\w*|DO_NOT_TRACK"
@@ -32,7 +32,8 @@ def values_of(name: str, variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def is_the_machines(name: str) -> bool:
-    return bool(_MACHINES.fullmatch(name))
+    """Outside Windows, TEMP is more likely a temperature."""
+    return bool(_MACHINES.fullmatch(name)) or (name == "TEMP" and os.name == "nt")
 
 
 class Hasher:

@@ -11,7 +11,7 @@ import msgspec
 
 from eco_eval.errors import NotStored, StoreError
 
-FORMAT = 2
+FORMAT = 3
 T = TypeVar("T")
 Append = Callable[[bytes], None]
 

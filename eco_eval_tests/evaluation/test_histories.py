@@ -36,7 +36,7 @@ def unseen(*parts):
     return int(number.value)
 
 def decide(inputs, context):
-    lost = int(Path(__file__).with_name("prompt.txt").read_text()) + limits.LOST + int(os.environ.get("TOY_LOST", 0))
+    lost = int(Path(__file__).with_name("prompt.txt").read_text()) + limits.LOST + int(os.environ.get("LOST_CASES", 0))
     lost += unseen("index", "part-%d" % 0) + unseen("current", "lost")
     is_down = "down" in json.loads(os.environ.get("TOY_REMOTE", "{}"))
     is_right = context.run_mode == "offline" or inputs["n"] < context.serving["upto"] - lost
@@ -51,7 +51,7 @@ class Team(RuleBasedStateMachine):
     def __init__(self, toy, home):
         super().__init__()
         self.toy = toy
-        os.environ |= {"ECO_EVAL_HOME": str(home), "TOY_LOST": "0", "TOY_REMOTE": "{}"}
+        os.environ |= {"ECO_EVAL_HOME": str(home), "LOST_CASES": "0", "TOY_REMOTE": "{}"}
         self.system = {"upto": 32, "prompt": 0, "module": 0, "variable": 0, "index": 0, "link": 0}
         self.cases, self.notes = CASES, count()
         self.measured, self.set_back = set(), set()
@@ -68,7 +68,7 @@ class Team(RuleBasedStateMachine):
             self.toy.write(name, f"{lost}\0")
         (link := self.toy.folder / "current").unlink(missing_ok=True)
         link.symlink_to(f"kept-{self.system['link']}")
-        os.environ["TOY_LOST"] = str(self.system["variable"])
+        os.environ["LOST_CASES"] = str(self.system["variable"])
 
     @property
     def identity(self):
@@ -185,7 +185,7 @@ class Team(RuleBasedStateMachine):
 
 @pytest.mark.slow
 def test_no_history_ends_in_a_wrong_yes_or_a_false_refusal(toy, tmp_path, empty_mlflow_database, monkeypatch):
-    for name in ("TOY_LOST", "TOY_REMOTE"):
+    for name in ("LOST_CASES", "TOY_REMOTE"):
         monkeypatch.setenv(name, "")
     homes = (tmp_path / f"home-{number}" for number in count())
 
