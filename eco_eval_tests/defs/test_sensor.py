@@ -123,6 +123,6 @@ answer = decide
 def decide(inputs, context):
     if inputs["n"] == 50 and not os.path.exists({marker!r}):
         os.mkdir({marker!r})
-        os.kill(os.getpid(), 9)
+        os.kill(os.getppid(), 9)  # the run's own process, which started this worker
     return answer(inputs, context)
 """

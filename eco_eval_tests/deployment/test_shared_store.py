@@ -18,8 +18,8 @@ from eco_eval.errors import StoreError
 from eco_eval.promotion.aliases import read_aliases
 from eco_eval.promotion.ledger import ledger_key, read_ledger
 from eco_eval.promotion.mlflow_access import open_mlflow
+from eco_eval.run.trial import trial_of
 from eco_eval.store import open_store
-from eco_eval_tests.deployment.conftest import APP
 from eco_eval_tests.fakes.s3 import OUTAGE
 
 pytestmark = pytest.mark.slow
@@ -38,15 +38,6 @@ print("ready", flush=True)
 for delay in sys.stdin:
     time.sleep(float(delay))
     print(promote(plan, open_store(), plain_tracking).stage, flush=True)
-"""
-CUTS_OFF_S3 = """
-import sys
-
-def decide(inputs, context, decide=decide):
-    # The fake's list comes by way of sys, since a target's own imports are loaded afresh.
-    if inputs["n"] == 30 and sys.outages_to_start:
-        sys.outages_to_start.pop().append("/")
-    return decide(inputs, context)
 """
 
 
@@ -128,9 +119,14 @@ def test_s3_going_down_is_an_error_and_never_no_champion(parity, monkeypatch):
     monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
     api.run(champion := parity("champion", 60))
     api.promote(champion)
-    challenger = parity("challenger", 50, APP + CUTS_OFF_S3, gate="warn")
-    monkeypatch.setattr("sys.outages_to_start", [OUTAGE], raising=False)
-    with pytest.raises(StoreError, match="S3 answered 503"):
+    challenger = parity("challenger", 50, gate="warn")
+
+    def cut_off_s3_at_the_first_output(*arguments):
+        OUTAGE[:] = ["/"]
+        return trial_of(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(StoreError, match="S3 answered 503"):
+        patch.setattr("eco_eval.run.calling.trial_of", cut_off_s3_at_the_first_output)
         api.run(challenger)
     # Then only the champion's record is out of reach.
     OUTAGE[:] = [ledger_key("parity")]
