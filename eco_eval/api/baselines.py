@@ -10,19 +10,16 @@ from pathlib import Path
 import msgspec
 
 from eco_eval.api.own_files import refuse_own_file
-from eco_eval.errors import BadInput
 from eco_eval.files.location import read_location, write_location
 from eco_eval.files.rows import MAX_FILE_BYTES
 from eco_eval.gate.assess import assess
-from eco_eval.gate.baseline_file import being_evaluated, pack, unpack
+from eco_eval.gate.baseline_file import being_evaluated, fit_for_a_baseline, pack, unpack
 from eco_eval.gate.evidence import Champion
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
 from eco_eval.store import open_store
-
-NO_BASELINE_AFTER = ("unmeasured", "no_evaluation", "setback", "smoke", "judge")
 
 
 class WrittenBaseline(msgspec.Struct):
@@ -38,14 +35,7 @@ def baseline(folder: EcosystemLike, out: str | Path) -> WrittenBaseline:
     plan = compile_plan(load_ecosystem(folder), verify=False)
     refuse_own_file(plan, out, "baseline")
     archive = Archive(open_store(), plan.name)
-    decision = assess(plan, archive, Champion())
-    doubts = [
-        finding.text
-        for finding in decision.gate.findings
-        if finding.kind in NO_BASELINE_AFTER and finding.metric not in plan.preferences
-    ]
-    if doubts or not (card := decision.scorecard):
-        raise BadInput(f"There is no valid evaluation to use as a baseline: {doubts[0]}.")
+    card = fit_for_a_baseline(plan, assess(plan, archive, Champion()))
     write_location(str(out), pack(archive, card))
     return WrittenBaseline(str(out), card.candidate, card.evaluation, card.cases, card.replicates)
 

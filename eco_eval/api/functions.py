@@ -10,10 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from eco_eval.api.outcome import Outcome
 from eco_eval.errors import BadInput, CannotMeasure
 from eco_eval.gate import evaluation
-from eco_eval.gate.baseline_file import pack, stored_baseline, unpack
+from eco_eval.gate.baseline_file import fit_for_a_baseline, pack, stored_baseline, unpack
 from eco_eval.gate.decision import Finding, decide
 from eco_eval.gate.evidence import Baseline, Champion
 from eco_eval.golden.given import given_cases
@@ -113,7 +115,11 @@ def _evaluate(
 def _as_baseline(plan: Plan, store: MemoryStore, earlier: Outcome) -> Baseline:
     if not isinstance(earlier, Outcome) or not isinstance(results := earlier.results, Results):
         raise BadInput("baseline should be the result of an earlier evaluate() that measured something.")
-    return stored_baseline(plan, store, unpack(plan, store, pack(results.archive, results.scorecard), "baseline"))
+    packed = pack(results.archive, fit_for_a_baseline(plan, earlier))
+    found = stored_baseline(plan, store, unpack(plan, store, packed, "baseline"))
+    # A function is known only by its name, which an edited one keeps. So it never counts as the same system.
+    another = structs.replace(found.scorecard.evaluated, system="")
+    return found._replace(scorecard=structs.replace(found.scorecard, evaluated=another))
 
 
 def _entry(metric: MetricLike, given: dict[str, Callable[..., Any]]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from concurrent.futures import Future
 import msgspec
 
 from eco_eval.errors import BadInput, StoreError
+from eco_eval.gate.decision import Decision
 from eco_eval.gate.evidence import Baseline, Peaks
 from eco_eval.gate.peaks import known_peaks, open_peak
 from eco_eval.plan.plan import Plan
@@ -16,6 +17,7 @@ from eco_eval.store.base import FORMAT
 from eco_eval.store.digest import digest
 from eco_eval.store.memory import MemoryStore
 
+NO_BASELINE_AFTER = ("unmeasured", "no_evaluation", "setback", "smoke", "judge")
 PEAKS = "peaks.json"
 IN_USE, SYSTEM = "in_use.json", "systems.json"
 """For a commit: its evaluation, once that is known to be sound, and the known systems that have its files."""
@@ -34,6 +36,18 @@ class BaselineFile(msgspec.Struct):
     evaluation: str
     checksum: str
     records: dict[str, str]
+
+
+def fit_for_a_baseline(plan: Plan, decision: Decision) -> Scorecard:
+    """Its scorecard. Anything would pass against a run that failed, and one that stopped early covers few cases."""
+    doubts = [
+        finding.text
+        for finding in decision.gate.findings
+        if finding.kind in NO_BASELINE_AFTER and finding.metric not in plan.preferences
+    ]
+    if doubts or not decision.scorecard:
+        raise BadInput(f"There is no valid evaluation to use as a baseline: {doubts[0]}.")
+    return decision.scorecard
 
 
 def pack(archive: Archive, scorecard: Scorecard) -> bytes:
