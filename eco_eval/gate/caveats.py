@@ -1,4 +1,4 @@
-"""What a yes must admit: classes that are never recognised, and falls that were tolerated or could not be seen."""
+"""What a yes must admit: lost classes and fields, and falls that were tolerated or could not be seen."""
 
 from collections.abc import Iterator, Sequence
 from math import ceil
@@ -37,6 +37,8 @@ def _lost_classes(scorecard: Scorecard | None) -> Iterator[Caveat]:
         lost = sorted((-each.cases, label) for label, each in metric.classes.items() if not each.recall)
         if named := [f"{shown(label)} ({counted(ceil(-cases), 'case')})" for cases, label in lost]:
             yield Caveat("lost_class", f"On {name}, it never recognises {some(named, 4)}.")
+        if fields := [shown(path) for path, each in metric.fields.items() if each.recall == 0]:
+            yield Caveat("lost_class", f"On {name}, it never gets {some(fields, 4)} right.")
 
 
 def _unopposed(plan: Plan, comparisons: Sequence[Comparison]) -> Iterator[Caveat]:

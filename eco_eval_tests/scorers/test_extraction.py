@@ -75,3 +75,12 @@ def test_the_scorecard_has_each_fields_precision_and_recall():
     assert metric.median < 0.92 and (to.precision, to.recall, to.missed) == (1, 0.99, 1)
     assert (name.precision, name.invented) == (pytest.approx(99 / 129), 30)
     assert len(metric.fields) == 3 + 12 + 1 and metric.fields["(other)"].invented == 8
+
+
+def test_a_yes_names_a_field_that_is_never_right():
+    cases = [{"inputs": {"n": n}, "expected": {"order": {} if n % 4 else {"total": n}}} for n in range(40)]
+    metric = {"id": "order", "scorer": "extraction", "field": "order"}
+    idle = eco_eval.evaluate(lambda inputs: {"order": {}}, cases, metric, replicates=1)
+    assert idle.gate.allow_deploy and idle.headline.endswith('On order, it never gets "total" right.')
+    sound = eco_eval.evaluate(lambda inputs: cases[inputs["n"]]["expected"], cases, metric, replicates=1)
+    assert sound.gate.allow_deploy and not sound.caveats
