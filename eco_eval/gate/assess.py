@@ -5,7 +5,7 @@ from eco_eval.gate.baseline import compare_with
 from eco_eval.gate.caveats import borrowed_packages, caveats_on
 from eco_eval.gate.decision import Decision, decide
 from eco_eval.gate.evidence import Baseline, Champion, Evidence
-from eco_eval.gate.peaks import compare_with_peaks, keep_peaks, peaks_after
+from eco_eval.gate.peaks import compare_with_peaks, keep_peaks, may_have_fallen, peaks_after
 from eco_eval.gate.rules import RULES, has_a_sound_judge, was_measured
 from eco_eval.plan.labels import LabelStore
 from eco_eval.plan.plan import Plan
@@ -63,7 +63,7 @@ def _compare(evidence: Evidence, baseline: Baseline, scorecard: Scorecard, may_s
     evidence.comparisons.append(comparison)
     evidence.peaks += peaks
     # A champion's peaks are kept by its promotion. A pull request has none, and may be the next one's baseline.
-    if baseline.role != CHAMPION and not (comparison.same_system or comparison.obstacle):
+    if baseline.role != CHAMPION and may_have_fallen(plan, comparison):
         keep_peaks(archive, scorecard, peaks_after(baseline.peaks, [comparison, *peaks]))
 
 

@@ -18,11 +18,16 @@ from eco_eval.results.scorecard import Scorecard
 EARLIER_CHAMPION, EARLIER_BASELINE = "an earlier champion", "an earlier baseline"
 
 
+def may_have_fallen(plan: Plan, comparison: Comparison) -> bool:
+    """A remote system that reports no build can change while it looks the same."""
+    return (plan.is_opaque or not comparison.same_system) and not comparison.obstacle
+
+
 def compare_with_peaks(
     plan: Plan, archive: Archive, baseline: Baseline, comparison: Comparison, scorecard: Scorecard, may_score: bool
 ) -> Iterator[Comparison]:
     """Compare with the baseline's peaks, on the metrics and slices that have fallen again."""
-    if comparison.same_system or comparison.obstacle:
+    if not may_have_fallen(plan, comparison):
         return
     fallen = {_name(each) for each in _falls(comparison)}
     for peak in sorted({baseline.peaks[name] for name in fallen & baseline.peaks.keys()}):

@@ -2,11 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, zip_longest
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+from eco_eval.errors import BadInput
 from eco_eval.files.json_difference import Mismatch
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case
@@ -48,6 +50,12 @@ class Extraction(NumericTolerance):
         if (actual := lookup(sample.output, self.output_path)) is MISSING:
             return self._nothing_found(sample.case, lacking(sample.output, self.output_path))
         return self.compare(actual, self.wanted(sample.case))
+
+    def prepare(self, folder: Path, cases: Sequence[Case]) -> None:
+        super().prepare(folder, cases)
+        wanted = (_structure_in(self.wanted(case)) for case in cases if self.applies(case))
+        if self.ignore and cases and not any(any(self._leaves(each, each, "")) for each in wanted):
+            raise BadInput("ignore: leaves no expected value to compare, so everything would pass. Ignore less.")
 
     def miss(self, case: Case) -> Score:
         return self._nothing_found(case, super().miss(case))

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic import PrivateAttr
 
+from eco_eval.errors import CallFailed
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case, TurnCase
 from eco_eval.judges.base import TIE, Comparer, JudgeTask
@@ -67,6 +68,10 @@ class Preference(Rubric):
         shown, theirs = self.pair(sample)
         if theirs is None:
             return Score(1.0, reason="the baseline's call failed")
+        outputs = self._outputs(sample.case)
+        if not theirs.strip() and lookup(outputs[sample.replicate % len(outputs)], path) is MISSING:
+            # Any answer would beat none, so a field that was only renamed would win every case.
+            raise CallFailed(f"the baseline's output has no {path} to compare with. Was that field renamed?")
         if shown.answer.strip() == theirs.strip():
             return IDENTICAL
         assert isinstance(sample.judge, Comparer)

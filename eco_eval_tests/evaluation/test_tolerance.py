@@ -165,3 +165,16 @@ def test_a_yes_admits_what_the_keyless_judge_could_not_see(toy, registry):
     for format in ("html", "markdown", "junit"):
         assert "The wording of 100% of the answers changed" in api.report(toy.folder, format=format)
     assert "An LLM judge could see that" in eco_eval("gate", toy.folder).stdout.replace("\n", " ").replace("  ", " ")
+
+
+def test_a_remote_system_that_reports_no_build_cannot_slide_either(tolerant, serve, tmp_path):
+    knows, file, allowed = [100], tmp_path / "baseline.json", []
+    server = serve(lambda request: {"label": "yes" if request.json["inputs"]["n"] < knows[0] else "no"})
+    tolerant.configure(None, target={"http": server.url}).configure("evaluation", replicates=1)
+    for knows[0] in (100, 93, 86):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("ECO_EVAL_HOME", str(tmp_path / f"home-{knows[0]}"))
+            tolerant.evaluate()
+            allowed.append(api.gate(tolerant.folder, baseline=file if file.exists() else None).gate.allow_deploy)
+            api.baseline(tolerant.folder, file)
+    assert allowed == [True, True, False]

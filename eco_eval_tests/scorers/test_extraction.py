@@ -3,6 +3,7 @@ import time
 import pytest
 
 import eco_eval
+from eco_eval.errors import BadInput
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample
 from eco_eval.scorers.extraction import Extraction
@@ -84,3 +85,9 @@ def test_a_yes_names_a_field_that_is_never_right():
     assert idle.gate.allow_deploy and idle.headline.endswith('On order, it never gets "total" right.')
     sound = eco_eval.evaluate(lambda inputs: cases[inputs["n"]]["expected"], cases, metric, replicates=1)
     assert sound.gate.allow_deploy and not sound.caveats
+
+
+def test_ignoring_every_field_is_refused():
+    cases = [{"inputs": {}, "expected": {"answer": {"total": 3}}}]
+    with pytest.raises(BadInput, match="everything would pass"):
+        eco_eval.evaluate(lambda inputs: {"answer": {}}, cases, {"scorer": "extraction", "ignore": ["total"]})

@@ -196,3 +196,10 @@ def test_the_writing_example_says_what_to_set_and_refuses_curt_replies(llm, monk
     monkeypatch.setenv("JUDGE_API_KEY", "for-the-fake")
     assert api.run("mine").gate.allow_deploy and api.promote("mine").stage == "prod"
     assert "better regressed" in api.run(api.with_serving("mine", {"style": "curt"})).headline
+
+
+def test_a_field_that_the_baseline_lacks_is_not_a_win(writer, registry):
+    assert writer.configure("promotion", quality="acc").release(polite=20).stage == "prod"
+    writer.write("app.py", APP.replace('"answer"', '"text"')).serve(polite=5)
+    decision = writer.configure("evaluation", metrics=[ACC, BETTER | {"field": "text"}]).evaluate()
+    assert not decision.gate.allow_deploy and "renamed" in decision.headline
