@@ -29,7 +29,7 @@ quick: install
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
 
 test: lint
-	$(BIN)/pytest -n 3 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 # The main job from a built wheel, in an empty folder, with the locked versions.
 wheel: install

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from eco_eval.golden.case import Case
 from eco_eval.judges.limits import default_tolerance
 from eco_eval.scorers.base import Floors, Scorer
+from eco_eval.scorers.cells import MOST_CLASSES
 from eco_eval.spec.config import PromotionConfig
 
 TOOL_METRICS = ("steps", "tool_errors", "repeated_calls")
 """These are reported for a system that calls tools. Each may have a ceiling, unless a scorer uses its id."""
 MACRO_F1 = ".macro_f1"
-MOST_CLASSES, CLASSES_A_CASE = 1000, 0.8
+CLASSES_A_CASE = 0.8
 
 
 def classes_of(scorers: Sequence[Scorer], cases: Sequence[Case]) -> dict[str, str]:

@@ -52,6 +52,11 @@ class Calling:
         has_budget = meter.max_cost is not None or meter.ceiling is not None
         return (self._session.concurrency if has_budget else runner.room) - self._under_way
 
+    @property
+    def ahead(self) -> int:
+        """How many more calls than slots it hands over. It is 0 unless calls have proved instant."""
+        return self.free_slots + self._under_way - self._session.concurrency
+
     def start_calls(self) -> None:
         source, many, single, handler = self._source, [], [], Handler(self._read, self._keep)
         try:

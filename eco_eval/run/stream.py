@@ -84,7 +84,7 @@ class Stream:
         """Start what there is room for, wait a moment, and pass on what has arrived."""
         calling = self._calling
         while self._asked and self._unfinished < MOST_UNFINISHED and not self._pool.is_stopping:
-            if calling and len(calling.waiting) >= max(calling.free_slots, 1):
+            if calling and len(calling.waiting) >= max(calling.free_slots + calling.ahead, 1):
                 break
             self._take_up(*self._asked.popleft())
             self._close_finished_parts()
@@ -128,6 +128,8 @@ class Stream:
 
     def _collect(self) -> None:
         self._pool.collect()
+        if self._calling and self._calling.ahead and not self._pool.is_stopping:
+            self._calling.start_calls()  # a worker makes the next instant calls while these are scored
         while self._calling and self._calling.made:
             part, made = self._calling.made.popitem()
             self._before_storing()

@@ -11,7 +11,7 @@ from eco_eval.errors import BadInput
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score
-from eco_eval.scorers.cells import NO_LABEL, OTHER, key_of, with_cells
+from eco_eval.scorers.cells import MOST_CLASSES, NO_LABEL, OTHER, key_of, with_cells
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, lacking, shown
 from eco_eval.scorers.fields import as_label, as_list, same_value
 from eco_eval.spec.validation import suggest
@@ -126,6 +126,8 @@ class Categorical(FieldScorer):
 
     def prepare(self, folder: Path, cases: Sequence[Case]) -> None:
         super().prepare(folder, cases)
+        if len({each for each in map(self.wanted, cases) if isinstance(each, str)}) > MOST_CLASSES:
+            self.__dict__["class_label"] = None  # these are answers and not classes, so no cell need be stored
         one_label = self.precision_of or self.recall_of
         if not (self.cost_weights or one_label) or not cases:
             return

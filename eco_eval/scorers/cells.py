@@ -17,6 +17,7 @@ RIGHT_VALUE, WRONG_VALUE, MISSED, INVENTED = OUTCOMES = ("right", "wrong", "miss
 LONGER, WON, LOST = "longer", "won", "lost"
 """The row and the columns in which a preference counts how the longer answer did."""
 LONGEST_KEY = 200
+MOST_CLASSES = 1000
 
 
 def key_of(label: Any) -> str:

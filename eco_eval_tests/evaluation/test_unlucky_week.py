@@ -93,7 +93,9 @@ def test_a_temperature_in_a_variable_counts(toy, monkeypatch):
 def test_a_precision_may_not_fall_through_cases_that_the_champion_stayed_out_of(toy):
     toy.set_cases([each | {"expected": {"label": "yes" if each["inputs"]["n"] < 50 else "no"}} for each in cases(100)])
     accuracy = {"id": "acc", "field": "label", "scorer": "categorical"}
-    toy.configure("evaluation", metrics=[accuracy, accuracy | {"id": "precision", "precision_of": "yes"}])
+    toy.configure(
+        "evaluation", metrics=[accuracy | {"gated": False}, accuracy | {"id": "precision", "precision_of": "yes"}]
+    )
     champion = toy.serve(first=20, upto=50).evaluate()
     assert against(toy.serve(upto=65), champion).comparison.regressions == ["precision"]
     assert against(toy.serve(upto=51), champion).gate.allow_deploy

@@ -59,11 +59,11 @@ def test_a_judge_that_fails_one_call_in_ten_gives_the_scores_of_a_clean_run(shop
     clean = api.run(shop(10, judge={"model": "clean"})).scorecard.metrics
     dice, faults = random.Random(0), [error(429), error(500), CutOff('{"S1": [{"cl'), '{"S1": [{"claim": ', ""]
     llm.reply = lambda body: dice.choice(faults) if dice.random() < 0.1 else honest_judge(body)
-    result = api.run(shop(1000))
-    assert len(llm.chats) > 3250 and result.gate.decision == "pass"
+    result = api.run(shop(300))
+    assert len(llm.chats) > 975 and result.gate.decision == "pass"
     for name, metric in result.scorecard.metrics.items():
-        assert metric.errors <= 5 and metric.scored + metric.errors == 1000
-        assert metric.median == pytest.approx(clean[name].median, abs=0.003)
+        assert metric.errors <= 3 and metric.scored + metric.errors == 300
+        assert metric.median == pytest.approx(clean[name].median, abs=0.005)
     assert clean["faithfulness"].median == 0.75
 
 

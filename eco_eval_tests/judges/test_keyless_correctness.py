@@ -1,11 +1,11 @@
 """The answers and verdicts here are model-written and model-labelled."""
 
-import time
 from pathlib import Path
 
 import pytest
 
 from eco_eval.judges import open_judge
+from eco_eval.providers import entailment
 from eco_eval.providers.session import Session
 from eco_eval.spec.models import JudgeConfig
 
@@ -185,8 +185,9 @@ def test_an_answer_buried_in_pages_of_other_text_is_wrong():
     assert check_facts(CAPITAL, f"The capital is Paris. {pages}", ["Paris"]).value == 1
 
 
-def test_a_huge_answer_takes_little_time():
+def test_a_huge_answer_is_read_only_once_or_twice_for_each_fact(monkeypatch):
+    pairs = []
+    monkeypatch.setattr(entailment, "_read", lambda *pair: pairs.append(pair) or entailment.Entailment(0.1, 0.1))
     answer = " ".join(f"Parcel {number} weighs {number + 7} grams." for number in range(1500))
-    started = time.process_time()
     check_facts(BOILING, answer, [answer[:20_000].replace("Parcel", "Box")])
-    assert time.process_time() - started < 10
+    assert 0 < len(pairs) <= 2 * answer[:20_000].count("Parcel")

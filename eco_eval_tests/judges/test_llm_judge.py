@@ -146,7 +146,8 @@ def test_a_structured_output_reaches_the_judge_as_json(llm, judge):
     sample = Sample(Case("a", {"question": "Where?"}), {"answer": {"city": "Zürich"}, "contexts": FACTS}, judge())
     Ragas(id="ragas").scores(sample)
     Rubric(id="rubric", criteria="Names a city.").score(sample)
-    assert all('{"city":"Zürich"}' in prompt_of(body) for body in llm.chats) and len(llm.chats) == 4
+    # The call on retrieval is never shown the answer.
+    assert sorted('{"city":"Zürich"}' in prompt_of(body) for body in llm.chats) == [False, True, True, True]
 
 
 def test_the_cache_is_missed_when_anything_that_affects_a_reply_changes(llm, judge, monkeypatch):
