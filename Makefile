@@ -24,7 +24,7 @@ lint: install
 	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports
 
-# The tests that are not marked slow, in under a minute.
+# The tests that are not marked slow.
 quick: install
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
 
