@@ -43,7 +43,9 @@ def end(process: "subprocess.Popen[bytes]", patience: float = 0) -> None:
     """Kill it and all that it started, unless they leave within `patience` seconds."""
     if (mark := _marks.get(process.pid)) is None and process.poll() is not None:
         return
-    family = family_of(process.pid) if process.poll() is None else _marked(mark)
+    # One that is dying may still look alive, and have lost its children already.
+    family = family_of(process.pid) if process.poll() is None else []
+    family += [] if patience and family else _marked(mark)
     if patience:
         if process.stdin:
             with suppress(OSError):

@@ -85,7 +85,9 @@ class Service:
             time.sleep(0.05)  # a process that is dying closes its sockets one by one
             if _is_listening(self.port):
                 return ""
-        running.end(patience=1)
+        with suppress(subprocess.TimeoutExpired):
+            running.process.wait(SECONDS_TO_STOP)  # for its own exit code
+        running.end()
         return processes.how_it_ended(running.process.returncode)
 
     def stop(self) -> None:

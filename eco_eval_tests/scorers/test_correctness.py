@@ -105,7 +105,7 @@ def test_with_an_llm_a_sample_takes_three_calls_and_each_kind_of_call_one_schema
     estimate = api.estimate(folder)
     assert api.run(folder).scorecard.metrics["correctness"].median == 1
     assert len(llm.chats) == estimate.judge.calls == 3 * 6 + 21
-    assert len({json.dumps(body["response_format"]) for body in llm.chats}) == 5
+    assert len({json.dumps(body["response_format"]) for body in llm.chats}) == 6
 
 
 @pytest.mark.parametrize(
