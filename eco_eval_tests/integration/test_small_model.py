@@ -75,7 +75,7 @@ def test_as_a_streaming_service(call, model):
 
 
 def test_as_a_simulated_user(lay_out, model, tmp_path):
-    conversation = {"goal": "Find out when order 7 will arrive", "max_turns": 3}
+    conversation = {"goal": "Find out when order 7 will arrive", "max_turns": 2}
     case = {"name": "a", "conversation": conversation, "expected": {"answer": "Friday"}}
     app = f"""
 import json
@@ -88,7 +88,7 @@ def answer(inputs):
     scorecard = api.run(lay_out(config, {"app.py": app, "cases.jsonl": [case]})).scorecard
     heard = [json.loads(line) for line in (tmp_path / "heard.jsonl").read_text().splitlines()]
     print(f"\nSimulated user: {heard}")
-    assert scorecard.metrics["contains"].median == 1 and 1 <= len(heard) <= 3 and "7" in heard[0]
+    assert scorecard.metrics["contains"].median == 1 and 1 <= len(heard) <= 2 and "7" in heard[0]
 
 
 def test_as_a_judge_it_fails_the_judge_check_and_cannot_promote(shop, model, registry):
