@@ -53,6 +53,7 @@ class Observation:
         self._appended: set[str] = set()
         self._held: set[str] = set()
         """The files that a process of the system was found to have open for writing."""
+        self._temporary_before = set(os.listdir(tempfile.gettempdir()))
         self._is_unseen = False
         self._turn = threading.RLock()
 
@@ -262,11 +263,11 @@ class Observation:
         return bool(NAMED_LIKE_A_LOG.search(self._project.name_of(path))) and contents().of(path).is_text
 
     def _is_scratch(self, path: str) -> bool:
-        """Whether it is in a temporary folder that the system may have made."""
+        """Whether it is in a temporary folder that the system may have made. One that was there before is data."""
         temporary = tempfile.gettempdir()
         first = path[len(temporary) + 1 :].partition(os.sep)[0]
         is_named_so = is_within(path, temporary) and re.fullmatch(r"tmp\w{8}.*|\w{8}", first)
-        return bool(is_named_so) and not is_within(self._project.folder, os.path.join(temporary, first))
+        return bool(is_named_so) and first not in self._temporary_before
 
     def _file(self, path: str, state: str, rewritten: bool = False) -> Dependency:
         is_rewritten = rewritten or state == OUTPUT

@@ -5,9 +5,11 @@ import os
 import re
 import shutil
 import sqlite3
+import tempfile
 import threading
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 import yaml
@@ -519,3 +521,12 @@ def test_an_unwatched_process_counts_its_workspace_its_build_and_a_neighbour_tha
     toy.write("../package.json", json.dumps(package)).configure(None, target={"command": ["echo", '{"label": "yes"}']})
     assert small(toy).evaluate().gate.allow_deploy and not refusal(toy)
     assert f"{os.path.basename(name)} changed" in refusal(toy.write(name, "edited"))
+
+
+def test_data_in_a_folder_that_is_only_named_like_a_temporary_one_counts(toy):
+    with tempfile.TemporaryDirectory() as folder:
+        (label := Path(folder, "label.txt")).write_text("yes")
+        app = f"def decide(inputs): return {{'label': open({str(label)!r}).read()}}"
+        assert small(toy).write("app.py", app).evaluate().gate.allow_deploy and not refusal(toy)
+        label.write_text("no")
+        assert "label.txt changed" in refusal(toy)
