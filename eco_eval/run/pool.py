@@ -10,12 +10,12 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from eco_eval.errors import CannotMeasure, EcoEvalError
+from eco_eval.workers.calls import Done
+from eco_eval.workers.worker import INSTANT
 
-Done = Callable[[Any, float], None]
-"""Takes what a call returned or raised, and its seconds. It is called once, from any thread, and never raises."""
 TICK = 0.02
-INSTANT, ROOM_WHEN_INSTANT = 0.0002, 256
-"""Calls this quick are handed over by the hundred, since handing one over takes longer than making it."""
+ROOM_WHEN_INSTANT = 256
+"""Instant calls are handed over by the hundred, since handing one over takes longer than making it."""
 
 
 class Threads:

@@ -10,9 +10,9 @@ from eco_eval.golden.case import Case
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
 from eco_eval.run.conversations import Conversations, as_recorded
-from eco_eval.run.pool import Done
 from eco_eval.spec.config import MAX_ERROR_RATE
 from eco_eval.targets.base import Context
+from eco_eval.workers.calls import Done
 
 
 @runtime_checkable

@@ -17,7 +17,7 @@ from eco_eval.progress import track
 from eco_eval.secrets import redact
 
 Done = Callable[[Any, float], None]
-"""Is given a call's result as JSON, or an exception, and the seconds that the call took."""
+"""Takes a call's result or exception, and its seconds. It is called once, from any thread, and never raises."""
 _numbers = count(1)
 
 
