@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from eco_eval.monitoring.masking import Masker
+from eco_eval.monitoring.masking import Masker, without_keys
 from eco_eval_tests.traffic import records, write
 
 
@@ -71,3 +71,11 @@ def test_masking_takes_linear_time(unit):
         masker.error(unit * length)
         seconds.append(time.process_time() - started)
     assert seconds[2] < 30 * seconds[1] + 0.05
+
+
+def test_a_key_in_a_pair_of_headers_is_struck_out_and_the_next_field_of_an_object_is_not():
+    key = "9f8e7d6c5b4a39281706f5e4d3c2b1a0"
+    for pair in (f"('api-key', '{key}')", f"(b'x-api-key', b'{key}')", f'(\\"api_key\\", \\"{key}\\")'):
+        assert without_keys(pair) == pair.replace(key, "[redacted]")
+    for text in ('{"asked": "access_token", "temperature": 0}', "('sort_key', 'customer_id')"):
+        assert without_keys(text) == text

@@ -18,12 +18,13 @@ _PASTED_KEY = re.compile(
 )
 _WORD_BEFORE = re.compile(r"(?<!\\)[\w-]$|\\[^nrt]$")
 """An escaped line break, as JSON writes it, is no part of a word."""
-# A value in quotes after a colon, however often it was escaped, or any after an equals sign or a header's name.
+# A value in quotes after a colon or in a pair, however often escaped, or any after an equals sign or a header's name.
 _NAMED_VALUE = re.compile(
     r"""(?:[Kk](?:ey|EY)|oken|OKEN|ecret|ECRET|assword|ASSWORD|uthorization|ookie|redentials?)"""
-    r"""(?:\\*["']: ?(?:\\*["']?\[)?\\*["']|=\\*["']?|(?<=[-_][Kk]ey): )((?:Basic |Bearer |Token )?[^\s"'\\&]{8,})"""
+    r"""(?:\\*["']: ?(?:\\*["']?\[)?\\*["']|=\\*["']?|(?<=[-_][Kk]ey): """
+    r"""|\\*["'], ?b?\\*["'](?=[^"'\\]{8,}\\*["']\)))((?:Basic |Bearer |Token )?[^\s"'\\&]{8,})"""
 )
-_NAME_AT_THE_END = re.compile(r"""([\w.-]+)\\*["']?[:=][ \[\\"']*$""")
+_NAME_AT_THE_END = re.compile(r"""([\w.-]+)\\*["']?[:=,][ \[\\"'b]*$""")
 _TOLD_PASSWORD = re.compile(
     r"(?i)\b((?:password|passwort|contraseña|pin)(?: is | ist | es |: ?|=))(?=\S{0,40}\d)\S{4,}"
 )
