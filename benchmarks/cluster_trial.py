@@ -14,7 +14,7 @@ from eco_eval import api
 from eco_eval.files.location import write_location
 from eco_eval.results.archive import Archive
 from eco_eval.run.trial import Trial
-from eco_eval.store import open_store
+from eco_eval.store.project import Project
 
 CASES, REPLICATES, CONCURRENCY = 400, 3, 8
 CALLS = CASES * REPLICATES
@@ -93,6 +93,6 @@ class Scenario:
 
     def stored(self) -> list[tuple[str, int]]:
         """The case and replicate of every line in the store, before anything merges them."""
-        archive = Archive(open_store(), self.scorecard.ecosystem)
+        archive = Archive(Project.here().store, self.scorecard.ecosystem)
         outputs = archive.store.replay(archive.key(self.scorecard.evaluation, "outputs"), Trial)
         return [(output.case, output.replicate) for output in outputs]

@@ -11,6 +11,7 @@ from runs import CONFIG, lay_out, timed
 from eco_eval.defs.build import build_definitions
 from eco_eval.defs.instance import open_instance
 from eco_eval.defs.resources import RESOURCES
+from eco_eval.store.project import Project
 
 SIZES = (200, 20_000)
 ECOSYSTEMS = 50
@@ -54,7 +55,7 @@ def many_ecosystems(scratch, cases):
     os.environ["ECO_EVAL_HOME"], started = str(root / ".home"), time.perf_counter()
     sensors = build_definitions(root).get_repository_def().sensor_defs
     yield f"Loading {ECOSYSTEMS} ecosystems' definitions", time.perf_counter() - started
-    with open_instance() as instance:
+    with open_instance(Project.here().dagster_home) as instance:
         for tick in ("first", "later"):
             started = time.perf_counter()
             for sensor in sensors:

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from eco_eval.promotion.mlflow_access import open_mlflow
-from eco_eval.store import open_store
+from eco_eval.store.project import Project
 from eco_eval_tests.fakes.llm import llm  # noqa: F401
 from eco_eval_tests.fakes.server import serve  # noqa: F401
 from eco_eval_tests.toy import Toy
@@ -56,7 +56,7 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def store(home):
-    return open_store()
+    return Project.here().store
 
 
 @pytest.fixture(scope="session")
@@ -93,7 +93,7 @@ def empty_mlflow_database(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mlflow")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ECO_EVAL_HOME", str(folder))
-        with open_mlflow():
+        with open_mlflow(Project.here()):
             return folder / "mlflow.db"
 
 

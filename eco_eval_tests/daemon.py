@@ -12,16 +12,20 @@ from types import SimpleNamespace
 import dagster as dg
 
 from eco_eval.defs.evaluation import sensors
-from eco_eval.defs.instance import dagster_home, open_instance
+from eco_eval.defs.instance import open_instance
+from eco_eval.store.project import Project
 
 
 @contextmanager
 def running_daemon(ecosystems):
     """Serve a folder of ecosystems. Gives the instance, to read runs and ticks from."""
-    with open_instance() as instance, (dagster_home() / "daemon.log").open("w") as log:
+    with (
+        open_instance(Project.here().dagster_home) as instance,
+        (Project.here().dagster_home / "daemon.log").open("w") as log,
+    ):
         daemon = subprocess.Popen(
             [Path(sys.executable).with_name("dagster-daemon"), "run", "--module-name", "eco_eval.definitions"],
-            env=os.environ | {"DAGSTER_HOME": str(dagster_home()), "ECO_EVAL_ECOSYSTEMS": str(ecosystems)},
+            env=os.environ | {"DAGSTER_HOME": str(Project.here().dagster_home), "ECO_EVAL_ECOSYSTEMS": str(ecosystems)},
             stdout=log,
             stderr=log,
             start_new_session=True,

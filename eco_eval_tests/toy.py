@@ -14,7 +14,7 @@ from eco_eval.promotion.promote import champion_of, promote
 from eco_eval.results.archive import Archive
 from eco_eval.run.runs import RunOptions
 from eco_eval.spec.ecosystem import load_ecosystem
-from eco_eval.store import open_store
+from eco_eval.store.project import Project
 from eco_eval.targets.base import Context
 
 APP = """
@@ -102,14 +102,16 @@ class Toy:
 
     @property
     def archive(self):
-        return Archive(open_store(), "toy")
+        return Archive(Project.here().store, "toy")
 
     def evaluate(self, **options):
         """What `run` does, without Dagster around it."""
-        return evaluate(self.plan, self.archive, champion_of(read_ledger(open_store(), "toy")), RunOptions(**options))
+        return evaluate(
+            self.plan, self.archive, champion_of(read_ledger(Project.here().store, "toy")), RunOptions(**options)
+        )
 
     def promote(self, aim="prod", override=None):
-        return promote(self.plan, open_store(), plain_tracking, aim, override)
+        return promote(self.plan, Project.here().store, plain_tracking, aim, override)
 
     def release(self, **serving):
         self.serve(**serving).evaluate()

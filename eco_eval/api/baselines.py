@@ -19,7 +19,6 @@ from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
-from eco_eval.store import open_store
 
 
 class WrittenBaseline(msgspec.Struct):
@@ -34,7 +33,7 @@ def baseline(folder: EcosystemLike, out: str | Path) -> WrittenBaseline:
     """Write the current evaluation, with its cases and outputs, as one file for `--baseline`. Calls no model."""
     plan = compile_plan(load_ecosystem(folder), verify=False)
     refuse_own_file(plan, out, "baseline")
-    archive = Archive(open_store(), plan.name)
+    archive = Archive(plan.store, plan.name)
     card = fit_for_a_baseline(plan, assess(plan, archive, Champion()))
     write_location(str(out), pack(archive, card))
     return WrittenBaseline(str(out), card.candidate, card.evaluation, card.cases, card.replicates)
@@ -50,7 +49,7 @@ class TakenBaseline:
 @contextmanager
 def baseline_in_store(plan: Plan, named: str | Path, *, meanwhile: bool = False) -> Iterator[TakenBaseline]:
     """Bring `FILE` or `git:REF` into the store. A commit may be called `meanwhile`, while the block runs."""
-    store = open_store()
+    store = plan.store
     if not str(named).startswith("git:"):
         yield TakenBaseline(unpack(plan, store, read_location(str(named), MAX_FILE_BYTES), str(named)))
         return

@@ -18,7 +18,6 @@ from eco_eval.results.listing import CaseLine, line_of, most_telling_first
 from eco_eval.results.results import CaseResult, Results
 from eco_eval.results.where import parse_where
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
-from eco_eval.store import open_store
 
 PLAIN_FIELDS = ("name", "miss_rate", "latency", "cost", "error", "why", "inputs", "expected", "labels", "output")
 
@@ -138,7 +137,7 @@ def no_such_case(name: str, known: Sequence[str], where: str) -> BadInput:
 
 def _open(folder: EcosystemLike) -> tuple[Plan, Archive]:
     plan = compile_plan(load_ecosystem(folder), verify=False)
-    return plan, Archive(open_store(), plan.name)
+    return plan, Archive(plan.store, plan.name)
 
 
 def _field_names(lines: Sequence[CaseLine]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from eco_eval.run.engine import Engine
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.spec.models import JudgeConfig, judge_override
-from eco_eval.store import open_store
+from eco_eval.store.project import Project
 
 
 def calibrate(
@@ -28,10 +28,10 @@ def calibrate(
 
     The judge is the first that is set of `judge`, JUDGE_MODEL and the `ecosystem`'s judge. Otherwise it is `local`.
     """
-    config, session = JudgeConfig(), Session(Path.cwd())
+    config, session, project = JudgeConfig(), Session(Path.cwd()), Project.here()
     if ecosystem:
         loaded = load_ecosystem(ecosystem)
-        config, session = loaded.judge, _session(loaded.folder, loaded.config.evaluation)
+        config, session, project = loaded.judge, _session(loaded.folder, loaded.config.evaluation), loaded.project
     model = judge or judge_override()
     config = config.with_options(
         model=model, provider=provider, base_url=base_url, api_key_env=api_key_env, min_agreement=min_agreement
@@ -40,7 +40,7 @@ def calibrate(
         raise BadInput(f"The judge {config.model} calls no endpoint. Name the model with --judge.")
     examples = read_examples(str(labelled), metric)
     with session:
-        session.cache = None if config.model in LOCAL_MODELS else open_store()
+        session.cache = None if config.model in LOCAL_MODELS else project.store
         judged = judge_examples(examples, Engine(session, judge_config=config))
     return summarise(judged, config.model, config.min_agreement, session.meter.usage["judge"])
 

@@ -11,7 +11,6 @@ from eco_eval.plan.compile import compile_plan
 from eco_eval.run.dependencies import running
 from eco_eval.run.records import SmokeResult
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
-from eco_eval.store import open_store
 
 
 class Checked(msgspec.Struct):
@@ -52,7 +51,7 @@ def smoke(folder: EcosystemLike) -> SmokeResult:
 
     plan = compile_plan(load_ecosystem(folder))
     with plan.session() as session:
-        return smoke_on_record(plan, open_store(), session)
+        return smoke_on_record(plan, plan.store, session)
 
 
 def schema() -> dict[str, Any]:

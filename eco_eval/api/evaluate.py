@@ -21,7 +21,7 @@ from eco_eval.results.comparison import Comparison
 from eco_eval.run.dependencies import running
 from eco_eval.run.runs import RunOptions
 from eco_eval.spec.ecosystem import Ecosystem, EcosystemLike, load_ecosystem
-from eco_eval.store import Store, open_store
+from eco_eval.store import Store
 
 if TYPE_CHECKING:
     from eco_eval.api.baselines import TakenBaseline
@@ -50,7 +50,7 @@ def run(
         plan = compile_plan(ecosystem)
         RunOptions(replicates, max_cases, rescore).shape(plan)
         plan.check_judge()
-        verified_champion(plan, open_store())  # before any call is paid for
+        verified_champion(plan, plan.store)  # before any call is paid for
         baseline_id = None
         if baseline:
             # Under a budget the baseline goes first, so that the candidate knows what is left.
@@ -89,7 +89,7 @@ def _run_job(plan: Plan, options: dict[str, Any]) -> Outcome:
         raise
     except CannotMeasure as error:
         return Outcome.of(decide(plan.settings.gate, [Finding("unmeasured", str(error))]))
-    archive = Archive(open_store(), plan.name)
+    archive = Archive(plan.store, plan.name)
     decision = archive.store.load(archive.key(archive.store.load(outcome, str), "decision.json"), Decision)
     return Outcome.of(decision, plan, archive.store)
 
@@ -111,8 +111,8 @@ def estimate(
     if str(baseline).startswith("git:"):
         from eco_eval.gate.baseline_commit import CommitBaseline
 
-        unevaluated = not CommitBaseline(plan, open_store(), str(baseline).removeprefix("git:")).is_known()
-    return estimate_run(plan, Archive(open_store(), plan.name), *shape, rescore, unevaluated)
+        unevaluated = not CommitBaseline(plan, plan.store, str(baseline).removeprefix("git:")).is_known()
+    return estimate_run(plan, Archive(plan.store, plan.name), *shape, rescore, unevaluated)
 
 
 def gate(folder: EcosystemLike, *, baseline: str | Path | None = None) -> Outcome:
@@ -123,7 +123,7 @@ def gate(folder: EcosystemLike, *, baseline: str | Path | None = None) -> Outcom
     ecosystem = load_ecosystem(folder)
     if ecosystem.config.evaluation is None and not baseline:
         return Outcome.of(decide("off", []))
-    plan, store = compile_plan(ecosystem, verify=bool(baseline)), open_store()
+    plan, store = compile_plan(ecosystem, verify=bool(baseline)), ecosystem.project.store
     return Outcome.of(gate_on(plan, store, baseline), plan, store)
 
 
@@ -151,7 +151,7 @@ def compare(folder: EcosystemLike, baseline: str, challenger: str) -> Comparison
     from eco_eval.results.pairing import compare as pair
 
     plan = compile_plan(load_ecosystem(folder))
-    archive = Archive(open_store(), plan.name)
+    archive = Archive(plan.store, plan.name)
     before, after = evaluation_named(plan, archive, baseline), evaluation_named(plan, archive, challenger)
     if before.evaluation == after.evaluation:
         raise BadInput(

@@ -94,7 +94,7 @@ def _evaluate(
         try:
             ecosystem = load_ecosystem(Path.cwd(), json.dumps(config, default=_refuse, ensure_ascii=False))
             code = GivenCode(
-                name, ecosystem.code.project, ecosystem.code.interpreter, loop=loop, given=given, cancelled=cancelled
+                name, ecosystem.code.files, ecosystem.code.interpreter, loop=loop, given=given, cancelled=cancelled
             )
             plan = compile_plan(replace(ecosystem, code=stack.enter_context(code)), read=lambda *_: golden)
             plan.check_target()

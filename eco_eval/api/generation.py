@@ -25,8 +25,9 @@ from eco_eval.providers.billing import Forecast, is_priced
 from eco_eval.providers.session import Meter, Session, Usage
 from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
 from eco_eval.spec.models import JudgeConfig, judge_override
-from eco_eval.store import Store, open_store
+from eco_eval.store import Store
 from eco_eval.store.digest import digest
+from eco_eval.store.project import Project
 
 MOST_CASES = 5_000
 NO_MODEL = (
@@ -110,7 +111,7 @@ def golden_generate(
         raise BadInput(NO_MODEL)
     if max_cost is not None and not is_priced(writer):
         raise BadInput(f"--max-cost needs the price of {writer.model}. Add --price IN OUT, for a million tokens.")
-    store = open_store()
+    store = (loaded.project if loaded else Project.here()).store
     receipt = f"_generated/{digest([_absolute(str(docs)), _absolute(str(out))])}.json"
     _require_writable(str(out), loaded, store.find(receipt, str), overwrite)
     documents, skipped = read_documents(str(docs))

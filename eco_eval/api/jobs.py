@@ -1,6 +1,7 @@
 """Runs an ecosystem's Dagster job for a command, so that each step exists once and every run shows in the UI."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -31,8 +32,8 @@ def execute(
     """
     job = resolve_job(topic, ecosystem, job_name, eco_plans=Plans(plan) if plan else Plans())
     run_config = QUIET | naming.run_config(job_name, options or {})
-    with open_instance() as instance:
-        fail_killed_runs(instance)
+    with open_instance(home := ecosystem.project.dagster_home) as instance:
+        fail_killed_runs(instance, home)
         if partition and isinstance(partitions := job.partitions_def, dg.DynamicPartitionsDefinition):
             instance.add_dynamic_partitions(str(partitions.name), [partition])
         if job_name == "eval" and partition and on_workers():
@@ -40,16 +41,20 @@ def execute(
 
             run_id = evaluate_on_workers(instance, ecosystem, run_config, partition)
         else:
-            run_id = _execute_here(instance, job, run_config, partition)
+            run_id = _execute_here(instance, home, job, run_config, partition)
     return naming.outcome_key(ecosystem.name, run_id)
 
 
 def _execute_here(
-    instance: dg.DagsterInstance, job: dg.JobDefinition, run_config: Mapping[str, Any], partition: str | None
+    instance: dg.DagsterInstance,
+    home: Path,
+    job: dg.JobDefinition,
+    run_config: Mapping[str, Any],
+    partition: str | None,
 ) -> str:
     run_id = str(uuid4())
     try:
-        with attended(run_id), history_held_open(run_id):
+        with attended(home, run_id), history_held_open(home, run_id):
             job.execute_in_process(run_config, instance, partition_key=partition, run_id=run_id)
     except dg.DagsterExecutionInterruptedError:
         raise KeyboardInterrupt from None

@@ -12,7 +12,6 @@ from eco_eval.errors import BadInput
 from eco_eval.files.location import location_exists, write_location
 from eco_eval.plan.compile import compile_plan
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
-from eco_eval.store import open_store
 
 
 class LabelSample(msgspec.Struct):
@@ -66,4 +65,5 @@ def learn_at(desk: LabellingDesk, metric: str | None) -> list[Learning]:
 
 
 def _desk(folder: EcosystemLike) -> LabellingDesk:
-    return LabellingDesk.open(compile_plan(load_ecosystem(folder), verify=False), open_store())
+    plan = compile_plan(load_ecosystem(folder), verify=False)
+    return LabellingDesk.open(plan, plan.store)

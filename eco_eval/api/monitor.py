@@ -22,7 +22,6 @@ from eco_eval.progress import track
 from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
 from eco_eval.spec.monitoring import EARLIEST_DAY, LATEST_DAY, MonitoringConfig, TrafficFields
 from eco_eval.spec.validation import suggest, validate_options
-from eco_eval.store import open_store
 
 if TYPE_CHECKING:
     from eco_eval.monitoring.drift.check import DayChecker
@@ -40,7 +39,7 @@ def drift(
     """
     from eco_eval.monitoring.drift.check import DayChecker
 
-    ecosystem, store = load_ecosystem(folder), open_store()
+    store = (ecosystem := load_ecosystem(folder)).project.store
     checker = DayChecker(ecosystem, store)
     asked = _day(day, checker.settings) if day else None
     checker.refresh()
@@ -86,7 +85,7 @@ def online(folder: str | Path, *, day: date | str | None = None) -> OnlineReport
     """
     from eco_eval.monitoring.online.evaluate import Online
 
-    ecosystem, store = load_ecosystem(folder), open_store()
+    store = (ecosystem := load_ecosystem(folder)).project.store
     evaluator, before = Online(ecosystem, store), len(proposals.list_proposals(store, ecosystem.name, None))
     traffic = evaluator.traffic
     asked = _day(day, traffic.settings) if day else None
@@ -114,27 +113,27 @@ def online(folder: str | Path, *, day: date | str | None = None) -> OnlineReport
 
 def golden_proposed(folder: str | Path, *, status: ProposalStatus | None = "pending") -> list[Proposal]:
     """The cases proposed from traffic, the most often flagged first. With no `status`, all."""
-    name = load_ecosystem(folder).name
-    return proposals.list_proposals(open_store(), name, status)
+    ecosystem = load_ecosystem(folder)
+    return proposals.list_proposals(ecosystem.project.store, ecosystem.name, status)
 
 
 def golden_draft(folder: str | Path, proposal: str, **truth: Any) -> Draft:
     """The case that `golden_accept` would write, given the same keywords. Nothing is written."""
     ecosystem = load_ecosystem(folder)
-    return proposals.draft(open_store(), ecosystem, proposal, **truth)
+    return proposals.draft(ecosystem.project.store, ecosystem, proposal, **truth)
 
 
 def golden_accept(folder: str | Path, proposal: str, **truth: Any) -> Accepted:
     """Add a proposed case to the golden set. Say what is right with `answer="..."`, `abstain=True`,
     `expected={...}` or `use_output=True`. `question` and `inputs` change what is asked."""
     ecosystem = load_ecosystem(folder)
-    return proposals.accept(open_store(), ecosystem, proposal, **truth)
+    return proposals.accept(ecosystem.project.store, ecosystem, proposal, **truth)
 
 
 def golden_dismiss(folder: str | Path, proposal: str) -> Proposal:
     """Take a proposed case off the list for good."""
-    name = load_ecosystem(folder).name
-    return proposals.dismiss(open_store(), name, proposal)
+    ecosystem = load_ecosystem(folder)
+    return proposals.dismiss(ecosystem.project.store, ecosystem.name, proposal)
 
 
 def _day(day: date | str, settings: MonitoringConfig) -> date:

@@ -4,7 +4,6 @@ from eco_eval.experiments.tuning.goal import compile_goal
 from eco_eval.experiments.tuning.records import PromptProposal
 from eco_eval.plan.compile import compile_plan
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
-from eco_eval.store import open_store
 
 
 def optimize(
@@ -28,4 +27,4 @@ def optimize(
     from eco_eval.defs import tuning
 
     outcome = execute(tuning.search_definitions, plan.ecosystem, "optimize", options=overrides, plan=plan)
-    return open_store().load(outcome, PromptProposal)
+    return plan.store.load(outcome, PromptProposal)

@@ -10,8 +10,7 @@ from eco_eval.promotion.aliases import disagreements, read_both
 from eco_eval.promotion.ledger import Move, Stage
 from eco_eval.promotion.policy import Promotion
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
-from eco_eval.store import open_store
-from eco_eval.store.homes import use_home_named
+from eco_eval.store.project import Project
 
 
 class PromotionHistory(msgspec.Struct):
@@ -32,19 +31,18 @@ def promote(folder: EcosystemLike, *, to: str = "prod", override: str | None = N
 
     options = {"to": to, "override": override}
     outcome = execute(promotion.definitions, plan.ecosystem, "promote", plan.candidate.key, options, plan)
-    return open_store().load(outcome, Promotion)
+    return plan.store.load(outcome, Promotion)
 
 
 def rollback(name: str, *, to: int | None = None, champion: int | None = None) -> Move:
     """Put the previous champion back, or version `to`. With `champion`, only while that version is in prod."""
-    use_home_named(name)
-    return rolling_back.rollback(open_store(), name, to, champion)
+    return rolling_back.rollback(Project.named(name), name, to, champion)
 
 
 def history(name: str) -> PromotionHistory:
     """The ecosystem's promotions, refusals and rollbacks, checked against MLflow."""
-    use_home_named(name)
-    ledger, aliases = read_both(open_store(), name)
+    project = Project.named(name)
+    ledger, aliases = read_both(project, project.store, name)
     return PromotionHistory(name, ledger.stages, ledger.moves, list(disagreements(ledger, aliases).values()))
 
 
@@ -53,4 +51,4 @@ def prune(folder: EcosystemLike, *, keep: int = 20, dry_run: bool = False) -> pr
     if keep < 1:
         raise BadInput("keep should be at least 1.")
     plan = compile_plan(load_ecosystem(folder), verify=False)
-    return pruning.prune(open_store(), plan.name, plan.candidate.hash, keep, dry_run)
+    return pruning.prune(plan.store, plan.name, plan.candidate.hash, keep, dry_run)

@@ -11,7 +11,6 @@ from eco_eval.reports.dossier import open_dossier
 from eco_eval.reports.formats import FORMATS
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
 from eco_eval.spec.validation import suggest
-from eco_eval.store import open_store
 
 
 def report(
@@ -28,7 +27,7 @@ def report(
     format = format or (_format_of(str(out)) if out else "html")
     if format not in FORMATS:
         raise BadInput(f"There is no format {format!r}. {suggest(format, FORMATS)}")
-    plan, store = compile_plan(load_ecosystem(folder), verify=bool(baseline)), open_store()
+    store = (plan := compile_plan(load_ecosystem(folder), verify=bool(baseline))).store
     if out:
         refuse_own_file(plan, out, "report")
     text = FORMATS[format].render(open_dossier(plan, store, gate_on(plan, store, baseline)))

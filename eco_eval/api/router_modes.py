@@ -22,7 +22,7 @@ def routing(folder: EcosystemLike, *, out: str | Path | None = None) -> RoutingR
     from eco_eval.api.jobs import execute
     from eco_eval.defs.routing import definitions
 
-    report = open_store().load(execute(definitions, ecosystem, "routing"), RoutingReport)
+    report = ecosystem.project.store.load(execute(definitions, ecosystem, "routing"), RoutingReport)
     files = open_store(str(out or ecosystem.folder))
     files.write("routing_eval.json", msgspec.json.format(msgspec.json.encode(report)) + b"\n")
     for name, mode in report.modes.items():

@@ -7,8 +7,7 @@ from typing import Any
 
 from eco_eval.errors import BadInput, EcoEvalError, NotPromoted
 from eco_eval.promotion.ledger import STAGES, Release, read_ledger
-from eco_eval.store import open_store
-from eco_eval.store.homes import use_home_named
+from eco_eval.store.project import Project
 
 
 def config(name: str, stage: str = "prod") -> dict[str, Any]:
@@ -19,8 +18,7 @@ def config(name: str, stage: str = "prod") -> dict[str, Any]:
 def _holder(name: str, stage: str) -> Release:
     if stage not in STAGES:
         raise BadInput(f"There is no stage {stage!r}. Choose from: {', '.join(STAGES)}.")
-    use_home_named(name)
-    store = open_store()
+    store = Project.named(name).store
     if not (release := read_ledger(store, name).holder(stage)):
         missing = "no champion" if stage == "prod" else f"nothing in {stage}"
         raise NotPromoted(f"{name} has {missing} yet, in {store.url}.")

@@ -21,7 +21,6 @@ from eco_eval.run.scoring import stored_scores
 from eco_eval.run.sources import target_source
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
 from eco_eval.spec.validation import suggest
-from eco_eval.store import open_store
 from eco_eval.store.memory import MemoryStore
 
 
@@ -62,7 +61,7 @@ def _try(
     with plan.session(batch.log.store) as session:
         engine = Engine.of(plan, session, target_source(plan, session), plan.scorers)
         # No record is kept of it, but the earlier runs stay valid through whatever the system rewrites.
-        with DependencyLog(plan, open_store()).recording(None, calls=True) as engine.before_storing:
+        with DependencyLog(plan, plan.store).recording(None, calls=True) as engine.before_storing:
             engine.run([batch])
     results = list(read_cases([batch], stored_scores(plan, None)))
     scores = {name: _mean(results, name) for name in plan.scorer_of}
@@ -83,7 +82,7 @@ def _choose(plan: Plan, names: Sequence[str], failed: bool, labels: Mapping[str,
         if unknown := sorted(wanted - set(known)):
             raise no_such_case(unknown[0], known, plan.golden.source)
         if failed:
-            results, _ = results_of(plan, Archive(open_store(), plan.name))
+            results, _ = results_of(plan, Archive(plan.store, plan.name))
             wanted |= {result.case.name for result in results if line_of(plan, result).miss_rate}
         chosen = [case for case in chosen if case.name in wanted]
     for label, value in labels.items():

@@ -8,7 +8,6 @@ from eco_eval.errors import BadInput
 from eco_eval.experiments.sweep.records import Sweep
 from eco_eval.spec.ecosystem import Ecosystem, EcosystemLike, load_ecosystem
 from eco_eval.spec.overrides import overridden
-from eco_eval.store import open_store
 
 
 def with_serving(folder: EcosystemLike, overrides: Mapping[str, Any]) -> Ecosystem:
@@ -32,7 +31,7 @@ def sweep(folder: EcosystemLike, *, out: str | Path | None = None) -> Sweep:
     from eco_eval.files.location import write_location
     from eco_eval.reports.sweep import sweep_page
 
-    outcome, store = execute(definitions, plan.ecosystem, "sweep", plan=plan), open_store()
+    outcome, store = execute(definitions, plan.ecosystem, "sweep", plan=plan), plan.store
     found = store.load(store.load(outcome, str), Sweep)
     if out:
         write_location(str(out), sweep_page(found).encode())

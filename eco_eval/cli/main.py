@@ -105,7 +105,7 @@ def main() -> None:
 @contextmanager
 def _new_home_announced() -> Iterator[None]:
     """Tell the user when a new history was started, since it has no champion to compare with."""
-    from eco_eval.store.homes import started_homes
+    from eco_eval.store.project import started_homes
 
     yield
     for folder in started_homes():

@@ -53,11 +53,11 @@ def rollback(
 def history(name: Name, json: Json = False) -> None:
     """List every promotion, refusal and rollback."""
     from eco_eval.reports.registry import history_view
-    from eco_eval.store import store_url
+    from eco_eval.store.project import Project
 
     found = api.history(name)
     if not found.moves and not found.warnings:
-        finish(found, [f"{store_url()} records no promotion of {name}."], json)
+        finish(found, [f"{Project.named(name).store_url} records no promotion of {name}."], json)
     finish(found, history_view(found.name, found.stages, found.moves, found.warnings), json)
 
 

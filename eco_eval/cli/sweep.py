@@ -19,9 +19,8 @@ def sweep(
     from eco_eval.reports.sweep import sweep_view
     from eco_eval.reports.terminal import plain
     from eco_eval.spec.ecosystem import load_ecosystem
-    from eco_eval.store import home
 
     ecosystem = load_ecosystem(folder)
-    out = out or str(home() / "reports" / f"{ecosystem.name}-sweep.html")
+    out = out or str(ecosystem.project.home / "reports" / f"{ecosystem.name}-sweep.html")
     found = api.sweep(ecosystem, out=out)
     finish(found, [*sweep_view(found), plain(f"The plots and the whole grid are in {out}", "dim")], json)

@@ -34,14 +34,19 @@ def up(
     json: Json = False,
 ) -> None:
     """Start the dashboard, the REST API, Dagster and the MLflow UI."""
-    from eco_eval.store import store_url
-    from eco_eval.store.homes import ecosystems_root
+    from eco_eval.store.project import Project, ecosystems_root
 
     root = folder.expanduser().resolve() if folder else ecosystems_root()
 
     def announce(links: dict[str, str]) -> None:
         lines = [f"  {name:<10} {url}" for name, url in links.items()]
-        told = [f"Serving {root}, with results in {store_url()}", "", *lines, "", "Press Ctrl-C to stop."]
+        told = [
+            f"Serving {root}, with results in {Project.of(root).store_url}",
+            "",
+            *lines,
+            "",
+            "Press Ctrl-C to stop.",
+        ]
         write(as_json(links) if json else "\n".join(told))
 
     if only:

@@ -10,8 +10,7 @@ from eco_eval.defs import evaluation, monitoring, promotion, routing, sweep, tun
 from eco_eval.defs.jobs import Topic, define
 from eco_eval.defs.resources import RESOURCES
 from eco_eval.errors import BadInput
-from eco_eval.spec.ecosystem import find_ecosystems, identifier, shared_home
-from eco_eval.store.homes import keep_home
+from eco_eval.spec.ecosystem import find_ecosystems, identifier
 
 Upstream = str | list[str] | dg.AssetKey | dg.AssetSpec | dg.AssetsDefinition | dg.SourceAsset
 
@@ -28,7 +27,6 @@ def build_definitions(
         raise BadInput(f"{Path(root).resolve()} is not a folder. Name an ecosystem's folder, or a folder of them.")
     if unknown := set(resources or ()) - set(RESOURCES):
         raise BadInput(f"eco_eval has no resource {min(unknown)}. You can give it eco_store and eco_tracking.")
-    keep_home(shared_home(Path(root).resolve()))
     keys = [dg.AssetKey.from_user_string(dep) if isinstance(dep, str) else dg.AssetDep(dep).asset_key for dep in deps]
     topics: list[Topic] = [partial(topic.definitions, deps=keys) for topic in (evaluation, promotion)]
     topics += [topic.definitions for topic in (monitoring, routing, sweep, tuning)]

@@ -16,7 +16,6 @@ from eco_eval.plan.compile import compile_plan
 from eco_eval.progress import track
 from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
 from eco_eval.spec.overrides import overridden
-from eco_eval.store import store_url
 
 
 def evaluation_job(folder: str, overrides: str) -> dg.JobDefinition:
@@ -35,7 +34,7 @@ def evaluate_on_workers(
         __name__, evaluation_job.__name__, (folder,), {"overrides": overrides}, reconstructor_working_directory=folder
     )
     warnings.filterwarnings("ignore", "Task name 'execute_plan'")  # dagster-celery registers it for every step
-    resources = {**run_config.get("resources", {}), "eco_store": {"config": {"url": store_url()}}}
+    resources = {**run_config.get("resources", {}), "eco_store": {"config": {"url": ecosystem.project.store_url}}}
     run_config, tags = {**run_config, "resources": resources}, {naming.PARTITION_TAG: candidate}
     with track("Waiting for the workers"), dg.execute_job(job, instance, run_config=run_config, tags=tags) as result:
         if fault := fault_of(instance, result.run_id):

@@ -12,7 +12,6 @@ from filelock import FileLock, Timeout
 
 from eco_eval.defs.executor import on_workers
 from eco_eval.errors import StoreError
-from eco_eval.store import home
 from eco_eval.store.local import write_atomically
 
 SETTINGS = b"""\
@@ -30,13 +29,8 @@ WITHOUT_CAPTURE = {
 }
 
 
-def dagster_home() -> Path:
-    return Path(os.environ.get("DAGSTER_HOME") or home() / "dagster").expanduser().absolute()
-
-
-def open_instance() -> dg.DagsterInstance:
+def open_instance(folder: Path) -> dg.DagsterInstance:
     """Created under a lock, since several first runs may start at once."""
-    folder = dagster_home()
     try:
         with FileLock(folder / ".eco_eval.lock"):
             if not (folder / "dagster.yaml").exists():
@@ -48,9 +42,9 @@ def open_instance() -> dg.DagsterInstance:
 
 
 @contextmanager
-def attended(run_id: str) -> Iterator[None]:
+def attended(home: Path, run_id: str) -> Iterator[None]:
     """Hold a lock for as long as this process works on a run, so that `fail_killed_runs` can tell if it dies."""
-    path = dagster_home() / "attended" / f"{run_id}.{uuid4().hex}.lock"
+    path = home / "attended" / f"{run_id}.{uuid4().hex}.lock"
     with FileLock(path):
         try:
             yield
@@ -61,14 +55,15 @@ def attended(run_id: str) -> Iterator[None]:
 @dg.resource(description="Shows that the run's process is alive.")
 def attendance(context: dg.InitResourceContext) -> Iterator[None]:
     with ExitStack() as stack:
-        if context.run and not on_workers():  # a dead worker's step goes to another, so its run lives on
-            stack.enter_context(attended(context.run.run_id))
+        # A dead worker's step goes to another, so its run lives on.
+        if context.run and (home := os.environ.get("DAGSTER_HOME")) and not on_workers():
+            stack.enter_context(attended(Path(home).expanduser(), context.run.run_id))
         yield
 
 
-def fail_killed_runs(instance: dg.DagsterInstance) -> None:
+def fail_killed_runs(instance: dg.DagsterInstance, home: Path) -> None:
     """A run whose process was killed would show as running for ever, and hold a place in the queue."""
-    for path in (dagster_home() / "attended").glob("*.lock"):
+    for path in (home / "attended").glob("*.lock"):
         with suppress(Timeout), FileLock(path, blocking=False):
             if (run := instance.get_run_by_id(path.name.partition(".")[0])) and not run.is_finished:
                 instance.report_run_failed(run, "The process of this run was killed.")
@@ -76,9 +71,9 @@ def fail_killed_runs(instance: dg.DagsterInstance) -> None:
 
 
 @contextmanager
-def history_held_open(run_id: str) -> Iterator[None]:
+def history_held_open(home: Path, run_id: str) -> Iterator[None]:
     """Speed a short job up: Dagster connects to SQLite for each event, and a file's last connection closes slowly."""
-    history = dagster_home() / "history"
+    history = home / "history"
     with ExitStack() as stack:
         if (history / "runs" / "index.db").exists():
             for name in ("runs.db", "runs/index.db", f"runs/{run_id}.db"):

@@ -14,7 +14,8 @@ from eco_eval.files.location import is_s3
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
 from eco_eval.spec.ecosystem import load_ecosystem
-from eco_eval.store import Store, open_store, store_url
+from eco_eval.store import Store, open_store
+from eco_eval.store.project import Project
 from eco_eval.store.s3 import S3Store
 from eco_eval.store.s3_bucket import READ_SECONDS, RETRIES
 
@@ -27,8 +28,8 @@ class StoreResource(dg.ConfigurableResource):
     s3: dg.ResourceDependency[Any] = None  # type: ignore[assignment]
     """Your project's `S3Resource`. By default, one with boto3's own credentials and endpoint."""
 
-    def open(self) -> Store:
-        url = self.url or store_url()
+    def open(self, project: Project) -> Store:
+        url = self.url or project.store_url
         return S3Store(url, self.s3.get_client if self.s3 else _default_s3_client) if is_s3(url) else open_store(url)
 
 

@@ -28,7 +28,7 @@ def upstream_checks(ecosystem: Ecosystem, deps: Deps) -> list[dg.AssetChecksDefi
         @dg.asset_check(asset=key, name=job_name(ecosystem.name, "gate_knows_this_version"))
         def gate_knows(context: dg.AssetCheckExecutionContext, eco_store: StoreResource) -> dg.AssetCheckResult:
             """The gate has been told of this version, and accepts no evaluation of an earlier one."""
-            record_versions(context.instance, eco_store.open(), ecosystem.name, deps)
+            record_versions(context.instance, eco_store.open(ecosystem.project), ecosystem.name, deps)
             return dg.AssetCheckResult(passed=True)
 
         return gate_knows

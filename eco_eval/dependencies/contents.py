@@ -13,8 +13,8 @@ from pathlib import Path
 import msgspec
 
 from eco_eval.dependencies.source import SCRIPT, FileFacts, read_package_json, read_python, read_script
-from eco_eval.store.homes import home
 from eco_eval.store.local import write_atomically
+from eco_eval.store.project import Project
 
 ABSENT = "absent"
 UNREADABLE = "unreadable"
@@ -76,6 +76,23 @@ class Contents:
             self._kept.files[path], self._learned = (stamp, found), True
         return found
 
+    def modules_in(self, folder: Path, names: Iterable[str]) -> dict[str, str]:
+        """The hash of each file in the folder that these modules import, directly or not. No code is run."""
+        hashes: dict[str, str] = {}
+        waiting = [path for name in names for path in _files_of(str(folder), name)]
+        resolved: set[tuple[str, str]] = set()
+        while waiting:
+            if (path := waiting.pop()) not in hashes:
+                hashes[path] = (source := self.of(path)).digest
+                for name in source.imports:
+                    root, dots = path, len(name) - len(name.lstrip("."))
+                    for _ in range(dots):
+                        root = os.path.dirname(root)
+                    if (place := (root if dots else str(folder), name.lstrip("."))) not in resolved:
+                        resolved.add(place)
+                        waiting += _files_of(*place)
+        return {Path(os.path.relpath(path, folder)).as_posix(): found for path, found in sorted(hashes.items())}
+
     def was_written(self, path: str) -> bool:
         """Whether a system has written this file in an earlier command."""
         return path in self._kept.written
@@ -94,14 +111,9 @@ class Contents:
                 write_atomically(self._place, msgspec.msgpack.encode(kept))
 
 
-def contents() -> Contents:
-    """The one that belongs to the home in use."""
-    return _contents_in(home())
-
-
 @cache
-def _contents_in(folder: Path) -> Contents:
-    return Contents(folder / "cache" / "contents-2.msgpack")
+def contents_of(project: Project) -> Contents:
+    return Contents(project.home / "cache" / "contents-2.msgpack")
 
 
 def settings_in(path: str) -> dict[str, str]:
@@ -112,24 +124,6 @@ def settings_in(path: str) -> dict[str, str]:
         lines = [line for line in parse_stream(file) if line.key or line.error]
         return {line.key or f"line {line.original.line}": line.value or line.original.string.strip() for line in lines}
     return {}
-
-
-def modules_in(folder: Path, names: Iterable[str]) -> dict[str, str]:
-    """The hash of each file in the folder that these modules import, directly or not. No code is run."""
-    hashes: dict[str, str] = {}
-    waiting = [path for name in names for path in _files_of(str(folder), name)]
-    resolved: set[tuple[str, str]] = set()
-    while waiting:
-        if (path := waiting.pop()) not in hashes:
-            hashes[path] = (source := contents().of(path)).digest
-            for name in source.imports:
-                root, dots = path, len(name) - len(name.lstrip("."))
-                for _ in range(dots):
-                    root = os.path.dirname(root)
-                if (place := (root if dots else str(folder), name.lstrip("."))) not in resolved:
-                    resolved.add(place)
-                    waiting += _files_of(*place)
-    return {Path(os.path.relpath(path, folder)).as_posix(): found for path, found in sorted(hashes.items())}
 
 
 def _files_of(root: str, name: str) -> Iterable[str]:

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from eco_eval.dependencies.contents import ABSENT, Stamp, contents, settings_in, stamp_of
-from eco_eval.dependencies.project import ProjectFiles, is_env_file, is_within
+from eco_eval.dependencies.contents import ABSENT, Stamp, settings_in, stamp_of
+from eco_eval.dependencies.files import ProjectFiles, is_env_file, is_within
 from eco_eval.dependencies.record import OPEN, OUTPUT, UNSTEADY, Dependency
 from eco_eval.dependencies.source import SCRIPT, FileFacts, paths_among
 from eco_eval.dependencies.variables import CHOOSE_A_MODEL, Hasher, is_the_machines, values_of
@@ -113,14 +113,16 @@ class Observation:
             own = [path for path in changed if self._is_own_doing(path, is_starting_or_ending)]
             self._written.update(own)
             # Should the run be killed, these may change again without keeping it from being resumed.
-            self.noted += (self._file(path, OPEN, rewritten=True) for path in own if contents().of(path).is_text)
+            self.noted += (
+                self._file(path, OPEN, rewritten=True) for path in own if self._project.contents.of(path).is_text
+            )
 
     def settle(self) -> list[tuple[Dependency, str]]:
         """Note how everything stands now. It gives what the system has rewritten, each with the state it had before."""
         with self._turn:
             rewritten = []
             for path in {*self._changed(), *self._written}:
-                before, now = self._found.get(path, (None, FileFacts(ABSENT)))[1], contents().of(path)
+                before, now = self._found.get(path, (None, FileFacts(ABSENT)))[1], self._project.contents.of(path)
                 if path in self._written:
                     is_new = before.digest != now.digest
                     self.noted.append(left := self._file(path, OUTPUT if self._is_a_log(path) else now.digest, is_new))
@@ -139,8 +141,8 @@ class Observation:
                     self.noted.append(listing)
                     rewritten.append((listing, "\n".join(names)))
                     self._listed[folder] = now_named
-            contents().note_written(self._written)
-            contents().save()
+            self._project.contents.note_written(self._written)
+            self._project.contents.save()
             return rewritten
 
     def _saw_path(self, scoring: bool, kind: str, path: str) -> None:
@@ -175,7 +177,7 @@ class Observation:
                 task.advance()
 
     def _add_file(self, path: str, scoring: bool, idle: bool) -> None:
-        project, stamp, facts = self._project, stamp_of(path), contents().of(path)
+        project, stamp, facts = self._project, stamp_of(path), self._project.contents.of(path)
         before = self._found.setdefault(path, (stamp, facts))[1]
         if is_env_file(path):
             self.noted.append(Values("settings", project.name_of(path), values := settings_in(path), False))
@@ -194,7 +196,7 @@ class Observation:
 
     def _add_program(self, path: str, scoring: bool) -> None:
         """A program may copy the environment, or hand a path to a compiled library. So what it spells out counts."""
-        facts = contents().of(path)
+        facts = self._project.contents.of(path)
         for name in facts.variables:
             self._add_variable(name, scoring)
             if not (is_the_machines(name) or self._project.ignores(name)):
@@ -239,7 +241,7 @@ class Observation:
 
     def _is_own_doing(self, path: str, is_starting_or_ending: bool) -> bool:
         """No write was seen. A worker sees Python write text, but not a compiled library or another process."""
-        before, now = self._found.get(path), contents()
+        before, now = self._found.get(path), self._project.contents
         if is_env_file(path) or (before and before[1].digest == now.of(path).digest):
             return False
         if path in self._held and not now.of(path).is_database:  # anyone may write to a database that is open
@@ -260,7 +262,7 @@ class Observation:
         return is_unread or path in self._appended or (path not in self._found and not stamp_of(path))
 
     def _is_named_a_log(self, path: str) -> bool:
-        return bool(NAMED_LIKE_A_LOG.search(self._project.name_of(path))) and contents().of(path).is_text
+        return bool(NAMED_LIKE_A_LOG.search(self._project.name_of(path))) and self._project.contents.of(path).is_text
 
     def _is_scratch(self, path: str) -> bool:
         """Whether it is in a temporary folder that the system may have made. One that was there before is data."""

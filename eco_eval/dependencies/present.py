@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from eco_eval.dependencies.contents import ABSENT, EMPTY, contents, settings_in
-from eco_eval.dependencies.project import ProjectFiles, is_env_file
+from eco_eval.dependencies.contents import ABSENT, EMPTY, settings_in
+from eco_eval.dependencies.files import ProjectFiles, is_env_file
 from eco_eval.dependencies.record import OPEN, OUTPUT, TREES, UNSTEADY, Dependencies, Dependency
 from eco_eval.dependencies.variables import Hasher, values_of
 from eco_eval.store.digest import digest
@@ -34,7 +34,7 @@ class Present:
     ) -> None:
         """`scorers` are the names of the Python files that only today's scorers import."""
         self.project, self.hasher, self._upstream, self._scorers = project, hasher, upstream, scorers
-        self._packages, self._walk, self._contents = cache(packages), cache(project.walk), contents()
+        self._packages, self._walk, self._contents = cache(packages), cache(project.walk), project.contents
         self.states: dict[tuple[str, str], str] = {}
 
     def changes(self, dependencies: Dependencies) -> list[Change]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
 from eco_eval.dependencies.contents import ABSENT
-from eco_eval.dependencies.project import ProjectFiles
+from eco_eval.dependencies.files import ProjectFiles
 from eco_eval.secrets import is_secret, without_secrets
 from eco_eval.store.digest import digest
 

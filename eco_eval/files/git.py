@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from eco_eval.errors import BadInput
-from eco_eval.store.homes import git_root
+from eco_eval.store.project import git_root
 
 
 def git(folder: Path, *arguments: str, **variables: str) -> str:

@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from eco_eval.dependencies.contents import COPY_PREFIX, contents, settings_in
-from eco_eval.dependencies.project import is_env_file, is_secret_file
+from eco_eval.dependencies.contents import COPY_PREFIX, settings_in
+from eco_eval.dependencies.files import is_env_file, is_secret_file
 from eco_eval.dependencies.record import OUTPUT, Dependencies, Dependency
 from eco_eval.errors import BadInput, CannotMeasure, StoreError
 from eco_eval.files.git import git
@@ -32,10 +32,10 @@ from eco_eval.run.spending import Spending
 from eco_eval.scorers.base import Sample, Score, Scorer
 from eco_eval.scorers.fields import Fields
 from eco_eval.secrets import without_secrets
-from eco_eval.spec.ecosystem import CONFIG_FILE, MAX_CONFIG_BYTES, Ecosystem, read_ecosystem
+from eco_eval.spec.ecosystem import CONFIG_FILE, MAX_CONFIG_BYTES, Ecosystem, load_ecosystem
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
-from eco_eval.store.homes import git_root
+from eco_eval.store.project import git_root
 from eco_eval.workers.processes import scratch_folder
 from eco_eval.workers.user_code import Copy
 
@@ -113,20 +113,21 @@ class CommitBaseline:
         self._setup = then.get("setup") or today.ecosystem.config.setup
         # What `serving` names may itself have to be built.
         text, without_serving = json.dumps(self._config(then)), json.dumps(self._config(then) | {"serving": {}})
-        code = read_ecosystem(folder, without_serving).code
+        code = load_ecosystem(folder, without_serving, today.ecosystem.project).code
         here = Path(checkout.moved(os.getcwd(), copy)) if Path.cwd().is_relative_to(checkout.root) else copy
         interpreter, variables = checkout.interpreter(copy, self._setup), checkout.variables(copy)
         if interpreter is not today.ecosystem.code.interpreter:
             variables |= dict.fromkeys(
                 ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"), str(Path(interpreter.path).parents[1])
             )
-        place = Copy(code.project, interpreter, here if here.is_dir() else copy, variables)
+        place = Copy(code.files, interpreter, here if here.is_dir() else copy, variables)
         code = replace(today.ecosystem.code, modules=code.modules, copy=place, on_stop=lambda: None)
         committed = {
-            place.project.name_of(at): contents().of(at).digest for at in place.project.walk(place.project.root, True)
+            place.files.name_of(at): place.files.contents.of(at).digest
+            for at in place.files.walk(place.files.root, True)
         }
         checkout.build(code, self._setup, copy)
-        ecosystem = read_ecosystem(folder, text)
+        ecosystem = load_ecosystem(folder, text, today.ecosystem.project)
         ecosystem = replace(ecosystem, code=replace(code, serving=ecosystem.code.serving))
         golden = self._with_removed_cases(
             read_golden_set(ecosystem.locate(then["evaluation"]["golden_set"]), ecosystem.config.inputs)
@@ -185,13 +186,13 @@ class CommitBaseline:
         self._store.save(f"{self._archive.ecosystem}/{SYSTEM}", agreeing)
 
     def _lent(self) -> Iterator[object]:
-        project = self._today.ecosystem.code.project
+        project = self._today.ecosystem.code.files
         for path in self._checkout.lent:
             if is_env_file(path):
                 yield [(key, without_secrets(key, value)) for key, value in settings_in(path).items()]
             elif not is_secret_file(path):
-                yield project.name_of(path), contents().of(path).digest
-        yield contents().of(os.path.join(project.root, "node_modules", ".package-lock.json")).digest
+                yield project.name_of(path), project.contents.of(path).digest
+        yield project.contents.of(os.path.join(project.root, "node_modules", ".package-lock.json")).digest
 
     def _renamed(self, ecosystem: Ecosystem) -> Ecosystem:
         """Under this name, all that is stored of it stays apart from the ecosystem's own history."""

@@ -10,16 +10,16 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from eco_eval.dependencies.contents import ABSENT, contents
+from eco_eval.dependencies.contents import ABSENT
+from eco_eval.dependencies.files import is_env_file, is_environment, is_secret_file, is_within
 from eco_eval.dependencies.observation import NAMED_LIKE_A_LOG, Observation
-from eco_eval.dependencies.project import is_env_file, is_environment, is_secret_file, is_within
 from eco_eval.dependencies.record import OUTPUT, Dependency
 from eco_eval.dependencies.source import SCRIPT
 from eco_eval.errors import BadInput, CannotMeasure
 from eco_eval.files.git import git
 from eco_eval.gate.lent_packages import LOCK_FILES, layer_over, link_node_modules
 from eco_eval.spec.ecosystem import Ecosystem
-from eco_eval.store.homes import git_root
+from eco_eval.store.project import git_root
 from eco_eval.wording import some
 from eco_eval.workers import processes
 from eco_eval.workers.interpreter import Interpreter
@@ -34,7 +34,7 @@ class Checkout:
 
     def __init__(self, ecosystem: Ecosystem, runs_here: bool, logs: Collection[str] = ()) -> None:
         """`logs` are the names of the files that a run has been seen only to append to."""
-        self._ecosystem, self._project = ecosystem, ecosystem.code.project
+        self._ecosystem, self._project = ecosystem, ecosystem.code.files
         self.root = git_root(ecosystem.folder) or ecosystem.folder
         self._tracked = set(self._listed("--cached", "--recurse-submodules"))
         others = self._listed("--others", "--directory")
@@ -90,13 +90,13 @@ class Checkout:
     def build(self, code: UserCode, setup: str | None, copy: Path) -> None:
         """Run `setup`, and require that each file or folder that today's system has outside git is then there."""
         if setup:
-            before = {path: contents().of(path).digest for path in self._files}
+            before = {path: self._project.contents.of(path).digest for path in self._files}
             code.log("setup").unlink(missing_ok=True)
             running = Logged(setup, code.folder, code.project_folder, code.variables, code.log("setup"))
             if running.process.wait():
                 raise running.failure(f"ended with {processes.how_it_ended(running.process.returncode)}")
             running.end()
-            if changed := [path for path, digest in before.items() if contents().of(path).digest != digest]:
+            if changed := [path for path, digest in before.items() if self._project.contents.of(path).digest != digest]:
                 raise CannotMeasure(
                     f"`{setup}` rewrote today's {some(sorted(changed), 5)}. Build that again, and have the command "
                     "write by a relative path."
@@ -155,7 +155,7 @@ class Checkout:
             )
 
     def _differs(self, path: str, copy: Path) -> bool:
-        return contents().of(path).digest != contents().of(self.moved(path, copy)).digest
+        return self._project.contents.of(path).digest != self._project.contents.of(self.moved(path, copy)).digest
 
     def _into_copy(self, text: str, copy: Path) -> str:
         """What neither git holds nor the system rests on, such as a job's own credentials, stays where it is."""
@@ -188,7 +188,7 @@ class Checkout:
             )
 
     def _is_a_log(self, path: str) -> bool:
-        return bool(NAMED_LIKE_A_LOG.search(self._project.name_of(path))) and contents().was_written(path)
+        return bool(NAMED_LIKE_A_LOG.search(self._project.name_of(path))) and self._project.contents.was_written(path)
 
     def _listed(self, *options: str) -> list[str]:
         return [str(self.root / name) for name in git(self.root, "ls-files", "-z", *options).split("\0") if name]

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from eco_eval.dependencies.project import is_within
+from eco_eval.dependencies.files import is_within
 from eco_eval.errors import BadInput
 from eco_eval.workers.interpreter import Interpreter, python_in
 

@@ -13,8 +13,8 @@ from typing import Any
 
 import msgspec
 
-from eco_eval.dependencies.contents import UNREADABLE, contents, modules_in, settings_in
-from eco_eval.dependencies.project import is_env_file
+from eco_eval.dependencies.contents import UNREADABLE, settings_in
+from eco_eval.dependencies.files import is_env_file
 from eco_eval.errors import BadInput
 from eco_eval.golden.case import GoldenSet
 from eco_eval.judges import judge_identity
@@ -23,7 +23,6 @@ from eco_eval.secrets import without_secrets
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import CONFIG_FILE, Ecosystem
 from eco_eval.spec.models import ModelConfig
-from eco_eval.store import home
 from eco_eval.store.digest import digest
 from eco_eval.targets.base import Target
 
@@ -72,8 +71,8 @@ def identify(
     """Hash the configuration. Thresholds, the gate's mode and the version label change no score, and are left out."""
     folder = ecosystem.folder
     judged = any(scorer.judged for scorer in scorers)
-    modules = modules_in(folder, ecosystem.code.modules)
-    code = {name: found for name, found in modules.items() if not ecosystem.code.project.ignores(name)}
+    modules = ecosystem.code.files.contents.modules_in(folder, ecosystem.code.modules)
+    code = {name: found for name, found in modules.items() if not ecosystem.code.files.ignores(name)}
     system = {
         "serving config": digest(ecosystem.serving),
         "target": digest([target.identity(folder), settings.run_mode]),
@@ -90,7 +89,7 @@ def identify(
         parts["simulator"] = digest(simulator.identity())
     judge = ecosystem.judge.model if judged else None
     version = ecosystem.config.version
-    contents().save()
+    ecosystem.code.files.contents.save()
     return Candidate(version, digest(parts)[:12], digest(system), parts, ecosystem.serving, judge, code)
 
 
@@ -115,7 +114,7 @@ def watched_files(ecosystem: Ecosystem, settings: EvaluationConfig) -> set[str]:
             raise BadInput(ecosystem.source.fault(["watch", index], f"{pattern} matches no file. Fix or remove it."))
         for match in (os.path.normpath(os.path.join(folder, name)) for name in matches):
             files.update(map(str, Path(match).glob("**/[!.]*")) if os.path.isdir(match) else [match])
-    state = f"{home()}{os.sep}"
+    state = f"{ecosystem.project.home}{os.sep}"
     files -= set(map(str, measuring_files(ecosystem, settings)))
     return {path for path in files if not path.startswith(state) and "__pycache__" not in path and os.path.isfile(path)}
 
@@ -124,15 +123,15 @@ def _watched_hashes(ecosystem: Ecosystem, settings: EvaluationConfig) -> Iterato
     folder = f"{ecosystem.folder}{os.sep}"
     for path in watched_files(ecosystem, settings):
         name = path.removeprefix(folder) if path.startswith(folder) else os.path.relpath(path, folder)
-        if not ecosystem.code.project.ignores(name):
-            if (found := _watched_hash(path)) == UNREADABLE:
+        if not ecosystem.code.files.ignores(name):
+            if (found := _watched_hash(ecosystem, path)) == UNREADABLE:
                 raise BadInput(f"{path} cannot be read. It is part of the candidate, so make it readable.")
             yield name, found
     for match in filter(None, map(WATCHED_VARIABLE.fullmatch, ecosystem.config.watch)):
         yield match[0], digest([ecosystem.name, match[1], without_secrets(match[1], os.environ.get(match[1], ""))])
 
 
-def _watched_hash(path: str) -> str:
+def _watched_hash(ecosystem: Ecosystem, path: str) -> str:
     if is_env_file(path):
         return digest(sorted((key, without_secrets(key, value)) for key, value in settings_in(path).items()))
-    return contents().of(path).digest
+    return ecosystem.code.files.contents.of(path).digest

@@ -45,6 +45,10 @@ class Plan:
     """Keeps the Python scorers' new scores of an old run apart from those they gave before their files changed."""
 
     @property
+    def store(self) -> Store:
+        return self.ecosystem.project.store
+
+    @property
     def name(self) -> str:
         return self.ecosystem.name
 

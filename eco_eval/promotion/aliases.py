@@ -8,6 +8,7 @@ from eco_eval.errors import RegistryError
 from eco_eval.promotion.ledger import STAGES, Ledger, Stage, lock_name, read_ledger
 from eco_eval.promotion.mlflow_access import glance_at_aliases, has_registry, open_mlflow
 from eco_eval.store import Store
+from eco_eval.store.project import Project
 
 
 def read_aliases(client: Any, name: str) -> dict[Stage, int]:
@@ -58,13 +59,13 @@ def require_agreement(ledger: Ledger, aliases: dict[Stage, int]) -> None:
         raise RegistryError(problem)
 
 
-def read_both(store: Store, name: str) -> tuple[Ledger, dict[Stage, int]]:
+def read_both(project: Project, store: Store, name: str) -> tuple[Ledger, dict[Stage, int]]:
     """The ledger and MLflow's aliases, as of one moment."""
-    if not has_registry():
+    if not has_registry(project):
         return read_ledger(store, name), {}
-    if not (ledger := read_ledger(store, name)).moving and glance_at_aliases(name) == ledger.stages:
+    if not (ledger := read_ledger(store, name)).moving and glance_at_aliases(project, name) == ledger.stages:
         return ledger, dict(ledger.stages)
-    with open_mlflow() as client:
+    with open_mlflow(project) as client:
         ledger, aliases = read_ledger(store, name), read_aliases(client, name)
         if ledger.moving or aliases != ledger.stages:
             with store.lock(lock_name(name)):

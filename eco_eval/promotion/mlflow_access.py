@@ -11,7 +11,7 @@ from typing import Any
 
 from eco_eval.errors import EcoEvalError, RegistryError
 from eco_eval.secrets import redact
-from eco_eval.store import home
+from eco_eval.store.project import Project
 
 # MLflow's own defaults retry a dead server for minutes, and log every call.
 DEFAULTS = {
@@ -24,23 +24,23 @@ DEFAULTS = {
 }
 
 
-def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or _local_uri()
+def tracking_uri(project: Project) -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or _local_uri(project)
 
 
-def registry_uri() -> str:
+def registry_uri(project: Project) -> str:
     """As in MLflow itself, models are registered with the tracking server unless another place is named."""
-    return os.environ.get("MLFLOW_REGISTRY_URI") or tracking_uri()
+    return os.environ.get("MLFLOW_REGISTRY_URI") or tracking_uri(project)
 
 
-def has_registry() -> bool:
+def has_registry(project: Project) -> bool:
     """False when nothing can have been registered, which spares importing MLflow."""
-    return registry_uri() != _local_uri() or _local_database().exists()
+    return registry_uri(project) != _local_uri(project) or _local_database(project).exists()
 
 
-def glance_at_aliases(name: str) -> dict[str, int] | None:
+def glance_at_aliases(project: Project, name: str) -> dict[str, int] | None:
     """Straight from a SQLite registry, since opening MLflow takes seconds. None when MLflow itself must be asked."""
-    if not (uri := registry_uri()).startswith("sqlite:///"):
+    if not (uri := registry_uri(project)).startswith("sqlite:///"):
         return None
     read_only = Path(uri.removeprefix("sqlite:///")).absolute().as_uri() + "?mode=ro"
     with suppress(sqlite3.Error), closing(sqlite3.connect(read_only, uri=True)) as database:
@@ -49,10 +49,10 @@ def glance_at_aliases(name: str) -> dict[str, int] | None:
 
 
 @contextmanager
-def open_mlflow() -> Iterator[Any]:
+def open_mlflow(project: Project) -> Iterator[Any]:
     """An `MlflowClient`. Inside the block MLflow's global functions use the same registry, and any failure of
     MLflow is a `RegistryError`. MLflow's state is global, so one thread at a time may be inside."""
-    uri, registry = tracking_uri(), registry_uri()
+    uri, registry = tracking_uri(project), registry_uri(project)
     users_own = {name: value for name, value in os.environ.items() if name.startswith("MLFLOW_")}
     os.environ.update(DEFAULTS | users_own)
     import mlflow
@@ -60,8 +60,8 @@ def open_mlflow() -> Iterator[Any]:
     previous = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
     try:
         logging.getLogger("alembic").setLevel(logging.ERROR)
-        if _local_uri() in (uri, registry) and not _local_database().exists():
-            _create_local_database()
+        if _local_uri(project) in (uri, registry) and not _local_database(project).exists():
+            _create_local_database(project)
         mlflow.set_tracking_uri(uri)
         yield mlflow.MlflowClient(uri, registry)
     except EcoEvalError:
@@ -78,29 +78,29 @@ def open_mlflow() -> Iterator[Any]:
         os.environ.update(users_own)
 
 
-def ensure_experiment(client: Any, name: str) -> str:
+def ensure_experiment(project: Project, client: Any, name: str) -> str:
     """The experiment's id. Without a server its artifacts go in the home folder, not the current one."""
     if experiment := client.get_experiment_by_name(name):
         return experiment.experiment_id
-    served = tracking_uri().startswith(("http", "databricks"))
-    return client.create_experiment(name, None if served else (home() / "mlflow-artifacts" / name).as_uri())
+    served = tracking_uri(project).startswith(("http", "databricks"))
+    return client.create_experiment(name, None if served else (project.home / "mlflow-artifacts" / name).as_uri())
 
 
-def _local_database() -> Path:
-    return home() / "mlflow.db"
+def _local_database(project: Project) -> Path:
+    return project.home / "mlflow.db"
 
 
-def _local_uri() -> str:
-    return f"sqlite:///{_local_database()}"
+def _local_uri(project: Project) -> str:
+    return f"sqlite:///{_local_database(project)}"
 
 
-def _create_local_database() -> None:
+def _create_local_database(project: Project) -> None:
     """Under a lock and a draft name: MLflow's migrations survive neither a second process nor being killed."""
     import mlflow
     from filelock import FileLock
 
-    with FileLock(home() / ".mlflow.lock"):
-        if not _local_database().exists():
-            draft = home() / f".mlflow-{os.urandom(4).hex()}.db"
+    with FileLock(project.home / ".mlflow.lock"):
+        if not _local_database(project).exists():
+            draft = project.home / f".mlflow-{os.urandom(4).hex()}.db"
             mlflow.MlflowClient(f"sqlite:///{draft}", f"sqlite:///{draft}").search_registered_models(max_results=1)
-            draft.replace(_local_database())
+            draft.replace(_local_database(project))

@@ -56,7 +56,7 @@ def verified_champion(plan: Plan, store: Store, baseline_id: str | None = None) 
     if plan.settings.gate == "off":
         ledger = read_ledger(store, plan.name)
     else:
-        ledger, aliases = read_both(store, plan.name)
+        ledger, aliases = read_both(plan.ecosystem.project, store, plan.name)
         require_agreement(ledger, aliases)
     others = cache(lambda: [stored_baseline(plan, store, baseline_id)] if baseline_id else [])
     return dataclasses.replace(champion_of(ledger), others=others, others_are_ready=lambda: is_ready(baseline_id))
@@ -80,7 +80,7 @@ def promote(
         raise BadInput("An override needs a reason, which is kept in the history.")
     archive = Archive(store, plan.name)
     notes = list(_complete_evidence(plan, archive, override))
-    with open_mlflow() as client, store.lock(lock_name(plan.name)):
+    with open_mlflow(plan.ecosystem.project) as client, store.lock(lock_name(plan.name)):
         ledger = settled(store, client, plan.name)
         require_agreement(ledger, read_aliases(client, plan.name))
         if changed := ledger.changed_champion(champion):
@@ -112,7 +112,7 @@ def promote(
             promotion.version = earlier.version
             mirror(client, ledger)
         else:
-            ensure_experiment(client, plan.name)
+            ensure_experiment(plan.ecosystem.project, client, plan.name)
             with tracking(plan.name) as mlflow:
                 promotion.version = move.version = register(client, mlflow, ledger, move, decision)
             commit(store, client, ledger, _after(ledger, move, decision, plan))

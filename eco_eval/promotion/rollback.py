@@ -7,12 +7,13 @@ from eco_eval.promotion.aliases import commit, disagreements, read_aliases, requ
 from eco_eval.promotion.ledger import Ledger, Move, lock_name, was_withdrawn
 from eco_eval.promotion.mlflow_access import open_mlflow
 from eco_eval.promotion.versions import mark_rollback
-from eco_eval.store import Store
+from eco_eval.store.project import Project
 
 
-def rollback(store: Store, name: str, to: int | None = None, champion: int | None = None) -> Move:
+def rollback(project: Project, name: str, to: int | None = None, champion: int | None = None) -> Move:
     """Roll back to the previous champion, or to version `to`. Naming the present champion repairs MLflow's aliases."""
-    with open_mlflow() as client, store.lock(lock_name(name)):
+    store = project.store
+    with open_mlflow(project) as client, store.lock(lock_name(name)):
         before, aliases = settled(store, client, name), read_aliases(client, name)
         if changed := before.changed_champion(champion):
             raise BadInput(f"Nothing was rolled back, because {changed}.")

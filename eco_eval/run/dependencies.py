@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache, cached_property
 
-from eco_eval.dependencies.contents import modules_in
 from eco_eval.dependencies.observation import Values
 from eco_eval.dependencies.present import Change, Present
 from eco_eval.dependencies.record import Dependencies, Dependency
@@ -15,7 +14,7 @@ from eco_eval.plan.plan import Plan
 from eco_eval.plan.upstream import upstream_versions
 from eco_eval.run.log import as_lines
 from eco_eval.scorers.python import PythonScorer
-from eco_eval.store import Store, open_store
+from eco_eval.store import Store
 from eco_eval.store.digest import digest
 from eco_eval.wording import some
 
@@ -36,11 +35,11 @@ class DependencyLog:
     @cached_property
     def present(self) -> Present:
         plan, code = self._plan, self._code
-        hasher = Hasher(code.project, self._store.find(f"{plan.name}/salt.json", str) or "")
+        hasher = Hasher(code.files, self._store.find(f"{plan.name}/salt.json", str) or "")
         scorers = (scorer.python.partition(":")[0] for scorer in plan.scorers if isinstance(scorer, PythonScorer))
-        only_scorers = modules_in(code.folder, scorers).keys() - plan.candidate.code.keys()
+        only_scorers = code.files.contents.modules_in(code.folder, scorers).keys() - plan.candidate.code.keys()
         upstream = upstream_versions(self._store, plan.name)
-        return Present(code.project, hasher, code.interpreter.packages, upstream, only_scorers)
+        return Present(code.files, hasher, code.interpreter.packages, upstream, only_scorers)
 
     def of(self, run_id: str) -> Dependencies:
         """What a run used, including what the earlier runs that it adds to or rescores used."""
@@ -165,7 +164,7 @@ class DependencyLog:
 def running(plan: Plan, store: Store | None = None) -> Iterator[None]:
     """Keeps the system's processes for the length of the block, and follows what they write when they end."""
     with plan.ecosystem.code as code:
-        code.on_stop = lambda: DependencyLog(plan, store or open_store()).follow_own_writes()
+        code.on_stop = lambda: DependencyLog(plan, store or plan.store).follow_own_writes()
         yield
 
 

@@ -8,13 +8,14 @@ from typing import Any
 
 from pydantic import Field, JsonValue
 
-from eco_eval.dependencies.contents import modules_in
+from eco_eval.dependencies.contents import contents_of
 from eco_eval.errors import BadInput, CallFailed
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case, TurnCase
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score, Scorer
 from eco_eval.scorers.field_scorer import lacking, nobody_expects
 from eco_eval.secrets import redact
+from eco_eval.store.project import Project
 from eco_eval.workers import REFERENCE
 from eco_eval.workers.calls import Function
 
@@ -89,7 +90,7 @@ class PythonScorer(Scorer):
     def identity(self, folder: Path) -> Any:
         # Read once: an edit made during a run must not file the old function's scores under the new one's key.
         if "code" not in self.prepared:
-            self.prepared["code"] = modules_in(folder, [self.python.partition(":")[0]])
+            self.prepared["code"] = contents_of(Project.of(folder)).modules_in(folder, [self.python.partition(":")[0]])
         return [super().identity(folder), self.prepared["code"]]
 
     def _plan(self, signature: inspect.Signature) -> tuple[list[str], dict[str, str]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from eco_eval.dependencies.project import ProjectFiles
+from eco_eval.dependencies.files import ProjectFiles
 from eco_eval.errors import BadInput
 from eco_eval.files.text import read_text
 from eco_eval.files.yaml_file import Location, YamlFile
@@ -17,7 +17,7 @@ from eco_eval.spec.config import EcosystemConfig
 from eco_eval.spec.lessons import Lesson, read_lessons
 from eco_eval.spec.models import JudgeConfig, judge_override
 from eco_eval.spec.validation import validate
-from eco_eval.store.homes import existing_home, home, home_of, use_home_of
+from eco_eval.store.project import Project, existing_home
 from eco_eval.workers import REFERENCE
 from eco_eval.workers.interpreter import Interpreter
 from eco_eval.workers.user_code import UserCode
@@ -43,6 +43,7 @@ class Ecosystem:
     source: YamlFile
     serving: dict[str, Any]
     """`config.serving` with its files read and its `build` filled in."""
+    project: Project
     code: UserCode
     overrides: dict[str, Any] = field(default_factory=dict)
     """The keys of `serving` that were changed from outside the file, such as by `--set`."""
@@ -69,14 +70,10 @@ EcosystemLike = str | Path | Ecosystem
 """An ecosystem's folder, or what `api.with_serving` made of one."""
 
 
-def load_ecosystem(folder: EcosystemLike, text: str | None = None) -> Ecosystem:
-    """Read a folder's ecosystem.yaml, or `text` in its place. From here on, this process uses its project's home."""
-    ecosystem = folder if isinstance(folder, Ecosystem) else read_ecosystem(folder, text)
-    use_home_of(ecosystem.folder, ecosystem.name)
-    return ecosystem
-
-
-def read_ecosystem(folder: str | Path, text: str | None = None) -> Ecosystem:
+def load_ecosystem(folder: EcosystemLike, text: str | None = None, project: Project | None = None) -> Ecosystem:
+    """Read a folder's ecosystem.yaml, or `text` in its place. `project` is for a copy of the folder."""
+    if isinstance(folder, Ecosystem):
+        return folder
     path = Path(folder) if Path(folder).name == CONFIG_FILE else Path(folder, CONFIG_FILE)
     if text is None and not path.is_file():
         raise BadInput(
@@ -96,17 +93,18 @@ def read_ecosystem(folder: str | Path, text: str | None = None) -> Ecosystem:
         raise BadInput(faults)
     lessons = config.evaluation and config.evaluation.judge.lessons
     taught = read_lessons(root / lessons).metrics if lessons else {}
-    return Ecosystem(root, config, source, serving, _code_of(root, config), lessons=taught)
+    project = project or Project.of(root, config.name)
+    return Ecosystem(root, config, source, serving, project, _code_of(root, config, project), lessons=taught)
 
 
-def _code_of(folder: Path, config: EcosystemConfig) -> UserCode:
+def _code_of(folder: Path, config: EcosystemConfig, project: Project) -> UserCode:
     """The target is validated later, so nothing here may fail on a wrong one."""
     target, traffic = config.target or {}, [config.monitoring.traffic] if config.monitoring else []
     beside = [*(config.evaluation.files if config.evaluation else ()), *traffic]
-    project, named = ProjectFiles(folder, config.ignore, beside), target.get("interpreter")
+    files, named = ProjectFiles(folder, project, config.ignore, beside), target.get("interpreter")
     references = [text for key, text in _texts(target) if key in ("python", "tools") and re.fullmatch(REFERENCE, text)]
     modules, serving = [each.partition(":")[0] for each in references], [text for _, text in _texts(config.serving)]
-    return UserCode(config.name, project, Interpreter(named and str(named), project), modules, serving)
+    return UserCode(config.name, files, Interpreter(named and str(named), files), modules, serving)
 
 
 def _texts(value: Any, key: object = None) -> Iterator[tuple[object, str]]:
@@ -153,18 +151,18 @@ def find_ecosystems(root: Path) -> dict[Path, Ecosystem | BadInput]:
     return found
 
 
-def shared_home(root: Path) -> Path:
-    """The one home that the ecosystems in `root` use, for a server that shows them all."""
+def shared_project(root: Path) -> Project:
+    """The one project that the ecosystems in `root` are in, for a server that shows them all."""
     if os.environ.get("ECO_EVAL_HOME"):
-        return home()
-    homes = {existing_home(folder) or home_of(root): folder for folder in find_ecosystems(root)}
+        return Project.of(root)
+    homes = {existing_home(folder) or Project.of(root).home: folder for folder in find_ecosystems(root)}
     if len(homes) > 1:
         places = "; ".join(f"{folder.name} in {each}" for each, folder in homes.items())
         raise BadInput(
             f"The ecosystems in {root} keep their histories in different places ({places}). "
             "Name one ecosystem's folder, or choose a history with ECO_EVAL_HOME."
         )
-    return next(iter(homes), None) or home_of(root)
+    return Project(*homes) if homes else Project.of(root)
 
 
 def identifier(name: str) -> str:

@@ -13,6 +13,7 @@ import httpx2
 from eco_eval.defs import naming
 from eco_eval.errors import CannotMeasure
 from eco_eval.spec.ecosystem import find_ecosystems
+from eco_eval.store.project import Project
 
 if TYPE_CHECKING:
     from dagster import DagsterInstance, DagsterRun
@@ -95,7 +96,7 @@ class DagsterClient:
 
         from eco_eval.defs.instance import fail_killed_runs
 
-        fail_killed_runs(self._instance)
+        fail_killed_runs(self._instance, Project.of(self._root).dagster_home)
         records = self._instance.get_run_records(RunsFilter(job_name=naming.job_name(ecosystem, job)), RECENT_RUNS)
         return [JobRun.of(record.dagster_run) for record in records]
 
@@ -114,7 +115,7 @@ class DagsterClient:
     def _instance(self) -> "DagsterInstance":
         from eco_eval.defs.instance import open_instance
 
-        return open_instance()
+        return open_instance(Project.of(self._root).dagster_home)
 
     @contextmanager
     def _server(self) -> Iterator["DagsterGraphQLClient"]:

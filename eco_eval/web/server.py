@@ -17,8 +17,9 @@ from starlette.exceptions import HTTPException
 from eco_eval.errors import BadInput, CannotMeasure, EcoEvalError
 from eco_eval.monitoring.traffic.traces.receiver import Receiver
 from eco_eval.secrets import read_secret
-from eco_eval.spec.ecosystem import shared_home
-from eco_eval.store import Store, open_store
+from eco_eval.spec.ecosystem import shared_project
+from eco_eval.store import Store
+from eco_eval.store.project import Project
 from eco_eval.web.failures import answer_failure
 from eco_eval.web.guards import TOKEN_VARIABLE, Guards, is_loopback
 from eco_eval.web.otlp_grpc import GrpcDoor
@@ -33,7 +34,7 @@ def serve_traces(root: Path, host: str, port: int, announce: Announce) -> None:
     """Receive traces and give out promoted configs, until a signal arrives."""
     token, stop = prepare(root, host)
     with listen(host, port, "traces") as listener:
-        app = applications_app(root, open_store(), token, openapi_url=None)
+        app = applications_app(root, Project.of(root).store, token, openapi_url=None)
         with running(app, listener) as require_alive:
             url = url_of(host, port)
             announce({"Traces": url, "Config": f"{url}/api/ecosystems/NAME/config"})
@@ -59,7 +60,7 @@ def prepare(root: Path, host: str) -> tuple[str | None, threading.Event]:
     """Choose the home. Gives the token, and an event that a signal to stop sets."""
     if not root.is_dir():
         raise BadInput(f"{root} is not a folder. Name an ecosystem's folder, or a folder of them.")
-    os.environ["ECO_EVAL_HOME"] = str(shared_home(root))
+    os.environ["ECO_EVAL_HOME"] = str(shared_project(root).home)
     token, stop = _token(host), threading.Event()
     for number in signal.Signals:
         if number.name in ("SIGINT", "SIGTERM", "SIGHUP"):

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import httpx2
 
-from eco_eval.defs.instance import dagster_home, open_instance
+from eco_eval.defs.instance import open_instance
 from eco_eval.errors import CannotMeasure
 from eco_eval.files.yaml_file import dump_yaml
 from eco_eval.promotion.mlflow_access import open_mlflow, tracking_uri
 from eco_eval.secrets import redact
-from eco_eval.store import home
 from eco_eval.store.local import write_atomically
+from eco_eval.store.project import Project
 from eco_eval.web.dagster_client import LOCATION
 from eco_eval.web.guards import TOKEN_VARIABLE
 from eco_eval.workers import processes
@@ -28,8 +28,10 @@ SECONDS_TO_STOP = 8
 class Service:
     """A Python module, run in a process group of its own so that all it starts can be stopped."""
 
-    def __init__(self, name: str, health_url: str, arguments: Sequence[str], settings: Mapping[str, str]) -> None:
-        self.name, self.health_url, self.log = name, health_url, home() / "logs" / f"{name.lower()}.log"
+    def __init__(
+        self, project: Project, name: str, health_url: str, arguments: Sequence[str], settings: Mapping[str, str]
+    ) -> None:
+        self.name, self.health_url, self.log = name, health_url, project.log(name.lower())
         self.log.parent.mkdir(parents=True, exist_ok=True)
         with self.log.open("wb") as log:
             self._process = processes.start(
@@ -63,30 +65,36 @@ def stop_all(services: Sequence[Service]) -> None:
         stopping.join()
 
 
-def start_dagster(root: Path, port: int) -> Service:
+def start_dagster(project: Project, root: Path, port: int) -> Service:
     """The web server, the daemon, and the code location that both use."""
-    open_instance().dispose()
-    workspace = home() / "workspace.yaml"
-    module = {"module_name": "eco_eval.definitions", "location_name": LOCATION, "working_directory": str(home())}
+    open_instance(project.dagster_home).dispose()
+    workspace = project.home / "workspace.yaml"
+    module = {"module_name": "eco_eval.definitions", "location_name": LOCATION, "working_directory": str(project.home)}
     write_atomically(workspace, dump_yaml({"load_from": [{"python_module": module}]}).encode())
     return Service(
+        project,
         "Dagster",
         f"http://{LOOPBACK}:{port}/server_info",
         ["dagster", "dev", "--host", LOOPBACK, "--port", str(port), "--workspace", str(workspace)],
-        {"DAGSTER_HOME": str(dagster_home()), "ECO_EVAL_HOME": str(home()), "ECO_EVAL_ECOSYSTEMS": str(root)},
+        {
+            "DAGSTER_HOME": str(project.dagster_home),
+            "ECO_EVAL_HOME": str(project.home),
+            "ECO_EVAL_ECOSYSTEMS": str(root),
+        },
     )
 
 
-def start_mlflow(port: int) -> Service:
-    with open_mlflow():  # creates the database, which two processes must not do at once
+def start_mlflow(project: Project, port: int) -> Service:
+    with open_mlflow(project):  # creates the database, which two processes must not do at once
         pass
     return Service(
+        project,
         "MLflow",
         f"http://{LOOPBACK}:{port}/health",
         [
             *("mlflow", "server", "--host", LOOPBACK, "--port", str(port), "--workers", "1"),
-            *("--no-serve-artifacts", "--default-artifact-root", (home() / "mlflow-artifacts").as_uri()),
+            *("--no-serve-artifacts", "--default-artifact-root", (project.home / "mlflow-artifacts").as_uri()),
         ],
         # The URI may hold a password, which a command line would show to every user of the machine.
-        {"MLFLOW_BACKEND_STORE_URI": tracking_uri(), "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+        {"MLFLOW_BACKEND_STORE_URI": tracking_uri(project), "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
     )

@@ -9,6 +9,7 @@ from pathlib import Path
 from eco_eval.errors import CannotMeasure
 from eco_eval.progress import track
 from eco_eval.promotion.mlflow_access import tracking_uri
+from eco_eval.store.project import Project
 from eco_eval.web.app import create_app
 from eco_eval.web.server import Announce, listen, prepare, running, url_of
 from eco_eval.web.services import LOOPBACK, Service, start_dagster, start_mlflow, stop_all
@@ -23,7 +24,7 @@ NEXT_PORTS = "; N+1 and N+2 must be free too"
 def serve(root: Path, host: str, port: int, announce: Announce) -> None:
     """Run until a signal arrives."""
     token, stop = prepare(root, host)
-    remote_mlflow, services = _remote_mlflow(), list[Service]()
+    remote_mlflow, services = _remote_mlflow(project := Project.of(root)), list[Service]()
     with ExitStack() as stack:
         listener = stack.enter_context(listen(host, port, "the dashboard", NEXT_PORTS))
         listen(LOOPBACK, port + 1, "Dagster", NEXT_PORTS).close()
@@ -32,9 +33,9 @@ def serve(root: Path, host: str, port: int, announce: Announce) -> None:
         workspace = Workspace(root, url_of(LOOPBACK, port + 1), remote_mlflow or url_of(LOOPBACK, port + 2))
         stack.callback(stop_all, services)
         with track("Starting Dagster and MLflow"):
-            services.append(start_dagster(root, port + 1))
+            services.append(start_dagster(project, root, port + 1))
             if not (remote_mlflow or stop.is_set()):
-                services.append(start_mlflow(port + 2))
+                services.append(start_mlflow(project, port + 2))
             workspace.warm_up()
             while not all([service.is_ready() for service in services]):  # noqa: C419 (each is checked for life)
                 if stop.wait(0.5):
@@ -69,6 +70,6 @@ def _read_ahead(workspace: Workspace, stop: threading.Event) -> None:
         workspace.warm_up()
 
 
-def _remote_mlflow() -> str | None:
+def _remote_mlflow(project: Project) -> str | None:
     """A tracking server has a UI of its own."""
-    return re.sub(r"//[^/]*@", "//", uri).rstrip("/") if (uri := tracking_uri()).startswith("http") else None
+    return re.sub(r"//[^/]*@", "//", uri).rstrip("/") if (uri := tracking_uri(project)).startswith("http") else None

@@ -25,7 +25,7 @@ from eco_eval.reports.dossier import Dossier, open_dossier
 from eco_eval.results.archive import Archive
 from eco_eval.spec.ecosystem import CONFIG_FILE, MAX_CONFIG_BYTES, Ecosystem, NameTaken, find_ecosystems
 from eco_eval.spec.options import NAME
-from eco_eval.store import open_store
+from eco_eval.store.project import Project
 from eco_eval.web.dagster_client import DagsterClient
 from eco_eval.web.rendering import page_templates
 
@@ -41,7 +41,8 @@ class Workspace:
     """
 
     def __init__(self, root: Path, dagster_url: str, mlflow_url: str) -> None:
-        self.root, self.store = root, open_store()
+        self.root, self.project = root, Project.of(root)
+        self.store = self.project.store
         self.dagster, self.mlflow_url = DagsterClient(dagster_url, root), mlflow_url
         self._warmed: dict[str, list[str]] = {}
         self._parsed: dict[str, tuple[object, GoldenSet]] = {}

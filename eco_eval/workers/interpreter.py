@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from eco_eval.dependencies.project import ProjectFiles
+from eco_eval.dependencies.files import ProjectFiles
 from eco_eval.errors import BadInput
 
 WORKER = str(Path(__file__).resolve().with_name("worker.py"))

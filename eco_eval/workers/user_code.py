@@ -8,11 +8,9 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from eco_eval.dependencies.contents import modules_in
+from eco_eval.dependencies.files import ProjectFiles
 from eco_eval.dependencies.observation import Observation
-from eco_eval.dependencies.project import ProjectFiles
 from eco_eval.errors import CannotMeasure
-from eco_eval.store.homes import home
 from eco_eval.workers.calls import Call, Function
 from eco_eval.workers.interpreter import Interpreter
 from eco_eval.workers.processes import files_held_open
@@ -26,7 +24,7 @@ if TYPE_CHECKING:
 class Copy:
     """The checkout of another commit, in which a baseline runs."""
 
-    project: ProjectFiles
+    files: ProjectFiles
     interpreter: Interpreter
     directory: Path
     variables: Mapping[str, str]
@@ -37,7 +35,7 @@ class UserCode:
     """Processes start when they are first needed. They end when the outermost `with` block on this object does."""
 
     name: str
-    project: ProjectFiles
+    files: ProjectFiles
     interpreter: Interpreter
     modules: Sequence[str] = ()
     """Those that the target names."""
@@ -72,7 +70,7 @@ class UserCode:
     def observation(self) -> Observation:
         """It outlasts the processes, until the next are started."""
         return Observation(
-            (self.copy or self).project, self.interpreter.packages, self.copy.variables if self.copy else {}
+            (self.copy or self).files, self.interpreter.packages, self.copy.variables if self.copy else {}
         )
 
     @property
@@ -82,11 +80,11 @@ class UserCode:
 
     @property
     def folder(self) -> Path:
-        return Path((self.copy or self).project.folder)
+        return Path((self.copy or self).files.folder)
 
     @property
     def project_folder(self) -> Path:
-        return Path((self.copy or self).project.root)
+        return Path((self.copy or self).files.root)
 
     @property
     def variables(self) -> dict[str, str]:
@@ -103,7 +101,9 @@ class UserCode:
         """
         if (key := (reference, width, timeout, scoring)) not in self._functions:
             module, entries = reference.partition(":")[0], {f"{each.replace('.', '/')}.py" for each in self.modules}
-            is_apart = scoring and not (module in self.modules or entries & modules_in(self.folder, [module]).keys())
+            is_apart = scoring and not (
+                module in self.modules or entries & self.files.contents.modules_in(self.folder, [module]).keys()
+            )
             self._functions[key] = Function(reference, width, timeout, partial(self._submit, is_apart))
         return self._functions[key]
 
@@ -123,7 +123,7 @@ class UserCode:
         self.observation.runs_unseen(words)
 
     def log(self, kind: str) -> Path:
-        return home() / "logs" / f"{self.name}-{'baseline-' if self.copy else ''}{kind}.log"
+        return self.files.project.log(f"{self.name}-{'baseline-' if self.copy else ''}{kind}")
 
     def look(self, is_starting_or_ending: bool) -> None:
         """Have the observation take in the files that the system has open, and those that it has changed."""
@@ -153,7 +153,7 @@ class UserCode:
                 if not scoring:
                     self.observation.begin(self.serving)
                 # Dagster works in the home, where no relative path of the user's leads anywhere.
-                directory = self.project_folder if Path.cwd().is_relative_to(home()) else Path.cwd()
+                directory = self.project_folder if Path.cwd().is_relative_to(self.files.project.home) else Path.cwd()
                 paths = [str(self.project_folder), str(self.project_folder / "src"), *self.interpreter.callers_paths]
                 launch = Launch(
                     (self.copy or self).interpreter.path,

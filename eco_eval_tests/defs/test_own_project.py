@@ -13,6 +13,7 @@ from eco_eval import api
 from eco_eval.defs import StoreResource, build_definitions
 from eco_eval.errors import BadInput
 from eco_eval.plan.upstream import upstream_versions
+from eco_eval.store.project import Project
 from eco_eval_tests.daemon import Ticker
 from eco_eval_tests.manual import blocks
 
@@ -83,7 +84,7 @@ def test_the_components_resources_are_used(shop, toy, instance, registry):
     key = toy.evaluate().scorecard.candidate
     instance.add_dynamic_partitions("toy_candidates", [key])
     result = definitions.resolve_job_def("toy_promote").execute_in_process(instance=instance, partition_key=key)
-    with open_mlflow() as client:
+    with open_mlflow(Project.here()) as client:
         (run,) = client.search_runs([client.get_experiment_by_name("toy").experiment_id])
     assert (run.info.status, run.data.tags["team"], run.data.tags["dagster_run_id"]) == (
         "FINISHED",

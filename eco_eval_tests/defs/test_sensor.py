@@ -7,7 +7,7 @@ import pytest
 
 from eco_eval import api
 from eco_eval.defs import build_definitions
-from eco_eval.defs.instance import dagster_home
+from eco_eval.store.project import Project
 from eco_eval_tests.daemon import Ticker, running_daemon, wait_for
 
 pytestmark = pytest.mark.slow
@@ -69,8 +69,8 @@ def test_a_killed_run_is_tried_again_and_a_live_or_canceled_one_is_not(toy, inst
 
     killed = start()
     assert sensor.settled() is None
-    (dagster_home() / "attended").mkdir()
-    (dagster_home() / "attended" / f"{killed.run_id}.0.lock").touch()
+    (Project.here().dagster_home / "attended").mkdir()
+    (Project.here().dagster_home / "attended" / f"{killed.run_id}.0.lock").touch()
     assert sensor.settled() and instance.get_run_by_id(killed.run_id).is_failure
     instance.report_run_canceled(start())
     assert sensor.settled() is None and "canceled" in sensor.tick().skip_message

@@ -187,7 +187,7 @@ def test_the_project_starts_at_its_pyproject_and_leaves_out_other_ecosystems(toy
 
 
 def test_too_many_files_are_refused_with_the_folder_to_ignore(toy, monkeypatch):
-    monkeypatch.setattr("eco_eval.dependencies.project.MOST_FILES", 20)
+    monkeypatch.setattr("eco_eval.dependencies.files.MOST_FILES", 20)
     for number in range(30):
         write(f"dump/{number}.json", "{}")(toy)
     with pytest.raises(BadInput, match=r'more than 20 files.*ignore: \["dump"\]'):

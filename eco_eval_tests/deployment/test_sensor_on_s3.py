@@ -8,6 +8,7 @@ from eco_eval.defs.instance import open_instance
 from eco_eval.errors import BadInput
 from eco_eval.files.location import write_location
 from eco_eval.golden import read
+from eco_eval.store.project import Project
 from eco_eval_tests.daemon import Ticker
 
 
@@ -19,7 +20,7 @@ def test_an_upload_starts_an_evaluation_and_an_unchanged_file_is_not_read_again(
     definitions, reads, read_rows = build_definitions(folder), [], read.read_rows
     monkeypatch.setattr(read, "read_rows", lambda path, columns: reads.append(path) or read_rows(path, columns))
 
-    sensor = Ticker(definitions, open_instance(), "parity", monkeypatch)
+    sensor = Ticker(definitions, open_instance(Project.here().dagster_home), "parity", monkeypatch)
 
     def tick():
         return [request.partition_key] if (request := sensor.settled()) else []

@@ -8,6 +8,7 @@ from eco_eval.defs.instance import open_instance
 from eco_eval.errors import BadInput
 from eco_eval.run.trial import Trial
 from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.store.project import Project
 
 pytestmark = pytest.mark.slow
 
@@ -25,7 +26,7 @@ def test_shards_call_each_case_once_and_change_no_score(parity, store, monkeypat
 def test_a_dispatched_job_answers_when_the_gate_closes_and_raises_a_steps_own_error(parity):
     folder = parity("a", 10)
     candidate = api.check(folder).candidate
-    with open_instance() as instance:
+    with open_instance(Project.here().dagster_home) as instance:
         instance.add_dynamic_partitions("parity_candidates", [candidate, "v1-stale"])
         evaluate_on_workers(instance, load_ecosystem(folder), {}, candidate)
         assert api.gate(folder).scorecard.metrics["accuracy"].verdict == "fail"

@@ -19,7 +19,7 @@ from eco_eval.promotion.aliases import read_aliases
 from eco_eval.promotion.ledger import ledger_key, read_ledger
 from eco_eval.promotion.mlflow_access import open_mlflow
 from eco_eval.run.trial import trial_of
-from eco_eval.store import open_store
+from eco_eval.store.project import Project
 from eco_eval_tests.fakes.s3 import OUTAGE
 
 pytestmark = pytest.mark.slow
@@ -37,14 +37,14 @@ plan = compile_plan(load_ecosystem(sys.argv[1]))
 print("ready", flush=True)
 for delay in sys.stdin:
     time.sleep(float(delay))
-    print(promote(plan, open_store(), plain_tracking).stage, flush=True)
+    print(promote(plan, Project.here().store, plain_tracking).stage, flush=True)
 """
 
 
 @pytest.fixture(autouse=True)
 def store(bucket, monkeypatch):
     monkeypatch.setenv("ECO_EVAL_STORE", f"{bucket}/store")
-    return open_store()
+    return Project.here().store
 
 
 @pytest.fixture
@@ -93,11 +93,11 @@ def test_run_gate_and_promote_each_start_from_an_empty_home(parity, bucket, mlfl
 def test_twelve_races_leave_the_better_champion(parity, registry, monkeypatch, kind):
     if kind == "local":
         monkeypatch.delenv("ECO_EVAL_STORE")
-    store = open_store()
+    store = Project.here().store
     folders = parity("good", 50), parity("better", 60)
     better = [api.run(folder).scorecard.candidate for folder in folders][-1]
     fates_of_the_worse = set()
-    with open_mlflow() as client, ExitStack() as stack:
+    with open_mlflow(Project.here()) as client, ExitStack() as stack:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": Path(__file__).parents[2]}
         racers = [stack.enter_context(subprocess.Popen([sys.executable, "-c", RACER, f], **pipes)) for f in folders]
         assert [racer.stdout.readline() for racer in racers] == ["ready\n"] * 2

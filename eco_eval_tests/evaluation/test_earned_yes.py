@@ -8,6 +8,7 @@ import pytest
 from eco_eval import api
 from eco_eval.errors import BadInput, RegistryError
 from eco_eval.promotion.mlflow_access import open_mlflow
+from eco_eval.store.project import Project
 from eco_eval_tests.fakes.server import Response
 from eco_eval_tests.toy import cases, eco_eval
 
@@ -29,7 +30,7 @@ def gate(toy):
 
 
 def version(number):
-    with open_mlflow() as client:
+    with open_mlflow(Project.here()) as client:
         return client.get_model_version("toy", str(number))
 
 

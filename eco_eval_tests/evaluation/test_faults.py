@@ -11,6 +11,7 @@ import pytest
 from eco_eval import api
 from eco_eval.defs.instance import open_instance
 from eco_eval.errors import StoreError
+from eco_eval.store.project import Project
 from eco_eval_tests.children import exit_codes, killed_at, spawn
 from eco_eval_tests.daemon import wait_for
 from eco_eval_tests.toy import APP, cases, eco_eval, start
@@ -60,7 +61,7 @@ def test_a_stopped_run_repeats_only_what_it_lacks(toy, monkeypatch, tmp_path, st
     monkeypatch.setenv("TOY_CALLS", str(log := tmp_path / "calls"))
     assert api.run(toy.folder).scorecard.target_errors == 1  # a failed call is a result
     assert log.read_text().splitlines() == ["c002 0", "c002 1"]
-    with open_instance() as instance:
+    with open_instance(Project.here().dagster_home) as instance:
         assert [run.is_finished for run in instance.get_runs()] == [True, True]
 
 

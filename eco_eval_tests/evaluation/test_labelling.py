@@ -10,7 +10,7 @@ from eco_eval import api
 from eco_eval.calibration.desk import LabellingDesk, OutputGone
 from eco_eval.errors import BadInput, CannotMeasure
 from eco_eval.stats.cut_off import best_cut_off, is_real_gain
-from eco_eval.store import open_store
+from eco_eval.store.project import Project
 from eco_eval_tests.fakes.llm import error, task_of, texts_of
 from eco_eval_tests.toy import Toy
 
@@ -52,7 +52,7 @@ def label(shop, passes, count):
     """Through one plan, which is quicker than the API. Gives the cases in the order in which they came."""
     plan, cases = shop.plan, []
     for _ in range(count):
-        desk = LabellingDesk.open(plan, open_store())
+        desk = LabellingDesk.open(plan, Project.here().store)
         output = desk.next_output()
         desk.save(output.metric, output.key, passes(output.shown.answer))
         cases.append(int(output.case[1:]))

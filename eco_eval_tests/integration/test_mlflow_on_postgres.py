@@ -8,6 +8,7 @@ import pytest
 
 from eco_eval import api
 from eco_eval.promotion.mlflow_access import open_mlflow
+from eco_eval.store.project import Project
 
 PAGE = (Path(__file__).parents[2] / "docs" / "deployment.md").read_text()
 LONG_PROMPT = "Answer politely, in Zoë's words: 退货免费. " * 1000
@@ -21,7 +22,7 @@ def server(services):
 
 
 def stages():
-    with open_mlflow() as client:
+    with open_mlflow(Project.here()) as client:
         return {stage: int(version) for stage, version in client.get_registered_model("toy").aliases.items()}
 
 
@@ -31,7 +32,7 @@ def test_long_prompts_are_promoted_reviewed_and_rolled_back(toy, server, monkeyp
         assert api.run(toy.serve(upto=upto, prompt=f"{upto} {LONG_PROMPT}").folder).gate.allow_deploy
         assert api.promote(toy.folder).stage == "prod"
     assert stages()["prod"] == 2
-    with open_mlflow() as client:
+    with open_mlflow(Project.here()) as client:
         assert "0.98" in client.get_model_version("toy", "2").description
 
     assert not api.run(toy.serve(upto=70, prompt=LONG_PROMPT).folder).gate.allow_deploy

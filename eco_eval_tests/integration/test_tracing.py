@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from eco_eval.store import open_store
+from eco_eval.store.project import Project
 from eco_eval.web.server import applications_app, listen, running
 from eco_eval_tests.integration.conftest import INSTALLED
 from eco_eval_tests.traces import ANSWER, TOLD, order_model, read_traces, told
@@ -50,7 +50,10 @@ def test_opentelemetry_instrument_with_its_default_of_grpc(lay_out, serve):
 
 def assert_is_traced(lay_out, command, settings=None):
     folder = lay_out({"name": "shop", "monitoring": {"traffic": "traffic"}})
-    with listen("127.0.0.1", 0, "traces") as listener, running(applications_app(folder, open_store(), TOKEN), listener):
+    with (
+        listen("127.0.0.1", 0, "traces") as listener,
+        running(applications_app(folder, Project.here().store, TOKEN), listener),
+    ):
         exporter = {
             "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{listener.getsockname()[1]}",
             "OTEL_EXPORTER_OTLP_HEADERS": f"authorization=Bearer%20{TOKEN}",

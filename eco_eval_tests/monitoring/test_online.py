@@ -20,6 +20,7 @@ from eco_eval.monitoring.online.evaluate import Online
 from eco_eval.monitoring.state import production_state
 from eco_eval.promotion.ledger import Ledger, Release, read_ledger
 from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.store.project import Project
 from eco_eval_tests.fakes.s3 import bucket, s3_endpoint  # noqa: F401
 from eco_eval_tests.toy import eco_eval
 from eco_eval_tests.traffic import day, records, write
@@ -170,7 +171,7 @@ def test_a_day_of_invented_answers_exits_1_fails_a_check_and_calls_the_webhook(l
     report = api.online(folder)
     assert report.exit_code == api.online(folder).exit_code == 1 and "below its threshold of 0.8" in report.findings[0]
     assert webhook.labels() == ["QUALITY"] and production_state(load_ecosystem(folder), store).status == "drift"
-    with open_instance() as instance:
+    with open_instance(Project.here().dagster_home) as instance:
         (run,) = instance.get_runs()
         events = instance.all_logs(run.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION)
     checks = [event.dagster_event.event_specific_data for event in events]
@@ -360,7 +361,7 @@ def test_a_case_that_would_break_the_golden_set_is_refused(live, evaluate):
 def ticks(folder):
     """The partitions that each tick asks for."""
     definitions, cursor = build_definitions(folder), None
-    with open_instance() as instance:
+    with open_instance(Project.here().dagster_home) as instance:
         while True:
             with dg.build_sensor_context(instance, cursor, definitions=definitions, resources=RESOURCES) as context:
                 tick = definitions.resolve_sensor_def("live_new_traffic").evaluate_tick(context)

@@ -13,6 +13,7 @@ from eco_eval.monitoring.drift.backlog import due_days
 from eco_eval.monitoring.history import History
 from eco_eval.monitoring.state import acknowledge, production_state
 from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.store.project import Project
 from eco_eval_tests.daemon import running_daemon, wait_for
 from eco_eval_tests.traffic import day, records, write
 
@@ -99,7 +100,7 @@ def test_drift_catches_up_and_dagster_shows_good_drifted_and_empty_days_apart(sh
     assert [each.status for each in report.caught_up] == ["ok", "drift", "insufficient_data", "insufficient_data"]
     assert sorted(webhook.labels()) == ["DRIFT", "INSUFFICIENT DATA"]
     asset, keys = dg.AssetKey(["shop", "drift_statistics"]), [str(day(number)) for number in (4, 5, 7)]
-    with open_instance() as instance:
+    with open_instance(Project.here().dagster_home) as instance:
         runs = instance.get_runs()[::-1][:3]
         events = [instance.all_logs(run.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION) for run in runs]
         shown = instance.get_status_by_partition(asset, keys, dg.DailyPartitionsDefinition(start_date="2025-11-01"))

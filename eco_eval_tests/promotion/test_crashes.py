@@ -6,6 +6,7 @@ import pytest
 
 from eco_eval import api
 from eco_eval.promotion.mlflow_access import open_mlflow
+from eco_eval.store.project import Project
 from eco_eval_tests.children import exit_codes, killed_at, spawn
 
 pytestmark = pytest.mark.usefixtures("registry")
@@ -26,7 +27,7 @@ def test_after_kill_9_at_any_step_the_same_command_finishes_the_promotion(toy, h
             break
         assert api.config("toy") == {"upto": 80}
         assert (toy.promote().version, api.config("toy")) == (2, {"upto": 95})
-        with open_mlflow() as client:
+        with open_mlflow(Project.here()) as client:
             assert len(client.search_model_versions("name = 'toy'")) == 2
             assert int(client.get_registered_model("toy").aliases["prod"]) == 2
         assert len(api.history("toy").moves) == 2

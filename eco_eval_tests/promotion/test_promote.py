@@ -3,13 +3,14 @@ import pytest
 from eco_eval import api
 from eco_eval.errors import BadInput, NotPromoted, RegistryError, StoreError
 from eco_eval.promotion.mlflow_access import open_mlflow
+from eco_eval.store.project import Project
 from eco_eval_tests.toy import cases
 
 pytestmark = pytest.mark.usefixtures("registry")
 
 
 def aliases():
-    with open_mlflow() as client:
+    with open_mlflow(Project.here()) as client:
         return {stage: int(version) for stage, version in client.get_registered_model("toy").aliases.items()}
 
 
@@ -133,7 +134,7 @@ def test_an_unreachable_registry_is_an_error(toy, monkeypatch, closed_port):
 def test_an_alias_moved_by_hand_is_found_and_repaired(toy):
     toy.release(upto=90)
     toy.release(upto=91)
-    with open_mlflow() as client:
+    with open_mlflow(Project.here()) as client:
         client.set_registered_model_alias("toy", "prod", "2")
     assert "moved by hand" in api.history("toy").warnings[0]
     assert api.config("toy") == {"upto": 90}
@@ -163,7 +164,7 @@ def test_a_reviewer_sees_the_evidence_on_the_model_version(toy):
     toy.release(upto=80)
     toy.serve(upto=95, prompt="![x](http://localhost/x.png)").evaluate()
     assert api.promote(toy.folder).stage == "prod"
-    with open_mlflow() as client:
+    with open_mlflow(Project.here()) as client:
         version = client.get_model_version_by_alias("toy", "prod")
         run = client.get_run(version.run_id)
     assert (

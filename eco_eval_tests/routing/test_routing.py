@@ -16,6 +16,7 @@ from eco_eval.experiments.routing.modes import compile_modes
 from eco_eval.experiments.routing.records import latest_report
 from eco_eval.reports.confusion import confusion_svg
 from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.store.project import Project
 
 pytestmark = pytest.mark.slow
 
@@ -79,7 +80,7 @@ def test_the_command_needs_only_a_target_modes_and_cases(router, store):
     assert [part["median"] for part in rules["slices"]["language"].values()] == [1, 114 / 160]
     assert found["pairs"][0]["winner"] is None
     assert "137" in (folder / "routing_confusion_8b%2Ffast.svg").read_text()
-    with open_instance() as instance:
+    with open_instance(Project.here().dagster_home) as instance:
         event = instance.get_latest_materialization_event(dg.AssetKey(["shop", "routing_eval"]))
     assert "data:image/svg+xml" in event.asset_materialization.metadata["confusion of rules"].value
 

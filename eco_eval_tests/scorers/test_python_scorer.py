@@ -2,11 +2,12 @@ from contextlib import ExitStack
 
 import pytest
 
-from eco_eval.dependencies.project import ProjectFiles
+from eco_eval.dependencies.files import ProjectFiles
 from eco_eval.errors import BadInput
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample
 from eco_eval.scorers.python import PythonScorer
+from eco_eval.store.project import Project
 from eco_eval.workers.interpreter import OWN, Interpreter
 from eco_eval.workers.user_code import UserCode
 
@@ -17,7 +18,7 @@ def new_sample():
 
 @pytest.fixture
 def scorer_of(tmp_path):
-    project = ProjectFiles(tmp_path)
+    project = ProjectFiles(tmp_path, Project.here())
 
     def load(code, **options):
         (tmp_path / "my_checks.py").write_text(code)

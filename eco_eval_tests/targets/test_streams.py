@@ -13,7 +13,7 @@ from eco_eval.promotion.promote import champion_of
 from eco_eval.results.archive import Archive
 from eco_eval.run.runs import RunOptions
 from eco_eval.spec.ecosystem import load_ecosystem
-from eco_eval.store import open_store
+from eco_eval.store.project import Project
 from eco_eval.targets.exchange import Exchange
 from eco_eval.targets.received import Received
 from eco_eval_tests.fakes.server import Response
@@ -245,7 +245,7 @@ def test_the_time_to_the_first_token_takes_a_ceiling(system, serve):
 
     def decide(url, ceiling):
         plan = compile_plan(load_ecosystem(system({"http": url}, thresholds={"time_to_first_token": ceiling})))
-        return evaluate(plan, Archive(open_store(), "eco"), champion_of(Ledger("eco")), RunOptions())
+        return evaluate(plan, Archive(Project.here().store, "eco"), champion_of(Ledger("eco")), RunOptions())
 
     url = serve(slowly).url
     passed = decide(url, 30)

@@ -13,6 +13,7 @@ from eco_eval.experiments.tuning.records import list_proposals
 from eco_eval.plan.compile import compile_plan
 from eco_eval.promotion.mlflow_access import has_registry, open_mlflow
 from eco_eval.spec.ecosystem import load_ecosystem
+from eco_eval.store.project import Project
 from eco_eval_tests.fakes.llm import error, llm, prompt_of  # noqa: F401
 
 pytestmark = pytest.mark.slow
@@ -103,7 +104,7 @@ def test_a_real_gain_is_proposed_in_mlflow_and_not_served(system, store):
     assert f"+{BETTER}" in shown and "prompts:/desk.prompt-proposals/1" in shown
     assert len(calls(folder)) == found["usage"]["target"]["calls"]
     assert len(list_proposals(store, "desk")) == 1
-    with open_mlflow() as client:
+    with open_mlflow(Project.here()) as client:
         (version,) = client.search_prompt_versions("desk.prompt-proposals")
         assert not client.search_registered_models()
     assert (version.template, version.aliases) == (BETTER, [])

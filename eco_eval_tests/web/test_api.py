@@ -9,6 +9,7 @@ import yaml
 from eco_eval import api
 from eco_eval.promotion.mlflow_access import open_mlflow
 from eco_eval.promotion.promote import promote
+from eco_eval.store.project import Project
 from eco_eval_tests.toy import cases
 
 TOY = "/api/ecosystems/toy"
@@ -61,7 +62,7 @@ def test_rollback_and_an_alias_moved_by_hand(toy, registry, client):
     toy.release(upto=95)
     assert client.post(f"{TOY}/rollback", json={"to": 9.0}).status_code == 409
     assert "Version 1: " in client.get("/ecosystems/toy/releases").text
-    with open_mlflow() as mlflow:
+    with open_mlflow(Project.here()) as mlflow:
         mlflow.set_registered_model_alias("toy", "prod", "1")
     assert client.get(f"{TOY}/deploy-check").status_code == 503
     for page in ("/", "/ecosystems/toy", "/ecosystems/toy/releases"):

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from eco_eval.defs.instance import open_instance
 from eco_eval.run.runs import RunOptions, open_run
+from eco_eval.store.project import Project
 from eco_eval_tests.daemon import wait_for
 from eco_eval_tests.toy import APP, cases, start
 from eco_eval_tests.traffic import REFERENCE, records, write
@@ -44,7 +45,7 @@ def stack(toy, registry, home):
 
 
 def dagster_runs(job):
-    with open_instance() as instance:
+    with open_instance(Project.here().dagster_home) as instance:
         return [run for run in instance.get_runs() if run.job_name == job]
 
 

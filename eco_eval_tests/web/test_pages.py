@@ -16,7 +16,7 @@ from eco_eval.monitoring import records as monitoring
 from eco_eval.monitoring.history import History
 from eco_eval.monitoring.proposals import propose
 from eco_eval.results.archive import Archive
-from eco_eval.store import open_store
+from eco_eval.store.project import Project
 from eco_eval_tests.hostile import MARKUP, NAME, TEXT, make_hostile
 from eco_eval_tests.toy import APP, cases
 
@@ -198,7 +198,7 @@ def test_pages_downloads_and_the_gate_count_the_same_misses_after_a_new_threshol
 def test_every_page_opens_on_what_the_first_release_stored(toy, home, client):
     shutil.copytree(Path(__file__).parents[1] / "store" / "format_1", home / "store")
     toy.configure(None, name="shop", monitoring={"traffic": "traffic"})
-    second, first = Archive(open_store(), "shop").evaluation_ids()
+    second, first = Archive(Project.here().store, "shop").evaluation_ids()
     compared = f"?evaluation={second}&against={first}"
     pages = {
         section: client.get(f"/ecosystems/shop{section}") for section in (*SECTIONS, compared, f"/cases{compared}")

@@ -17,7 +17,7 @@ from eco_eval.monitoring.history import History
 from eco_eval.plan.compile import compile_plan
 from eco_eval.recorder import Recorder
 from eco_eval.spec.ecosystem import load_ecosystem
-from eco_eval.store import open_store
+from eco_eval.store.project import Project
 from eco_eval.targets.base import Context
 
 NEW_TOPIC_SHARES = [0.0] * 11 + [0.1, 0.2, 0.3]
@@ -52,7 +52,7 @@ def new_topic(workspace: DemoFolder) -> Chapter:
 
 
 def back_to_the_golden_set(workspace: DemoFolder) -> Chapter:
-    checked = History(open_store(), workspace.name).drift_days()
+    checked = History(Project.here().store, workspace.name).drift_days()
     days = [api.online(workspace.support, day=day).days[0] for day in checked[-DAYS_SCORED:]]
     proposals = api.golden_proposed(workspace.support)
     proposal, answer = next(

@@ -15,7 +15,7 @@ from eco_eval.results.archive import Archive
 from eco_eval.results.results import Results
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.spec.ecosystem import CONFIG_FILE
-from eco_eval.store import open_store
+from eco_eval.store.project import Project
 
 OUTCOMES: dict[Stage | None, tuple[str, Signal]] = {
     None: ("is refused", "red"),
@@ -140,6 +140,6 @@ def _evidence(decision: Decision) -> Iterator[str]:
 
 
 def _unsupported_claims(scorecard: Scorecard) -> Iterator[str]:
-    for case, scores in Results(Archive(open_store(), scorecard.ecosystem), scorecard).all_scores():
+    for case, scores in Results(Archive(Project.here().store, scorecard.ecosystem), scorecard).all_scores():
         for claim in unsupported_claims(scores, ["faithfulness"]):
             yield f"unsupported in case {case}: “{claim['text']}” ({claim['reason']})"

@@ -14,7 +14,7 @@ from eco_eval.api.scaffold import example_names, init
 from eco_eval.errors import BadInput
 from eco_eval.files.yaml_edit import with_value
 from eco_eval.spec.ecosystem import CONFIG_FILE
-from eco_eval.store import open_store
+from eco_eval.store.project import Project
 
 MARKER = ".made-by-eco-eval-demo"
 OWN_HOME = ".eco_eval"
@@ -100,4 +100,4 @@ def _unused_prefix(examples: list[str]) -> str:
 
 def _is_used(name: str) -> bool:
     """In the store, or in MLflow alone."""
-    return bool(open_store().keys(name) or history(name).warnings)
+    return bool(Project.here().store.keys(name) or history(name).warnings)

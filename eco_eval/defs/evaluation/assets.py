@@ -30,7 +30,7 @@ def evaluation_assets(ecosystem: Ecosystem, shards: int, deps: Deps) -> list[dg.
     def golden_set(context: Context) -> dg.MaterializeResult:
         """The cases, checked and kept under their version."""
         plan = current_plan(context, ecosystem, deps)
-        keep_version(context.resources.eco_store.open(), plan.name, plan.golden)
+        keep_version(context.resources.eco_store.open(ecosystem.project), plan.name, plan.golden)
         version = dg.DataVersion(plan.golden.version)
         return dg.MaterializeResult(metadata=metadata.of_golden_set(plan), data_version=version)
 

@@ -33,7 +33,7 @@ def by_candidate(
 
 def current_plan(context: Context, ecosystem: Ecosystem, deps: Deps = ()) -> Plan:
     """The plan for this partition. It must be the candidate in the folder, since an older one's code is gone."""
-    record_versions(context.instance, context.resources.eco_store.open(), ecosystem.name, deps)
+    record_versions(context.instance, context.resources.eco_store.open(ecosystem.project), ecosystem.name, deps)
     plan: Plan = context.resources.eco_plans.of(ecosystem.folder)
     if not context.partition_key.endswith(f"-{plan.candidate.hash}"):
         raise BadInput(f"{context.partition_key} is no longer what {ecosystem.folder} holds. Run {plan.candidate.key}.")
@@ -45,7 +45,7 @@ def evaluation_of(
     context: Context, ecosystem: Ecosystem, deps: Deps, *, may_start: bool = False
 ) -> Iterator[Evaluation]:
     """The stored run that this Dagster run works on. An asset that is materialized alone uses the latest run."""
-    plan, store = current_plan(context, ecosystem, deps), context.resources.eco_store.open()
+    plan, store = current_plan(context, ecosystem, deps), context.resources.eco_store.open(ecosystem.project)
     archive, options = Archive(store, plan.name), context.resources.eco_eval_options
     outcome = naming.outcome_key(plan.name, context.run.run_id)
     if run_id := store.find(outcome, str):

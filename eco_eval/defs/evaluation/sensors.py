@@ -56,9 +56,9 @@ def candidate_sensor(ecosystem: Ecosystem, job: object, deps: Deps) -> dg.Sensor
     )
     def new_candidate(context: dg.SensorEvaluationContext, eco_store: StoreResource) -> dg.SensorResult:
         """Evaluates the candidate once edits have settled, and finishes runs that were interrupted."""
-        store, now = eco_store.open(), time.time()
+        store, now = eco_store.open(ecosystem.project), time.time()
         record_versions(context.instance, store, ecosystem.name, deps)
-        fail_killed_runs(context.instance)
+        fail_killed_runs(context.instance, ecosystem.project.dagster_home)
         plan = compile_plan(load_ecosystem(ecosystem.folder), verify=False, read=read)
         archive, key = Archive(store, plan.name), plan.candidate.key
         cursor = msgspec.json.decode(context.cursor or "{}", type=Cursor)

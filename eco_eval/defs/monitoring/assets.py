@@ -122,6 +122,6 @@ def _by_day(ecosystem: Ecosystem, days: Days) -> dict[str, Any]:
 @contextmanager
 def _working(context: Context, ecosystem: Ecosystem) -> Iterator[tuple[Ecosystem, Store, date]]:
     """The config as it is now, the store, and the partition's day."""
-    store = context.resources.eco_store.open()
+    store = context.resources.eco_store.open(ecosystem.project)
     with progress_in_store(store, naming.progress_key(ecosystem.name, context.run.run_id)):
         yield load_ecosystem(ecosystem.folder), store, date.fromisoformat(context.partition_key)

@@ -20,7 +20,7 @@ def drift_schedule(ecosystem: Ecosystem, settings: MonitoringConfig, job: object
         if day < first:
             yield dg.SkipReason(f"Monitoring starts on {first}.")
         else:
-            store = context.resources.eco_store.open()
+            store = context.resources.eco_store.open(ecosystem.project)
             yield from backlog_requests(load_ecosystem(ecosystem.folder), store, day, first)
 
     try:

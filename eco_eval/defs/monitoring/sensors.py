@@ -28,7 +28,7 @@ def traffic_sensor(ecosystem: Ecosystem, days: dg.TimeWindowPartitionsDefinition
         """Scores each day whose files changed, newest first. A backlog is worked off over several ticks."""
         from eco_eval.monitoring.online.evaluate import Online
 
-        online = Online(load_ecosystem(ecosystem.folder), eco_store.open())
+        online = Online(load_ecosystem(ecosystem.folder), eco_store.open(ecosystem.project))
         unread = online.traffic.refresh(FILES_A_TICK, SECONDS_OF_READING)
         asked, requests = json.loads(context.cursor or "{}"), list[dg.RunRequest]()
         for day, fingerprint in reversed(online.fingerprints().items()):
@@ -56,7 +56,11 @@ def catch_up_sensor(ecosystem: Ecosystem, settings: MonitoringConfig, job: objec
     )
     def unchecked_days(context: dg.SensorEvaluationContext, eco_store: StoreResource) -> dg.SensorResult:
         """Checks the days whose time on the schedule has passed without a check. Each is asked for once a day."""
-        current, store, last = load_ecosystem(ecosystem.folder), eco_store.open(), _last_scheduled_day(settings)
+        current, store, last = (
+            load_ecosystem(ecosystem.folder),
+            eco_store.open(ecosystem.project),
+            _last_scheduled_day(settings),
+        )
         calendar = Calendar(current, current.config.monitoring or settings, store)
         days = days_from(max(min(calendar.first_day(), last), first), last)
         if all(map(calendar.drift_check, days)):

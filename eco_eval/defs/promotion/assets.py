@@ -17,7 +17,7 @@ def promotion_asset(ecosystem: Ecosystem, deps: Deps) -> dg.AssetsDefinition:
     @dg.asset(**shared, deps=[dg.AssetKey([identifier(ecosystem.name), "champion_comparison"])])
     def promotion(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
         """The candidate's stage in MLflow. It reads the gate itself: a failed check blocks only its own run."""
-        plan, store = current_plan(context, ecosystem, deps), context.resources.eco_store.open()
+        plan, store = current_plan(context, ecosystem, deps), context.resources.eco_store.open(ecosystem.project)
         tracking = partial(context.resources.eco_tracking.start_run, context)
         options = context.resources.eco_promote_options
         result = promote(plan, store, tracking, options.to, options.override, options.champion)

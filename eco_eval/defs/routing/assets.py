@@ -23,7 +23,7 @@ def routing_asset(ecosystem: Ecosystem) -> dg.AssetsDefinition:
     @dg.asset(key_prefix=prefix, group_name=f"{prefix}/improve", required_resource_keys={"eco_store"})
     def routing_eval(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
         """Each mode's accuracy, cost and confusion, and the cheapest mode that no other beats."""
-        store, run_id = context.resources.eco_store.open(), context.run.run_id
+        store, run_id = context.resources.eco_store.open(ecosystem.project), context.run.run_id
         with progress_in_store(store, naming.progress_key(ecosystem.name, run_id)):
             report = evaluate_modes(
                 *compile_modes(overridden(load_ecosystem(ecosystem.folder), ecosystem.overrides)), store

@@ -19,7 +19,7 @@ def sweep_asset(ecosystem: Ecosystem) -> dg.AssetsDefinition:
         """Each variant's quality, cost and latency, and the cheapest that none beats."""
         from eco_eval.experiments.sweep.sweep import sweep as race
 
-        store, run_id = context.resources.eco_store.open(), context.run.run_id
+        store, run_id = context.resources.eco_store.open(ecosystem.project), context.run.run_id
         with progress_in_store(store, naming.progress_key(ecosystem.name, run_id)):
             found = race(context.resources.eco_plans.of(ecosystem.folder), store)
         store.save(naming.outcome_key(ecosystem.name, run_id), sweep_key(ecosystem.name, found.created))

@@ -23,7 +23,7 @@ def proposal_asset(ecosystem: Ecosystem) -> dg.AssetsDefinition:
         """A prompt that beats the served one on unseen cases, or the finding that none did. It serves nothing."""
         overrides = context.resources.eco_optimize_options.model_dump()
         goal = compile_goal(context.resources.eco_plans.of(ecosystem.folder), overrides)
-        store = context.resources.eco_store.open()
+        store = context.resources.eco_store.open(ecosystem.project)
         with progress_in_store(store, naming.progress_key(ecosystem.name, context.run.run_id)):
             proposal = optimize(goal, store)
         store.save(naming.outcome_key(ecosystem.name, context.run.run_id), proposal)

@@ -2,6 +2,7 @@
 
 from eco_eval.experiments.tuning.records import PromptProposal
 from eco_eval.promotion.mlflow_access import open_mlflow
+from eco_eval.store.project import Project
 from eco_eval.wording import markdown_text
 
 LONGEST_DESCRIPTION = 5000
@@ -31,7 +32,7 @@ def register(proposal: PromptProposal) -> str:
         f"{len(lift.broken)}. It is not served: apply it, then evaluate and promote it like any change.",
         "\n".join(f"    {line}" for line in proposal.diff.splitlines()),
     ]
-    with open_mlflow() as client:
+    with open_mlflow(Project.named(proposal.ecosystem)) as client:
         # Prompts and models share one namespace, and the model has the ecosystem's name.
         version = client.register_prompt(
             f"{proposal.ecosystem}.prompt-proposals",

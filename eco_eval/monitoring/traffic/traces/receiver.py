@@ -17,7 +17,7 @@ from eco_eval.monitoring.traffic.traces.spans import TraceSpan
 from eco_eval.spec.ecosystem import Ecosystem, find_ecosystems
 from eco_eval.store import Store, open_store
 from eco_eval.store.digest import digest
-from eco_eval.store.homes import home
+from eco_eval.store.project import Project
 from eco_eval.wording import counted, shortened
 
 log = logging.getLogger("eco_eval")
@@ -55,7 +55,7 @@ class Receiver:
         self._known: dict[Path, Destination] = {}
         self._inboxes: dict[str, Inbox] = {}
         # These name this machine's folders, so they are kept in its home, and not in a store that others share.
-        self._memory = open_store(str(home() / "receiver"))
+        self._memory = open_store(str(Project.of(root).home / "receiver"))
         self.destinations()
 
     def destinations(self) -> dict[str, Destination]:

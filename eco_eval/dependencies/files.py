@@ -9,9 +9,10 @@ from fnmatch import translate
 from functools import cache, cached_property
 from pathlib import Path
 
+from eco_eval.dependencies.contents import Contents, contents_of
 from eco_eval.errors import BadInput
 from eco_eval.progress import printed_to
-from eco_eval.store.homes import HOME_NAME, home
+from eco_eval.store.project import HOME_NAME, Project
 
 MOST_FILES = 50_000
 MARKS_OF_A_PROJECT = ("pyproject.toml", "package.json", ".git")
@@ -65,9 +66,9 @@ def is_within(path: str, folder: str) -> bool:
 class ProjectFiles:
     """The files of the project that an ecosystem is in. A path is absolute, and a name is as it is stored and shown."""
 
-    def __init__(self, folder: Path, ignore: Sequence[str] = (), beside: Iterable[str] = ()) -> None:
+    def __init__(self, folder: Path, project: Project, ignore: Sequence[str] = (), beside: Iterable[str] = ()) -> None:
         """`beside` are the files and folders that say how the system is measured, such as its cases and traffic."""
-        self.folder, self._ignore = str(folder), ignore
+        self.folder, self.project, self._ignore = str(folder), project, ignore
         self._beside = {os.path.abspath(folder / name) for name in beside}
         self._relative = cache(lambda place: os.path.relpath(place, self.folder))
 
@@ -76,6 +77,10 @@ class ProjectFiles:
         places = map(str, (Path(self.folder), *Path(self.folder).parents))
         marked = (at for at in places if any(os.path.exists(os.path.join(at, mark)) for mark in MARKS_OF_A_PROJECT))
         return next(marked, self.folder)
+
+    @property
+    def contents(self) -> Contents:
+        return contents_of(self.project)
 
     def name_of(self, path: str) -> str:
         """A path that moves with the project is named from the ecosystem's folder, so that any checkout finds it."""
@@ -180,7 +185,7 @@ class ProjectFiles:
             return False
         if self.ignores(self.name_of(path)):
             return False
-        if is_within(path, self.folder) and not is_within(self.folder, str(home())):
+        if is_within(path, self.folder) and not is_within(self.folder, str(self.project.home)):
             below = path[len(self.folder) :]
         elif path.startswith(_OURS) or any(is_within(path, place) for place in self._state):
             return False
@@ -200,7 +205,7 @@ class ProjectFiles:
             or _SCRAP.fullmatch(os.path.basename(path))
         ):
             return None
-        if any(is_within(place, path) for place in (self.root, self.folder, str(home()))):
+        if any(is_within(place, path) for place in (self.root, self.folder, str(self.project.home))):
             return None
         if not is_within(path, self.root):
             shared = (Path.home(), Path(tempfile.gettempdir()), *map(Path, ("/var", "/run", "/mnt", "/media", "/opt")))
@@ -233,7 +238,10 @@ class ProjectFiles:
     def _state(self) -> set[str]:
         """Where eco_eval, Dagster and MLflow write."""
         named = (os.environ.get(name, "") for name in ("ECO_EVAL_STORE", "DAGSTER_HOME", "MLFLOW_TRACKING_URI"))
-        return {str(home()), *(os.path.abspath(place.removeprefix("sqlite:///")) for place in named if place)}
+        return {
+            str(self.project.home),
+            *(os.path.abspath(place.removeprefix("sqlite:///")) for place in named if place),
+        }
 
     @cached_property
     def checkout(self) -> str:
