@@ -13,6 +13,10 @@ CallFailed              one call went wrong: it is recorded against its case and
 
 from collections.abc import Iterable
 
+import msgspec
+
+from eco_eval.messages import IN_THE_TERMINAL, Message, Steps
+
 FAULTS_SHOWN = 50
 
 
@@ -22,6 +26,39 @@ class EcoEvalError(Exception):
     in_scoring = False
     """Whether it came from a scorer or the judge, and so says nothing about the system under test."""
     exit_code = 3
+
+    def __init__(self, messages: str | Message | Iterable[str | Message] = ()) -> None:
+        given = [messages] if isinstance(messages, str | Message) else messages
+        typed = (Message("", each) if isinstance(each, str) else each for each in given)
+        self.messages = list({each.text: each for each in typed}.values())
+        super().__init__(self.worded())
+
+    @property
+    def faults(self) -> list[str]:
+        return [each.text for each in self.messages]
+
+    def worded(self, steps: Steps = IN_THE_TERMINAL) -> str:
+        shown = [each.worded(steps) for each in self.messages[:FAULTS_SHOWN]]
+        hidden = len(self.messages) - len(shown)
+        return "\n".join([*shown, f"... and {hidden} more"] if hidden else shown)
+
+    def record(self) -> "ErrorRecord":
+        nearest = next(kind for kind in type(self).__mro__ if kind.__module__ == __name__)
+        return ErrorRecord(nearest.__name__, self.messages, self.in_scoring)
+
+
+class ErrorRecord(msgspec.Struct):
+    """An error as the store keeps it, so that another process can raise it again."""
+
+    type: str
+    """The nearest of this module's classes."""
+    messages: list[Message]
+    in_scoring: bool = False
+
+    def error(self) -> EcoEvalError:
+        error: EcoEvalError = globals()[self.type](self.messages)
+        error.in_scoring = self.in_scoring
+        return error
 
 
 class NotPromoted(EcoEvalError):
@@ -34,13 +71,6 @@ class BadInput(EcoEvalError):
     """One or more faults in what the user gave, each with its place and likely fix."""
 
     exit_code = 2
-
-    def __init__(self, faults: str | Iterable[str]) -> None:
-        self.faults = [faults] if isinstance(faults, str) else list(dict.fromkeys(faults))
-        shown = self.faults[:FAULTS_SHOWN]
-        if hidden := len(self.faults) - len(shown):
-            shown.append(f"... and {hidden} more")
-        super().__init__("\n".join(shown))
 
 
 def too_large(name: str, limit: int) -> BadInput:

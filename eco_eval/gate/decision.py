@@ -5,9 +5,12 @@ from typing import Literal
 
 import msgspec
 
+from eco_eval.errors import EcoEvalError
+from eco_eval.messages import IN_THE_TERMINAL, Message, Steps
+from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.scorecard import Metric, Scorecard
-from eco_eval.results.verdict import with_their_slices
+from eco_eval.results.verdict import explain, with_their_slices
 from eco_eval.wording import counted
 
 FindingKind = Literal[
@@ -21,23 +24,28 @@ FindingKind = Literal[
     "regression",
     "no_comparison",
     "withdrawn",
+    "undecided",
 ]
 
 
-class Finding(msgspec.Struct):
+class Finding(Message, omit_defaults=False):
     """One reason not to ship."""
 
     kind: FindingKind
-    text: str
     metric: str | None = None
     """The metric that missed its threshold or regressed."""
 
+    @classmethod
+    def of(cls, error: EcoEvalError) -> "Finding":
+        """The error that kept a run from being measured."""
+        last = error.messages[-1]
+        return cls("unmeasured", error.worded({}), last.step, fields=last.fields)
 
-class Caveat(msgspec.Struct):
+
+class Caveat(Message):
     """Something that a yes does not vouch for."""
 
     kind: Literal["lost_class", "unopposed", "unseen", "tolerated", "packages"]
-    text: str
 
 
 class Gate(msgspec.Struct):
@@ -69,6 +77,27 @@ class Decision(msgspec.Struct):
     peaks: list[Comparison] = []
     """The comparisons with earlier champions and baselines, which keep tolerated falls from adding up."""
     caveats: list[Caveat] = []
+    grounds: str = ""
+    """What a yes rests on: the thresholds that were met, and what the candidate was compared with."""
+
+    @property
+    def verdict(self) -> str:
+        """The headline's first words, such as "May ship" or "Blocked"."""
+        if not self.gate.findings:
+            return "May ship" if self.scorecard else "Not gated"
+        if self.gate.mode != "block":
+            return "Allowed with a warning" if self.gate.mode == "warn" else "Allowed only because the gate is off"
+        if self.gate.findings[0].kind == "undecided":
+            return "Not decided"
+        return "Not measured" if self.gate.decision == "unmeasured" else "Blocked"
+
+    def reason(self, steps: Steps = IN_THE_TERMINAL) -> str:
+        """The rest of the headline."""
+        if not self.gate.findings:
+            return self.grounds
+        first, *others = self.gate.findings
+        more = f" (and {counted(len(others), 'more reason')})" if others else ""
+        return f"{first.worded(steps).rstrip('.')}{more}."
 
     @property
     def further_caveats(self) -> list[str]:
@@ -93,25 +122,43 @@ def decide(
         reasons=[finding.text for finding in findings],
         findings=list(findings),
     )
-    headline = _objection(gate) if findings else _approval(scorecard, comparisons, caveats)
-    admitted = list(caveats) if gate.allow_deploy else []
-    return Decision(scorecard, gate, next(iter(comparisons), None), headline, list(comparisons), caveats=admitted)
+    decision = Decision(scorecard, gate, next(iter(comparisons), None), baselines=list(comparisons))
+    decision.caveats = list(caveats) if gate.allow_deploy else []
+    decision.grounds = "" if findings else _grounds(scorecard, comparisons, caveats)
+    decision.headline = f"{decision.verdict}: {decision.reason()}"
+    return decision
 
 
-def _objection(gate: Gate) -> str:
-    more = f" (and {counted(len(gate.reasons) - 1, 'more reason')})" if len(gate.reasons) > 1 else ""
-    lead = {
-        "block": "Not measured" if gate.decision == "unmeasured" else "Blocked",
-        "warn": "Allowed with a warning",
-        "off": "Allowed only because the gate is off",
-    }[gate.mode]
-    return f"{lead}: {gate.reasons[0].rstrip('.')}{more}."
+def keep_decision(archive: Archive, run_id: str, decision: Decision) -> None:
+    archive.save_note(run_id, "decision", decision)
 
 
-def _approval(scorecard: Scorecard | None, comparisons: Sequence[Comparison], caveats: Sequence[Caveat]) -> str:
-    """A yes says which thresholds were applied, and what the candidate was compared with."""
+def decision_of(archive: Archive, run_id: str) -> Decision:
+    """What was decided when this run ended, under the thresholds and the champion of that time.
+
+    A run that kept no decision, because it was cut short or is of store format 1, never reads as a yes.
+    """
+    kept = archive.note(run_id, "decision", Decision)
+    if kept and (kept.scorecard or not archive.is_finished(run_id)):
+        return kept
+    if not archive.is_finished(run_id):
+        return decide("block", [Finding("unmeasured", f"the run {archive.run(run_id).id} has not finished", "resume")])
+    scorecard = archive.scorecard(run_id)
+    comparisons = [
+        archive.store.load(key, Comparison) for key in archive.store.keys(archive.key(run_id, "comparisons"))
+    ]
+    missed = [
+        Finding("threshold", explain(name, metric), metric=name)
+        for name, metric in scorecard.metrics.items()
+        if metric.verdict in ("fail", "inconclusive")
+    ]
+    undecided = Finding("undecided", "no decision was kept with this run, so only its figures are known")
+    return decide("block", [undecided, *missed], scorecard, comparisons[:1])
+
+
+def _grounds(scorecard: Scorecard | None, comparisons: Sequence[Comparison], caveats: Sequence[Caveat]) -> str:
     if scorecard is None:
-        return "Not gated: this ecosystem has no evaluation block, so nothing was checked."
+        return "this ecosystem has no evaluation block, so nothing was checked."
     checked = {name: metric for name, metric in scorecard.metrics.items() if metric.threshold is not None}
     met = [
         f"{name} {_figure(metric)} {'meets' if metric.verdict == 'pass' else 'is within noise of'} "
@@ -124,7 +171,7 @@ def _approval(scorecard: Scorecard | None, comparisons: Sequence[Comparison], ca
     limit = ", as far as the keyless judge can see" if any(each.kind == "unseen" for each in caveats) else ""
     lost = (each.text for each in caveats if each.kind == "lost_class")
     reasons = ", and ".join(filter(None, [", ".join(met + others), last]))
-    return " ".join([f"May ship: {reasons}{limit}.", *lost])
+    return " ".join([f"{reasons}{limit}.", *lost])
 
 
 def _figure(metric: Metric) -> str:

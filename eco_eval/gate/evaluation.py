@@ -9,7 +9,7 @@ from eco_eval.errors import CannotMeasure, JudgeChanged
 from eco_eval.gate.assess import assess
 from eco_eval.gate.auto import AutoStop
 from eco_eval.gate.bad_news import record_bad_news, record_worse_previews, smoke_on_record, stop_recorded
-from eco_eval.gate.decision import Decision
+from eco_eval.gate.decision import Decision, keep_decision
 from eco_eval.gate.evidence import Champion
 from eco_eval.gate.tally import Tally
 from eco_eval.plan.plan import Plan
@@ -122,7 +122,7 @@ class Evaluation:
     def decide(self, champion: Champion) -> Decision:
         """Compare with the champion and apply the gate's rules. The decision is kept for whoever started the run."""
         decision = assess(self.plan, self.archive, champion, self.run, may_score=True)
-        self.archive.save_note(self.run.id, "decision", decision)
+        keep_decision(self.archive, self.run.id, decision)
         return decision
 
     def _meet_opponent(self, champion: Champion | None = None) -> None:

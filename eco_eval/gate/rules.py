@@ -128,7 +128,9 @@ def rests_on_more_than_a_preference(evidence: Evidence) -> Iterator[Finding]:
     )
     if not is_compared and (evidence.comparisons or not evidence.champion.baselines(evidence.archive)):
         text = f"{plan.preferences[0]} needs a baseline to compare with, and no other metric was scored"
-        yield Finding("unmeasured", f"{text}. Use `--baseline`, or add a metric such as a rubric", plan.preferences[0])
+        yield Finding(
+            "unmeasured", f"{text}. Use `--baseline`, or add a metric such as a rubric", metric=plan.preferences[0]
+        )
 
 
 def passed_the_smoke_gate(evidence: Evidence) -> Iterator[Finding]:
@@ -154,7 +156,9 @@ def meets_its_thresholds(evidence: Evidence) -> Iterator[Finding]:
                     text = which + explain(name, metric)
                     if name in evidence.plan.implied:
                         text += " (a default; set your own in evaluation.thresholds)"
-                    yield Finding("default_threshold" if name in evidence.plan.implied else "threshold", text, whole)
+                    yield Finding(
+                        "default_threshold" if name in evidence.plan.implied else "threshold", text, metric=whole
+                    )
 
 
 def abstains_when_it_should(evidence: Evidence) -> Iterator[Finding]:
@@ -170,7 +174,9 @@ def abstains_when_it_should(evidence: Evidence) -> Iterator[Finding]:
             )
             if answered >= FEWEST_TO_ABSTAIN and answered > len(names) / 2:
                 text = f"it answered {answered} of the {len(names)} cases on which it should abstain"
-                yield Finding("default_threshold", f"{text} (to allow that, give {scorer.id} a threshold)", scorer.id)
+                yield Finding(
+                    "default_threshold", f"{text} (to allow that, give {scorer.id} a threshold)", metric=scorer.id
+                )
 
 
 def passes_time_after_time(evidence: Evidence) -> Iterator[Finding]:
@@ -191,7 +197,7 @@ def passes_time_after_time(evidence: Evidence) -> Iterator[Finding]:
                 yield Finding("unmeasured", f"it is not known how often {name} passes {k} times in a row. {fix}")
             elif (chance := pooled if newest is None else min(pooled, newest)) < least - DUST:
                 text = f"{name} passes {k} times in a row on {chance:.1%} of cases, below its threshold of {least:.1%}"
-                yield Finding("threshold", f"{text}. Fix the cases that miss in any replicate", name)
+                yield Finding("threshold", f"{text}. Fix the cases that miss in any replicate", metric=name)
 
 
 def is_no_preview(evidence: Evidence) -> Iterator[Finding]:
@@ -224,7 +230,9 @@ def did_not_regress(evidence: Evidence) -> Iterator[Finding]:
         advice = f"Fix it, or {_way_to_accept(comparison)}"
         for each in regressions_to_tell(comparison):
             change = f"from {each.found.baseline:.3f} to {each.found.challenger:.3f} (p = {each.found.p_value:.2g})"
-            yield Finding("regression", f"{each.name} regressed against {whose}, {change}. {advice}", each.metric)
+            yield Finding(
+                "regression", f"{each.name} regressed against {whose}, {change}. {advice}", metric=each.metric
+            )
 
 
 def did_not_slide(evidence: Evidence) -> Iterator[Finding]:
@@ -236,7 +244,7 @@ def did_not_slide(evidence: Evidence) -> Iterator[Finding]:
                 f"from {each.found.baseline:.3f} under {peak.role}, {peak.baseline}, to {each.found.challenger:.3f}"
             )
             text = f"{each.name} has slid in small steps {change}, which is beyond its tolerance"
-            yield Finding("regression", f"{text}. Fix it, or {_way_to_accept(peak)}", each.metric)
+            yield Finding("regression", f"{text}. Fix it, or {_way_to_accept(peak)}", metric=each.metric)
 
 
 def _way_to_accept(comparison: Comparison) -> str:

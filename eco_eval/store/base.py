@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from eco_eval.errors import NotStored, StoreError
+from eco_eval.store.upgrade import Upgrade, upgrader
 
-FORMAT = 3
+FORMAT = 4
 T = TypeVar("T")
 Append = Callable[[bytes], None]
 
@@ -62,7 +63,8 @@ class Store(ABC):
 
     def load(self, key: str, kind: type[T]) -> T:
         """Read a record that must be there."""
-        return self._decode(key, self._open_envelope(key, self.read(key)).record, msgspec.json.Decoder(kind))
+        envelope = self._open_envelope(key, self.read(key))
+        return self._decode(key, envelope.record, msgspec.json.Decoder(kind), upgrader(key, envelope.format))
 
     def find(self, key: str, kind: type[T]) -> T | None:
         """Read a record, or None if it was never written. An unreadable one is still an error."""
@@ -81,9 +83,9 @@ class Store(ABC):
         decoder = msgspec.json.Decoder(kind)
         for key in self.keys(prefix):
             if lines := self.read(key).split(b"\n")[:-1]:
-                self._open_envelope(key, lines[0])
+                upgrade = upgrader(key, self._open_envelope(key, lines[0]).format)
                 for line in lines[1:]:
-                    yield self._decode(key, line, decoder)
+                    yield self._decode(key, line, decoder, upgrade)
 
     def _open_envelope(self, key: str, content: bytes) -> _Envelope:
         envelope = self._decode(key, content, msgspec.json.Decoder(_Envelope))
@@ -94,10 +96,10 @@ class Store(ABC):
             )
         return envelope
 
-    def _decode(self, key: str, content: Any, decoder: "msgspec.json.Decoder[T]") -> T:
+    def _decode(self, key: str, content: Any, decoder: "msgspec.json.Decoder[T]", upgrade: Upgrade | None = None) -> T:
         try:
-            return decoder.decode(content)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            return decoder.decode(msgspec.json.encode(upgrade(msgspec.json.decode(content))) if upgrade else content)
+        except (msgspec.DecodeError, UnicodeDecodeError, KeyError, TypeError, AttributeError) as error:
             raise StoreError(f"{self.url}/{key} is corrupt ({error}). Restore it from a backup.") from error
 
 

@@ -1,0 +1,49 @@
+"""Converts the records of earlier store formats to today's shape, as they are read. Nothing is written back.
+
+No other code knows what an old record looked like. The sentences matched here are frozen in users' stores.
+"""
+
+import re
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from functools import reduce
+from typing import Any
+
+Upgrade = Callable[[Any], Any]
+"""Takes a record, or a line of a journal, as plain JSON values."""
+_UPGRADES: list[tuple[int, str, Upgrade]] = []
+
+
+def upgrader(key: str, written_in: int) -> Upgrade | None:
+    """All that a record with this key and format needs, oldest step first. None if it needs nothing."""
+    needed = [each for each in _UPGRADES if written_in < each[0] and fnmatchcase(key, each[1])]
+    steps = [step for _, _, step in sorted(needed, key=lambda each: each[0])]
+    return (lambda record: reduce(lambda record, step: step(record), steps, record)) if steps else None
+
+
+def _before(format: int, *keys: str) -> Callable[[Upgrade], Upgrade]:
+    """Apply the function to records that are older than `format`, and whose key matches one of the patterns."""
+
+    def register(step: Upgrade) -> Upgrade:
+        _UPGRADES.extend((format, pattern, step) for pattern in keys)
+        return step
+
+    return register
+
+
+_ADVICE = re.compile(r"[.;,] (?:or )?[^.;`]*(?:`eco-eval |`--baseline|Run the same command)[^.]*\.?")
+
+
+def _message(old: dict[str, Any]) -> dict[str, Any]:
+    """Its advice is dropped, since it was written for the terminal, and for the state of things then."""
+    return old | {"problem": _ADVICE.sub("", old["text"])}
+
+
+@_before(4, "*/results/*/decision.json")
+def _decision(old: dict[str, Any]) -> dict[str, Any]:
+    findings = [_message(each) for each in old["gate"]["findings"]]
+    return old | {
+        "gate": old["gate"] | {"findings": findings},
+        "caveats": [_message(each) for each in old.get("caveats", [])],
+        "grounds": "" if findings else old["headline"].partition(": ")[2],
+    }
