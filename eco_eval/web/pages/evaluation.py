@@ -1,19 +1,15 @@
-"""The scorecard, the case browser and the settings."""
+"""The scorecard and the case browser."""
 
-from itertools import pairwise, product
+from itertools import pairwise
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from eco_eval.files.yaml_file import dump_yaml
 from eco_eval.plan.compile import conventional_fields
-from eco_eval.plan.plan import RESOURCE_METRICS, Plan
 from eco_eval.reports.case_view import view_case
 from eco_eval.reports.dossier import newest_evaluation
-from eco_eval.reports.figures import leading_metrics
 from eco_eval.web import rendering
 from eco_eval.web.case_filter import FilterInQuery, Shown, ShownInQuery
-from eco_eval.web.case_index import Page, evaluated_index, golden_index
-from eco_eval.web.evaluation_block import read_block
+from eco_eval.web.case_index import Page, evaluated_index
 from eco_eval.web.workspace import Chosen, Planned, Served
 
 router = APIRouter(prefix="/ecosystems/{id}")
@@ -58,36 +54,6 @@ def runs(request: Request, workspace: Served, plan: Planned, page: int = 1) -> R
     return rendering.page(
         request, "runs.html", dossier=dossier, listed=Page.of(dossier.evaluations, page), before=before
     )
-
-
-@router.get("/settings")
-def settings(request: Request, workspace: Served, plan: Planned) -> Response:
-    block = read_block(plan.ecosystem)
-    typed = block.evaluation or {}
-    dossier = workspace.dossier(plan)
-    measured = dossier.scorecard.resources if dossier.scorecard else {}
-    thresholds = typed.get("thresholds") or {}
-    return rendering.page(
-        request,
-        "settings.html",
-        plan=plan,
-        block=block,
-        kept={key: value for key, value in typed.items() if key not in ("thresholds", "slice_thresholds")},
-        replicates=typed.get("replicates", plan.settings.most_replicates),
-        written=dump_yaml({"evaluation": typed}),
-        ceilings=[
-            name for name in dict.fromkeys([*RESOURCE_METRICS, *measured, *thresholds]) if name not in plan.tolerances
-        ],
-        thresholds=thresholds,
-        sliceable=_sliceable(plan),
-    )
-
-
-def _sliceable(plan: Plan) -> list[tuple[str, str]]:
-    """Each metric and label that has a slice threshold, or could usefully have one."""
-    labels = [label for label in plan.slices if label in golden_index(plan.golden).labels]
-    set_already = [(metric, label) for metric, by_label in plan.settings.slice_thresholds.items() for label in by_label]
-    return list(dict.fromkeys([*product(leading_metrics(plan), labels), *set_already]))
 
 
 def _kept(shown: Shown) -> dict[str, str]:

@@ -21,6 +21,7 @@ function keep(form) {
 }
 
 export const forget = (form) => sessionStorage.removeItem(keyOf(form));
+export const isAsServed = ({ form, name }) => served.get(form)[name] === valuesOf(form)[name];
 export const hasTyping = () => [...served].some(([form, values]) => !same(values, valuesOf(form)));
 
 // Field by field, a change on either side wins. Where both changed a field, the typing wins.

@@ -2,7 +2,8 @@
 //
 // A control's data-path says where its value goes in the JSON body: a list of keys, with numbers for lists. With
 // data-json its value is JSON. Blank controls are left out. A form's data-ticks is where the ticked cases' names go.
-import { forget } from "./drafts.js";
+// In a form with data-changes-only, a control that nobody changed is left out, and a cleared one removes its key.
+import { forget, isAsServed } from "./drafts.js";
 import { $, $$, element, NO_ANSWER, parseExactly } from "./page.js";
 
 const STALE = 409;
@@ -14,6 +15,12 @@ function put(body, path, value) {
   else body[key] = value;
 }
 
+// A parent that is left empty goes too.
+function remove(body, [key, ...rest]) {
+  if (rest.length && body[key]) remove(body[key], rest);
+  if (!rest.length || !Object.keys(body[key] ?? {}).length) delete body[key];
+}
+
 function valueOf(control) {
   if (control.type === "number" || ("numeric" in control.dataset && !isNaN(control.value))) return Number(control.value);
   return "json" in control.dataset ? parseExactly(control.value) : control.value;
@@ -23,8 +30,11 @@ function bodyOf(form) {
   const body = {};
   for (const control of form.elements) {
     const unticked = ["checkbox", "radio"].includes(control.type) && !control.checked;
-    const blank = control.value === "" && !("keepBlank" in control.dataset);
-    if (control.dataset.path && !unticked && !blank && !control.matches(":disabled")) put(body, JSON.parse(control.dataset.path), valueOf(control));
+    const unchosen = "changesOnly" in form.dataset && control.name && isAsServed(control);
+    if (!control.dataset.path || unticked || unchosen || control.matches(":disabled")) continue;
+    const path = JSON.parse(control.dataset.path);
+    if (control.value !== "" || "keepBlank" in control.dataset) put(body, path, valueOf(control));
+    else remove(body, path);
   }
   for (const [index, tick] of form.dataset.ticks ? $$("[data-tick]:checked").entries() : []) {
     put(body, [...JSON.parse(form.dataset.ticks), index], tick.value);
