@@ -19,6 +19,7 @@ from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
+from eco_eval.store.keys import Lock
 
 
 class WrittenBaseline(msgspec.Struct):
@@ -65,7 +66,7 @@ def baseline_in_store(plan: Plan, named: str | Path, *, meanwhile: bool = False)
 
     with ExitStack() as stack:
         # A second command waits here, and then finds the commit evaluated.
-        stack.enter_context(store.lock(f"{plan.name}/baselines/{commit.id}"))
+        stack.enter_context(store.lock(Lock.BASELINE(plan.name, commit.id)))
         commit.note_changed_packages()
         spent = 0.0
         if not commit.is_known():

@@ -27,6 +27,7 @@ from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
 from eco_eval.spec.models import JudgeConfig, judge_override
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
+from eco_eval.store.keys import Key
 from eco_eval.store.project import Project
 
 MOST_CASES = 5_000
@@ -112,7 +113,7 @@ def golden_generate(
     if max_cost is not None and not is_priced(writer):
         raise BadInput(f"--max-cost needs the price of {writer.model}. Add --price IN OUT, for a million tokens.")
     store = (loaded.project if loaded else Project.here()).store
-    receipt = f"_generated/{digest([_absolute(str(docs)), _absolute(str(out))])}.json"
+    receipt = Key.GENERATED_FILE(digest([_absolute(str(docs)), _absolute(str(out))]))
     _require_writable(str(out), loaded, store.find(receipt, str), overwrite)
     documents, skipped = read_documents(str(docs))
     corpus = Corpus(documents)

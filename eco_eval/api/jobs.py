@@ -14,6 +14,7 @@ from eco_eval.defs.jobs import Topic, resolve_job
 from eco_eval.defs.resources import Plans
 from eco_eval.plan.plan import Plan
 from eco_eval.spec.ecosystem import Ecosystem
+from eco_eval.store.keys import Key
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -42,7 +43,7 @@ def execute(
             run_id = evaluate_on_workers(instance, ecosystem, run_config, partition)
         else:
             run_id = _execute_here(instance, home, job, run_config, partition)
-    return naming.outcome_key(ecosystem.name, run_id)
+    return Key.JOB_OUTCOME(ecosystem.name, run_id)
 
 
 def _execute_here(

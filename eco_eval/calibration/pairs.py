@@ -20,6 +20,7 @@ from eco_eval.scorers.preference import Preference
 from eco_eval.stats.intervals import wilson
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
+from eco_eval.store.keys import Key, Lock
 
 Choice = Literal["first", "second", "tie", "skip"]
 MOST_CASES = 1000
@@ -92,7 +93,7 @@ class PairDesk:
         if key not in self._pairs:
             raise OutputGone("That pair is no longer in the current evaluation, so its label was not saved.")
         archive = self.results.archive
-        with archive.store.lock(f"{archive.ecosystem}/labels"):
+        with archive.store.lock(Lock.LABELS(archive.ecosystem)):
             others = {own: said for own, said in self._saved().items() if own != key}
             archive.store.save(self._key, others | {key: choice} if choice else others)
 
@@ -134,7 +135,7 @@ class PairDesk:
 
     @property
     def _key(self) -> str:
-        return f"{self.results.archive.ecosystem}/labels/pairs.json"
+        return Key.PAIR_LABELS(self.results.archive.ecosystem)
 
     def _saved(self) -> dict[str, Choice]:
         return self.results.archive.store.find(self._key, dict[str, Choice]) or {}

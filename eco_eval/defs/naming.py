@@ -24,13 +24,3 @@ def run_config(job: str, options: Mapping[str, object]) -> dict[str, Any]:
     """What commands, the dashboard and the sensor all launch a job with. Options that are None are left out."""
     given = {name: value for name, value in options.items() if value is not None}
     return {"resources": {f"eco_{job}_options": {"config": given}} if given else {}}
-
-
-def progress_key(ecosystem: str, dagster_run: str) -> str:
-    """Where a running job keeps its `Task`."""
-    return f"{ecosystem}/jobs/{dagster_run}/progress.json"
-
-
-def outcome_key(ecosystem: str, dagster_run: str) -> str:
-    """Where a job leaves its result for whoever launched it."""
-    return f"{ecosystem}/jobs/{dagster_run}/outcome.json"

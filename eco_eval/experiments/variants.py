@@ -17,6 +17,7 @@ from eco_eval.run.sources import target_source
 from eco_eval.scorers.base import Scorer
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
+from eco_eval.store.keys import Key, Lock
 
 
 def variant_log(plan: Plan, store: Store, prefix: str, serving: dict[str, Any], replicates: int = 1) -> TrialLog:
@@ -49,14 +50,14 @@ def side_by_side(
     plan: Plan, store: Store, kind: str, servings: list[dict[str, Any]], scorers: list[Scorer]
 ) -> Iterator[tuple[Engine, list[TrialLog]]]:
     """An engine, and a log for each variant. The trials are kept only to resume an experiment that was interrupted."""
-    unfinished, replicates = f"{plan.name}/{kind}/unfinished", plan.settings.most_replicates
+    unfinished, replicates = Key.UNFINISHED_EXPERIMENT.folder(plan.name, kind), plan.settings.most_replicates
     prefix, experiment = unfinished_prefix(plan, kind), f"{kind}-{plan.candidate.hash}"
 
     def forget() -> None:
         store.delete(unfinished)
         store.delete(_record(plan, experiment))
 
-    with store.lock(f"{plan.name}/{kind}"), plan.session(store) as session:
+    with store.lock(Lock.EXPERIMENT(plan.name, kind)), plan.session(store) as session:
         if is_outdated(plan, store, experiment):
             forget()
         try:
@@ -71,8 +72,8 @@ def side_by_side(
 
 
 def unfinished_prefix(plan: Plan, kind: str) -> str:
-    return f"{plan.name}/{kind}/unfinished/{plan.candidate.hash}-{plan.settings.most_replicates}"
+    return Key.UNFINISHED_EXPERIMENT(plan.name, kind, plan.candidate.hash, plan.settings.most_replicates)
 
 
 def _record(plan: Plan, experiment: str) -> str:
-    return f"{plan.name}/results/{experiment}"
+    return Key.RESULTS(plan.name, experiment)

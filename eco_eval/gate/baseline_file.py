@@ -15,6 +15,7 @@ from eco_eval.results.scorecard import Scorecard
 from eco_eval.store import Store
 from eco_eval.store.base import FORMAT
 from eco_eval.store.digest import digest
+from eco_eval.store.keys import Key
 from eco_eval.store.memory import MemoryStore
 
 NO_BASELINE_AFTER = ("unmeasured", "no_evaluation", "setback", "smoke", "judge")
@@ -65,10 +66,10 @@ def pack(archive: Archive, scorecard: Scorecard) -> bytes:
 def _records(archive: Archive, scorecard: Scorecard) -> dict[str, str]:
     keys = [
         archive.scorecard_key(scorecard.evaluation),
-        f"{archive.ecosystem}/golden/{scorecard.evaluated.golden}.json",
+        Key.GOLDEN_SET(archive.ecosystem, scorecard.evaluated.golden),
     ]
     for run_id in scorecard.runs:
-        keys.append(f"{archive.ecosystem}/runs/{run_id}.json")
+        keys.append(Key.RUN(archive.ecosystem, run_id))
         for folder in ("outputs", *(f"scores/{each.key}" for each in scorecard.scores)):
             keys += archive.store.keys(archive.key(run_id, folder))
     # A line that a crash cut short may end inside a character. It is ignored when the journal is read.
@@ -110,7 +111,7 @@ def is_ready(baseline_id: str | None) -> bool:
 
 
 def baseline_archive(store: Store, plan: Plan, baseline_id: str) -> Archive:
-    return Archive(store, f"{plan.name}/baselines/{baseline_id}")
+    return Archive(store, Key.BASELINE(plan.name, baseline_id))
 
 
 def _read(content: bytes, name: str) -> BaselineFile:

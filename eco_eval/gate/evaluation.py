@@ -34,6 +34,7 @@ from eco_eval.run.setbacks import setbacks_since
 from eco_eval.run.sources import Source, target_source
 from eco_eval.run.spending import Spending
 from eco_eval.run.stream import Stream
+from eco_eval.store.keys import Lock
 
 
 def evaluate(plan: Plan, archive: Archive, champion: Champion, options: RunOptions) -> Decision:
@@ -85,7 +86,7 @@ class Evaluation:
             raise CannotMeasure(f"The smoke gate failed, so the target is not called: {smoke.reason}.")
         self._meet_opponent(champion)
         for shard in range(worker, self.run.shards, workers):
-            with self.archive.store.lock(f"{self.plan.name}/outputs/{self.run.id}-{shard}"):
+            with self.archive.store.lock(Lock.CALLING(self.plan.name, self.run.id, shard)):
                 # A finished shard is never called again, since its outputs may already have been scored.
                 if not self.archive.note(self.run.id, f"collected/{shard}", bool):
                     if self.run.rescores or self.run.shards > 1:
@@ -102,7 +103,7 @@ class Evaluation:
         """Check the judge, then apply the scorers that need it, unless that was done as the outputs arrived."""
         if self.plan.candidate.judge is None:
             return None
-        with self.archive.store.lock(f"{self.plan.name}/judging/{self.run.id}"):
+        with self.archive.store.lock(Lock.JUDGING(self.plan.name, self.run.id)):
             if not (standing := self._checker.standing()):
                 with self._stop_recorded(), blamed_on_scoring(), self.spending.session() as session:
                     standing = self._checker.check_on_stored(session)

@@ -14,6 +14,7 @@ from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import CHAMPION, Comparison, Contrast
 from eco_eval.results.scorecard import Scorecard
+from eco_eval.store.keys import Key
 
 EARLIER_CHAMPION, EARLIER_BASELINE = "an earlier champion", "an earlier baseline"
 
@@ -74,7 +75,7 @@ def keep_peaks(archive: Archive, scorecard: Scorecard, peaks: Peaks) -> None:
 
 
 def _key(archive: Archive, system: str) -> str:
-    return f"{archive.ecosystem}/peaks/{system}.json"
+    return Key.PEAKS(archive.ecosystem, system)
 
 
 def _falls(comparison: Comparison) -> Iterator[Contrast]:

@@ -12,6 +12,7 @@ from eco_eval.monitoring.history import Check, History
 from eco_eval.monitoring.records import DriftReport, OnlineDay, in_words
 from eco_eval.secrets import read_secret
 from eco_eval.spec.models import check_url
+from eco_eval.store.keys import Key, Lock
 
 TIMEOUT = 10
 UNMEASURED = "insufficient_data"
@@ -72,8 +73,8 @@ def _deliver(history: History, alert: _Alert, variable: str | None, checks: Mapp
         return Delivery([f"No alert can be sent. {variable} does not hold an http(s) URL."], bool(alert.matters))
     if not alert.matters:
         return Delivery([])
-    store, key = history.store, f"{history.ecosystem}/monitoring/alerts.json"
-    with store.lock(f"{history.ecosystem}-alerts"):
+    store, key = history.store, Key.ALERTS(history.ecosystem)
+    with store.lock(Lock.ALERTS(history.ecosystem)):
         sent = store.find(key, dict[date, set[str]]) or {}
         told = {cause for day in _incident(checks, alert.day) for cause in sent.get(day, ())}
         is_news = any(not causes & told for causes in alert.matters)

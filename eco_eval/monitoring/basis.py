@@ -4,6 +4,7 @@ from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.spec.monitoring import MonitoringConfig
 from eco_eval.store.digest import digest
+from eco_eval.store.keys import Key
 
 _OPTIONAL_IN_REFERENCE_ID = ("messages", "release", "latency", "cost", "error")
 """These count only when they are mapped, so that references which were pinned without them are still found."""
@@ -19,7 +20,7 @@ def reference_id(settings: MonitoringConfig) -> str:
 
 
 def reference_prefix(ecosystem: str, settings: MonitoringConfig) -> str:
-    return f"{ecosystem}/monitoring/references/{reference_id(settings)}"
+    return Key.DRIFT_REFERENCE(ecosystem, reference_id(settings))
 
 
 def online_settings(ecosystem: Ecosystem) -> EvaluationConfig | None:

@@ -9,6 +9,7 @@ import msgspec
 from eco_eval.monitoring.records import DriftReport, OnlineDay, Status
 from eco_eval.spec.monitoring import MonitoringConfig
 from eco_eval.store import Store
+from eco_eval.store.keys import Key, Lock
 
 
 class Check(msgspec.Struct, omit_defaults=True):
@@ -39,7 +40,7 @@ class History:
     def __init__(self, store: Store, ecosystem: str) -> None:
         self.store = store
         self.ecosystem = ecosystem
-        self._checks_key = f"{ecosystem}/monitoring/checks.json"
+        self._checks_key = Key.DRIFT_CHECKS(ecosystem)
 
     def drift_days(self) -> list[date]:
         return self._days("drift")
@@ -77,16 +78,16 @@ class History:
 
     @contextmanager
     def editing_checks(self) -> Iterator[Checks]:
-        with self.store.lock(f"{self.ecosystem}-checks"):
+        with self.store.lock(Lock.DRIFT_CHECKS(self.ecosystem)):
             yield (checks := self.checks())
             self.store.save(self._checks_key, checks)
 
     def _days(self, kind: str) -> list[date]:
-        names = (key.rpartition("/")[2] for key in self.store.keys(f"{self.ecosystem}/monitoring/{kind}"))
+        names = (key.rpartition("/")[2] for key in self.store.keys(Key.MONITORED_DAY.folder(self.ecosystem, kind)))
         return [date.fromisoformat(name.removesuffix(".json")) for name in names]
 
     def _key(self, kind: str, day: date) -> str:
-        return f"{self.ecosystem}/monitoring/{kind}/{day}.json"
+        return Key.MONITORED_DAY(self.ecosystem, kind, day)
 
 
 def _drift_check(report: DriftReport) -> Check:

@@ -11,6 +11,7 @@ from eco_eval.monitoring.drafts import Draft, Drafter
 from eco_eval.monitoring.records import Accepted, Proposal, ProposalStatus
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.store import Store
+from eco_eval.store.keys import Key, Lock
 
 
 def list_proposals(store: Store, ecosystem: str, status: ProposalStatus | None = "pending") -> list[Proposal]:
@@ -73,16 +74,12 @@ def _unaccepted(proposals: Mapping[str, Proposal], proposal_id: str) -> Proposal
     return proposal
 
 
-def _key(ecosystem: str) -> str:
-    return f"{ecosystem}/monitoring/proposals.json"
-
-
 def _load(store: Store, ecosystem: str) -> dict[str, Proposal]:
-    return store.find(_key(ecosystem), dict[str, Proposal]) or {}
+    return store.find(Key.PROPOSED_CASES(ecosystem), dict[str, Proposal]) or {}
 
 
 @contextmanager
 def _editing(store: Store, ecosystem: str) -> Iterator[dict[str, Proposal]]:
-    with store.lock(f"{ecosystem}-proposals"):
+    with store.lock(Lock.PROPOSED_CASES(ecosystem)):
         yield (proposals := _load(store, ecosystem))
-        store.save(_key(ecosystem), proposals)
+        store.save(Key.PROPOSED_CASES(ecosystem), proposals)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from eco_eval.store import Store
+from eco_eval.store.keys import Key, Lock
 from eco_eval.wording import counted
 
 REASONS_KEPT = 5
@@ -28,23 +29,19 @@ class Refusals(msgspec.Struct):
 
 
 def read_refusals(store: Store, name: str) -> Refusals | None:
-    return store.find(_key(name), Refusals)
+    return store.find(Key.REFUSED_SPANS(name), Refusals)
 
 
 def count_refusal(store: Store, name: str, spans: int, why: str) -> None:
     """With no `spans`, a whole request was refused before it could be read."""
-    with store.lock(f"{name}-refusals"):
+    with store.lock(Lock.REFUSED_SPANS(name)):
         now = datetime.now(UTC)
         total = read_refusals(store, name) or Refusals(now, now)
         total.last, total.spans, total.requests = now, total.spans + spans, total.requests + (not spans)
         total.reasons = list(dict.fromkeys([why, *total.reasons]))[:REASONS_KEPT]
-        store.save(_key(name), total)
+        store.save(Key.REFUSED_SPANS(name), total)
 
 
 def forget_refusals(store: Store, name: str) -> None:
-    with store.lock(f"{name}-refusals"):
-        store.delete(_key(name))
-
-
-def _key(name: str) -> str:
-    return f"{name}/monitoring/refused.json"
+    with store.lock(Lock.REFUSED_SPANS(name)):
+        store.delete(Key.REFUSED_SPANS(name))

@@ -8,6 +8,7 @@ from eco_eval.plan.labelled_rows import LabelledRow, read_labelled
 from eco_eval.scorers.base import Scorer
 from eco_eval.scorers.labelling import Label, Labelling
 from eco_eval.store import Store
+from eco_eval.store.keys import Key, Lock
 
 SavedLabels = dict[str, dict[str, bool | None]]
 """By metric and by the output's key, oldest first. None is an output that was skipped."""
@@ -21,7 +22,7 @@ class LabelStore:
     ecosystem: str
 
     def labels(self) -> SavedLabels:
-        return self.store.find(f"{self.ecosystem}/labels/saved.json", SavedLabels) or {}
+        return self.store.find(Key.LABELS(self.ecosystem), SavedLabels) or {}
 
     def save(self, metric: str, key: str, passes: bool | None) -> None:
         self._replace(metric, key, {key: passes})
@@ -31,18 +32,18 @@ class LabelStore:
 
     def strata(self) -> dict[str, str]:
         """The stratum that each output was in when it could first have been drawn, by its key."""
-        return self.store.find(f"{self.ecosystem}/labels/strata.json", dict[str, str]) or {}
+        return self.store.find(Key.LABEL_STRATA(self.ecosystem), dict[str, str]) or {}
 
     def keep_strata(self, strata: dict[str, str]) -> None:
-        with self.store.lock(f"{self.ecosystem}/labels"):
+        with self.store.lock(Lock.LABELS(self.ecosystem)):
             if not strata.keys() <= (known := self.strata()).keys():
-                self.store.save(f"{self.ecosystem}/labels/strata.json", strata | known)
+                self.store.save(Key.LABEL_STRATA(self.ecosystem), strata | known)
 
     def _replace(self, metric: str, key: str, new: dict[str, bool | None]) -> None:
-        with self.store.lock(f"{self.ecosystem}/labels"):
+        with self.store.lock(Lock.LABELS(self.ecosystem)):
             labels = self.labels()
             labels[metric] = {own: said for own, said in labels.get(metric, {}).items() if own != key} | new
-            self.store.save(f"{self.ecosystem}/labels/saved.json", labels)
+            self.store.save(Key.LABELS(self.ecosystem), labels)
 
 
 def labellings(scorers: Sequence[Scorer]) -> Iterator[Labelling]:

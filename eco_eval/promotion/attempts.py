@@ -6,6 +6,7 @@ import msgspec
 
 from eco_eval.results.archive import Archive
 from eco_eval.store import Store
+from eco_eval.store.keys import Key
 
 FIRST_LEVEL, LEAST_LEVEL, USUAL_TRIES = 0.04, 0.003, 20
 
@@ -17,7 +18,7 @@ def level_for(attempt: int) -> float:
 
 def count_as_attempts(store: Store, ecosystem: str, count: int) -> None:
     """Record attempts that were not runs, such as the variants that a sweep's winner was picked from."""
-    with store.journal(f"{ecosystem}/attempts") as append:
+    with store.journal(Key.ATTEMPTS(ecosystem)) as append:
         append(msgspec.json.encode([datetime.now(UTC), count]) + b"\n")
 
 
@@ -37,7 +38,7 @@ def attempt_number(archive: Archive, champion: str, challenger: str) -> int:
         for run in between
     )
     others, until = (
-        archive.store.replay(f"{archive.ecosystem}/attempts", tuple[datetime, int]),
+        archive.store.replay(Key.ATTEMPTS(archive.ecosystem), tuple[datetime, int]),
         archive.run(last).started,
     )
     swept = sum(count for at, count in others if archive.run(first).started < at < until)

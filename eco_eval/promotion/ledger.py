@@ -9,6 +9,7 @@ import msgspec
 
 from eco_eval.errors import BadInput
 from eco_eval.store import Store
+from eco_eval.store.keys import Key, Lock
 
 Stage = Literal["dev", "staging", "prod"]
 STAGES: tuple[Stage, ...] = ("dev", "staging", "prod")
@@ -114,10 +115,14 @@ def read_ledger(store: Store, name: str) -> Ledger:
 
 
 def ledger_key(name: str) -> str:
-    return f"{lock_name(name)}.json"
+    return Key.LEDGER(_checked(name))
 
 
 def lock_name(name: str) -> str:
+    return Lock.LEDGER(_checked(name))
+
+
+def _checked(name: str) -> str:
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise BadInput(f"{name!r} is not an ecosystem's name. Give the `name` from its ecosystem.yaml.")
-    return f"{name}/registry"
+    return name

@@ -5,6 +5,7 @@ import msgspec
 from eco_eval.promotion.ledger import lock_name, read_ledger
 from eco_eval.results.archive import Archive
 from eco_eval.store import Store
+from eco_eval.store.keys import Lock
 
 
 class Pruned(msgspec.Struct):
@@ -17,7 +18,7 @@ class Pruned(msgspec.Struct):
 def prune(store: Store, name: str, current_hash: str, keep: int, dry_run: bool) -> Pruned:
     """Keep the newest `keep` runs, the current candidate's, every promotion's, and all that those rest on."""
     archive = Archive(store, name)
-    with store.lock(lock_name(name)), store.lock(f"{name}/runs"):
+    with store.lock(lock_name(name)), store.lock(Lock.RUNS(name)):
         ledger, everything = read_ledger(store, name), archive.run_ids()
         promoted = [move.evaluation for move in ledger.moves if move.version and move.evaluation]
         kept = {*everything[:keep], *archive.run_ids(current_hash), *promoted}

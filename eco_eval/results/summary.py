@@ -28,11 +28,12 @@ from eco_eval.run.scoring import stored_scores
 from eco_eval.run.spending import Spending
 from eco_eval.run.trial import usage_of
 from eco_eval.stats.rerun import has_changed, has_recovered
+from eco_eval.store.keys import Lock
 
 
 def write_scorecard(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorecard:
     """Finish the run. Its scorecard is written once and never changed."""
-    with archive.store.lock(f"{plan.name}/runs"):
+    with archive.store.lock(Lock.RUNS(plan.name)):
         if not archive.is_finished(run.id):
             archive.store.save(archive.scorecard_key(run.id), _build(plan, archive, run, spending))
     return archive.scorecard(run.id)

@@ -11,6 +11,7 @@ from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.log import Batch, TrialLog, sample_of
 from eco_eval.run.records import Run
 from eco_eval.store import Store
+from eco_eval.store.keys import Key
 
 T = TypeVar("T")
 
@@ -31,20 +32,20 @@ class RunArchive:
 
     def run_ids(self, candidate_hash: str = "") -> list[str]:
         """The ids of all runs, or of one candidate's, newest first."""
-        return self._ids("runs", candidate_hash)
+        return self._ids(Key.RUN, candidate_hash)
 
     def evaluation_ids(self, candidate_hash: str = "") -> list[str]:
         """The ids of the finished runs, newest first."""
-        return self._ids("scorecards", candidate_hash)
+        return self._ids(Key.SCORECARD, candidate_hash)
 
     def run(self, run_id: str) -> Run:
-        return self.store.load(f"{self.ecosystem}/runs/{run_id}.json", Run)
+        return self.store.load(Key.RUN(self.ecosystem, run_id), Run)
 
     def save_run(self, run: Run) -> None:
-        self.store.save(f"{self.ecosystem}/runs/{run.id}.json", run)
+        self.store.save(Key.RUN(self.ecosystem, run.id), run)
 
     def scorecard_key(self, evaluation: str) -> str:
-        return f"{self.ecosystem}/scorecards/{evaluation}.json"
+        return Key.SCORECARD(self.ecosystem, evaluation)
 
     def is_finished(self, run_id: str) -> bool:
         return self.store.exists(self.scorecard_key(run_id))
@@ -87,7 +88,7 @@ class RunArchive:
 
     def batch(self, run: Run, at_hand: GoldenSet | None = None) -> Batch:
         """All the trials of a run."""
-        prefix = f"{self.ecosystem}/results/{run.id}"
+        prefix = Key.RESULTS(self.ecosystem, run.id)
         log = TrialLog(self.store, prefix, run.candidate.serving, self.cases(run, at_hand), run.replicates)
         log.first_replicate = run.first_replicate
         return log.sample(*run.shape)
@@ -104,14 +105,14 @@ class RunArchive:
         return self.store.find(self.key(run_id, f"{name}.json"), kind)
 
     def key(self, run_id: str, name: str) -> str:
-        return f"{self.ecosystem}/results/{run_id}/{name}"
+        return f"{Key.RESULTS(self.ecosystem, run_id)}/{name}"
 
     def delete(self, run_id: str) -> None:
         """The scorecard goes first, so that an interrupted deletion leaves none without its evidence."""
         self.store.delete(self.scorecard_key(run_id))
-        self.store.delete(f"{self.ecosystem}/results/{run_id}")
-        self.store.delete(f"{self.ecosystem}/runs/{run_id}.json")
+        self.store.delete(Key.RESULTS(self.ecosystem, run_id))
+        self.store.delete(Key.RUN(self.ecosystem, run_id))
 
-    def _ids(self, folder: str, candidate_hash: str) -> list[str]:
-        names = (key.rpartition("/")[2].removesuffix(".json") for key in self.store.keys(f"{self.ecosystem}/{folder}"))
+    def _ids(self, kind: Key, candidate_hash: str) -> list[str]:
+        names = (key.rpartition("/")[2].removesuffix(".json") for key in self.store.keys(kind.folder(self.ecosystem)))
         return sorted((name for name in names if name.endswith(candidate_hash)), reverse=True)

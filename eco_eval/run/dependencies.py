@@ -16,6 +16,7 @@ from eco_eval.run.log import as_lines
 from eco_eval.scorers.python import PythonScorer
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
+from eco_eval.store.keys import Key, Lock
 from eco_eval.wording import some
 
 UNRECORDED = Change("it was made by an earlier release of eco_eval, which did not count the whole project")
@@ -35,7 +36,7 @@ class DependencyLog:
     @cached_property
     def present(self) -> Present:
         plan, code = self._plan, self._code
-        hasher = Hasher(code.files, self._store.find(f"{plan.name}/salt.json", str) or "")
+        hasher = Hasher(code.files, self._store.find(Key.SALT(plan.name), str) or "")
         scorers = (scorer.python.partition(":")[0] for scorer in plan.scorers if isinstance(scorer, PythonScorer))
         only_scorers = code.files.contents.modules_in(code.folder, scorers).keys() - plan.candidate.code.keys()
         upstream = upstream_versions(self._store, plan.name)
@@ -119,7 +120,7 @@ class DependencyLog:
                 if unseen := [each for each in own if not other.find(each.kind, each.name)]:
                     self._store.save(known[name], [*other, *unseen])
                 return name
-        self._store.save(f"{self._plan.name}/systems/{configured}/{system}.json", [*own])
+        self._store.save(Key.SYSTEM(self._plan.name, configured, system), [*own])
         return system
 
     def _as_stored(self, noted: Iterable[Dependency | Values]) -> Iterator[Dependency]:
@@ -135,7 +136,7 @@ class DependencyLog:
         if not (rewritten and self._code.counts_project):
             return
         self.present.states |= {(each.kind, each.name): before for each, before in rewritten}
-        keys = self._store.keys(f"{self._plan.name}/runs")
+        keys = self._store.keys(Key.RUN.folder(self._plan.name))
         runs = [key.rpartition("/")[2].removesuffix(".json") for key in keys if self._plan.candidate.hash in key]
         for run_id in sorted(runs)[-RUNS_KEPT_UP:]:
             if not self.changes_since(run_id):
@@ -150,14 +151,14 @@ class DependencyLog:
 
         Every record has one, so the salt is also created here if it is missing.
         """
-        with self._store.lock(key := f"{self._plan.name}/salt"):
-            if not self._store.exists(f"{key}.json"):
-                self._store.save(f"{key}.json", os.urandom(16).hex())
+        with self._store.lock(Lock.SALT(self._plan.name)):
+            if not self._store.exists(key := Key.SALT(self._plan.name)):
+                self._store.save(key, os.urandom(16).hex())
                 self.__dict__.pop("present", None)
         return Dependency("upstream", "deps", self.present.state_of("upstream", ""))
 
     def _journal(self, run_id: str) -> str:
-        return f"{self._plan.name}/results/{run_id}/dependencies"
+        return Key.DEPENDENCIES(Key.RESULTS(self._plan.name, run_id))
 
 
 @contextmanager
@@ -170,7 +171,7 @@ def running(plan: Plan, store: Store | None = None) -> Iterator[None]:
 
 def known_systems(store: Store, ecosystem: str, configured: str) -> dict[str, str]:
     """The id and the key of each system that has been run with this config and code."""
-    keys = store.keys(f"{ecosystem}/systems/{configured}")
+    keys = store.keys(Key.SYSTEM.folder(ecosystem, configured))
     return {key.rpartition("/")[2].removesuffix(".json"): key for key in keys}
 
 

@@ -16,6 +16,7 @@ from eco_eval.scorers.base import Score
 from eco_eval.store import Store
 from eco_eval.store.base import Append
 from eco_eval.store.digest import digest
+from eco_eval.store.keys import Key
 
 PART_SIZE = 250
 """Cases in each file: a run of any size is handled a part at a time, and one case opens quickly."""
@@ -78,7 +79,7 @@ class TrialLog:
             raise
 
     def journal(self, part: int) -> AbstractContextManager[Append]:
-        return self.store.journal(f"{self.prefix}/outputs/{part:05d}")
+        return self.store.journal(Key.OUTPUTS(self.prefix, part))
 
     def trials_so_far(self, part: int) -> dict[tuple[str, int], Trial]:
         """The stored trial of each case and replicate. One that did not succeed gives way to a later one.
@@ -86,7 +87,7 @@ class TrialLog:
         Only an interrupted trial is made again today, but earlier releases made failed ones again too.
         """
         found: dict[tuple[str, int], Trial] = {}
-        for trial in self.store.replay(f"{self.prefix}/outputs/{part:05d}", Trial):
+        for trial in self.store.replay(Key.OUTPUTS(self.prefix, part), Trial):
             known = found.get(slot := (trial.case, trial.replicate))
             if known is None or not known.succeeded:
                 found[slot] = trial
@@ -149,7 +150,7 @@ class Part:
         return stored if len(stored) == len(self.slots) else [stored[self.log.place(*slot)] for slot in self.slots]
 
     def scores_key(self, key: str) -> str:
-        return f"{self.log.prefix}/scores/{key}/{self.number:05d}.json"
+        return Key.SCORES(self.log.prefix, key, self.number)
 
 
 class OpenPart:

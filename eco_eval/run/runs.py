@@ -14,6 +14,7 @@ from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.records import Run
 from eco_eval.run.rescore import stored_outputs
 from eco_eval.spec.config import FULL_REPLICATES, MAX_REPLICATES
+from eco_eval.store.keys import Lock
 
 
 class RunOptions(msgspec.Struct, frozen=True):
@@ -41,7 +42,7 @@ def open_run(plan: Plan, archive: RunArchive, options: RunOptions) -> Run:
     """The unfinished run of this candidate with the same options, or else a new run."""
     cases, replicates = options.shape(plan)
     keep_version(archive.store, plan.name, plan.golden)
-    with archive.store.lock(f"{plan.name}/runs"):
+    with archive.store.lock(Lock.RUNS(plan.name)):
         DependencyLog(plan, archive.store).follow_own_writes()
         source = stored_outputs(plan, archive) if options.rescore else None
         rescores, replicates = (source.id, _replicates_of(archive, source)) if source else (None, replicates)

@@ -9,6 +9,7 @@ from eco_eval.dependencies.record import Dependencies, Dependency
 from eco_eval.plan.plan import Plan
 from eco_eval.run.dependencies import DependencyLog
 from eco_eval.store import Store
+from eco_eval.store.keys import Key
 
 SetbackKind = Literal["smoke", "unmeasured", "worse"]
 
@@ -41,7 +42,7 @@ def record_setback(
     log = DependencyLog(plan, store)
     used = (log.of(run) if run else log.of_this_process()).without_rewritten()
     setback = Setback(kind, text, run, rests_on, now, [*(used if in_scoring else used.of_system())])
-    store.save(f"{_folder(plan)}/{_stamp(now)}.json", setback)
+    store.save(Key.SETBACK(plan.name, plan.candidate.system, _stamp(now)), setback)
 
 
 def setbacks_since(plan: Plan, store: Store, moment: datetime | None) -> list[Setback]:
@@ -58,7 +59,7 @@ def setbacks_since(plan: Plan, store: Store, moment: datetime | None) -> list[Se
 
 
 def _folder(plan: Plan) -> str:
-    return f"{plan.name}/setbacks/{plan.candidate.system}"
+    return Key.SETBACK.folder(plan.name, plan.candidate.system)
 
 
 def _stamp(moment: datetime) -> str:

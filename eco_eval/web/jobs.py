@@ -5,7 +5,6 @@ import time
 
 import msgspec
 
-from eco_eval.defs import naming
 from eco_eval.errors import CannotMeasure
 from eco_eval.plan.plan import Plan
 from eco_eval.progress import Task
@@ -14,6 +13,7 @@ from eco_eval.reports.dossier import newest_evaluation
 from eco_eval.results.archive import Archive
 from eco_eval.secrets import redact
 from eco_eval.spec.ecosystem import Ecosystem
+from eco_eval.store.keys import Key
 from eco_eval.web.dagster_client import JobRun, State
 from eco_eval.web.workspace import Workspace
 
@@ -87,7 +87,7 @@ def run_promotion(workspace: Workspace, plan: Plan, to: str, override: str | Non
         if time.monotonic() > deadline:
             raise CannotMeasure(f"The promotion is still {run.state}. Follow it at {dagster.url}/runs/{run.id}")
         time.sleep(0.5)
-    if outcome := workspace.store.find(naming.outcome_key(plan.name, run.id), Promotion):
+    if outcome := workspace.store.find(Key.JOB_OUTCOME(plan.name, run.id), Promotion):
         return outcome
     raise CannotMeasure(f"The promotion did not finish: {dagster.failure(run.id)}")
 
@@ -117,7 +117,7 @@ def _job_status(workspace: Workspace, ecosystem: str, run: JobRun | None) -> Job
         return JobStatus("idle")
     status = JobStatus(run.state, run.id, f"{workspace.dagster.url}/runs/{run.id}")
     if run.state == "running":
-        status.progress = workspace.store.find(naming.progress_key(ecosystem, run.id), Task)
+        status.progress = workspace.store.find(Key.JOB_PROGRESS(ecosystem, run.id), Task)
     elif run.state == "failed":
         failure = workspace.dagster.failure(run.id)
         status.state, status.error = ("failed", redact(failure)) if failure else ("finished", None)

@@ -12,6 +12,6 @@ def test_models_are_registered_where_the_registry_variable_says(registry, empty_
     with open_mlflow(Project.here()) as client:
         client.create_registered_model("eco")
         client.set_registered_model_alias("eco", "prod", client.create_model_version("eco", "s3://b/k").version)
-    assert has_registry() and glance_at_aliases("eco") == {"prod": 1}
+    assert has_registry(Project.here()) and glance_at_aliases(Project.here(), "eco") == {"prod": 1}
     monkeypatch.delenv("MLFLOW_REGISTRY_URI")
     assert glance_at_aliases("eco") == {}

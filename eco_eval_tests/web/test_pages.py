@@ -16,6 +16,7 @@ from eco_eval.monitoring import records as monitoring
 from eco_eval.monitoring.history import History
 from eco_eval.monitoring.proposals import propose
 from eco_eval.results.archive import Archive
+from eco_eval.store.keys import Key
 from eco_eval.store.project import Project
 from eco_eval_tests.hostile import MARKUP, NAME, TEXT, make_hostile
 from eco_eval_tests.toy import APP, cases
@@ -49,14 +50,12 @@ def store_hostile_records(store):
     propose(store, "toy", [monitoring.Proposal("p1", TEXT, TEXT, MARKUP, [MARKUP], {date(2026, 12, 1): 2})])
     lanes, confusion = {MARKUP: routing.Lane(None, 1, 5, 5)}, {MARKUP: {MARKUP: 5.0}}
     mode = routing.Mode(0.9, 0, (0.8, 1), 0.9, 0, 0, 0, 0.1, 0.1, 0, 0, lanes, confusion, {}, {NAME: TEXT})
-    store.save(
-        routing.report_key("toy"), routing.RoutingReport({MARKUP: mode}, MARKUP, TEXT, [], "toy", "", 5, 1, NOW, [])
-    )
+    store.save(Key.ROUTING("toy"), routing.RoutingReport({MARKUP: mode}, MARKUP, TEXT, [], "toy", "", 5, 1, NOW, []))
     lift, attempts = tuning.Lift(30, 0.5, 0.7, 0.2, None, 0.01, 0.05, 0.1, [NAME], []), [tuning.Attempt(TEXT, "winner")]
     found = tuning.PromptProposal(
         True, TEXT, "s", "toy", NOW, "prompt", "acc", "", TEXT, f"+{TEXT}", lift, {}, attempts, {}, []
     )
-    store.save(tuning.proposal_key("toy", "s"), found)
+    store.save(Key.PROMPT_PROPOSAL("toy", "s"), found)
 
 
 def test_users_and_models_text_stays_text_on_every_page(toy, registry, store, client):
@@ -137,7 +136,7 @@ def test_a_prompt_search_is_out_of_date_once_the_system_changes(toy, store, clie
     found = tuning.PromptProposal(
         True, "Use it.", "s", "toy", NOW, "prompt", "acc", "old", "new", "", None, {}, [], {}, []
     )
-    store.save(tuning.proposal_key("toy", "s"), found)
+    store.save(Key.PROMPT_PROPOSAL("toy", "s"), found)
     for serving, chip in [({}, "recommended"), ({"upto": 50}, "out of date"), ({"prompt": "new"}, "in use")]:
         toy.serve(**{"upto": 90, "prompt": "old"} | serving)
         assert f">{chip}</span>" in client.get("/ecosystems/toy/prompts").text

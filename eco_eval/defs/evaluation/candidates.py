@@ -15,6 +15,7 @@ from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
 from eco_eval.run.runs import RunOptions, open_run
 from eco_eval.spec.ecosystem import Ecosystem, identifier
+from eco_eval.store.keys import Key
 
 Context = dg.AssetExecutionContext
 
@@ -47,7 +48,7 @@ def evaluation_of(
     """The stored run that this Dagster run works on. An asset that is materialized alone uses the latest run."""
     plan, store = current_plan(context, ecosystem, deps), context.resources.eco_store.open(ecosystem.project)
     archive, options = Archive(store, plan.name), context.resources.eco_eval_options
-    outcome = naming.outcome_key(plan.name, context.run.run_id)
+    outcome = Key.JOB_OUTCOME(plan.name, context.run.run_id)
     if run_id := store.find(outcome, str):
         run = archive.run(run_id)
     elif may_start:
@@ -59,5 +60,5 @@ def evaluation_of(
         raise BadInput(f"{plan.candidate.key} has no outputs yet. Materialize replicate_outputs first.")
     evaluation = Evaluation(plan, archive, run, context.run.run_id)
     evaluation.spending.unattended = options.unattended
-    with progress_in_store(store, naming.progress_key(plan.name, context.run.run_id)):
+    with progress_in_store(store, Key.JOB_PROGRESS(plan.name, context.run.run_id)):
         yield evaluation

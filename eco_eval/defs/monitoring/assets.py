@@ -7,7 +7,6 @@ from typing import Any
 
 import dagster as dg
 
-from eco_eval.defs import naming
 from eco_eval.defs.evaluation.metadata import Metadata
 from eco_eval.defs.monitoring import metadata
 from eco_eval.defs.progress import progress_in_store
@@ -15,6 +14,7 @@ from eco_eval.monitoring.proposals import list_proposals
 from eco_eval.monitoring.state import production_state
 from eco_eval.spec.ecosystem import Ecosystem, identifier, load_ecosystem
 from eco_eval.store import Store
+from eco_eval.store.keys import Key
 
 Context = dg.AssetExecutionContext
 Days = dg.TimeWindowPartitionsDefinition
@@ -123,5 +123,5 @@ def _by_day(ecosystem: Ecosystem, days: Days) -> dict[str, Any]:
 def _working(context: Context, ecosystem: Ecosystem) -> Iterator[tuple[Ecosystem, Store, date]]:
     """The config as it is now, the store, and the partition's day."""
     store = context.resources.eco_store.open(ecosystem.project)
-    with progress_in_store(store, naming.progress_key(ecosystem.name, context.run.run_id)):
+    with progress_in_store(store, Key.JOB_PROGRESS(ecosystem.name, context.run.run_id)):
         yield load_ecosystem(ecosystem.folder), store, date.fromisoformat(context.partition_key)

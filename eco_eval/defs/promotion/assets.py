@@ -4,11 +4,11 @@ from functools import partial
 
 import dagster as dg
 
-from eco_eval.defs import naming
 from eco_eval.defs.evaluation.candidates import by_candidate, current_plan
 from eco_eval.defs.upstream import Deps
 from eco_eval.promotion.promote import promote
 from eco_eval.spec.ecosystem import Ecosystem, identifier
+from eco_eval.store.keys import Key
 
 
 def promotion_asset(ecosystem: Ecosystem, deps: Deps) -> dg.AssetsDefinition:
@@ -21,7 +21,7 @@ def promotion_asset(ecosystem: Ecosystem, deps: Deps) -> dg.AssetsDefinition:
         tracking = partial(context.resources.eco_tracking.start_run, context)
         options = context.resources.eco_promote_options
         result = promote(plan, store, tracking, options.to, options.override, options.champion)
-        store.save(naming.outcome_key(plan.name, context.run.run_id), result)
+        store.save(Key.JOB_OUTCOME(plan.name, context.run.run_id), result)
         if result.stage is None:
             raise dg.Failure("Promotion was refused.", {"reasons": result.reasons}, allow_retries=False)
         return dg.MaterializeResult(

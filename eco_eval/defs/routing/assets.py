@@ -4,7 +4,6 @@ from typing import Any
 
 import dagster as dg
 
-from eco_eval.defs import naming
 from eco_eval.defs.evaluation.metadata import table
 from eco_eval.defs.progress import progress_in_store
 from eco_eval.experiments.routing.evaluate import evaluate_modes
@@ -15,6 +14,7 @@ from eco_eval.reports.plots import data_url
 from eco_eval.reports.routing import lane_rows, mode_rows, pair_rows, slice_rows
 from eco_eval.spec.ecosystem import Ecosystem, identifier, load_ecosystem
 from eco_eval.spec.overrides import overridden
+from eco_eval.store.keys import Key
 
 
 def routing_asset(ecosystem: Ecosystem) -> dg.AssetsDefinition:
@@ -24,11 +24,11 @@ def routing_asset(ecosystem: Ecosystem) -> dg.AssetsDefinition:
     def routing_eval(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
         """Each mode's accuracy, cost and confusion, and the cheapest mode that no other beats."""
         store, run_id = context.resources.eco_store.open(ecosystem.project), context.run.run_id
-        with progress_in_store(store, naming.progress_key(ecosystem.name, run_id)):
+        with progress_in_store(store, Key.JOB_PROGRESS(ecosystem.name, run_id)):
             report = evaluate_modes(
                 *compile_modes(overridden(load_ecosystem(ecosystem.folder), ecosystem.overrides)), store
             )
-        store.save(naming.outcome_key(ecosystem.name, run_id), report)
+        store.save(Key.JOB_OUTCOME(ecosystem.name, run_id), report)
         return dg.MaterializeResult(metadata=_metadata(report))
 
     return routing_eval

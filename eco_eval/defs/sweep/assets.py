@@ -2,13 +2,12 @@
 
 import dagster as dg
 
-from eco_eval.defs import naming
 from eco_eval.defs.evaluation.metadata import SHOWN, Metadata, table
 from eco_eval.defs.progress import progress_in_store
-from eco_eval.experiments.sweep.records import sweep_key
 from eco_eval.reports.plots import data_url
 from eco_eval.reports.sweep import grid_rows, sweep_plots, variant_rows
 from eco_eval.spec.ecosystem import Ecosystem, identifier
+from eco_eval.store.keys import Key
 
 
 def sweep_asset(ecosystem: Ecosystem) -> dg.AssetsDefinition:
@@ -20,9 +19,9 @@ def sweep_asset(ecosystem: Ecosystem) -> dg.AssetsDefinition:
         from eco_eval.experiments.sweep.sweep import sweep as race
 
         store, run_id = context.resources.eco_store.open(ecosystem.project), context.run.run_id
-        with progress_in_store(store, naming.progress_key(ecosystem.name, run_id)):
+        with progress_in_store(store, Key.JOB_PROGRESS(ecosystem.name, run_id)):
             found = race(context.resources.eco_plans.of(ecosystem.folder), store)
-        store.save(naming.outcome_key(ecosystem.name, run_id), sweep_key(ecosystem.name, found.created))
+        store.save(Key.JOB_OUTCOME(ecosystem.name, run_id), Key.SWEEP(ecosystem.name, found.created))
         plots = "\n\n".join(f"![Quality against use]({data_url(plot)})" for plot in sweep_plots(found))
         shown: Metadata = {
             "verdict": found.headline,

@@ -4,7 +4,6 @@ from typing import Any
 
 import dagster as dg
 
-from eco_eval.defs import naming
 from eco_eval.defs.evaluation.metadata import table
 from eco_eval.defs.progress import progress_in_store
 from eco_eval.experiments.tuning.goal import compile_goal
@@ -12,6 +11,7 @@ from eco_eval.experiments.tuning.optimize import optimize
 from eco_eval.experiments.tuning.records import PromptProposal
 from eco_eval.reports.proposal import attempt_rows
 from eco_eval.spec.ecosystem import Ecosystem, identifier
+from eco_eval.store.keys import Key
 
 
 def proposal_asset(ecosystem: Ecosystem) -> dg.AssetsDefinition:
@@ -24,9 +24,9 @@ def proposal_asset(ecosystem: Ecosystem) -> dg.AssetsDefinition:
         overrides = context.resources.eco_optimize_options.model_dump()
         goal = compile_goal(context.resources.eco_plans.of(ecosystem.folder), overrides)
         store = context.resources.eco_store.open(ecosystem.project)
-        with progress_in_store(store, naming.progress_key(ecosystem.name, context.run.run_id)):
+        with progress_in_store(store, Key.JOB_PROGRESS(ecosystem.name, context.run.run_id)):
             proposal = optimize(goal, store)
-        store.save(naming.outcome_key(ecosystem.name, context.run.run_id), proposal)
+        store.save(Key.JOB_OUTCOME(ecosystem.name, context.run.run_id), proposal)
         return dg.MaterializeResult(metadata=_metadata(proposal), data_version=dg.DataVersion(proposal.id))
 
     return prompt_proposal

@@ -7,12 +7,13 @@ from itertools import combinations
 from eco_eval.experiments.race import Entrant, Race
 from eco_eval.experiments.routing.measure import Measured, measure
 from eco_eval.experiments.routing.modes import Serving
-from eco_eval.experiments.routing.records import Mode, Pair, RoutingReport, report_key
+from eco_eval.experiments.routing.records import Mode, Pair, RoutingReport
 from eco_eval.experiments.variants import side_by_side
 from eco_eval.plan.plan import Plan
 from eco_eval.run.limits import require_measured
 from eco_eval.stats.noise import DIGITS
 from eco_eval.store import Store
+from eco_eval.store.keys import Key
 
 
 def evaluate_modes(plan: Plan, modes: Mapping[str, Serving], store: Store) -> RoutingReport:
@@ -26,7 +27,7 @@ def evaluate_modes(plan: Plan, modes: Mapping[str, Serving], store: Store) -> Ro
             with batch.log.discarded_unless_measured():
                 require_measured(f"mode {name}", plan.settings.max_error_rate, batch.trials())
             measured[name] = measure(plan, name, batch)
-        store.save(report_key(plan.name), report := _report(plan, measured))
+        store.save(Key.ROUTING(plan.name), report := _report(plan, measured))
     return report
 
 

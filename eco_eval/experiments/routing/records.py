@@ -6,6 +6,7 @@ import msgspec
 
 from eco_eval.results.scorecard import Slice
 from eco_eval.store import Store
+from eco_eval.store.keys import Key
 
 
 class Lane(msgspec.Struct):
@@ -78,10 +79,6 @@ class RoutingReport(msgspec.Struct):
     notes: list[str]
 
 
-def report_key(ecosystem: str) -> str:
-    return f"{ecosystem}/routing/routing_eval.json"
-
-
 def latest_report(store: Store, ecosystem: str) -> RoutingReport | None:
     """None until `routing` has run."""
-    return store.find(report_key(ecosystem), RoutingReport)
+    return store.find(Key.ROUTING(ecosystem), RoutingReport)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from eco_eval.store import Store
+from eco_eval.store.keys import Key
 
 
 class VariantResult(msgspec.Struct):
@@ -48,10 +49,6 @@ class Sweep(msgspec.Struct):
     notes: list[str] = []
 
 
-def sweep_key(ecosystem: str, created: datetime) -> str:
-    return f"{ecosystem}/sweeps/finished/{created:%Y%m%dT%H%M%S.%f}.json"
-
-
 def latest_sweep(store: Store, ecosystem: str) -> Sweep | None:
-    keys = store.keys(f"{ecosystem}/sweeps/finished")
+    keys = store.keys(Key.SWEEP.folder(ecosystem))
     return store.load(keys[-1], Sweep) if keys else None

@@ -13,7 +13,7 @@ from eco_eval.errors import CannotMeasure
 from eco_eval.experiments.race import Race
 from eco_eval.experiments.sweep.gate import SweepGate
 from eco_eval.experiments.sweep.grid import Variant, compile_variants
-from eco_eval.experiments.sweep.records import Sweep, VariantResult, sweep_key
+from eco_eval.experiments.sweep.records import Sweep, VariantResult
 from eco_eval.experiments.sweep.standings import Standing
 from eco_eval.experiments.variants import side_by_side, unfinished_prefix, variant_log
 from eco_eval.files.lookup import as_text
@@ -29,6 +29,7 @@ from eco_eval.run.smoke import run_smokes
 from eco_eval.scorers.base import Scorer
 from eco_eval.stats.noise import case_means
 from eco_eval.store import Store
+from eco_eval.store.keys import Key
 
 UNKNOWN_COST = "Cost is unknown, so quality alone decided. Return usage.cost or tokens, or add `price` to serving."
 
@@ -68,7 +69,7 @@ def sweep(plan: Plan, store: Store) -> Sweep:
                 store.delete(log.prefix)  # a failed call is a result, so resuming would only find them again
             raise CannotMeasure(f"No variant could be measured. With {variants[0].name}, {standings[0].fault}.")
         found = _report(plan, variants, standings, race, deciding[0])
-        store.save(sweep_key(plan.name, found.created), found)
+        store.save(Key.SWEEP(plan.name, found.created), found)
         count_as_attempts(store, plan.name, len(variants) - 1)
     return found
 

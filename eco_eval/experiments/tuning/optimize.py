@@ -9,7 +9,7 @@ from eco_eval.experiments.basis import keep_basis
 from eco_eval.experiments.tuning.bench import Bench
 from eco_eval.experiments.tuning.goal import Goal
 from eco_eval.experiments.tuning.proposer import Proposer
-from eco_eval.experiments.tuning.records import Attempt, Lift, PromptProposal, proposal_key
+from eco_eval.experiments.tuning.records import Attempt, Lift, PromptProposal
 from eco_eval.experiments.tuning.registry import register
 from eco_eval.experiments.tuning.search import search
 from eco_eval.experiments.tuning.splits import Splits, split_cases
@@ -23,6 +23,7 @@ from eco_eval.scorers.by_turn import scored_parts
 from eco_eval.scorers.field_scorer import FieldScorer
 from eco_eval.scorers.fields import as_label
 from eco_eval.store import Store
+from eco_eval.store.keys import Key, Lock
 
 MOST_CASES = 3000
 """Of a larger golden set, an even sample. Finding near-duplicates compares every pair."""
@@ -33,10 +34,10 @@ def optimize(goal: Goal, store: Store) -> PromptProposal:
 
     Either holds only while the system is as that search found it.
     """
-    with store.lock(f"{goal.plan.name}/tuning/{goal.question}"):
+    with store.lock(Lock.PROMPT_SEARCH(goal.plan.name, goal.question)):
         while is_outdated(goal.plan, store, f"search-{goal.id}"):
             goal = replace(goal, repeat=goal.repeat + 1)
-        key = proposal_key(goal.plan.name, goal.id)
+        key = Key.PROMPT_PROPOSAL(goal.plan.name, goal.id)
         if not (proposal := store.find(key, PromptProposal)):
             store.save(key, proposal := _search_and_test(goal, store))
             keep_basis(goal.plan, store, f"tuning/{goal.id}")
@@ -60,8 +61,8 @@ def splits_of(goal: Goal) -> Splits:
 
 def _search_and_test(goal: Goal, store: Store) -> PromptProposal:
     plan, options, splits, lift = goal.plan, goal.options, splits_of(goal), None
-    prefix, readings = f"{plan.name}/tuning/{goal.id}", f"{plan.name}/tuning/readings/{goal.question}"
-    spending = Spending(plan, store, f"{plan.name}/results/search-{goal.id}/usage", uuid4().hex)
+    prefix, readings = Key.PROMPT_SEARCH(plan.name, goal.id), Key.TEST_SET_READING.folder(plan.name, goal.question)
+    spending = Spending(plan, store, Key.RESULTS(plan.name, f"search-{goal.id}/usage"), uuid4().hex)
     with spending.session() as session, tracked(plan, store, f"search-{goal.id}") as keep_up:
         bench = Bench(goal, store, prefix, session, keep_up)
         # The winner is stored before the test split is read, so that no resumed search can test a second one.
@@ -72,7 +73,7 @@ def _search_and_test(goal: Goal, store: Store) -> PromptProposal:
             )
             store.save(f"{prefix}/attempts.json", attempts)
         if winner := _winner(attempts):
-            store.save(f"{readings}/{goal.id}.json", winner)
+            store.save(Key.TEST_SET_READING(plan.name, goal.question, goal.id), winner)
             lift = measure_lift(goal.served, winner, splits, bench.run_strictly, len(store.keys(readings)) - 1)
     usage = {"target": bench.target_usage(attempt.prompt for attempt in attempts)} | {
         role: spending.total(role) for role in ("judge", "proposer")

@@ -7,6 +7,7 @@ import msgspec
 
 from eco_eval.providers.session import Usage
 from eco_eval.store import Store
+from eco_eval.store.keys import Key
 
 
 class Attempt(msgspec.Struct):
@@ -68,11 +69,7 @@ class PromptProposal(msgspec.Struct):
     """In MLflow's prompt registry."""
 
 
-def proposal_key(ecosystem: str, search: str) -> str:
-    return f"{ecosystem}/proposals/{search}.json"
-
-
 def list_proposals(store: Store, ecosystem: str) -> list[PromptProposal]:
     """The result of every finished search, newest first."""
-    found = (store.load(key, PromptProposal) for key in store.keys(f"{ecosystem}/proposals"))
+    found = (store.load(key, PromptProposal) for key in store.keys(Key.PROMPT_PROPOSAL.folder(ecosystem)))
     return sorted(found, key=lambda proposal: proposal.created, reverse=True)

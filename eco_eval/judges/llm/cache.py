@@ -11,9 +11,9 @@ from eco_eval.errors import StoreError
 from eco_eval.providers.session import Session, Usage
 from eco_eval.store.base import Append
 from eco_eval.store.digest import digest
+from eco_eval.store.keys import Key
 
 T = TypeVar("T")
-PREFIX = "_judge_cache"
 
 
 class _Entry(msgspec.Struct, array_like=True, gc=False):
@@ -27,7 +27,7 @@ class VerdictCache:
 
     def __init__(self, session: Session, judge: object) -> None:
         self._session = session
-        self._prefix = f"{PREFIX}/{digest(judge)}"
+        self._prefix = Key.JUDGE_CACHE(digest(judge))
         self._entries = self._load()
         self._in_flight: dict[str, Future[_Entry]] = {}
         self._append: Append | None = None

@@ -11,6 +11,7 @@ from eco_eval.monitoring.traffic.catalogue import Traffic
 from eco_eval.monitoring.traffic.index import MEASURED
 from eco_eval.spec.monitoring import MonitoringConfig
 from eco_eval.store import Store
+from eco_eval.store.keys import Lock
 
 
 class Reference:
@@ -22,7 +23,7 @@ class Reference:
 
     def load(self, traffic: Traffic, day: date) -> Side:
         """What `day` is compared with. It is pinned by the first day after it, once it has enough records."""
-        with self._store.lock(f"{self._ecosystem}-reference"):
+        with self._store.lock(Lock.DRIFT_REFERENCE(self._ecosystem)):
             if span := self._store.find(f"{self.prefix}/span.json", Span):
                 frame, sample = (
                     load_frame(self._store, f"{self.prefix}/{name}.parquet") for name in ("rows", "sample")
@@ -43,7 +44,7 @@ class Reference:
         """The next check reads it from the files again. The pin may be its only copy, so they must be there."""
         if not self.days(traffic):
             raise BadInput(f"{traffic.location} has no traffic on the reference's days. Change monitoring.reference.")
-        with self._store.lock(f"{self._ecosystem}-reference"):
+        with self._store.lock(Lock.DRIFT_REFERENCE(self._ecosystem)):
             self._store.delete(f"{self.prefix}/span.json")
             self._store.delete(self.prefix)
 

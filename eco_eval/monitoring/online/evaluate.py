@@ -24,6 +24,7 @@ from eco_eval.run.limits import too_many_errors
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
+from eco_eval.store.keys import Lock
 
 RELEASES_COMPARED_OVER = timedelta(days=14)
 EARLY_LOOKS = 50
@@ -119,4 +120,4 @@ class Online:
                         self._judge(summary)
 
     def _turn(self, day: date) -> AbstractContextManager[object]:
-        return self._store.lock(f"{self._ecosystem.name}-online-{day}")
+        return self._store.lock(Lock.ONLINE_DAY(self._ecosystem.name, day))

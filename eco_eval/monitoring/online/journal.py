@@ -25,6 +25,7 @@ from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
+from eco_eval.store.keys import Key
 
 SAMPLED_IN_A_BATCH, LARGEST_BATCH = 128, 4096
 """A batch holds enough sampled records to keep the judge's slots busy."""
@@ -116,4 +117,4 @@ class ScoreJournal:
         return {each.key: each for each in self._store.replay(self._journal(day), Seen)}
 
     def _journal(self, day: date) -> str:
-        return f"{self._ecosystem.name}/monitoring/scores/{day}"
+        return Key.ONLINE_SCORES(self._ecosystem.name, day)

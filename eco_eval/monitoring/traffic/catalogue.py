@@ -25,6 +25,7 @@ from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.spec.monitoring import MonitoringConfig
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
+from eco_eval.store.keys import Key, Lock
 
 INDEX_LAYOUT = 2
 """Raise it when the index gains a column, so that the files are read again."""
@@ -61,11 +62,11 @@ class Traffic:
         self._store, self._name = store, name
         self._counts: dict[date, int] = {}
         identity = [location, self.reader.paths, settings.timezone, INDEX_LAYOUT]
-        self._prefix = f"{name}/monitoring/index/{digest(identity)}"
+        self._prefix = Key.TRAFFIC_INDEX(name, digest(identity))
 
     def refresh(self, most_files: float = inf, most_seconds: float = inf) -> int:
         """Read the files that are new or changed, by ETag on S3. Gives how many the bounds left for later."""
-        with self._store.lock(f"{self._name}-traffic"):
+        with self._store.lock(Lock.TRAFFIC(self._name)):
             listed = {name: tag for name, tag in list_location(self.location).items() if not self._is_marker(name)}
             self.ignored = [name for name in listed if not traffic_format(name)]
             known = self._store.find(f"{self._prefix}/files.json", dict[str, Entry]) or {}
