@@ -66,3 +66,8 @@ class Message(msgspec.Struct, omit_defaults=True):
             return said
         advice = steps[self.step].format_map(self.fields)
         return f"{said} {advice}." if said.endswith(".") else f"{said}. {advice}"
+
+
+def fault_at(file: str, line: int, problem: str, **fields: str) -> Message:
+    """A fault in one of the user's files."""
+    return Message("fault", problem, place=f"{file}:{line}", fields={"line": str(line), **fields})

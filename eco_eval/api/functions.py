@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
@@ -101,7 +100,8 @@ def _evaluate(
             plan.check_judge()
         except BadInput as error:
             raise BadInput(
-                re.sub(r"^.*ecosystem\.yaml:\d+: (evaluation\.)?", "", each) for each in error.faults
+                each.problem.removeprefix("evaluation.") if each.place.startswith(ecosystem.source.name) else each
+                for each in error.messages
             ) from None
         others = [] if baseline is None else [_as_baseline(plan, store, baseline)]
         try:
@@ -109,7 +109,7 @@ def _evaluate(
                 plan, Archive(store, plan.name), Champion(others=lambda: others), RunOptions()
             )
         except CannotMeasure as error:
-            decision = decide(plan.settings.gate, [Finding("unmeasured", str(error))])
+            decision = decide(plan.settings.gate, [Finding.of(error)])
     return Outcome.of(decision, plan, store)
 
 

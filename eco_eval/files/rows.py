@@ -13,6 +13,7 @@ from eco_eval.files.location import open_location
 from eco_eval.files.table import Delimited, Header, is_total, table_rows
 from eco_eval.files.text import decode
 from eco_eval.files.workbook import read_sheet
+from eco_eval.messages import Message, fault_at
 
 MAX_FILE_BYTES = 512 * 2**20
 # These take many times their size in memory.
@@ -57,8 +58,8 @@ class Rows:
         self.other_keys: list[str] = []
         """What a JSON or YAML document has beside its list of rows."""
         self.skipped = 0
-        self.faults: list[str] = []
-        """The first `MAX_FAULTS`, each as `file:line: problem`."""
+        self.faults: list[Message] = []
+        """The first `MAX_FAULTS`."""
         self._shown: dict[int, dict[int, str]] = {}
         self._open_file = open_file
         self._columns = columns
@@ -78,14 +79,14 @@ class Rows:
         """Record a fault in a row."""
         self.skipped += 1
         if len(self.faults) < MAX_FAULTS:
-            self.faults.append(f"{self.name}:{line}: {problem}")
+            self.faults.append(fault_at(self.name, line, problem))
         else:
             self.raise_faults()
 
     def raise_faults(self) -> None:
         """Raise what was rejected, in the file's order."""
         if self.faults and not self._skip_unreadable:
-            raise BadInput(sorted(self.faults, key=lambda fault: int(fault[len(self.name) :].split(":")[1])))
+            raise BadInput(sorted(self.faults, key=lambda fault: int(fault.fields["line"])))
 
     def readable(self) -> list[tuple[int, dict[str, Any]]]:
         """All readable rows at once, for a caller that checks them afterwards and then calls `raise_faults`."""

@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from eco_eval.errors import BadInput
+from eco_eval.messages import Message, fault_at
 
 MAX_DEPTH = 64
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it."
@@ -96,10 +97,10 @@ class YamlFile:
         steps = self._walk(location)
         return steps[-1][0].start_mark.line + 1 if steps else 1
 
-    def fault(self, location: Location, problem: str) -> str:
+    def fault(self, location: Location, problem: str) -> Message:
         """`file:line: path: problem`."""
         path = ".".join(map(str, location))
-        return f"{self.name}:{self.line(location)}: {path + ': ' if path else ''}{problem}"
+        return fault_at(self.name, self.line(location), f"{path}: {problem}" if path else problem)
 
     def _walk(self, location: Location) -> list[tuple[yaml.Node, yaml.Node]]:
         steps, node = [], self._root

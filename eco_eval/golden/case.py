@@ -11,6 +11,7 @@ import msgspec
 from eco_eval.files.as_read import folded
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.conversation import Conversation
+from eco_eval.messages import Message, fault_at
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
 
@@ -121,9 +122,9 @@ class GoldenSet:
     def needs_simulator(self) -> bool:
         return any(case.conversation and case.conversation.goal for case in self.cases)
 
-    def fault(self, index: int, problem: str) -> str:
+    def fault(self, index: int, problem: str) -> Message:
         """`file:line: case NAME: problem`."""
-        return f"{self.source}:{self.lines[index]}: case {self.cases[index].name!r}: {problem}"
+        return fault_at(self.source, self.lines[index], f"case {self.cases[index].name!r}: {problem}")
 
 
 class KeptVersion(msgspec.Struct):

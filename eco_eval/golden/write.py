@@ -56,7 +56,7 @@ def _checked(changed: Iterable[Case]) -> GoldenSet:
     try:
         return parse_golden_set(as_json_lines(cases), "cases.jsonl")
     except BadInput as error:
-        raise BadInput(f"The edit was not saved: {fault.partition(' ')[2]}" for fault in error.faults) from None
+        raise BadInput(f"The edit was not saved: {fault.problem}" for fault in error.messages) from None
     except UnicodeEncodeError as error:
         raise BadInput("The edit was not saved: it holds text that is not valid Unicode.") from error
 

@@ -111,7 +111,7 @@ class Drafter:
             return [NO_TRUTH]
         plan = self.plan
         faults = golden_faults(plan.ecosystem, GoldenSet([case], "", [0]), plan.target, plan.scorers)
-        return [fault.partition(" ")[2] for fault in faults]
+        return [fault.problem for fault in faults]
 
 
 def _with(values: dict[str, Any], path: str, value: Any) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from eco_eval.files.lookup import MISSING
 from eco_eval.golden.case import Case, GoldenSet, first_call, parts_of
+from eco_eval.messages import Message
 from eco_eval.scorers.base import Scorer
 from eco_eval.scorers.by_turn import conversation_faults, placed, scored_parts
 from eco_eval.scorers.field_scorer import FieldScorer
@@ -15,7 +16,7 @@ _TYPE_NAMES = {str: "string", int: "number", float: "number", bool: "boolean", l
 
 def golden_faults(
     ecosystem: Ecosystem, golden: GoldenSet, target: Target | None, scorers: Sequence[Scorer]
-) -> Iterator[str]:
+) -> Iterator[Message]:
     if target and (problems := list(target.serving_faults(ecosystem.serving))):
         yield from (ecosystem.source.fault(["serving"], problem) for problem in problems)
         target = None
@@ -35,7 +36,7 @@ def golden_faults(
             yield golden.fault(index, problem)
 
 
-def smoke_faults(ecosystem: Ecosystem, smoke: GoldenSet, target: Target | None) -> Iterator[str]:
+def smoke_faults(ecosystem: Ecosystem, smoke: GoldenSet, target: Target | None) -> Iterator[Message]:
     yield from golden_faults(ecosystem, smoke, target, ())
     for index, case in enumerate(smoke.cases):
         expectations = [part.expected for part in parts_of(case) if part.expected]

@@ -11,6 +11,7 @@ from eco_eval.files.yaml_file import Location
 from eco_eval.golden.case import GoldenSet
 from eco_eval.golden.read import ReadCases, read_golden_set
 from eco_eval.judges import CANNOT_BE_GUIDED, LOCAL_MODELS
+from eco_eval.messages import Message
 from eco_eval.plan.candidate import identify
 from eco_eval.plan.case_faults import golden_faults, smoke_faults
 from eco_eval.plan.plan import RESOURCE_METRICS, Plan
@@ -122,7 +123,7 @@ class _Compiler:
 
     def __init__(self, ecosystem: Ecosystem, settings: EvaluationConfig) -> None:
         self.ecosystem, self.settings = ecosystem, settings
-        self.faults: list[str] = []
+        self.faults: list[Message] = []
         self.kinds: dict[str, str] = {}
         self.locations: dict[str, Location] = {}
 
@@ -243,4 +244,4 @@ class _Compiler:
         try:
             yield
         except BadInput as error:
-            self.faults += error.faults
+            self.faults += error.messages

@@ -12,6 +12,7 @@ from eco_eval.dependencies.files import ProjectFiles
 from eco_eval.errors import BadInput
 from eco_eval.files.text import read_text
 from eco_eval.files.yaml_file import Location, YamlFile
+from eco_eval.messages import Message
 from eco_eval.secrets import VARIABLE, expand, holds_secret
 from eco_eval.spec.config import EcosystemConfig
 from eco_eval.spec.lessons import Lesson, read_lessons
@@ -83,8 +84,8 @@ def load_ecosystem(folder: EcosystemLike, text: str | None = None, project: Proj
     try:
         config = validate(EcosystemConfig, _version_as_typed(source), source)
     except BadInput as invalid:
-        raise BadInput(source.repeated_keys + invalid.faults) from None
-    faults = list(source.repeated_keys)
+        raise BadInput([*source.repeated_keys, *invalid.messages]) from None
+    faults: list[str | Message] = [*source.repeated_keys]
     if config.evaluation is None:
         faults += _traces_of_evaluation(source, source.data, [])
     root = path.parent.resolve()
@@ -115,7 +116,7 @@ def _texts(value: Any, key: object = None) -> Iterator[tuple[object, str]]:
         yield from _texts(inner[1], inner[0])
 
 
-def resolve_serving(value: Any, folder: Path, source: YamlFile, location: Location, faults: list[str]) -> Any:
+def resolve_serving(value: Any, folder: Path, source: YamlFile, location: Location, faults: list[str | Message]) -> Any:
     """Replace `{file: PATH}` by the file's text and fill in `build`. What goes wrong is added to `faults`."""
     try:
         match value:
@@ -184,7 +185,7 @@ def _unless_secret(text: str, location: Location) -> str:
     return text
 
 
-def _traces_of_evaluation(source: YamlFile, value: Any, location: Location) -> Iterator[str]:
+def _traces_of_evaluation(source: YamlFile, value: Any, location: Location) -> Iterator[Message]:
     """Find a misplaced `evaluation` block. A file without one is not gated, so a typo must not pass for that."""
     move = "Start the `evaluation:` block at the left margin, with its keys indented below it."
     if isinstance(value, str) and re.search(r"^\s*golden_set:", value, re.MULTILINE):

@@ -7,6 +7,7 @@ from typing import Any
 from eco_eval.errors import BadInput
 from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.files.yaml_file import Location, YamlFile
+from eco_eval.messages import Message
 from eco_eval.spec.ecosystem import Ecosystem, resolve_serving
 from eco_eval.spec.validation import suggest
 
@@ -16,9 +17,9 @@ def overridden(ecosystem: Ecosystem, overrides: Mapping[str, Any], location: Loc
 
     `location` is where the config has the overrides. Without one they are taken to come from `--set`.
     """
-    serving, faults = ecosystem.serving, list[str]()
+    serving, faults = ecosystem.serving, list[str | Message]()
     for key, value in overrides.items():
-        problems: list[str] = []
+        problems: list[str | Message] = []
         resolved = resolve_serving(value, ecosystem.folder, ecosystem.source, ["serving", *key.split(".")], problems)
         problems = [problem.split(": ", 2)[-1] for problem in problems]
         if key not in (known := list(_keys(serving))):

@@ -59,7 +59,7 @@ def save_cases(
         new, tests = change(old), {case.name: case.test for case in old}
         changed = [case for case in new if tests.get(case.name) != case.test]
         faults = golden_faults(plan.ecosystem, GoldenSet(changed, "", [0] * len(changed)), plan.target, plan.scorers)
-        if refusals := [f"Not saved: {fault.partition(' ')[2]}" for fault in faults]:
+        if refusals := [f"Not saved: {fault.problem}" for fault in faults]:
             raise BadInput(refusals)
         return new
 

@@ -10,6 +10,7 @@ from eco_eval.files.text import decode
 from eco_eval.golden.case import Case, GoldenSet
 from eco_eval.golden.columns import Columns, name_for
 from eco_eval.golden.read import parse_golden_set
+from eco_eval.messages import Message, fault_at
 from eco_eval.plan.case_faults import golden_faults
 from eco_eval.plan.plan import Plan
 from eco_eval.web.case_shape import case_shape
@@ -20,9 +21,9 @@ CELL_KINDS = {"number": "number", "boolean": "boolean", "string": "any"}
 class Upload(GoldenSet):
     """The cases of an uploaded file. Its faults omit generated case names, which the author would not recognise."""
 
-    def fault(self, index: int, problem: str) -> str:
+    def fault(self, index: int, problem: str) -> Message:
         if self.cases[index].name == name_for(self.cases[index].inputs):
-            return f"{self.source}:{self.lines[index]}: {problem}"
+            return fault_at(self.source, self.lines[index], problem)
         return super().fault(index, problem)
 
 
@@ -42,13 +43,13 @@ def read_upload(plan: Plan, name: str, content: bytes, *, adding: bool) -> list[
         faults = list(golden_faults(plan.ecosystem, upload, plan.target, plan.scorers))
         faults += _already_there(upload, plan.golden) if adding else ()
     except BadInput as error:
-        faults = error.faults
+        faults = error.messages
     if faults:
-        raise BadInput(_by_row(faults, name, content, Columns(types, fields)))
+        raise BadInput(_by_row([fault.text for fault in faults], name, content, Columns(types, fields)))
     return upload.cases
 
 
-def _already_there(upload: Upload, golden: GoldenSet) -> Iterator[str]:
+def _already_there(upload: Upload, golden: GoldenSet) -> Iterator[Message]:
     taken = {case.name for case in golden.cases}
     for index, case in enumerate(upload.cases):
         if case.name in taken:

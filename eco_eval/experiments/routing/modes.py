@@ -5,6 +5,7 @@ from typing import Any
 
 from eco_eval.errors import BadInput
 from eco_eval.golden.read import read_golden_set
+from eco_eval.messages import Message
 from eco_eval.plan.candidate import identify
 from eco_eval.plan.case_faults import golden_faults
 from eco_eval.plan.compile import compile_scorer, compile_target
@@ -26,7 +27,7 @@ def compile_modes(ecosystem: Ecosystem, *, load_code: bool = True) -> tuple[Plan
     settings = ecosystem.config.evaluation or EvaluationConfig(golden_set="cases.jsonl", metrics=[metric])
     target, scorer = compile_target(ecosystem), compile_scorer(ecosystem, metric, ["routing"])
     golden = read_golden_set(ecosystem.locate(config.golden_set or settings.golden_set), ecosystem.config.inputs)
-    faults: list[str] = []
+    faults: list[str | Message] = []
     for index, case in enumerate(golden.cases):
         if not scorer.applies(case) or any(scorer.case_faults(case)):
             faults.append(golden.fault(index, f"needs expected.{config.field}: a lane, or a list of acceptable ones."))

@@ -7,6 +7,7 @@ from typing import Any
 
 from eco_eval.errors import BadInput
 from eco_eval.files.lookup import as_text
+from eco_eval.messages import Message
 from eco_eval.plan.case_faults import golden_faults
 from eco_eval.plan.plan import Plan
 from eco_eval.spec.overrides import overridden
@@ -45,7 +46,7 @@ def compile_variants(plan: Plan) -> list[Variant]:
         if isinstance(written, dict)
         else written
     )
-    variants, faults = dict[str, Variant](), list[str]()
+    variants, faults = dict[str, Variant](), list[str | Message]()
     for index, overrides in enumerate(rows):
         try:
             changed = overridden(
@@ -54,7 +55,7 @@ def compile_variants(plan: Plan) -> list[Variant]:
             faults += golden_faults(changed, plan.golden, plan.target, ())
             variants.setdefault(digest(changed.serving), Variant(overrides, changed.serving))
         except BadInput as error:
-            faults += error.faults
+            faults += error.messages
     if faults:
         raise BadInput(faults)
     return list(variants.values())

@@ -116,7 +116,7 @@ class TrafficFile:
     def _whole_file(self) -> Numbered:
         rows = read_rows(self.location, self._columns, skip_unreadable=True)
         yield from rows
-        self.losses.lose_records(rows.skipped, rows.faults)
+        self.losses.lose_records(rows.skipped, [fault.text for fault in rows.faults])
 
     def _table(self, stream: IO[bytes], usual: str) -> Numbered:
         text = io.TextIOWrapper(stream, "utf-8-sig", newline="")

@@ -52,7 +52,7 @@ def prompts(request: Request, workspace: Served, plan: Planned) -> Response:
     try:
         compile_goal(plan, {})
     except BadInput as error:
-        obstacle = [fault.partition(": ")[2] for fault in error.faults]
+        obstacle = [fault.problem for fault in error.messages]
     return page(
         request,
         "prompts.html",
