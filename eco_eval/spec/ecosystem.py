@@ -85,13 +85,13 @@ def load_ecosystem(folder: EcosystemLike, text: str | None = None, project: Proj
         config = validate(EcosystemConfig, _version_as_typed(source), source)
     except BadInput as invalid:
         raise BadInput([*source.repeated_keys, *invalid.messages]) from None
-    faults: list[str | Message] = [*source.repeated_keys]
+    faults: list[Message] = []
     if config.evaluation is None:
         faults += _traces_of_evaluation(source, source.data, [])
     root = path.parent.resolve()
     serving = resolve_serving(config.serving, root, source, ["serving"], faults)
-    if faults:
-        raise BadInput(faults)
+    if faults or source.repeated_keys:
+        raise BadInput([*source.repeated_keys, *faults])
     lessons = config.evaluation and config.evaluation.judge.lessons
     taught = read_lessons(root / lessons).metrics if lessons else {}
     project = project or Project.of(root, config.name)
@@ -116,7 +116,7 @@ def _texts(value: Any, key: object = None) -> Iterator[tuple[object, str]]:
         yield from _texts(inner[1], inner[0])
 
 
-def resolve_serving(value: Any, folder: Path, source: YamlFile, location: Location, faults: list[str | Message]) -> Any:
+def resolve_serving(value: Any, folder: Path, source: YamlFile, location: Location, faults: list[Message]) -> Any:
     """Replace `{file: PATH}` by the file's text and fill in `build`. What goes wrong is added to `faults`."""
     try:
         match value:

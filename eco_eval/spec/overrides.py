@@ -19,9 +19,9 @@ def overridden(ecosystem: Ecosystem, overrides: Mapping[str, Any], location: Loc
     """
     serving, faults = ecosystem.serving, list[str | Message]()
     for key, value in overrides.items():
-        problems: list[str | Message] = []
-        resolved = resolve_serving(value, ecosystem.folder, ecosystem.source, ["serving", *key.split(".")], problems)
-        problems = [problem.split(": ", 2)[-1] for problem in problems]
+        unresolved: list[Message] = []
+        resolved = resolve_serving(value, ecosystem.folder, ecosystem.source, ["serving", *key.split(".")], unresolved)
+        problems = [fault.fields["without_key"] for fault in unresolved]
         if key not in (known := list(_keys(serving))):
             hint = suggest(key, known) if known else "Add it there first, with its usual value."
             problems.append(f"`serving` has no such key. {hint}")

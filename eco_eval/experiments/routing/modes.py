@@ -27,7 +27,7 @@ def compile_modes(ecosystem: Ecosystem, *, load_code: bool = True) -> tuple[Plan
     settings = ecosystem.config.evaluation or EvaluationConfig(golden_set="cases.jsonl", metrics=[metric])
     target, scorer = compile_target(ecosystem), compile_scorer(ecosystem, metric, ["routing"])
     golden = read_golden_set(ecosystem.locate(config.golden_set or settings.golden_set), ecosystem.config.inputs)
-    faults: list[str | Message] = []
+    faults: list[Message] = []
     for index, case in enumerate(golden.cases):
         if not scorer.applies(case) or any(scorer.case_faults(case)):
             faults.append(golden.fault(index, f"needs expected.{config.field}: a lane, or a list of acceptable ones."))
