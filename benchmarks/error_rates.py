@@ -18,7 +18,7 @@ from eco_eval.gate.auto import AutoStop
 from eco_eval.gate.baseline import with_regressions
 from eco_eval.gate.evidence import Champion, Evidence
 from eco_eval.gate.rules import RULES
-from eco_eval.judges.limits import LLM_TOLERANCE
+from eco_eval.judges import LLM_TOLERANCE
 from eco_eval.plan.compile import compile_plan
 from eco_eval.promotion.policy import beats
 from eco_eval.results.comparison import Comparison

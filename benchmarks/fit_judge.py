@@ -25,8 +25,7 @@ from sklearn.metrics import roc_auc_score
 
 from eco_eval import examples
 from eco_eval.judges.local import network
-from eco_eval.judges.local.correctness import Attempt, short_signs
-from eco_eval.judges.local.lists import lists_guesses
+from eco_eval.judges.local.correctness import Attempt, lists_guesses, short_signs
 from eco_eval.judges.local.support import oddness, read_claims
 from eco_eval.judges.local.words import source_of
 from eco_eval.judges.sentences import split_sentences

@@ -18,7 +18,7 @@ from eco_eval.run.engine import Engine
 from eco_eval.run.limits import too_many_errors
 from eco_eval.scorers.base import Sample, Score, Scorer
 from eco_eval.scorers.correctness import Correctness
-from eco_eval.scorers.refusals import is_refusal
+from eco_eval.scorers.fields import is_refusal
 from eco_eval.stats.agreement import PairedVerdicts
 
 DISAGREEMENTS_KEPT = 20

@@ -5,8 +5,7 @@ from math import ceil
 
 from eco_eval.gate.decision import Caveat
 from eco_eval.gate.evidence import Baseline
-from eco_eval.judges import LOCAL_MODELS
-from eco_eval.judges.limits import KEYLESS_SIGHT
+from eco_eval.judges import KEYLESS_SIGHT, LOCAL_MODELS
 from eco_eval.plan.plan import Plan
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.scorecard import Scorecard

@@ -13,8 +13,7 @@ from eco_eval.generation.assignments import Assignment, QuestionKind
 from eco_eval.generation.passages import WORD, Corpus, key_stems, narrowed
 from eco_eval.generation.prompts import answering_prompt, confirming_prompt, writing_prompt
 from eco_eval.judges import open_judge
-from eco_eval.judges.llm.cache import VerdictCache
-from eco_eval.judges.llm.examiner import Examiner
+from eco_eval.judges.llm.examiner import Examiner, VerdictCache
 from eco_eval.judges.llm.prompts import Prompt
 from eco_eval.judges.llm.replies import BadReply
 from eco_eval.providers.chat import open_chat

@@ -27,11 +27,29 @@ def open_judge(config: JudgeConfig, session: Session) -> Judge:
 def judge_identity(config: JudgeConfig) -> dict[str, Any]:
     """All that can change this judge's verdicts, for the candidate's hash. Loads no model and reads no secret."""
     if config.model in LOCAL_MODELS:
-        from eco_eval.judges.local.identity import identity
+        from eco_eval.judges.local import identity
     else:
-        from eco_eval.judges.llm.identity import identity
+        from eco_eval.judges.llm.prompts import identity
 
     lessons = {
         metric: lesson.model_dump(exclude={"accuracy", "learned_from"}) for metric, lesson in config.learned.items()
     }
     return identity(config) | ({"lessons": lessons} if lessons else {})
+
+
+KEYLESS_TOLERANCES = {
+    "ragas": 0.02,
+    "faithfulness": 0.03,
+    "answer_relevance": 0.04,
+    "correctness": 0.03,
+    "context_precision": 0.0,
+    "context_recall": 0.0,
+}
+"""How far the keyless judge's scores differ between equally good systems, by what a metric measures."""
+LLM_TOLERANCE = 0.03
+KEYLESS_SIGHT = {"faithfulness": 0.2}
+"""Where the keyless judge is weak: how far its score falls, as a share of the answers that really became wrong."""
+
+
+def default_tolerance(judge: str, measure: str) -> float:
+    return KEYLESS_TOLERANCES.get(measure, 0.0) if judge in LOCAL_MODELS else LLM_TOLERANCE

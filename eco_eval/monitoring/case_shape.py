@@ -8,7 +8,7 @@ from eco_eval.golden.read import read_golden_set
 from eco_eval.plan.compile import compile_scorer, conventional_fields
 from eco_eval.scorers.field_scorer import FieldScorer
 from eco_eval.scorers.json_match import JsonMatch
-from eco_eval.scorers.retrieval_hit import RetrievalHit
+from eco_eval.scorers.retrieval import RetrievalHit
 from eco_eval.scorers.trajectory import Trajectory
 from eco_eval.spec.ecosystem import Ecosystem
 

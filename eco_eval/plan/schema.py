@@ -12,7 +12,7 @@ from pydantic_core.core_schema import ModelSchema
 
 from eco_eval.scorers import SCORERS
 from eco_eval.spec.config import EcosystemConfig
-from eco_eval.spec.options import Options
+from eco_eval.spec.validation import Options
 from eco_eval.targets import TARGETS
 
 

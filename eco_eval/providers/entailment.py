@@ -4,7 +4,7 @@ import threading
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from eco_eval.providers.hub import HubModel
+from eco_eval.providers.encoders import ExportedEncoder, HubModel
 
 LONGEST_PAIR = 512
 """In tokens. Callers keep well below it, since the time grows with the length."""
@@ -66,8 +66,6 @@ def _read(model: EntailmentModel, premise: str, hypothesis: str) -> Entailment:
 @cache
 def _load(model: EntailmentModel) -> tuple[Any, Any]:
     from tokenizers import Tokenizer
-
-    from eco_eval.providers.encoders import ExportedEncoder
 
     tokenizer = Tokenizer.from_file(model.hub.file("tokenizer.json"))
     tokenizer.no_padding()

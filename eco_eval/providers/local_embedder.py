@@ -6,11 +6,11 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from eco_eval.errors import CallFailed
-from eco_eval.providers.hub import HubModel
+from eco_eval.providers.encoders import ExportedEncoder, HubModel, PublishedEncoder
 from eco_eval.providers.language import language_name, language_of
 
 if TYPE_CHECKING:
-    from eco_eval.providers.encoders import Floats
+    from numpy import ndarray
 
 ENGLISH = HubModel("Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9")
 MULTILINGUAL = HubModel(
@@ -25,7 +25,7 @@ DIMENSIONS = 384
 BATCH_TOKENS = 1024
 REMEMBERED = 4096
 """How many recent vectors are kept, since several metrics and replicates embed the same sentences."""
-_recent: dict[HubModel, dict[str, "Floats"]] = {ENGLISH: {}, MULTILINGUAL: {}}
+_recent: dict[HubModel, dict[str, "ndarray"]] = {ENGLISH: {}, MULTILINGUAL: {}}
 # Encoders use the cores as well as they can; running several at once would only multiply their memory.
 _turn = threading.Lock()
 
@@ -42,7 +42,7 @@ class LocalEmbedder:
         """False only when the text is clearly in another language. Numbers and most names are in every language."""
         return language_of(text, self.languages) in self.languages
 
-    def embed(self, texts: Sequence[str]) -> "Floats":
+    def embed(self, texts: Sequence[str]) -> "ndarray":
         """One unit row a text. A long text is the mean of its windows: nothing is cut off."""
         import numpy as np
 
@@ -64,7 +64,7 @@ def embedder_for(text: str) -> LocalEmbedder:
     raise CallFailed(f"no local embedding model reads {language_name(language_of(text, embedder.languages))}")
 
 
-def _encode(model: HubModel, texts: Sequence[str]) -> "Floats":
+def _encode(model: HubModel, texts: Sequence[str]) -> "ndarray":
     import numpy as np
 
     tokenizer, encoder = _load(model)
@@ -95,8 +95,6 @@ def _batches(tokenizer: Any, texts: Sequence[str]) -> Iterator[list[tuple[int, l
 @cache
 def _load(model: HubModel) -> tuple[Any, Any]:
     from tokenizers import Tokenizer
-
-    from eco_eval.providers.encoders import ExportedEncoder, PublishedEncoder
 
     tokenizer = Tokenizer.from_file(model.file("tokenizer.json"))
     tokenizer.no_padding()

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
+from eco_eval.providers.billing import Tokens
 from eco_eval.providers.session import Usage
-from eco_eval.providers.usage import Tokens
 
 ChatMessage = Mapping[str, Any]
 """A message in OpenAI's chat shape. An assistant's may hold `tool_calls`, and a tool's names its `tool_call_id`."""

@@ -10,9 +10,8 @@ from typing import TypeVar
 
 from eco_eval.errors import CallFailed, CannotMeasure
 from eco_eval.providers.failures import Throttled, TimedOut, Transient, Unreachable
-from eco_eval.providers.pace import WAIT_THAT_SHOWS_A_QUOTA, Pace
+from eco_eval.providers.quota import WAIT_THAT_SHOWS_A_QUOTA, Pace, Slots
 from eco_eval.providers.session import Role, Session, Usage
-from eco_eval.providers.slots import Slots
 
 T = TypeVar("T")
 FIRST_BACKOFF = 0.25

@@ -9,8 +9,7 @@ from typing import Literal, Self, get_args
 import msgspec
 
 from eco_eval.errors import CannotMeasure
-from eco_eval.providers.pace import Pace
-from eco_eval.providers.slots import Slots
+from eco_eval.providers.quota import Pace, Slots
 from eco_eval.store import Store
 from eco_eval.workers.calls import Function
 from eco_eval.workers.user_code import UserCode

@@ -7,7 +7,7 @@ import msgspec
 from eco_eval.files.as_read import folded
 from eco_eval.plan.plan import Plan
 from eco_eval.results.results import Results
-from eco_eval.scorers.answer_scorer import AnswerScorer
+from eco_eval.scorers.correctness import AnswerScorer
 
 
 def reworded_share(plan: Plan, before: Results, after: Results) -> float:

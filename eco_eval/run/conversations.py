@@ -16,7 +16,7 @@ from eco_eval.run.dialogue import Dialogue
 from eco_eval.run.simulator import Simulator
 from eco_eval.run.trial import Interrupted, error_text, usage_of
 from eco_eval.targets.base import Call, Context, OpenConversation, Timed
-from eco_eval.transcript.turns import taken_turns
+from eco_eval.transcript.output import taken_turns
 
 
 class _User:

@@ -12,8 +12,7 @@ from eco_eval.golden.case import Case
 from eco_eval.run.trial import Trial, trial_of, usage_of
 from eco_eval.targets.base import Timed
 from eco_eval.transcript import Message, Transcript, UnreadableMessages, read_calls, transcript_of
-from eco_eval.transcript.output import reports_calls, without_history
-from eco_eval.transcript.turns import TakenTurn
+from eco_eval.transcript.output import TakenTurn, reports_calls, without_history
 
 
 @dataclass

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from eco_eval.golden.case import Case
 from eco_eval.judges.base import Judge, JudgeTask
-from eco_eval.spec.options import Options
+from eco_eval.spec.validation import Options
 from eco_eval.transcript import Transcript, readable_transcript
 
 if TYPE_CHECKING:

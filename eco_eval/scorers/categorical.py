@@ -1,4 +1,4 @@
-"""Is the label the expected one, and if not, what does the mistake cost?"""
+"""Are the labels the expected ones, and if not, what does the mistake cost?"""
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -13,7 +13,7 @@ from eco_eval.golden.case import Case
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score
 from eco_eval.scorers.cells import MOST_CLASSES, NO_LABEL, OTHER, key_of, with_cells
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, lacking, shown
-from eco_eval.scorers.fields import as_label, as_list, same_value
+from eco_eval.scorers.fields import ID_KEYS, as_label, as_list, first_of, same_value
 from eco_eval.spec.validation import suggest
 
 OTHER_MISTAKE = 1.0
@@ -175,3 +175,25 @@ class Categorical(FieldScorer):
             if not is_acceptable(actual, wanted):
                 return Score(0.0, reason=f"{path}: expected {shown(wanted)}, got {shown(actual)}")
         return RIGHT
+
+
+class SetRecall(FieldScorer):
+    """The share of expected items found. Order, repeats and extra items do not count."""
+
+    revision: ClassVar[int] = 2
+
+    def applies(self, case: Case) -> bool:
+        return super().applies(case) and self.wanted(case) != []
+
+    def compare(self, actual: Any, wanted: Any) -> Score:
+        items = as_list(actual)
+        ids = [name for item in items if isinstance(item, dict) and (name := first_of(item, ID_KEYS))]
+        found = set(map(as_label, items + ids))
+        needed = {as_label(item): item for item in as_list(wanted)}
+        if not (missed := [item for label, item in needed.items() if label not in found]):
+            return RIGHT
+        return Score(1 - len(missed) / len(needed), reason=f"missed {shown(missed)}; got {shown(actual)}")
+
+    def unusable(self, wanted: Any) -> str | None:
+        blank = any(item in (None, "") for item in as_list(wanted))
+        return "a list of items, none of them blank" if blank or isinstance(wanted, dict) else None

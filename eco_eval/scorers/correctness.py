@@ -2,23 +2,48 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
 import msgspec
+from pydantic import Field
 
 from eco_eval.files.as_read import folded
-from eco_eval.files.lookup import as_text
+from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.golden.case import Case
 from eco_eval.judges.base import RIGHT_FROM, FactCheck, JudgeTask
-from eco_eval.scorers.answer_scorer import REFUSED, AnswerScorer
-from eco_eval.scorers.base import Floors, Sample, Score
+from eco_eval.judges.sentences import split_sentences
+from eco_eval.scorers.base import Floors, Sample, Score, Scorer
 from eco_eval.scorers.causes import ANSWERED_WRONGLY, NOT_RETRIEVED, WRONGLY_REFUSED, caused_by
-from eco_eval.scorers.field_scorer import misspelling, nobody_expects, shown
-from eco_eval.scorers.fields import Fields, as_list
+from eco_eval.scorers.field_scorer import lacking, misspelling, nobody_expects, shown
+from eco_eval.scorers.fields import Fields, as_list, is_refusal
 from eco_eval.scorers.labelling import Exhibit, Labelling
-from eco_eval.scorers.paste import discount_paste
-from eco_eval.scorers.retrieval_hit import BY_ID
+from eco_eval.scorers.retrieval import BY_ID
+
+REFUSED = Score(0.0, reason="abstained on an answerable case")
+
+
+class AnswerScorer(Scorer):
+    field: str | None = None
+    """The output's answer, if it is not `answer`."""
+    fields: Fields = Field(default_factory=Fields)
+    """Where to find the question, the answer, the contexts and so on, if they have other names."""
+
+    @cached_property
+    def reader(self) -> Fields:
+        return self.fields if self.field in (None, "*") else self.fields.model_copy(update={"answer_path": self.field})
+
+    def silence(self, sample: Sample) -> Score | None:
+        """The score of an output that gives no answer, whatever its flag says. None if it gives one."""
+        fields = self.reader
+        answer = fields.answer(sample.output)
+        if fields.abstained(sample.output) or is_refusal(answer):
+            return REFUSED
+        if lookup(sample.output, fields.answer_path) is MISSING:
+            return lacking(sample.output, fields.answer_path)
+        return None if answer.strip() else REFUSED
+
 
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 
@@ -105,3 +130,25 @@ def _reason(check: FactCheck) -> str:
         return "" if check.value >= RIGHT_FROM else "it shares too little with the reference"
     lacks = f"it lacks {shown(missing[0].text)}"
     return lacks if len(missing) == 1 else f"{lacks} and {len(missing) - 1} more of {len(check.facts)} facts"
+
+
+LONGEST_QUOTE = 2
+"""An answer may quote this many sentences, however short the reference is."""
+SHORTEST_SENTENCE_BYTES = 20
+"""A shorter piece, such as an item of a list, may be in the sources without having been copied."""
+
+
+def discount_paste(check: FactCheck, answer: str, references: Sequence[str], contexts: Sequence[str]) -> FactCheck:
+    """Give 0 to an answer that copies much more of its sources than was asked, and adds nothing."""
+    sentences = [folded(sentence) for sentence in split_sentences(answer)]
+    if len(sentences) <= LONGEST_QUOTE or not check.value:
+        return check
+    sources = folded(" ".join(contexts))
+    copied = {text for text in sentences if len(text.encode()) >= SHORTEST_SENTENCE_BYTES and text in sources}
+    if len(copied) <= LONGEST_QUOTE or sum(map(len, copied)) <= 2 * max(map(len, references)):
+        return check
+    own_words = " ".join(text for text in sentences if text not in copied)
+    evidence = [folded(fact.evidence) for fact in check.facts if fact.status == "found"]
+    if sum(map(len, copied)) < 0.9 * sum(map(len, sentences)) and any(quote in own_words for quote in evidence):
+        return check
+    return FactCheck(0.0, check.facts, f"it pastes {len(copied)} sentences of its sources")

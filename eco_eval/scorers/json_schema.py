@@ -16,7 +16,7 @@ from eco_eval.files.yaml_file import YamlFile
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample, Score, Scorer
 from eco_eval.scorers.field_scorer import LONGEST_SHOWN, RIGHT, lacking, shown
-from eco_eval.scorers.regex import matches
+from eco_eval.scorers.text_search import matches
 
 MAX_SCHEMA_BYTES = 2**20
 

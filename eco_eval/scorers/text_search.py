@@ -1,7 +1,12 @@
-"""What `contains` and `regex` share: looking for several things in a text."""
+"""`contains` and `regex`, which look for several things in a text."""
 
-from typing import Any, Literal
+import re
+from typing import Any, ClassVar, Literal
 
+from pydantic import field_validator
+
+from eco_eval.errors import CallFailed
+from eco_eval.files.as_read import folded, holds_whole, plain_text, plain_typography, without_thousands
 from eco_eval.files.lookup import MISSING, as_text
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample, Score
@@ -67,3 +72,93 @@ class TextSearch(FieldScorer):
 def is_searchable(wanted: Any) -> bool:
     """Whether there is text to look for. Blank text is found everywhere, so it would always pass."""
     return wanted != [] and all(as_text(needle).strip() for needle in as_list(wanted))
+
+
+class Contains(TextSearch):
+    """A search for whole words and numbers, which ignores case, typography and line breaks."""
+
+    revision: ClassVar[int] = 2
+
+    value: str | list[str] | None = None
+    """The text that every output must hold. By default, each case's expected value."""
+    ignore_case: bool = True
+    whole: bool | None = None
+    """Whether only whole words and numbers match. They do by default, except with `absent`."""
+
+    @field_validator("value")
+    @classmethod
+    def _not_blank(cls, value: str | list[str] | None) -> str | list[str] | None:
+        if value is not None and not is_searchable(value):
+            raise ValueError("should be some text to look for")
+        return value
+
+    @property
+    def fixed(self) -> str | list[str] | None:
+        return self.value
+
+    def find(self, needles: list[str], text: str) -> list[str]:
+        text = self._plain(text)
+        # What must not leak is also a leak as part of something longer, as the start of a key or a card number is.
+        whole = not self.absent if self.whole is None else self.whole
+        holds = holds_whole if whole else str.__contains__
+        return [needle for needle in needles if holds(text, self._plain(needle))]
+
+    def _plain(self, text: str) -> str:
+        return without_thousands(folded(text) if self.ignore_case else plain_text(text))
+
+
+SECONDS_TO_MATCH = 2
+
+
+def matches(pattern: str, text: str, ignore_case: bool = False, whole: bool = False) -> bool:
+    """Python's own `re` cannot be stopped while it backtracks, and would freeze the run."""
+    import regex
+
+    search = regex.fullmatch if whole else regex.search
+    try:
+        return bool(search(pattern, text, regex.IGNORECASE if ignore_case else 0, timeout=SECONDS_TO_MATCH))
+    except TimeoutError:
+        raise CallFailed(f"the pattern {pattern} was still backtracking after {SECONDS_TO_MATCH} s") from None
+
+
+def _lack_in(patterns: Any) -> str | None:
+    try:
+        for pattern in as_list(patterns):
+            re.compile(as_text(pattern))
+    except (re.error, OverflowError, RecursionError) as error:
+        return f"a valid regular expression ({error})"
+    return None if is_searchable(patterns) else "a regular expression"
+
+
+class Regex(TextSearch):
+    """Python's `re.search`, or `re.fullmatch`, in the text as it is and with plain quotes, hyphens and spaces."""
+
+    revision: ClassVar[int] = 2
+
+    pattern: str | list[str] | None = None
+    """What every output must match. By default, each case's expected value."""
+    ignore_case: bool = False
+    full_match: bool = False
+    """The whole text must match, outer space aside."""
+
+    @field_validator("pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | list[str] | None) -> str | list[str] | None:
+        if pattern is not None and (lack := _lack_in(pattern)):
+            raise ValueError(f"should be {lack}")
+        return pattern
+
+    @property
+    def fixed(self) -> str | list[str] | None:
+        return self.pattern
+
+    def find(self, needles: list[str], text: str) -> list[str]:
+        spellings = {text.strip(), plain_typography(text).strip()}
+        return [
+            needle
+            for needle in needles
+            if any(matches(needle, each, self.ignore_case, self.full_match) for each in spellings)
+        ]
+
+    def unusable(self, wanted: Any) -> str | None:
+        return _lack_in(wanted)

@@ -7,9 +7,9 @@ from pydantic import BeforeValidator, Field, JsonValue, PlainValidator, field_va
 
 from eco_eval.spec.models import JudgeConfig, ModelConfig
 from eco_eval.spec.monitoring import MonitoringConfig, OnlineConfig
-from eco_eval.spec.options import NAME, Options, Share
 from eco_eval.spec.routing import LANE, RoutingConfig, lane_metric
 from eco_eval.spec.tuning import OptimizeConfig
+from eco_eval.spec.validation import NAME, Options, Share
 
 GateMode = Literal["block", "warn", "off"]
 InputType = Literal["string", "number", "boolean", "list", "object"]

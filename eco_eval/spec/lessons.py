@@ -7,8 +7,7 @@ from pydantic import Field
 
 from eco_eval.files.text import read_text
 from eco_eval.files.yaml_file import YamlFile
-from eco_eval.spec.options import Options, Share
-from eco_eval.spec.validation import validate
+from eco_eval.spec.validation import Options, Share, validate
 
 LESSONS_FILE = "judge-lessons.yaml"
 MAX_LESSONS_BYTES = 2**20

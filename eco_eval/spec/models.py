@@ -9,8 +9,7 @@ from pydantic import AfterValidator, Field, JsonValue, PrivateAttr, model_valida
 from eco_eval.errors import BadInput
 from eco_eval.secrets import read_secret
 from eco_eval.spec.lessons import Lesson
-from eco_eval.spec.options import Options, Share, VariableName
-from eco_eval.spec.validation import validate_options
+from eco_eval.spec.validation import Options, Share, VariableName, validate_options
 
 
 class Api(NamedTuple):

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, field_validator, model_validator
 
 from eco_eval.spec.models import ModelConfig
-from eco_eval.spec.options import Options, Share, VariableName
+from eco_eval.spec.validation import Options, Share, VariableName
 
 EARLIEST_DAY, LATEST_DAY = date(1973, 1, 1), date(2200, 1, 1)
 """Dates outside these are what programs write for no date, such as 1970-01-01 and 9999-12-31."""

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field, JsonValue
 
-from eco_eval.spec.options import Options
+from eco_eval.spec.validation import Options
 
 LANE = "lane"
 

@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from eco_eval.spec.models import ModelConfig
-from eco_eval.spec.options import Options
+from eco_eval.spec.validation import Options
 from eco_eval.workers import REFERENCE
 
 

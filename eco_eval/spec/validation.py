@@ -1,15 +1,31 @@
-"""Turns pydantic's errors into faults that name the line and the likely fix."""
+"""The base of everything in ecosystem.yaml, and faults that name the line and the likely fix."""
 
 import difflib
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from eco_eval.errors import BadInput
 from eco_eval.files.yaml_file import Location, YamlFile
-from eco_eval.spec.options import NAME
 from eco_eval.workers import REFERENCE
+
+NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+Share = Annotated[float, Field(ge=0, le=1)]
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class Options(BaseModel):
+    """Options are immutable and refuse unknown keys. A field's docstring becomes its help text in editors."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
 
 M = TypeVar("M", bound=BaseModel)
 

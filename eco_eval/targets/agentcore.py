@@ -18,7 +18,7 @@ from eco_eval.spec.models import check_url
 from eco_eval.targets.base import Call, Context, Target, Timed, short_form
 from eco_eval.targets.conversation import question_of
 from eco_eval.targets.exchange import Exchange, settings_in
-from eco_eval.targets.received import Received, receive
+from eco_eval.targets.reply import Received, receive
 
 AWS_IS_BUSY = (409, 429, 500, 503)
 """The agent's own failure is a 424, which another try would hide."""

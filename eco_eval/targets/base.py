@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from eco_eval.golden.case import Case
 from eco_eval.providers.billing import Forecast
 from eco_eval.providers.session import Session, Usage
-from eco_eval.spec.options import Options
+from eco_eval.spec.validation import Options
 
 REUSED = "Some cases have fewer recorded outputs than replicates. Those were used again, so noise is understated."
 """The note that a target leaves on the scorecard when its replicates are copies. The gate reads it too."""

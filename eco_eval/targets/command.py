@@ -20,7 +20,7 @@ from eco_eval.secrets import redact
 from eco_eval.store.digest import digest
 from eco_eval.targets.base import Call, Context, Target
 from eco_eval.targets.exchange import Exchange
-from eco_eval.targets.received import MAX_REPLY_BYTES
+from eco_eval.targets.reply import MAX_REPLY_BYTES
 from eco_eval.workers import processes
 
 SHELL_WORDS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>&1"}

@@ -13,11 +13,10 @@ from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case
 from eco_eval.providers.failures import check_stop_reason, excerpt
 from eco_eval.secrets import SECRET_NAME, read_variable, without_secrets
-from eco_eval.spec.options import Options
+from eco_eval.spec.validation import Options
 from eco_eval.targets.base import Context, OpenConversation, Timed
 from eco_eval.targets.conversation import question_of
-from eco_eval.targets.paths import PASSED_ON, dotted, pick
-from eco_eval.targets.received import Received
+from eco_eval.targets.reply import PASSED_ON, Received, dotted, pick
 from eco_eval.targets.streams.answer import streamed_output
 from eco_eval.targets.streams.events import read_events
 from eco_eval.targets.template import fill_json, placeholders, unrendered, variables

@@ -9,12 +9,11 @@ import msgspec
 from eco_eval.plan.compile import conventional_fields
 from eco_eval.plan.plan import Plan
 from eco_eval.scorers.abstention import Abstention
-from eco_eval.scorers.categorical import Categorical
+from eco_eval.scorers.categorical import Categorical, SetRecall
 from eco_eval.scorers.field_scorer import FieldScorer
 from eco_eval.scorers.json_match import JsonMatch
 from eco_eval.scorers.numeric_tolerance import NumericTolerance
 from eco_eval.scorers.rubric import Rubric
-from eco_eval.scorers.set_recall import SetRecall
 from eco_eval.scorers.trajectory import Trajectory
 
 Kind = Literal["string", "number", "boolean", "list", "object"]

@@ -24,7 +24,7 @@ from eco_eval.plan.plan import Plan
 from eco_eval.reports.dossier import Dossier, open_dossier
 from eco_eval.results.archive import Archive
 from eco_eval.spec.ecosystem import CONFIG_FILE, MAX_CONFIG_BYTES, Ecosystem, NameTaken, find_ecosystems
-from eco_eval.spec.options import NAME
+from eco_eval.spec.validation import NAME
 from eco_eval.store.project import Project
 from eco_eval.web.dagster_client import DagsterClient
 from eco_eval.web.rendering import page_templates

@@ -2,7 +2,7 @@ import pytest
 
 from eco_eval import api
 from eco_eval.errors import BadInput
-from eco_eval.transcript.turns import taken_turns
+from eco_eval.transcript.output import taken_turns
 
 REMEMBERS = """
 import asyncio, os, time

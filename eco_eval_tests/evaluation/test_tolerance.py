@@ -5,7 +5,7 @@ import pytest
 from eco_eval import api
 from eco_eval.errors import BadInput
 from eco_eval.files.git import git
-from eco_eval.judges.limits import KEYLESS_TOLERANCES, LLM_TOLERANCE
+from eco_eval.judges import KEYLESS_TOLERANCES, LLM_TOLERANCE
 from eco_eval.reports.tables import comparison_rows
 from eco_eval_tests.toy import eco_eval
 

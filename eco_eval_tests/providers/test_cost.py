@@ -4,9 +4,8 @@ import pytest
 
 from eco_eval import api
 from eco_eval.errors import BadInput
-from eco_eval.providers.billing import bill, bill_output
+from eco_eval.providers.billing import Tokens, bill, bill_output, read_tokens
 from eco_eval.providers.session import Meter
-from eco_eval.providers.usage import Tokens, read_tokens
 from eco_eval.reports.scorecard import facts
 from eco_eval.spec.models import ModelConfig
 from eco_eval_tests.fakes.server import Response

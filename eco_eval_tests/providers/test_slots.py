@@ -1,7 +1,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from eco_eval.judges.llm.cache import VerdictCache
+from eco_eval.judges.llm.examiner import VerdictCache
 from eco_eval.judges.llm.judge import LlmJudge
 from eco_eval.spec.models import JudgeConfig
 

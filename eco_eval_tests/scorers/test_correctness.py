@@ -12,7 +12,7 @@ from eco_eval.plan.compile import compile_plan
 from eco_eval.providers.session import Session
 from eco_eval.scorers.base import Sample
 from eco_eval.scorers.correctness import Correctness
-from eco_eval.scorers.retrieval_rank import Ndcg, ReciprocalRank
+from eco_eval.scorers.retrieval import Ndcg, ReciprocalRank
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.spec.models import JudgeConfig
 

@@ -9,14 +9,12 @@ from eco_eval.errors import BadInput
 from eco_eval.golden.case import Case
 from eco_eval.scorers.abstention import Abstention
 from eco_eval.scorers.base import Sample
-from eco_eval.scorers.categorical import Categorical
+from eco_eval.scorers.categorical import Categorical, SetRecall
 from eco_eval.scorers.citation_resolves import CitationResolves
-from eco_eval.scorers.contains import Contains
 from eco_eval.scorers.json_schema import JsonSchema
 from eco_eval.scorers.numeric_tolerance import NumericTolerance
-from eco_eval.scorers.regex import Regex
-from eco_eval.scorers.retrieval_hit import RetrievalHit
-from eco_eval.scorers.set_recall import SetRecall
+from eco_eval.scorers.retrieval import RetrievalHit
+from eco_eval.scorers.text_search import Contains, Regex
 
 
 def case(**expected):

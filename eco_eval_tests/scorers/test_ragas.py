@@ -12,8 +12,8 @@ from eco_eval.errors import CallFailed
 from eco_eval.golden.case import Case
 from eco_eval.judges import open_judge
 from eco_eval.judges.base import Claim, Relevance, Retrieval
+from eco_eval.judges.llm.judge import answer_similarity
 from eco_eval.judges.sentences import split_sentences
-from eco_eval.judges.similarity import answer_similarity
 from eco_eval.providers.session import Session
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample
 from eco_eval.scorers.ragas import Ragas, RagasWithCorrectness, average_precision

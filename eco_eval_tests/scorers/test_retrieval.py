@@ -4,8 +4,7 @@ import pytest
 
 from eco_eval.scorers.json_match import JsonMatch
 from eco_eval.scorers.json_schema import JsonSchema
-from eco_eval.scorers.retrieval_hit import RetrievalHit
-from eco_eval.scorers.retrieval_rank import Ndcg, ReciprocalRank
+from eco_eval.scorers.retrieval import Ndcg, ReciprocalRank, RetrievalHit
 from eco_eval_tests.scorers.test_deterministic import case, score
 
 RANKED = [{"id": name, "text": "Some text."} for name in "bac"]

@@ -15,7 +15,7 @@ from eco_eval.run.runs import RunOptions
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store.project import Project
 from eco_eval.targets.exchange import Exchange
-from eco_eval.targets.received import Received
+from eco_eval.targets.reply import Received
 from eco_eval_tests.fakes.server import Response
 
 SSE, LINES = "text/event-stream", "application/x-ndjson"

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from eco_eval.judges.base import JudgeTask
-from eco_eval.judges.llm.batches import batches
-from eco_eval.judges.llm.examples import with_examples
 from eco_eval.judges.llm.prompts import (
     Prompt,
+    batches,
     claims_prompt,
     correctness_prompt,
     grade_prompt,
     preference_prompt,
     relevance_prompt,
+    with_examples,
 )
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.providers.billing import Forecast, guess_tokens

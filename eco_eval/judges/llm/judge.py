@@ -8,25 +8,24 @@ from math import ceil
 
 from eco_eval.errors import CallFailed
 from eco_eval.judges.base import Claim, FactCheck, Grade, Relevance, Retrieval
-from eco_eval.judges.llm.batches import batches
-from eco_eval.judges.llm.cache import VerdictCache
-from eco_eval.judges.llm.examiner import Examiner
-from eco_eval.judges.llm.examples import with_examples
-from eco_eval.judges.llm.identity import identity
+from eco_eval.judges.llm.examiner import Examiner, VerdictCache
 from eco_eval.judges.llm.prompts import (
     Prompt,
+    batches,
     claims_prompt,
     correctness_prompt,
     grade_prompt,
+    identity,
     preference_prompt,
     relevance_prompt,
+    with_examples,
 )
 from eco_eval.judges.llm.replies import Guesses, Verdicts, read_grade, read_guesses, read_preference, read_verdicts
 from eco_eval.judges.sentences import split_sentences
-from eco_eval.judges.similarity import answer_similarity
 from eco_eval.providers.chat import open_chat
-from eco_eval.providers.embeddings import open_embedder
+from eco_eval.providers.embeddings import Embedder, open_embedder
 from eco_eval.providers.failures import TooLong
+from eco_eval.providers.local_embedder import embedder_for
 from eco_eval.providers.session import Session
 from eco_eval.spec.models import JudgeConfig
 
@@ -155,3 +154,19 @@ class LlmJudge:
             for (index, _), is_useful in zip(group, verdicts.useful, strict=False):
                 useful[index] |= is_useful
         return claims
+
+
+def answer_similarity(question: str, texts: Sequence[str], embedder: Embedder | None = None) -> float:
+    """The mean cosine, limited to between 0 and 1. By default a local model for the language is used."""
+    import numpy as np
+
+    if not texts:
+        raise CallFailed("there is no text to compare with the question")
+    embedder = embedder or embedder_for(" ".join([question[:200], *texts]))
+    distinct = list(dict.fromkeys([question, *texts]))
+    vectors = np.asarray(embedder.embed(distinct), dtype=float)[[distinct.index(text) for text in (question, *texts)]]
+    lengths = np.linalg.norm(vectors, axis=1)
+    if not np.all(np.isfinite(lengths) & (lengths > 0)):
+        raise CallFailed(f"{embedder.name} gave a vector with no direction")
+    cosines = vectors[1:] @ vectors[0] / (lengths[1:] * lengths[0])
+    return round(float(np.clip(cosines.mean(), 0, 1)), 5)

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from eco_eval.judges.base import Claim
 from eco_eval.judges.local.amounts import has_other_unit
 from eco_eval.judges.local.network import WEIGHTS, log_odds
-from eco_eval.judges.local.records import is_record
 from eco_eval.judges.local.words import (
     TELLING,
     Sentence,
     Source,
     Word,
+    is_record,
     language_in,
     prose,
     read,

@@ -14,8 +14,7 @@ import msgspec
 
 from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.files.values import as_boolean, as_list, as_number, as_timestamp, shown
-from eco_eval.scorers.fields import Passage, passages
-from eco_eval.scorers.refusals import LONGEST_REFUSAL, is_refusal
+from eco_eval.scorers.fields import LONGEST_REFUSAL, Passage, is_refusal, passages
 from eco_eval.spec.monitoring import EARLIEST_DAY, LATEST_DAY, MonitoringConfig
 from eco_eval.transcript import skim_messages
 

@@ -1,1 +1,32 @@
-"""Hosted and self-hosted models, reached through Pydantic AI. Nothing outside this folder imports it."""
+"""Hosted and self-hosted models, reached through Pydantic AI.
+
+It and the vendors' SDKs take seconds to import, so nothing outside this folder imports them.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from eco_eval.providers.billing import require_price
+from eco_eval.providers.session import Session
+from eco_eval.spec.models import ModelConfig
+
+if TYPE_CHECKING:
+    from eco_eval.providers.vendors.base import Client
+
+VENDORS = {
+    "openai": "openai",
+    "azure": "openai",
+    "anthropic": "anthropic",
+    "google": "google",
+    "vertex": "google",
+    "bedrock": "bedrock",
+}
+"""The module in `vendors/` whose `connect` serves each provider."""
+
+
+def open_client(config: ModelConfig, session: Session, is_target: bool = False) -> "Client":
+    """Calls no model. Raises `BadInput` if a key, or a price that the budget needs, is missing."""
+    require_price(config, session)
+    is_claude_on_vertex = config.provider == "vertex" and config.model.startswith("claude")
+    vendor = VENDORS["anthropic" if is_claude_on_vertex else config.provider]
+    return import_module(f"eco_eval.providers.vendors.{vendor}").connect(config, session, is_target)

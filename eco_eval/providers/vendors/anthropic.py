@@ -10,8 +10,7 @@ from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.providers.anthropic import AnthropicProvider
 
 from eco_eval.providers.session import Session
-from eco_eval.providers.vendors.base import PLAIN_HEADERS, Client, open_http, profile_for
-from eco_eval.providers.vendors.google_cloud import ADVICE, sign_in
+from eco_eval.providers.vendors.base import GOOGLE_ADVICE, PLAIN_HEADERS, Client, open_http, profile_for, sign_in
 from eco_eval.spec.models import ModelConfig
 
 WITH_SAMPLING = {"anthropic-version": "2023-06-01"}
@@ -26,7 +25,10 @@ class ClaudeClient(Client):
         if config.provider == "vertex":
             credentials, project, region = sign_in(config)
             options |= {"base_url": config.base_url and f"{config.endpoint}/v1", "credentials": credentials}
-            sdk, self.advice = anthropic.AsyncAnthropicVertex(project_id=project, region=region, **options), ADVICE
+            sdk, self.advice = (
+                anthropic.AsyncAnthropicVertex(project_id=project, region=region, **options),
+                GOOGLE_ADVICE,
+            )
         else:
             key = config.api_key() or "none"
             sdk = anthropic.AsyncAnthropic(api_key=key, base_url=config.endpoint.removesuffix("/v1"), **options)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import threading
 import warnings
 from collections.abc import Collection, Coroutine, Mapping, Sequence
@@ -22,6 +23,7 @@ from pydantic_ai.profiles import ModelProfile
 
 from eco_eval.errors import BadInput, CallFailed, CannotMeasure
 from eco_eval.files.lookup import as_text
+from eco_eval.providers.billing import read_tokens
 from eco_eval.providers.failures import (
     ADVICE,
     Dropped,
@@ -36,7 +38,6 @@ from eco_eval.providers.failures import (
 )
 from eco_eval.providers.messages import AS_RECEIVED, ChatMessage, Reply, RequestedCall
 from eco_eval.providers.session import Session
-from eco_eval.providers.usage import read_tokens
 from eco_eval.providers.vendors.request import PORTABLE, to_messages, to_request, withheld
 from eco_eval.spec.models import ModelConfig
 
@@ -229,3 +230,23 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 def _text(arguments: str | dict[str, Any] | None) -> str:
     return arguments if isinstance(arguments, str) and arguments else json.dumps(arguments or {}, ensure_ascii=False)
+
+
+SIGN_IN = "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS."
+GOOGLE_ADVICE = ADVICE | {
+    **dict.fromkeys((401, 403), f"Check the Google Cloud credentials, and what they may call. {SIGN_IN}"),
+    404: "Check the model's name, the project and the region.",
+}
+
+
+def sign_in(config: ModelConfig) -> tuple[Any, str, str]:
+    """The application default credentials, the project and the region."""
+    import google.auth
+
+    try:
+        credentials, own_project = google.auth.default(["https://www.googleapis.com/auth/cloud-platform"])
+    except google.auth.exceptions.GoogleAuthError as error:
+        raise BadInput(f"Cannot use Vertex AI: {excerpt(str(error))} {SIGN_IN}") from None
+    if not (project := config.project or os.environ.get("GOOGLE_CLOUD_PROJECT") or own_project):
+        raise BadInput("Vertex AI needs a project. Add `project: ID`, or set GOOGLE_CLOUD_PROJECT.")
+    return credentials, project, config.region or os.environ.get("GOOGLE_CLOUD_LOCATION") or "global"

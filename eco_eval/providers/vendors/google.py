@@ -10,8 +10,7 @@ from pydantic_ai.providers.google import GoogleProvider
 from pydantic_ai.providers.google_cloud import GoogleCloudProvider
 
 from eco_eval.providers.session import Session
-from eco_eval.providers.vendors.base import Client, open_http, profile_for
-from eco_eval.providers.vendors.google_cloud import ADVICE, sign_in
+from eco_eval.providers.vendors.base import GOOGLE_ADVICE, Client, open_http, profile_for, sign_in
 from eco_eval.providers.vendors.request import PORTABLE
 from eco_eval.spec.models import ModelConfig
 
@@ -31,7 +30,7 @@ class GoogleClient(Client):
             credentials, project, region = sign_in(config)
             options["base_url"] = config.base_url
             sdk = Sdk(vertexai=True, credentials=credentials, project=project, location=region, http_options=options)
-            self._provider, self.advice, self.embeds_at_once = GoogleCloudProvider(client=sdk), ADVICE, 1
+            self._provider, self.advice, self.embeds_at_once = GoogleCloudProvider(client=sdk), GOOGLE_ADVICE, 1
         else:
             options |= {"base_url": config.endpoint.removesuffix("/v1beta"), "api_version": "v1beta"}
             sdk = Sdk(vertexai=False, api_key=config.api_key() or "none", http_options=options)

@@ -6,11 +6,10 @@ from typing import Any
 from eco_eval.errors import CallFailed
 from eco_eval.files.lookup import MISSING, as_text
 from eco_eval.providers.failures import check_stop_reason, excerpt
-from eco_eval.targets.paths import PASSED_ON, pick
+from eco_eval.targets.reply import PASSED_ON, pick
 from eco_eval.targets.streams import custom
-from eco_eval.targets.streams.assembly import Assembly
 from eco_eval.targets.streams.events import DONE, StreamEvent
-from eco_eval.targets.streams.protocols import READERS
+from eco_eval.targets.streams.protocols import READERS, Assembly
 from eco_eval.transcript import Message, ToolCall, Transcript, readable_transcript, with_answer_and_trajectory
 from eco_eval.transcript.output import reports_calls
 

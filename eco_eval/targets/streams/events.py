@@ -9,7 +9,7 @@ import msgspec
 from eco_eval.errors import CallFailed
 from eco_eval.files.json_value import parse_json
 from eco_eval.providers.failures import excerpt
-from eco_eval.targets.received import Received
+from eco_eval.targets.reply import Received
 
 DONE = "[DONE]"
 JSON_LINES = re.compile(r"ndjson|jsonl|json-lines|stream\+json")

@@ -9,7 +9,7 @@ from starlette.concurrency import run_in_threadpool
 
 from eco_eval.errors import NotPromoted, NotStored
 from eco_eval.promotion.ledger import Stage, read_ledger
-from eco_eval.spec.options import NAME
+from eco_eval.spec.validation import NAME
 from eco_eval.web import otlp
 from eco_eval.web.failures import Problem, media_type, otlp_response
 from eco_eval.web.routes.contract import answer, api_router, reply

@@ -1,5 +1,7 @@
-"""Was the right document retrieved?"""
+"""Were the right documents retrieved, and how high did they rank?"""
 
+import math
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import chain, repeat
 from typing import Any, ClassVar, Literal
@@ -118,3 +120,26 @@ def _as_grade(written: Any) -> float:
 def _rank(needle: str, contexts: list[tuple[set[str], str]]) -> int | None:
     holding = (needle in names or (text and holds_whole(text, needle)) for names, text in contexts)
     return next((rank for rank, holds in enumerate(holding, 1) if holds), None)
+
+
+class ReciprocalRank(RetrievalHit):
+    """1 when the first context is an expected one, 1/2 when the second is, and so on. Its mean is the MRR."""
+
+    @property
+    def graded(self) -> bool:
+        return True
+
+    def worth(self, found: dict[int, float], missed: list[float]) -> float:
+        return 1 / min(found)
+
+
+class Ndcg(ReciprocalRank):
+    """Normalised discounted cumulative gain: 1 when the expected documents fill the first places."""
+
+    def worth(self, found: dict[int, float], missed: list[float]) -> float:
+        best = sorted([*found.values(), *missed], reverse=True)[: self.k]
+        return _gain(sorted(found.items())) / _gain(enumerate(best, 1))
+
+
+def _gain(grades: Iterable[tuple[int, float]]) -> float:
+    return sum(grade / math.log2(rank + 1) for rank, grade in grades)
