@@ -19,8 +19,7 @@ from eco_eval.calibration.learning import Teaching, learn, probe
 from eco_eval.providers.session import Session
 from eco_eval.run.engine import Engine
 from eco_eval.scorers.labelling import Exhibit
-from eco_eval.spec.lessons import Lesson
-from eco_eval.spec.models import JudgeConfig
+from eco_eval.spec.models import JudgeConfig, Lesson
 from eco_eval.stats.cut_off import balanced
 
 LABELS, DRAWS = 100, 40

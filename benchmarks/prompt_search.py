@@ -11,7 +11,7 @@ from eco_eval.experiments.tuning.search import search
 from eco_eval.experiments.tuning.splits import split_cases
 from eco_eval.experiments.tuning.verdict import is_real, measure_lift
 from eco_eval.golden.case import Case
-from eco_eval.spec.tuning import OptimizeConfig
+from eco_eval.spec.config import OptimizeConfig
 
 CASES, SERVED_SCORE, GAIN = 600, 0.7, 0.1
 DEFAULTS = OptimizeConfig()

@@ -17,8 +17,7 @@ from eco_eval.run.engine import Engine
 from eco_eval.run.limits import too_many_errors
 from eco_eval.scorers.base import Sample, Score, Scorer
 from eco_eval.scorers.labelling import Exhibit
-from eco_eval.spec.lessons import GradedExample, LabelledTask, Lesson
-from eco_eval.spec.models import JudgeConfig
+from eco_eval.spec.models import GradedExample, JudgeConfig, LabelledTask, Lesson
 from eco_eval.stats.cut_off import balanced, best_cut_off, is_real_gain
 from eco_eval.stats.noise import Array
 

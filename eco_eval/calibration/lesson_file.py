@@ -8,7 +8,7 @@ from eco_eval.files.yaml_edit import with_value
 from eco_eval.files.yaml_file import dump_yaml
 from eco_eval.providers.session import Session
 from eco_eval.spec.ecosystem import CONFIG_FILE, MAX_CONFIG_BYTES, Ecosystem, load_ecosystem
-from eco_eval.spec.lessons import LESSONS_FILE, Lesson, Lessons, read_lessons
+from eco_eval.spec.models import LESSONS_FILE, Lesson, Lessons, read_lessons
 
 HEADER = "# What the judge learned from people's labels, written by `eco-eval learn`. Commit it with ecosystem.yaml.\n"
 

@@ -16,7 +16,7 @@ from eco_eval.run.records import Run
 from eco_eval.run.rescore import is_rescorable
 from eco_eval.run.runs import has_expired
 from eco_eval.scorers.abstention import Abstention
-from eco_eval.scorers.causes import SHOULD_HAVE_REFUSED
+from eco_eval.scorers.details import SHOULD_HAVE_REFUSED
 from eco_eval.spec.config import FULL_REPLICATES
 from eco_eval.targets.base import REUSED
 

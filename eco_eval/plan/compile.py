@@ -18,7 +18,7 @@ from eco_eval.plan.plan import RESOURCE_METRICS, Plan
 from eco_eval.plan.thresholds import MACRO_F1, TOOL_METRICS, classes_of, default_thresholds
 from eco_eval.scorers import SCORERS
 from eco_eval.scorers.base import Scorer
-from eco_eval.scorers.cells import MOST_CLASSES
+from eco_eval.scorers.details import MOST_CLASSES
 from eco_eval.scorers.fields import Fields
 from eco_eval.scorers.python import PythonScorer
 from eco_eval.spec.config import EvaluationConfig

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from eco_eval.golden.case import Case
 from eco_eval.judges import default_tolerance
 from eco_eval.scorers.base import Floors, Scorer
-from eco_eval.scorers.cells import MOST_CLASSES
+from eco_eval.scorers.details import MOST_CLASSES
 from eco_eval.spec.config import PromotionConfig
 
 TOOL_METRICS = ("steps", "tool_errors", "repeated_calls")

@@ -10,7 +10,7 @@ from typing import Any
 from eco_eval.plan.plan import Plan
 from eco_eval.results.results import Results
 from eco_eval.scorers.base import Score
-from eco_eval.scorers.cells import cells_of, key_of
+from eco_eval.scorers.details import cells_of, key_of
 
 
 @dataclass

@@ -15,7 +15,7 @@ from eco_eval.results.judged_outputs import JudgedOutput, by_stratum, judged_out
 from eco_eval.results.results import Results
 from eco_eval.results.scorecard import Agreement, Estimate
 from eco_eval.scorers.labelling import Label, Labelling, text_hash
-from eco_eval.spec.lessons import Lesson
+from eco_eval.spec.models import Lesson
 from eco_eval.stats.agreement import PairedVerdicts
 from eco_eval.stats.prediction_powered import Stratum, corrected_mean
 

@@ -9,7 +9,7 @@ from eco_eval.plan.plan import Plan
 from eco_eval.results.table import Table
 from eco_eval.run.log import Batch
 from eco_eval.run.records import StoredScores
-from eco_eval.scorers.causes import CAUSES, cause_of
+from eco_eval.scorers.details import CAUSES, cause_of
 
 MOST_METRICS = 4
 LONGEST_REASON = 300

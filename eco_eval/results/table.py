@@ -14,7 +14,7 @@ from eco_eval.run.log import Batch
 from eco_eval.run.records import StoredScores
 from eco_eval.run.trial import Trial, usage_of
 from eco_eval.scorers.base import Score
-from eco_eval.scorers.cells import cells_of
+from eco_eval.scorers.details import cells_of
 from eco_eval.stats.intervals import Clusters, Mean
 from eco_eval.stats.noise import Array, case_means
 

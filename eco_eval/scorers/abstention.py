@@ -10,7 +10,7 @@ from pydantic import Field
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample, Score, Scorer
-from eco_eval.scorers.causes import SHOULD_HAVE_REFUSED, WRONGLY_REFUSED, caused_by
+from eco_eval.scorers.details import SHOULD_HAVE_REFUSED, WRONGLY_REFUSED, caused_by
 from eco_eval.scorers.field_scorer import RIGHT, lacking, misspelling, nobody_expects, shown
 from eco_eval.scorers.fields import Fields, as_flag
 

@@ -15,7 +15,7 @@ from eco_eval.golden.case import Case
 from eco_eval.judges.base import RIGHT_FROM, FactCheck, JudgeTask
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.scorers.base import Floors, Sample, Score, Scorer
-from eco_eval.scorers.causes import ANSWERED_WRONGLY, NOT_RETRIEVED, WRONGLY_REFUSED, caused_by
+from eco_eval.scorers.details import ANSWERED_WRONGLY, NOT_RETRIEVED, WRONGLY_REFUSED, caused_by
 from eco_eval.scorers.field_scorer import lacking, misspelling, nobody_expects, shown
 from eco_eval.scorers.fields import Fields, as_list, is_refusal
 from eco_eval.scorers.labelling import Exhibit, Labelling

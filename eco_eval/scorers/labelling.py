@@ -9,7 +9,7 @@ import msgspec
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample, Score
 from eco_eval.scorers.fields import Fields
-from eco_eval.spec.lessons import LabelledTask
+from eco_eval.spec.models import LabelledTask
 from eco_eval.store.digest import digest
 
 

@@ -10,7 +10,7 @@ from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case, TurnCase
 from eco_eval.judges.base import TIE, Comparer, JudgeTask
 from eco_eval.scorers.base import Sample, Score
-from eco_eval.scorers.cells import LONGER, LOST, WON, with_cells
+from eco_eval.scorers.details import LONGER, LOST, WON, with_cells
 from eco_eval.scorers.field_scorer import lacking
 from eco_eval.scorers.labelling import Exhibit, Labelling
 from eco_eval.scorers.rubric import Rubric

@@ -12,7 +12,7 @@ from eco_eval.files.as_read import folded, holds_whole
 from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample, Score
-from eco_eval.scorers.causes import NOT_RETRIEVED, caused_by
+from eco_eval.scorers.details import NOT_RETRIEVED, caused_by
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, lacking, shown
 from eco_eval.scorers.fields import ID_KEYS, TEXT_KEYS, as_flag, as_list, ids_of, passages
 from eco_eval.scorers.text_search import is_searchable

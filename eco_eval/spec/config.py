@@ -1,15 +1,65 @@
 """The keys of ecosystem.yaml. Targets and scorers validate their own options, when the ecosystem is compiled."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, PlainValidator, field_validator, model_validator
 
 from eco_eval.spec.models import JudgeConfig, ModelConfig
 from eco_eval.spec.monitoring import MonitoringConfig, OnlineConfig
-from eco_eval.spec.routing import LANE, RoutingConfig, lane_metric
-from eco_eval.spec.tuning import OptimizeConfig
 from eco_eval.spec.validation import NAME, Options, Share
+from eco_eval.workers import REFERENCE
+
+LANE = "lane"
+
+
+class RoutingConfig(Options):
+    """The modes of a router, to be scored side by side."""
+
+    modes: dict[str, dict[str, JsonValue] | None] = Field(min_length=1, max_length=32)
+    """Each mode's overrides of `serving`, cheapest first."""
+    golden_set: str | None = None
+    """By default the evaluation's, or else cases.jsonl."""
+    field: str = Field(LANE, min_length=1)
+    """Where the lane is, in the output and in a case's expected."""
+
+
+def lane_metric(field: str) -> dict[str, Any]:
+    """The entry of `metrics` that scores a router."""
+    return {"id": "accuracy", "scorer": "categorical", "field": field}
+
+
+class ProposerConfig(ModelConfig):
+    """What writes new prompts: a chat model, or a function of your own."""
+
+    model: str = ""
+    python: str | None = Field(None, pattern=REFERENCE)
+    """module:function, which takes the request's text and returns a prompt."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if bool(self.model) == bool(self.python):
+            raise ValueError("should name either a `model` or a `python` function")
+        return self
+
+
+class OptimizeConfig(Options):
+    """The search for a better prompt."""
+
+    prompt: str | None = Field(None, min_length=1)
+    """A dotted path in `serving`. By default `prompt`, or the only key with that word in it."""
+    metric: str | None = None
+    """By default the promotion's quality, or the only metric."""
+    proposer: ProposerConfig | None = None
+    """By default the judge, if that is an LLM."""
+    rounds: int = Field(4, ge=1, le=100)
+    proposals: int = Field(8, ge=1, le=64)
+    """How many prompts are proposed in each round."""
+    max_calls: int | None = Field(None, ge=1)
+    """Stop when one command has called the target and the proposer this often. Running it again continues."""
+    max_cost: float | None = Field(None, gt=0)
+    """Stop when one command has spent this much. By default, the evaluation's `max_cost`."""
+
 
 GateMode = Literal["block", "warn", "off"]
 InputType = Literal["string", "number", "boolean", "list", "object"]

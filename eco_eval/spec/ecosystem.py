@@ -15,8 +15,7 @@ from eco_eval.files.yaml_file import Location, YamlFile
 from eco_eval.messages import Message
 from eco_eval.secrets import VARIABLE, expand, holds_secret
 from eco_eval.spec.config import EcosystemConfig
-from eco_eval.spec.lessons import Lesson, read_lessons
-from eco_eval.spec.models import JudgeConfig, judge_override
+from eco_eval.spec.models import JudgeConfig, Lesson, judge_override, read_lessons
 from eco_eval.spec.validation import validate
 from eco_eval.store.project import Project, existing_home
 from eco_eval.workers import REFERENCE

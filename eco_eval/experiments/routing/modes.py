@@ -10,10 +10,9 @@ from eco_eval.plan.candidate import identify
 from eco_eval.plan.case_faults import golden_faults
 from eco_eval.plan.compile import compile_scorer, compile_target
 from eco_eval.plan.plan import Plan
-from eco_eval.spec.config import EvaluationConfig
+from eco_eval.spec.config import EvaluationConfig, lane_metric
 from eco_eval.spec.ecosystem import Ecosystem, resolve_serving
 from eco_eval.spec.overrides import overlay
-from eco_eval.spec.routing import lane_metric
 
 Serving = dict[str, Any]
 

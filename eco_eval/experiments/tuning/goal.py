@@ -9,7 +9,7 @@ from eco_eval.files.lookup import lookup
 from eco_eval.judges import LOCAL_MODELS
 from eco_eval.plan.plan import Plan
 from eco_eval.scorers.base import Scorer
-from eco_eval.spec.tuning import OptimizeConfig, ProposerConfig
+from eco_eval.spec.config import OptimizeConfig, ProposerConfig
 from eco_eval.spec.validation import suggest, validate_options
 from eco_eval.store.digest import digest
 

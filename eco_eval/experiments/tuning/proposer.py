@@ -13,7 +13,7 @@ from eco_eval.providers.chat import open_chat
 from eco_eval.providers.session import Session, Usage
 from eco_eval.run.trial import describe
 from eco_eval.secrets import redact
-from eco_eval.spec.tuning import ProposerConfig
+from eco_eval.spec.config import ProposerConfig
 from eco_eval.store import Store
 
 TEMPERATURE = 1.0

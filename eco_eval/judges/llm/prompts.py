@@ -8,8 +8,7 @@ from eco_eval.judges.llm import prompts
 from eco_eval.judges.llm.fence import fence
 from eco_eval.providers.embeddings import LOCAL_EMBEDDERS
 from eco_eval.providers.messages import ChatMessage
-from eco_eval.spec.lessons import GradedExample, Lesson
-from eco_eval.spec.models import JudgeConfig
+from eco_eval.spec.models import GradedExample, JudgeConfig, Lesson
 from eco_eval.store.digest import digest
 
 GUARD = (
