@@ -24,6 +24,8 @@ LOOK_EVERY = 0.25
 GRACE = 1.5
 """The seconds beyond the timeout for which a worker may be silent before it counts as frozen."""
 SECONDS_TO_LEAVE = 3
+ATOMIC_WRITE = 4096
+"""A pipe may cut a longer write in two, and a secret with it."""
 ITSELF = "the worker, which needs Python 3.10 or later,"
 _decode = msgspec.json.Decoder(tuple[str, int, float, msgspec.Raw]).decode_lines
 _Results = dict[int, tuple[Any, float]]
@@ -54,7 +56,7 @@ class _Process:
 
     def __init__(self, launch: Launch) -> None:
         self._launch, self._writing, self._tracebacks = launch, threading.Lock(), Tracebacks()
-        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         self.popen = processes.start([launch.interpreter, WORKER], cwd=launch.directory, env=launch.variables, **pipes)
         self.loading = ITSELF
         """What it is importing, which may take any time."""
@@ -65,6 +67,8 @@ class _Process:
         """It is None while eco_eval is not listening."""
         self.send([{"folder": str(launch.folder), "paths": launch.more_paths, "interactive": launch.interactive}])
         threading.Thread(target=self._watch, daemon=True).start()
+        self._printing = threading.Thread(target=self._show_prints, daemon=True)
+        self._printing.start()
         self.replies = self._replies()
 
     def send(self, messages: Sequence[Any]) -> None:
@@ -82,6 +86,7 @@ class _Process:
 
     def end(self, patience: float = 0) -> None:
         processes.end(self.popen, 0 if self.has_hung else patience)
+        self._printing.join(1)
 
     def loss(self) -> Lost:
         """Why its replies ended."""
@@ -127,6 +132,18 @@ class _Process:
             error = failure.as_error(seconds)
             return cannot_load(self.loading, self._launch, str(error)) if kind == "unloadable" else error, seconds
         return None
+
+    def _show_prints(self) -> None:
+        """What the system prints is shown without its secrets. A debugger's prompt has no newline to wait for."""
+        stream: Any = self.popen.stderr
+        with stream:
+            while data := stream.read1(2**20):
+                if len(data) < ATOMIC_WRITE:
+                    time.sleep(0.01)  # news of a secret that it has just set comes through the other pipe
+                elif not data.endswith(b"\n"):
+                    data += stream.readline()
+                with suppress(OSError, ValueError):  # nobody is reading, and the system must not wait for that
+                    print(redact(data.decode(errors="replace")), end="", file=sys.stderr, flush=True)
 
     def _watch(self) -> None:
         # Looks are counted in place of seconds, so that a laptop that sleeps is not taken for a freeze.

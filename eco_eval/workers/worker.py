@@ -575,7 +575,7 @@ class Server:
         self._loads: SimpleQueue[Any] = SimpleQueue()
         self._runners: dict[tuple[Any, ...], Runner] = {}
         self._loop, self._keyboard = Loop(), Keyboard(self._send)
-        self._watch = Watch(lambda sighting: self._send("saw", content=json.dumps(sighting).encode(), now=False))
+        self._watch = Watch(self._tell)
         self._process = os.getpid()
 
     def serve(self) -> None:
@@ -620,6 +620,10 @@ class Server:
             finally:
                 self._send("loading", content=b'""')
         self._runners[key].start(calls)
+
+    def _tell(self, sighting: list[str]) -> None:
+        """A variable may be a secret, which eco_eval must know before the system can print it."""
+        self._send("saw", content=json.dumps(sighting).encode(), now=sighting[0] == "assigned")
 
     def _reply(self, key: tuple[str, int, float], kind: str, number: int, seconds: float, content: bytes) -> None:
         self._watch.note_packages()

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from eco_eval.errors import NotStored, StoreError
-from eco_eval.store import open_store, s3_lease
+from eco_eval.store import open_store, s3
 from eco_eval_tests.fakes.s3 import bucket, s3_endpoint  # noqa: F401
 
 DOOMED_WRITER = """
@@ -98,7 +98,7 @@ def test_a_lock_excludes_other_holders(store):
 
 
 def test_a_killed_process_keeps_its_lines_and_frees_its_lock(store, monkeypatch):
-    monkeypatch.setattr(s3_lease, "LEASE_SECONDS", 1.0)
+    monkeypatch.setattr(s3, "LEASE_SECONDS", 1.0)
     with subprocess.Popen([sys.executable, "-c", DOOMED_WRITER, store.url]) as writer:
         while not list(store.replay("log", int)):
             assert writer.poll() is None

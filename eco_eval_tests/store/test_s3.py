@@ -8,7 +8,9 @@ from botocore.stub import Stubber
 
 from eco_eval.defs import resources
 from eco_eval.errors import NotStored, StoreError
-from eco_eval.store import s3_bucket, s3_journal, s3_lease
+from eco_eval.store import s3 as s3_store
+from eco_eval.store import s3_bucket
+from eco_eval.store.project import Project
 from eco_eval.store.s3 import S3Store
 from eco_eval_tests.fakes.s3 import bucket, s3_endpoint  # noqa: F401
 
@@ -45,7 +47,7 @@ def test_absent_credentials_are_named(ask, url, monkeypatch, tmp_path):
         monkeypatch.delenv(name)
     for name in ("AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE"):
         monkeypatch.setenv(name, str(tmp_path / "absent"))
-    for store in (S3Store(url), resources.StoreResource(url=url).open()):
+    for store in (S3Store(url), resources.StoreResource(url=url).open(Project.here())):
         assert_fails(ask, store, "no AWS credentials")
 
 
@@ -65,7 +67,9 @@ def test_dagsters_client_gives_up_on_a_silent_server(url, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
         started = time.monotonic()
-        assert_fails(QUESTIONS[0], resources.StoreResource(url=url).open(), "cannot be reached .ReadTimeout")
+        assert_fails(
+            QUESTIONS[0], resources.StoreResource(url=url).open(Project.here()), "cannot be reached .ReadTimeout"
+        )
     assert time.monotonic() - started < 50  # botocore alone waits for 60
 
 
@@ -98,7 +102,7 @@ def test_lists_and_deletes_past_one_page(url, monkeypatch):
 
 
 def test_a_living_holder_keeps_its_lock_past_the_lease(url, monkeypatch):
-    monkeypatch.setattr(s3_lease, "LEASE_SECONDS", 1.5)
+    monkeypatch.setattr(s3_store, "LEASE_SECONDS", 1.5)
     order = []
 
     def wait_for_it():
@@ -115,8 +119,8 @@ def test_a_living_holder_keeps_its_lock_past_the_lease(url, monkeypatch):
 
 def test_a_holder_that_was_replaced_cannot_write(url, monkeypatch):
     paused, successor = S3Store(url), S3Store(url)
-    monkeypatch.setattr(s3_lease, "LEASE_SECONDS", 0.2)
-    monkeypatch.setattr(s3_lease.Lease, "_keep_renewing", lambda _: None)
+    monkeypatch.setattr(s3_store, "LEASE_SECONDS", 0.2)
+    monkeypatch.setattr(s3_store.Lease, "_keep_renewing", lambda _: None)
     with pytest.raises(StoreError, match="Lost the lock"), paused.lock("job"):
         with successor.lock("job"):
             successor.write("champion", b"better")
@@ -127,8 +131,8 @@ def test_a_holder_that_was_replaced_cannot_write(url, monkeypatch):
 
 
 def test_a_holder_that_was_replaced_is_told_even_if_it_wrote_nothing(url, monkeypatch):
-    monkeypatch.setattr(s3_lease, "LEASE_SECONDS", 0.2)
-    monkeypatch.setattr(s3_lease.Lease, "_keep_renewing", lambda _: None)
+    monkeypatch.setattr(s3_store, "LEASE_SECONDS", 0.2)
+    monkeypatch.setattr(s3_store.Lease, "_keep_renewing", lambda _: None)
     with pytest.raises(StoreError, match="Lost the lock"), S3Store(url).lock("job"), S3Store(url).lock("job"):
         pass
 
@@ -150,7 +154,7 @@ def test_a_server_that_ignores_conditions_is_refused(url):
 
 
 def test_a_failed_upload_surfaces_in_the_writer(monkeypatch):
-    monkeypatch.setattr(s3_journal, "FLUSH_SECONDS", 0.01)
+    monkeypatch.setattr(s3_store, "FLUSH_SECONDS", 0.01)
     store = S3Store("s3://absent")
     with pytest.raises(StoreError, match="does not exist"), store.journal("log") as append:
         append(b"1\n")
@@ -162,7 +166,7 @@ def test_a_failed_upload_surfaces_in_the_writer(monkeypatch):
 
 
 def test_a_long_journal_replays_its_parts_in_order(url, monkeypatch):
-    monkeypatch.setattr(s3_journal, "PART_BYTES", 1)
+    monkeypatch.setattr(s3_store, "PART_BYTES", 1)
     store = S3Store(url)
     with store.journal("log") as append:
         for number in range(12):

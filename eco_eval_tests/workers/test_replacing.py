@@ -152,3 +152,20 @@ def test_the_system_runs_in_its_own_environment_where_nothing_is_installed(toy):
     assert "the package shop_sdk went from 1.0 to 1.1" in " ".join(eco_eval("gate", toy.folder).stdout.split())
     done = eco_eval("check", toy.configure("target", interpreter="eco-eval").folder)
     assert done.returncode == 2 and "No module named 'shop_sdk'" in done.stderr and "interpreter:" in done.stderr
+
+
+def test_what_a_system_prints_is_shown_without_its_secrets(toy, capsys, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "given-4f9a8b7c6d5e")
+    app = """
+import os, sys
+os.environ["VAULT_TOKEN"] = "fetched-" + "1a2b3c4d5e6f"
+print("signing in with", os.environ["VAULT_TOKEN"])
+def decide(inputs):
+    os.write(2, f"compiled code has {os.environ['SHOP_API_KEY']}\\n".encode())
+    print(os.environ["SHOP_API_KEY"] * 20_000, file=sys.stderr)
+    return {"label": "yes"}
+"""
+    assert errors_of(toy, app, count=2, concurrency=1, timeout=30) == {}
+    printed = capsys.readouterr().err
+    assert "signing in with [redacted]" in printed and "compiled code has [redacted]" in printed
+    assert printed.count("[redacted]") == 40_003
