@@ -17,7 +17,7 @@ from eco_eval.secrets import expand
 from eco_eval.spec.models import check_url
 from eco_eval.targets.base import Call, Context, Target, Timed, short_form
 from eco_eval.targets.conversation import question_of
-from eco_eval.targets.exchange import Exchange, settings_in
+from eco_eval.targets.exchange import Exchange, settings_in, unsent_faults
 from eco_eval.targets.reply import Received, receive
 
 AWS_IS_BUSY = (409, 429, 500, 503)
@@ -69,7 +69,8 @@ class AgentCoreTarget(Target):
             with aws_failures(arn, session.timeout, AWS_IS_BUSY):
                 reply = client.invoke_agent_runtime(payload=payload, contentType="application/json", **address)
             with reply["response"] as body:
-                return receive(body, started, session.timeout)
+                pieces = iter(lambda: body.read1(2**16, decode_content=True), b"")
+                return receive(body.headers, pieces, started, session.timeout)
 
         def stop(address: dict[str, str]) -> None:
             """Stops a session once, and only if it was begun."""
@@ -90,7 +91,7 @@ class AgentCoreTarget(Target):
             with ExitStack() as after_this_call:
                 closing = context.conversation.closing if context.conversation else after_this_call
                 closing.callback(stop, address)
-                return runtime.read(*pacer.call(lambda: invoke(payload, address)))
+                return runtime.read(*pacer.call(lambda: invoke(payload, address)), pacer.note)
 
         return call
 
@@ -98,6 +99,10 @@ class AgentCoreTarget(Target):
         runtime = self.agentcore
         written = runtime.model_dump(exclude={"requests_per_minute"}, exclude_defaults=True)
         return ["agentcore", written, settings_in([runtime.arn, runtime.body])]
+
+    def serving_faults(self, serving: dict[str, Any]) -> Iterator[str]:
+        body = self.agentcore.body
+        return unsent_faults(serving, "{context}" if body is None else body, self.unsent)
 
     def case_faults(self, case: Case, serving: dict[str, Any]) -> Iterator[str]:
         return self.agentcore.faults(case, serving)

@@ -88,6 +88,8 @@ class Target(Options):
 
     interpreter: str | None = Field(None, min_length=1, exclude=True)
     """The Python that runs your code. By default the active environment's, the project's .venv, or eco_eval's own."""
+    unsent: list[str] = Field([], exclude=True)
+    """Keys of `serving` that a request may leave out, since the system has them already or does not need them."""
 
     takes_turns: ClassVar[bool] = True
     """Whether it is called for each turn of a conversation. If not, one call gives the whole conversation."""
@@ -95,7 +97,7 @@ class Target(Options):
     @model_validator(mode="before")
     @classmethod
     def _options_are_nested(cls, block: dict[str, Any]) -> dict[str, Any]:
-        kind, declared = next(item for item in cls.model_fields.items() if item[0] != "interpreter")
+        kind, declared = next(item for item in cls.model_fields.items() if item[0] not in Target.model_fields)
         options = getattr(declared.annotation, "model_fields", {})
         if stray := [key for key in block if key in options]:
             raise ValueError(f"{stray[0]} belongs inside {kind}, as in `{kind}: {{{stray[0]}: ...}}`")

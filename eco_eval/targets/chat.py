@@ -22,7 +22,7 @@ from eco_eval.spec.models import ModelConfig
 from eco_eval.spec.validation import validate_options
 from eco_eval.targets.base import Call, Context, Target, Timed, short_form
 from eco_eval.targets.conversation import chat_messages, question_of
-from eco_eval.targets.template import fill_text, placeholders, unrendered
+from eco_eval.targets.template import fill_text, placeholders, unrendered, unsent_keys
 from eco_eval.targets.toolbox import Toolbox, load_tools, toolbox_faults
 from eco_eval.transcript import Message, ToolCall, Transcript
 from eco_eval.transcript.parts import snake_case
@@ -34,12 +34,6 @@ PARAMETERS = (
     *("reasoning_effort", "response_format", "tools", "tool_choice", "parallel_tool_calls"),
 )
 ADDRESS = ("base_url", "api_key_env")
-ONE_VENDORS = (
-    *("thinking", "thinking_budget", "thinking_config", "reasoning", "verbosity", "logit_bias", "min_p"),
-    *("repetition_penalty", "max_output_tokens", "max_new_tokens", "stop_sequences", "safety_settings"),
-    *("generation_config", "extra_body", "model_kwargs", "chat_template_kwargs"),
-)
-"""Settings of a model that are sent only from `parameters`. Any other key of `serving` may be the application's own."""
 IGNORED_BY_ANTHROPIC = {"response_format", "seed", "reasoning_effort", "presence_penalty", "frequency_penalty"}
 NOT_THE_MODELS = ("usage", "build", "contexts", "evidence", "trajectory", "messages")
 """Fields that a model's JSON cannot set: it would write its own bill, its own sources or its own tool calls."""
@@ -117,7 +111,15 @@ class ChatTarget(Target):
                 for name in sorted(IGNORED_BY_ANTHROPIC & config.parameters.keys()):
                     yield f"Anthropic's OpenAI-style endpoint ignores {name}. Add `provider: anthropic` to target.chat."
         yield from (f"move {key} to target.chat." for key in ADDRESS if key in serving)
-        yield from _unsent_settings(serving)
+        prompts = [serving.get("prompt"), _system(serving)]
+        read = [*SETTINGS, *PARAMETERS, *ADDRESS, *(key for key in TEXTS if serving.get(key) in (*prompts, ""))]
+        for key in unsent_keys(serving, prompts, [*read, "parameters", *self.unsent]):
+            close = get_close_matches(snake_case(key), (*SETTINGS, *PARAMETERS), n=1, cutoff=0.85)
+            fix = (
+                "Move it to serving.parameters, as the provider spells it. "
+                f"If it is not meant for the model, add `unsent: [{key}]` to the target."
+            )
+            yield f"{key} would not be sent to the model. {f'Did you mean {close[0]}?' if close else fix}"
         for key in TEXTS:
             if not isinstance(serving.get(key, ""), str):
                 yield f"{key} should be text, or {{file: PATH}}. Put quotes around one that starts with a brace."
@@ -154,17 +156,6 @@ class ChatTarget(Target):
         if not settings["model"]:
             raise BadInput("a chat target needs a model. Add `model: NAME` to serving.")
         return validate_options(Provider, settings)
-
-
-def _unsent_settings(serving: dict[str, Any]) -> Iterator[str]:
-    """Faults for keys that are meant for the model, and would be promoted though it was never sent them."""
-    read = (*SETTINGS, *PARAMETERS)
-    quoted = {path.removeprefix("serving.").partition(".")[0] for path in placeholders([*map(serving.get, TEXTS)])}
-    for key in sorted(serving.keys() - {*read, *quoted}):
-        if snake_case(key) in ONE_VENDORS:
-            yield f"{key} would not be sent to the model. Move it to serving.parameters, as the provider spells it."
-        elif close := get_close_matches(snake_case(key), read, n=1, cutoff=0.85):
-            yield f"{key} would not be sent to the model. Did you mean {close[0]}?"
 
 
 def _with_reasoning(messages: list[dict[str, Any]], earlier: list[Reply]) -> list[dict[str, Any]]:

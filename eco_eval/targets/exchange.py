@@ -1,7 +1,8 @@
 """What remote targets share: the JSON that is sent, and where the output is in the reply."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -17,9 +18,9 @@ from eco_eval.spec.validation import Options
 from eco_eval.targets.base import Context, OpenConversation, Timed
 from eco_eval.targets.conversation import question_of
 from eco_eval.targets.reply import PASSED_ON, Received, dotted, pick
-from eco_eval.targets.streams.answer import streamed_output
+from eco_eval.targets.streams.answer import Endings, streamed_output
 from eco_eval.targets.streams.events import read_events
-from eco_eval.targets.template import fill_json, placeholders, unrendered, variables
+from eco_eval.targets.template import fill_json, placeholders, unrendered, unsent_keys, variables
 
 
 class Exchange(Options):
@@ -56,16 +57,22 @@ class Exchange(Options):
             return {"inputs": inputs, "context": context.as_json()}
         return fill_json(self.body, scope(inputs, context))
 
-    def read(self, received: Received, seconds: float) -> Timed:
-        """The output in a reply, which may be a stream."""
+    def read(self, received: Received, seconds: float, note: Callable[[str], None]) -> Timed:
+        """The output in a reply, which may be a stream. `note` adds to the scorecard."""
         try:
             if (events := read_events(received)) is None:
                 return Timed(self.output(received.content, received.content_type), seconds)
-            output, first_token = streamed_output(events, self.response, self.answer_event)
+            output, first_token, is_own = streamed_output(events, self.response, self.answer_event)
+            if is_own:
+                self._endings.check(events, received.is_framed, note)
         except CallFailed as failure:
             failure.seconds = seconds
             raise
         return Timed(output, seconds, first_token)
+
+    @cached_property
+    def _endings(self) -> Endings:
+        return Endings()
 
     def output(self, content: bytes, content_type: str) -> dict[str, Any]:
         """The output in a reply that came whole. Whatever is not an object is the `answer`."""
@@ -101,6 +108,16 @@ def scope(inputs: dict[str, Any], context: Context) -> dict[str, Any]:
     if (question := question_of(inputs)) is not None and isinstance(history, list):
         known["messages"] = [*history, {"role": "user", "content": question}]
     return known | inputs | {"history": history}
+
+
+def unsent_faults(serving: dict[str, Any], template: Any, allowed: Collection[str]) -> Iterator[str]:
+    """With a `build`, the service itself says which deployment answered, so it need not be told."""
+    if serving.get("build") is None and (keys := unsent_keys(serving, template, allowed)):
+        yield (
+            f"the service is never sent {', '.join(keys)}, so a change there would not be measured. "
+            f'Name "{{serving.{keys[0]}}}" in the request, or set serving.build. '
+            f"If the service has no need of it, add `unsent: [{', '.join(keys)}]` to the target."
+        )
 
 
 def settings_in(template: Any) -> dict[str, str]:

@@ -3,16 +3,14 @@
 import re
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
-from urllib.parse import quote, unquote, urlsplit
-from urllib.request import getproxies, proxy_bypass
+from urllib.parse import quote, urlsplit
 
 import msgspec
-import urllib3
 from pydantic import Field, field_validator, model_validator
-from urllib3 import exceptions
 
 from eco_eval.errors import BadInput, CallFailed
 from eco_eval.files.lookup import as_text
@@ -23,11 +21,16 @@ from eco_eval.providers.session import Session
 from eco_eval.secrets import SECRET_NAME, expand, read_secret, read_variable
 from eco_eval.spec.models import check_url
 from eco_eval.targets.base import Call, Context, Target, Timed, short_form
-from eco_eval.targets.exchange import Exchange, scope, settings_in
+from eco_eval.targets.exchange import Exchange, scope, settings_in, unsent_faults
 from eco_eval.targets.reply import Received, receive
 from eco_eval.targets.template import fill_text, placeholders, variables
 from eco_eval.workers.service import Service
 
+PORT = ":{port}"
+STARTED = re.compile(r"https?://(127\.0\.0\.1|localhost|\[::1\]):\{port\}")
+HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+USUAL_HEADERS = {"user-agent": "eco-eval", "accept-encoding": "identity"}
 CONNECT_TIMEOUT = 10
 BUSY = (429, 503)
 """Any other status is the target's own failure, which another try would hide."""
@@ -46,56 +49,54 @@ class Request(NamedTuple):
 
 
 class HttpClient:
-    """Sends requests to one host. Threads may share it, and its errors are those in `providers/failures.py`."""
+    """Sends requests to one host. Threads may share it, and its errors are those in `providers/failures.py`.
+
+    It uses httpx2's transports. Its client would log each URL, which may hold a secret, and costs twice the time.
+    """
 
     def __init__(self, url: str, session: Session, is_direct: bool = False) -> None:
+        from urllib.request import getproxies, proxy_bypass
+
+        import httpx2
+
         parts = urlsplit(url)
         self.origin = f"{parts.scheme}://{parts.netloc}"
-        self._timeout = session.timeout
-        self._pool = _open_pool(parts.scheme, parts.netloc, session.concurrency, is_direct)
-        session.closing.callback(self._pool.clear)
+        self._timeout, self._closing = session.timeout, session.closing
+        proxy = None if is_direct or proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
+        proxy = proxy and (proxy if "://" in proxy else f"http://{proxy}")
+        self._open = partial(httpx2.HTTPTransport, verify=httpx2.create_ssl_context(), proxy=proxy or None)
+        # One for each call under way, since a shared one looks at all its connections on every call.
+        self._idle = [self._closing.enter_context(self._open())]
 
     def send(self, request: Request) -> Received:
-        started = time.monotonic()
+        import httpx2
+
         try:
-            reply = self._pool.urlopen(
-                request.method,
-                request.url,
-                body=request.body,
-                # http.client writes Latin-1, so this puts UTF-8 on the wire.
-                headers={name: value.encode().decode("latin-1") for name, value in request.headers.items()},
-                timeout=urllib3.Timeout(total=self._timeout, connect=CONNECT_TIMEOUT),
-                retries=False,
-                redirect=False,
-                preload_content=False,
-            )
-        except (exceptions.ConnectTimeoutError, exceptions.SSLError, exceptions.ProxyError) as error:
-            raise Unreachable(excerpt(str(error.__cause__ or error))) from None
-        except exceptions.ReadTimeoutError:
+            transport = self._idle.pop()
+        except IndexError:
+            transport = self._closing.enter_context(self._open())
+        started = time.monotonic()
+        headers = {name: value.strip().encode() for name, value in (USUAL_HEADERS | request.headers).items()}
+        limits = {"timeout": httpx2.Timeout(self._timeout, connect=min(self._timeout, CONNECT_TIMEOUT)).as_dict()}
+        try:
+            sent = httpx2.Request(request.method, request.url, headers=headers, content=request.body, extensions=limits)
+            with closing(transport.handle_request(sent)) as reply:
+                received = receive(reply.headers, reply.iter_bytes(), started, self._timeout)
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+            raise Unreachable(excerpt(str(error))) from None
+        except httpx2.TimeoutException:
             raise TimedOut(self._timeout) from None
-        except exceptions.HTTPError as error:
+        except (httpx2.InvalidURL, httpx2.LocalProtocolError) as error:
+            raise CallFailed(f"the request cannot be sent: {excerpt(str(error))}") from None
+        except httpx2.TransportError as error:
             raise Dropped(f"the connection broke: {excerpt(str(error))}") from None
-        received = receive(reply, started, self._timeout)
-        if reply.status >= 300:
+        finally:
+            self._idle.append(transport)
+        if reply.status_code >= 300:
             body = received.content.decode(errors="replace")
-            raise status_failure(self.origin, reply.status, reply.headers, body, BUSY, ADVICE)
+            raise status_failure(self.origin, reply.status_code, reply.headers, body, BUSY, ADVICE)
+        received.cookies = reply.headers.get_list("set-cookie")
         return received
-
-
-def _open_pool(scheme: str, host: str, size: int, is_direct: bool) -> urllib3.PoolManager:
-    """Through the proxy that HTTP_PROXY, HTTPS_PROXY and NO_PROXY ask for."""
-    if is_direct or not (proxy := getproxies().get(scheme)) or proxy_bypass(host):
-        return urllib3.PoolManager(maxsize=size)
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    login = urllib3.util.parse_url(proxy).auth
-    headers = urllib3.make_headers(proxy_basic_auth=unquote(login)) if login else None
-    return urllib3.ProxyManager(proxy, proxy_headers=headers, maxsize=size)
-
-
-PORT = ":{port}"
-STARTED = re.compile(r"https?://(127\.0\.0\.1|localhost|\[::1\]):\{port\}")
-HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 class Endpoint(Exchange):
@@ -193,7 +194,10 @@ class HttpTarget(Target):
             url = check_url(expand(endpoint.url))
         except ValueError as error:
             raise BadInput(f"With its variables filled in, {endpoint.url} {error}.") from None
-        client = HttpClient(url, session, is_direct=bool(service))
+        try:
+            client = HttpClient(url, session, is_direct=bool(service))
+        except (ValueError, OSError) as error:
+            raise BadInput(f"Cannot use the environment's proxy or certificates: {excerpt(str(error))}") from None
         send = partial(_send_to_own, service, client) if service and service.ready() else client.send
         pacer = Pacer(client.origin, session, "target", endpoint.requests_per_minute)
 
@@ -206,7 +210,7 @@ class HttpTarget(Target):
                 request.headers["cookie"] = "; ".join([*written, *cookies.values()])
             received, seconds = pacer.call(lambda: send(request))
             cookies.update({cookie.partition("=")[0]: cookie.partition(";")[0] for cookie in received.cookies})
-            return endpoint.read(received, seconds)
+            return endpoint.read(received, seconds, pacer.note)
 
         return call
 
@@ -214,6 +218,11 @@ class HttpTarget(Target):
         endpoint = self.http
         written = endpoint.model_dump(exclude={"requests_per_minute", "start_timeout"}, exclude_defaults=True)
         return ["http", written, settings_in([endpoint.url, endpoint.body])]
+
+    def serving_faults(self, serving: dict[str, Any]) -> Iterator[str]:
+        endpoint = self.http
+        body = "{context}" if endpoint.body is None and endpoint.method != "GET" else endpoint.body
+        return unsent_faults(serving, [endpoint.url, endpoint.headers, body], self.unsent)
 
     def case_faults(self, case: Case, serving: dict[str, Any]) -> Iterator[str]:
         endpoint = self.http.at(1)

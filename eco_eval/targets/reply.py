@@ -2,16 +2,14 @@
 
 import re
 import time
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 
 from eco_eval.errors import CallFailed
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.providers.failures import TimedOut, excerpt
-
-if TYPE_CHECKING:
-    from urllib3 import BaseHTTPResponse
 
 MAX_REPLY_BYTES = 16 * 2**20
 
@@ -24,6 +22,8 @@ class Received(msgspec.Struct):
     """Each with the seconds from the request to its arrival."""
     cookies: list[str] = []
     """Its Set-Cookie headers."""
+    is_framed: bool = True
+    """Whether HTTP marked its end. Without a length or chunks, a broken connection looks like the end."""
 
     @property
     def content(self) -> bytes:
@@ -35,29 +35,24 @@ class Received(msgspec.Struct):
         return excerpt(self.content.decode(errors="replace"))
 
 
-def receive(reply: "BaseHTTPResponse", started: float, timeout: float) -> Received:
+def receive(headers: Any, body: Iterator[bytes], started: float, timeout: float) -> Received:
     """Read the whole reply. One that breaks off is not tried again, since that would hide the target's failure."""
-    from urllib3.exceptions import HTTPError, ReadTimeoutError
-
-    received = Received(reply.headers.get("content-type", "").lower(), [], reply.headers.getlist("set-cookie"))
-    size = 0
+    is_framed = "content-length" in headers or "transfer-encoding" in headers
+    received, size = Received(headers.get("content-type", "").lower(), [], is_framed=is_framed), 0
     try:
-        while piece := reply.read1(2**16, decode_content=True):
+        for piece in body:
             # The socket's timeout is for each read, so a reply that trickles would never meet it.
-            if (seconds := time.monotonic() - started) > timeout:
-                raise TimedOut(timeout)
-            if (size := size + len(piece)) > MAX_REPLY_BYTES:
-                raise CallFailed(f"the reply is larger than the limit of {MAX_REPLY_BYTES // 2**20} MiB")
+            if (seconds := time.monotonic() - started) > timeout or (size := size + len(piece)) > MAX_REPLY_BYTES:
+                break
             received.pieces.append((seconds, piece))
-    except ReadTimeoutError:
-        raise TimedOut(timeout) from None
-    except HTTPError as error:
-        raise CallFailed(f"the reply broke off ({excerpt(str(error))}) after: {received.shown!r}") from None
-    finally:
-        if not reply.closed:
-            reply.close()
-        reply.release_conn()
-    return received
+        else:
+            return received
+    except Exception as error:  # each client has errors of its own
+        if time.monotonic() - started < timeout:
+            raise CallFailed(f"the reply broke off ({excerpt(str(error))}) after: {received.shown!r}") from None
+    if size > MAX_REPLY_BYTES:
+        raise CallFailed(f"the reply is larger than the limit of {MAX_REPLY_BYTES // 2**20} MiB")
+    raise TimedOut(timeout)
 
 
 PASSED_ON = ("usage", "build")

@@ -1,7 +1,7 @@
 """Fills in `{name}` placeholders. One pass, so a value is never read as a template itself."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -34,6 +34,13 @@ def placeholders(template: Any) -> list[str]:
 def variables(template: Any) -> list[str]:
     """The names in its `${NAME}`s."""
     return [match["variable"] for match in _tokens(template) if match["variable"]]
+
+
+def unsent_keys(serving: dict[str, Any], template: Any, accounted_for: Collection[str]) -> list[str]:
+    """The keys of `serving` that a template does not name. They would be promoted without having been measured."""
+    named = {"serving" if path == "context" else path.removeprefix("context.") for path in placeholders(template)}
+    named |= {f"serving.{key}" for key in (*accounted_for, "build", "price")}
+    return [path.removeprefix("serving.") for path in _left_out(serving, "serving", named)]
 
 
 def unrendered(template: Any, inputs: Mapping[str, Any]) -> Iterator[str]:
@@ -98,6 +105,16 @@ def _value(scope: Mapping[str, Any], path: str) -> Any:
             f"has no value for the template's {{{path}}}. {suggest(path, scope)} For plain braces, write \\{{{path}}}."
         )
     return value
+
+
+def _left_out(value: Any, path: str, named: Collection[str]) -> Iterator[str]:
+    if path in named:
+        return
+    if not any(name.startswith(f"{path}.") for name in named):
+        yield path
+    elif isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _left_out(inner, f"{path}.{key}", named)
 
 
 def _tokens(template: Any) -> Iterator[re.Match[str]]:

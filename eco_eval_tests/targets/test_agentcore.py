@@ -57,7 +57,7 @@ def test_refused_credentials_stop_the_run(call, agent):
 
 def test_a_stream_is_joined_and_must_end_within_the_timeout(call, agent):
     def stream(count):
-        tokens = (time.sleep(0.02) or b'data: "a"\n\n' for _ in range(count))
+        tokens = (time.sleep(0.02) or b"data: %s\n\n" % token for token in [b'"a"'] * count + [b"[DONE]"])
         return Response(tokens, headers={"Content-Type": "text/event-stream"})
 
     agent(stream(2), stream(1000))

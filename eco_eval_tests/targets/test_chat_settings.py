@@ -28,17 +28,32 @@ def test_a_refused_setting_is_never_left_out(system, llm, name, complaint):
 
 def test_further_fields_in_serving_are_sent(call, llm):
     serving = {"model": "m", "parameters": {"min_p": 0.1}, "verbosity": "low", "system": "Be {serving.verbosity}."}
-    [trial] = call({"chat": llm.base_url}, serving=serving | {"owner": "Ann"})
+    [trial] = call({"chat": llm.base_url, "unsent": ["owner"]}, serving=serving | {"owner": "Ann"})
     assert (trial.error, llm.chats[-1]["min_p"]) == (None, 0.1)
 
 
 @pytest.mark.parametrize(
     ("key", "advice"),
-    [("temprature", "mean temperature"), ("maxTokens", "mean max_tokens"), ("thinking", "serving.parameters")],
+    [("temprature", "mean temperature"), ("maxTokens", "mean max_tokens"), ("mirostat", "serving.parameters")],
 )
 def test_a_setting_that_would_not_be_sent_is_refused(system, llm, key, advice):
     with pytest.raises(BadInput, match=advice):
         api.check(system({"chat": llm.base_url}, serving={"model": "m", key: 1}))
+
+
+def test_a_second_system_prompt_is_not_dropped_in_silence(system, llm):
+    with pytest.raises(BadInput, match="system_prompt would not be sent"):
+        api.check(system({"chat": llm.base_url}, serving={"model": "m", "system": "A", "system_prompt": "B"}))
+
+
+def test_a_compatible_server_gets_media_as_it_was_written(call, llm):
+    content = [
+        {"type": "input_audio", "input_audio": {"data": "AAAA", "format": "flac"}},
+        {"type": "image_url", "image_url": "data:image/png;base64,AAAA"},
+    ]
+    messages = [{"role": "user", "content": content}]
+    [trial] = call({"chat": llm.base_url}, [{"messages": messages}], {"model": "m"})
+    assert (trial.error, llm.chats[-1]["messages"]) == (None, messages)
 
 
 def test_the_same_limit_may_go_under_its_newer_name(call, llm):

@@ -4,6 +4,7 @@ import re
 import socket
 import threading
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
@@ -199,6 +200,31 @@ URL = "http://127.0.0.1/ask"
 def test_check_names_the_fault_before_any_call(system, target, fault):
     with pytest.raises(BadInput, match=fault):
         api.check(system(target, [{"question": NASTY}]))
+
+
+@pytest.mark.parametrize(
+    ("sent", "also", "serving", "unsent"),
+    [
+        ("{case}", {}, {"k": 1, "model": "m", "price": {"input": 1}}, "k, model,"),
+        ("{serving.search.k}", {}, {"search": {"k": 1, "rerank": True}}, "search.rerank,"),
+        ("{serving.search.k}", {"unsent": ["search.rerank"]}, {"search": {"k": 1, "rerank": True}}, None),
+        ("{context}", {}, {"k": 1}, None),
+        ("{context.serving.k}", {}, {"k": 1}, None),
+        ("{case}", {}, {"k": 1, "build": "b1"}, None),
+    ],
+)
+def test_a_setting_that_the_service_never_sees_is_refused(system, sent, also, serving, unsent):
+    folder = system({"http": {"url": URL, "body": ["{question}", sent]}} | also, serving=serving)
+    with pytest.raises(BadInput, match=f"never sent {unsent}") if unsent else nullcontext():
+        assert api.check(folder).candidate
+
+
+def test_a_secret_in_the_url_is_not_logged(call, serve, monkeypatch, caplog):
+    monkeypatch.setenv("SHOP_KEY", "key-for-the-shop")
+    caplog.set_level("DEBUG")
+    server = serve(lambda _: {"answer": "yes"})
+    call({"http": server.url + "/ask?key=${SHOP_KEY}"})
+    assert "key-for-the-shop" in server.requests[0].path and "key-for-the-shop" not in caplog.text
 
 
 def test_the_manuals_example_runs(serve, tmp_path, monkeypatch):

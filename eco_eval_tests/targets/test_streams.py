@@ -37,9 +37,9 @@ def lines(*events):
 def read(stream, content_type=SSE, **options):
     """The same, however the network cuts the stream up."""
     content, exchange = stream.encode(), Exchange(**options)
-    whole = exchange.read(Received(content_type, [(0, content)]), 1).output
+    whole = exchange.read(Received(content_type, [(0, content)]), 1, print).output
     bytewise = Received(content_type, [(0, content[n : n + 1]) for n in range(len(content))])
-    assert exchange.read(bytewise, 1).output == whole
+    assert exchange.read(bytewise, 1, print).output == whole
     return whole
 
 
@@ -227,9 +227,9 @@ def test_a_stream_that_failed_or_is_not_understood_is_an_error(stream, error):
 
 def test_the_first_token_is_the_first_piece_of_the_answer():
     pieces = [(n / 10, sse(event).encode()) for n, event in enumerate(OPENAI)]
-    assert Exchange().read(Received(SSE, pieces), 1).first_token == 0.2
+    assert Exchange().read(Received(SSE, pieces), 1, print).first_token == 0.2
     pieces = [(n / 10, lines(event).encode()) for n, event in enumerate([{"status": "searching"}, *TYPED])]
-    assert Exchange().read(Received(LINES, pieces), 1).first_token == 0.1
+    assert Exchange().read(Received(LINES, pieces), 1, print).first_token == 0.1
 
 
 def test_a_stream_whose_connection_breaks_is_an_error_and_is_not_sent_again(call, serve):
@@ -238,9 +238,26 @@ def test_a_stream_whose_connection_breaks_is_an_error_and_is_not_sent_again(call
     assert "broke off" in call({"http": server.url})[0].error and len(server.requests) == 1
 
 
+@pytest.mark.parametrize("closing", ["[DONE]", {"type": "done"}, ("end", "{}"), {"done": True}])
+def test_a_services_own_stream_may_not_lack_the_closing_event_that_its_others_have(call, serve, closing):
+    replies = iter([sse(*TYPED[:1]), sse(*TYPED, closing), sse(*TYPED[:2])])
+    server = serve(lambda _: Response(next(replies).encode(), headers={"Content-Type": SSE}))
+    first, whole, cut = call({"http": server.url}, replicates=3, concurrency=1)
+    assert whole.output["answer"] == ANSWER and "ended before" in cut.error
+    assert first.error is None and "may have been cut short" in call.notes
+
+
+def test_a_stream_with_no_closing_event_needs_http_to_mark_its_end(call, serve):
+    stream = sse(*TYPED).encode()
+    chunks = iter([b"%x\r\n%s\r\n0\r\n\r\n" % (len(stream), stream)])
+    replies = iter([Response(chunks, headers={"Transfer-Encoding": "chunked"}), Response(iter([stream]))])
+    chunked, hung_up = call({"http": serve(lambda _: next(replies)).url}, replicates=2, concurrency=1)
+    assert chunked.output == {"answer": ANSWER} and "nothing shows" in hung_up.error and not call.notes
+
+
 def test_the_time_to_the_first_token_takes_a_ceiling(system, serve):
     def slowly(_):
-        events = (time.sleep(0.05) or sse({"token": token}).encode() for token in ["y", "e", "s"])
+        events = (time.sleep(0.05) or sse(token).encode() for token in ["y", "e", "s", "[DONE]"])
         return Response(events, headers={"Content-Type": SSE})
 
     def decide(url, ceiling):

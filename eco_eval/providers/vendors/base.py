@@ -91,7 +91,7 @@ class Client:
     def complete(self, messages: Sequence[ChatMessage], settings: Mapping[str, Any]) -> Reply:
         exchange = Exchange(messages, {name: value for name, value in settings.items() if name in self.portable})
         try:
-            history, (translated, parameters) = to_messages(messages), to_request(exchange.settings)
+            history, (translated, parameters) = self._history(messages), to_request(exchange.settings)
         except (KeyError, TypeError, AttributeError, ValueError) as error:
             raise Rejected(f"the messages, tools or response_format are not in OpenAI's shape: {error!r}") from None
         if others := {name: value for name, value in settings.items() if name not in self.portable}:
@@ -106,6 +106,9 @@ class Client:
 
     def embedding_model(self) -> EmbeddingModel:
         raise BadInput(f"{self.config.model} gives no embeddings. Name another provider's model, or `local`.")
+
+    def _history(self, messages: Sequence[ChatMessage]) -> Any:
+        return to_messages(messages)
 
     async def _request(self, history: Any, settings: Any, parameters: ModelRequestParameters) -> ModelResponse:
         # The process may be an application that traces its own calls. A judge's prompts are not for that trace.

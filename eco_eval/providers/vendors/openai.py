@@ -1,7 +1,7 @@
 """OpenAI, Azure, and any endpoint with OpenAI's Chat Completions API."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 from uuid import uuid4
@@ -17,7 +17,7 @@ from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
 from eco_eval.errors import CannotMeasure
 from eco_eval.providers.failures import Transient, check_stop_reason, excerpt
-from eco_eval.providers.messages import AS_RECEIVED
+from eco_eval.providers.messages import AS_RECEIVED, ChatMessage
 from eco_eval.providers.session import Session
 from eco_eval.providers.vendors.base import EXCHANGE, PLAIN_HEADERS, Client, open_http
 from eco_eval.spec.models import ModelConfig
@@ -41,6 +41,10 @@ class OpenAiClient(Client):
         from pydantic_ai.embeddings.openai import OpenAIEmbeddingModel
 
         return OpenAIEmbeddingModel(self.config.model, provider=self._provider)
+
+    def _history(self, messages: Sequence[ChatMessage]) -> Any:
+        """The library refuses media that compatible servers take, so it gets a stand-in that `post` replaces."""
+        return super()._history([{**each, "content": "..."} if each["role"] == "user" else each for each in messages])
 
 
 class _CompatibleSdk(openai.AsyncOpenAI):

@@ -160,7 +160,7 @@ def _text(message: ChatMessage) -> str:
 
 def _item(part: Mapping[str, Any]) -> parts.UserContent:
     match part:
-        case {"image_url": {"url": str(url)}} | {"file": {"file_data": str(url)}}:
+        case {"image_url": {"url": str(url)} | str(url)} | {"file": {"file_data": str(url)}}:
             return parts.BinaryContent.from_data_uri(url) if url.startswith("data:") else parts.ImageUrl(url)
         case {"input_audio": {"data": data, "format": kind}}:
             return parts.BinaryContent.from_data_uri(f"data:audio/{'mpeg' if kind == 'mp3' else kind};base64,{data}")

@@ -1,6 +1,6 @@
 """Puts a stream's events together into the output that one whole reply would have given."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from eco_eval.errors import CallFailed
@@ -16,11 +16,37 @@ from eco_eval.transcript.output import reports_calls
 Output = dict[str, Any]
 FAILED_KINDS = ("error", "exception", "failed", "response.failed", "run_error", "abort")
 KEPT_BESIDE_A_PROTOCOL = ("contexts", "citations", "abstained", "state", "build")
+UNCLOSED = (
+    "The service ends its streams with a closing event, but its first ones had none. "
+    "Their answers may have been cut short."
+)
 
 
-def streamed_output(events: Sequence[StreamEvent], paths: Any, answer_event: str | None) -> tuple[Output, float]:
-    """The output, and the seconds to its first token. `paths` is the target's `response`, and applies to each event.
+class Endings:
+    """Tells a service's own stream that stopped early from a short answer, by how its other streams end."""
 
+    def __init__(self) -> None:
+        self._has_closed = self._was_unclosed = False
+
+    def check(self, events: Sequence[StreamEvent], is_framed: bool, note: Callable[[str], None]) -> None:
+        if any(map(custom.is_closing, events)):
+            self._has_closed = True
+            if self._was_unclosed:
+                note(UNCLOSED)
+        elif self._has_closed:
+            raise _cut_short(events)
+        elif not is_framed:
+            raise CallFailed(
+                "nothing shows that the stream was complete. End it with `data: [DONE]`, or send it in HTTP chunks"
+            )
+        else:
+            self._was_unclosed = True
+
+
+def streamed_output(events: Sequence[StreamEvent], paths: Any, answer_event: str | None) -> tuple[Output, float, bool]:
+    """The output, the seconds to its first token, and whether its text came in no known protocol.
+
+    `paths` is the target's `response`, and applies to each event.
     Raises `CallFailed` unless the stream ended well and is understood.
     """
     if not events:
@@ -45,7 +71,7 @@ def streamed_output(events: Sequence[StreamEvent], paths: Any, answer_event: str
         raise CallFailed(f"no answer was found in the stream. {fix}. It sent: {_shown(events)}")
     if usage := known.usage():
         output["usage"] = (own if isinstance(own := output.get("usage"), dict) else {}) | usage
-    return _with_calls(output, known, others), first_token
+    return _with_calls(output, known, others), first_token, bool(found) and not known.has_begun
 
 
 def _check_ending(events: Sequence[StreamEvent]) -> None:

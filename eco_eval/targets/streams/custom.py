@@ -32,6 +32,13 @@ TextIn = Callable[[StreamEvent], tuple[str, Any]]
 """Gives where an event's text is, and what is there."""
 
 
+def is_closing(event: StreamEvent) -> bool:
+    """Whether the event says that the stream is complete."""
+    if event.data == DONE or not {event.name.lower(), event.kind.lower()}.isdisjoint(CLOSING):
+        return True
+    return event.fields.get("done") is True or bool(event.fields.get("finish_reason"))
+
+
 def usual_text(event: StreamEvent) -> tuple[str, Any]:
     """Looks where services usually put a piece of the answer."""
     if isinstance(event.data, str):
