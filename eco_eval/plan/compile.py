@@ -16,7 +16,7 @@ from eco_eval.plan.candidate import identify
 from eco_eval.plan.case_faults import golden_faults, smoke_faults
 from eco_eval.plan.plan import RESOURCE_METRICS, Plan
 from eco_eval.plan.thresholds import MACRO_F1, TOOL_METRICS, classes_of, default_thresholds
-from eco_eval.scorers import SCORERS
+from eco_eval.scorers import scorer_named
 from eco_eval.scorers.base import Scorer
 from eco_eval.scorers.details import MOST_CLASSES
 from eco_eval.scorers.fields import Fields
@@ -57,7 +57,7 @@ def compile_plan(
             compiler.check_slice_thresholds(scorers, golden)
             compiler.check_slices(golden)
     if verify and golden:
-        loadable = [scorer for scorer in scorers if load_code or compiler.kinds[scorer.id] != "python"]
+        loadable = [scorer for scorer in scorers if load_code or not isinstance(scorer, PythonScorer)]
         with ecosystem.code:
             usable = compiler.prepare(loadable, golden)
         compiler.faults += golden_faults(ecosystem, golden, target, usable)
@@ -91,11 +91,11 @@ def scorer_kind(entry: dict[str, Any]) -> str:
 
 def compile_scorer(ecosystem: Ecosystem, entry: dict[str, Any], location: Location) -> Scorer:
     """One entry of `metrics`, validated by the scorer that it names."""
-    if (kind := scorer_kind(entry)) not in SCORERS:
-        problem = f"unknown scorer {kind!r}." if kind else "is required."
-        raise BadInput(ecosystem.source.fault([*location, "scorer"], f"{problem} {suggest(kind, SCORERS)}"))
-    options = {key: value for key, value in entry.items() if key != "scorer"}
-    scorer = resolve_name(SCORERS[kind])
+    kind, options = scorer_kind(entry), {key: value for key, value in entry.items() if key != "scorer"}
+    try:
+        scorer, options = scorer_named(kind, options, ecosystem.code.interpreter)
+    except BadInput as error:
+        raise BadInput(ecosystem.source.fault([*location, "scorer"], str(error))) from None
     if "tolerance" in options.keys() - scorer.model_fields.keys():
         fix = f"Write it beside `thresholds`, as in `tolerance: {{{options.get('id', kind)}: 0.03}}`."
         raise BadInput(ecosystem.source.fault([*location, "tolerance"], f"is a key of `evaluation`. {fix}"))

@@ -49,7 +49,9 @@ def config_schema() -> dict[str, Any]:
         if kind != "python":
             definition["required"].append("scorer")
     evaluation = definitions["EvaluationConfig"]["properties"]
-    evaluation["metrics"]["items"] = {"anyOf": [references[scorer, "validation"] for scorer in scorers.values()]}
+    packaged = {"properties": {"scorer": {"type": "string", "not": {"enum": [*scorers]}}}, "required": ["scorer"]}
+    built_in = [references[scorer, "validation"] for scorer in scorers.values()]
+    evaluation["metrics"]["items"] = {"anyOf": [*built_in, packaged]}
     root = definitions.pop("EcosystemConfig")
     root["properties"]["target"] = {"anyOf": [references[target, "validation"] for target in targets]}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **root, "$defs": definitions}

@@ -1,4 +1,11 @@
-"""The built-in scorers, one in each file."""
+"""The scorers: those that are built in, and those that installed packages add."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+from eco_eval.errors import BadInput
+from eco_eval.spec.validation import suggest
+from eco_eval.workers.interpreter import Interpreter
 
 SCORERS = {
     "abstention": "eco_eval.scorers.abstention:Abstention",
@@ -23,3 +30,17 @@ SCORERS = {
     "trajectory": "eco_eval.scorers.trajectory:Trajectory",
 }
 """Each scorer by its name in the config. It is imported only when it is used, which keeps commands quick."""
+
+
+def scorer_named(kind: str, options: dict[str, Any], interpreter: Interpreter) -> tuple[Any, dict[str, Any]]:
+    """The scorer's class, and what to make it from. Packages are looked at only for a name that is not built in."""
+    if kind in SCORERS:
+        return resolve_name(SCORERS[kind]), options
+    if not kind:
+        raise BadInput(f"is required. {suggest(kind, SCORERS)}")
+    from eco_eval.scorers.packaged import PackagedScorer, packaged_options, packaged_scorers
+
+    if kind not in (packaged := packaged_scorers(interpreter)):
+        where = f"A package that adds a scorer must be installed in the environment of {interpreter.path}."
+        raise BadInput(f"unknown scorer {kind!r}. {suggest(kind, [*SCORERS, *packaged])} {where}")
+    return PackagedScorer, packaged_options(packaged[kind], options)

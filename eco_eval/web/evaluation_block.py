@@ -15,6 +15,7 @@ from eco_eval.golden.write import StaleEdit
 from eco_eval.judges import LOCAL_MODELS
 from eco_eval.plan.compile import compile_plan
 from eco_eval.scorers import SCORERS
+from eco_eval.scorers.packaged import packaged_scorers
 from eco_eval.secrets import VARIABLE
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import MAX_CONFIG_BYTES, Ecosystem, load_ecosystem
@@ -62,7 +63,7 @@ def save_block(ecosystem: Ecosystem, block: dict[str, Any], base_version: str | 
             raise BadInput(f"evaluation: the file would be over {MAX_CONFIG_BYTES // 2:,} bytes. Shorten it.")
         new = load_ecosystem(ecosystem.folder, text)
         # Before compiling, which opens the files that the block names.
-        if locked := list(_locked(old.config.evaluation, new.config.evaluation)):
+        if locked := list(_locked(old, old.config.evaluation, new.config.evaluation)):
             raise BadInput(new.source.fault(["evaluation", *where], LOCKED) for where in locked)
         plan = compile_plan(new, load_code=False)
         if new.config.optimize:
@@ -73,7 +74,7 @@ def save_block(ecosystem: Ecosystem, block: dict[str, Any], base_version: str | 
     return EvaluationBlock(block, digest(block))
 
 
-def _locked(old: EvaluationConfig | None, new: EvaluationConfig | None) -> Iterator[Location]:
+def _locked(ecosystem: Ecosystem, old: EvaluationConfig | None, new: EvaluationConfig | None) -> Iterator[Location]:
     """Where `new` reaches for something that `old` does not."""
     if not (old and new):
         yield ["golden_set"]
@@ -87,17 +88,19 @@ def _locked(old: EvaluationConfig | None, new: EvaluationConfig | None) -> Itera
         if value != getattr(old.judge, key) and key not in FREE_JUDGE_KEYS and not same_endpoint:
             yield ["judge", key]
     for index, entry in enumerate(new.metrics):
-        if entry not in old.metrics and (option := _reaching_key(entry)):
+        if entry not in old.metrics and (option := _reaching_key(ecosystem, entry)):
             yield ["metrics", index, option]
     if new.run_mode != old.run_mode and VARIABLE.search(new.run_mode):
         yield ["run_mode"]
 
 
-def _reaching_key(metric: dict[str, Any]) -> str | None:
+def _reaching_key(ecosystem: Ecosystem, metric: dict[str, Any]) -> str | None:
     match metric:
         case {"python": _}:
             return "python"
         case {"schema": str() | {"file": _}}:
             return "schema"
+    if (kind := str(metric.get("scorer"))) in FREE_SCORERS:
+        return None
     # A scorer that does not exist is left for the compiler, which suggests one that does.
-    return "scorer" if str(metric.get("scorer")) in SCORERS.keys() - set(FREE_SCORERS) else None
+    return "scorer" if kind in SCORERS or kind in packaged_scorers(ecosystem.code.interpreter) else None
