@@ -51,7 +51,7 @@ def test_a_compatible_server_gets_media_as_it_was_written(call, llm):
         {"type": "input_audio", "input_audio": {"data": "AAAA", "format": "flac"}},
         {"type": "image_url", "image_url": "data:image/png;base64,AAAA"},
     ]
-    messages = [{"role": "user", "content": content}]
+    messages, llm.reply = [{"role": "user", "content": content}], lambda _: "yes"
     [trial] = call({"chat": llm.base_url}, [{"messages": messages}], {"model": "m"})
     assert (trial.error, llm.chats[-1]["messages"]) == (None, messages)
 
