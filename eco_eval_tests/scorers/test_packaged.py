@@ -74,9 +74,9 @@ def test_it_scores_by_name_and_a_new_version_calls_for_new_scores(measured_by, e
     jsonschema.validate(load_ecosystem(folder).source.data, api.schema())
     assert api.run(folder).scorecard.metrics["brief"].median == 0.5
     before = key()
-    assert api.gate(folder).exit_code != 3
+    assert api.gate(folder).gate.exit_code != 3
     install(environment, version="1.1")
-    assert key() != before and api.gate(folder).exit_code == 3
+    assert key() != before and api.gate(folder).gate.exit_code == 3
 
 
 @pytest.mark.parametrize(
