@@ -4,10 +4,19 @@ storage:
     postgres_url:
       env: DAGSTER_POSTGRES_URL
 
-# Each run's shards already use the whole of a provider's rate limit.
 concurrency:
   runs:
-    max_concurrent_runs: 1
+    max_concurrent_runs: 3
+    tag_concurrency_limits:
+      # An evaluation's shards already use the whole of a provider's rate limit.
+      - {key: eco_eval/job, value: eval, limit: 1}
+      # These leave a place free, so that a person's run never waits behind a backfill.
+      - {key: dagster/backfill, limit: 1}
+      - {key: eco_eval/backlog, limit: 1}
+
+# Fails a run that never starts, so that it gives up its place.
+run_monitoring:
+  enabled: true
 
 telemetry:
   enabled: false

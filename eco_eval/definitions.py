@@ -3,6 +3,13 @@
 import os
 from pathlib import Path
 
-from eco_eval.defs.build import build_definitions
+import dagster as dg
 
-defs = build_definitions(os.environ.get("ECO_EVAL_ECOSYSTEMS") or Path(__file__).parent / "examples")
+from eco_eval.defs.build import build_definitions
+from eco_eval.defs.instance import on_workers
+
+defs = dg.Definitions.merge(
+    build_definitions(os.environ.get("ECO_EVAL_ECOSYSTEMS") or Path(__file__).parent / "examples"),
+    # The UI's Materialize button uses none of our jobs, and would start a process for each step.
+    dg.Definitions(executor=None if on_workers() else dg.in_process_executor),
+)

@@ -10,8 +10,7 @@ FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
     [
         "eco_eval.api.evaluate",
-        "eco_eval.api.jobs",
-        "eco_eval.defs.build",
+        "eco_eval.defs.launch",
         "mlflow.store.model_registry.sqlalchemy_store",
     ]
 )

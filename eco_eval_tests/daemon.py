@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import dagster as dg
 
-from eco_eval.defs.evaluation import sensors
+from eco_eval.defs import evaluation_sensor
 from eco_eval.defs.instance import open_instance
 from eco_eval.store.project import Project
 
@@ -43,7 +43,7 @@ class Ticker:
     def __init__(self, definitions, instance, name, monkeypatch):
         self._definitions, self._instance, self._name = definitions, instance, name
         self._cursor, self._now = None, time.time()
-        monkeypatch.setattr(sensors, "time", SimpleNamespace(time=lambda: self._now))
+        monkeypatch.setattr(evaluation_sensor, "time", SimpleNamespace(time=lambda: self._now))
 
     def tick(self, after=0):
         self._now += after

@@ -78,13 +78,12 @@ def _start(ecosystem: Ecosystem) -> None:
 
 
 def _run_job(plan: Plan, options: dict[str, Any]) -> Outcome:
-    from eco_eval.api.jobs import execute
-    from eco_eval.defs import evaluation
+    from eco_eval.defs.launch import execute
 
     if not options["rescore"]:
         plan.check_target()
     try:
-        outcome = execute(evaluation.definitions, plan.ecosystem, "eval", plan.candidate.key, options, plan)
+        outcome = execute(plan.ecosystem, "eval", options, plan)
     except (StoreError, RegistryError):
         raise
     except CannotMeasure as error:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +18,7 @@ from eco_eval.monitoring.records import (
     in_words,
 )
 from eco_eval.progress import track
-from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
+from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.spec.monitoring import EARLIEST_DAY, LATEST_DAY, MonitoringConfig, TrafficFields
 from eco_eval.spec.validation import suggest, validate_options
 
@@ -93,7 +92,9 @@ def online(folder: str | Path, *, day: date | str | None = None) -> OnlineReport
     days = {each: mark for each, mark in evaluator.fingerprints().items() if asked in (None, each)}
     due = [each for each, fingerprint in days.items() if not evaluator.is_done(each, fingerprint)]
     for each in _with_progress("Scoring days", due):
-        _execute(ecosystem, "online", each)
+        from eco_eval.defs.launch import execute_day
+
+        execute_day(ecosystem, "online", each)
     summaries = list(filter(None, map(evaluator.history.online_day, days)))
     # A bad day that an earlier run reported, and that better days have followed, is no reason to fail again.
     latest = max((each for each in days if each < traffic.settings.today()), default=date.min)
@@ -169,12 +170,7 @@ def _with_progress(label: str, days: list[date]) -> Iterator[date]:
 
 
 def _check(checker: "DayChecker", day: date) -> DriftReport:
-    _execute(checker.ecosystem, "drift", day, has_records=day in checker.traffic.counts())
+    from eco_eval.defs.launch import execute_day
+
+    execute_day(checker.ecosystem, "drift", day, has_records=day in checker.traffic.counts())
     return checker.history.drift_report(day)
-
-
-def _execute(ecosystem: Ecosystem, job: str, day: date, has_records: bool = True) -> None:
-    from eco_eval.api.jobs import execute
-    from eco_eval.defs import monitoring
-
-    execute(partial(monitoring.definitions, including=day, has_records=has_records), ecosystem, job, day.isoformat())

@@ -23,8 +23,7 @@ def optimize(
     plan = compile_plan(load_ecosystem(folder))
     compile_goal(plan, overrides)  # a fault should not wait for Dagster to start
     plan.check_target()
-    from eco_eval.api.jobs import execute
-    from eco_eval.defs import tuning
+    from eco_eval.defs.launch import execute
 
-    outcome = execute(tuning.search_definitions, plan.ecosystem, "optimize", options=overrides, plan=plan)
+    outcome = execute(plan.ecosystem, "optimize", overrides, plan)
     return plan.store.load(outcome, PromptProposal)

@@ -26,11 +26,10 @@ class PromotionHistory(msgspec.Struct):
 def promote(folder: EcosystemLike, *, to: str = "prod", override: str | None = None) -> Promotion:
     """Promote the current candidate as far towards `to` as its evaluation allows. `.reached` says if it got there."""
     plan = compile_plan(load_ecosystem(folder))
-    from eco_eval.api.jobs import execute
-    from eco_eval.defs import promotion
+    from eco_eval.defs.launch import execute
 
     options = {"to": to, "override": override}
-    outcome = execute(promotion.definitions, plan.ecosystem, "promote", plan.candidate.key, options, plan)
+    outcome = execute(plan.ecosystem, "promote", options, plan)
     return plan.store.load(outcome, Promotion)
 
 

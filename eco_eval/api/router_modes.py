@@ -19,10 +19,9 @@ def routing(folder: EcosystemLike, *, out: str | Path | None = None) -> RoutingR
     """
     ecosystem = load_ecosystem(folder)
     compile_modes(ecosystem)  # a fault should not wait for Dagster to start
-    from eco_eval.api.jobs import execute
-    from eco_eval.defs.routing import definitions
+    from eco_eval.defs.launch import execute
 
-    report = ecosystem.project.store.load(execute(definitions, ecosystem, "routing"), RoutingReport)
+    report = ecosystem.project.store.load(execute(ecosystem, "routing"), RoutingReport)
     files = open_store(str(out or ecosystem.folder))
     files.write("routing_eval.json", msgspec.json.format(msgspec.json.encode(report)) + b"\n")
     for name, mode in report.modes.items():

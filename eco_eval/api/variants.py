@@ -26,12 +26,11 @@ def sweep(folder: EcosystemLike, *, out: str | Path | None = None) -> Sweep:
     compile_variants(plan)  # a fault should not wait for Dagster to start
     plan.check_target()
     plan.check_judge()
-    from eco_eval.api.jobs import execute
-    from eco_eval.defs.sweep import definitions
+    from eco_eval.defs.launch import execute
     from eco_eval.files.location import write_location
     from eco_eval.reports.sweep import sweep_page
 
-    outcome, store = execute(definitions, plan.ecosystem, "sweep", plan=plan), plan.store
+    outcome, store = execute(plan.ecosystem, "sweep", plan=plan), plan.store
     found = store.load(store.load(outcome, str), Sweep)
     if out:
         write_location(str(out), sweep_page(found).encode())

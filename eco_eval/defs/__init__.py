@@ -5,8 +5,7 @@ import lazy_loader
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submod_attrs={
-        "build": ["build_definitions"],
-        "component": ["EcosystemComponent"],
+        "build": ["EcosystemComponent", "build_definitions"],
         "resources": ["StoreResource", "TrackingResource"],
     },
 )

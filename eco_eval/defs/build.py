@@ -1,16 +1,19 @@
 """One set of definitions for each ecosystem in a folder."""
 
-from collections.abc import Iterable, Mapping
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 
-from eco_eval.defs import evaluation, monitoring, promotion, routing, sweep, tuning
-from eco_eval.defs.jobs import Topic, define
+from eco_eval.defs.evaluation import evaluation_definitions, promotion_definitions
+from eco_eval.defs.experiments import optimize_definitions, routing_definitions, sweep_definitions
+from eco_eval.defs.monitoring import monitoring_definitions
 from eco_eval.defs.resources import RESOURCES
+from eco_eval.defs.steps import fail
+from eco_eval.defs.upstream import Deps
 from eco_eval.errors import BadInput
-from eco_eval.spec.ecosystem import find_ecosystems, identifier
+from eco_eval.spec.ecosystem import Ecosystem, find_ecosystems, identifier
 
 Upstream = str | list[str] | dg.AssetKey | dg.AssetSpec | dg.AssetsDefinition | dg.SourceAsset
 
@@ -28,17 +31,43 @@ def build_definitions(
     if unknown := set(resources or ()) - set(RESOURCES):
         raise BadInput(f"eco_eval has no resource {min(unknown)}. You can give it eco_store and eco_tracking.")
     keys = [dg.AssetKey.from_user_string(dep) if isinstance(dep, str) else dg.AssetDep(dep).asset_key for dep in deps]
-    topics: list[Topic] = [partial(topic.definitions, deps=keys) for topic in (evaluation, promotion)]
-    topics += [topic.definitions for topic in (monitoring, routing, sweep, tuning)]
     parts = [dg.Definitions(resources={**RESOURCES, **(resources or {})})]
     for folder, found in find_ecosystems(Path(root).resolve()).items():
         try:
             if isinstance(found, BadInput):
                 raise found
-            parts += [define(topic, found) for topic in topics]
+            parts += list(_definitions_of(found, keys))
         except BadInput as error:
             parts.append(dg.Definitions(assets=[_config_error(folder, error, len(parts))]))
     return dg.Definitions.merge(*parts)
+
+
+class EcosystemComponent(dg.Component, dg.Model, dg.Resolvable):
+    """Evaluates, promotes and monitors an ecosystem, or each one in a folder of them."""
+
+    path: str
+    """The folder, relative to the one that holds this component's defs.yaml."""
+    deps: list[dg.ResolvedAssetKey] = []
+    """The assets that the system's answers depend on, such as its index."""
+    resources: dict[str, Any] = {}
+    """Your own `eco_store` or `eco_tracking`, from template variables."""
+
+    def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
+        return build_definitions(context.path / self.path, deps=self.deps, resources=self.resources)
+
+
+def _definitions_of(ecosystem: Ecosystem, deps: Deps) -> Iterator[dg.Definitions]:
+    config = ecosystem.config
+    yield monitoring_definitions(ecosystem)
+    if config.routing:
+        yield routing_definitions(ecosystem)
+    if config.evaluation:
+        yield evaluation_definitions(ecosystem, deps)
+        yield promotion_definitions(ecosystem, deps)
+        if config.variants:
+            yield sweep_definitions(ecosystem)
+        if config.optimize or any("prompt" in key.lower() for key in ecosystem.serving):
+            yield optimize_definitions(ecosystem)
 
 
 def _config_error(folder: Path, error: BadInput, number: int) -> dg.AssetsDefinition:
@@ -48,7 +77,7 @@ def _config_error(folder: Path, error: BadInput, number: int) -> dg.AssetsDefini
         description="This ecosystem cannot be loaded. Fix it, then reload the definitions.\n\n"
         + "\n".join(f"    {line}" for line in str(error).splitlines()),
     )
-    def config_error() -> None:
-        raise error
+    def config_error(context: dg.AssetExecutionContext) -> None:
+        fail(context, str(error), {})
 
     return config_error

@@ -1,17 +1,16 @@
-"""The Dagster instance that the command line, the daemon and the UI share."""
+"""The Dagster instance that the command line, the daemon and the UI share, and where its steps run."""
 
 import os
-import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
 import dagster as dg
 from filelock import FileLock, Timeout
 
-from eco_eval.defs.executor import on_workers
-from eco_eval.errors import StoreError
+from eco_eval.errors import BadInput, StoreError
+from eco_eval.secrets import read_secret
 from eco_eval.store.local import write_atomically
 
 SETTINGS = b"""\
@@ -21,7 +20,15 @@ nux:
   enabled: false
 run_queue:
   dequeue_interval_seconds: 1
+# Backfills never take every place, so a person's run starts at once.
+concurrency:
+  runs:
+    tag_concurrency_limits:
+      - {key: dagster/backfill, limit: 2}
+      - {key: eco_eval/backlog, limit: 2}
 """
+"""Add to these only at the end: a dagster.yaml that holds just their beginning has not been edited, and is updated."""
+BROKER = "ECO_EVAL_BROKER_URL"
 # Capturing a step's output would take the terminal away from the progress bar.
 # This is how dagster.yaml names the manager that captures nothing.
 WITHOUT_CAPTURE = {
@@ -33,8 +40,9 @@ def open_instance(folder: Path) -> dg.DagsterInstance:
     """Created under a lock, since several first runs may start at once."""
     try:
         with FileLock(folder / ".eco_eval.lock"):
-            if not (folder / "dagster.yaml").exists():
-                write_atomically(folder / "dagster.yaml", SETTINGS)
+            written = path.read_bytes() if (path := folder / "dagster.yaml").exists() else b""
+            if written != SETTINGS and SETTINGS.startswith(written):
+                write_atomically(path, SETTINGS)
             instance = dg.DagsterInstance.local_temp(str(folder), WITHOUT_CAPTURE)
     except OSError as error:
         raise StoreError(f"Cannot use {folder} as Dagster's home: {error.strerror}.") from error
@@ -70,13 +78,22 @@ def fail_killed_runs(instance: dg.DagsterInstance, home: Path) -> None:
             path.unlink(missing_ok=True)
 
 
-@contextmanager
-def history_held_open(home: Path, run_id: str) -> Iterator[None]:
-    """Speed a short job up: Dagster connects to SQLite for each event, and a file's last connection closes slowly."""
-    history = home / "history"
-    with ExitStack() as stack:
-        if (history / "runs" / "index.db").exists():
-            for name in ("runs.db", "runs/index.db", f"runs/{run_id}.db"):
-                idle = stack.enter_context(closing(sqlite3.connect(history / name, timeout=30)))
-                idle.executescript("PRAGMA journal_mode = WAL; PRAGMA schema_version")
-        yield
+def on_workers() -> bool:
+    """Whether ECO_EVAL_EXECUTOR asks for Celery."""
+    choice = os.environ.get("ECO_EVAL_EXECUTOR") or "in_process"
+    if choice not in ("in_process", "celery"):
+        raise BadInput(f"ECO_EVAL_EXECUTOR is {choice!r}. Choose in_process or celery.")
+    return choice == "celery"
+
+
+def executor() -> dg.ExecutorDefinition:
+    """In one process, since calls run concurrently inside a step; or on workers, with ECO_EVAL_EXECUTOR=celery."""
+    if not on_workers():
+        return dg.in_process_executor
+    try:
+        from dagster_celery import celery_executor
+    except ImportError as error:
+        raise BadInput("ECO_EVAL_EXECUTOR=celery needs the cluster extra: pip install '.[cluster]'.") from error
+    read_secret(BROKER)
+    # By name, so that the password in the URL is never stored with a run.
+    return celery_executor.configured({"broker": {"env": BROKER}, "backend": {"env": BROKER}})

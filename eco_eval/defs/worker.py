@@ -4,7 +4,7 @@ import os
 
 from dagster_celery.app import app
 
-from eco_eval.defs.executor import BROKER
+from eco_eval.defs.instance import BROKER
 from eco_eval.secrets import read_secret
 
 REDELIVER_SECONDS = int(os.environ.get("ECO_EVAL_REDELIVER_SECONDS") or 900)

@@ -25,6 +25,7 @@ class Key(StrEnum):
     LEDGER = "{}/registry.json"
     ATTEMPTS = "{}/attempts"
     JOB_PROGRESS = "{}/jobs/{}/progress.json"
+    JOB_ERRORS = "{}/jobs/{}/errors.json"
     JOB_OUTCOME = "{}/jobs/{}/outcome.json"
 
     SWEEP = "{}/sweeps/finished/{:%Y%m%dT%H%M%S.%f}.json"

@@ -1,12 +1,11 @@
 """Launches and follows the runs of the Dagster that `eco-eval up` started."""
 
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import httpx2
 
@@ -17,11 +16,23 @@ from eco_eval.store.project import Project
 
 if TYPE_CHECKING:
     from dagster import DagsterInstance, DagsterRun
-    from dagster_graphql import DagsterGraphQLClient
 
 LOCATION = "eco_eval"
 RECENT_RUNS = 50
 REPOSITORIES = "{ repositoriesOrError { ... on RepositoryConnection { nodes { name } } } }"
+RELOAD = """mutation ($name: String!) { reloadRepositoryLocation(repositoryLocationName: $name) {
+    ... on Error { message }
+    ... on WorkspaceLocationEntry { locationOrLoadError { ... on Error { message } } }
+} }"""
+LAUNCH = """mutation ($run: ExecutionParams!) { launchRun(executionParams: $run) {
+    __typename
+    ... on LaunchRunSuccess { run { runId } }
+    ... on Error { message }
+    ... on RunConfigValidationInvalid { errors { message } }
+} }"""
+CANCEL = """mutation ($id: String!) {
+    terminateRun(runId: $id, terminatePolicy: MARK_AS_CANCELED_IMMEDIATELY) { __typename }
+}"""
 State = Literal["idle", "queued", "running", "finished", "failed", "canceled"]
 STATES: dict[str, State] = {
     "QUEUED": "queued",
@@ -60,35 +71,44 @@ class DagsterClient:
         """Have Dagster load its definitions again, if an ecosystem came, went or was configured anew."""
         with self._reloading:
             if (configs := self._configs()) != self._loaded:
-                with self._server() as server:
-                    if failure := server.reload_repository_location(LOCATION).message:
-                        raise CannotMeasure(f"Dagster cannot load the ecosystems: {failure}")
+                if failure := self._reload():
+                    raise CannotMeasure(f"Dagster cannot load the ecosystems: {failure}")
                 self._loaded = configs
 
     def revive(self) -> str | None:
         """Start the process that holds the definitions again, if it has died. Says why, if it stays dead."""
-        with self._reloading, suppress(CannotMeasure, httpx2.HTTPError), self._server() as server:
-            loaded = httpx2.post(f"{self.url}/graphql", json={"query": REPOSITORIES}, timeout=60, trust_env=False)
-            if not loaded.raise_for_status().json()["data"]["repositoriesOrError"].get("nodes"):
-                return server.reload_repository_location(LOCATION).message
+        with self._reloading, suppress(CannotMeasure):
+            if not self._ask(REPOSITORIES).get("nodes"):
+                return self._reload()
         return None
 
-    def launch(self, ecosystem: str, job: str, partition: str | None, options: Mapping[str, object]) -> JobRun:
+    def launch(
+        self,
+        ecosystem: str,
+        job: str,
+        partition: str | None,
+        options: Mapping[str, object],
+        tags: Mapping[str, str] = naming.BY_A_PERSON,
+    ) -> JobRun:
         """`partition` is a candidate's key or a day, as the job needs. Options that are None are left out."""
         self.catch_up()
         if partition and job in ("eval", "promote"):
             self._instance.add_dynamic_partitions(naming.candidates_name(ecosystem), [partition])
-        name, config = naming.job_name(ecosystem, job), naming.run_config(job, options)
-        tags = {naming.PARTITION_TAG: partition} if partition else {}
-        with self._server() as server:
-            return self.run(server.submit_job_execution(name, LOCATION, "__repository__", config, tags))
+        tags = {**tags, naming.PARTITION_TAG: partition} if partition else tags
+        place = {"repositoryLocationName": LOCATION, "repositoryName": "__repository__"}
+        run = {
+            "selector": place | {"jobName": naming.job_name(ecosystem, job)},
+            "runConfigData": naming.run_config(job, options),
+            "executionMetadata": {"tags": [{"key": key, "value": value} for key, value in tags.items()]},
+        }
+        if "run" not in (answer := self._ask(LAUNCH, run=run)):
+            why = "; ".join(each.get("message", answer["__typename"]) for each in answer.get("errors", [answer]))
+            raise CannotMeasure(f"Dagster refused: {why.strip().rstrip('.')}.")
+        return self.run(answer["run"]["runId"])
 
     def cancel(self, run_id: str) -> None:
         """Interrupt the run. The server cannot reach one that is still starting, which stops once it is marked."""
-        with suppress(CannotMeasure), self._server() as server:
-            server.terminate_run(run_id)
-        if (run := self._instance.get_run_by_id(run_id)) and not run.is_finished:
-            self._instance.report_run_canceled(run)
+        self._ask(CANCEL, id=run_id)
 
     def recent_runs(self, ecosystem: str, job: str) -> list[JobRun]:
         """Newest first, whoever launched them."""
@@ -105,32 +125,26 @@ class DagsterClient:
             raise CannotMeasure(f"Run {run_id} was deleted from Dagster. Launch it again.")
         return JobRun.of(run)
 
-    def failure(self, run_id: str) -> str | None:
-        """Why a run failed. None when it only refused the candidate: that is an answer, and no fault."""
-        from eco_eval.defs.failures import fault_of
-
-        return str(fault) if (fault := fault_of(self._instance, run_id)) else None
-
     @cached_property
     def _instance(self) -> "DagsterInstance":
         from eco_eval.defs.instance import open_instance
 
         return open_instance(Project.of(self._root).dagster_home)
 
-    @contextmanager
-    def _server(self) -> Iterator["DagsterGraphQLClient"]:
-        """A client for one request, since threads cannot share one."""
-        from dagster_graphql import DagsterGraphQLClient, DagsterGraphQLClientError
-        from gql.transport.requests import RequestsHTTPTransport
+    def _reload(self) -> str | None:
+        """Gives the reason, if the definitions cannot be loaded."""
+        answer = self._ask(RELOAD, name=LOCATION)
+        return (answer.get("locationOrLoadError") or answer).get("message")
 
-        host = str(urlsplit(self.url).hostname)
-        transport = RequestsHTTPTransport(f"{self.url}/graphql", timeout=180, proxies={"no_proxy": host})
+    def _ask(self, query: str, **variables: object) -> dict[str, Any]:
+        """The answer of Dagster's GraphQL API to a query of one field."""
+        request = {"query": query, "variables": variables}
         try:
-            yield DagsterGraphQLClient(host, transport=transport)
-        except DagsterGraphQLClientError as error:
-            if cause := error.__cause__:
-                raise CannotMeasure(f"Dagster at {self.url} does not answer. `eco-eval up` starts it.") from cause
-            raise CannotMeasure(f"Dagster refused: {error.args[-1]}.") from error
+            response = httpx2.post(f"{self.url}/graphql", json=request, timeout=180, trust_env=False)
+            (answer,) = response.raise_for_status().json()["data"].values()
+        except httpx2.HTTPError as error:
+            raise CannotMeasure(f"Dagster at {self.url} does not answer. `eco-eval up` starts it.") from error
+        return answer
 
     def _configs(self) -> dict[Path, object]:
         return {

@@ -5,6 +5,7 @@ import time
 
 import msgspec
 
+from eco_eval.defs.naming import BACKLOG, BY_A_PERSON, error_of
 from eco_eval.errors import CannotMeasure
 from eco_eval.plan.plan import Plan
 from eco_eval.progress import Task
@@ -47,8 +48,10 @@ def launch_job(workspace: Workspace, ecosystem: Ecosystem, job: str) -> JobStatu
     """Launch the job, unless it is already under way. The drift job gets one run for each day that is due."""
     with _LAUNCHING:
         if not any(run.is_active for run in workspace.dagster.recent_runs(ecosystem.name, job)):
-            for partition in _partitions(workspace, ecosystem, job):
-                workspace.dagster.launch(ecosystem.name, job, partition, {})
+            *earlier, last = _partitions(workspace, ecosystem, job)
+            for partition in earlier:
+                workspace.dagster.launch(ecosystem.name, job, partition, {}, BACKLOG)
+            workspace.dagster.launch(ecosystem.name, job, last, {}, BY_A_PERSON)
     return job_status(workspace, ecosystem.name, job)
 
 
@@ -89,7 +92,7 @@ def run_promotion(workspace: Workspace, plan: Plan, to: str, override: str | Non
         time.sleep(0.5)
     if outcome := workspace.store.find(Key.JOB_OUTCOME(plan.name, run.id), Promotion):
         return outcome
-    raise CannotMeasure(f"The promotion did not finish: {dagster.failure(run.id)}")
+    raise CannotMeasure(f"The promotion did not finish: {error_of(workspace.store, plan.name, run.id)}")
 
 
 def _current_run(workspace: Workspace, plan: Plan) -> JobRun | None:
@@ -119,6 +122,6 @@ def _job_status(workspace: Workspace, ecosystem: str, run: JobRun | None) -> Job
     if run.state == "running":
         status.progress = workspace.store.find(Key.JOB_PROGRESS(ecosystem, run.id), Task)
     elif run.state == "failed":
-        failure = workspace.dagster.failure(run.id)
-        status.state, status.error = ("failed", redact(failure)) if failure else ("finished", None)
+        error = error_of(workspace.store, ecosystem, run.id)
+        status.state, status.error = ("failed", redact(str(error))) if error else ("finished", None)
     return status

@@ -8,7 +8,6 @@ import eco_eval
 from eco_eval import api
 from eco_eval.defs.build import build_definitions
 from eco_eval.defs.naming import run_config
-from eco_eval.errors import BadInput
 from eco_eval_tests.manual import blocks
 
 pytestmark = pytest.mark.slow
@@ -83,8 +82,10 @@ def test_a_malformed_ecosystem_shows_its_error_and_spoils_no_other(toy, lay_out)
     assert {key.path[1] for key in specs if key.path[0] == "toy"} == ASSETS
     (broken,) = [spec for key, spec in specs.items() if key.path[0] == "broken"]
     assert "Did you mean evaluation?" in broken.description
-    with pytest.raises(BadInput):
-        definitions.resolve_assets_def(broken.key)()
+    (failure,) = dg.materialize(
+        [definitions.resolve_assets_def(broken.key)], raise_on_error=False
+    ).get_step_failure_events()
+    assert "Did you mean evaluation?" in failure.event_specific_data.error.message
 
 
 def test_the_examples_merge_into_another_project():

@@ -3,8 +3,8 @@ import sys
 import pytest
 
 from eco_eval import api
-from eco_eval.defs.dispatch import evaluate_on_workers
 from eco_eval.defs.instance import open_instance
+from eco_eval.defs.launch import evaluate_on_workers
 from eco_eval.errors import BadInput
 from eco_eval.run.trial import Trial
 from eco_eval.spec.ecosystem import load_ecosystem
@@ -30,7 +30,7 @@ def test_a_dispatched_job_answers_when_the_gate_closes_and_raises_a_steps_own_er
         instance.add_dynamic_partitions("parity_candidates", [candidate, "v1-stale"])
         evaluate_on_workers(instance, load_ecosystem(folder), {}, candidate)
         assert api.gate(folder).scorecard.metrics["accuracy"].verdict == "fail"
-        with pytest.raises(BadInput, match=r"^On a worker: v1-stale is no longer what"):
+        with pytest.raises(BadInput, match=r"^v1-stale is no longer what"):
             evaluate_on_workers(instance, load_ecosystem(folder), {}, "v1-stale")
 
 

@@ -7,9 +7,9 @@ import pytest
 import yaml
 
 from eco_eval import api
+from eco_eval.defs import monitoring_sensors as sensors
 from eco_eval.defs.build import build_definitions
 from eco_eval.defs.instance import open_instance
-from eco_eval.defs.monitoring import sensors
 from eco_eval.defs.resources import RESOURCES
 from eco_eval.errors import BadInput
 from eco_eval.files.location import write_location

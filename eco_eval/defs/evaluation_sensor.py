@@ -9,6 +9,7 @@ import msgspec
 from eco_eval.defs import naming
 from eco_eval.defs.instance import fail_killed_runs
 from eco_eval.defs.resources import StoreResource
+from eco_eval.defs.steps import skipped_on_error
 from eco_eval.defs.upstream import Deps, record_versions
 from eco_eval.gate.assess import assess
 from eco_eval.gate.evidence import Champion
@@ -54,6 +55,7 @@ def candidate_sensor(ecosystem: Ecosystem, job: object, deps: Deps) -> dg.Sensor
         minimum_interval_seconds=SECONDS_BETWEEN_TICKS,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
+    @skipped_on_error
     def new_candidate(context: dg.SensorEvaluationContext, eco_store: StoreResource) -> dg.SensorResult:
         """Evaluates the candidate once edits have settled, and finishes runs that were interrupted."""
         store, now = eco_store.open(ecosystem.project), time.time()
@@ -76,7 +78,8 @@ def candidate_sensor(ecosystem: Ecosystem, job: object, deps: Deps) -> dg.Sensor
         if reason:
             return dg.SensorResult(skip_reason=reason)
         partitions = dg.DynamicPartitionsDefinition(name=naming.candidates_name(plan.name))
-        request = dg.RunRequest(partition_key=key, run_config=naming.run_config("eval", {"unattended": True}))
+        config = naming.run_config("eval", {"unattended": True})
+        request = dg.RunRequest(partition_key=key, run_config=config, tags={naming.PRIORITY_TAG: "0"})
         return dg.SensorResult([request], dynamic_partitions_requests=[partitions.build_add_request([key])])
 
     return new_candidate
