@@ -2,7 +2,7 @@
 
     python benchmarks/judge_accuracy.py [faithfulness] [correctness] [long] [languages] [speed] [--judge local-nli]
 
-The data is read from ECO_EVAL_DATA, and docs/judges.md credits it. The first run takes about half an hour of CPU.
+The data is read from ECO_EVAL_DATA, and docs/accuracy.md credits it. The first run takes about half an hour of CPU.
 `speed` takes a minute, and needs a quiet machine.
 """
 

@@ -6,8 +6,10 @@ Each check first makes sure that it found something to check, so that a change o
 import ast
 import inspect
 import json
+import os
 import re
-import shlex
+import subprocess
+import sys
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -23,7 +25,6 @@ from eco_eval.scorers.base import Sample
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval_tests.manual import PAGES, ROOT, blocks
-from eco_eval_tests.toy import eco_eval
 
 CLI = typer.main.get_command(app)
 CURRENT_PAGES = [page for page in PAGES if page.name != "CHANGELOG.md"]
@@ -128,14 +129,20 @@ def test_every_option_named_alone_exists():
     assert [(page, option) for page, option in named if option not in known] == []
 
 
-def test_every_command_option_config_key_and_function_is_in_the_manual():
+def test_every_command_config_key_and_function_is_in_the_manual():
     text = "".join(page.read_text() for page in CURRENT_PAGES)
     schema = api.schema()
     names = {key for model in (schema, *schema["$defs"].values()) for key in model.get("properties", ())}
-    for name, command in commands_below(CLI):
-        names |= {*name.split(), *(option.opts[0] for option in command.params if option.opts[0][0] == "-")}
-    missing = (names | set(api.__all__)) - set(re.findall(r"\w+", text)) - set(re.findall(OPTION, text))
+    names |= {word for name, _ in commands_below(CLI) for word in name.split()}
+    missing = (names | set(api.__all__)) - set(re.findall(r"\w+", text))
     assert not missing, f"The manual does not mention {sorted(missing)}"
+
+
+def test_every_option_is_explained_by_the_help_that_the_manual_points_to():
+    assert "`eco-eval COMMAND --help` explains every option" in (ROOT / "docs" / "commands.md").read_text()
+    options = [(name, option) for name, command in commands_below(CLI) for option in command.params]
+    assert len(options) > 50
+    assert [(name, option.name) for name, option in options if not option.help or option.hidden] == []
 
 
 def test_every_variable_of_ours_in_the_manual_is_read_somewhere():
@@ -176,25 +183,51 @@ def anchors_of(page):
     return [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings]
 
 
-@pytest.mark.slow
-def test_the_first_scorecard():
-    page, folder = "docs/evaluating.md", Path("triage")
-    folder.mkdir()
-    for name, language in {"app.py": "python", "cases.jsonl": "json", "ecosystem.yaml": "yaml"}.items():
-        (folder / name).write_text(blocks(page, language)[0])
-    for line in blocks(page, "sh")[0].splitlines():
-        assert eco_eval(*shlex.split(line, comments=True)[1:]).returncode == 0
-    (folder / "ecosystem.yaml").write_text(blocks(page, "yaml")[0].replace(", hacked", ""))
-    assert not api.gate(folder).gate.allow_deploy
-    assert api.run(folder).scorecard.metrics["accuracy"].verdict == "fail"
+def follow(page):
+    """Does what a guide says, in order, and gives the number of commands that it ran.
+
+    A block is written to the file that the sentence before it names. A command must exit 0 unless its comment
+    says "exits N", and must print whatever its comment has in quotes.
+    """
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    author = {
+        f"GIT_{role}_{part}": "reader@example.com" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")
+    }
+    variables, commands = os.environ | author | {"PATH": path, "COLUMNS": "200"}, 0
+    for sentence, language, block in re.findall(r"(.*?)```(\w+)\n(.*?)```", page.read_text(), re.DOTALL):
+        if named := re.search(r"(Save\s+\w+\s+as|Add\s+this\s+to)\s+`(\S+)`:\s+$", sentence):
+            Path(named[2]).parent.mkdir(exist_ok=True)
+            with open(named[2], "w" if named[1].startswith("Save") else "a") as file:
+                file.write(block)
+        elif language == "python" and "eco_eval" in block:
+            exec(block, {})
+        elif language == "sh":
+            for line in block.splitlines():
+                done = subprocess.run(["bash", "-c", line], env=variables, capture_output=True, text=True)
+                printed, comment = " ".join((done.stdout + done.stderr).split()), line.partition("  # ")[2]
+                exits = re.search(r"exits (\d)", comment)
+                assert done.returncode == (int(exits[1]) if exits else 0), f"{line}\n{printed}"
+                assert all(words in printed for words in re.findall(r'"(.*?)"', comment)), f"{line}\n{printed}"
+                commands += 1
+    return commands
 
 
 @pytest.mark.slow
-def test_the_python_api_and_an_application_that_follows_it(registry, capsys):
-    exec(blocks("docs/commands.md", "python")[0], {})
-    assert capsys.readouterr().out.startswith("May ship")
-    exec(blocks("docs/promotion.md", "python")[0], names := {})
-    assert names["max_risk"]() == api.config("credit")["max_risk"] == 4
+@pytest.mark.parametrize("page", sorted((ROOT / "docs" / "guides").glob("*.md")), ids=lambda page: page.stem)
+def test_a_guide_can_be_followed(page, request, monkeypatch):
+    if page.stem == "release":
+        request.getfixturevalue("registry")
+    Path("project").mkdir()
+    monkeypatch.chdir("project")
+    assert follow(page) >= 3
+
+
+@pytest.mark.slow
+def test_the_python_api(registry, capsys):
+    for block in blocks("docs/commands.md", "python"):
+        exec(block, {})
+        assert capsys.readouterr().out.startswith("May ship")
+    assert api.config("credit")["max_risk"] == 4
 
 
 def test_a_new_scorer():

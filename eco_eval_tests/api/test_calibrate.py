@@ -110,7 +110,7 @@ def test_bad_options_are_refused(write, options):
 
 
 def test_the_manuals_example_works(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "judges.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "labelling.md").read_text("utf-8")
     (path := tmp_path / "labelled.jsonl").write_text(page.partition("```jsonl\n")[2].partition("```")[0])
     assert api.calibrate(path).balanced_accuracy == 1
 

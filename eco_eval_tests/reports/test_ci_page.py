@@ -12,7 +12,7 @@ from eco_eval_tests.checkouts import git
 from eco_eval_tests.manual import blocks
 
 pytestmark = pytest.mark.slow
-WORKFLOW = blocks("docs/ci.md", "yaml")[0]
+WORKFLOW = blocks("docs/guides/pull-request.md", "yaml")[-1]
 
 
 def shell(script, folder, **variables):
@@ -45,8 +45,8 @@ def test_a_pull_request_that_scores_worse_is_refused_in_a_shallow_clone(toy, tmp
 
 
 def test_the_release_line_deploys_a_good_candidate_and_stops_a_bad_one(toy, registry):
-    line = next(block for block in blocks("docs/ci.md", "sh") if "deploy.sh" in block)
-    line = line.replace("evals/support", str(toy.folder)).replace("./deploy.sh", "touch deployed")
+    line = next(block for block in blocks("docs/guides/release.md", "sh") if "deploy.sh" in block)
+    line = line.replace("support", str(toy.folder)).replace("./deploy.sh", "touch deployed")
     assert shell(line, ".") == 0 and api.history("toy").stages["prod"] == 1
     Path("deployed").unlink()
     toy.serve(upto=50)

@@ -9,7 +9,7 @@ from benchmarks.error_rates import AUTO, BY_SIZE, HISTORIES, JUDGED, PREFERRED, 
 from eco_eval_tests.manual import ROOT
 
 pytestmark = pytest.mark.slow
-PAGE = (ROOT / "docs" / "verdicts.md").read_text()
+PAGE = (ROOT / "docs" / "accuracy.md").read_text()
 
 
 def published(table, row):
