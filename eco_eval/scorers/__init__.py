@@ -31,16 +31,38 @@ SCORERS = {
 }
 """Each scorer by its name in the config. It is imported only when it is used, which keeps commands quick."""
 
+ENTRY_POINTS = "eco_eval.scorers"
+METRIC_KEYS = ("id", "gated", "field", "lower_is_better")
+"""The keys of a package's metric that are not options of its function."""
+
 
 def scorer_named(kind: str, options: dict[str, Any], interpreter: Interpreter) -> tuple[Any, dict[str, Any]]:
-    """The scorer's class, and what to make it from. Packages are looked at only for a name that is not built in."""
+    """The scorer's class, and what to make it from.
+
+    A package's scorer is a Python scorer under a short name. So it runs in the ecosystem's environment, needs nothing
+    of eco_eval, and its code counts in the identity of its scores.
+    """
     if kind in SCORERS:
         return resolve_name(SCORERS[kind]), options
     if not kind:
         raise BadInput(f"is required. {suggest(kind, SCORERS)}")
-    from eco_eval.scorers.packaged import PackagedScorer, packaged_options, packaged_scorers
-
     if kind not in (packaged := packaged_scorers(interpreter)):
         where = f"A package that adds a scorer must be installed in the environment of {interpreter.path}."
         raise BadInput(f"unknown scorer {kind!r}. {suggest(kind, [*SCORERS, *packaged])} {where}")
-    return PackagedScorer, packaged_options(packaged[kind], options)
+    if len(functions := sorted(packaged[kind])) > 1:
+        ways = " or ".join(f'`python: "{function}"`' for function in functions)
+        raise BadInput(f"several packages add a scorer of this name. Remove one, or write {ways}.")
+    own = {key: value for key, value in options.items() if key in METRIC_KEYS}
+    further = {key: value for key, value in options.items() if key not in METRIC_KEYS}
+    return resolve_name(SCORERS["python"]), own | {"python": functions[0], "options": further}
+
+
+def packaged_scorers(interpreter: Interpreter) -> dict[str, set[str]]:
+    """Each name that installed packages add, with the `module:function` of each. No package is imported."""
+    from importlib.metadata import distributions
+
+    found: dict[str, set[str]] = {}
+    for package in distributions(path=interpreter.installation().paths):
+        for entry in package.entry_points.select(group=ENTRY_POINTS):
+            found.setdefault(entry.name, set()).add(entry.value.replace(" ", ""))
+    return found

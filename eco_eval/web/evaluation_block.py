@@ -14,8 +14,7 @@ from eco_eval.files.yaml_file import Location
 from eco_eval.golden.write import StaleEdit
 from eco_eval.judges import LOCAL_MODELS
 from eco_eval.plan.compile import compile_plan
-from eco_eval.scorers import SCORERS
-from eco_eval.scorers.packaged import packaged_scorers
+from eco_eval.scorers import SCORERS, packaged_scorers
 from eco_eval.secrets import VARIABLE
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import MAX_CONFIG_BYTES, Ecosystem, load_ecosystem

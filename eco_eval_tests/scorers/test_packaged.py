@@ -4,6 +4,8 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from base64 import urlsafe_b64encode
+from hashlib import sha256
 from pathlib import Path
 
 import jsonschema
@@ -12,7 +14,6 @@ import pytest
 from eco_eval import api
 from eco_eval.errors import BadInput
 from eco_eval.plan.compile import compile_plan
-from eco_eval.run.scoring import scores_key
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.web.evaluation_block import _reaching_key
 from eco_eval.workers.interpreter import Interpreter
@@ -20,27 +21,31 @@ from eco_eval.workers.interpreter import Interpreter
 UV = shutil.which("uv", path=Path(sys.executable).parent) or shutil.which("uv")
 CHECKS = """
 import importlib.util
-from typing import Literal
 
 assert not importlib.util.find_spec("pydantic")
 
-def brief(output, most: int, unit: Literal["words", "letters"] = "words", json: "Own | None" = None):
-    return len(output["answer"].split() if unit == "words" else output["answer"]) <= most
+def brief(output, most):
+    return len(output["answer"].split()) <= most
 """
 
 
-def install(environment, name="house_checks", version="1.0"):
-    wheel, info = environment.parent / f"{name}-{version}-py3-none-any.whl", f"{name}-{version}.dist-info"
+def install(environment, name="house_checks", code=CHECKS, source=None):
+    """With a `source` folder it is editable: the wheel only points there."""
+    wheel, info = environment.parent / f"{name}-1.0-py3-none-any.whl", f"{name}-1.0.dist-info"
     files = {
-        f"{name}.py": CHECKS,
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name.replace('_', '-')}\nVersion: {version}\n",
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name.replace('_', '-')}\nVersion: 1.0\n",
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         f"{info}/entry_points.txt": f"[eco_eval.scorers]\nbrief = {name}:brief\ncontains = {name}:missing\n",
-    }
+    } | ({f"{name}.pth": f"{source}\n"} if source else {f"{name}.py": code})
+    record = "".join(
+        f"{path},sha256={urlsafe_b64encode(sha256(text.encode()).digest()).decode().rstrip('=')},{len(text)}\n"
+        for path, text in files.items()
+    )
     with zipfile.ZipFile(wheel, "w") as archive:
-        for path, text in (files | {f"{info}/RECORD": "".join(f"{path},,\n" for path in files)}).items():
+        for path, text in (files | {f"{info}/RECORD": f"{record}{info}/RECORD,,\n"}).items():
             archive.writestr(path, text)
-    subprocess.run([UV, "pip", "install", "-q", "--offline", "--no-cache", "--python", environment, wheel], check=True)
+    options = ["-q", "--offline", "--no-cache", "--reinstall", "--python", environment]
+    subprocess.run([UV, "pip", "install", *options, wheel], check=True)
 
 
 @pytest.fixture
@@ -65,27 +70,28 @@ def measured_by(lay_out, environment):
 
 
 @pytest.mark.slow
-def test_it_scores_by_name_and_a_new_version_calls_for_new_scores(measured_by, environment):
-    def key():
-        plan = compile_plan(load_ecosystem(folder), verify=False)
-        return scores_key(plan, plan.scorers[0], None)
+@pytest.mark.parametrize("is_editable", [False, True])
+def test_it_scores_by_name_and_a_change_to_its_code_calls_for_new_scores(measured_by, environment, is_editable):
+    source = environment.parent / "source"
+    source.mkdir()
 
+    def release(code):
+        (source / "house_checks.py").write_text(code)
+        install(environment, code=code, source=source if is_editable else None)
+
+    release(CHECKS)
     folder = measured_by(most=2)
     jsonschema.validate(load_ecosystem(folder).source.data, api.schema())
-    assert api.run(folder).scorecard.metrics["brief"].median == 0.5
-    before = key()
-    assert api.gate(folder).gate.exit_code != 3
-    install(environment, version="1.1")
-    assert key() != before and api.gate(folder).gate.exit_code == 3
+    assert api.run(folder).scorecard.metrics["brief"].median == 0.5 and api.gate(folder).scorecard
+    release(CHECKS.replace("<= most", "<= 2 * most"))
+    assert api.gate(folder).scorecard is None
+    assert api.run(folder, rescore=True).scorecard.metrics["brief"].median == 1
 
 
 @pytest.mark.parametrize(
     ("metric", "fault"),
     [
-        ({}, "most: is required"),
-        ({"most": "2"}, "most: should be a valid integer"),
-        ({"most": 2, "unit": "lines"}, "unit: should be 'words' or 'letters'"),
-        ({"most": 2, "units": "words"}, "Did you mean unit"),
+        ({"most": 2, "units": "words"}, "unexpected keyword argument 'units'"),
         ({"scorer": "breif"}, "Did you mean brief"),
         ({"scorer": "zzz"}, "installed in .*env"),
     ],
@@ -97,7 +103,7 @@ def test_a_mistake_is_found_before_any_call(measured_by, metric, fault):
 
 def test_two_packages_cannot_share_a_name(measured_by, environment):
     install(environment, "other_checks")
-    with pytest.raises(BadInput, match="each add a scorer of this name"):
+    with pytest.raises(BadInput, match="several packages add a scorer of this name"):
         api.check(measured_by(most=2))
 
 
