@@ -4,13 +4,14 @@ import os
 import re
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from eco_eval.dependencies.contents import ABSENT, Stamp, settings_in, stamp_of
 from eco_eval.dependencies.files import ProjectFiles, is_env_file, is_within
-from eco_eval.dependencies.record import OPEN, OUTPUT, UNSTEADY, Dependency
+from eco_eval.dependencies.record import EDITED, OPEN, OUTPUT, UNSTEADY, Dependency
 from eco_eval.dependencies.source import SCRIPT, FileFacts, paths_among
 from eco_eval.dependencies.variables import CHOOSE_A_MODEL, Hasher, is_the_machines, values_of
 from eco_eval.progress import track
@@ -19,6 +20,9 @@ from eco_eval.secrets import is_secret, learn_secret
 LOG = re.compile(r"\.log(\.[\d-]+)?$")
 NAMED_LIKE_A_LOG = re.compile(r"(^|[/_.-])(logs?|traces?|audit)([_.-][^/]*)?$|(^|/)logs?/", re.IGNORECASE)
 """This is enough only for a file that the system writes: audit_rules.txt is no log."""
+
+PAUSE_PER_SEARCH = 50
+"""After a search for edits, the next waits this many times as long, so that a large project slows no run."""
 
 
 class Values(NamedTuple):
@@ -55,6 +59,7 @@ class Observation:
         """The files that a process of the system was found to have open for writing."""
         self._temporary_before = set(os.listdir(tempfile.gettempdir()))
         self._is_unseen = False
+        self._next_search = 0.0
         self._turn = threading.RLock()
 
     def begin(self, named: Iterable[str]) -> None:
@@ -116,6 +121,18 @@ class Observation:
             self.noted += (
                 self._file(path, OPEN, rewritten=True) for path in own if self._project.contents.of(path).is_text
             )
+
+    def search_for_edits(self) -> None:
+        """Note the text files that differ now, since an edit may be undone before the run ends or is resumed."""
+        if (started := time.monotonic()) < self._next_search:
+            return
+        with self._turn:
+            for path, (stamp, before) in self._found.items():
+                if before.is_text and path not in self._written and stamp_of(path) != stamp and not is_env_file(path):
+                    now = self._project.contents.of(path)
+                    if now.digest != before.digest and not (before.is_result or now.is_result):
+                        self.noted.append(self._file(path, EDITED))
+            self._next_search = started + PAUSE_PER_SEARCH * (time.monotonic() - started)
 
     def settle(self) -> list[tuple[Dependency, str]]:
         """Note how everything stands now. It gives what the system has rewritten, each with the state it had before."""

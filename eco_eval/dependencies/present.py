@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from eco_eval.dependencies.contents import ABSENT, EMPTY, settings_in
 from eco_eval.dependencies.files import ProjectFiles, is_env_file
-from eco_eval.dependencies.record import OPEN, OUTPUT, TREES, UNSTEADY, Dependencies, Dependency
+from eco_eval.dependencies.record import EDITED, OPEN, OUTPUT, TREES, UNSTEADY, Dependencies, Dependency
 from eco_eval.dependencies.variables import Hasher, values_of
 from eco_eval.store.digest import digest
 
@@ -111,7 +111,7 @@ class Present:
             yield from self._lines_changed(then, set(then.state.splitlines()), set(now.splitlines()))
             return
         subject = {"variable": "the variable ", "package": "the package "}.get(then.kind, "") + name
-        if then.state == UNSTEADY:
+        if then.state in (UNSTEADY, EDITED):
             how = "changed during the run"
         elif now == ABSENT:
             how = {"variable": "is no longer set", "package": "is not installed"}.get(then.kind, "is gone")

@@ -7,6 +7,8 @@ from msgspec.structs import replace
 
 UNSTEADY = "unsteady"
 """The state of something that changed while the run was using it. No present state is equal to it."""
+EDITED = "edited"
+"""Like `UNSTEADY`, unless the change turns out to be the system's own write."""
 OUTPUT = "output"
 """The state of a log. It is listed so that it is not taken for a new file."""
 OPEN = "open"
@@ -52,6 +54,8 @@ class Dependencies:
             rewritten, users = old.rewritten or new.rewritten, [each for each in (old, new) if not each.idle]
             is_steady = new.state == old.state or old.state == OPEN or (rewritten and old.state != UNSTEADY)
             state = OUTPUT if old.state == OUTPUT and new.idle else new.state if is_steady else UNSTEADY
+            if EDITED in (old.state, new.state) and old.state != UNSTEADY and not rewritten:
+                state = EDITED
             scoring = bool(users) and all(each.scoring for each in users)
             new = Dependency(new.kind, new.name, state, scoring, rewritten, not users)
         self._by_key[key] = new

@@ -85,6 +85,8 @@ class DependencyLog:
                 if calls and not has_result:
                     has_result = True
                     code.look(is_starting_or_ending=True)
+                if calls:
+                    code.observation.search_for_edits()
                 if done < len(noted):
                     save()
 
