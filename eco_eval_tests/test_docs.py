@@ -178,6 +178,14 @@ def test_links_lead_somewhere():
     assert {(page.parent / path).resolve() for page, path, _ in links} >= set(PAGES[2:]), "no link leads to a page"
 
 
+def test_the_architecture_names_every_package_and_no_file_that_is_gone():
+    named = {span for span in spans(ROOT / "docs/architecture.md") if re.fullmatch(r"[\w/]+(/|\.pyi?)", span)}
+    package = ROOT / "eco_eval"
+    gone = [name for name in named if not any(ROOT.glob(f"eco_eval*/**/{name}")) and not (ROOT / name).exists()]
+    assert gone == []
+    assert {f"{path.parent.name}/" for path in package.glob("*/__init__.py")} - named == set()
+
+
 def anchors_of(page):
     headings = re.findall(r"^#+ (.*)", re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL), re.MULTILINE)
     return [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings]
