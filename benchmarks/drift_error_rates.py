@@ -16,11 +16,10 @@ from public_data import read
 from scipy.cluster.vq import kmeans2
 
 from eco_eval.monitoring.drift.compare import compare
-from eco_eval.monitoring.drift.side import REFERENCE_SAMPLES, Side
-from eco_eval.monitoring.drift.vectors import Vectoriser
+from eco_eval.monitoring.drift.sides import REFERENCE_SAMPLES, Side
+from eco_eval.monitoring.drift.topics import Vectoriser
 from eco_eval.monitoring.drift.volume import volume_of
-from eco_eval.monitoring.online.thresholds import OnlineMetric
-from eco_eval.monitoring.online.verdict import shortfalls
+from eco_eval.monitoring.online.shortfalls import OnlineMetric, shortfalls
 from eco_eval.monitoring.records import OnlineDay, ReleaseScores, Span, Trend
 from eco_eval.promotion.ledger import Ledger
 from eco_eval.providers.local_embedder import LocalEmbedder

@@ -16,8 +16,7 @@ from runs import timed
 from workloads import shifted_embeddings, shifted_numbers
 
 from eco_eval.monitoring.drift.check import DayChecker
-from eco_eval.monitoring.drift.gaps import find_gaps
-from eco_eval.monitoring.drift.vectors import Embedded
+from eco_eval.monitoring.drift.topics import Embedded, find_gaps
 from eco_eval.recorder import Recorder
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.stats.centroid import centroid_shift

@@ -19,7 +19,7 @@ from eco_eval.generation.writer import Written
 from eco_eval.golden.edit_document import as_json_lines
 from eco_eval.judges import LOCAL_MODELS
 from eco_eval.monitoring import proposals
-from eco_eval.monitoring.case_shape import CaseShape
+from eco_eval.monitoring.drafts import CaseShape
 from eco_eval.monitoring.records import Proposal
 from eco_eval.providers.billing import Forecast, is_priced
 from eco_eval.providers.session import Meter, Session, Usage

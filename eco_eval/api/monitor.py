@@ -149,7 +149,7 @@ def _day(day: date | str, settings: MonitoringConfig) -> date:
 
 def _catch_up(checker: "DayChecker") -> list[DriftReport]:
     """The reports of the days that were due, oldest first. Today is not over, so it counts only if it trips."""
-    from eco_eval.monitoring.drift.backlog import work_off_empty_days
+    from eco_eval.monitoring.drift.check import work_off_empty_days
 
     settings = checker.settings
     due = work_off_empty_days(checker, settings.yesterday())

@@ -8,7 +8,7 @@ import dagster as dg
 
 from eco_eval.defs.monitoring_sensors import catch_up_sensor, drift_schedule, traffic_sensor
 from eco_eval.defs.steps import ROWS_SHOWN, Metadata, Result, Step, ecosystem_asset, job_of, pictures, table
-from eco_eval.monitoring.basis import online_settings
+from eco_eval.monitoring.history import online_settings
 from eco_eval.monitoring.proposals import list_proposals
 from eco_eval.monitoring.records import DriftReport, OnlineDay, Span, in_words
 from eco_eval.monitoring.state import production_state

@@ -122,8 +122,7 @@ def _last_scheduled_day(settings: MonitoringConfig) -> date:
 
 def _backlog_requests(ecosystem: Ecosystem, store: Store, last: date, earliest: date) -> list[dg.RunRequest]:
     """One request for each day up to `last` that is due, oldest first. While files are unread, only for `last`."""
-    from eco_eval.monitoring.drift.backlog import work_off_empty_days
-    from eco_eval.monitoring.drift.check import DayChecker
+    from eco_eval.monitoring.drift.check import DayChecker, work_off_empty_days
 
     checker = DayChecker(ecosystem, store)
     has_read_all = not checker.refresh(FILES_A_TICK, SECONDS_OF_READING)

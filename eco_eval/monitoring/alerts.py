@@ -17,8 +17,8 @@ from eco_eval.store.keys import Key, Lock
 TIMEOUT = 10
 UNMEASURED = "insufficient_data"
 REASONS_SENT = 8
-MATTERS_OF_THEIR_OWN = ("latency", "cost", "error_rate", "volume", "missing_fields")
-"""A new topic moves several of the other monitors, and is one matter. Each of these is news whatever else is wrong."""
+ANNOUNCED_SEPARATELY = ("latency", "cost", "error_rate", "volume", "missing_fields")
+"""Each of these gets an alert of its own. The other monitors share one, since a new topic trips several of them."""
 
 
 class Delivery(NamedTuple):
@@ -34,18 +34,18 @@ class _Alert:
     day: date
     label: str
     lines: list[str]
-    matters: list[set[str]]
-    """A matter is news when none of its causes has been announced in this incident."""
+    problems: list[set[str]]
+    """The causes of each. A problem is announced if none of its causes has been in this incident."""
 
 
 def alert_on_drift(history: History, report: DriftReport, variable: str | None) -> Delivery:
     assert report.day is not None
     tripped = {result.monitor for result in report.monitors if result.tripped}
-    matters = [tripped.difference(MATTERS_OF_THEIR_OWN), *({name} & tripped for name in MATTERS_OF_THEIR_OWN)]
+    problems = [tripped.difference(ANNOUNCED_SEPARATELY), *({name} & tripped for name in ANNOUNCED_SEPARATELY)]
     if report.status == UNMEASURED or any(result.status == UNMEASURED for result in report.monitors):
-        matters.append({UNMEASURED})
+        problems.append({UNMEASURED})
     label = "DRIFT" if tripped else "INSUFFICIENT DATA"
-    alert = _Alert(report.day, label, [report.headline, *report.reasons[:REASONS_SENT]], list(filter(None, matters)))
+    alert = _Alert(report.day, label, [report.headline, *report.reasons[:REASONS_SENT]], list(filter(None, problems)))
     return _deliver(history, alert, variable, history.checks().drift)
 
 
@@ -54,11 +54,11 @@ def alert_on_answers(history: History, summary: OnlineDay, variable: str | None,
 
     Scorers' error messages may quote a record, so they are never sent.
     """
-    matters = [{f"online {each.metric} {each.release or ''}"} for each in summary.shortfalls]
+    problems = [{f"online {each.metric} {each.release or ''}"} for each in summary.shortfalls]
     if summary.status == UNMEASURED and is_over:
-        matters.append({f"online {UNMEASURED}"})
+        problems.append({f"online {UNMEASURED}"})
     label = "QUALITY" if summary.shortfalls else "INSUFFICIENT DATA"
-    alert = _Alert(summary.day, label, [summary.headline, *in_words(summary.shortfalls)], matters)
+    alert = _Alert(summary.day, label, [summary.headline, *in_words(summary.shortfalls)], problems)
     return _deliver(history, alert, variable, history.checks().online)
 
 
@@ -68,20 +68,20 @@ def _deliver(history: History, alert: _Alert, variable: str | None, checks: Mapp
     try:
         url = check_url(read_secret(variable))
     except BadInput as error:
-        return Delivery([f"No alert can be sent. {error}"], bool(alert.matters))
+        return Delivery([f"No alert can be sent. {error}"], bool(alert.problems))
     except ValueError:
-        return Delivery([f"No alert can be sent. {variable} does not hold an http(s) URL."], bool(alert.matters))
-    if not alert.matters:
+        return Delivery([f"No alert can be sent. {variable} does not hold an http(s) URL."], bool(alert.problems))
+    if not alert.problems:
         return Delivery([])
     store, key = history.store, Key.ALERTS(history.ecosystem)
     with store.lock(Lock.ALERTS(history.ecosystem)):
         sent = store.find(key, dict[date, set[str]]) or {}
         told = {cause for day in _incident(checks, alert.day) for cause in sent.get(day, ())}
-        is_news = any(not causes & told for causes in alert.matters)
-        if is_news and (failure := _post(url, _message(history.ecosystem, alert))):
+        is_new = any(not causes & told for causes in alert.problems)
+        if is_new and (failure := _post(url, _message(history.ecosystem, alert))):
             return Delivery([f"The webhook in {variable} was not called: {failure}"], True)
-        store.save(key, sent | {alert.day: sent.get(alert.day, set()).union(*alert.matters)})
-    return Delivery(["The webhook was called." if is_news else "The webhook was called earlier in this incident."])
+        store.save(key, sent | {alert.day: sent.get(alert.day, set()).union(*alert.problems)})
+    return Delivery(["The webhook was called." if is_new else "The webhook was called earlier in this incident."])
 
 
 def _incident(checks: Mapping[date, Check], day: date) -> Iterator[date]:

@@ -1,4 +1,4 @@
-"""Each day's drift report and online scores, in the store. It is light enough for a web page: no pandas, no model."""
+"""Each day's drift report and online scores, and the settings that they were made under. It needs no pandas."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,9 +7,15 @@ from datetime import date, datetime
 import msgspec
 
 from eco_eval.monitoring.records import DriftReport, OnlineDay, Status
+from eco_eval.spec.config import EvaluationConfig
+from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.spec.monitoring import MonitoringConfig
 from eco_eval.store import Store
+from eco_eval.store.digest import digest
 from eco_eval.store.keys import Key, Lock
+
+_OPTIONAL_IN_REFERENCE_ID = ("messages", "release", "latency", "cost", "error")
+"""These count only when they are mapped, so that references which were pinned without them are still found."""
 
 
 class Check(msgspec.Struct, omit_defaults=True):
@@ -100,3 +106,26 @@ def _replace(checks: dict[date, Check], day: date, check: Check) -> None:
     earlier = checks.get(day)
     check.acknowledged = bool(earlier and earlier.acknowledged and earlier.headline == check.headline)
     checks[day] = check
+
+
+def reference_id(settings: MonitoringConfig) -> str:
+    """Identifies the reference. It changes with the dates, and with the way the files are read."""
+    identity = settings.model_dump(mode="json", include={"reference", "fields", "timezone", "sample", "mask"})
+    for name in _OPTIONAL_IN_REFERENCE_ID:
+        if identity["fields"][name] == name:
+            del identity["fields"][name]
+    return digest(identity)
+
+
+def reference_prefix(ecosystem: str, settings: MonitoringConfig) -> str:
+    return Key.DRIFT_REFERENCE(ecosystem, reference_id(settings))
+
+
+def online_settings(ecosystem: Ecosystem) -> EvaluationConfig | None:
+    """The evaluation's settings, if online evaluation is on."""
+    evaluation = ecosystem.config.evaluation
+    return evaluation if evaluation and evaluation.online and evaluation.online.enabled else None
+
+
+def rules_id(evaluation: EvaluationConfig) -> str:
+    return digest(evaluation.model_dump(mode="json", include={"online", "thresholds", "metrics"}))

@@ -104,7 +104,7 @@ def _current_run(workspace: Workspace, plan: Plan) -> JobRun | None:
 def _partitions(workspace: Workspace, ecosystem: Ecosystem, job: str) -> list[str | None]:
     if job != "drift":
         return [None]
-    from eco_eval.monitoring.drift.backlog import due_days
+    from eco_eval.monitoring.drift.check import due_days
 
     return [day.isoformat() for day in due_days(ecosystem, workspace.store)[-MOST_DAYS_AT_ONCE:]]
 

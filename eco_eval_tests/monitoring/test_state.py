@@ -9,7 +9,7 @@ from eco_eval import api
 from eco_eval.defs.build import build_definitions
 from eco_eval.defs.instance import open_instance
 from eco_eval.defs.resources import StoreResource
-from eco_eval.monitoring.drift.backlog import due_days
+from eco_eval.monitoring.drift.check import due_days
 from eco_eval.monitoring.history import History
 from eco_eval.monitoring.state import acknowledge, production_state
 from eco_eval.spec.ecosystem import load_ecosystem

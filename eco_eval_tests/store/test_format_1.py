@@ -11,7 +11,7 @@ from eco_eval.errors import StoreError
 from eco_eval.experiments.routing.records import latest_report
 from eco_eval.experiments.tuning.records import list_proposals
 from eco_eval.monitoring import proposals
-from eco_eval.monitoring.drift.reference import Reference
+from eco_eval.monitoring.drift.sides import Reference
 from eco_eval.monitoring.history import History
 from eco_eval.promotion.ledger import read_ledger
 from eco_eval.results.archive import Archive

@@ -23,7 +23,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2_grpc import TraceServiceStub
 
 from eco_eval.monitoring.history import Check, History
-from eco_eval.monitoring.refusals import read_refusals
+from eco_eval.monitoring.state import read_refusals
 from eco_eval.promotion.ledger import Ledger, Release
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.web.app import create_app
@@ -91,7 +91,7 @@ def test_a_trace_in_pieces_is_one_record_across_encodings_a_new_file_and_a_crash
     assert start().post("/v1/traces", json=export(span(CHAT))).json() == {}
     with next(shop.glob("traffic/*.jsonl")).open("a") as file:
         file.write('{"trace_id":"cut sh')
-    monkeypatch.setattr("eco_eval.monitoring.traffic.traces.inbox.FILE_BYTES", 1)
+    monkeypatch.setattr("eco_eval.monitoring.traffic.traces.receiver.FILE_BYTES", 1)
     # In base64, this id begins with 0x.
     packed = gzip.compress(request_of(span({}, 0, 5, spanId="d310000000000001")).SerializeToString())
     reply = start().post("/v1/traces", content=packed, headers=PROTOBUF | {"Content-Encoding": "gzip"})
@@ -101,7 +101,7 @@ def test_a_trace_in_pieces_is_one_record_across_encodings_a_new_file_and_a_crash
 
 
 def test_two_receivers_that_share_a_folder_keep_a_trace_together(start, shop, monkeypatch):
-    monkeypatch.setattr("eco_eval.monitoring.traffic.traces.inbox.FILE_BYTES", 1)
+    monkeypatch.setattr("eco_eval.monitoring.traffic.traces.receiver.FILE_BYTES", 1)
     for client, piece in ((start(), span({}, 0, 5)), (start(), span(CHAT))):
         client.post("/v1/traces", json=export(piece))
     assert [record.latency for record in received(shop)] == [5]

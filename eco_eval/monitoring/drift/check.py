@@ -1,21 +1,19 @@
-"""Checks an ecosystem's day, or one file against another."""
+"""Checks an ecosystem's days, or one file against another."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from eco_eval.errors import BadInput, StoreError
 from eco_eval.monitoring.alerts import alert_on_drift
-from eco_eval.monitoring.basis import reference_id
 from eco_eval.monitoring.drift.compare import compare, has_fallen, unmeasured
-from eco_eval.monitoring.drift.reference import Reference
-from eco_eval.monitoring.drift.side import Side, read_reference, read_window
-from eco_eval.monitoring.drift.vectors import Vectoriser
+from eco_eval.monitoring.drift.sides import Reference, Side, read_reference, read_window
+from eco_eval.monitoring.drift.topics import Vectoriser
 from eco_eval.monitoring.drift.volume import Volume, volume_of
-from eco_eval.monitoring.history import History
+from eco_eval.monitoring.history import History, reference_id
 from eco_eval.monitoring.records import DriftReport, Span
-from eco_eval.monitoring.state import DAY
+from eco_eval.monitoring.state import DAY, Calendar, days_from
 from eco_eval.monitoring.traffic.catalogue import Traffic, traffic_of
 from eco_eval.providers.session import Session
 from eco_eval.spec.ecosystem import Ecosystem
@@ -24,6 +22,8 @@ from eco_eval.store import Store, open_store
 
 SURGE = 5
 """A day with this many times the usual traffic is worth a note."""
+TRIED_AGAIN_FOR = timedelta(days=7)
+"""A day that had traffic and could not be measured may have met a passing fault, such as an embedder that was down."""
 
 
 def check_day(ecosystem: Ecosystem, store: Store, day: date) -> DriftReport:
@@ -170,3 +170,42 @@ def _opened(location: str, settings: MonitoringConfig, store: Store) -> Traffic:
 def _ignored(traffic: Traffic) -> list[str]:
     names = traffic.ignored
     return [f"Files in an unknown format were left out: {len(names)}, such as {names[0]}."] if names else []
+
+
+def due_days(ecosystem: Ecosystem, store: Store) -> list[date]:
+    """The days to check, oldest first. Yesterday is always the last."""
+    checker = DayChecker(ecosystem, store)
+    checker.refresh()
+    return work_off_empty_days(checker, checker.settings.yesterday())
+
+
+def work_off_empty_days(checker: DayChecker, last: date, earliest: date = date.min) -> list[date]:
+    """Check the due days that have no traffic, which takes no time, and return the others, ending with `last`."""
+    if checker.fault:
+        return [last]
+    counts, due = checker.traffic.counts(), []
+    for day in _backlog(checker, last, earliest):
+        if day in counts:
+            due.append(day)
+        else:
+            checker.check(day)
+    return [*due, last]
+
+
+def _backlog(checker: DayChecker, last: date, earliest: date) -> list[date]:
+    settings, counts = checker.settings, checker.traffic.counts()
+    calendar, basis = Calendar(checker.ecosystem, settings, checker.history.store), reference_id(settings)
+
+    def is_due(day: date) -> bool:
+        if not (check := calendar.checks.drift.get(day)):
+            return True
+        if day not in counts:  # its files may have been deleted since, which must not undo its check
+            return not calendar.drift_check(day)
+        is_recent_failure = check.status == "insufficient_data" and last - day < TRIED_AGAIN_FOR
+        is_outdated = counts[day] > check.records or check.basis not in ("", basis)
+        return is_recent_failure or is_outdated or not check.saw_all_of(day, settings)
+
+    first = calendar.first_day()
+    if reference_end := checker.reference.last_day(checker.traffic):
+        first = min(first, reference_end + DAY)
+    return list(filter(is_due, days_from(max(first, settings.start or earliest, earliest), last - DAY)))

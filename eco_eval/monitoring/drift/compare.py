@@ -1,22 +1,39 @@
-"""Runs every monitor on a reference and a window, and explains what moved."""
+"""Runs every monitor on a reference and a window, and decides which of them trip."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
-import pandas as pd
-
 from eco_eval.errors import CallFailed, CannotMeasure, StoreError
-from eco_eval.monitoring.drift import monitors, operations
-from eco_eval.monitoring.drift.gaps import find_gaps
-from eco_eval.monitoring.drift.side import Side
-from eco_eval.monitoring.drift.vectors import Embeddings, Vectoriser
-from eco_eval.monitoring.drift.verdict import decide, least_effect
+from eco_eval.monitoring.drift.monitors import (
+    AMOUNTS,
+    CENTROID,
+    ERRORS,
+    MISSING,
+    RATES,
+    SCORES,
+    centroid_monitor,
+    measure,
+    release_figures,
+)
+from eco_eval.monitoring.drift.sides import Side
+from eco_eval.monitoring.drift.topics import Embeddings, Vectoriser, find_gaps
 from eco_eval.monitoring.drift.volume import VOLUME, Volume
-from eco_eval.monitoring.records import DriftReport, MonitorResult, Span
+from eco_eval.monitoring.records import DriftReport, MonitorResult, Span, Status
 from eco_eval.secrets import redact
 from eco_eval.spec.monitoring import MonitoringConfig
+from eco_eval.stats.multiple import holm
+from eco_eval.wording import counted
 
 CHANCE_FALL = 0.01
+FEWEST_REFERENCE_DAYS = 5
+"""From this many on, the tests allow for the way in which the reference's own days differ."""
+MIN_EFFECTS = {
+    CENTROID: 0.02,
+    **dict.fromkeys([*SCORES, *RATES], 0.1),
+    ERRORS: 0.2,
+    **dict.fromkeys([*AMOUNTS, VOLUME], 0.5),
+    MISSING: 0.05,
+}
 
 
 def compare(
@@ -25,26 +42,28 @@ def compare(
     """Run the enabled monitors. Pass `volume` for a day that is over. `window` is emptied, to save memory."""
     shortfalls = [
         *reference.shortfalls("reference", settings.min_rows),
-        *window.shortfalls("window", 1 if is_quiet_as_usual(volume, settings) else settings.min_rows),
+        *window.shortfalls("window", 1 if _is_quiet_as_usual(volume, settings) else settings.min_rows),
     ]
     if shortfalls:
         shortfalls += [f"Traffic has fallen: {volume}."] if volume and has_fallen(volume, settings) else []
         return unmeasured(shortfalls, settings, reference.span, window.span)
-    results, embeddings = (
-        _measure(settings.monitors.enabled, reference.frame, window.frame, volume, settings.bins),
-        None,
-    )
-    releases = operations.release_figures(window.frame)
+    results = measure(settings.monitors.enabled, reference.frame, window.frame, volume, settings.bins)
+    releases, embeddings = release_figures(window.frame), None
     # The centroid comes last, so that the model and a million records are not in memory together.
     window.forget_frame()
-    if monitors.CENTROID in settings.monitors.enabled:
+    if CENTROID in settings.monitors.enabled:
         centroid, embeddings = _centroid(reference, window, vectoriser)
         results.insert(0, centroid)
-    report = DriftReport(decide(results, settings), results, datetime.now(UTC), reference.span, window.span)
+    report = DriftReport(_decide(results, settings), results, datetime.now(UTC), reference.span, window.span)
     report.reasons = [str(result) for result in results if result.failed]
     report.notes = [str(result) for result in results if result.status == "not_applicable" and result.current_rows]
     if report.status != "ok" and not report.reasons:
         report.reasons.append("No monitor that is enabled has enough values to measure.")
+    if report.status == "drift" and (days := reference.frame["day"].nunique()) < FEWEST_REFERENCE_DAYS:
+        report.notes.append(
+            f"The reference has only {counted(days, 'day')}. It takes {FEWEST_REFERENCE_DAYS} to show how ordinary "
+            "days differ, so a small change may be no more than that."
+        )
     report.releases = releases
     if embeddings:
         _explain(report, embeddings, window)
@@ -58,34 +77,12 @@ def unmeasured(reasons: list[str], settings: MonitoringConfig, reference: Span, 
 
 
 def has_fallen(volume: Volume, settings: MonitoringConfig) -> bool:
-    return volume.fall >= least_effect(VOLUME, settings) and volume.p_value < CHANCE_FALL
+    return volume.fall >= _least_effect(VOLUME, settings) and volume.p_value < CHANCE_FALL
 
 
-def is_quiet_as_usual(volume: Volume | None, settings: MonitoringConfig) -> bool:
+def _is_quiet_as_usual(volume: Volume | None, settings: MonitoringConfig) -> bool:
     """Whether a busy system's day, however quiet, has no less traffic than is usual for that day of the week."""
     return volume is not None and volume.typical >= settings.min_rows and not has_fallen(volume, settings)
-
-
-def _measure(
-    names: Collection[str], reference: pd.DataFrame, window: pd.DataFrame, volume: Volume | None, bins: int | None
-) -> list[MonitorResult]:
-    results = []
-    for name in names:
-        if name in monitors.SCORES:
-            results += monitors.score_monitor(name, reference, window, bins)
-        elif name in monitors.RATES:
-            results.append(monitors.rate_monitor(name, reference, window))
-        elif name in operations.AMOUNTS:
-            results.append(operations.amount_monitor(name, reference, window))
-        elif name == operations.ERRORS:
-            results.append(operations.error_monitor(reference, window))
-        elif name == VOLUME:
-            no_day = MonitorResult(VOLUME, status="not_applicable", detail="only a whole day has a usual volume")
-            results.append(volume.as_result() if volume else no_day)
-        elif name == operations.MISSING:
-            vanished = [result.vanished for result in results if result.vanished]
-            results.append(operations.missing_monitor(reference, window, vanished))
-    return results
 
 
 def _centroid(reference: Side, window: Side, vectoriser: Vectoriser) -> tuple[MonitorResult, Embeddings | None]:
@@ -95,8 +92,8 @@ def _centroid(reference: Side, window: Side, vectoriser: Vectoriser) -> tuple[Mo
     except StoreError:
         raise
     except (CallFailed, CannotMeasure) as error:
-        return MonitorResult(monitors.CENTROID, status="insufficient_data", detail=redact(str(error))), None
-    return monitors.centroid_monitor(embeddings, len(window.sample)), embeddings
+        return MonitorResult(CENTROID, status="insufficient_data", detail=redact(str(error))), None
+    return centroid_monitor(embeddings, len(window.sample)), embeddings
 
 
 def _explain(report: DriftReport, embeddings: Embeddings, window: Side) -> None:
@@ -107,9 +104,35 @@ def _explain(report: DriftReport, embeddings: Embeddings, window: Side) -> None:
             "which have no vector or are in a language that the embedder cannot read."
         )
     if report.monitors[0].statistic is not None and any(
-        result.tripped and result.monitor in (monitors.CENTROID, *monitors.SCORES, *monitors.RATES)
-        for result in report.monitors
+        result.tripped and result.monitor in {CENTROID, *SCORES, *RATES} - {ERRORS} for result in report.monitors
     ):
         report.gaps = find_gaps(embeddings.reference, embeddings.window)
         for gap in report.gaps:
             gap.queries = round(gap.queries * window.span.rows / len(window.sample))
+
+
+def _decide(results: Sequence[MonitorResult], settings: MonitoringConfig) -> Status:
+    """Mark the results that trip, and give the run's status.
+
+    The centroid has half of the false alarms to itself, so that more languages do not blind it to a new topic.
+    """
+    tests = {index: result.p_value for index, result in enumerate(results) if result.p_value is not None}
+    centroid = {index: p_value for index, p_value in tests.items() if results[index].monitor == CENTROID}
+    families = [family for family in (centroid, {i: p for i, p in tests.items() if i not in centroid}) if family]
+    for index, adjusted in (pair for family in families for pair in holm(family).items()):
+        result, own = results[index], settings.monitors.enabled[results[index].monitor]
+        result.adjusted_p_value = min(adjusted * len(families), 1.0)
+        if own.cutoff is not None:
+            result.tripped = (result.statistic or 0) > own.cutoff
+        elif result.adjusted_p_value <= settings.false_alarm_rate:
+            result.tripped = (result.effect or 0) >= _least_effect(result.monitor, settings)
+        result.status = "drift" if result.tripped else "ok"
+    statuses = {result.status for result in results}
+    if "drift" in statuses:
+        return "drift"
+    return "ok" if tests and "insufficient_data" not in statuses else "insufficient_data"
+
+
+def _least_effect(monitor: str, settings: MonitoringConfig) -> float:
+    own: float | None = getattr(settings.monitors, monitor).min_effect
+    return MIN_EFFECTS[monitor] if own is None else own

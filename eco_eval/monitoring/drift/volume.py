@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from statistics import median
 
-from eco_eval.monitoring.drift.side import Side
+from eco_eval.monitoring.drift.sides import Side
 from eco_eval.monitoring.records import MonitorResult
 from eco_eval.monitoring.state import days_from
 from eco_eval.spec.monitoring import ReferenceConfig

@@ -9,11 +9,16 @@ import msgspec
 
 from eco_eval.errors import BadInput
 from eco_eval.monitoring.alerts import alert_on_answers
-from eco_eval.monitoring.basis import online_settings, rules_id
-from eco_eval.monitoring.history import History
-from eco_eval.monitoring.online import verdict
+from eco_eval.monitoring.history import History, online_settings, rules_id
 from eco_eval.monitoring.online.journal import ScoreJournal
-from eco_eval.monitoring.online.thresholds import OnlineMetric, online_metrics
+from eco_eval.monitoring.online.shortfalls import (
+    FEWEST_SCORED,
+    OnlineMetric,
+    needs_a_larger_sample,
+    online_metrics,
+    shortfalls,
+    unscored,
+)
 from eco_eval.monitoring.proposals import propose
 from eco_eval.monitoring.records import OnlineDay
 from eco_eval.monitoring.state import DAY, days_from
@@ -59,15 +64,12 @@ class Online:
         found, metrics, fingerprint = self.traffic.days([day]), self._metrics, self.fingerprints().get(day, "")
         with self._turn(day):
             summary = self._journal.score(day, found, self._settings.baseline_sample_rate * KEYS)
-            if verdict.needs_a_larger_sample(summary, metrics):
-                wanted = verdict.FEWEST_SCORED + summary.sampled
+            if needs_a_larger_sample(summary, metrics):
+                wanted = FEWEST_SCORED + summary.sampled
                 summary = self._journal.score(day, found, int(found.frame["key"].nsmallest(wanted).max()) + 1)
-            summary.unreadable, summary.faults, summary.fingerprint = (
-                found.span.unreadable,
-                found.span.faults,
-                fingerprint,
-            )
+            summary.unreadable, summary.faults = found.span.unreadable, found.span.faults
             summary.checked, summary.rules_id = datetime.now(UTC), rules_id(self._evaluation)
+            summary.fingerprint = fingerprint
             summary.thresholds = {each.name: each.threshold for each in metrics if each.threshold is not None}
             summary.unmeasured = list(self._why_unmeasured(summary))
             self._judge(summary)
@@ -97,7 +99,7 @@ class Online:
             yield f"{summary.errors:,} records of {summary.day} got an error, such as: {summary.first_error}"
         if not summary.records:
             yield f"{summary.day} has no readable traffic."
-        yield from verdict.unscored(summary, self._metrics)
+        yield from unscored(summary, self._metrics)
 
     def _judge(self, summary: OnlineDay) -> None:
         settings, day = self.traffic.settings, summary.day
@@ -105,9 +107,7 @@ class Online:
         days = [*filter(None, map(self.history.online_day, earlier)), summary]
         is_over = summary.checked is not None and summary.checked.astimezone(settings.zone).date() > day
         rate = settings.false_alarm_rate if is_over else settings.false_alarm_rate / EARLY_LOOKS
-        summary.shortfalls = verdict.shortfalls(
-            days, self._metrics, read_ledger(self._store, self._ecosystem.name), rate
-        )
+        summary.shortfalls = shortfalls(days, self._metrics, read_ledger(self._store, self._ecosystem.name), rate)
         summary.notes, summary.alert_failed = alert_on_answers(self.history, summary, settings.webhook_env, is_over)
         self.history.save_online(summary)
 

@@ -10,11 +10,11 @@ import msgspec
 from eco_eval.files.as_read import folded
 from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.golden.case import Case
-from eco_eval.monitoring.case_shape import CaseShape
+from eco_eval.monitoring.drafts import CaseShape
 from eco_eval.monitoring.masking import Masker
-from eco_eval.monitoring.online.seen import Seen
 from eco_eval.monitoring.records import Proposal
 from eco_eval.monitoring.traffic.record import Record
+from eco_eval.scorers.base import Score
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.store.digest import digest
 from eco_eval.transcript import Transcript
@@ -29,7 +29,9 @@ class CaseProposer:
     def __init__(self, ecosystem: Ecosystem, masker: Masker) -> None:
         self._ecosystem, self._masker = ecosystem, masker
 
-    def proposal(self, record: Record, output: dict[str, Any], seen: Seen) -> Proposal:
+    def proposal(
+        self, record: Record, output: dict[str, Any], reasons: list[str], scores: Mapping[str, Score]
+    ) -> Proposal:
         transcript = readable_transcript(output) or Transcript()
         said = [message.text for message in transcript.messages if message.role == "user"]
         logged = [record.query, record.answer, said[:-1], self._inputs(record), self._outputs(output, transcript)]
@@ -39,9 +41,9 @@ class CaseProposer:
             question,
             answer,
             record.language,
-            seen.reasons,
+            reasons,
             {record.day: 1},
-            {name: score.value for name, score in (seen.scores or {}).items() if score.value is not None},
+            {name: score.value for name, score in scores.items() if score.value is not None},
             record.retrieval_score,
             bool(record.refused),
             inputs,

@@ -12,7 +12,6 @@ from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.files.values import as_list
 from eco_eval.golden.case import Case
 from eco_eval.judges import open_judge
-from eco_eval.monitoring.online.seen import NOT_LOGGED
 from eco_eval.monitoring.traffic.record import Record, RecordReader
 from eco_eval.plan.compile import compile_scorer, conventional_fields
 from eco_eval.providers.session import Session
@@ -28,6 +27,7 @@ from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.spec.models import JudgeConfig
 from eco_eval.transcript.output import with_answer_and_trajectory
 
+NOT_LOGGED = Score(reason="not logged")
 _NO_REFERENCE = Case("", {})
 
 

@@ -16,9 +16,8 @@ from eco_eval.errors import BadInput
 from eco_eval.files.location import list_location
 from eco_eval.monitoring.frames import load_frame, save_frame
 from eco_eval.monitoring.records import Span
-from eco_eval.monitoring.traffic.file import TrafficFile, traffic_format
+from eco_eval.monitoring.traffic.file import FAULTS_KEPT, Loss, TrafficFile, traffic_format
 from eco_eval.monitoring.traffic.index import index_of, index_rows, repeats_in, separate_shared_ids
-from eco_eval.monitoring.traffic.losses import FAULTS_KEPT, Loss
 from eco_eval.monitoring.traffic.record import KEYS, Record, RecordReader
 from eco_eval.progress import Task, track
 from eco_eval.spec.ecosystem import Ecosystem

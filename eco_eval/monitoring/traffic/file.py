@@ -1,4 +1,4 @@
-"""Streams the rows of one traffic file, whatever its format."""
+"""Streams the records of one traffic file, whatever its format, and keeps count of those that cannot be read."""
 
 import gzip
 import io
@@ -6,10 +6,12 @@ import re
 import zlib
 from collections.abc import Collection, Container, Iterator
 from contextlib import suppress
+from datetime import date, timedelta
 from itertools import islice
 from typing import IO, Any
 
 import jiter
+import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -19,7 +21,7 @@ from eco_eval.files.json_value import parse_json
 from eco_eval.files.location import is_s3, open_location
 from eco_eval.files.rows import MAX_FILE_BYTES, format_of, read_rows
 from eco_eval.files.table import Delimited, fold, table_rows
-from eco_eval.monitoring.traffic.losses import Losses
+from eco_eval.monitoring.masking import Masker
 from eco_eval.monitoring.traffic.record import Record, RecordReader, Row
 from eco_eval.monitoring.traffic.traces.rows import trace_rows
 from eco_eval.monitoring.traffic.traces.spans import is_trace_data
@@ -30,6 +32,8 @@ BLANK = b"\xef\xbb\xbf \r\n\t"
 """White space, and the bytes of a byte-order mark."""
 LINES_FOR_HEADER = 200
 PARQUET_BATCH = 4096
+FAULTS_KEPT = 5
+_DATE_IN_PATH = re.compile(r"(?<!\d)(20\d\d)(?:\D|/month=)?([01]\d)(?:\D|/day=)?([0-3]\d)(?!\d)")
 
 
 def traffic_format(name: str) -> str | None:
@@ -179,3 +183,80 @@ def _plain(column: Any) -> Any:
     """Times and bytes as text."""
     kind = column.type
     return column.cast(pa.string()) if pa.types.is_temporal(kind) or pa.types.is_binary(kind) else column
+
+
+class Loss(msgspec.Struct):
+    """What one file lost of one day. `day` is None if neither the file nor its name hints at one."""
+
+    day: date | None
+    records: int = 0
+    faults: list[str] = []
+    """The first few, each as `file:line: problem`."""
+    broken: str | None = None
+    """Why the file could not be read to its end. Nobody knows how many records that cost."""
+
+
+class Losses:
+    """Follows the reading of one file. Logs are written in order, so a line with no date takes its neighbours'."""
+
+    def __init__(self, location: str) -> None:
+        self.day: date | None = None
+        """The day of the latest record that had one."""
+        self.undated: Loss | None = None
+        """What was lost since then."""
+        self._location = location
+        self._by_day: dict[date | None, Loss] = {}
+
+    def lose_record(self, line: int, problem: str, day: date | None = None) -> None:
+        if day:
+            self.reach(day)
+        self.lose_records(1, [f"{self._location}:{line}: {problem}"])
+        if day:
+            self._settle(day)
+
+    def lose_records(self, count: int, faults: list[str]) -> None:
+        if count:
+            self.undated = self.undated or Loss(None)
+            self.undated.records += count
+            self.undated.faults += faults[: FAULTS_KEPT - len(self.undated.faults)]
+
+    def lose_the_rest(self, fault: str) -> None:
+        self.lose_records(1, [fault])
+        assert self.undated is not None
+        self.undated.broken = fault
+
+    def reach(self, day: date) -> None:
+        """Note a record of this day. If a day was skipped on the way here, the lines in between were that day's."""
+        if self.undated:
+            after_the_last = self.day + timedelta(days=1) if self.day else day
+            self._settle(after_the_last if after_the_last < day else self.day or day)
+        self.day = day
+
+    def reach_the_end(self) -> None:
+        self._settle(self.day or _day_in(self._location))
+
+    def found(self) -> list[Loss]:
+        """The messages may quote a record, so they are masked."""
+        return [
+            Loss(loss.day, loss.records, list(map(_masked, loss.faults)), loss.broken and _masked(loss.broken))
+            for loss in self._by_day.values()
+        ]
+
+    def _settle(self, day: date | None) -> None:
+        if lost := self.undated:
+            total = self._by_day.setdefault(day, Loss(day))
+            total.records += lost.records
+            total.faults += lost.faults[: FAULTS_KEPT - len(total.faults)]
+            total.broken, self.undated = total.broken or lost.broken, None
+
+
+def _day_in(path: str) -> date | None:
+    for parts in reversed(_DATE_IN_PATH.findall(path)):
+        with suppress(ValueError):
+            return date(*map(int, parts))
+    return None
+
+
+def _masked(fault: str) -> str:
+    place, _, problem = fault.partition(": ")
+    return f"{place}: {Masker().error(problem)}"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from eco_eval.monitoring.refusals import read_refusals
+from eco_eval.monitoring.state import read_refusals
 from eco_eval_tests.integration.conftest import INSTALLED
 from eco_eval_tests.integration.test_tracing import assert_is_traced
 from eco_eval_tests.traces import order_model, read_traces

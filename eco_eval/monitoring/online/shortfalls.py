@@ -1,19 +1,80 @@
 """Decides whether a day's answers were really below a threshold, or really worse than the release before."""
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from eco_eval.monitoring.online.releases import Succession, successions
-from eco_eval.monitoring.online.thresholds import OnlineMetric
-from eco_eval.monitoring.records import OnlineDay, Shortfall
+from eco_eval.errors import BadInput
+from eco_eval.monitoring.records import OnlineDay, Shortfall, Trend
+from eco_eval.plan.thresholds import tolerances_of
 from eco_eval.promotion.ledger import Ledger
+from eco_eval.scorers.base import Scorer
+from eco_eval.spec.config import EvaluationConfig
+from eco_eval.spec.ecosystem import Ecosystem
+from eco_eval.spec.monitoring import Monitors
+from eco_eval.spec.validation import suggest
 from eco_eval.stats.better import is_really_ahead
 from eco_eval.stats.multiple import holm
 from eco_eval.stats.scores import ScoreSample, drop_p_value, pooled, shortfall_p_value
 
+NEED_A_REFERENCE = ("context_recall",)
+"""Parts of a scorer that can never be scored online, though its other parts can."""
 LEAST_DROP = 0.02
 """A new release must be worse by more than this and than its tolerance, however large the samples."""
 FEWEST_SCORED = 30
 """A smaller sample is topped up to this size when it is empty or leans below a threshold."""
+
+
+@dataclass(frozen=True)
+class OnlineMetric:
+    """A metric that is scored on production's answers, with the threshold that it must reach."""
+
+    name: str
+    lower_is_better: bool
+    threshold: float | None
+    required: bool
+    """Whether a day with no score for it is unmeasured. That is so when the user set the threshold."""
+    tolerance: float = 0.0
+
+    def sample(self, trend: Trend | None) -> ScoreSample | None:
+        """The scores, turned so that higher is better."""
+        if trend is None or trend.mean is None:
+            return None
+        return ScoreSample(trend.scored, self.upright(trend.mean), trend.variance)
+
+    def upright(self, score: float) -> float:
+        return 1 - score if self.lower_is_better else score
+
+
+class Succession(NamedTuple):
+    """A release, and the release that it replaced."""
+
+    earlier: str
+    later: str
+    rollback: str | None
+    """The command that puts `earlier` back, unless `later` has left production already."""
+
+
+def online_metrics(ecosystem: Ecosystem, evaluation: EvaluationConfig, scorers: Sequence[Scorer]) -> list[OnlineMetric]:
+    """Each metric with its threshold, from `online.thresholds`, else the evaluation, else the scorer's default."""
+    assert evaluation.online is not None
+    own = evaluation.online.thresholds
+    names = [name for scorer in scorers for name in scorer.metric_ids if name not in NEED_A_REFERENCE]
+    for name in own or ():
+        if name not in names:
+            fix = f"Set monitoring.monitors.{name}.cutoff." if name in Monitors.model_fields else suggest(name, names)
+            where = ["evaluation", "online", "thresholds", name]
+            raise BadInput(ecosystem.source.fault(where, f"this metric is not scored online. {fix}"))
+    inherits = own is None and evaluation.online.baseline_sample_rate > 0
+    given, metrics = evaluation.thresholds if inherits else own or {}, []
+    tolerances = tolerances_of(scorers, evaluation.tolerance, ecosystem.judge.model)
+    for scorer in scorers:
+        floors = {name: floor.gate or floor.staging for name, floor in scorer.floors(True).items() if inherits}
+        for name in filter(names.__contains__, scorer.metric_ids):
+            threshold = given.get(name, floors.get(name))
+            metrics.append(OnlineMetric(name, scorer.lower_is_better, threshold, name in given, tolerances[name]))
+    return metrics
 
 
 def shortfalls(
@@ -21,7 +82,7 @@ def shortfalls(
 ) -> list[Shortfall]:
     """`days` ends with the day to judge. All of its tests together raise a false alarm at most at the given rate."""
     tested = list(_against_thresholds(days[-1], metrics))
-    for succession in successions(days, ledger):
+    for succession in _successions(days, ledger):
         tested += _against_the_earlier_release(days, metrics, succession)
     adjusted, found = holm(dict(enumerate(each.p_value for each, _, _ in tested))), []
     for index, (shortfall, gap, allowed) in enumerate(tested):
@@ -99,3 +160,32 @@ def _against_the_earlier_release(
 def _samples(days: Sequence[OnlineDay], release: str, metric: OnlineMetric) -> list[ScoreSample]:
     trends = (day.releases[release].metrics.get(metric.name) for day in days if release in day.releases)
     return [sample for trend in trends if (sample := metric.sample(trend))]
+
+
+def _successions(days: Sequence[OnlineDay], ledger: Ledger) -> Iterator[Succession]:
+    """`days` ends with the day in question. Releases follow each other by version, or else as they first appeared."""
+    first_seen: dict[str, float] = {}
+    for day in days:
+        for release, scores in day.releases.items():
+            first_seen.setdefault(release, scores.first_seen)
+    versions = {release: version for release in first_seen if (version := _version(release, ledger)) is not None}
+    order = sorted(first_seen, key=(versions if len(versions) == len(first_seen) else first_seen).__getitem__)
+    withdrawn = ledger.releases.keys() - set(ledger.champions)
+    for later in days[-1].releases:
+        earlier = [release for release in order[: order.index(later)] if versions.get(release) not in withdrawn]
+        if earlier:
+            yield Succession(earlier[-1], later, _rollback(ledger, versions.get(earlier[-1]), versions.get(later)))
+
+
+def _version(release: str, ledger: Ledger) -> int | None:
+    """`LiveConfig` gives the model version. An application may also log v3, or the candidate's key."""
+    if number := re.fullmatch(r"[vV]?(\d{1,18})", release):
+        return int(number[1])
+    return next((each.version for each in ledger.releases.values() if release in (each.candidate, each.hash)), None)
+
+
+def _rollback(ledger: Ledger, earlier: int | None, later: int | None) -> str | None:
+    if later in ledger.releases and later != ledger.stages.get("prod"):
+        return None
+    command = f"eco-eval rollback {ledger.name}"
+    return f"{command} --to {earlier}" if earlier in ledger.champions else command
