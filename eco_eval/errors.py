@@ -3,6 +3,7 @@
 EcoEvalError            ends the command
 ├── NotPromoted         exit 1: no version holds the stage that was asked for
 ├── BadInput            exit 2: config, a file or the usage is wrong
+│   └── Conflict
 └── CannotMeasure       exit 3: refused credentials, a spent budget, a missing model
     ├── JudgeChanged
     ├── RegistryError
@@ -71,6 +72,10 @@ class BadInput(EcoEvalError):
     """One or more faults in what the user gave, each with its place and likely fix."""
 
     exit_code = 2
+
+
+class Conflict(BadInput):
+    """What was asked for does not fit how things stand now, such as an edit of what someone else has changed."""
 
 
 def too_large(name: str, limit: int) -> BadInput:

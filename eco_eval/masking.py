@@ -111,7 +111,7 @@ def _original(mask: Mask) -> str:
     if (original := _find(mask)) is None:
         raise CallFailed(
             f"the stored output held the value of {mask.variable}, which has changed or is not set here. "
-            "Set it as it was, or call the target again with `eco-eval run`"
+            "Set it as it was, or run the evaluation again"
         )
     return original
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 Step = Literal[
     "run",
@@ -20,6 +21,13 @@ Step = Literal[
     "newer_baseline",
     "fix_or_override",
     "override",
+    "write_like",
+    "write_cell",
+    "import",
+    "make_optional",
+    "name_question",
+    "add_simulator",
+    "confirm",
 ]
 Steps = Mapping[Step, str]
 """How one front door words each next step. A step that it lacks is left unsaid. `{name}` takes one of the `fields`."""
@@ -36,6 +44,13 @@ IN_THE_TERMINAL: Steps = {
     "newer_baseline": "Fix it, or name a newer baseline",
     "fix_or_override": "Fix it, or promote it anyway with `eco-eval promote --override REASON`",
     "override": "Only `eco-eval promote --override REASON` brings it back",
+    "write_like": "Write it like {example}",
+    "write_cell": "Write it as JSON, like {example}",
+    "import": "`eco-eval golden import` converts other tools' files",
+    "make_optional": "If only some cases need it, set `optional: true` on {metric}",
+    "name_question": "If it has another name, set `fields: {{question: NAME}}` on {metric}",
+    "add_simulator": "Add `simulator: {{model: NAME}}` to evaluation",
+    "confirm": "If it is right, send it again with `despite_doubts`",
 }
 """Python and JSON use these words too. The dashboard has its own, in `web/rendering.py`."""
 
@@ -68,6 +83,22 @@ class Message(msgspec.Struct, omit_defaults=True):
         return f"{said} {advice}." if said.endswith(".") else f"{said}. {advice}"
 
 
-def fault_at(file: str, line: int, problem: str, **fields: str) -> Message:
+def fault_at(file: str, line: int, problem: str | Message, **fields: str) -> Message:
     """A fault in one of the user's files."""
-    return Message("fault", problem, place=f"{file}:{line}", fields={"line": str(line), **fields})
+    fault = _as_fault(problem)
+    return replace(fault, place=f"{file}:{line}", fields=fault.fields | {"line": str(line), **fields})
+
+
+def about(subject: str, problem: str | Message) -> Message:
+    """The same fault, after the name of what it is about, such as a case or a turn."""
+    fault = _as_fault(problem)
+    return replace(fault, problem=f"{subject}: {fault.problem}")
+
+
+def like(problem: str, example: str, step: Step = "write_like") -> Message:
+    """A fault with an example in JSON, which is shown only to those who edit files."""
+    return Message("fault", problem, step, fields={"example": example})
+
+
+def _as_fault(problem: str | Message) -> Message:
+    return Message("fault", problem) if isinstance(problem, str) else problem

@@ -4,10 +4,8 @@ from pathlib import Path
 
 import msgspec
 
-from eco_eval.calibration.desk import LabellingDesk, LabellingProgress, OutputToLabel
-from eco_eval.calibration.learning import Learning
-from eco_eval.calibration.lesson_file import learn_from_labels
-from eco_eval.calibration.sample import as_file, draw_sample
+from eco_eval.calibration.labelling import LabellingProgress, LabelQueue, OutputToLabel, as_file, draw_sample
+from eco_eval.calibration.learning import Learning, learn_from_labels
 from eco_eval.errors import BadInput
 from eco_eval.files.location import location_exists, write_location
 from eco_eval.plan.compile import compile_plan
@@ -30,40 +28,43 @@ def label(folder: EcosystemLike, out: str | Path, cases: int = 50) -> LabelSampl
         raise BadInput(f"{out}: end the name in .csv or .jsonl.")
     if location_exists(out):
         raise BadInput(f"{out} exists, and may hold labels. Name another file.")
-    desk = _desk(folder)
-    rows, columns = draw_sample(desk, cases)
+    queue = _queue(folder)
+    rows, columns = draw_sample(queue, cases)
     if not rows:
-        raise BadInput(f"The judge scored no output of {desk.plan.candidate.key}, so there is nothing to label.")
-    desk.keep_strata()
+        raise BadInput(f"The judge scored no output of {queue.plan.candidate.key}, so there is nothing to label.")
+    queue.keep_strata()
     write_location(out, as_file(rows, table=out.lower().endswith(".csv")))
-    return LabelSample(out, len(rows), desk.results.scorecard.evaluation, columns)
+    return LabelSample(out, len(rows), queue.results.scorecard.evaluation, columns)
 
 
-def next_to_label(folder: EcosystemLike, metric: str | None = None) -> OutputToLabel | None:
-    """The next output to label for this metric, without the judge's verdict. None when there are no more."""
-    return _desk(folder).next_output(metric)
+def next_to_label(folder: EcosystemLike, metric: str | None = None, *, by: str = "") -> OutputToLabel | None:
+    """The next output to label for this metric, without the judge's verdict. None when there are no more.
+
+    `by` is the labeller's name. People who label at the same time get different outputs.
+    """
+    return _queue(folder).next_output(metric, by)
 
 
-def save_label(folder: EcosystemLike, output: OutputToLabel, passes: bool | None) -> None:
+def save_label(folder: EcosystemLike, output: OutputToLabel, passes: bool | None, *, by: str = "") -> None:
     """Keep a person's verdict on an output that `next_to_label` gave. None skips it."""
-    _desk(folder).save(output.metric, output.key, passes)
+    _queue(folder).save(output.metric, output.key, passes, by)
 
 
 def labelling_progress(folder: EcosystemLike, metric: str | None = None) -> LabellingProgress:
     """How far the judge agrees with the labels so far, and where it does not."""
-    return _desk(folder).progress(metric)
+    return _queue(folder).progress(metric)
 
 
 def learn(folder: EcosystemLike, metric: str | None = None) -> list[Learning]:
     """Teach the judge from the labels. A lesson is adopted only if it helps on labels that it did not see."""
-    return learn_at(_desk(folder), metric)
+    return learn_at(_queue(folder), metric)
 
 
-def learn_at(desk: LabellingDesk, metric: str | None) -> list[Learning]:
-    with desk.plan.session(desk.results.archive.store) as session:
-        return learn_from_labels(desk, metric, session)
+def learn_at(queue: LabelQueue, metric: str | None) -> list[Learning]:
+    with queue.plan.session(queue.results.archive.store) as session:
+        return learn_from_labels(queue, metric, session)
 
 
-def _desk(folder: EcosystemLike) -> LabellingDesk:
+def _queue(folder: EcosystemLike) -> LabelQueue:
     plan = compile_plan(load_ecosystem(folder), verify=False)
-    return LabellingDesk.open(plan, plan.store)
+    return LabelQueue.open(plan, plan.store)

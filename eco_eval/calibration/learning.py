@@ -1,4 +1,4 @@
-"""Teaches a judge from people's labels, and tests the lesson on labels that it did not see."""
+"""Teaches a judge from people's labels, tests the lesson on labels that it did not see, and writes it to a file."""
 
 from collections.abc import Callable, Sequence
 from itertools import chain, zip_longest
@@ -8,7 +8,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from eco_eval.calibration.labelling import LabelQueue
 from eco_eval.errors import CannotMeasure
+from eco_eval.files.location import update_location, write_location
+from eco_eval.files.text import decode
+from eco_eval.files.yaml_edit import with_value
+from eco_eval.files.yaml_file import dump_yaml
 from eco_eval.golden.case import Case
 from eco_eval.judges import LOCAL_MODELS
 from eco_eval.judges.base import JudgeTask
@@ -17,7 +22,8 @@ from eco_eval.run.engine import Engine
 from eco_eval.run.limits import too_many_errors
 from eco_eval.scorers.base import Sample, Score, Scorer
 from eco_eval.scorers.labelling import Exhibit
-from eco_eval.spec.models import GradedExample, JudgeConfig, LabelledTask, Lesson
+from eco_eval.spec.ecosystem import CONFIG_FILE, MAX_CONFIG_BYTES, Ecosystem, load_ecosystem
+from eco_eval.spec.models import LESSONS_FILE, GradedExample, JudgeConfig, LabelledTask, Lesson, Lessons, read_lessons
 from eco_eval.stats.cut_off import balanced, best_cut_off, is_real_gain
 from eco_eval.stats.noise import Array
 
@@ -29,6 +35,8 @@ HIGHEST_CUT_OFF = {"support": 0.85, "correctness": 0.95}
 EXAMPLES_OF_EACH = 2
 LONGEST_EXAMPLE = 6000
 """In characters. Every call pays for the examples, and one that was cut short would no longer show its point."""
+
+HEADER = "# What the judge learned from people's labels, written by `eco-eval learn`. Commit it with ecosystem.yaml.\n"
 
 
 class Teaching(NamedTuple):
@@ -158,6 +166,43 @@ def _confidences(config: JudgeConfig, session: Session, task: LabelledTask, rows
 def _require_verdicts(given: int, asked: int) -> None:
     if too_many_errors(1 - given / asked):
         raise CannotMeasure(
-            f"The judge gave no verdict on {asked - given} of {asked} labelled outputs, so nothing was learned. "
-            "`eco-eval smoke` checks that it works."
+            f"The judge gave no verdict on {asked - given} of {asked} labelled outputs, so nothing was learned."
         )
+
+
+def learn_from_labels(queue: LabelQueue, name: str | None, session: Session) -> list[Learning]:
+    """For one metric, or for each that has labels. A lesson is written as soon as it has proved itself."""
+    ecosystem, outcomes = queue.plan.ecosystem, []
+    labelled = [each for each in queue.metrics.values() if each.has_labels and not name]
+    for metric in labelled or [queue.metric(name)]:
+        rows = [
+            Teaching(each.output.key, queue.read(metric, each.output)[0], each.people == 1, each.weight)
+            for each in metric.labelled
+        ]
+        blank = Lesson(judge=ecosystem.judge.model, task=metric.of.task, criteria=metric.of.criteria)
+        outcome, lesson = learn(metric.of.metric, blank, rows, ecosystem.judge, session)
+        if lesson:
+            queue.keep_strata()
+            _write(ecosystem, metric.of.metric, lesson)
+        outcomes.append(outcome)
+    return outcomes
+
+
+def _write(ecosystem: Ecosystem, metric: str, lesson: Lesson) -> None:
+    name = ecosystem.judge.lessons or LESSONS_FILE
+    path, config = ecosystem.folder / name, ecosystem.folder / CONFIG_FILE
+    # A file that the config no longer names holds lessons that someone chose to drop.
+    kept = read_lessons(path).metrics if _is_named(ecosystem) else {}
+    lessons = Lessons(metrics=kept | {metric: lesson}).model_dump(exclude_defaults=True)
+    write_location(str(path), (HEADER + dump_yaml(lessons)).encode())
+
+    def name_it(content: bytes) -> bytes:
+        text = decode(content, str(config))
+        return with_value(text, ["evaluation", "judge", "lessons"], name, str(config)).encode()
+
+    update_location(str(config), MAX_CONFIG_BYTES, name_it)
+
+
+def _is_named(ecosystem: Ecosystem) -> bool:
+    """Read afresh, since the lesson for another metric may have been written a moment ago."""
+    return bool(load_ecosystem(ecosystem.folder).judge.lessons)

@@ -1,6 +1,7 @@
 """Offers the pairs of a `preference` metric for labelling. Nothing that a person sees says which answer is whose."""
 
 import random
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
@@ -8,8 +9,11 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from eco_eval.calibration.desk import NothingToLabel, OutputGone
+from eco_eval.calibration.labelling import NothingToLabel, evaluations_to_label
+from eco_eval.errors import Conflict
 from eco_eval.judges.base import TIE
+from eco_eval.messages import Message
+from eco_eval.plan.labels import LabelStore, SavedLabel
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
 from eco_eval.results.opponent import OPPONENT, against_evaluation
@@ -20,7 +24,7 @@ from eco_eval.scorers.preference import Preference
 from eco_eval.stats.intervals import wilson
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
-from eco_eval.store.keys import Key, Lock
+from eco_eval.store.keys import Key
 
 Choice = Literal["first", "second", "tie", "skip"]
 MOST_CASES = 1000
@@ -54,6 +58,7 @@ class PairProgress(msgspec.Struct):
     disagreed: int
     """Pairs on which people and the judge each chose an answer, and not the same one."""
     last: str | None
+    labellers: dict[str, int]
 
 
 class _Pair(NamedTuple):
@@ -63,58 +68,63 @@ class _Pair(NamedTuple):
 
 
 @dataclass
-class PairDesk:
+class PairQueue:
     """The current candidate's answers beside its opponent's. A label belongs to the two texts, in their order."""
 
     scorer: Preference
     results: Results
 
     @classmethod
-    def open(cls, plan: Plan, store: Store, metric: str) -> "PairDesk":
+    def open(cls, plan: Plan, store: Store, metric: str) -> "PairQueue":
         if metric not in plan.preferences:
             raise NothingToLabel(f"{metric!r} is not a preference metric of {plan.name}.")
         archive = Archive(store, plan.name)
-        if not (scorecard := archive.latest(plan)) or not (
-            opponent := archive.note(scorecard.evaluation, OPPONENT, str)
-        ):
-            raise NothingToLabel(
-                f"{plan.candidate.key} has no pairs yet. Use `eco-eval run`, with a champion or a baseline."
-            )
+        scorecard = next(evaluations_to_label(plan, archive, or_earlier=True), None)
+        if not (scorecard and (opponent := archive.note(scorecard.evaluation, OPPONENT, str))):
+            problem = f"{plan.candidate.key} has no pairs yet. They come from a run beside a champion or a baseline."
+            raise NothingToLabel(Message("", problem, "run"))
         scorer = against_evaluation(plan, archive, opponent).scorer_of[metric]
         assert isinstance(scorer, Preference)
         return cls(scorer, Results(archive, scorecard, 1))
 
-    def next_pair(self) -> PairToLabel | None:
-        saved = self._saved()
-        return next((pair.shown for key, pair in self._pairs.items() if key not in saved), None)
+    def next_pair(self, by: str = "") -> PairToLabel | None:
+        answered = {label.key for label in self._store.labels()}
+        key = self._store.take(self.scorer.id, [key for key in self._pairs if key not in answered], by)
+        return self._pairs[key].shown if key else None
 
-    def save(self, key: str, choice: Choice | None) -> None:
+    def save(self, key: str, choice: Choice | None, by: str = "") -> None:
         """None takes a label back."""
         if key not in self._pairs:
-            raise OutputGone("That pair is no longer in the current evaluation, so its label was not saved.")
-        archive = self.results.archive
-        with archive.store.lock(Lock.LABELS(archive.ecosystem)):
-            others = {own: said for own, said in self._saved().items() if own != key}
-            archive.store.save(self._key, others | {key: choice} if choice else others)
+            raise Conflict("That pair is no longer in the current evaluation, so its label was not saved.")
+        # The key covers the criteria, so the label names no metric, and outlives a change of the metric's id.
+        if choice:
+            self._store.save(SavedLabel("", key, choice, by))
+        else:
+            self._store.withdraw("", key, by)
 
-    def progress(self) -> PairProgress:
-        saved = {key: choice for key, choice in self._saved().items() if key in self._pairs}
-        labelled = [(self._pairs[key], choice) for key, choice in saved.items() if choice != "skip"]
-        people = [
-            TIE if choice == "tie" else float((choice == "first") == pair.is_candidate_first)
-            for pair, choice in labelled
+    def progress(self, by: str = "") -> PairProgress:
+        everything = self._store.labels()
+        saved = [label for label in everything if label.key in self._pairs]
+        labelled: dict[str, list[float]] = {}
+        for label in (label for label in saved if label.said != "skip"):
+            is_ours = (label.said == "first") == self._pairs[label.key].is_candidate_first
+            labelled.setdefault(label.key, []).append(TIE if label.said == "tie" else float(is_ours))
+        people, judge = list(map(fmean, labelled.values())), [self._pairs[key].judged for key in labelled]
+        decided = [
+            (ours > TIE) == (theirs > TIE)
+            for ours, theirs in zip(people, judge, strict=True)
+            if TIE not in (ours, theirs)
         ]
-        judge = [pair.judged for pair, _ in labelled]
-        decided = [ours == theirs for ours, theirs in zip(people, judge, strict=True) if TIE not in (ours, theirs)]
         return PairProgress(
             self.scorer.id,
             labelled=len(labelled),
-            left=len(self._pairs) - len(saved),
+            left=len(self._pairs.keys() - {label.key for label in saved}),
             people=Estimate(fmean(people), wilson(fmean(people), len(people))) if people else None,
             judge=fmean(judge) if judge else None,
             agreed=sum(decided),
             disagreed=len(decided) - sum(decided),
-            last=next(reversed(saved), None),
+            last=next((label.key for label in reversed(saved) if label.by == by), None),
+            labellers=Counter(label.by for label in everything if label.said != "skip"),
         )
 
     @cached_property
@@ -134,8 +144,5 @@ class PairDesk:
         return pairs
 
     @property
-    def _key(self) -> str:
-        return Key.PAIR_LABELS(self.results.archive.ecosystem)
-
-    def _saved(self) -> dict[str, Choice]:
-        return self.results.archive.store.find(self._key, dict[str, Choice]) or {}
+    def _store(self) -> LabelStore:
+        return LabelStore(self.results.archive.store, self.results.archive.ecosystem, Key.PAIR_LABELS)

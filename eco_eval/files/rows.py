@@ -13,7 +13,7 @@ from eco_eval.files.location import open_location
 from eco_eval.files.table import Delimited, Header, is_total, table_rows
 from eco_eval.files.text import decode
 from eco_eval.files.workbook import read_sheet
-from eco_eval.messages import Message, fault_at
+from eco_eval.messages import Message, fault_at, like
 
 MAX_FILE_BYTES = 512 * 2**20
 # These take many times their size in memory.
@@ -75,7 +75,7 @@ class Rows:
         names = self.header.names
         return {names[index]: text for index, text in self._shown.get(line, {}).items() if index < len(names)}
 
-    def reject(self, line: int, problem: str) -> None:
+    def reject(self, line: int, problem: str | Message) -> None:
         """Record a fault in a row."""
         self.skipped += 1
         if len(self.faults) < MAX_FAULTS:
@@ -108,7 +108,7 @@ class Rows:
                     if type(row) is dict:
                         yield line, row
                     else:
-                        self.reject(line, 'a row should be an object, like {"key": "value"}.')
+                        self.reject(line, like("a row should be a group of fields.", '{"key": "value"}'))
         except (OSError, EOFError, zlib.error) as error:
             raise BadInput(f"{self.name}: cannot be read to its end ({error}). Copy it again.") from error
 

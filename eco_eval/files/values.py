@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from eco_eval.files.json_value import check_value, parse_json
+from eco_eval.messages import like
 
 _BOOLEANS = {
     **dict.fromkeys(["true", "yes", "y", "t", "1", "1.0"], True),
@@ -109,7 +110,7 @@ def _literal(text: str, kind: type, example: str) -> Any:
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         value = None
     if not isinstance(value, kind):
-        raise ValueError(f"{shown(text)} cannot be read. Write it as JSON, like {example}.")
+        raise ValueError(like(f"{shown(text)} cannot be read.", example, "write_cell"))
     return value
 
 

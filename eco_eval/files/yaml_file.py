@@ -100,7 +100,9 @@ class YamlFile:
     def fault(self, location: Location, problem: str) -> Message:
         """`file:line: path: problem`."""
         path = ".".join(map(str, location))
-        return fault_at(self.name, self.line(location), f"{path}: {problem}" if path else problem, without_key=problem)
+        return fault_at(
+            self.name, self.line(location), f"{path}: {problem}" if path else problem, key=path, without_key=problem
+        )
 
     def _walk(self, location: Location) -> list[tuple[yaml.Node, yaml.Node]]:
         steps, node = [], self._root

@@ -11,9 +11,10 @@ import msgspec
 from eco_eval.files.as_read import folded
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.conversation import Conversation
-from eco_eval.messages import Message, fault_at
+from eco_eval.messages import Message, about, fault_at
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
+from eco_eval.store.keys import Key
 
 EXPECTED = "expected."
 
@@ -122,9 +123,18 @@ class GoldenSet:
     def needs_simulator(self) -> bool:
         return any(case.conversation and case.conversation.goal for case in self.cases)
 
-    def fault(self, index: int, problem: str) -> Message:
+    def fault(self, index: int, problem: str | Message) -> Message:
         """`file:line: case NAME: problem`."""
-        return fault_at(self.source, self.lines[index], f"case {self.cases[index].name!r}: {problem}")
+        return fault_at(self.source, self.lines[index], about(f"case {self.cases[index].name!r}", problem))
+
+
+class Return(msgspec.Struct):
+    """A time when an edit or a restore brought back a version that was kept already."""
+
+    at: datetime
+    note: str
+    damaged_file: str = ""
+    """The name under which the store keeps the unreadable file that this replaced."""
 
 
 class KeptVersion(msgspec.Struct):
@@ -134,26 +144,33 @@ class KeptVersion(msgspec.Struct):
     at: datetime | None = None
     cases: int | None = None
     note: str = ""
+    returns: list[Return] = []
 
 
-def keep_version(store: Store, ecosystem: str, golden: GoldenSet, note: str = "") -> None:
-    """Store a copy of this version of the golden set, unless the store already has one."""
-    if not store.exists(key := f"{ecosystem}/golden/{golden.version}.json"):
-        kept = KeptVersion(golden.version, datetime.now(UTC), len(golden.cases), note)
-        store.save(f"{ecosystem}/golden_dates/{golden.version}.json", kept)
+def keep_version(store: Store, ecosystem: str, golden: GoldenSet, note: str = "", damaged_file: str = "") -> None:
+    """Store a copy of this version of the golden set. If the store has one already, only a `note` is added."""
+    key, now = Key.GOLDEN_SET(ecosystem, golden.version), datetime.now(UTC)
+    if not store.exists(key):
+        store.save(
+            Key.GOLDEN_DATE(ecosystem, golden.version), KeptVersion(golden.version, now, len(golden.cases), note)
+        )
         store.save(key, golden.cases)
+    elif note:
+        kept = describe_version(store, ecosystem, golden.version)
+        kept.returns.append(Return(now, note, damaged_file))
+        store.save(Key.GOLDEN_DATE(ecosystem, golden.version), kept)
 
 
 def describe_version(store: Store, ecosystem: str, version: str) -> KeptVersion:
     """When and how a version came about. Versions stored by release 0.1 have no date."""
-    return store.find(f"{ecosystem}/golden_dates/{version}.json", KeptVersion) or KeptVersion(version)
+    return store.find(Key.GOLDEN_DATE(ecosystem, version), KeptVersion) or KeptVersion(version)
 
 
 def load_version(store: Store, ecosystem: str, version: str) -> GoldenSet:
     """Read an earlier version of the golden set from the store."""
-    return GoldenSet(store.load(f"{ecosystem}/golden/{version}.json", list[Case]))
+    return GoldenSet(store.load(Key.GOLDEN_SET(ecosystem, version), list[Case]))
 
 
 def list_versions(store: Store, ecosystem: str) -> list[str]:
     """Every version of the golden set that the store has."""
-    return [key.rpartition("/")[2].removesuffix(".json") for key in store.keys(f"{ecosystem}/golden")]
+    return [key.rpartition("/")[2].removesuffix(".json") for key in store.keys(Key.GOLDEN_SET.folder(ecosystem))]

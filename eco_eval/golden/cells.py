@@ -9,6 +9,7 @@ import msgspec
 
 from eco_eval.files.json_value import parse_json
 from eco_eval.files.values import as_boolean, as_list, as_number, as_object, shown
+from eco_eval.messages import like
 
 EXACT = "json:"
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -44,7 +45,7 @@ def read_cell(cell: str, kind: str, decimal_comma: bool = False) -> Any:
             return as_list(cell if cell.lstrip().startswith("[") else re.sub(r"[;|\n]|-?>", ",", cell), ",")
         case "list":
             if (items := as_list(cell)) == [cell] and re.search("[,;|\n]", cell):
-                raise ValueError(f'{shown(cell)} could be one item or several. Write a list like ["a", "b"].')
+                raise ValueError(like(f"{shown(cell)} could be one item or several.", '["a", "b"]', "write_cell"))
             return items
         case "name" | "word":
             return cell.strip()

@@ -11,6 +11,7 @@ from eco_eval.files.rows import Rows
 from eco_eval.files.table import NO_HEADER, fold
 from eco_eval.files.yaml_file import MAX_DEPTH, TOO_DEEP
 from eco_eval.golden.cells import infer_kind, read_cell
+from eco_eval.messages import Message, about, fault_at
 from eco_eval.store.digest import digest
 
 SECTIONS = ("inputs", "expected", "labels")
@@ -72,15 +73,15 @@ class Columns:
         """The path of each column of a table that has been read."""
         header = rows.header
         filled_by: dict[str, str] = {}
-        faults = []
+        faults: list[str | Message] = []
         for column in filter(None, header.names):
             if (path := self.path(column)) is None:
-                fix = f"Name it inputs.{column}, expected.{column} or labels.{column}, or use `eco-eval golden import`."
-                faults.append(f"unknown column {column!r}. {likely(column, self.known) or fix}")
+                fix = f"Name it inputs.{column}, expected.{column} or labels.{column}."
+                faults.append(unknown("column", column, self.known, fix))
             elif (rival := filled_by.setdefault(path, column)) != column:
                 faults.append(f"the columns {rival} and {column} both fill {path}. Keep one.")
         if faults:
-            raise BadInput([*(f"{rows.name}:{header.line}: {fault}" for fault in faults), *rows.faults])
+            raise BadInput([*(fault_at(rows.name, header.line, fault) for fault in faults), *rows.faults])
         return {column: path for path, column in filled_by.items()}
 
     def as_worded(self, rows: Rows, table: TableRows) -> TableRows:
@@ -116,7 +117,7 @@ class Columns:
                 try:
                     put(row, paths[column], read_cell(cells[column], kinds[column], rows.decimal_comma))
                 except ValueError as error:
-                    rows.reject(line, f"{column}: {error}")
+                    rows.reject(line, about(column, error.args[0]))
             if rows.skipped > faults_before:
                 continue
             if "inputs" in row or "conversation" in row:
@@ -162,7 +163,8 @@ def name_for(inputs: object) -> str:
     return f"{words or 'case'}-{digest(inputs)[:10]}"
 
 
-def likely(word: str, known: list[str]) -> str:
-    """ "Did you mean ...?", if something is close."""
-    close = difflib.get_close_matches(word.lower(), [name for name in known if not name.endswith("*")], n=1)
-    return f"Did you mean {close[0]}?" if close else ""
+def unknown(noun: str, name: str, known: list[str], fix: str) -> Message:
+    """The fault of a column or a key that fills no field. It is misspelt, or else may be another tool's."""
+    if close := difflib.get_close_matches(name.lower(), [each for each in known if not each.endswith("*")], n=1):
+        return Message("fault", f"unknown {noun} {name!r}. Did you mean {close[0]}?")
+    return Message("fault", f"unknown {noun} {name!r}. {fix}", "import")

@@ -7,6 +7,7 @@ import msgspec
 
 from eco_eval.errors import BadInput
 from eco_eval.files.values import as_boolean, shown
+from eco_eval.messages import Message, about, like
 from eco_eval.spec.validation import suggest
 
 DEFAULT_MAX_TURNS = 10
@@ -41,7 +42,7 @@ class Conversation(msgspec.Struct, gc=False, omit_defaults=True):
 def read_conversation(written: Any) -> Conversation:
     """The conversation that a case's file describes. All of its faults are raised together."""
     if not isinstance(written, dict):
-        raise BadInput(f"conversation should be an object, like {_EXAMPLE}.")
+        raise BadInput(like("conversation should be a group of fields.", _EXAMPLE))
     given = {key: value for key, value in written.items() if value is not None}
     if isinstance(given.get("turns"), list):
         given["turns"] = [_tidy_turn(turn) for turn in given["turns"]]
@@ -59,16 +60,16 @@ def _tidy_turn(turn: Any) -> Any:
     return tidy
 
 
-def _faults(given: dict[str, Any]) -> Iterator[str]:
+def _faults(given: dict[str, Any]) -> Iterator[str | Message]:
     yield from (f"conversation has {fault}" for fault in _unknown_keys(given, Conversation))
     turns, most = given.get("turns", []), given.get("max_turns", DEFAULT_MAX_TURNS)
     if not isinstance(turns, list):
-        yield 'conversation.turns should be a list, like [{"user": "Hi"}].'
+        yield like("conversation.turns should be a list.", '[{"user": "Hi"}]')
     elif len(turns) > MOST_TURNS:
         yield f"conversation has more than the limit of {MOST_TURNS} turns. Split it."
     else:
         for number, turn in enumerate(turns, 1):
-            yield from (f"turn {number}: {fault}" for fault in _turn_faults(turn))
+            yield from (about(f"turn {number}", fault) for fault in _turn_faults(turn))
     for key in ("goal", "persona"):
         if key in given and not _is_text(given[key]):
             yield f"conversation.{key} should be some text, and is {shown(given[key])}."
@@ -77,21 +78,21 @@ def _faults(given: dict[str, Any]) -> Iterator[str]:
     elif "max_turns" in given and isinstance(turns, list) and len(turns) > most:
         yield f"conversation has {len(turns)} turns, but max_turns is {most}. Raise it, or remove it."
     if "goal" not in given and not turns:
-        yield f"conversation needs turns or a goal, like {_EXAMPLE}."
+        yield like("conversation needs turns or a goal.", _EXAMPLE)
     elif "goal" not in given and "persona" in given:
         yield "conversation.persona describes a simulated user, who needs a goal. Add one, or remove the persona."
 
 
-def _turn_faults(turn: dict[str, Any]) -> Iterator[str]:
+def _turn_faults(turn: dict[str, Any]) -> Iterator[str | Message]:
     if "role" in turn or "assistant" in turn:
-        yield 'write only what the user says, like {"user": "Hi"}. Earlier replies go in inputs.history.'
+        yield like("a turn holds only what the user says. Earlier replies go in inputs.history.", '{"user": "Hi"}')
         return
     yield from _unknown_keys(turn, Turn)
     if not _is_text(turn.get("user")):
-        yield 'needs the text that the user says, in quotes, like {"user": "Hi"}.'
+        yield like("needs the text that the user says.", '{"user": "Hi"}')
     expected = turn.get("expected", {})
     if not isinstance(expected, dict):
-        yield 'expected should be an object, like {"answer": "Ada"}.'
+        yield like("expected should be a group of fields.", '{"answer": "Ada"}')
     elif expected.get("should_abstain") is not None:
         try:
             expected["should_abstain"] = as_boolean(expected["should_abstain"])

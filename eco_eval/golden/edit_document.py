@@ -30,7 +30,7 @@ def as_json_lines(cases: Iterable[Case]) -> bytes:
 
 
 def edit_json_lines(content: bytes, old: GoldenSet, planned: Planned) -> bytes:
-    lines = [line + "\n" for line in decode(content, old.source).removesuffix("\n").split("\n")]
+    lines = [line + "\n" for line in decode(content, old.source).removesuffix("\n").split("\n") if old.cases]
     newline = "\r\n" if b"\r\n" in content else "\n"
     for line, before, after in zip(old.lines, old.cases, planned, strict=False):
         if not same(before, after):

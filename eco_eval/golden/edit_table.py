@@ -96,7 +96,7 @@ def _edit_workbook(content: bytes, rows: Rows, table: Table, old: list[tuple[int
     book = load_workbook(io.BytesIO(content), rich_text=True)
     sheet, names = book[rows.sheet], rows.header.names
     places = [(rows.header.line, dict(zip(names, rows.header.typed, strict=True))), *old]
-    free = (line for line in count(old[-1][0] + 1) if not sheet.row_dimensions[line].hidden)
+    free = (line for line in count(places[-1][0] + 1) if not sheet.row_dimensions[line].hidden)
     places += [(line, {}) for line in islice(free, len(table) - len(places))]
     for (line, typed), cells in zip(places, table, strict=True):
         for column, (text, name) in enumerate(zip_longest(cells, names) if cells else (), 1):

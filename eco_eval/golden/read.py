@@ -4,13 +4,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+import msgspec
+
 from eco_eval.errors import BadInput
 from eco_eval.files.location import list_location
 from eco_eval.files.rows import Rows, parse_rows, read_rows
 from eco_eval.files.values import as_boolean
 from eco_eval.golden.case import Case, GoldenSet
-from eco_eval.golden.columns import SECTIONS, Columns, KnownFields, likely
+from eco_eval.golden.columns import SECTIONS, Columns, KnownFields, unknown
 from eco_eval.golden.conversation import read_conversation
+from eco_eval.messages import Message, about, like
 
 MAX_CASES = 2_000_000
 MAX_NAME_LENGTH = 256
@@ -59,7 +62,8 @@ def collect_cases(rows: Rows, shaped: Iterable[tuple[int, dict[str, Any]]]) -> G
             for problem in problems:
                 rows.reject(line, problem)
         elif (name := row["name"]) in lines:
-            rows.reject(line, f"the name {name!r} is repeated (first on line {lines[name]}). Give each case its own.")
+            problem = f"the name {name!r} is repeated (first on line {lines[name]}). Give each case its own."
+            rows.reject(line, Message("fault", problem, fields={"first_line": str(lines[name])}))
         elif len(cases) == MAX_CASES:
             raise BadInput(f"{rows.name}:{line}: more than the limit of {MAX_CASES:,} cases. Split the set.")
         else:
@@ -67,7 +71,8 @@ def collect_cases(rows: Rows, shaped: Iterable[tuple[int, dict[str, Any]]]) -> G
             cases.append(Case(**row))
     rows.raise_faults()
     if not cases:
-        raise BadInput(f'{rows.name}: has no cases. Add one, like {{"name": "first", "inputs": {{"question": "Hi"}}}}.')
+        fault = like("has no cases, and needs at least one.", '{"name": "first", "inputs": {"question": "Hi"}}')
+        raise BadInput(msgspec.structs.replace(fault, place=rows.name))
     return GoldenSet(cases, rows.name, list(lines.values()))
 
 
@@ -103,13 +108,12 @@ def _is_name(name: str) -> bool:
     return len(name) <= MAX_NAME_LENGTH and bool(name.strip()) and "\n" not in name and "\r" not in name
 
 
-def _tidy(row: dict[str, Any]) -> Iterator[str]:
+def _tidy(row: dict[str, Any]) -> Iterator[str | Message]:
     """Settle what can be read only one way, and give the problems that remain."""
     if "tool_results" in row and isinstance(inputs := row.get("inputs") or {}, dict) and "tool_results" not in inputs:
         row["inputs"] = inputs | {"tool_results": row.pop("tool_results")}
     for key in [key for key in row if key not in _KEYS]:
-        fix = "Move it into inputs, expected or labels; `eco-eval golden import` converts other tools' files."
-        yield f"unknown key {key!r}. {likely(key, sorted(_KEYS)) or fix}"
+        yield unknown("key", key, sorted(_KEYS), "Move it into inputs, expected or labels.")
     if type(row.get("name")) is int:
         row["name"] = str(row["name"])
     if not isinstance(row.get("name"), str) or not _is_name(row["name"]):
@@ -118,12 +122,12 @@ def _tidy(row: dict[str, Any]) -> Iterator[str]:
         try:
             row["conversation"] = read_conversation(row["conversation"])
         except BadInput as error:
-            yield from (f"case {row.get('name')!r}: {fault}" for fault in error.faults)
+            yield from (about(f"case {row.get('name')!r}", fault) for fault in error.messages)
     for section in SECTIONS:
         if row.get(section) is None and (section != "inputs" or is_conversation):
             row[section] = {}
         elif not isinstance(row.get(section), dict):
-            yield f'the case needs {section} to be an object, like {{"field": "value"}}.'
+            yield like(f"the case needs {section} to be a group of fields.", '{"field": "value"}')
     if isinstance(expected := row["expected"], dict) and expected.get("should_abstain") is not None:
         try:
             expected["should_abstain"] = as_boolean(expected["should_abstain"])

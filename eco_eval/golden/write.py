@@ -2,21 +2,28 @@
 
 import copy
 import gzip
+import io
 from collections.abc import Callable, Iterable, Mapping
 
-from eco_eval.errors import BadInput
+import msgspec
+
+from eco_eval.errors import BadInput, Conflict
 from eco_eval.files.json_value import check_value
-from eco_eval.files.location import update_location
+from eco_eval.files.location import update_location, write_location
 from eco_eval.files.rows import MAX_FILE_BYTES, format_of
 from eco_eval.golden.case import Case, GoldenSet
 from eco_eval.golden.columns import Columns
 from eco_eval.golden.edit_document import as_json_lines, as_row, edit_json, edit_json_lines, edit_yaml
 from eco_eval.golden.edit_table import edit_table
 from eco_eval.golden.read import parse_golden_set
+from eco_eval.messages import Message, about
+
+_NO_CASES = {"jsonl": b"\n", "json": b"[]", "yaml": b"[]"}
 
 
-class StaleEdit(BadInput):
-    """The golden set was changed by someone else after this edit began."""
+def not_saved(faults: Iterable[Message]) -> BadInput:
+    """The error for an edit. Its cases are in no file yet, so their faults have no place."""
+    return BadInput(about("Not saved", msgspec.structs.replace(fault, place="")) for fault in faults)
 
 
 def edit_golden_set(
@@ -35,7 +42,7 @@ def edit_golden_set(
     def rewrite(content: bytes) -> bytes:
         old = parse_golden_set(content, location, types)
         if base_version not in (None, old.version):
-            raise StaleEdit(f"Nothing was saved: the golden set changed since you read it, to version {old.version}.")
+            raise Conflict(f"Nothing was saved: the golden set changed since you read it, to version {old.version}.")
         new = _checked(change(copy.deepcopy(old.cases)))
         if new.version != old.version:
             content = _render(content, old, new.cases, Columns(types))
@@ -44,6 +51,27 @@ def edit_golden_set(
 
     update_location(location, MAX_FILE_BYTES, rewrite)
     return results[-1]
+
+
+def write_afresh(location: str, cases: list[Case], types: Mapping[str, str] | None = None) -> GoldenSet:
+    """Write the cases in the file's format, over whatever it holds."""
+    content = _NO_CASES.get(format_of(location) or "") or _table_without_cases(location)
+    content = gzip.compress(content) if location.lower().endswith(".gz") else content
+    content = _render(content, GoldenSet([], location), cases, Columns(types))
+    golden = _read_back(content, location, GoldenSet(cases), types)
+    write_location(location, content)
+    return golden
+
+
+def _table_without_cases(location: str) -> bytes:
+    if format_of(location) != "xlsx":
+        return b"name\n"
+    from openpyxl import Workbook
+
+    book, content = Workbook(), io.BytesIO()
+    book.worksheets[0].append(["name"])
+    book.save(content)
+    return content.getvalue()
 
 
 def _checked(changed: Iterable[Case]) -> GoldenSet:
@@ -56,9 +84,9 @@ def _checked(changed: Iterable[Case]) -> GoldenSet:
     try:
         return parse_golden_set(as_json_lines(cases), "cases.jsonl")
     except BadInput as error:
-        raise BadInput(f"The edit was not saved: {fault.problem}" for fault in error.messages) from None
+        raise not_saved(error.messages) from None
     except UnicodeEncodeError as error:
-        raise BadInput("The edit was not saved: it holds text that is not valid Unicode.") from error
+        raise BadInput("Not saved: the edit holds text that is not valid Unicode.") from error
 
 
 def _render(content: bytes, old: GoldenSet, cases: list[Case], columns: Columns) -> bytes:

@@ -17,11 +17,12 @@ _TYPE_NAMES = {str: "string", int: "number", float: "number", bool: "boolean", l
 def golden_faults(
     ecosystem: Ecosystem, golden: GoldenSet, target: Target | None, scorers: Sequence[Scorer]
 ) -> Iterator[Message]:
-    if target and (problems := list(target.serving_faults(ecosystem.serving))):
-        yield from (ecosystem.source.fault(["serving"], problem) for problem in problems)
+    if target and (unfit := list(target.serving_faults(ecosystem.serving))):
+        yield from (ecosystem.source.fault(["serving"], problem) for problem in unfit)
         target = None
     settings = ecosystem.config.evaluation
     every_metric = settings is not None and len(scorers) >= len(settings.metrics)
+    problems: list[str | Message]
     for index, case in enumerate(golden.cases):
         if case.conversation:
             problems = [problem for scorer in scorers for problem in conversation_faults(scorer, case)]
@@ -49,11 +50,15 @@ def smoke_faults(ecosystem: Ecosystem, smoke: GoldenSet, target: Target | None) 
             yield smoke.fault(index, "expected.should_abstain should be true or false.")
 
 
-def _unscored(case: Case, scorers: Sequence[Scorer]) -> list[str]:
+def _unscored(case: Case, scorers: Sequence[Scorer]) -> list[Message]:
     """A case that no metric applies to would be counted, and could never fail."""
     return [
-        f"has no expected.{scorer.expected_path}, so no metric would score it. Add it, or set `optional: true` on "
-        f"{scorer.id}."
+        Message(
+            "fault",
+            f"has no expected.{scorer.expected_path}, so no metric would score it. Add it.",
+            "make_optional",
+            fields={"metric": scorer.id},
+        )
         for scorer in scorers
         if isinstance(scorer, FieldScorer)
         and scorer.wanted(case) is MISSING
@@ -71,12 +76,12 @@ def _unscored_parts(case: Case, scorers: Sequence[Scorer]) -> Iterator[str]:
             yield placed(part, f"no metric would score {has}. Add a metric, or an expectation that one reads.")
 
 
-def _turn_faults(ecosystem: Ecosystem, case: Case, target: Target | None) -> Iterator[str]:
+def _turn_faults(ecosystem: Ecosystem, case: Case, target: Target | None) -> Iterator[str | Message]:
     settings = ecosystem.config.evaluation
     if not (target and target.takes_turns and case.conversation):
         return
     if case.conversation.goal and not (settings and settings.simulator):
-        yield "has a goal, so a model must play the user. Add `simulator: {model: NAME}` to evaluation."
+        yield Message("fault", "has a goal, so a model must play the user, and none is set up.", "add_simulator")
     if not isinstance(case.inputs.get("history") or [], list):
         yield "inputs.history should be a list of the messages that came before the first turn."
 

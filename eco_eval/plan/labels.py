@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import msgspec
 
 from eco_eval.files.values import as_boolean, as_number, shown
 from eco_eval.plan.labelled_rows import LabelledRow, read_labelled
@@ -10,8 +13,18 @@ from eco_eval.scorers.labelling import Label, Labelling
 from eco_eval.store import Store
 from eco_eval.store.keys import Key, Lock
 
-SavedLabels = dict[str, dict[str, bool | None]]
-"""By metric and by the output's key, oldest first. None is an output that was skipped."""
+HELD_FOR = timedelta(minutes=15)
+"""How long an output that one person is reading is kept from the others."""
+
+
+class SavedLabel(msgspec.Struct):
+    """What one person said of one output, or of one pair."""
+
+    metric: str
+    key: str
+    said: bool | str | None
+    """None skips it."""
+    by: str = ""
 
 
 @dataclass
@@ -20,15 +33,29 @@ class LabelStore:
 
     store: Store
     ecosystem: str
+    kept_under: Key = Key.LABELS
 
-    def labels(self) -> SavedLabels:
-        return self.store.find(Key.LABELS(self.ecosystem), SavedLabels) or {}
+    def labels(self) -> list[SavedLabel]:
+        """Oldest first."""
+        return self.store.find(self.kept_under(self.ecosystem), list[SavedLabel]) or []
 
-    def save(self, metric: str, key: str, passes: bool | None) -> None:
-        self._replace(metric, key, {key: passes})
+    def save(self, label: SavedLabel) -> None:
+        """It replaces the same person's earlier label, and nobody else's."""
+        self._replace(label.metric, label.key, label.by, [label])
 
-    def withdraw(self, metric: str, key: str) -> None:
-        self._replace(metric, key, {})
+    def withdraw(self, metric: str, key: str, by: str) -> None:
+        self._replace(metric, key, by, [])
+
+    def take(self, metric: str, waiting: Sequence[str], by: str) -> str | None:
+        """The first waiting key that nobody else is reading, if there is one. It is then held for this person."""
+        key, now = Key.LABELS_BEING_READ(self.ecosystem), datetime.now(UTC)
+        with self.store.lock(Lock.LABELS(self.ecosystem)):
+            holds = self.store.find(key, dict[str, dict[str, tuple[str, datetime]]]) or {}
+            others = {who: hold for who, hold in holds.get(metric, {}).items() if who != by and hold[1] > now}
+            taken = min(waiting, key={held for held, _ in others.values()}.__contains__, default=None)
+            if taken and by:
+                self.store.save(key, holds | {metric: others | {by: (taken, now + HELD_FOR)}})
+        return taken
 
     def strata(self) -> dict[str, str]:
         """The stratum that each output was in when it could first have been drawn, by its key."""
@@ -39,11 +66,10 @@ class LabelStore:
             if not strata.keys() <= (known := self.strata()).keys():
                 self.store.save(Key.LABEL_STRATA(self.ecosystem), strata | known)
 
-    def _replace(self, metric: str, key: str, new: dict[str, bool | None]) -> None:
+    def _replace(self, metric: str, key: str, by: str, new: list[SavedLabel]) -> None:
         with self.store.lock(Lock.LABELS(self.ecosystem)):
-            labels = self.labels()
-            labels[metric] = {own: said for own, said in labels.get(metric, {}).items() if own != key} | new
-            self.store.save(Key.LABELS(self.ecosystem), labels)
+            others = [each for each in self.labels() if (each.metric, each.key, each.by) != (metric, key, by)]
+            self.store.save(self.kept_under(self.ecosystem), others + new)
 
 
 def labellings(scorers: Sequence[Scorer]) -> Iterator[Labelling]:

@@ -4,14 +4,17 @@ import re
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import jinja2
 import msgspec
 from markupsafe import Markup, escape
+from msgspec.structs import replace
 
+from eco_eval.errors import EcoEvalError
 from eco_eval.files.lookup import as_text
 from eco_eval.gate.rules import regressions_to_tell
+from eco_eval.messages import IN_THE_TERMINAL, Message, Steps
 from eco_eval.reports import classes, figures, tables
 from eco_eval.reports.case_view import clipped, most_telling, view_case
 from eco_eval.reports.dossier import Dossier
@@ -34,6 +37,7 @@ def templates(*packages: str) -> jinja2.Environment:
         auto_reload=False,
     )
     environment.globals |= {
+        "steps": IN_THE_TERMINAL,
         "classes": classes,
         "figures": figures,
         "tables": tables,
@@ -47,7 +51,8 @@ def templates(*packages: str) -> jinja2.Environment:
         "as_line": as_text,
         "summary": _summary,
         "advice_once": _advice_once,
-        "quoted": quoted,
+        "worded": _worded,
+        "quoted": _quoted,
         "clipped": clipped,
         "fmt": format,
         "counted": counted,
@@ -87,13 +92,16 @@ def _summary(value: Any) -> str:
     return ", ".join(map(_summary, value)) if isinstance(value, list) else as_text(value)
 
 
-def _advice_once(reasons: list[str]) -> list[str]:
-    """A reason ends with what to do next, which need not be said again for the next metric."""
-    split = [reason.rpartition(". ") for reason in reasons]
-    earlier = [advice for _, _, advice in split]
-    return [
-        fact if fact and advice in earlier[:index] else reasons[index] for index, (fact, _, advice) in enumerate(split)
-    ]
+def _advice_once(messages: list[Message]) -> list[Message]:
+    """What to do next need not be said again for the next metric."""
+    steps = [each.step for each in messages]
+    return [replace(each, step=None) if each.step in steps[:index] else each for index, each in enumerate(messages)]
+
+
+@jinja2.pass_environment
+def _worded(environment: jinja2.Environment, message: str | Message | EcoEvalError) -> str:
+    """With the next step as this reader can take it."""
+    return message if isinstance(message, str) else message.worded(cast(Steps, environment.globals["steps"]))
 
 
 def _as_json(value: Any, wrap: bool = False) -> str:
@@ -102,6 +110,7 @@ def _as_json(value: Any, wrap: bool = False) -> str:
     return msgspec.json.format(line, indent=2) if wrap and len(line) > 72 else line
 
 
-def quoted(message: str) -> Markup:
+@jinja2.pass_environment
+def _quoted(environment: jinja2.Environment, message: str | Message | EcoEvalError) -> Markup:
     """The message as HTML, with what stands in backticks as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(_worded(environment, message)))))

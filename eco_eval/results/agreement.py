@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eco_eval.plan.labels import LabelStore, labellings, read_labels
+from eco_eval.plan.labels import LabelStore, SavedLabel, labellings, read_labels
 from eco_eval.plan.plan import Plan
 from eco_eval.results.judged_outputs import JudgedOutput, by_stratum, judged_outputs
 from eco_eval.results.results import Results
@@ -41,25 +41,32 @@ class LabelledMetric:
         of: Labelling,
         outputs: list[JudgedOutput],
         from_file: Sequence[Label],
-        saved: dict[str, bool | None],
+        saved: Sequence[SavedLabel],
         lesson: Lesson | None,
     ) -> None:
-        self.of, self.outputs, self.saved, self._lesson = of, outputs, saved, lesson
+        self.of, self.outputs, self._lesson = of, outputs, lesson
+        self.saved = [label for label in saved if label.metric == of.metric]
+        self._answered = {label.key for label in self.saved}
+        self.said: dict[str, dict[str, bool]] = {}
+        """By the output's key, and by who said it. Where people disagree, their mean counts."""
+        for label in self.saved:
+            if label.said is not None:
+                self.said.setdefault(label.key, {})[label.by] = bool(label.said)
         self._judged = [output for output in outputs if output.key]
         self._values: dict[str, float] = {}
         self._in_file = self._stale = 0
         self._match([label for label in from_file if of.metric in label.values])
-        for members in by_stratum(outputs).values() if saved else ():
+        for members in by_stratum(outputs).values() if self.saved else ():
             drawn = members[: _sample_size([self.is_answered(output) for output in members])]
-            self._values |= {each.key: float(said) for each in drawn if (said := saved.get(each.key)) is not None}
+            self._values |= {each.key: fmean(said.values()) for each in drawn if (said := self.said.get(each.key))}
 
     @property
     def has_labels(self) -> bool:
-        return bool(self._in_file) or any(said is not None for said in self.saved.values())
+        return bool(self._in_file or self.said)
 
     def is_answered(self, output: JudgedOutput) -> bool:
         """Whether someone has labelled it, or has skipped it."""
-        return output.key in self._values or output.key in self.saved
+        return output.key in self._values or output.key in self._answered
 
     @cached_property
     def labelled(self) -> list[LabelledOutput]:
@@ -150,10 +157,7 @@ def labelled_metrics(plan: Plan, results: Results) -> list[LabelledMetric]:
     judge, wanted = plan.ecosystem.judge, list(labellings(plan.scorers))
     from_file = read_labels(plan.ecosystem.locate(judge.labels), plan.scorers) if judge.labels else []
     saved, outputs = LabelStore(results.archive.store, plan.name).labels(), judged_outputs(results, wanted)
-    return [
-        LabelledMetric(of, outputs[of.metric], from_file, saved.get(of.metric, {}), judge.learned.get(of.metric))
-        for of in wanted
-    ]
+    return [LabelledMetric(of, outputs[of.metric], from_file, saved, judge.learned.get(of.metric)) for of in wanted]
 
 
 def measure_agreement(plan: Plan, results: Results) -> Agreement | None:

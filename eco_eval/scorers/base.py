@@ -9,6 +9,7 @@ from pydantic import Field
 
 from eco_eval.golden.case import Case
 from eco_eval.judges.base import Judge, JudgeTask
+from eco_eval.messages import Message
 from eco_eval.spec.validation import Options
 from eco_eval.transcript import Transcript, readable_transcript
 
@@ -93,7 +94,7 @@ class Scorer(Options):
         """The score when the target failed on a case that this scorer applies to."""
         return Score(1.0 if self.lower_is_better else 0.0, reason="the target failed")
 
-    def case_faults(self, case: Case) -> Iterator[str]:
+    def case_faults(self, case: Case) -> Iterator[str | Message]:
         """What is wrong with a case, for this scorer. Asked before any call is made."""
         yield from ()
 

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from eco_eval.golden.case import Case, TurnCase, parts_of
+from eco_eval.messages import Message, about
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score, Scorer
 from eco_eval.scorers.details import cells_of, with_cells
 from eco_eval.transcript.output import taken_turns
@@ -58,11 +59,12 @@ def misses(scorer: Scorer, case: Case) -> tuple[Score, ...]:
     )
 
 
-def conversation_faults(scorer: Scorer, case: Case) -> Iterator[str]:
+def conversation_faults(scorer: Scorer, case: Case) -> Iterator[str | Message]:
     """What is wrong with the expectations that a conversation has. It need not have any in a given part."""
     for part in parts_of(case):
         if part.expected or scorer.applies(part):
-            yield from (placed(part, fault) for fault in scorer.case_faults(part))
+            for fault in scorer.case_faults(part):
+                yield about(f"turn {part.number}", fault) if isinstance(part, TurnCase) else fault
 
 
 def _combined(scorer: Scorer, parts: Sequence[Case], scores: Sequence[tuple[Score, ...]]) -> tuple[Score, ...]:

@@ -12,6 +12,7 @@ from pydantic import Field
 from eco_eval.errors import BadInput
 from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.golden.case import Case
+from eco_eval.messages import Message
 from eco_eval.scorers.base import Sample, Score, Scorer
 from eco_eval.scorers.fields import Fields
 from eco_eval.spec.validation import suggest
@@ -104,7 +105,7 @@ class FieldScorer(Scorer):
         if cases and not any(map(self.applies, cases)):
             raise nobody_expects(self.expected_path, cases)
 
-    def case_faults(self, case: Case) -> Iterator[str]:
+    def case_faults(self, case: Case) -> Iterator[str | Message]:
         path = self.expected_path
         if (wanted := self.wanted(case)) is not MISSING:
             if problem := self.unusable(wanted):
@@ -113,4 +114,5 @@ class FieldScorer(Scorer):
             near = misspelling(case.expected, path)
             if near or not case.expected:
                 fix = f"Rename {near!r}" if near else "Add it"
-                yield f"has no expected.{path}, which {self.id} needs. {fix}, or set `optional: true` on the metric."
+                problem = f"has no expected.{path}, which {self.id} needs. {fix}."
+                yield Message("fault", problem, "make_optional", fields={"metric": self.id})

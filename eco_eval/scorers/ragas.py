@@ -12,6 +12,7 @@ from eco_eval.errors import CallFailed
 from eco_eval.files.as_read import folded
 from eco_eval.golden.case import Case
 from eco_eval.judges.base import RIGHT_FROM, Claim, Judge, JudgeTask
+from eco_eval.messages import Message
 from eco_eval.scorers.base import NOT_APPLICABLE, Floors, Sample, Score, Scorer
 from eco_eval.scorers.correctness import REFUSED, AnswerScorer, Correctness, seems_retrieved
 from eco_eval.scorers.details import ANSWERED_WRONGLY, NOT_RETRIEVED, UNSUPPORTED, WRONGLY_REFUSED, caused_by
@@ -58,12 +59,10 @@ class Ragas(AnswerScorer):
     def applies(self, case: Case) -> bool:
         return not self.reader.should_abstain(case)
 
-    def case_faults(self, case: Case) -> Iterator[str]:
+    def case_faults(self, case: Case) -> Iterator[str | Message]:
         if self.applies(case) and not self.reader.question(case).strip():
-            yield (
-                f"has no inputs.{self.reader.question_path}. Add it, or say where the question is with "
-                "`fields: {question: NAME}` on the metric."
-            )
+            problem = f"has no inputs.{self.reader.question_path}. Add it."
+            yield Message("fault", problem, "name_question", fields={"metric": self.id})
 
     def misses(self, case: Case) -> tuple[Score, ...]:
         miss = self.miss(case)

@@ -15,6 +15,7 @@ from eco_eval.errors import BadInput
 from eco_eval.files.json_difference import differences, holds
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case
+from eco_eval.messages import Message, about, like
 from eco_eval.scorers.base import Sample, Score
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, lacking, misspelling, shown
 from eco_eval.scorers.json_match import difference_text
@@ -261,33 +262,33 @@ class Trajectory(FieldScorer):
         if self.tools:
             self._check_spelling({call.name for case in cases for call in self._readable_calls(case)})
 
-    def case_faults(self, case: Case) -> Iterator[str]:
+    def case_faults(self, case: Case) -> Iterator[str | Message]:
         path, wanted = self.expected_path, self.wanted(case)
         if wanted is MISSING:
             if not self.forbidden or (self.match != "ignore" and misspelling(case.expected, path)):
                 yield from super().case_faults(case)
         elif not isinstance(wanted, list):
-            yield f"expected.{path} is {shown(wanted)}, but {self.id} needs a list of tool names, like {EXAMPLE}."
+            yield like(f"expected.{path} is {shown(wanted)}, but {self.id} needs a list of tool names.", EXAMPLE)
         elif len(wanted) > MOST_EXPECTED_CALLS:
             yield f"expected.{path} has more than the limit of {MOST_EXPECTED_CALLS} calls. Split the case."
         else:
             for number, call in enumerate(wanted, 1):
                 if fault := self._call_fault(call):
-                    yield f"call {number} of expected.{path}: {fault}"
+                    yield about(f"call {number} of expected.{path}", fault)
 
-    def _call_fault(self, written: Any) -> str | None:
+    def _call_fault(self, written: Any) -> str | Message | None:
         try:
             call = read_call(written)
         except UnreadableMessages as error:
-            return f"{error}. Write a list of tool names or calls, like {EXAMPLE}."
+            return like(f"{error}. It should be a list of tool names or calls.", EXAMPLE)
         if not call.name:
             return "it has no name."
         # A misspelt `arguments` would otherwise let any arguments pass.
         for part in (written, written.get("function")) if isinstance(written, dict) else ():
             if isinstance(part, dict) and (unknown := sorted(key for key in part if snake_case(key) not in CALL_KEYS)):
-                return f'unknown key {unknown[0]!r}. Write {{"name": "{call.name}", "arguments": {{...}}}}.'
+                return like(f"unknown key {unknown[0]!r}. A call has a name and arguments.", EXAMPLE)
         if call.fault:
-            return f'{call.fault}. Write them like {{"order": "A1"}}.'
+            return like(f"{call.fault}.", EXAMPLE)
         return f"{call.name} is also forbidden, so the case could never pass." if self.forbids(call) else None
 
     def _readable_calls(self, case: Case) -> list[ToolCall]:

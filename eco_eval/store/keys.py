@@ -8,8 +8,10 @@ class Key(StrEnum):
 
     GOLDEN_SET = "{}/golden/{}.json"
     GOLDEN_DATE = "{}/golden_dates/{}.json"
+    DAMAGED_GOLDEN_FILE = "{}/golden_damaged/{}"
     LABELS = "{}/labels/saved.json"
     LABEL_STRATA = "{}/labels/strata.json"
+    LABELS_BEING_READ = "{}/labels/being_read.json"
     PAIR_LABELS = "{}/labels/pairs.json"
 
     RUN = "{}/runs/{}.json"

@@ -47,3 +47,13 @@ def _decision(old: dict[str, Any]) -> dict[str, Any]:
         "caveats": [_message(each) for each in old.get("caveats", [])],
         "grounds": "" if findings else old["headline"].partition(": ")[2],
     }
+
+
+@_before(4, "*/labels/saved.json")
+def _labels(old: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+    return [{"metric": metric, "key": key, "said": said} for metric in old for key, said in old[metric].items()]
+
+
+@_before(4, "*/labels/pairs.json")
+def _pair_labels(old: dict[str, Any]) -> list[dict[str, Any]]:
+    return _labels({"": old})

@@ -7,7 +7,7 @@ from starlette.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 
 from eco_eval.reports.html import STYLE_SHEET
-from eco_eval.web.pages import evaluation, experiments, golden_set, labelling, production, settings, site
+from eco_eval.web.pages import evaluation, experiments, golden_set, production, settings, site
 from eco_eval.web.routes import ecosystems, golden, jobs, labels, releases, runs
 from eco_eval.web.routes.contract import RECORD_SCHEMAS
 from eco_eval.web.server import applications_app
@@ -27,8 +27,9 @@ def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
     app.state.workspace = workspace
     for api in (ecosystems, runs, jobs, golden, labels, releases):
         app.include_router(api.router)
-    for pages in (site, evaluation, experiments, golden_set, labelling, production, settings):
+    for pages in (site, evaluation, experiments, golden_set, production, settings):
         app.include_router(pages.router, include_in_schema=False)
+    app.include_router(labels.pages)
     app.add_route("/static/style.css", lambda _: FileResponse(STYLE_SHEET), include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("eco_eval.web", "static")]))
     schema = app.openapi()

@@ -37,6 +37,9 @@ class Shape(msgspec.Struct, omit_defaults=True):
     choices: list[str] = []
     fields: dict[str, "Shape"] = {}
     item: "Shape | None" = None
+    """Of a list, its items. Of a group whose keys are data, such as order numbers, its members."""
+    rare: bool = False
+    """Few cases have it, so it is not offered. Whoever adds it gets its kind."""
     always: bool = False
     """Every case has it, so a box that is not ticked means false."""
     is_uniform: bool = False
@@ -48,14 +51,15 @@ class Shape(msgspec.Struct, omit_defaults=True):
         """The field at a dotted path, which is added if no case has it yet."""
         name, _, rest = path.partition(".")
         field = self.fields.setdefault(name, Shape("object" if rest else kind))
+        field.rare = False
         return field.at(rest, kind) if rest else field
 
     def walk(self, parent: str = "") -> Iterator[tuple[str, "Shape"]]:
         """Every field below the sections, with its dotted path."""
         for name, field in self.fields.items():
-            if parent:
-                yield parent + name, field
-            yield from field.walk(f"{parent}{name}.")
+            if not field.rare:
+                yield from [(parent + name, field)] if parent else []
+                yield from field.walk(f"{parent}{name}.")
 
 
 def case_shape(plan: Plan) -> Shape:
@@ -110,17 +114,22 @@ def _section(values: Sequence[dict[str, Any]]) -> Shape:
 
 
 def _shape_of(values: Sequence[Any], least_share: float = 0.25) -> Shape:
-    """Keys that few of the values have are data, such as order numbers, and are not offered as fields."""
     kinds = Counter(KINDS[type(value)] for value in values if value is not None)
     shape = Shape(max(kinds, key=kinds.__getitem__, default="string"), is_uniform=len(kinds) == 1)
     texts = [value for value in values if isinstance(value, str)]
     objects = [value for value in values if isinstance(value, dict)]
     if len(texts) >= 3 * len(set(texts)):
         shape.choices = _choices(texts)
-    for name, count in Counter(name for each in objects for name in each).most_common(MOST_FIELDS):
-        if count >= least_share * len(objects):
-            shape.fields[name] = _shape_of([each[name] for each in objects if name in each])
-            shape.fields[name].always = count == len(objects)
+    members: dict[str, list[Any]] = {}
+    for name, value in (member for each in objects for member in each.items()):
+        members.setdefault(name, []).append(value)
+    rare = {name for name, own in members.items() if len(own) < least_share * len(objects)}
+    siblings = [value for name, own in members.items() if name in rare for value in own]
+    if len(rare) > 1 and all(isinstance(value, dict) for value in siblings):
+        shape.item, members = _shape_of(siblings), {name: own for name, own in members.items() if name not in rare}
+    for name in sorted(members, key=lambda name: -len(members[name]))[:MOST_FIELDS]:
+        field = shape.fields[name] = _shape_of(members[name])
+        field.always, field.rare = len(members[name]) == len(objects), name in rare
     if items := [item for value in values if isinstance(value, list) for item in value[:MOST_FIELDS]]:
         shape.item = _shape_of(items)
     return shape

@@ -5,13 +5,12 @@ from typing import Any
 
 import msgspec
 
-from eco_eval.errors import BadInput
+from eco_eval.errors import BadInput, Conflict
 from eco_eval.experiments.tuning.goal import compile_goal
 from eco_eval.files.location import update_location
 from eco_eval.files.text import decode
 from eco_eval.files.yaml_edit import with_value
 from eco_eval.files.yaml_file import Location
-from eco_eval.golden.write import StaleEdit
 from eco_eval.judges import LOCAL_MODELS
 from eco_eval.plan.compile import compile_plan
 from eco_eval.scorers import SCORERS, packaged_scorers
@@ -56,7 +55,7 @@ def save_block(ecosystem: Ecosystem, block: dict[str, Any], base_version: str | 
         text = decode(content, ecosystem.source.name)
         old = load_ecosystem(ecosystem.folder, text)
         if base_version not in (None, read_block(old).version):
-            raise StaleEdit("Nothing was saved, because someone else has changed the settings since you read them.")
+            raise Conflict("Nothing was saved, because someone else has changed the settings since you read them.")
         text = with_value(text, ["evaluation"], block, old.source.name)
         if len(text.encode()) > MAX_CONFIG_BYTES // 2:
             raise BadInput(f"evaluation: the file would be over {MAX_CONFIG_BYTES // 2:,} bytes. Shorten it.")

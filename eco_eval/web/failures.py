@@ -11,14 +11,13 @@ from starlette.background import BackgroundTask
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from eco_eval.errors import BadInput, EcoEvalError, NotPromoted, NotStored
-from eco_eval.golden.write import StaleEdit
+from eco_eval.errors import BadInput, Conflict, EcoEvalError, NotPromoted, NotStored
+from eco_eval.messages import IN_THE_TERMINAL, Steps
 from eco_eval.secrets import redact
 from eco_eval.web import otlp
 
-STATUSES = {StaleEdit: 409, NotPromoted: 409, BadInput: 422, NotStored: 404, EcoEvalError: 503}
+STATUSES = {Conflict: 409, NotPromoted: 409, BadInput: 422, NotStored: 404, EcoEvalError: 503}
 _OTLP_PATH = re.compile(r"(?:/api/ecosystems/([^/]+))?/v1/(?:traces|logs)")
-_FIELD_OF_FAULT = re.compile(r"\.yaml:\d+: (\S+): ")
 
 
 class Problem(msgspec.Struct):
@@ -27,6 +26,17 @@ class Problem(msgspec.Struct):
     detail: str
     fields: list[str] = []
     """The fields at fault, as dotted paths."""
+    doubted: bool = False
+    """Whether the same request would succeed with `despite_doubts`."""
+
+
+def steps_for(request: Request) -> Steps:
+    """How to word next steps for whoever asks. The dashboard's scripts say who they are in a header."""
+    if is_api(request) and "x-eco-eval-page" not in request.headers:
+        return IN_THE_TERMINAL
+    from eco_eval.web.rendering import ON_THE_PAGE
+
+    return ON_THE_PAGE
 
 
 def is_api(request: Request) -> bool:
@@ -51,6 +61,7 @@ def failure_response(
     detail: str,
     headers: Mapping[str, str] | None = None,
     fields: list[str] | None = None,
+    doubted: bool = False,
 ) -> Response:
     detail = redact(detail).encode(errors="replace").decode()
     # A browser names the page that sends a request, and no page is an exporter.
@@ -60,7 +71,9 @@ def failure_response(
         response.background = BackgroundTask(otlp.refuse, request.app.state.receiver, status, detail, sent_to[1])
         return response
     if is_api(request):
-        return Response(msgspec.json.encode(Problem(detail, fields or [])), status, headers, "application/json")
+        return Response(
+            msgspec.json.encode(Problem(detail, fields or [], doubted)), status, headers, "application/json"
+        )
     from eco_eval.web.rendering import page
 
     return page(request, "error.html", status, status=status, detail=detail)
@@ -73,9 +86,14 @@ def answer_failure(request: Request, error: Exception) -> Response:
         faults = [_field_and_problem(fault) for fault in error.errors()]
         detail = "\n".join(f"{field}: {problem}" for field, problem in faults)
         return failure_response(request, 422, detail, fields=[field for field, _ in faults])
-    status = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 500)
-    detail = str(error) if status != 500 else f"An unexpected {type(error).__name__}. The server's log has the details."
-    return failure_response(request, status, detail, fields=[*dict.fromkeys(_FIELD_OF_FAULT.findall(detail))])
+    if not isinstance(error, EcoEvalError):
+        return failure_response(
+            request, 500, f"An unexpected {type(error).__name__}. The server's log has the details."
+        )
+    status = next(status for kind, status in STATUSES.items() if isinstance(error, kind))
+    fields = [*dict.fromkeys(each.fields["key"] for each in error.messages if each.fields.get("key"))]
+    doubted = all(each.kind == "doubt" for each in error.messages)
+    return failure_response(request, status, error.worded(steps_for(request)), None, fields, doubted)
 
 
 def _field_and_problem(fault: Mapping[str, Any]) -> tuple[str, str]:

@@ -1,27 +1,41 @@
 """Renders the dashboard's pages, with what all of them need."""
 
-import re
 from functools import cache, partial
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from fastapi import Request
+from fastapi import APIRouter, Request
 from jinja2 import Environment
 from starlette.responses import HTMLResponse, Response
 
 from eco_eval.defs.naming import job_name
-from eco_eval.reports.html import quoted, templates
+from eco_eval.messages import Steps
+from eco_eval.reports.html import templates
 from eco_eval.store.digest import digest
 from eco_eval.web.dagster_client import LOCATION
 
-PAGE_WORDS = {
-    r"`eco-eval run( --rescore)?`": "“Run evaluation”",
-    r"`eco-eval run --replicates 3`": "a run with Replicates set to 3",
-    r"`eco-eval promote --override[^`]*`": "an override on the Releases page",
-    r"`eco-eval rollback \S+ --to \d+` puts": "“Repair aliases” on the Releases page puts",
+ON_THE_PAGE: Steps = {
+    "run": "Press “Run evaluation” on the Scorecard",
+    "rescore": "Press “Run evaluation” on the Scorecard",
+    "run_anew": "Press “Run evaluation” on the Scorecard",
+    "resume": "Press “Run evaluation” on the Scorecard to continue",
+    "repeat": "Start it again to continue",
+    "fix_and_run": "Once that is fixed, press “Run evaluation” on the Scorecard",
+    "fix_or_run_in_full": "Fix it and run the evaluation again, or measure every case by setting Replicates to 3",
+    "run_in_full": "A run with Replicates set to 3 would measure every case",
+    "first_release": "A first release can be made with an override, on the Releases page",
+    "fix_or_override": "Fix it, or promote it with an override on the Releases page",
+    "override": "Only an override on the Releases page brings it back",
+    "write_cell": "Leave the cell blank, and fill it in on the case's own page after the upload",
+    "add_simulator": "Write its turns instead, or ask whoever looks after the system to set one up",
 }
-"""Messages are written for the command line. A page names its own button instead."""
+"""A page names its own buttons. It leaves out the steps that need a terminal or an editor."""
 _TAG = "\0tag\0"
+
+
+def page_router() -> APIRouter:
+    """For an ecosystem's pages. They only read: every change goes through the REST API."""
+    return APIRouter(prefix="/ecosystems/{id}", include_in_schema=False)
 
 
 def page(request: Request, template: str, code: int = 200, /, *, live: bool = True, **context: Any) -> Response:
@@ -56,14 +70,8 @@ def page(request: Request, template: str, code: int = 200, /, *, live: bool = Tr
 @cache
 def page_templates() -> Environment:
     environment = templates("eco_eval.web")
-    environment.filters["quoted"] = lambda message: quoted(_in_page_words(message))
+    environment.globals["steps"] = ON_THE_PAGE
     return environment
-
-
-def _in_page_words(message: str) -> str:
-    for command, words in PAGE_WORDS.items():
-        message = re.sub(command, words, message)
-    return message
 
 
 def page_of(id: str) -> str:

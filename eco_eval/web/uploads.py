@@ -1,7 +1,8 @@
 """Reads an uploaded file of cases, and reports its faults by the rows that its author sees."""
 
-import re
 from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
 
 from eco_eval.errors import BadInput
 from eco_eval.files.rows import format_of
@@ -14,6 +15,7 @@ from eco_eval.messages import Message, fault_at
 from eco_eval.plan.case_faults import golden_faults
 from eco_eval.plan.plan import Plan
 from eco_eval.web.case_shape import case_shape
+from eco_eval.web.doubts import doubts
 
 CELL_KINDS = {"number": "number", "boolean": "boolean", "string": "any"}
 
@@ -21,13 +23,13 @@ CELL_KINDS = {"number": "number", "boolean": "boolean", "string": "any"}
 class Upload(GoldenSet):
     """The cases of an uploaded file. Its faults omit generated case names, which the author would not recognise."""
 
-    def fault(self, index: int, problem: str) -> Message:
+    def fault(self, index: int, problem: str | Message) -> Message:
         if self.cases[index].name == name_for(self.cases[index].inputs):
             return fault_at(self.source, self.lines[index], problem)
         return super().fault(index, problem)
 
 
-def read_upload(plan: Plan, name: str, content: bytes, *, adding: bool) -> list[Case]:
+def read_upload(plan: Plan, name: str, content: bytes, *, adding: bool, despite_doubts: bool) -> list[Case]:
     """A column may be named after any field of the existing cases, such as `Source` for `expected.source`."""
     if name.lower().endswith(".gz"):
         raise BadInput(f"{name}: an upload cannot be compressed. Unzip it first.")
@@ -45,7 +47,9 @@ def read_upload(plan: Plan, name: str, content: bytes, *, adding: bool) -> list[
     except BadInput as error:
         faults = error.messages
     if faults:
-        raise BadInput(_by_row([fault.text for fault in faults], name, content, Columns(types, fields)))
+        raise BadInput(_by_row(faults, name, content, Columns(types, fields)))
+    if not despite_doubts and (found := doubts(plan, upload, plan.golden.cases if adding else [])):
+        raise BadInput(_by_row(found, name, content, Columns(types, fields)))
     return upload.cases
 
 
@@ -56,7 +60,7 @@ def _already_there(upload: Upload, golden: GoldenSet) -> Iterator[Message]:
             yield upload.fault(index, "the golden set has this case already. Remove it, rename it, or choose Replace.")
 
 
-def _by_row(faults: list[str], name: str, content: bytes, columns: Columns) -> Iterable[str]:
+def _by_row(faults: list[Message], name: str, content: bytes, columns: Columns) -> Iterable[Message]:
     """A CSV cell may hold line breaks, so a spreadsheet's row 4 can start on the file's line 7."""
     kind, rows = format_of(name), {}
     if kind not in ("csv", "tsv", "xlsx"):
@@ -64,10 +68,10 @@ def _by_row(faults: list[str], name: str, content: bytes, columns: Columns) -> I
     if kind != "xlsx":
         table = Delimited(decode(content, name), columns.known, "\t" if kind == "tsv" else ",")
         rows = {str(line): row for row, (line, _) in enumerate(table.grid(lambda *_: None), table.header.line or 1)}
-    place = re.compile(rf"^{re.escape(name)}:(\d+)|(?<=first on )line (\d+)")
 
-    def as_row(found: re.Match[str]) -> str:
-        line = found[1] or found[2]
-        return f"{name}, row {rows.get(line, line)}" if found[1] else f"row {rows.get(line, line)}"
+    def by_row(fault: Message) -> Message:
+        line, first = fault.fields["line"], fault.fields.get("first_line", "")
+        problem = fault.problem.replace(f"line {first})", f"row {rows.get(first, first)})") if first else fault.problem
+        return replace(fault, problem=problem, place=f"{name}, row {rows.get(line, line)}")
 
-    return [place.sub(as_row, fault) for fault in faults]
+    return [by_row(fault) if "line" in fault.fields else fault for fault in faults]

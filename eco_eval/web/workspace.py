@@ -70,6 +70,13 @@ class Workspace:
     def plan(self, ecosystem: Ecosystem) -> Plan:
         return compile_plan(ecosystem, verify=False, read=self._read_cases)
 
+    def cases(self, ecosystem: Ecosystem) -> GoldenSet | None:
+        """The golden set, even if the config does not fit it. None if its file is damaged or gone."""
+        location = golden_file(ecosystem)
+        with suppress(BadInput):
+            return self._read_cases(location, ecosystem.config.inputs)
+        return None
+
     def gate(self, plan: Plan) -> Decision:
         with MLFLOW_TURN:
             return gate_on(plan, self.store)
@@ -112,6 +119,12 @@ class Workspace:
         if not known or known[0] != state:
             known = self._parsed[location] = state, parse_golden_set(content, location, types)
         return known[1]
+
+
+def golden_file(ecosystem: Ecosystem) -> str:
+    if not ecosystem.config.evaluation:
+        raise BadInput(f"{ecosystem.name} is not evaluated, so it has no golden set.")
+    return ecosystem.locate(ecosystem.config.evaluation.golden_set)
 
 
 def _id_of_malformed(folder: Path, error: BadInput, taken: set[str]) -> str:

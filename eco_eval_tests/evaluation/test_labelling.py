@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from eco_eval import api
-from eco_eval.calibration.desk import LabellingDesk, OutputGone
-from eco_eval.errors import BadInput, CannotMeasure
+from eco_eval.calibration.labelling import LabelQueue
+from eco_eval.errors import BadInput, CannotMeasure, Conflict
 from eco_eval.stats.cut_off import best_cut_off, is_real_gain
 from eco_eval.store.project import Project
 from eco_eval_tests.fakes.llm import error, task_of, texts_of
@@ -52,9 +52,9 @@ def label(shop, passes, count):
     """Through one plan, which is quicker than the API. Gives the cases in the order in which they came."""
     plan, cases = shop.plan, []
     for _ in range(count):
-        desk = LabellingDesk.open(plan, Project.here().store)
-        output = desk.next_output()
-        desk.save(output.metric, output.key, passes(output.shown.answer))
+        queue = LabelQueue.open(plan, Project.here().store)
+        output = queue.next_output()
+        queue.save(output.metric, output.key, passes(output.shown.answer))
         cases.append(int(output.case[1:]))
     return cases
 
@@ -97,7 +97,7 @@ def test_labels_that_outlive_a_change_wait_until_they_are_a_random_sample_again(
     assert api.labelling_progress(shop.folder).corrected.value == pytest.approx(52 / 80)
 
     shop.serve(wrong_every=1 if int(output.case[1:]) % 10 else 1000).evaluate()
-    with pytest.raises(OutputGone):
+    with pytest.raises(Conflict):
         api.save_label(shop.folder, output, True)
 
 

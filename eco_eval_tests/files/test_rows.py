@@ -105,7 +105,7 @@ def test_the_size_limit_holds_for_what_a_file_unpacks_to(name, monkeypatch):
 def test_a_row_over_the_limit_spoils_no_other(monkeypatch):
     monkeypatch.setattr(documents, "MAX_ROW_BYTES", 10)
     rows = parse_rows(b'{"a": "' + b"x" * 50 + b'"}\n{}', "a.jsonl", skip_unreadable=True)
-    assert (list(rows), rows.faults) == ([(2, {})], [f"a.jsonl:1: {documents.ROW_TOO_LARGE}"])
+    assert (list(rows), list(map(str, rows.faults))) == ([(2, {})], [f"a.jsonl:1: {documents.ROW_TOO_LARGE}"])
 
 
 @pytest.fixture(params=["local", "s3"])

@@ -47,13 +47,13 @@ def test_conversations_are_written_and_read_back_in_every_format(tmp_path, name,
     [
         ({"turns": [{"user": "Hi"}, {"usr": "Bye"}]}, "turn 2: unknown key 'usr'. Did you mean user?"),
         ({"turns": [{"user": " "}]}, "turn 1: needs the text"),
-        ({"turns": [{"role": "user", "content": "Hi"}]}, "turn 1: write only what the user says"),
-        ({"turns": [{"user": "Hi", "expected": "Ada"}]}, "turn 1: expected should be an object"),
+        ({"turns": [{"role": "user", "content": "Hi"}]}, "turn 1: a turn holds only what the user says"),
+        ({"turns": [{"user": "Hi", "expected": "Ada"}]}, "turn 1: expected should be a group of fields"),
         ({"turns": "Hi"}, "turns should be a list"),
         ({"turns": []}, "needs turns or a goal"),
         ({"goal": "A refund", "max_turns": 0}, "from 1 to 200"),
         ({"turns": ["Hi"], "persona": "curt"}, "needs a goal"),
-        (["Hi"], "should be an object"),
+        (["Hi"], "should be a group of fields"),
     ],
 )
 def test_a_malformed_conversation_is_refused_with_its_case_and_turn(conversation, fault):

@@ -119,7 +119,7 @@ def test_all_faults_come_together_with_their_lines():
         '{"name": "c", "inputs": {"q": 1, "q": 2}}': 'the key "q" is repeated',
         '{"name": "d", "inputs": {"q": NaN}}': "NaN and Infinity are not values",
         '{"name": "e", "inputs": {"q": 1e999}}': "not finite",
-        '{"name": "f", "inputs": "text"}': "needs inputs to be an object",
+        '{"name": "f", "inputs": "text"}': "needs inputs to be a group of fields",
         '{"name": " ", "inputs": {}}': "needs a name",
         '{"name": "g", "inputs": {}, "expected": {"should_abstain": "maybe"}}': "not true or false",
         '{"name": "h", "inputs": {"q": ' + "[" * 70 + "]" * 70 + "}}": "nested more than 64",

@@ -11,11 +11,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from eco_eval.errors import BadInput
+from eco_eval.errors import BadInput, Conflict
 from eco_eval.files.location import read_location, write_location
 from eco_eval.golden.case import Case, GoldenSet
 from eco_eval.golden.read import read_golden_set
-from eco_eval.golden.write import StaleEdit, edit_golden_set
+from eco_eval.golden.write import edit_golden_set
 from eco_eval_tests.fakes.s3 import bucket, s3_endpoint  # noqa: F401
 from eco_eval_tests.fakes.workbook import workbook
 
@@ -164,7 +164,7 @@ def test_a_stale_edit_is_refused(location):
     base = read_golden_set(location).version
     edited = edit_golden_set(location, base, add(Case("b", {})))
     content = read_location(location, 1000)
-    with pytest.raises(StaleEdit, match=edited.version):
+    with pytest.raises(Conflict, match=edited.version):
         edit_golden_set(location, base, add(Case("c", {})))
     assert read_location(location, 1000) == content
 

@@ -172,6 +172,7 @@ def test_people_label_pairs_blind(writer, registry, closed_port):
         writer.release(polite=10)
         assert "has no pairs yet" in client.get("/ecosystems/toy/label").text
         writer.serve(polite=30).evaluate()
+        client.cookies["eco_eval_labeller"] = "Ann"
         assert "Which answer meets the criteria better?" in client.get("/ecosystems/toy/label").text
         choices = []
         while pair := client.get(route, params={"metric": "better"}).json()["next"]:

@@ -60,4 +60,4 @@ def test_labels_and_monitoring_open(archive, store):
     history = History(store, "desk")
     assert history.drift_report(DAY).status == "drift" and history.online_day(DAY).day == DAY
     assert [proposal.question for proposal in proposals.list_proposals(store, "desk")] == ["Where is parcel 103?"]
-    assert sum(map(len, LabelStore(store, "desk").labels().values())) == 1
+    assert [label.by for label in LabelStore(store, "desk").labels()] == [""]

@@ -250,7 +250,9 @@ def test_cases_are_listed_in_the_files_present_order(toy, client):
 
 def test_uploads(toy, client):
     def upload(name, content, **form):
-        return client.post(f"{TOY}/golden/upload", files={"file": (name, content)}, data=form)
+        return client.post(
+            f"{TOY}/golden/upload", files={"file": (name, content)}, data=form | {"despite_doubts": True}
+        )
 
     base, table = toy.plan.golden.version, "\ufeffname;inputs.n;expected.label\r\nnew;007;yes\r\n".encode()
     assert upload("../../more.csv", table).json()["cases"] == 101

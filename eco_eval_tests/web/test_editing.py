@@ -57,7 +57,8 @@ def test_a_case_is_edited_without_json_and_what_is_untouched_stays_exact(toy, si
         page.keyboard.type(text)
     field(field(page, "turn 2"), "Fill in expected").click()
     field(field(page, "turn 2"), "label").select_option("yes")
-    submit(page, "Save case", "The case was saved.")
+    submit(page, "Save case", 'no other case has "maybe" as its label')
+    submit(page, "It is right: save it anyway", "The case was saved.")
     assert toy.plan.golden.cases[-1].test == [
         {"n": 9},
         {"label": "maybe"},
@@ -86,8 +87,10 @@ def test_two_tabs_back_and_reload_lose_nobodys_edit(toy, site, browser_page):
     expect(field(mine, "archetype")).to_have_value("typed")
     edit(theirs, "c000", {"archetype": "rival", "n": "77"})
     submit(theirs, "Save case", "The case was saved.")
-    submit(mine, "Save case", "Someone else changed this")
-    expect(mine.get_by_role("row").filter(has_text="archetype")).to_contain_text("rivaltyped")
+    submit(mine, "Save case", "Someone else changed the same thing")
+    expect(mine.get_by_role("dialog")).to_contain_text("Yours: typed Theirs: rival")
+    mine.get_by_label("Yours").check()
+    submit(mine, "Keep these", "They set inputs › n to: 77")
     assert toy.plan.golden.cases[0].labels["archetype"] == "rival"
 
     edit(theirs, "c001", {"n": "88"})
@@ -119,6 +122,7 @@ def test_a_stopped_server_is_named_and_an_open_page_follows_the_verdict(toy, sit
     toy.configure("evaluation", timeout=30)
     submit(page, "Save settings", "someone else has changed the settings")
     submit(page, "Save settings", "The settings were saved.")
+    scorecard.evaluate("dispatchEvent(new Event('focus'))")
     assert (toy.plan.settings.thresholds, toy.plan.settings.timeout) == ({"acc": 0.99}, 30)
     expect(scorecard.get_by_role("heading", level=1)).to_contain_text("Blocked")
 
@@ -145,13 +149,28 @@ def test_bulk_edits_ask_first_and_can_be_undone(toy, site, browser_page, tmp_pat
     submit(page, "Restore this version", "The version was restored.")
     assert toy.plan.golden.version == original
 
+    toy.write("cases.jsonl", '{"name": "half a line')
+    page.reload()
+    page.get_by_role("link", name="Earlier versions").click()
+    expect(page.get_by_role("row").nth(1)).to_contain_text(f"Restored version {original[:12]}")
+    page.get_by_role("button", name="Restore this version").first.click()
+    expect(page.get_by_text("The version was restored.")).to_be_visible()
+    assert toy.plan.golden.version == original
+    page.get_by_role("link", name="Versions").click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download that file").click()
+    assert download.value.path().read_text() == '{"name": "half a line'
+
 
 def test_typing_stays_with_its_own_proposal(toy, site, store, browser_page):
     page, seen = browser_page, {date(2026, 12, 1): 1}
     propose(
         store,
         "toy",
-        [Proposal(f"p{n}", f"Question {n}", "no", "en", ["flagged"], seen, inputs={"n": n}) for n in (1, 2, 3)],
+        [
+            Proposal(f"p{n}", f"Question {n}", "no", "en", ["flagged"], seen, inputs={"n": n}, outputs={"label": "no"})
+            for n in (1, 2, 3)
+        ],
     )
     page.goto(f"{site.url}/golden/proposed")
     first, second, third = (page.get_by_role("article").filter(has_text=f"Question {n}") for n in (1, 2, 3))
@@ -168,3 +187,48 @@ def test_typing_stays_with_its_own_proposal(toy, site, store, browser_page):
     expect(field(third, "n")).to_have_value("30")
     expect(field(third, "label")).to_have_value("")
     assert toy.plan.golden.cases[-1].test == [{"n": 1}, {"label": "yes"}, None]
+
+    add_field(field(third, "Expected"), "why")
+    field(third, "why").fill("typed first")
+    third.get_by_role("button", name="The system was right").click()
+    expect(field(third, "label")).to_have_value("no")
+    expect(field(third, "why")).to_have_value("typed first")
+
+
+def test_edits_of_one_conversation_merge_turn_by_turn(toy, site, browser_page):
+    mine, theirs = browser_page, browser_page.context.new_page()
+    turns = [{"user": text} for text in ("Hello there", "I lost my card", "Please block it")]
+    toy.set_cases([*cases(3), cases(4)[3] | {"conversation": {"turns": turns}}])
+    for page in (mine, theirs):
+        page.goto(f"{site.url}/golden/case?name=c003")
+    field(field(mine, "turn 3"), "user").fill("Please block it today")
+    field(theirs, "Remove turn 1").click()
+    field(field(theirs, "turn 2"), "user").fill("I lost my debit card")
+    submit(theirs, "Save case", "The case was saved.")
+    submit(mine, "Save case", "Someone else changed this while")
+    expect(mine.get_by_role("button", name="Save both edits")).to_be_in_viewport()
+    submit(mine, "Save both edits", "The case was saved.")
+    assert toy.plan.golden.cases[-1].conversation.turns == [Turn("I lost my debit card"), Turn("Please block it today")]
+
+
+def test_a_copy_and_its_new_fields_keep_their_kinds_and_cancel_discards(toy, site, browser_page):
+    page = browser_page
+    orders = [{"n": n, "orders": {f"A{n}": {"total": 9.5, "paid": True}}} for n in range(8)]
+    toy.set_cases([case | {"inputs": inputs} for case, inputs in zip(cases(8), orders, strict=True)])
+    page.goto(f"{site.url}/golden/case?name=c000")
+    field(page, "n").fill("41")
+    for kind, name in (("List", "item 1"), ("Text", "n"), ("Number", "n")):
+        field(page, "Kind of n").select_option(kind)
+        expect(field(page, name)).to_have_value("41")
+    page.get_by_role("link", name="Cancel").click()
+    page.get_by_role("link", name="c000").click()
+    expect(field(page, "n")).to_have_value("0")
+
+    page.get_by_role("link", name="Copy this case").click()
+    field(page, "Name of A0").fill("B1")
+    add_field(field(page, "orders"), "B2")
+    field(field(page, "B2"), "total").fill("120")
+    submit(page, "Save case", "The case was saved.")
+    copy = toy.plan.golden.cases[-1]
+    assert (copy.name, len(toy.plan.golden.cases)) == ("c000 (2)", 9)
+    assert copy.inputs["orders"] == {"B1": {"total": 9.5, "paid": True}, "B2": {"total": 120, "paid": False}}

@@ -1,5 +1,7 @@
 """Labelling in Chromium, by keyboard."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
@@ -34,6 +36,8 @@ def test_outputs_are_labelled_by_keyboard_and_the_judge_is_taught(shop, site, br
     expect(page.get_by_role("heading", name="Nothing to label")).to_be_visible()
     shop.evaluate()
     page.reload()
+    page.get_by_label("Your name").fill("Zoë; O'Neil")
+    press(page, "Enter")
     first = case.inner_text()
     assert "judge" not in page.get_by_role("region", name="Output").inner_text().lower()
     press(page, "s")
@@ -48,6 +52,7 @@ def test_outputs_are_labelled_by_keyboard_and_the_judge_is_taught(shop, site, br
     page.keyboard.press("Control+y")
     press(page, "y" if int(first[1:]) % 4 else "n")
     expect(page.get_by_role("heading", name="1 label")).to_be_visible()
+    expect(page.get_by_role("group", name="Labellers")).to_contain_text("Zoë; O'Neil1")
     expect(page.get_by_role("button", name="Teach the judge")).to_be_disabled()
 
     while output := api.next_to_label(shop.folder):
@@ -66,8 +71,26 @@ def test_a_label_from_a_stale_tab_is_not_given_to_another_output(shop, client):
     url = "/api/ecosystems/toy/labels"
     label = {"metric": "faithfulness", "key": client.get(url).json()["next"]["key"], "passes": True}
     shop.serve(opening="Sure. ")
-    assert client.put(url, json=label).status_code == 409
     shop.evaluate()
     assert "no longer" in client.put(url, json=label).json()["detail"]
     assert client.get(url).json()["progress"]["left"] == 32
     assert client.get(url, params={"metric": "nope"}).status_code == 422
+
+
+def test_two_labellers_get_different_outputs_and_neither_overwrites_the_other(shop, client, tmp_path):
+    shop.evaluate()
+    ann, bob, ann_again = (api.next_to_label(shop.folder, by=name) for name in ("Ann", "Bob", "Ann"))
+    assert ann == ann_again != bob
+    api.save_label(shop.folder, ann, True, by="Ann")
+    api.save_label(shop.folder, ann, False, by="Bob")
+    api.save_label(shop.folder, bob, True, by="Bob")
+    api.label(shop.folder, tmp_path / "labels.jsonl")
+    rows = {row["case"]: row for row in map(json.loads, (tmp_path / "labels.jsonl").read_text().splitlines())}
+    assert (rows[ann.case]["faithful"], rows[ann.case]["labelled_by"]) == (0.5, "Ann, Bob")
+
+    url = "/api/ecosystems/toy/labels"
+    client.post(f"{url}/withdraw", json={"metric": ann.metric, "key": ann.key, "by": "Bob"})
+    shop.set_cases([{"name": "edited", "inputs": {"n": 1, "question": "When?"}}])
+    progress = client.get(url, params={"by": "Ann"}).json()["progress"]
+    assert (progress["labellers"], progress["passed"], progress["last"]) == ({"Ann": 1, "Bob": 1}, 2, ann.key)
+    assert "Your labels are kept" in client.get("/ecosystems/toy/label").text

@@ -8,15 +8,23 @@ from fastapi import Depends, Form, HTTPException, Response, UploadFile
 from pydantic import Field
 
 from eco_eval.errors import BadInput
-from eco_eval.golden.case import Case, KeptVersion, list_versions
+from eco_eval.golden.case import Case, KeptVersion, list_versions, parts_of
 from eco_eval.golden.conversation import read_conversation
 from eco_eval.monitoring import proposals
-from eco_eval.monitoring.drafts import NO_TRUTH
 from eco_eval.monitoring.records import Accepted, Proposal
 from eco_eval.web.case_index import Page, golden_index
 from eco_eval.web.failures import Problem
-from eco_eval.web.golden_edits import GoldenVersion, case_version, edited, labelled, require_unchanged, save_cases
-from eco_eval.web.golden_versions import Opened, dated_versions, open_version
+from eco_eval.web.golden_edits import (
+    GoldenVersion,
+    case_version,
+    edited,
+    labelled,
+    require_fit,
+    require_no_doubt,
+    require_unchanged,
+    save_cases,
+)
+from eco_eval.web.golden_versions import Opened, dated_versions, restore
 from eco_eval.web.routes.contract import Body, answer, api_router, reply
 from eco_eval.web.routes.runs import Label, Words
 from eco_eval.web.uploads import read_upload
@@ -46,7 +54,12 @@ class BulkLabels(Body):
     """Null or "" takes the label away."""
 
 
-class GoldenEdit(Body):
+class Confirmable(Body):
+    despite_doubts: bool = False
+    """Save it although it looks like a slip: a new decision, a contradiction of another case, or text among numbers."""
+
+
+class GoldenEdit(Confirmable):
     base_version: str | None = None
     """The version of the set that was read. If any case has changed since, nothing is saved."""
     case_versions: dict[str, str] | None = None
@@ -62,10 +75,10 @@ class Restore(Body):
     version: str
     """The earlier version to bring back."""
     base_version: str
-    """The current version. If the set has changed since, nothing is restored."""
+    """The current version, or `damaged` for an unreadable file. If it has changed since, nothing is restored."""
 
 
-class Acceptance(Body):
+class Acceptance(Confirmable):
     answer: str | None = None
     """The right answer."""
     abstain: bool = False
@@ -115,16 +128,15 @@ def read_cases(
 
 
 @router.get("/{id}/golden/versions", responses={200: answer(list[KeptVersion])})
-def read_versions(workspace: Served, plan: Planned) -> Response:
+def read_versions(workspace: Served, ecosystem: Chosen) -> Response:
     """Every version of the golden set: the current one, and then the others from the newest."""
-    return reply(dated_versions(workspace.store, plan))
+    return reply(dated_versions(workspace.store, ecosystem.name, workspace.cases(ecosystem)))
 
 
 @router.post("/{id}/golden/restore", responses=SAVED)
-def restore_version(workspace: Served, plan: Planned, asked: Restore) -> Response:
+def restore_version(workspace: Served, ecosystem: Chosen, asked: Restore) -> Response:
     """Write an earlier version's cases to the golden set's file. The current version is kept."""
-    cases = open_version(workspace, plan, asked.version).cases
-    return reply(save_cases(workspace.store, plan, asked.base_version, lambda _: cases))
+    return reply(restore(workspace, ecosystem, asked.version, asked.base_version))
 
 
 @router.patch("/{id}/golden", responses=SAVED)
@@ -140,7 +152,8 @@ def edit_cases(workspace: Served, plan: Planned, edit: GoldenEdit) -> Response:
         cases = edited(cases, add, update, edit.remove)
         return labelled(cases, edit.label.cases, edit.label.name, edit.label.value) if edit.label else cases
 
-    return reply(save_cases(workspace.store, plan, edit.base_version, change))
+    doubted_by = None if edit.despite_doubts else plan
+    return reply(save_cases(workspace.store, plan.ecosystem, edit.base_version, change, doubted_by=doubted_by))
 
 
 @router.post("/{id}/golden/upload", responses=SAVED)
@@ -150,12 +163,16 @@ def upload_cases(
     file: UploadFile,
     mode: Annotated[Literal["add", "replace"], Form()] = "add",
     base_version: Annotated[str | None, Form(description="Needed to replace.")] = None,
+    despite_doubts: Annotated[bool, Form(description="As for an edit.")] = False,
 ) -> Response:
     """Add a file's cases, or replace all by them. JSONL, JSON, YAML, CSV, TSV or xlsx, up to 64 MiB."""
     if mode == "replace" and base_version is None:
         raise BadInput("base_version: is needed to replace the cases, so that someone else's edit is not overwritten.")
-    uploaded = read_upload(plan, PurePosixPath(file.filename or "").name, file.file.read(), adding=mode == "add")
-    return reply(save_cases(workspace.store, plan, base_version, lambda old: (old if mode == "add" else []) + uploaded))
+    name, adding = PurePosixPath(file.filename or "").name, mode == "add"
+    uploaded = read_upload(plan, name, file.file.read(), adding=adding, despite_doubts=despite_doubts)
+    return reply(
+        save_cases(workspace.store, plan.ecosystem, base_version, lambda old: (old if adding else []) + uploaded)
+    )
 
 
 @router.get("/{id}/golden/proposed", responses={200: answer(list[Proposal])})
@@ -165,14 +182,18 @@ def read_proposed_cases(workspace: Served, ecosystem: Chosen) -> Response:
 
 
 @router.post("/{id}/golden/proposed/{proposal}/accept", responses={200: answer(Accepted)})
-def accept_proposed_case(workspace: Served, ecosystem: Chosen, proposal: Proposed, truth: Acceptance) -> Response:
+def accept_proposed_case(workspace: Served, plan: Planned, proposal: Proposed, truth: Acceptance) -> Response:
     """Add a proposed case to the golden set. It needs `answer`, `abstain`, `use_output`, `expected` or `case`."""
     given = dict(truth) | {"case": truth.case.as_case() if truth.case else None}
-    try:
-        return reply(proposals.accept(workspace.store, ecosystem, proposal, **given))
-    except BadInput as error:
-        without_flags = "say what a right output holds, under Expected."
-        raise BadInput(fault.replace(NO_TRUTH, without_flags) for fault in error.faults) from None
+    del given["despite_doubts"]
+    draft = proposals.draft(workspace.store, plan.ecosystem, proposal, **given)
+    if not any(part.expected for part in parts_of(draft.case)):
+        raise BadInput("Not accepted: say what a right output holds, under Expected.")
+    others = [case for case in plan.golden.cases if case.name != draft.case.name]
+    require_fit(plan.ecosystem, [*others, draft.case], [draft.case])
+    if not truth.despite_doubts:
+        require_no_doubt(plan, [draft.case], others)
+    return reply(proposals.accept(workspace.store, plan.ecosystem, proposal, **given))
 
 
 @router.post("/{id}/golden/proposed/{proposal}/dismiss", responses={200: answer(Proposal)})

@@ -9,6 +9,7 @@ const OTHER = "\nother";
 const NUMBER = String.raw`-?(0|[1-9]\d*)(\.\d+)?([eE][+\-]?\d+)?`;
 const button = (text, onclick, more = {}) => element("button", { type: "button", className: "quiet", onclick, ...more }, text);
 const unlessEmpty = (collection) => (Object.keys(collection).length ? collection : undefined);
+const asNumber = (text) => (new RegExp(`^${NUMBER}$`).test(text) ? JSON.rawJSON(text) : text);
 const blank = (shape) => (shape.always && shape.kind === "boolean" ? false : undefined);
 
 const controls = {
@@ -29,8 +30,8 @@ const controls = {
 
   number(name, value, _, set) {
     const box = element("input", { ariaLabel: name, className: "figure", inputMode: "decimal", pattern: NUMBER });
-    Object.assign(box, { title: "A number, such as 1250 or 0.5", value: value?.rawJSON ?? "" });
-    box.oninput = () => set(box.value ? (box.validity.valid ? JSON.rawJSON(box.value) : box.value) : undefined);
+    Object.assign(box, { title: "A number, such as 1250 or 0.5", value: value?.rawJSON ?? value ?? "" });
+    box.oninput = () => set(asNumber(box.value) || undefined);
     return box;
   },
 
@@ -64,46 +65,80 @@ const controls = {
   },
 
   object(name, value, shape, set) {
-    const [values, shapes] = [new Map(Object.entries(value ?? {})), new Map(Object.entries(shape.fields ?? {}))];
-    const names = new Set([...shapes.keys(), ...values.keys()]);
+    const [given, shapes] = [new Map(Object.entries(value ?? {})), new Map(Object.entries(shape.fields ?? {}))];
+    const offered = [...shapes.keys()].filter((member) => !shapes.get(member).rare);
+    const members = new Set();
     const key = element("input", { placeholder: "Its name", ariaLabel: `Name of the new field in ${name}` });
     const adding = element("div", { className: "row", hidden: true }, key, button("Add", add, { className: "" }));
     const open = button("+ Add a field", () => ((adding.hidden = false), key.focus()), { hidden: shape.closed });
     const group = element("div", { className: "group", role: "group", ariaLabel: name }, adding, open);
-    const changed = () => set(unlessEmpty(Object.fromEntries([...values].filter(([, item]) => item !== undefined))));
-    function draw(member) {
-      const update = (item) => (values.set(member, item), changed());
-      if (!value) values.set(member, blank(shapes.get(member) ?? {}));
-      return group.insertBefore(field(member, values.get(member), shapes.get(member) ?? {}, update), adding);
+    const changed = () => set(unlessEmpty(Object.fromEntries([...members].filter((each) => each.value !== undefined).map((each) => [each.name, each.value]))));
+    const isFree = (name) => name && ![...members].some((each) => each.name === name);
+    function draw(name) {
+      const own = shapes.get(name) ?? likelyShape(name, shape);
+      const member = { name, value: value || !offered.includes(name) ? given.get(name) : blank(own) };
+      members.add(member);
+      const update = (item) => ((member.value = item), changed());
+      if (offered.includes(name)) return group.insertBefore(field(name, member.value, own, update), adding);
+      // Any other name is data, such as an order's number, which a copied case needs to change.
+      const remove = button("Remove", () => (row.remove(), members.delete(member), changed()), { ariaLabel: `Remove ${name}` });
+      const row = field(name, member.value, own, update, remove);
+      const title = element("input", { value: name, ariaLabel: `Name of ${name}` });
+      title.oninput = () => {
+        const typed = title.value.trim();
+        title.setCustomValidity(typed === member.name || isFree(typed) ? "" : "Give it a name that no other field here has.");
+        if (title.validity.valid) (member.name = typed), changed();
+      };
+      row.firstChild.replaceChildren(title);
+      return group.insertBefore(row, adding);
     }
     function add() {
-      const added = key.value.trim();
-      if (added && !names.has(added)) names.add(added), focus(draw(added));
+      if (isFree(key.value.trim())) focus(draw(key.value.trim()));
       [key.value, adding.hidden] = ["", true];
     }
     key.onkeydown = (event) => {
       if (event.key === "Enter") event.preventDefault(), add();
     };
-    names.forEach(draw);
+    new Set([...offered, ...given.keys()]).forEach(draw);
     return group;
   },
 };
 
-const focus = (row) => $("textarea, select, input", row)?.focus();
+const focus = (row) => $(":scope > .value :is(textarea, select, input)", row)?.focus();
 
-// What is left of a value when its field becomes another kind.
+const namesakes = new Map();
+
+function noteNames({ fields = {}, item }) {
+  for (const [name, shape] of Object.entries(fields)) namesakes.has(name) || namesakes.set(name, shape), noteNames(shape);
+  if (item) noteNames(item);
+}
+
+// A field that no case has in this place is like one of its name elsewhere, or else like its siblings if they are alike.
+function likelyShape(name, parent) {
+  const siblings = parent.isSection ? [] : Object.values(parent.fields ?? {});
+  const areAlike = siblings.length && siblings.every((each) => each.kind === siblings[0].kind);
+  const { kind, fields, item } = namesakes.get(name) ?? parent.item ?? (areAlike ? siblings[0] : {});
+  return { kind, fields, item };
+}
+
+const leaves = (value) => (["list", "object"].includes(kindOf(value)) ? Object.values(value).flatMap(leaves) : [value?.rawJSON ?? value ?? []].flat());
+
+// The value as another kind, with all that was typed in it. Text that is no number stays in its box, to be corrected.
 function converted(value, kind, shape) {
-  const single = kindOf(value) === "list" ? value[0] : kindOf(value) === "object" ? Object.values(value)[0] : value;
-  const text = kindOf(single) === "string" ? single : JSON.stringify(single);
-  const [first] = Object.keys(shape.fields ?? {});
-  if (kind === "boolean") return text === "true";
-  if (value === undefined || text === undefined) return undefined;
-  if (kind === "number") return new RegExp(`^${NUMBER}$`).test(text) ? JSON.rawJSON(text) : undefined;
-  return { string: text, list: [value], object: { [first ?? "name"]: value } }[kind];
+  if (kindOf(value) === kind) return value;
+  const text = leaves(value).join(kind === "number" ? " " : "\n");
+  if (kind === "boolean") return /^(true|yes)$/i.test(text);
+  if (!text) return undefined;
+  return { string: text, number: asNumber(text), list: [value], object: { [Object.keys(shape.fields ?? {})[0] ?? "name"]: value } }[kind];
 }
 
 function field(name, value, shape, set, extra) {
-  const update = (changed) => set((value = changed));
+  // Each change of kind starts from what was last typed, so changing it back loses nothing.
+  let typed = value;
+  function update(changed) {
+    if (kinds.value !== "boolean" || kindOf(typed ?? false) === "boolean") typed = changed;
+    set((value = changed));
+  }
   const kinds = element("select", { className: "quiet", ariaLabel: `Kind of ${name}` });
   kinds.append(...Object.entries(KINDS).map(([kind, title]) => new Option(title, kind)));
   kinds.value = kindOf(value) ?? shape.kind ?? "string";
@@ -114,7 +149,7 @@ function field(name, value, shape, set, extra) {
   const title = element("div", { className: "title" }, name, readBy);
   const row = element("div", { className: "entry" }, title, folded ? element("div", { className: "value" }, unfold) : draw(), element("div", { className: "more" }, kinds, extra));
   kinds.oninput = () => {
-    update(converted(value, kinds.value, shape));
+    set((value = converted(typed, kinds.value, shape)));
     row.children[1].replaceWith(draw());
   };
   return row;
@@ -138,7 +173,7 @@ function drawCase(holder) {
   name.oninput = () => setter("name")(name.value.trim());
   const editor = element("div", { className: "editor" }, element("div", { className: "entry" }, element("h2", {}, "Name"), element("div", { className: "value" }, name)));
   for (const [key, [title, meaning]] of Object.entries(SECTIONS)) {
-    const shape = { ...shapes[key], closed: key === "conversation" };
+    const shape = { ...shapes[key], closed: key === "conversation", isSection: true };
     const open = key === "inputs" || key === "expected" || key === "labels" || Boolean(value[key]) || shape.always;
     if (!open && "brief" in holder.dataset) continue;
     const heading = element("summary", {}, element("b", {}, title), element("span", { className: "small soft" }, meaning));
@@ -147,14 +182,8 @@ function drawCase(holder) {
   holder.after(editor);
 }
 
-$$("input[data-shape]").forEach(drawCase);
-
-for (const fill of $$("[data-expects]")) {
-  fill.onclick = () => {
-    const holder = fill.form.elements.case;
-    holder.value = JSON.stringify({ ...parseExactly(holder.value), expected: parseExactly(fill.dataset.expects) });
-    holder.dispatchEvent(new Event("input", { bubbles: true }));
-    holder.nextElementSibling.remove();
-    drawCase(holder);
-  };
+for (const holder of $$("input[data-shape]")) {
+  noteNames(JSON.parse(holder.dataset.shape));
+  drawCase(holder);
+  holder.addEventListener("replaced", () => (holder.nextElementSibling.remove(), drawCase(holder)));
 }

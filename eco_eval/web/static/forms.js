@@ -4,7 +4,7 @@
 // data-json its value is JSON. Blank controls are left out. A form's data-ticks is where the ticked cases' names go.
 // In a form with data-changes-only, a control that nobody changed is left out, and a cleared one removes its key.
 import { forget, isAsServed } from "./drafts.js";
-import { $, $$, element, NO_ANSWER, parseExactly } from "./page.js";
+import { $, $$, askServer, element, NO_ANSWER, parseExactly } from "./page.js";
 
 const STALE = 409;
 
@@ -26,8 +26,8 @@ function valueOf(control) {
   return "json" in control.dataset ? parseExactly(control.value) : control.value;
 }
 
-function bodyOf(form) {
-  const body = {};
+function bodyOf(form, despiteDoubts) {
+  const body = despiteDoubts ? { despite_doubts: true } : {};
   for (const control of form.elements) {
     const unticked = ["checkbox", "radio"].includes(control.type) && !control.checked;
     const unchosen = "changesOnly" in form.dataset && control.name && isAsServed(control);
@@ -43,9 +43,9 @@ function bodyOf(form) {
   return JSON.stringify(body);
 }
 
-function tell(form, text, tone) {
+function tell(form, text, tone, more) {
   $(".outcome", form)?.remove();
-  const notice = element("p", { className: `outcome notice ${tone}`, role: tone === "bad" ? "alert" : "status" }, text);
+  const notice = element("p", { className: `outcome notice ${tone}`, role: tone === "info" ? "status" : "alert" }, text, more);
   if (text) form.appendChild(notice).scrollIntoView({ block: "nearest" });
 }
 
@@ -55,12 +55,20 @@ function leave(text, tone, address) {
   else location.reload();
 }
 
-async function ask(form) {
+function askAgain(form, doubts) {
+  tell(form, doubts, "warn", element("button", { className: "anyway" }, "It is right: save it anyway"));
+  // The answer is to these doubts, and not to those that a further edit might raise.
+  form.addEventListener("input", () => tell(form, ""), { once: true });
+}
+
+async function ask(form, despiteDoubts) {
   const [method, url] = form.dataset.api.split(" ");
-  const json = { body: bodyOf(form), headers: { "Content-Type": "application/json" } };
-  const request = form.enctype === "multipart/form-data" ? { body: new FormData(form) } : json;
+  const json = { body: bodyOf(form, despiteDoubts), headers: { "Content-Type": "application/json" } };
+  const upload = { body: new FormData(form) };
+  upload.body.set("despite_doubts", despiteDoubts);
+  const request = form.enctype === "multipart/form-data" ? upload : json;
   try {
-    const response = await fetch(url, { method, ...request });
+    const response = await askServer(url, { method, ...request });
     // A proxy in front of a stopped server answers with a page of its own.
     return [response, await response.json()];
   } catch {
@@ -69,9 +77,9 @@ async function ask(form) {
 }
 
 // Answers true when the page is about to be replaced.
-async function send(form) {
+async function send(form, despiteDoubts) {
   tell(form, form.dataset.waiting, "info");
-  const [response, answer] = await ask(form);
+  const [response, answer] = await ask(form, despiteDoubts);
   if (response.status === 401) throw new Error("You are signed out. Reload the page and sign in; your typing is kept.");
   if ("reached" in answer) {
     if (answer.reached) forget(form);
@@ -80,6 +88,9 @@ async function send(form) {
     leave(`${outcome}: ${answer.reasons.join("; ").replace(/\. [^.]*`[^`]*`[^.;]*/g, "")}.`, answer.reached ? "good" : answer.stage ? "warn" : "bad");
   } else if (response.status === STALE) {
     leave(`${answer.detail} The page now shows the current state.`, "warn");
+  } else if (answer.doubted) {
+    askAgain(form, answer.detail);
+    return false;
   } else if (!response.ok) {
     throw new Error(answer.detail);
   } else if ("stay" in form.dataset) {
@@ -103,10 +114,11 @@ document.addEventListener("submit", async (event) => {
   const { target: form, submitter } = event;
   if (!form.dataset.api) return;
   event.preventDefault();
-  if (form.ariaBusy || !confirmed(form, submitter)) return;
+  const despiteDoubts = Boolean(submitter?.matches(".anyway"));
+  if (form.ariaBusy || !(despiteDoubts || confirmed(form, submitter))) return;
   form.ariaBusy = "true";
   submitter?.classList.add("busy");
-  if (await send(form).catch((error) => tell(form, error.message, "bad"))) return;
+  if (await send(form, despiteDoubts).catch((error) => tell(form, error.message, "bad"))) return;
   form.ariaBusy = null;
   submitter?.classList.remove("busy");
 });

@@ -21,3 +21,6 @@ export function kindOf(value) {
 }
 
 export const NO_ANSWER = "The server does not answer. Ask whoever runs it to start it again.";
+
+// The header makes the API name the page's buttons, where it would name commands.
+export const askServer = (url, request = {}) => fetch(url, { ...request, headers: { ...request.headers, "X-Eco-Eval-Page": "1" } });

@@ -1,6 +1,6 @@
 // Follows the Dagster run behind a <div data-status="URL">, and looks at the page again when that run ends.
 import { look } from "./freshness.js";
-import { $, $$ } from "./page.js";
+import { $, $$, askServer } from "./page.js";
 
 function follow(panel) {
   const [bar, words, link, stop] = ["progress", "span", "a", "form"].map((tag) => $(tag, panel));
@@ -37,7 +37,7 @@ function follow(panel) {
   }
 
   async function poll() {
-    const response = document.hidden || $("form[aria-busy]") ? null : await fetch(panel.dataset.status).catch(() => null);
+    const response = document.hidden || $("form[aria-busy]") ? null : await askServer(panel.dataset.status).catch(() => null);
     if (response?.ok) show(await response.json());
     else if (response && words.textContent === "Starting…") show({ state: "idle" });
     else wait(2000);
