@@ -12,7 +12,7 @@ from eco_eval.dependencies.variables import Hasher, values_of
 from eco_eval.store.digest import digest
 
 COMPARED = ("file", "settings", "names", "variable", "package", "upstream")
-"""Store format 2 has other kinds too, which nothing looks at any more."""
+"""The kinds that have a state to compare. The others, such as trees, only say where to look."""
 
 
 class Change(NamedTuple):

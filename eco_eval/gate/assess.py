@@ -2,7 +2,7 @@
 
 from eco_eval.files.lookup import as_text
 from eco_eval.gate.baseline import compare_with
-from eco_eval.gate.caveats import borrowed_packages, caveats_on
+from eco_eval.gate.caveats import caveats_on
 from eco_eval.gate.decision import Decision, decide
 from eco_eval.gate.evidence import Baseline, Champion, Evidence
 from eco_eval.gate.peaks import compare_with_peaks, keep_peaks, may_have_fallen, peaks_after
@@ -44,8 +44,7 @@ def assess(
 
         scorecard.agreement = measure_agreement(plan, Results(archive, scorecard))
     findings = [finding for rule in RULES for finding in rule(evidence)]
-    caveats = caveats_on(plan, scorecard, evidence.comparisons + evidence.peaks)
-    caveats += borrowed_packages(champion.others() if evidence.comparisons else ())
+    caveats = caveats_on(evidence)
     if scorecard and scorecard.stopped_early:  # a sample's comparison is shown, and no rule reads it
         evidence.comparisons = [
             compare_with(plan, archive, each, scorecard, may_score) for each in champion.baselines(archive)
@@ -60,11 +59,12 @@ def _compare(evidence: Evidence, baseline: Baseline, scorecard: Scorecard, may_s
     plan, archive = evidence.plan, evidence.archive
     comparison = compare_with(plan, archive, baseline, scorecard, may_score)
     peaks = list(compare_with_peaks(plan, archive, baseline, comparison, scorecard, may_score))
+    evidence.baselines.append(baseline)
     evidence.comparisons.append(comparison)
     evidence.peaks += peaks
     # A champion's peaks are kept by its promotion. A pull request has none, and may be the next one's baseline.
     if baseline.role != CHAMPION and may_have_fallen(plan, comparison):
-        keep_peaks(archive, scorecard, peaks_after(baseline.peaks, [comparison, *peaks]))
+        keep_peaks(archive, scorecard, peaks_after(baseline.peaks or {}, [comparison, *peaks]))
 
 
 def _with_todays_opponent(evidence: Evidence, scorecard: Scorecard) -> None:
@@ -79,7 +79,7 @@ def _with_todays_opponent(evidence: Evidence, scorecard: Scorecard) -> None:
 def current_scorecard(plan: Plan, archive: Archive, evaluation: str) -> Scorecard:
     """An evaluation of the plan's candidate, with today's slices, thresholds and verdicts."""
     scorecard = archive.scorecard(evaluation)
-    if not (set(plan.slices) <= set(scorecard.sliced_by or ()) and plan.macro_f1s.keys() <= scorecard.metrics.keys()):
+    if not (set(plan.slices) <= set(scorecard.sliced_by) and plan.macro_f1s.keys() <= scorecard.metrics.keys()):
         name = f"slices/{digest([plan.slices, plan.macro_f1s])}"
         if not (sliced := archive.note(evaluation, name, Scorecard)):
             from eco_eval.results.summary import with_slices
@@ -127,11 +127,12 @@ def _is_comparable(evidence: Evidence, scorecard: Scorecard) -> bool:
 def _changes(plan: Plan, champion: Champion, baseline: Scorecard) -> list[str]:
     """What was changed about the measuring since the champion's promotion."""
     then, now = champion.terms, terms_of(plan)
-    if not then:  # store format 1 kept the thresholds alone
+    if not then:  # its scorecard still shows the thresholds
         known = {name: metric.threshold for name, metric in baseline.metrics.items() if metric.threshold is not None}
         then = now | {f"threshold of {name}": as_text(least) for name, least in known.items()}
     changes, parts = changed_terms(then, now), plan.candidate.changed_since(baseline.evaluated)
+    told = [name for name in then | now if then.get(name) != now.get(name)]
     for part, term in (("metrics", "metric "), ("judge", "judge"), ("smoke set", "smoke set")):
-        if part in parts and not any(change.startswith(term) for change in changes):
+        if part in parts and not any(name.startswith(term) for name in told):
             changes.append(f"the {part} changed")
     return changes

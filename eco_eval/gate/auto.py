@@ -11,7 +11,7 @@ import numpy as np
 from eco_eval.gate.recheck import recheck
 from eco_eval.gate.settled import THRESHOLD_ROOM, Rechecks, near_a_threshold, unsettled
 from eco_eval.plan.plan import Plan
-from eco_eval.results.comparison import Comparison
+from eco_eval.results.comparison import Comparison, Role
 from eco_eval.results.live import LiveRun
 from eco_eval.results.pairing import pair
 from eco_eval.results.summary import verdicts_on
@@ -44,7 +44,7 @@ class AutoStop:
 
     plan: Plan
     run: LiveRun
-    load_baselines: Callable[[], Sequence[tuple[str, Table]]]
+    load_baselines: Callable[[], Sequence[tuple[Role, Table]]]
     """Gives what each baseline is, for messages, and its scores."""
     baselines_are_ready: Callable[[], bool] = lambda: True
     """False while one is still being measured. The run then goes on, and its looks are made later."""
@@ -124,7 +124,7 @@ class AutoStop:
         return not any(unsettled(plan, {}, comparisons, table.replicates, self.rechecks))
 
     @cached_property
-    def _baselines(self) -> Sequence[tuple[str, Table]]:
+    def _baselines(self) -> Sequence[tuple[Role, Table]]:
         return self.load_baselines()
 
     def _compare(self, table: Table, slices: bool = True) -> list[Comparison]:
@@ -153,8 +153,7 @@ class AutoStop:
         for comparison in self._compare(table, slices=False):
             for name, found in comparison.metrics.items():
                 if name in gated and found.is_loss(CLEAR_LEVEL / len(gated), settings.max_band, CLEAR_PAIRED_LEVEL):
-                    figures = f"{found.challenger:.3f} against {found.baseline:.3f} on {those}"
-                    return f"{name} regressed against {comparison.role}: {figures}"
+                    return f"{name} regressed against {comparison.role}, by {-found.gain:.3f} on {those}"
         for name, scorer in self.plan.scorer_of.items():
             column, threshold = table.columns[name], settings.thresholds.get(name)
             if threshold is not None and column.is_scored:

@@ -39,9 +39,8 @@ def stop_recorded(plan: Plan, store: Store, run: str | None) -> Iterator[None]:
         yield
     except (CannotMeasure, BadInput) as error:
         if not isinstance(error, StoreError) and (run or isinstance(error, CannotMeasure)):
-            # The gate shows this later, when "the same command" would mean the wrong one.
-            why = str(error).partition(" Run the same command")[0]
-            record_setback(plan, store, "unmeasured", f"a run stopped: {why}", run, in_scoring=error.in_scoring)
+            why = f"a run stopped: {error.worded({})}"
+            record_setback(plan, store, "unmeasured", why, run, in_scoring=error.in_scoring)
         raise
 
 
@@ -73,8 +72,7 @@ def _record_if_worse(
 ) -> None:
     comparison = compare_with(plan, archive, Baseline("its earlier run", archive, earlier), later, may_score)
     for each in regressions_to_tell(comparison)[:1]:
-        change = f"{each.name} fell from {each.found.baseline:.3f} to {each.found.challenger:.3f}"
-        text = f"{what} was really worse on its cases: {change}"
+        text = f"{what} was really worse on its cases: {each.name} regressed by {-each.found.gain:.3f}"
         record_setback(plan, archive.store, "worse", text, later.evaluation)
 
 

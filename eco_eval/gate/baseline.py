@@ -45,14 +45,14 @@ def compare_with(plan: Plan, archive: Archive, baseline: Baseline, scorecard: Sc
         from eco_eval.results.rewording import reworded_share
 
         if not may_score and not is_scored_alike(plan, archive, other, scorecard):
-            bare.obstacle = "its outputs have not been scored with today's metrics. Use `eco-eval run --rescore`"
+            bare.obstacle = "its outputs have not been scored with today's metrics"
+            bare.needs_scores = True
             return bare
         may_prefer = may_score or has_met(plan, archive, scorecard, opponent_id(baseline.archive, other))
         with plan.session(archive.store) as session:
             session.judge_revision = scorecard.judge_revision
-            found = compare(
-                plan if may_prefer else on_its_own(plan), archive, other, scorecard, session, retry, baseline.archive
-            )
+            scored_by, had = plan if may_prefer else on_its_own(plan), baseline.commit.cases if baseline.commit else 0
+            found = compare(scored_by, archive, other, scorecard, session, retry, baseline.archive, had)
         if not may_prefer:
             found.unpaired |= dict.fromkeys(plan.preferences, "the judge has not seen their outputs side by side")
         if plan.candidate.judge in LOCAL_MODELS:
@@ -83,6 +83,7 @@ def with_regressions(comparison: Comparison, plan: Plan) -> Comparison:
             each.metric in gated and found.is_loss(level, plan.settings.max_band, usual_level)
             for found in (each.found, replace(each.found, tolerance=0.0))
         )
+        lost = lost or (each.never_right and each.metric in gated)
         return replace(each.found, regressed=lost, tolerated=fell and not lost)
 
     metrics = {name: marked(Contrast(name, found)) for name, found in comparison.metrics.items()}

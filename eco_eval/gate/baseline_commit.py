@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from eco_eval.dependencies.contents import COPY_PREFIX, settings_in
 from eco_eval.dependencies.files import is_env_file, is_secret_file
 from eco_eval.dependencies.record import OUTPUT, Dependencies, Dependency
@@ -16,10 +18,10 @@ from eco_eval.errors import BadInput, CannotMeasure, StoreError
 from eco_eval.files.git import git
 from eco_eval.files.text import read_text
 from eco_eval.files.yaml_file import YamlFile
-from eco_eval.gate.baseline_file import CHANGED_LOCKS, IN_USE, SYSTEM, baseline_archive
+from eco_eval.gate.baseline_file import baseline_archive
 from eco_eval.gate.checkout import Checkout
 from eco_eval.gate.evaluation import evaluate
-from eco_eval.gate.evidence import Champion
+from eco_eval.gate.evidence import Champion, Commit
 from eco_eval.golden.case import GoldenSet
 from eco_eval.golden.read import read_golden_set
 from eco_eval.plan.compile import compile_plan, conventional_fields
@@ -34,7 +36,9 @@ from eco_eval.scorers.fields import Fields
 from eco_eval.secrets import without_secrets
 from eco_eval.spec.ecosystem import CONFIG_FILE, MAX_CONFIG_BYTES, Ecosystem, load_ecosystem
 from eco_eval.store import Store
+from eco_eval.store.base import FORMAT
 from eco_eval.store.digest import digest
+from eco_eval.store.keys import Key
 from eco_eval.store.project import git_root
 from eco_eval.workers.processes import scratch_folder
 from eco_eval.workers.user_code import Copy
@@ -63,19 +67,21 @@ class CommitBaseline:
         config, settings = plan.ecosystem.config, plan.settings
         asked = sorted((case.name, digest(case.asked)) for case in plan.golden.cases)
         calling = settings.model_dump(mode="json", include=HOW_IT_IS_CALLED), settings.most_replicates
-        self.id = "commit-" + digest([self._commit, asked, calling, config.setup, config.ignore, [*self._lent()]])
+        self.id = "commit-" + digest(
+            [FORMAT, self._commit, asked, calling, config.setup, config.ignore, [*self._lent()]]
+        )
         self._archive = baseline_archive(store, plan, self.id)
         self._plan: Plan | None = None
 
     def note_changed_packages(self) -> None:
-        """It borrows today's packages, unless `setup` installs its own. A yes then says what was not compared."""
+        """It borrows today's packages, unless `setup` installs its own."""
         installs = re.search(r"\b(install|sync|ci)\b", self._today.ecosystem.config.setup or "")
         locks = self._checkout.changed_locks(self._commit) if self._today.target.is_local and not installs else []
-        self._store.save(f"{self._archive.ecosystem}/{CHANGED_LOCKS}", locks)
+        self._note(changed_locks=locks, repinned=self._checkout.repinned(self._commit) if locks else [])
 
     def is_known(self) -> bool:
         """Whether an earlier command evaluated it, and nothing that it depends on has changed since."""
-        if not (run_id := self._store.find(f"{self._archive.ecosystem}/{IN_USE}", str)):
+        if not (run_id := self._noted().evaluation):
             return False
         log = DependencyLog(replace(self._today, ecosystem=self._renamed(self._today.ecosystem)), self._store)
         return not (has_expired(self._today, self._archive.run(run_id).started) or log.present.changes(log.of(run_id)))
@@ -84,7 +90,7 @@ class CommitBaseline:
     def checked_out(self) -> Iterator[None]:
         """All that can go wrong before a call is made does so here. The copy lasts for the block."""
         with ExitStack() as stack:
-            self._store.delete(f"{self._archive.ecosystem}/{IN_USE}")
+            self._note(evaluation=None)
             with self._blamed(), track(f"Checking out git:{self._ref}"):
                 self._copy = stack.enter_context(scratch_folder(COPY_PREFIX)) / self._checkout.root.name
                 self._plan = self._prepare(self._copy)
@@ -99,9 +105,9 @@ class CommitBaseline:
             plan.check_target()
             decision = evaluate(plan, archive, Champion(), RunOptions())
             if not decision.scorecard or decision.gate.decision == "unmeasured":
-                raise CannotMeasure(f"{decision.gate.reasons[0].rstrip('.')}.")
+                raise CannotMeasure(f"{decision.gate.findings[0].problem.rstrip('.')}.")
             self._checkout.require_own_files(plan.ecosystem.code.observation, self._copy, self._setup)
-        self._store.save(f"{archive.ecosystem}/{IN_USE}", decision.scorecard.evaluation)
+        self._note(evaluation=decision.scorecard.evaluation)
         return self._spent() - before
 
     def _prepare(self, copy: Path) -> Plan:
@@ -172,6 +178,7 @@ class CommitBaseline:
     def _with_removed_cases(self, then: GoldenSet) -> GoldenSet:
         """A case that is gone, or asks something else now, stays as it was. The comparison then misses it."""
         now = {case.name: case for case in self._today.golden.cases}
+        self._note(cases=len(then.cases))
         lost = {case.name: case for case in then.cases if case.name not in now or now[case.name].asked != case.asked}
         cases = [*(now | lost).values()]
         return GoldenSet(cases, self._today.golden.source, [*self._today.golden.lines, *[0] * len(lost)][: len(cases)])
@@ -183,7 +190,13 @@ class CommitBaseline:
             used = Dependencies(self._store.load(key, list[Dependency]))
             if all(each.state == files[each.name] for each in used if each.kind == "file" and each.name in files):
                 agreeing.append(system)
-        self._store.save(f"{self._archive.ecosystem}/{SYSTEM}", agreeing)
+        self._note(systems=agreeing)
+
+    def _noted(self) -> Commit:
+        return self._store.find(Key.BASELINE_COMMIT(self._archive.ecosystem), Commit) or Commit()
+
+    def _note(self, **news: object) -> None:
+        self._store.save(Key.BASELINE_COMMIT(self._archive.ecosystem), msgspec.structs.replace(self._noted(), **news))
 
     def _lent(self) -> Iterator[object]:
         project = self._today.ecosystem.code.files

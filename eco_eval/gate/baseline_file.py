@@ -6,7 +6,7 @@ import msgspec
 
 from eco_eval.errors import BadInput, StoreError
 from eco_eval.gate.decision import Decision
-from eco_eval.gate.evidence import Baseline, Peaks
+from eco_eval.gate.evidence import Baseline, Commit, Peaks
 from eco_eval.gate.peaks import known_peaks, open_peak
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
@@ -19,11 +19,7 @@ from eco_eval.store.keys import Key
 from eco_eval.store.memory import MemoryStore
 
 NO_BASELINE_AFTER = ("unmeasured", "no_evaluation", "setback", "smoke", "judge")
-PEAKS = "peaks.json"
-IN_USE, SYSTEM = "in_use.json", "systems.json"
-"""For a commit: its evaluation, once that is known to be sound, and the known systems that have its files."""
 WRITE_ANEW = "Write it again with `eco-eval baseline DIR --out FILE`."
-CHANGED_LOCKS = "changed_locks.json"
 being_evaluated: dict[str, Future[float]] = {}
 """The commits that this process is calling beside their candidates, by their ids."""
 
@@ -53,12 +49,12 @@ def fit_for_a_baseline(plan: Plan, decision: Decision) -> Scorecard:
 
 def pack(archive: Archive, scorecard: Scorecard) -> bytes:
     """Its peaks go with it, so that tolerated falls cannot add up from one file to the next."""
-    records, peaks = _records(archive, scorecard), known_peaks(archive, scorecard.evaluated.system)
+    records, peaks = _records(archive, scorecard), known_peaks(archive, scorecard.evaluated.system) or {}
     for number, peak in enumerate(sorted(set(peaks.values()))):
         _, theirs, card, *_ = open_peak(archive, peak)
         records |= {f"earlier/{number}/{key}": text for key, text in _records(theirs, card).items()}
         peaks = {name: f"earlier/{number}/{card.evaluation}" if each == peak else each for name, each in peaks.items()}
-        records[PEAKS] = msgspec.json.encode({"format": FORMAT, "record": peaks}).decode()
+        records[Key.BASELINE_PEAKS("").lstrip("/")] = msgspec.json.encode({"format": FORMAT, "record": peaks}).decode()
     packed = BaselineFile(FORMAT, scorecard.ecosystem, scorecard.evaluation, digest(records), records)
     return msgspec.json.format(msgspec.json.encode(packed)) + b"\n"
 
@@ -93,17 +89,17 @@ def stored_baseline(plan: Plan, store: Store, baseline_id: str) -> Baseline:
     archive = baseline_archive(store, plan, baseline_id)
     if under_way := being_evaluated.get(baseline_id):
         under_way.result()
-    in_use = store.find(f"{archive.ecosystem}/{IN_USE}", str)
-    evaluations = [in_use] if in_use else [] if baseline_id.startswith("commit-") else archive.evaluation_ids()
-    if not evaluations:
+    commit = store.find(Key.BASELINE_COMMIT(archive.ecosystem), Commit)
+    if not (evaluation := commit.evaluation if commit else next(iter(archive.evaluation_ids()), None)):
         raise BadInput(f"{store.url} has no baseline {baseline_id}. Name it with `eco-eval run --baseline`.")
-    scorecard, packed = archive.scorecard(evaluations[0]), store.find(f"{archive.ecosystem}/{PEAKS}", Peaks) or {}
+    scorecard, own = archive.scorecard(evaluation), Archive(store, plan.name)
+    packed = store.find(Key.BASELINE_PEAKS(archive.ecosystem), Peaks) or {}
     peaks = {name: f"{archive.ecosystem}/{peak}" for name, peak in packed.items()}
-    for system in store.find(f"{archive.ecosystem}/{SYSTEM}", list[str]) or [scorecard.evaluated.system]:
-        peaks = known_peaks(Archive(store, plan.name), system) | peaks
-    return Baseline(
-        "the baseline", archive, scorecard, peaks, store.find(f"{archive.ecosystem}/{CHANGED_LOCKS}", list[str]) or ()
-    )
+    systems = commit.systems if commit else [scorecard.evaluated.system]
+    seen = [known for system in systems if (known := known_peaks(own, system)) is not None]
+    for known in seen:
+        peaks = known | peaks
+    return Baseline("the baseline", archive, scorecard, None if commit and not seen else peaks, commit)
 
 
 def is_ready(baseline_id: str | None) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from math import ceil
 
 from eco_eval.gate.decision import Caveat
-from eco_eval.gate.evidence import Baseline
+from eco_eval.gate.evidence import Baseline, Evidence
 from eco_eval.judges import KEYLESS_SIGHT, LOCAL_MODELS
 from eco_eval.plan.plan import Plan
 from eco_eval.results.comparison import Comparison
@@ -16,17 +16,19 @@ LARGE_FALL = 0.1
 """As a share of the answers."""
 
 
-def caveats_on(plan: Plan, scorecard: Scorecard | None, comparisons: Sequence[Comparison]) -> list[Caveat]:
+def caveats_on(evidence: Evidence) -> list[Caveat]:
+    plan, comparisons = evidence.plan, evidence.comparisons + evidence.peaks
     return [
-        *_lost_classes(scorecard),
+        *_lost_classes(evidence.scorecard),
         *_unopposed(plan, comparisons),
         *_unseen(plan, comparisons),
         *_tolerated(comparisons),
+        *_borrowed_packages(evidence.baselines),
     ]
 
 
-def borrowed_packages(baselines: Sequence[Baseline]) -> Iterator[Caveat]:
-    for locks in (each.changed_locks for each in baselines if each.changed_locks):
+def _borrowed_packages(baselines: Sequence[Baseline]) -> Iterator[Caveat]:
+    for locks in (each.commit.changed_locks for each in baselines if each.commit and each.commit.changed_locks):
         text = f"{some(locks)} changed, but the baseline ran with today's packages, so they were not compared."
         yield Caveat("packages", f"{text} To compare them, have `setup` install the commit's own.")
 
@@ -66,5 +68,6 @@ def _unseen(plan: Plan, comparisons: Sequence[Comparison]) -> Iterator[Caveat]:
                 "unseen",
                 f"The wording of {reworded:.0%} of the answers changed, and the keyless judge could have missed a "
                 f"fall in {name} on up to {hidden:.0%} of the cases. An LLM judge could see that: name one in "
-                "evaluation.judge, such as `{model: gpt-4.1}`, and use `eco-eval run --rescore`.",
+                "evaluation.judge, such as `{model: gpt-4.1}`.",
+                "rescore",
             )

@@ -113,6 +113,17 @@ class Checkout:
         """The lists of packages that are no longer as they were in the commit."""
         return [*filter(None, git(self.root, "diff", "-z", "--name-only", commit, "--", *LOCK_FILES).split("\0"))]
 
+    def repinned(self, commit: str) -> list[str]:
+        """The installed packages that are named in a line which those lists have lost, alone or before a version."""
+        lost = re.findall(r"^-(?!--).*", git(self.root, "diff", "-U0", "--no-color", commit, "--", *LOCK_FILES), re.M)
+        words = re.findall(r"[A-Za-z][\w.-]*", "\n".join(line.partition("#")[0] for line in lost))
+        named = {_normalised(re.split(r"-\d", word)[0]) for word in words}
+        code, node_modules = self._ecosystem.code, Path(self._project.root, "node_modules")
+        installed = [*code.interpreter.packages()]
+        if node_modules.is_dir() and not code.modules:
+            installed += [f"node_modules/{entry.name}" for entry in node_modules.iterdir()]
+        return sorted(name for name in installed if _normalised(os.path.basename(name).lstrip("@")) in named)
+
     def require_own_files(self, observation: Observation, copy: Path, setup: str | None) -> None:
         """After the run: it neither missed a file that today's system has, nor used one of today's that differs."""
         for each in observation.noted:
@@ -234,6 +245,10 @@ def _holder_of(commit: str, repository: Path, name: str) -> Path:
         f"the submodule {name} lacks the commit {commit[:12]}. Run `git submodule update --init --recursive`, "
         f"and `git -C {name} fetch origin {commit}`."
     )
+
+
+def _normalised(package: str) -> str:
+    return re.sub(r"[-_.]+", "-", package).lower()
 
 
 def _is_a_pointer(path: Path) -> bool:

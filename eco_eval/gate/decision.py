@@ -9,8 +9,8 @@ from eco_eval.errors import EcoEvalError
 from eco_eval.messages import IN_THE_TERMINAL, Message, Steps
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import Comparison
-from eco_eval.results.scorecard import Metric, Scorecard
-from eco_eval.results.verdict import explain, with_their_slices
+from eco_eval.results.scorecard import Scorecard
+from eco_eval.results.verdict import explain, figure_of, with_their_slices
 from eco_eval.wording import counted
 
 FindingKind = Literal[
@@ -136,7 +136,7 @@ def keep_decision(archive: Archive, run_id: str, decision: Decision) -> None:
 def decision_of(archive: Archive, run_id: str) -> Decision:
     """What was decided when this run ended, under the thresholds and the champion of that time.
 
-    A run that kept no decision, because it was cut short or is of store format 1, never reads as a yes.
+    A run that kept no decision, such as one that was cut short, never reads as a yes.
     """
     kept = archive.note(run_id, "decision", Decision)
     if kept and (kept.scorecard or not archive.is_finished(run_id)):
@@ -161,7 +161,7 @@ def _grounds(scorecard: Scorecard | None, comparisons: Sequence[Comparison], cav
         return "this ecosystem has no evaluation block, so nothing was checked."
     checked = {name: metric for name, metric in scorecard.metrics.items() if metric.threshold is not None}
     met = [
-        f"{name} {_figure(metric)} {'meets' if metric.verdict == 'pass' else 'is within noise of'} "
+        f"{name} {figure_of(metric)} {'meets' if metric.verdict == 'pass' else 'is within noise of'} "
         f"its {'ceiling' if metric.lower_is_better else 'threshold'} of {metric.threshold:g}"
         for name, metric in checked.items()
     ]
@@ -172,11 +172,6 @@ def _grounds(scorecard: Scorecard | None, comparisons: Sequence[Comparison], cav
     lost = (each.text for each in caveats if each.kind == "lost_class")
     reasons = ", and ".join(filter(None, [", ".join(met + others), last]))
     return " ".join([f"{reasons}{limit}.", *lost])
-
-
-def _figure(metric: Metric) -> str:
-    figure = f"{metric.cautious:.3g}"
-    return figure if figure == f"{metric.median:.3g}" else f"{figure} on average (median {metric.median:.3g})"
 
 
 def _against(comparison: Comparison) -> str:

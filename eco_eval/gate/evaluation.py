@@ -15,6 +15,7 @@ from eco_eval.gate.tally import Tally
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
 from eco_eval.results.archive import Archive
+from eco_eval.results.comparison import Role
 from eco_eval.results.live import LiveRun
 from eco_eval.results.opponent import OPPONENT, against_evaluation, opponent_id
 from eco_eval.results.pairing import baseline_table
@@ -214,7 +215,7 @@ class Evaluation:
             batches = [*earlier, log.batch(replicates=replicates)]
             return load_table(batches, stored_scores(plan, session.judge_revision), count_tools)
 
-        def baselines() -> list[tuple[str, Table]]:
+        def baselines() -> list[tuple[Role, Table]]:
             return [
                 (each.role, baseline_table(plan, each.archive, each.scorecard, log.cases, session))
                 for each in champion.baselines(self.archive)

@@ -4,12 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import msgspec
+
 from eco_eval.dependencies.present import Change
 from eco_eval.errors import NotStored, StoreError
 from eco_eval.plan.candidate import Candidate
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
-from eco_eval.results.comparison import CHAMPION, Comparison
+from eco_eval.results.comparison import CHAMPION, Comparison, Role
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.run.records import SmokeResult
 from eco_eval.run.setbacks import Setback
@@ -20,16 +22,30 @@ Peaks = dict[str, str]
 """For each metric or slice that has fallen within its tolerance, the evaluation that it fell from. See `peaks.py`."""
 
 
+class Commit(msgspec.Struct):
+    """What the store knows of a git baseline, besides its run."""
+
+    evaluation: str | None = None
+    """It is set once the run is known to be sound."""
+    systems: list[str] = []
+    """The known systems that have the commit's files."""
+    cases: int = 0
+    """The size of its own golden set. It is also run on the cases that were added since."""
+    changed_locks: list[str] = []
+    """The lists of packages that have changed since, if it ran with today's packages."""
+    repinned: list[str] = []
+    """The installed packages whose lines in those lists have changed."""
+
+
 class Baseline(NamedTuple):
     """An evaluation that a candidate may not be worse than."""
 
-    role: str
-    """What it is, for messages."""
+    role: Role
     archive: Archive
     scorecard: Scorecard
-    peaks: Peaks = {}
-    changed_locks: Sequence[str] = ()
-    """The lists of packages that have changed since a commit which ran with today's packages."""
+    peaks: Peaks | None = {}
+    """None for a commit that this store has never gated, and that may have fallen from anywhere."""
+    commit: Commit | None = None
 
 
 class Withdrawn(NamedTuple):
@@ -39,7 +55,7 @@ class Withdrawn(NamedTuple):
     system: str
     serving: dict[str, Any]
     is_identifiable: bool = True
-    """False for a release in store format 1, whose `system` was hashed in another way and so matches none today."""
+    """False if its `system` was hashed in a way that matches none today."""
     restored: dict[str, Any] | None = None
     """The serving config that the rollback put in its place."""
 
@@ -99,8 +115,10 @@ class Evidence:
     smoke: SmokeResult | None
     setbacks: list[Setback]
     """What has gone wrong since the scorecard's calls were made, newest first."""
+    baselines: list[Baseline] = field(default_factory=list)
+    """Those that it was compared with, the champion first."""
     comparisons: list[Comparison] = field(default_factory=list)
-    """With each baseline, the champion first."""
+    """With each of them."""
     peaks: list[Comparison] = field(default_factory=list)
     """With the earlier evaluations that the baselines had fallen from."""
     changes_since: list[Change] = field(default_factory=list)

@@ -12,11 +12,12 @@ from eco_eval.gate.baseline import compare_with
 from eco_eval.gate.evidence import Baseline, Peaks
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
-from eco_eval.results.comparison import CHAMPION, Comparison, Contrast
+from eco_eval.results.comparison import CHAMPION, Comparison, Contrast, Role
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.store.keys import Key
 
-EARLIER_CHAMPION, EARLIER_BASELINE = "an earlier champion", "an earlier baseline"
+EARLIER_CHAMPION: Role = "an earlier champion"
+EARLIER_BASELINE: Role = "an earlier baseline"
 
 
 def may_have_fallen(plan: Plan, comparison: Comparison) -> bool:
@@ -28,7 +29,7 @@ def compare_with_peaks(
     plan: Plan, archive: Archive, baseline: Baseline, comparison: Comparison, scorecard: Scorecard, may_score: bool
 ) -> Iterator[Comparison]:
     """Compare with the baseline's peaks, on the metrics and slices that have fallen again."""
-    if not may_have_fallen(plan, comparison):
+    if not (baseline.peaks and may_have_fallen(plan, comparison)):
         return
     fallen = {_name(each) for each in _falls(comparison)}
     for peak in sorted({baseline.peaks[name] for name in fallen & baseline.peaks.keys()}):
@@ -58,24 +59,20 @@ def peaks_after(inherited: Peaks, comparisons: Sequence[Comparison]) -> Peaks:
     return {name: evaluation for name, evaluation in peaks.items() if name not in accepted}
 
 
-def open_peak(archive: Archive, peak: str, role: str = EARLIER_BASELINE) -> Baseline:
+def open_peak(archive: Archive, peak: str, role: Role = EARLIER_BASELINE) -> Baseline:
     place, _, evaluation = peak.rpartition("/")
     theirs = Archive(archive.store, place) if place else archive
     return Baseline(role, theirs, theirs.scorecard(evaluation))
 
 
-def known_peaks(archive: Archive, system: str) -> Peaks:
-    """The peaks of a system that this store has seen compared with a named baseline, as in its pull request."""
-    return archive.store.find(_key(archive, system), Peaks) or {}
+def known_peaks(archive: Archive, system: str) -> Peaks | None:
+    """The peaks of a system, if this store has seen it compared with a named baseline, as in its pull request."""
+    return archive.store.find(Key.PEAKS(archive.ecosystem, system), Peaks)
 
 
 def keep_peaks(archive: Archive, scorecard: Scorecard, peaks: Peaks) -> None:
     if peaks != known_peaks(archive, system := scorecard.evaluated.system):
-        archive.store.save(_key(archive, system), peaks)
-
-
-def _key(archive: Archive, system: str) -> str:
-    return Key.PEAKS(archive.ecosystem, system)
+        archive.store.save(Key.PEAKS(archive.ecosystem, system), peaks)
 
 
 def _falls(comparison: Comparison) -> Iterator[Contrast]:

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from itertools import islice
+from math import floor
 
 from eco_eval.gate.decision import Finding
 from eco_eval.gate.evidence import Evidence
 from eco_eval.gate.peaks import EARLIER_CHAMPION
 from eco_eval.gate.settled import unsettled
+from eco_eval.messages import Step
 from eco_eval.results.comparison import CHAMPION, Comparison, Contrast
 from eco_eval.results.verdict import DUST, explain, with_their_slices
 from eco_eval.run.dependencies import UNRECORDED, DependencyLog, how_to_ignore, in_words
@@ -18,10 +20,11 @@ from eco_eval.run.runs import has_expired
 from eco_eval.scorers.abstention import Abstention
 from eco_eval.scorers.details import SHOULD_HAVE_REFUSED
 from eco_eval.spec.config import FULL_REPLICATES
-from eco_eval.targets.base import REUSED
+from eco_eval.wording import some
 
 Rule = Callable[[Evidence], Iterator[Finding]]
 FEWEST_TO_ABSTAIN = 5
+AFTER_A_SETBACK: dict[str, Step] = {"worse": "fix_or_run_in_full", "smoke": "fix_and_run", "unmeasured": "resume"}
 
 
 def was_evaluated(evidence: Evidence) -> Iterator[Finding]:
@@ -30,17 +33,17 @@ def was_evaluated(evidence: Evidence) -> Iterator[Finding]:
         return
     runs = list(archive.runs_of(plan))
     if any(not run.preview for run in runs):
-        yield Finding("unmeasured", f"the run of {plan.candidate.key} has not finished. `eco-eval run` resumes it")
+        yield Finding("unmeasured", f"the run of {plan.candidate.key} has not finished", "resume")
         return
     last = next(archive.full_evaluations(plan.candidate.hash), None) or next(archive.full_evaluations(), None)
     if last:
-        yield Finding("no_evaluation", _out_of_date(evidence, last))
+        yield _out_of_date(evidence, last)
     else:
         where = ", only a preview" if runs else f" in {archive.store.url}"
-        yield Finding("no_evaluation", f"there is no evaluation of {plan.candidate.key}{where}. Use `eco-eval run`")
+        yield Finding("no_evaluation", f"there is no evaluation of {plan.candidate.key}{where}", "run")
 
 
-def _out_of_date(evidence: Evidence, last: Run) -> str:
+def _out_of_date(evidence: Evidence, last: Run) -> Finding:
     """Names what has changed since the last evaluation, and the least that must be run."""
     plan, log = evidence.plan, DependencyLog(evidence.plan, evidence.archive.store)
     parts, changes = plan.candidate.changed_since(last.candidate), log.changes_since(last.id)
@@ -54,29 +57,25 @@ def _out_of_date(evidence: Evidence, last: Run) -> str:
     needs_no_calls = (
         "golden set" not in parts and is_rescorable(plan, log, last) and not has_expired(plan, last.started)
     )
-    return f"{text}. Use `eco-eval run{' --rescore' * needs_no_calls}`{'' if parts else how_to_ignore(changes)}"
+    return Finding(
+        "no_evaluation", text + ("" if parts else how_to_ignore(changes)), "rescore" if needs_no_calls else "run"
+    )
 
 
 def is_up_to_date(evidence: Evidence) -> Iterator[Finding]:
     if evidence.scorecard and evidence.changes_since:
         text = f"this evaluation is out of date already: {in_words(evidence.changes_since)}"
-        yield Finding("no_evaluation", f"{text}. Use `eco-eval run`{how_to_ignore(evidence.changes_since)}")
+        yield Finding("no_evaluation", text + how_to_ignore(evidence.changes_since), "run")
 
 
 def had_no_setback(evidence: Evidence) -> Iterator[Finding]:
     """A failure after the evaluation cancels its pass."""
     for setback in evidence.setbacks[:1]:
-        text = setback.text.rstrip(".")
+        text, step = setback.text.rstrip("."), AFTER_A_SETBACK[setback.kind]
         if scorecard := evidence.scorecard:
             text = f"since the evaluation of {scorecard.measured_at:%Y-%m-%d %H:%M} UTC, {text}"
-            text += ". The gate refuses until a full `eco-eval run` passes"
-        elif setback.kind == "worse":
-            text += ". Fix it and use `eco-eval run`, or measure every case with `eco-eval run --replicates 3`"
-        else:
-            text += (
-                ". Fix it, then use `eco-eval run`" if setback.kind == "smoke" else ". Use `eco-eval run` to continue"
-            )
-        yield Finding("setback" if setback.kind == "worse" else setback.kind, text)
+            text += ". The gate refuses until a full run passes"
+        yield Finding("setback" if setback.kind == "worse" else setback.kind, text, "run" if scorecard else step)
 
 
 def is_recent(evidence: Evidence) -> Iterator[Finding]:
@@ -86,7 +85,8 @@ def is_recent(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(
             "no_evaluation",
             f"the evaluation of {scorecard.measured_at:%Y-%m-%d %H:%M} UTC has expired: evidence counts for "
-            f"{plan.max_age / timedelta(days=1):.3g} days (max_age){why}. Use `eco-eval run`",
+            f"{plan.max_age / timedelta(days=1):.3g} days (max_age){why}",
+            "run",
         )
 
 
@@ -128,9 +128,7 @@ def rests_on_more_than_a_preference(evidence: Evidence) -> Iterator[Finding]:
     )
     if not is_compared and (evidence.comparisons or not evidence.champion.baselines(evidence.archive)):
         text = f"{plan.preferences[0]} needs a baseline to compare with, and no other metric was scored"
-        yield Finding(
-            "unmeasured", f"{text}. Use `--baseline`, or add a metric such as a rubric", metric=plan.preferences[0]
-        )
+        yield Finding("unmeasured", text, "name_baseline", metric=plan.preferences[0])
 
 
 def passed_the_smoke_gate(evidence: Evidence) -> Iterator[Finding]:
@@ -190,7 +188,7 @@ def passes_time_after_time(evidence: Evidence) -> Iterator[Finding]:
                 for metrics in (scorecard.metrics, scorecard.newest)
             )
             # Copies of one recorded output always agree, so they say nothing about repeating it.
-            if pooled is None or REUSED in scorecard.notes:
+            if pooled is None or scorecard.reused_outputs:
                 fix = f"That needs a run with {k} replicates or more, and scores of only 0 and 1"
                 if pooled is not None:
                     fix = "Record an output for every replicate of each case"
@@ -203,13 +201,15 @@ def passes_time_after_time(evidence: Evidence) -> Iterator[Finding]:
 def is_no_preview(evidence: Evidence) -> Iterator[Finding]:
     plan, scorecard = evidence.plan, evidence.scorecard
     if scorecard and scorecard.stopped_early:
-        advice = "`eco-eval run --replicates 3` would measure every case"
-        yield Finding("setback", f"{scorecard.stopped_early}. That saved {scorecard.calls_saved:,} calls; {advice}")
+        yield Finding(
+            "setback", f"{scorecard.stopped_early}. That saved {scorecard.calls_saved:,} calls", "run_in_full"
+        )
     elif scorecard and (scorecard.preview or scorecard.replicates < plan.settings.fewest_replicates):
         yield Finding(
             "no_evaluation",
             f"{scorecard.cases} cases × {scorecard.replicates} is only a preview of the configured "
-            f"{len(plan.golden.cases)} × {plan.settings.most_replicates}. Use `eco-eval run` for a full evaluation",
+            f"{len(plan.golden.cases)} × {plan.settings.most_replicates}",
+            "run",
         )
 
 
@@ -217,22 +217,53 @@ def can_be_compared(evidence: Evidence) -> Iterator[Finding]:
     for comparison in (each for each in evidence.comparisons + evidence.peaks if not each.is_with_itself_as_champion):
         lead = f"there is no comparison with {comparison.role}"
         if comparison.obstacle:
-            yield Finding("no_comparison", f"{lead}: {comparison.obstacle}, or {_way_to_accept(comparison)}")
+            yield Finding(
+                "no_comparison",
+                f"{lead}: {comparison.obstacle}",
+                "rescore" if comparison.needs_scores else _way_to_accept(comparison),
+            )
         for name, why in comparison.unpaired.items():
             if name in evidence.plan.gated and not comparison.obstacle:
-                yield Finding("no_comparison", f"{lead} on {name}: {why}. Use `eco-eval run` to score them again")
+                step = _way_to_accept(comparison) if name in comparison.vanished else "run"
+                yield Finding("no_comparison", f"{lead} on {name}: {why}", step, metric=name)
+
+
+def has_an_opponent(evidence: Evidence) -> Iterator[Finding]:
+    """A threshold on a preference has not been met while there is nothing to be preferred to."""
+    settings = evidence.plan.settings
+    for name in evidence.plan.preferences if evidence.scorecard else ():
+        has_threshold = name in settings.thresholds or name in settings.slice_thresholds
+        if has_threshold and not evidence.champion.baselines(evidence.archive):
+            text = f"{name} has a threshold, and there is no champion or baseline to compare with"
+            yield Finding("no_comparison", text, "first_release", metric=name)
+
+
+def was_compared_on_its_packages(evidence: Evidence) -> Iterator[Finding]:
+    """A commit that borrowed today's version of a package which the system uses was not the older system."""
+    for commit in (each.commit for each in evidence.baselines):
+        if commit and commit.repinned and evidence.scorecard:
+            used = DependencyLog(evidence.plan, evidence.archive.store).of(evidence.scorecard.evaluation).of_system()
+            # Node cannot be watched, so each of its packages counts as used.
+            if names := [name for name in commit.repinned if "/" in name or used.find("package", name)]:
+                yield Finding(
+                    "no_comparison",
+                    f"{some(commit.changed_locks)} changed for {some(names)}, but the baseline ran with today's "
+                    "packages. Have `setup` install the commit's own, as in `setup: uv sync` or `setup: npm ci`",
+                )
 
 
 def did_not_regress(evidence: Evidence) -> Iterator[Finding]:
     """The champion itself is compared with its scores at promotion, since a remote system can get worse."""
     for comparison in evidence.comparisons:
         whose = "its own score at promotion" if comparison.is_with_itself_as_champion else comparison.role
-        advice = f"Fix it, or {_way_to_accept(comparison)}"
         for each in regressions_to_tell(comparison):
-            change = f"from {each.found.baseline:.3f} to {each.found.challenger:.3f} (p = {each.found.p_value:.2g})"
-            yield Finding(
-                "regression", f"{each.name} regressed against {whose}, {change}. {advice}", metric=each.metric
+            how = (
+                "and is never right now"
+                if each.never_right
+                else f"by {-each.found.gain:.3f} (p = {each.found.p_value:.2g})"
             )
+            text = f"{each.name} regressed against {whose}, {how}"
+            yield Finding("regression", text, _way_to_accept(comparison), metric=each.metric)
 
 
 def did_not_slide(evidence: Evidence) -> Iterator[Finding]:
@@ -240,17 +271,35 @@ def did_not_slide(evidence: Evidence) -> Iterator[Finding]:
     told = {name for comparison in evidence.comparisons for name in comparison.regressions}
     for peak in evidence.peaks:
         for each in (each for each in regressions_to_tell(peak) if each.metric not in told):
-            change = (
-                f"from {each.found.baseline:.3f} under {peak.role}, {peak.baseline}, to {each.found.challenger:.3f}"
-            )
-            text = f"{each.name} has slid in small steps {change}, which is beyond its tolerance"
-            yield Finding("regression", f"{text}. Fix it, or {_way_to_accept(peak)}", metric=each.metric)
+            change = f"by {-each.found.gain:.3f} since {peak.role}, {peak.baseline}"
+            text = f"{each.name} has slid in small steps, {change}, which is beyond its tolerance"
+            yield Finding("regression", text, _way_to_accept(peak), metric=each.metric)
 
 
-def _way_to_accept(comparison: Comparison) -> str:
-    if comparison.role in (CHAMPION, EARLIER_CHAMPION):
-        return "promote it anyway with `eco-eval promote --override REASON`"
-    return "name a newer baseline"
+def cannot_slide_unseen(evidence: Evidence) -> Iterator[Finding]:
+    """Where nothing says whether the tolerance has been spent already, only a threshold can stop a slide.
+
+    That is so with a git baseline and an empty store. The threshold is in the repository, which every run shares.
+    """
+    plan, has_memory = evidence.plan, any(each.peaks is not None for each in evidence.baselines)
+    for comparison in () if has_memory else evidence.comparisons:
+        for name, found in comparison.metrics.items():
+            sign = -1 if found.lower_is_better else 1
+            limit = sign * floor(round(100 * (sign * found.baseline - found.tolerance), 6)) / 100
+            threshold = plan.settings.thresholds.get(name, float(found.lower_is_better))
+            if found.tolerated and name not in plan.preferences and sign * (limit - threshold) > found.band + DUST:
+                yield Finding(
+                    "regression",
+                    f"{name} is {-found.gain:.3f} worse than {comparison.role}. That is within its tolerance, but this "
+                    f"store cannot tell whether earlier changes have spent it. Set its threshold to {limit:g}, so that "
+                    "such falls cannot add up",
+                    fields={"threshold": f"{limit:g}"},
+                    metric=name,
+                )
+
+
+def _way_to_accept(comparison: Comparison) -> Step:
+    return "fix_or_override" if comparison.role in (CHAMPION, EARLIER_CHAMPION) else "newer_baseline"
 
 
 def regressions_to_tell(comparison: Comparison) -> list[Contrast]:
@@ -272,7 +321,7 @@ def has_enough_replicates(evidence: Evidence) -> Iterator[Finding]:
             unsettled(plan, scorecard.metrics, evidence.comparisons, scorecard.replicates, evidence.rechecks), 1
         ):
             text = f"{name} is too close to call with {scorecard.replicates} of {FULL_REPLICATES} replicates"
-            yield Finding("no_evaluation", f"{text}. Use `eco-eval run`, which adds more")
+            yield Finding("no_evaluation", text, "run")
 
 
 def was_not_withdrawn(evidence: Evidence) -> Iterator[Finding]:
@@ -280,7 +329,7 @@ def was_not_withdrawn(evidence: Evidence) -> Iterator[Finding]:
     candidate = evidence.scorecard.evaluated if evidence.scorecard else evidence.plan.candidate
     for release in [each for each in champion.withdrawn if champion.forbids(candidate, each)][:1]:
         text = f"this was rolled back as version {release.version}, with the same serving config"
-        yield Finding("withdrawn", f"{text}. Only `eco-eval promote --override REASON` brings it back")
+        yield Finding("withdrawn", text, "override")
 
 
 RULES: list[Rule] = [
@@ -297,8 +346,11 @@ RULES: list[Rule] = [
     passes_time_after_time,
     is_no_preview,
     can_be_compared,
+    has_an_opponent,
+    was_compared_on_its_packages,
     did_not_regress,
     did_not_slide,
+    cannot_slide_unseen,
     has_enough_replicates,
     was_not_withdrawn,
 ]

@@ -9,6 +9,7 @@ from typing import Literal, Self, get_args
 import msgspec
 
 from eco_eval.errors import CannotMeasure
+from eco_eval.messages import Message
 from eco_eval.providers.quota import Pace, Slots
 from eco_eval.store import Store
 from eco_eval.workers.calls import Function
@@ -34,6 +35,8 @@ class Usage(msgspec.Struct):
     """Those of the input tokens that the provider read from its cache."""
     prices: set[str] = set()
     """Where the cost comes from: `CONFIGURED`, `REPORTED` or an entry of the list. `UNKNOWN` if it has gaps."""
+    reused: int = 0
+    """Replicates that were given a recorded output which another replicate had too."""
 
     @property
     def known_cost(self) -> float | None:
@@ -50,6 +53,7 @@ class Usage(msgspec.Struct):
         self.notes |= other.notes
         self.cached_tokens += other.cached_tokens
         self.prices |= other.prices
+        self.reused += other.reused
 
 
 class Meter:
@@ -77,10 +81,12 @@ class Meter:
     def check_budget(self) -> None:
         """Call before each paid call. Calls already in flight still finish, and are kept."""
         if self.max_cost is not None and self.spent >= self.max_cost:
-            raise CannotMeasure(f"Stopped at max_cost, with {self.spent:.4g} spent. Run the same command to continue.")
+            raise CannotMeasure(Message("budget", f"Stopped at max_cost, with {self.spent:.4g} spent.", "repeat"))
         if self.ceiling and (self.spent >= self.ceiling.cost or self.calls >= self.ceiling.calls):
             limit = "max_cost" if self.spent >= self.ceiling.cost else "max_calls"
-            raise CannotMeasure(f"Stopped at evaluation.sensor.{limit}. Raise it, or finish with `eco-eval run`.")
+            raise CannotMeasure(
+                Message("budget", f"Stopped at evaluation.sensor.{limit}, which you can raise.", "resume")
+            )
 
 
 @dataclass

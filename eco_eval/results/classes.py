@@ -1,6 +1,6 @@
 """Adds up the cells of a metric's scores: a classifier's confusion matrix and classes, or an extractor's fields."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from statistics import fmean
 
@@ -8,11 +8,13 @@ import numpy as np
 
 from eco_eval.results.scorecard import ClassScore, FieldScore, Metric
 from eco_eval.results.table import Column
-from eco_eval.scorers.details import LONGER, OTHER, OUTCOMES, WON, key_of
+from eco_eval.scorers.details import LONGER, OTHER, OUTCOMES, RIGHT_VALUE, WON, key_of
 from eco_eval.stats.noise import DIGITS
 
 MOST_STRAYS = 12
 """Labels or fields that no case expects. A system that answers in free text would otherwise get one for every case."""
+FEWEST_LOST, LOST_LEVEL = 3, 0.01
+"""For a lost class to be a regression: the cases that the baseline got right, and the most chance of a coincidence."""
 Counts = dict[tuple[str, str], float]
 
 
@@ -78,6 +80,29 @@ def macro_f1_by_case(before: Column, after: Column) -> tuple[Column, Column] | N
     for side in sides:
         side.values = np.round(side.values + shift, DIGITS - 1)
     return sides[0], sides[1]
+
+
+def never_right(before: Column, after: Column, is_fields: bool) -> dict[str, list[int]]:
+    """The classes or fields that went from right to never right, each with the rows of its cases.
+
+    A small class is too few cases for a paired test. But that its cases all broke, where few others did, is no chance.
+    """
+    old, new = _right_by_row(before, is_fields), _right_by_row(after, is_fields)
+    had = {key: sum(rows.values()) for key, rows in old.items()}
+    gone = [key for key in old if key in new and round(had[key], DIGITS) >= FEWEST_LOST and not any(new[key].values())]
+    others = [key for key in old if key not in gone] if gone else []
+    broken = sum(max(right - new[key][row], 0) for key in others for row, right in old[key].items())
+    chance_to_break = (broken + 1) / (sum(had[key] for key in others) + 2)
+    return {key: [*old[key]] for key in gone if len(old) * chance_to_break ** had[key] <= LOST_LEVEL}
+
+
+def _right_by_row(column: Column, is_fields: bool) -> dict[str, dict[int, float]]:
+    """For each class or field, the share of replicates in which each case that has it got it right."""
+    found: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
+    replicates = column.values.shape[1]
+    for place, key, heading, _ in _cells(column):
+        found[key][place // replicates] += (heading == (RIGHT_VALUE if is_fields else key)) / replicates
+    return found
 
 
 def _cells(column: Column) -> Iterator[tuple[int, str, str, int]]:

@@ -1,11 +1,17 @@
 """The figures of a challenger against a baseline, as they are stored and as `--json` prints them."""
 
+from typing import Literal
+
 import msgspec
 
 from eco_eval.results.scorecard import Metric, Scorecard
 from eco_eval.stats.better import Difference
 
-CHAMPION = "the champion"
+Role = Literal[
+    "the champion", "the baseline", "an earlier champion", "an earlier baseline", "its earlier run", "the other run"
+]
+"""What a baseline is. These are stored, and so are names that cannot be reworded."""
+CHAMPION: Role = "the champion"
 
 
 class Contrast(msgspec.Struct):
@@ -16,6 +22,8 @@ class Contrast(msgspec.Struct):
     label: str | None = None
     value: str | None = None
     newest_only: bool = False
+    never_right: bool = False
+    """The slice is a class or a field that the baseline got right, and the challenger never does."""
 
     @property
     def name(self) -> str:
@@ -55,8 +63,11 @@ class Comparison(msgspec.Struct):
     """The challenger's figures on each `preference` metric, against this baseline."""
     reworded: float = 0.0
     """The share of the shared cases whose answer has other words. It is counted only under the keyless judge."""
-    role: str = CHAMPION
-    """What the baseline is, for messages."""
+    role: Role = CHAMPION
+    vanished: list[str] = []
+    """Those of the `unpaired` metrics that apply to the baseline's outputs, and to none of the challenger's."""
+    needs_scores: bool = False
+    """Whether the obstacle is only that the baseline's outputs have not been scored with today's metrics."""
 
     def add(self, contrast: Contrast) -> None:
         if contrast.label or contrast.newest_only:

@@ -14,7 +14,7 @@ from eco_eval.judges.base import TIE
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
 from eco_eval.results.archive import Archive
-from eco_eval.results.classes import macro_f1_by_case
+from eco_eval.results.classes import macro_f1_by_case, never_right
 from eco_eval.results.comparison import Comparison, Contrast, bare_comparison
 from eco_eval.results.opponent import against_evaluation, on_its_own, opponent_id
 from eco_eval.results.scorecard import Scorecard
@@ -26,6 +26,7 @@ from eco_eval.run.limits import too_many_errors
 from eco_eval.run.log import Batch
 from eco_eval.run.records import StoredScores
 from eco_eval.run.scoring import scores_key, stored_scores
+from eco_eval.scorers.details import key_of
 from eco_eval.scorers.preference import Preference
 from eco_eval.scorers.python import PythonScorer
 from eco_eval.stats.better import Difference
@@ -47,8 +48,12 @@ def compare(
     session: Session,
     retry_errors: bool = False,
     baseline_archive: Archive | None = None,
+    own_cases: int = 0,
 ) -> Comparison:
-    """Compare two evaluations. Outputs are scored again if the scorers, the judge or the expected values changed."""
+    """Compare two evaluations. Outputs are scored again if the scorers, the judge or the expected values changed.
+
+    A git baseline is also run on the cases that were added since. The removed ones are a share of its `own_cases`.
+    """
     cases = archive.batch(archive.run(challenger.evaluation), plan.golden).cases
     theirs = baseline_archive or archive
     plan = against_evaluation(plan, archive, opponent_id(theirs, baseline))
@@ -66,15 +71,14 @@ def compare(
     comparison.removed = sorted(then.keys() - now.keys())
     comparison.edited = [name for name, case in now.items() if name in then and not _same(then[name], case)]
     pair(plan, comparison, before, after, challenger.newest_replicates)
-    if (lost := len(then) - comparison.cases) > MAX_LOST_CASES * len(then):
+    had = own_cases or len(then)
+    if (lost := len(then) - comparison.cases) > MAX_LOST_CASES * had:
         comparison.obstacle = (
-            f"{lost} of the {len(then)} cases that {baseline.candidate} was measured on are removed, or ask something "
-            "else now. Put them back"
+            f"{lost} of the {had} cases that {baseline.candidate} had are removed, or ask something else now"
         )
     elif len({each.evaluated.parts.get("simulator") for each in (baseline, challenger)} - {None}) > 1:
         comparison.obstacle = (
-            f"{baseline.candidate} was measured with another simulator, which may be easier or harder to please. "
-            "Put it back"
+            f"{baseline.candidate} was measured with another simulator, which may be easier or harder to please"
         )
     return comparison
 
@@ -145,8 +149,12 @@ def pair(
         return
     shared = Table([after.cases[row] for row in new_rows], {}, [])
     clusters = shared.clusters(plan.settings.cluster_by)
-    groups = [(label, *group) for label in plan.compared_slices if slices for group in shared.groups(label).items()]
-    groups = [group for group in groups if SMALLEST_SLICE <= len(group[2]) < len(new_rows)]
+    groups = {
+        (label, value): members
+        for label in (plan.compared_slices if slices else ())
+        for value, members in shared.groups(label).items()
+        if SMALLEST_SLICE <= len(members) < len(new_rows)
+    }
     for name, scorer in plan.scorer_of.items():
         old, new = before.columns[name].rows(old_rows), after.columns[name].rows(new_rows)
         if too_many_errors(old.error_rate, plan.settings.max_error_rate):
@@ -154,6 +162,11 @@ def pair(
             continue
         if scorer.needs_opponent and too_many_errors(new.error_rate, plan.settings.max_error_rate):
             comparison.unpaired[name] = f"{new.error_rate:.0%} of the pairs could not be judged"
+            continue
+        had = int((~np.isnan(old.values)).any(axis=1).sum())
+        if had >= SMALLEST_SLICE and not (new.is_scored or scorer.outputs_choose_its_cases or scorer.needs_opponent):
+            comparison.unpaired[name] = f"it scored {had} of the baseline's cases, and applies to no output now"
+            comparison.vanished.append(name)
             continue
         # Under a preference, most pairs are won or lost by chance. So a false win and a false loss share the level.
         sides = 2 if scorer.needs_opponent else 1
@@ -168,10 +181,11 @@ def pair(
             if not (found := test(old, column, clusters=clusters)):
                 continue
             comparison.add(Contrast(name, found, newest_only=column is not new))
-            for label, value, members in groups:
+            lost = _lost(plan, name, shared, old, column) if slices else {}
+            for (label, value), members in (groups | lost).items():
                 own = None if clusters is None else clusters[members]
                 if found := test(old.rows(members), column.rows(members), clusters=own):
-                    comparison.parts.append(Contrast(name, found, label, value, newest_only=column is not new))
+                    comparison.add(Contrast(name, found, label, value, column is not new, (label, value) in lost))
     for name, source in plan.macro_f1s.items():
         old, new = before.columns[source].rows(old_rows), after.columns[source].rows(new_rows)
         for column in [new, new.last(newest)] if newest else [new]:
@@ -181,6 +195,14 @@ def pair(
     change = after.miss_rates(plan)[new_rows] - before.miss_rates(plan)[old_rows]
     comparison.broken = [case.name for case, rise in zip(shared.cases, change, strict=True) if rise > 0.5]
     comparison.fixed = [case.name for case, rise in zip(shared.cases, change, strict=True) if rise < -0.5]
+
+
+def _lost(plan: Plan, metric: str, shared: Table, before: Column, after: Column) -> dict[tuple[str, str], list[int]]:
+    """The rows of each class or field that the challenger has lost altogether, by its label and value."""
+    label = plan.classes.get(metric)
+    lost = never_right(before, after, is_fields=not label) if label or plan.scorer_of[metric].has_fields else {}
+    spelt = {key_of(value): value for value in shared.groups(label)} if label and lost else {}
+    return {(label or "field", spelt.get(key, key)): rows for key, rows in lost.items()}
 
 
 def _either_sides_cases(before: Column, after: Column) -> list[int]:

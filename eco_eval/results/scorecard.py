@@ -150,12 +150,14 @@ class Scorecard(msgspec.Struct):
     calls_saved: int = 0
     """How many fewer calls of the target `auto` made than three replicates of every case would have."""
     newest_replicates: int | None = None
-    sliced_by: list[str] | None = None
+    sliced_by: list[str] = []
     """The labels that the metrics were broken down by."""
     marks: dict[str, float] | None = None
     """The thresholds that decided which cases missed."""
     called_at: datetime | None = None
     """When the target was last called, if the outputs are those of an earlier evaluation."""
+    reused_outputs: bool = False
+    """Whether some replicates are only copies of another's recorded output."""
 
     @property
     def measured_at(self) -> datetime:

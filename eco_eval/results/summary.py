@@ -116,6 +116,9 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
         )
     if leaks := sum(calls.redacted for calls in table.calls):
         notes.append(f"{leaks} outputs held a secret from the environment. It was removed before they were stored.")
+    source = run.rescores or (run.earlier[-1] if len(runs) > 1 else None)
+    if reused := bool(spending.total("target").reused or (source and archive.scorecard(source).reused_outputs)):
+        notes.append("Some cases have fewer recorded outputs than replicates. Copies understate the noise.")
     scorecard = Scorecard(
         ecosystem=plan.name,
         candidate=plan.candidate.key,
@@ -146,6 +149,7 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
         evaluated=replace(plan.candidate, system=DependencyLog(plan, archive.store).system_of(run.id)),
         runs=[each.id for each in runs],
         scores=scores,
+        reused_outputs=reused,
         notes=notes + sorted(usage["target"].notes | usage["judge"].notes),
     )
     return with_verdicts(scorecard, plan.settings)

@@ -109,13 +109,22 @@ def explain(name: str, metric: Metric) -> str:
             return f"{name} must be {metric.threshold:g} every time, and {metric.errors} outputs could not be scored"
         return f"{name} must be {metric.threshold:g} every time, and was not (mean {metric.mean:.4g})"
     side = "above its ceiling" if metric.lower_is_better else "below its threshold"
-    on_average = "" if f"{metric.cautious:.4g}" == f"{metric.median:.4g}" else f" but {metric.cautious:.4g} on average"
-    text = f"{name} is {metric.median:.4g} ± {metric.band:.2g}{on_average}, {side} of {metric.threshold:g}"
+    text = f"{name} is {figure_of(metric)} ± {metric.band:.2g}, {side} of {metric.threshold:g}"
     if metric.verdict != "inconclusive":
         return text
     growth = (metric.band / _shortfall(metric, metric.threshold)) ** 2
     replicates, cases = ceil(len(metric.replicates) * growth) + 1, ceil(metric.cases * growth) + 1
     return f"{text}, and too noisy to decide: about {replicates} replicates or {cases} cases would settle it"
+
+
+def figure_of(metric: Metric) -> str:
+    """The figure that the verdict goes by, with more digits if it would otherwise read as its threshold."""
+    figure = format(metric.cautious, ".3f" if metric.interval else ".3g")
+    return (
+        f"{metric.cautious:.6g}"
+        if float(figure) == metric.threshold and _shortfall(metric, float(figure)) > DUST
+        else figure
+    )
 
 
 def _means_always(metric: Metric, threshold: float) -> bool:

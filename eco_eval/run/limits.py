@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from eco_eval.errors import CannotMeasure
+from eco_eval.messages import Message
 from eco_eval.run.trial import Trial
 from eco_eval.scorers.base import Score
 from eco_eval.spec.config import MAX_ERROR_RATE
@@ -39,13 +40,14 @@ def require_measured(
     unscored, builds = [score.error for score in scores if score.error], sum(trial.wrong_build for trial in trials)
     fault = target_fault(len(failed) / len(trials), next(iter(failed), None), builds, allowed)
     if fault := fault or scoring_fault(metric, len(unscored) / len(trials), next(iter(unscored), None), allowed):
-        raise CannotMeasure(f"With {what}, {fault}. Run the same command to measure it again.")
+        raise CannotMeasure(Message("unmeasured", f"With {what}, {fault}.", "repeat"))
 
 
 def require_uninterrupted(interrupted: Sequence[Trial], trials: int, allowed: float) -> None:
     """Stop when the simulated user failed too often. That says nothing about the system, so it is never a miss."""
     if interrupted and too_many_errors(len(interrupted) / trials, allowed):
-        raise CannotMeasure(
+        problem = (
             f"{len(interrupted)} of {trials} conversations could not be finished ({interrupted[0].case}: "
-            f"{interrupted[0].interruption}). Check evaluation.simulator. Run the same command to retry them."
+            f"{interrupted[0].interruption}). Check evaluation.simulator."
         )
+        raise CannotMeasure(Message("unmeasured", problem, "repeat"))

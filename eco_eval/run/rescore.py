@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from eco_eval.dependencies.present import Change
 from eco_eval.dependencies.record import Dependencies
 from eco_eval.errors import BadInput
+from eco_eval.messages import Message
 from eco_eval.plan.candidate import SCORING_PARTS
 from eco_eval.plan.plan import Plan
 from eco_eval.run.archive import RunArchive
@@ -22,12 +23,13 @@ def stored_outputs(plan: Plan, archive: RunArchive) -> Run:
     if run is None:
         changes = _changed_parts(plan, runs[0]) + log.changes_since(runs[0].id, Dependencies.of_system) if runs else []
         since = f" (since {runs[0].candidate.key}: {in_words(changes)})" if changes else ""
-        raise BadInput(f"There are no stored outputs of the system as it is now{since}. Run without --rescore.")
+        raise BadInput(
+            Message("no_outputs", f"There are no stored outputs of the system as it is now{since}.", "run_anew")
+        )
     asked = {case.name: case.asked for case in archive.cases(run, plan.golden)}
     if new := [case.name for case in plan.golden.cases if asked.get(case.name) != case.asked]:
-        raise BadInput(
-            f"{len(new)} cases have no stored output for their inputs ({new[0]!r} first). Run without --rescore."
-        )
+        problem = f"{len(new)} cases have no stored output for their inputs ({new[0]!r} first)."
+        raise BadInput(Message("no_outputs", problem, "run_anew"))
     return run
 
 

@@ -33,7 +33,7 @@ class RunOptions(msgspec.Struct, frozen=True):
         if self.max_cases is not None and self.max_cases < 1:
             raise BadInput("max_cases should be at least 1.")
         if self.rescore and (self.replicates or self.max_cases):
-            raise BadInput("--rescore takes all the stored outputs. Leave out --replicates and --max-cases.")
+            raise BadInput("Rescoring takes all the stored outputs. Leave out the numbers of replicates and cases.")
         available = len(plan.golden.cases)
         return min(self.max_cases or available, available), self.replicates or plan.settings.most_replicates
 

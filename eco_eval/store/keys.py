@@ -23,6 +23,8 @@ class Key(StrEnum):
     PEAKS = "{}/peaks/{}.json"
     UPSTREAM = "{}/upstream.json"
     BASELINE = "{}/baselines/{}"
+    BASELINE_COMMIT = "{}/commit.json"
+    BASELINE_PEAKS = "{}/peaks.json"
 
     LEDGER = "{}/registry.json"
     ATTEMPTS = "{}/attempts"

@@ -43,6 +43,7 @@ def _message(old: dict[str, Any]) -> dict[str, Any]:
 def _decision(old: dict[str, Any]) -> dict[str, Any]:
     findings = [_message(each) for each in old["gate"]["findings"]]
     return old | {
+        "scorecard": old["scorecard"] and _scorecard(old["scorecard"]),
         "gate": old["gate"] | {"findings": findings},
         "caveats": [_message(each) for each in old.get("caveats", [])],
         "grounds": "" if findings else old["headline"].partition(": ")[2],
@@ -57,3 +58,20 @@ def _labels(old: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
 @_before(4, "*/labels/pairs.json")
 def _pair_labels(old: dict[str, Any]) -> list[dict[str, Any]]:
     return _labels({"": old})
+
+
+@_before(4, "*/setbacks/*")
+def _setback(old: dict[str, Any]) -> dict[str, Any]:
+    return old | {"text": _message(old)["problem"]}
+
+
+@_before(4, "*/scorecards/*", "*/results/*/slices/*", "*/results/*/misses/*")
+def _scorecard(old: dict[str, Any]) -> dict[str, Any]:
+    reused = any(note.startswith("Some cases have fewer recorded outputs") for note in old["notes"])
+    return old | {"reused_outputs": reused, "sliced_by": old.get("sliced_by") or []}
+
+
+@_before(4, "*/results/*comparisons/*")
+def _comparison(old: dict[str, Any]) -> dict[str, Any]:
+    """It did not look for lost classes. Without its terms, the gate makes it again before it relies on it."""
+    return old | {"tolerances": None}

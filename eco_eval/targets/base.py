@@ -15,9 +15,6 @@ from eco_eval.providers.billing import Forecast
 from eco_eval.providers.session import Session, Usage
 from eco_eval.spec.validation import Options
 
-REUSED = "Some cases have fewer recorded outputs than replicates. Those were used again, so noise is understated."
-"""The note that a target leaves on the scorecard when its replicates are copies. The gate reads it too."""
-
 
 @dataclass
 class OpenConversation:

@@ -15,7 +15,7 @@ from eco_eval.files.rows import MAX_FILE_BYTES, read_rows
 from eco_eval.files.values import as_list, as_number, as_object
 from eco_eval.providers.session import Session, Usage
 from eco_eval.store.digest import digest
-from eco_eval.targets.base import REUSED, Call, Context, Target, Timed
+from eco_eval.targets.base import Call, Context, Target, Timed
 
 Row = dict[str, Any]
 NAMES = ("name", "case", "id")
@@ -46,7 +46,7 @@ class RecordedTarget(Target):
                     f"{session.replicates}. Set evaluation.replicates to {len(rows)}, or remove the extra rows."
                 )
             if context.replicate >= len(rows):
-                session.meter.record("target", Usage(notes={REUSED}))
+                session.meter.record("target", Usage(reused=1))
             return _replay(rows[context.replicate % len(rows)], inputs)
 
         return call

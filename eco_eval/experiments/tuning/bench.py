@@ -9,6 +9,7 @@ from eco_eval.experiments.tuning.goal import Goal
 from eco_eval.experiments.tuning.results import Result
 from eco_eval.experiments.variants import variant_log
 from eco_eval.golden.case import Case
+from eco_eval.messages import Message
 from eco_eval.providers.session import Session, Usage
 from eco_eval.run.engine import Engine
 from eco_eval.run.limits import require_measured
@@ -31,7 +32,7 @@ class Bench:
     def spend_a_call(self) -> None:
         self._session.meter.check_budget()
         if self._calls == self._goal.options.max_calls:
-            raise CannotMeasure(f"Stopped at max_calls, after {self._calls:,}. Run the same command to continue.")
+            raise CannotMeasure(Message("budget", f"Stopped at max_calls, after {self._calls:,}.", "repeat"))
         self._calls += 1
 
     def run(self, prompt: str, cases: Sequence[Case]) -> list[Result]:

@@ -8,6 +8,7 @@ from eco_eval.experiments.tuning.records import Attempt
 from eco_eval.experiments.tuning.request import read_reply, write_request
 from eco_eval.experiments.tuning.results import Result
 from eco_eval.judges.llm.prompts import TEXT, object_schema
+from eco_eval.messages import Message
 from eco_eval.progress import track
 from eco_eval.providers.chat import open_chat
 from eco_eval.providers.session import Session, Usage
@@ -48,7 +49,7 @@ class Proposer:
             raise
         except Exception as error:
             raise CannotMeasure(
-                f"The proposer failed: {describe(error, redact)}. Run the same command to continue."
+                Message("proposer", f"The proposer failed: {describe(error, redact)}.", "repeat")
             ) from error
         return reply
 
