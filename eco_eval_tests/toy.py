@@ -118,6 +118,22 @@ class Toy:
         return self.promote()
 
 
+def refusals(decision):
+    """Each finding's rule, with the metric or slice that it is about."""
+    return [
+        f"{each.rule}: {about}" if (about := each.fields.get("figure", each.metric)) else each.rule
+        for each in decision.gate.findings
+    ]
+
+
+def fall(decision):
+    """The baseline's and the candidate's score on the metric of the first finding, which must be a regression."""
+    finding = decision.gate.findings[0]
+    assert finding.kind == "regression" and not decision.gate.allow_deploy
+    found = (decision.peaks if finding.rule == "did_not_slide" else decision.baselines)[-1].metrics[finding.metric]
+    return round(found.baseline, 3), round(found.challenger, 3)
+
+
 @contextmanager
 def plain_tracking(experiment):
     import mlflow

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from eco_eval.api.naming import evaluation_named
 from eco_eval.api.outcome import Outcome
 from eco_eval.errors import BadInput, CannotMeasure, RegistryError, StoreError
-from eco_eval.gate.assess import assess
+from eco_eval.gate.assess import assess, without_an_evaluation
 from eco_eval.gate.baseline import with_regressions
 from eco_eval.gate.decision import Decision, Finding, decide
 from eco_eval.plan.compile import compile_plan, compile_target
@@ -42,7 +42,7 @@ def run(
     """
     ecosystem = load_ecosystem(folder)
     if ecosystem.config.evaluation is None and not baseline:
-        return Outcome.of(decide("off", []))
+        return Outcome.of(without_an_evaluation(ecosystem))
     with ExitStack() as stack:
         stack.enter_context(ecosystem.code)
         if not (rescore or baseline):
@@ -87,7 +87,7 @@ def _run_job(plan: Plan, options: dict[str, Any]) -> Outcome:
     except (StoreError, RegistryError):
         raise
     except CannotMeasure as error:
-        return Outcome.of(decide(plan.settings.gate, [Finding("unmeasured", str(error))]))
+        return Outcome.of(decide(plan.settings.gate, [Finding.of(error)]))
     archive = Archive(plan.store, plan.name)
     decision = archive.store.load(archive.key(archive.store.load(outcome, str), "decision.json"), Decision)
     return Outcome.of(decision, plan, archive.store)
@@ -121,7 +121,7 @@ def gate(folder: EcosystemLike, *, baseline: str | Path | None = None) -> Outcom
     """
     ecosystem = load_ecosystem(folder)
     if ecosystem.config.evaluation is None and not baseline:
-        return Outcome.of(decide("off", []))
+        return Outcome.of(without_an_evaluation(ecosystem))
     plan, store = compile_plan(ecosystem, verify=bool(baseline)), ecosystem.project.store
     return Outcome.of(gate_on(plan, store, baseline), plan, store)
 

@@ -1,9 +1,11 @@
 """Gathers the evidence on the current candidate, and applies the gate's rules to it."""
 
+from msgspec.structs import replace
+
 from eco_eval.files.lookup import as_text
 from eco_eval.gate.baseline import compare_with
 from eco_eval.gate.caveats import caveats_on
-from eco_eval.gate.decision import Decision, decide
+from eco_eval.gate.decision import Decision, Finding, decide
 from eco_eval.gate.evidence import Baseline, Champion, Evidence
 from eco_eval.gate.peaks import compare_with_peaks, keep_peaks, may_have_fallen, peaks_after
 from eco_eval.gate.rules import RULES, has_a_sound_judge, was_measured
@@ -17,6 +19,7 @@ from eco_eval.results.verdict import judged, with_verdicts
 from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.records import Run, SmokeResult
 from eco_eval.run.setbacks import Setback, setbacks_since
+from eco_eval.spec.ecosystem import CONFIG_FILE, Ecosystem
 from eco_eval.stats.better import Difference
 from eco_eval.store.digest import digest
 
@@ -43,7 +46,7 @@ def assess(
         from eco_eval.results.results import Results
 
         scorecard.agreement = measure_agreement(plan, Results(archive, scorecard))
-    findings = [finding for rule in RULES for finding in rule(evidence)]
+    findings = [replace(finding, rule=rule.__name__) for rule in RULES for finding in rule(evidence)]
     caveats = caveats_on(evidence)
     if scorecard and scorecard.stopped_early:  # a sample's comparison is shown, and no rule reads it
         evidence.comparisons = [
@@ -53,6 +56,17 @@ def assess(
     decision.peaks = evidence.peaks
     decision.changes = _changes(plan, champion, baseline) if baseline else []
     return decision
+
+
+def without_an_evaluation(ecosystem: Ecosystem) -> Decision:
+    """A config with no `evaluation` block is not gated. But deleting the block must not open a gate that it had."""
+    if not Archive(store := ecosystem.project.store, ecosystem.name).evaluation_ids():
+        return decide("off", [])
+    problem = (
+        f"{CONFIG_FILE} has no `evaluation` block, but {store.url} has evaluations of {ecosystem.name}. "
+        "Put the block back. To ship whatever it finds, set its `gate` to off"
+    )
+    return decide("block", [Finding("no_evaluation", problem)])
 
 
 def _compare(evidence: Evidence, baseline: Baseline, scorecard: Scorecard, may_score: bool) -> None:

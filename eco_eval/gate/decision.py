@@ -33,7 +33,9 @@ class Finding(Message, omit_defaults=False):
 
     kind: FindingKind
     metric: str | None = None
-    """The metric that missed its threshold or regressed."""
+    """The metric that missed its threshold or regressed. The field `figure` names the very slice, if it was one."""
+    rule: str = ""
+    """The name of the rule that found it."""
 
     @classmethod
     def of(cls, error: EcoEvalError) -> "Finding":

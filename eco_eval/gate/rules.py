@@ -5,7 +5,7 @@ from datetime import timedelta
 from itertools import islice
 from math import floor
 
-from eco_eval.gate.decision import Finding
+from eco_eval.gate.decision import Finding, FindingKind
 from eco_eval.gate.evidence import Evidence
 from eco_eval.gate.peaks import EARLIER_CHAMPION
 from eco_eval.gate.settled import unsettled
@@ -152,11 +152,10 @@ def meets_its_thresholds(evidence: Evidence) -> Iterator[Finding]:
                 if metric.verdict in ("fail", "inconclusive") and name not in missed:
                     missed.add(name)
                     text = which + explain(name, metric)
+                    kind: FindingKind = "threshold"
                     if name in evidence.plan.implied:
-                        text += " (a default; set your own in evaluation.thresholds)"
-                    yield Finding(
-                        "default_threshold" if name in evidence.plan.implied else "threshold", text, metric=whole
-                    )
+                        kind, text = "default_threshold", f"{text} (a default; set your own in evaluation.thresholds)"
+                    yield Finding(kind, text, fields={"figure": name}, metric=whole)
 
 
 def abstains_when_it_should(evidence: Evidence) -> Iterator[Finding]:
@@ -263,7 +262,7 @@ def did_not_regress(evidence: Evidence) -> Iterator[Finding]:
                 else f"by {-each.found.gain:.3f} (p = {each.found.p_value:.2g})"
             )
             text = f"{each.name} regressed against {whose}, {how}"
-            yield Finding("regression", text, _way_to_accept(comparison), metric=each.metric)
+            yield _regression(comparison, each, text)
 
 
 def did_not_slide(evidence: Evidence) -> Iterator[Finding]:
@@ -273,7 +272,12 @@ def did_not_slide(evidence: Evidence) -> Iterator[Finding]:
         for each in (each for each in regressions_to_tell(peak) if each.metric not in told):
             change = f"by {-each.found.gain:.3f} since {peak.role}, {peak.baseline}"
             text = f"{each.name} has slid in small steps, {change}, which is beyond its tolerance"
-            yield Finding("regression", text, _way_to_accept(peak), metric=each.metric)
+            yield _regression(peak, each, text)
+
+
+def _regression(comparison: Comparison, fall: Contrast, text: str) -> Finding:
+    fields = {"figure": fall.name, "against": comparison.role}
+    return Finding("regression", text, _way_to_accept(comparison), fields=fields, metric=fall.metric)
 
 
 def cannot_slide_unseen(evidence: Evidence) -> Iterator[Finding]:

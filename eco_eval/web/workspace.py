@@ -16,6 +16,7 @@ from eco_eval.errors import BadInput, EcoEvalError, RegistryError
 from eco_eval.files.location import read_location
 from eco_eval.files.rows import MAX_FILE_BYTES
 from eco_eval.files.text import read_text
+from eco_eval.gate.assess import without_an_evaluation
 from eco_eval.gate.decision import Decision, Finding, decide
 from eco_eval.golden.case import GoldenSet
 from eco_eval.golden.read import parse_golden_set
@@ -83,14 +84,14 @@ class Workspace:
 
     def assess(self, ecosystem: Ecosystem) -> Decision:
         """What `eco-eval gate` answers."""
-        return self.gate(self.plan(ecosystem)) if ecosystem.config.evaluation else decide("off", [])
+        return self.gate(self.plan(ecosystem)) if ecosystem.config.evaluation else without_an_evaluation(ecosystem)
 
     def dossier(self, plan: Plan, evaluation: str | None = None, against: str | None = None) -> Dossier:
         """The most useful evaluation there is to show, under a verdict that is never better than the gate's."""
         try:
             decision = self.gate(plan)
         except RegistryError as error:
-            decision = decide("block", [Finding("unmeasured", str(error))])
+            decision = decide("block", [Finding.of(error)])
         dossier = open_dossier(plan, self.store, decision, evaluation or None, against)
         if dossier.scorecard is None and dossier.trend:
             return open_dossier(plan, self.store, decision, dossier.trend[-1].evaluation, against)

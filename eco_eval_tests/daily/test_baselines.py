@@ -10,7 +10,7 @@ import pytest
 from eco_eval import api
 from eco_eval.errors import BadInput, CannotMeasure
 from eco_eval_tests.checkouts import git
-from eco_eval_tests.toy import APP, cases, start
+from eco_eval_tests.toy import APP, cases, fall, refusals, start
 from eco_eval_tests.workers.test_replacing import is_gone
 
 
@@ -41,7 +41,7 @@ def checkout(toy):
 def test_a_drop_is_refused_against_a_file_with_an_empty_home(toy, file):
     assert toy.serve(upto=70).evaluate().gate.allow_deploy
     refused = api.gate(toy.folder, baseline=file)
-    assert refused.gate.exit_code == 1 and "regressed against the baseline, from 0.900 to 0.700" in refused.headline
+    assert refused.gate.exit_code == 1 and fall(refused) == (0.9, 0.7)
     assert "Against the baseline" in api.report(toy.folder, format="markdown", baseline=file)
     assert "Against the baseline" in api.report(toy.folder, baseline=file)
     assert "nothing regressed against the baseline" in api.run(toy.serve(upto=90).folder, baseline=file).headline
@@ -93,7 +93,7 @@ def test_a_commit_is_evaluated_on_todays_cases_without_touching_the_tree(toy, ch
     toy.set_cases(cases(105))
     before = git(checkout, "status", "--porcelain"), git(checkout, "worktree", "list")
     decision = api.run(toy.folder, baseline="git:main")
-    assert "regressed against the baseline, from 0.857 to 0.667" in decision.headline
+    assert fall(decision) == (0.857, 0.667)
     assert (git(checkout, "status", "--porcelain"), git(checkout, "worktree", "list")) == before
     assert decision.scorecard.commit == git(checkout, "rev-parse", "HEAD").strip() + "-dirty"
     assert api.gate(toy.folder, baseline="git:HEAD").headline == decision.headline
@@ -136,7 +136,7 @@ def test_a_commit_never_reads_todays_files_by_their_full_path(toy, checkout, mon
     git(checkout, "commit", "-am", "Spelt out")
     limit.write_text("70")
     toy.evaluate()
-    assert "from 0.900 to 0.700" in api.gate(toy.folder, baseline="git:HEAD~").headline
+    assert fall(api.gate(toy.folder, baseline="git:HEAD~")) == (0.9, 0.7)
     with pytest.raises(CannotMeasure, match=r"it used today's .*limit\.txt"):
         api.gate(toy.folder, baseline="git:HEAD")
 
@@ -197,7 +197,7 @@ def test_what_git_does_not_hold_is_rebuilt_or_else_an_error(indexed):
         with pytest.raises(error, match=words):
             api.run(indexed.configure(None, setup=setup).folder if setup else indexed.folder, baseline="git:main")
     assert not indexed.archive.run_ids()
-    assert "from 0.900 to 0.700" in api.run(indexed.configure(None, setup=BUILD).folder, baseline="git:main").headline
+    assert fall(api.run(indexed.configure(None, setup=BUILD).folder, baseline="git:main")) == (0.9, 0.7)
 
 
 @pytest.mark.slow
@@ -227,7 +227,14 @@ def test_one_budget_covers_both_sides_and_the_same_command_goes_on(indexed):
 @pytest.mark.slow
 def test_cases_that_a_change_breaks_and_deletes_are_missed(toy):
     commit(toy.serve(upto=100)).serve(upto=75).set_cases(cases(75))
-    assert "25 of the 100 cases" in api.run(toy.folder, baseline="git:main").headline
+    assert refusals(api.run(toy.folder, baseline="git:main")) == ["can_be_compared"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("first", "found"), [(5, []), (6, ["can_be_compared"])])
+def test_added_cases_do_not_dilute_the_removed_ones(toy, first, found):
+    commit(toy.configure("evaluation", replicates=1).serve(upto=300)).set_cases(cases(300, first)).evaluate()
+    assert refusals(api.gate(toy.folder, baseline="git:main")) == found
 
 
 @pytest.mark.slow
@@ -255,7 +262,7 @@ def test_a_commit_has_its_own_submodules_and_no_pointer_for_a_large_file(toy, tm
     toy.write("app.py", APP.replace('serving["upto"]', "int(open(os.path.dirname(__file__) + '/data/limit').read())"))
     git(commit(toy).folder, "-c", "protocol.file.allow=always", "submodule", "add", data, "data")
     commit(toy).write("data/limit", "70").evaluate()
-    assert "from 0.900 to 0.700" in api.gate(toy.folder, baseline="git:main").headline
+    assert fall(api.gate(toy.folder, baseline="git:main")) == (0.9, 0.7)
     commit(toy.write("model.bin", "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n"))
     with pytest.raises(BadInput, match=r"model\.bin is only a Git LFS pointer"):
         api.gate(toy.folder, baseline="git:main")
@@ -306,11 +313,25 @@ def test_setup_installs_into_a_layer_of_its_own_and_the_copy_knows_its_commit(to
     toy.write("app.py", asks_git + APP.replace('serving["upto"]', "sdk.UPTO")).write("uv.lock", "sdk 1")
     installs = "echo 'UPTO = 90' > $(.venv/bin/python -c 'import site; print(site.getsitepackages()[0])')/sdk.py"
     commit(toy.configure(None, setup=f"{installs}; mkdir index/77aa00bb-1c2d; touch index/77aa00bb-1c2d/part"))
-    assert "from 0.900 to 0.700" in api.run(toy.folder, baseline="git:main").headline
+    assert fall(api.run(toy.folder, baseline="git:main")) == (0.9, 0.7)
     assert (site / "sdk.py").read_text() == "UPTO = 70"
 
 
 @pytest.mark.slow
-def test_a_yes_says_when_an_upgrade_of_packages_was_not_compared(toy):
-    commit(toy.write("uv.lock", "sdk 1")).write("uv.lock", "sdk 2")
-    assert [caveat.kind for caveat in api.run(toy.folder, baseline="git:main").caveats] == ["packages"]
+def test_an_upgrade_that_was_not_compared_is_refused_if_the_system_uses_the_package(toy):
+    toy.write("app.py", f"import yaml\n{APP}").configure("evaluation", replicates=1)
+    commit(toy.write("requirements.txt", "PyYAML==5\npytest==7\n"))
+    toy.write("requirements.txt", "PyYAML==5\npytest==8\nnumpy==2\n").evaluate()
+    assert [caveat.kind for caveat in api.gate(toy.folder, baseline="git:main").caveats] == ["packages"]
+    toy.write("requirements.txt", "PyYAML==6\npytest==7\n").evaluate()
+    assert refusals(api.gate(toy.folder, baseline="git:main")) == ["was_compared_on_its_packages"]
+
+
+@pytest.mark.slow
+def test_every_package_of_a_node_program_counts_as_used(toy):
+    (toy.folder / "node_modules" / "openai").mkdir(parents=True)
+    toy.write("node_modules/openai/index.js", "").write(".gitignore", "node_modules").set_cases(cases(5))
+    toy.configure(None, target={"command": ["echo", '{"label": "yes"}']}).configure("evaluation", replicates=1)
+    commit(toy.write("package-lock.json", '"openai/-/openai-4.1.0.tgz"'))
+    toy.write("package-lock.json", '"openai/-/openai-5.0.0.tgz"').evaluate()
+    assert refusals(api.gate(toy.folder, baseline="git:main")) == ["was_compared_on_its_packages"]

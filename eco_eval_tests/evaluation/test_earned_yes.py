@@ -10,7 +10,7 @@ from eco_eval.errors import BadInput, RegistryError
 from eco_eval.promotion.mlflow_access import open_mlflow
 from eco_eval.store.project import Project
 from eco_eval_tests.fakes.server import Response
-from eco_eval_tests.toy import cases, eco_eval
+from eco_eval_tests.toy import cases, eco_eval, refusals
 
 pytestmark = [pytest.mark.usefixtures("registry"), pytest.mark.slow]
 TWO_METRICS = [
@@ -36,9 +36,8 @@ def version(number):
 
 def test_a_yes_says_what_it_was_measured_against(toy):
     assert toy.evaluate().headline == (
-        "May ship: acc 0.9 meets its threshold of 0.65, and there is no champion or baseline to compare with."
+        "May ship: acc 0.900 meets its threshold of 0.65, and there is no champion or baseline to compare with."
     )
-    assert gate(toy.configure(None, evaluation=None)).headline.startswith("Not gated")
 
 
 @pytest.mark.parametrize("promotion", [{"quality": "acc"}, None])
@@ -52,7 +51,7 @@ def test_without_a_threshold_a_score_must_still_reach_staging(toy, promotion):
 def test_one_broken_replicate_in_three_is_not_hidden_by_the_median(toy):
     broken = {"upto": 100, "flaky": {str(n): [2] for n in range(100)}}
     toy.configure("evaluation", thresholds={"acc": 0.8})
-    assert "1 ± 0.65 but 0.6667 on average" in toy.serve(**broken).evaluate().headline
+    assert "acc is 0.667 ± 0.65" in toy.serve(**broken).evaluate().headline
     assert toy.configure("evaluation", thresholds={"acc": 0.5}).promote().stage == "staging"
     toy.release(upto=100)
     assert "acc regressed" in gate(toy.serve(**broken)).headline
@@ -83,7 +82,7 @@ def test_a_slice_that_collapses_is_a_regression_though_the_mean_rises(toy):
     toy.set_cases(rows).release(upto=80)
     decision = toy.serve(first=10, upto=100).evaluate()
     assert decision.comparison.metrics["acc"].difference > 0 and toy.promote().stage is None
-    assert "acc for language de regressed against the champion, from 1.000 to 0.000" in decision.headline
+    assert refusals(decision) == ["did_not_regress: acc for language de"]
 
 
 def test_a_metric_without_a_threshold_may_not_regress_unless_it_is_ungated(toy):

@@ -93,9 +93,13 @@ def test_a_preview_opens_no_gate(toy, fewer):
     assert "only a preview" in api.gate(toy.folder).gate.reasons[0]
 
 
-def test_an_ecosystem_without_evaluation_may_always_deploy(toy):
-    toy.configure(None, evaluation=None)
-    assert api.gate(toy.folder).gate.allow_deploy and api.run(toy.folder).gate.allow_deploy
+@pytest.mark.parametrize(("was_evaluated", "verdict", "exit_code"), [(False, "Not gated", 0), (True, "Blocked", 1)])
+def test_an_ecosystem_without_evaluation_may_deploy_unless_it_had_one(toy, was_evaluated, verdict, exit_code):
+    if was_evaluated:
+        toy.evaluate()
+    for ask in (api.gate, api.run):
+        decision = ask(toy.configure(None, evaluation=None).folder)
+        assert (decision.verdict, decision.gate.exit_code) == (verdict, exit_code)
 
 
 def test_outputs_must_report_the_build(toy, monkeypatch):

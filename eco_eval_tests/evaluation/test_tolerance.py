@@ -7,7 +7,7 @@ from eco_eval.errors import BadInput
 from eco_eval.files.git import git
 from eco_eval.judges import KEYLESS_TOLERANCES, LLM_TOLERANCE
 from eco_eval.reports.tables import comparison_rows
-from eco_eval_tests.toy import eco_eval
+from eco_eval_tests.toy import eco_eval, fall, refusals
 
 FIELDS = {"acc": "label", "other": "other"}
 WRITER = """
@@ -91,22 +91,21 @@ def test_tolerated_falls_do_not_add_up_over_promotions(trading, registry):
     assert [trading.release(upto=upto, other=other).stage for upto, other in ((96, 20), (92, 30))] == ["prod"] * 2
     refused = trading.release(upto=88, other=40)
     assert refused.stage is None
-    assert f"acc has slid in small steps from 1.000 under an earlier champion, {first.candidate}" in refused.reasons[0]
-    assert not api.gate(trading.folder).gate.allow_deploy
+    assert fall(decision := api.gate(trading.folder)) == (1, 0.88) and decision.peaks[0].baseline == first.candidate
 
     assert trading.promote(override="We accept it").stage == "prod"
     assert trading.serve(upto=84, other=50).evaluate().gate.allow_deploy
     api.rollback("toy")
-    assert "slid" in api.gate(trading.folder).headline
+    assert refusals(api.gate(trading.folder))[0] == "did_not_slide: acc"
 
 
 def test_a_peak_outlives_a_partial_recovery_and_gives_way_to_a_higher_one(trading, registry):
     for step, upto in enumerate((90, 82, 85), 1):
         assert trading.release(upto=upto, other=10 * step).stage == "prod"
-    assert "slid in small steps from 0.900" in trading.serve(upto=78, other=40).evaluate().headline
+    assert fall(trading.serve(upto=78, other=40).evaluate()) == (0.9, 0.78)
     for step, upto in enumerate((100, 92), 3):
         assert trading.release(upto=upto, other=20 * step).stage == "prod"
-    assert "slid in small steps from 1.000" in trading.serve(upto=85, other=100).evaluate().headline
+    assert fall(trading.serve(upto=85, other=100).evaluate()) == (1, 0.85)
 
 
 def test_a_slice_cannot_slide_while_the_whole_improves(trading, registry):
@@ -134,21 +133,38 @@ def test_tolerated_falls_do_not_add_up_from_one_baseline_file_to_the_next(tolera
     decisions = [pull_request(upto) for upto in (100, 96, 92, 88, 84)]
     assert [each.gate.allow_deploy for each in decisions] == [True, True, True, False, True]
     assert decisions[2].caveats[0].text == "acc is 0.080 worse than an earlier baseline, within its tolerance of 0.1."
-    assert "slid in small steps from 1.000 under an earlier baseline" in decisions[3].headline
+    assert fall(decisions[3]) == (1, 0.88)
 
 
-@pytest.mark.slow
-def test_tolerated_falls_do_not_add_up_over_commits_that_one_store_has_seen(tolerant):
-    def pull_request(upto):
+@pytest.fixture
+def pull_request(tolerant):
+    """Merges what there is, and gates a change to it against that commit."""
+
+    def gate(upto):
         git(tolerant.folder, "add", ".")
         git(tolerant.folder, "-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "-m", "Merge")
         tolerant.serve(upto=upto).evaluate()
         return api.gate(tolerant.folder, baseline="git:HEAD")
 
-    tolerant.configure(None, ignore=None)
-    git(tolerant.serve(upto=100).write(".gitignore", "__pycache__").folder, "init")
-    assert pull_request(93).gate.allow_deploy
-    assert "slid in small steps from 1.000" in pull_request(86).headline
+    tolerant.configure(None, ignore=None).configure("evaluation", replicates=1)
+    git(tolerant.serve(upto=99).write(".gitignore", "__pycache__").folder, "init")
+    return gate
+
+
+@pytest.mark.slow
+def test_tolerated_falls_do_not_add_up_over_commits_that_one_store_has_seen(pull_request):
+    assert pull_request(100).gate.allow_deploy and pull_request(93).gate.allow_deploy
+    assert fall(pull_request(86)) == (1, 0.86)
+
+
+@pytest.mark.slow
+def test_with_an_empty_store_only_a_threshold_lets_a_tolerance_be_spent(tolerant, pull_request, monkeypatch, tmp_path):
+    [finding] = pull_request(92).gate.findings
+    assert (finding.rule, finding.fields) == ("cannot_slide_unseen", {"threshold": "0.89"})
+    tolerant.configure("evaluation", thresholds={"acc": 0.89})
+    assert api.gate(tolerant.folder, baseline="git:HEAD").gate.allow_deploy
+    monkeypatch.setenv("ECO_EVAL_HOME", str(tmp_path / "runner"))
+    assert refusals(pull_request(85)) == ["meets_its_thresholds: acc"]
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from eco_eval.gate.evaluation import evaluate
 from eco_eval.gate.evidence import Champion
 from eco_eval.promotion.policy import beats
 from eco_eval.run.runs import RunOptions
-from eco_eval_tests.toy import APP, cases, eco_eval
+from eco_eval_tests.toy import APP, cases, eco_eval, refusals
 
 FROM_A_FILE = APP.replace('serving["upto"]', 'int(open(__file__[:-6] + "limit").read())')
 
@@ -26,6 +26,14 @@ def test_a_slice_of_any_label_may_not_regress_unless_slices_are_listed(toy):
     assert against(toy.configure("evaluation", slices=["language"]), champion).gate.allow_deploy
     with pytest.raises(BadInput, match="Did you mean market"):
         api.check(toy.configure("evaluation", slices=["markets"]).folder)
+
+
+def test_a_metric_may_not_stop_applying(toy):
+    toy.write("checks.py", "def score(output): return 1 if output['other'] == 'yes' else None")
+    metrics = [{"id": "acc", "field": "label", "scorer": "categorical"}, {"id": "cited", "python": "checks:score"}]
+    champion = toy.configure("evaluation", metrics=metrics).evaluate()
+    assert against(toy.serve(upto=90, other=50), champion).gate.allow_deploy
+    assert refusals(against(toy.serve(upto=90, other=0), champion)) == ["can_be_compared: cited"]
 
 
 def test_a_bad_preview_under_new_metrics_outlasts_a_rescore(toy, monkeypatch):

@@ -120,7 +120,7 @@ def test_a_week(kind, tmp_path, serve, home, monkeypatch):
     app.write_corpus(wrong=8).shell(app.build)
     assert "git does not hold: ../../index" in app.says("run", "--baseline", "git:main", code=2)
     app.write("evals/shop/ecosystem.yaml", yaml.safe_dump(app.config | {"setup": app.build}))
-    assert "regressed against the baseline, from 1.000 to 0.667" in app.says("run", "--baseline", "git:main", code=1)
+    assert "regressed against the baseline, by 0.333" in app.says("run", "--baseline", "git:main", code=1)
     server.requests.clear()
     app.write_corpus(wrong=0).shell(app.build)
     app.says("run", "--baseline", "git:main", code=0)

@@ -41,7 +41,7 @@ def test_a_pull_request_that_scores_worse_is_refused_in_a_shallow_clone(toy, tmp
         for step in steps
     ]
     assert codes == [1, 0, 0] and "--edit-last" in (runner / "asked.txt").read_text()
-    assert "regressed against the baseline, from 0.900 to 0.700" in (tmp_path / "summary").read_text()
+    assert "regressed against the baseline, by 0.200" in (tmp_path / "summary").read_text()
 
 
 def test_the_release_line_deploys_a_good_candidate_and_stops_a_bad_one(toy, registry):

@@ -9,6 +9,7 @@ import eco_eval
 from eco_eval import api
 from eco_eval.errors import BadInput
 from eco_eval_tests.toy import eco_eval as command
+from eco_eval_tests.toy import refusals
 
 SIZES = {"billing": 100, "Sales": 60, "spam": 32, "fraud": 8}
 LABELS = [label for label, size in SIZES.items() for _ in range(size)]
@@ -73,7 +74,7 @@ def test_a_yes_names_a_lost_class_and_a_threshold_refuses_it(desk):
     assert "most often taken for" in api.report(desk.folder, format="markdown")
 
     desk.configure("evaluation", thresholds={"acc.macro_f1": 0.8})
-    assert "acc.macro_f1 is 0.7404 ± 0, below its threshold of 0.8" in api.gate(desk.folder).headline
+    assert "acc.macro_f1 is 0.740 ± 0, below its threshold of 0.8" in api.gate(desk.folder).headline
     desk.configure("evaluation", thresholds=None, slice_thresholds={"acc": {"expected.label": 0.5}})
     assert "acc for expected.label fraud is 0" in api.gate(desk.folder).headline
 
@@ -82,6 +83,23 @@ def test_a_class_may_not_be_lost_for_a_gain_elsewhere(desk, registry):
     assert desk.release(wrong=list(range(100, 120))).stage == "prod"
     desk.configure("evaluation", slices=[])
     assert "acc for expected.label fraud regressed" in desk.serve(wrong=FRAUD).evaluate().headline
+
+
+@pytest.mark.parametrize(
+    ("lost", "others_break", "found"),
+    [(4, False, ["did_not_regress: categorical for expected.answer fraud"]), (3, False, []), (4, True, [])],
+)
+def test_a_class_too_small_for_a_paired_test_may_not_be_lost_unless_chance_explains_it(lost, others_break, found):
+    """As many cases are mended as are broken, so the whole is no worse."""
+    expected = ["fraud"] * 4 + ["billing", "spam"] * 100
+    moved = 120 if others_break else 4
+
+    def answers(wrong):
+        return ["other" if n in wrong else label for n, label in enumerate(expected)]
+
+    before = evaluated(expected, answers(range(204 - moved // 2 - 4, 204)), thresholds={"categorical": 0})
+    wrong = [*range(lost), *range(4, 4 + moved // 2)]
+    assert refusals(evaluated(expected, answers(wrong), thresholds={"categorical": 0}, baseline=before)) == found
 
 
 @pytest.mark.parametrize("replicates", [3, "auto"])

@@ -10,6 +10,7 @@ from eco_eval.errors import BadInput
 from eco_eval.web.app import create_app
 from eco_eval.web.workspace import Workspace
 from eco_eval_tests.fakes.llm import error, honest_judge, texts_of
+from eco_eval_tests.toy import fall, refusals
 
 APP = """
 def decide(inputs, context):
@@ -60,7 +61,7 @@ def test_a_worse_writer_is_refused_an_equal_one_ships_and_a_better_one_takes_pro
     assert [each.kind for each in first.caveats] == ["unopposed"] and writer.promote().stage == "prod"
 
     worse = writer.serve(polite=8).evaluate()
-    assert "better regressed against the champion, from 0.500 to 0.350" in worse.headline
+    assert fall(worse) == (0.5, 0.35)
     assert len(pairs_asked(llm)) == 2 * 12 and len(worse.comparison.broken) == 12
     assert "the longer answer won 100%" in api.report(writer.folder, format="markdown")
 
@@ -114,6 +115,13 @@ def test_it_cannot_be_the_only_reason_for_a_first_yes_or_promotion(writer, regis
     assert "needs a baseline" in api.gate(writer.folder).headline
     writer.configure("evaluation", gate="off")
     assert writer.promote(override="Trust me").stage is None
+
+
+def test_a_threshold_is_not_met_while_there_is_nothing_to_compare_with(writer, registry):
+    writer.configure("evaluation", thresholds={"better": 0.45})
+    assert refusals(writer.evaluate()) == ["has_an_opponent: better"] and writer.promote().stage is None
+    assert writer.promote(override="The first release").stage == "prod"
+    assert api.gate(writer.folder).gate.allow_deploy and writer.serve(polite=21).evaluate().gate.allow_deploy
 
 
 def test_a_run_that_met_an_earlier_champion_meets_todays_before_it_ships(writer, llm, registry):

@@ -78,4 +78,4 @@ def test_a_service_has_a_git_baseline(service):
     for step in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "First"]):
         git(service.folder, *step)
     refused = api.run(service.write("knows.md", "30").folder, baseline="git:main")
-    assert "regressed against the baseline, from 1.000 to 0.750" in refused.headline
+    assert "regressed against the baseline, by 0.250" in refused.headline
