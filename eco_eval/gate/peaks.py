@@ -4,6 +4,7 @@ A system that ships with a lower score leaves a note of the evaluation that it f
 after it, and falls further, is compared with that peak too. So a tolerance can be spent only once.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -31,16 +32,21 @@ def compare_with_peaks(
     """Compare with the baseline's peaks, on the metrics and slices that have fallen again."""
     if not (baseline.peaks and may_have_fallen(plan, comparison)):
         return
-    fallen = {_name(each) for each in _falls(comparison)}
-    for peak in sorted({baseline.peaks[name] for name in fallen & baseline.peaks.keys()}):
+    # A peak whose name is gone may be that of a renamed metric or slice, so it stands in for any that has none.
+    nameless = {baseline.peaks[name] for name in baseline.peaks.keys() - map(_name, comparison.contrasts)}
+    fallen = defaultdict(set)
+    for name in map(_name, _falls(comparison)):
+        for peak in [baseline.peaks[name]] if name in baseline.peaks else nameless:
+            fallen[peak].add(name)
+    for peak, names in sorted(fallen.items()):
         role = EARLIER_CHAMPION if baseline.role == CHAMPION else EARLIER_BASELINE
         found = compare_with(plan, archive, open_peak(archive, peak, role), scorecard, may_score)
-        own = [each for each in found.contrasts if _name(each) in fallen and baseline.peaks.get(_name(each)) == peak]
+        own = [each for each in found.contrasts if _name(each) in names]
         yield replace(
             found,
             metrics={each.metric: each.found for each in own if not (each.label or each.newest_only)},
             parts=[each for each in own if each.label or each.newest_only],
-            unpaired={name: why for name, why in found.unpaired.items() if baseline.peaks.get(name) == peak},
+            unpaired={name: why for name, why in found.unpaired.items() if name in names},
             # Cases have come and gone since, each time within the rules, so the shared ones are enough.
             obstacle=None if found.metrics or not found.cases else found.obstacle,
         )
@@ -55,8 +61,10 @@ def peaks_after(inherited: Peaks, comparisons: Sequence[Comparison]) -> Peaks:
         if not each.newest_only and (not each.label or each.found.tolerated or each.name in peaks):
             peaks[each.name] = evaluation
     # A regression that ships all the same has been accepted, as the new normal.
-    accepted = {_name(each) for each, _ in falls if each.found.regressed}
-    return {name: evaluation for name, evaluation in peaks.items() if name not in accepted}
+    if accepted := {_name(each) for each, _ in falls if each.found.regressed}:
+        kept = {_name(each) for found in comparisons for each in found.contrasts} - accepted
+        return {name: evaluation for name, evaluation in peaks.items() if name in kept}
+    return peaks
 
 
 def open_peak(archive: Archive, peak: str, role: Role = EARLIER_BASELINE) -> Baseline:

@@ -11,7 +11,7 @@ from eco_eval.run.log import OpenPart
 from eco_eval_tests.checkouts import git
 from eco_eval_tests.evaluation.test_tolerance import tolerant, trading  # noqa: F401
 from eco_eval_tests.scorers.test_preference import writer  # noqa: F401
-from eco_eval_tests.toy import cases
+from eco_eval_tests.toy import cases, fall
 
 pytestmark = pytest.mark.slow
 SERVER = """
@@ -61,7 +61,7 @@ def test_a_services_baseline_is_not_reused_once_it_would_do_better(shop, monkeyp
         commit(shop.write("code.txt", "40"))
     shop.write("index.txt", "40").write("code.txt", "31")
     assert not api.gate(shop.folder, baseline="git:main").gate.allow_deploy
-    assert "from 1.000 to 0.775" in api.run(shop.folder, baseline="git:main").headline
+    assert fall(api.run(shop.folder, baseline="git:main")) == (1, 0.775)
 
 
 @pytest.mark.parametrize("is_killed", [False, True])
@@ -86,7 +86,7 @@ def test_an_edit_that_is_undone_before_the_run_ends_or_resumes_still_voids_it(sh
         assert "code.txt changed during the run" in shop.evaluate().headline
 
 
-@pytest.mark.parametrize("trick", ["add a case", "prune", "run again"])
+@pytest.mark.parametrize("trick", ["add a case", "rename the metric", "prune", "run again"])
 def test_nothing_between_promotions_renews_a_tolerance(trading, registry, trick):  # noqa: F811
     trading.release(upto=100, other=10)
     assert trading.release(upto=92, other=20).stage == "prod"
@@ -102,7 +102,7 @@ def test_nothing_between_promotions_renews_a_tolerance(trading, registry, trick)
         api.prune(trading.folder, keep=1)
     else:
         trading.evaluate()
-    assert "slid in small steps" in trading.serve(upto=85, other=40).evaluate().headline
+    assert fall(trading.serve(upto=85, other=40).evaluate()) == (1, 0.85)
 
 
 def test_a_preference_cannot_slide_over_promotions(writer, registry):  # noqa: F811
@@ -122,7 +122,7 @@ def test_auto_finds_a_loss_to_the_baseline_that_the_champion_would_hide(writer, 
     writer.serve(polite=40).evaluate()
     api.baseline(writer.folder, file := tmp_path / "baseline.json")
     refused = api.run(writer.serve(polite=20).folder, baseline=file)
-    assert "better regressed against the baseline" in refused.headline
+    assert [each.fields for each in refused.gate.findings] == [{"figure": "better", "against": "the baseline"}]
     assert not api.gate(writer.folder, baseline=file).gate.allow_deploy
 
 
