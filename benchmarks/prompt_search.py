@@ -6,10 +6,9 @@ Each of 600 cases has a difficulty. The served prompt gets the easiest 70% right
 
 import numpy as np
 
-from eco_eval.experiments.tuning.results import Result
-from eco_eval.experiments.tuning.search import search
+from eco_eval.experiments.tuning.bench import Result
+from eco_eval.experiments.tuning.search import is_real, measure_lift, search
 from eco_eval.experiments.tuning.splits import split_cases
-from eco_eval.experiments.tuning.verdict import is_real, measure_lift
 from eco_eval.golden.case import Case
 from eco_eval.spec.config import OptimizeConfig
 

@@ -21,7 +21,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from eco_eval import api
 from eco_eval.cli.output import show
-from eco_eval.reports.proposal import proposal_view
+from eco_eval.reports.experiments import proposal_blocks
 
 MODEL = "google/flan-t5-base"
 DOMAINS, CASES_EACH = ("banking", "travel", "work", "home"), 75
@@ -72,4 +72,4 @@ if __name__ == "__main__":
                 case = {"name": f"{domain}-{number}", "inputs": {"query": query}, "expected": {"answer": domain}}
                 print(json.dumps(case), file=file)
     (folder / "ecosystem.yaml").write_text(yaml.safe_dump(CONFIG))
-    show(proposal_view(api.optimize(folder)))
+    show(proposal_blocks(api.optimize(folder)))

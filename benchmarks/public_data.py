@@ -18,7 +18,7 @@ import yaml
 from sklearn.linear_model import LogisticRegression
 
 from eco_eval import api
-from eco_eval.cli.progress import show_progress
+from eco_eval.cli.output import show_progress
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.progress import listening
 

@@ -4,9 +4,7 @@ from typing import Any
 
 import msgspec
 
-from eco_eval.experiments.routing.modes import compile_modes
-from eco_eval.experiments.sweep.grid import compile_variants
-from eco_eval.experiments.tuning.goal import compile_goal
+from eco_eval.experiments.compile import compile_goal, compile_modes, compile_variants
 from eco_eval.plan.compile import compile_plan
 from eco_eval.run.dependencies import running
 from eco_eval.run.records import SmokeResult

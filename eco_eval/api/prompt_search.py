@@ -1,7 +1,7 @@
 """Search for a better prompt."""
 
-from eco_eval.experiments.tuning.goal import compile_goal
-from eco_eval.experiments.tuning.records import PromptProposal
+from eco_eval.experiments.compile import compile_goal
+from eco_eval.experiments.records import PromptProposal
 from eco_eval.plan.compile import compile_plan
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
 

@@ -3,12 +3,14 @@
 from pathlib import Path
 
 from eco_eval.api.evaluate import gate_on
+from eco_eval.api.naming import evaluation_named
 from eco_eval.api.own_files import refuse_own_file
 from eco_eval.errors import BadInput
 from eco_eval.files.location import write_location
 from eco_eval.plan.compile import compile_plan
-from eco_eval.reports.dossier import open_dossier
 from eco_eval.reports.formats import FORMATS
+from eco_eval.reports.run_view import open_run
+from eco_eval.results.archive import Archive
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
 from eco_eval.spec.validation import suggest
 
@@ -19,10 +21,13 @@ def report(
     format: str | None = None,
     out: str | Path | None = None,
     baseline: str | Path | None = None,
+    run: str | None = None,
+    where: str | None = None,
 ) -> str:
     """Give the report on the current candidate, and write it to `out` if that is given. It calls no model.
 
     `format` is html, markdown, junit or csv. By default it follows the suffix of `out`, or else is html.
+    `run` names another run, which is reported with its own verdict. `where` chooses the cases that are listed.
     """
     format = format or (_format_of(str(out)) if out else "html")
     if format not in FORMATS:
@@ -30,7 +35,8 @@ def report(
     store = (plan := compile_plan(load_ecosystem(folder), verify=bool(baseline))).store
     if out:
         refuse_own_file(plan, out, "report")
-    text = FORMATS[format].render(open_dossier(plan, store, gate_on(plan, store, baseline)))
+    evaluation = evaluation_named(plan, Archive(store, plan.name), run).evaluation if run else None
+    text = FORMATS[format].render(open_run(plan, gate_on(plan, store, baseline), evaluation), where)
     if out:
         write_location(str(out), text.encode())
     return text

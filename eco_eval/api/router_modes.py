@@ -5,9 +5,9 @@ from urllib.parse import quote
 
 import msgspec
 
-from eco_eval.experiments.routing.modes import compile_modes
-from eco_eval.experiments.routing.records import RoutingReport
-from eco_eval.reports.confusion import confusion_svg
+from eco_eval.experiments.compile import compile_modes
+from eco_eval.experiments.records import RoutingReport
+from eco_eval.reports.plots import confusion_svg
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
 from eco_eval.store import open_store
 

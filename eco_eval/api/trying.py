@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import msgspec
 
@@ -10,7 +11,8 @@ from eco_eval.files.as_read import folded
 from eco_eval.golden.case import Case
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
-from eco_eval.results.listing import CaseLine, line_of, mean_of, most_telling_first
+from eco_eval.reports.case_view import CaseLine, CaseView, mean_of
+from eco_eval.reports.scorecard import in_order
 from eco_eval.results.results import CaseResult, read_cases
 from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.engine import Engine
@@ -24,7 +26,7 @@ from eco_eval.spec.validation import suggest
 from eco_eval.store.memory import MemoryStore
 
 
-class Tried(msgspec.Struct):
+class Tried(msgspec.Struct, dict=True):
     """The outputs and scores of `try_cases`. They are not stored, and the gate does not use them."""
 
     ecosystem: str
@@ -35,6 +37,11 @@ class Tried(msgspec.Struct):
     results: list[CaseResult]
     unmeasured: list[str]
     """Why too much went wrong for the scores to mean anything."""
+
+    @cached_property
+    def views(self) -> list[CaseView]:
+        """The cases as the terminal shows them. They are no part of the JSON."""
+        return []
 
 
 def try_cases(
@@ -66,24 +73,25 @@ def _try(
     results = list(read_cases([batch], stored_scores(plan, None)))
     scores = {name: _mean(results, name) for name in plan.scorer_of}
     short = [name for name, mean in scores.items() if mean is not None and plan.is_miss(name, mean)]
-    metrics = most_telling_first(plan, scores, short)
-    lines = [line_of(plan, result, metrics) for result in results]
+    metrics = in_order(scores, short, plan.settings.thresholds, [scorer.id for scorer in plan.scorers])
+    views = [CaseView.alone(plan, result, metrics) for result in results]
     builds = sum(trial.wrong_build for trial in batch.trials()) if "build" in plan.ecosystem.serving else 0
-    return Tried(plan.name, replicates, scores, lines, results, _faults(plan, results, builds))
+    lines = [view.line for view in views]
+    tried = Tried(plan.name, replicates, scores, lines, results, _faults(plan, results, builds))
+    tried.views.extend(views)
+    return tried
 
 
 def _choose(plan: Plan, names: Sequence[str], failed: bool, labels: Mapping[str, str]) -> list[Case]:
     chosen = plan.golden.cases
     if names or failed:
-        from eco_eval.api.browsing import no_such_case, results_of
-        from eco_eval.results.archive import Archive
+        from eco_eval.api.browsing import no_such_case, view_of
 
         known, wanted = [case.name for case in chosen], set(names)
         if unknown := sorted(wanted - set(known)):
             raise no_such_case(unknown[0], known, plan.golden.source)
         if failed:
-            results, _ = results_of(plan, Archive(plan.store, plan.name))
-            wanted |= {result.case.name for result in results if line_of(plan, result).miss_rate}
+            wanted |= view_of(plan.ecosystem).groups["failed"]
         chosen = [case for case in chosen if case.name in wanted]
     for label, value in labels.items():
         values = sorted({each for case in plan.golden.cases for each in case.label_values(label)})

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from eco_eval.errors import BadInput
-from eco_eval.experiments.sweep.records import Sweep
+from eco_eval.experiments.records import Sweep
 from eco_eval.spec.ecosystem import Ecosystem, EcosystemLike, load_ecosystem
 from eco_eval.spec.overrides import overridden
 
@@ -17,7 +17,7 @@ def with_serving(folder: EcosystemLike, overrides: Mapping[str, Any]) -> Ecosyst
 
 def sweep(folder: EcosystemLike, *, out: str | Path | None = None) -> Sweep:
     """Compare the `variants`, and recommend the cheapest that no other beats. `out` is a file for the HTML report."""
-    from eco_eval.experiments.sweep.grid import compile_variants
+    from eco_eval.experiments.compile import compile_variants
     from eco_eval.plan.compile import compile_plan
 
     if out and not str(out).lower().endswith((".html", ".htm")):
@@ -28,10 +28,10 @@ def sweep(folder: EcosystemLike, *, out: str | Path | None = None) -> Sweep:
     plan.check_judge()
     from eco_eval.defs.launch import execute
     from eco_eval.files.location import write_location
-    from eco_eval.reports.sweep import sweep_page
+    from eco_eval.reports.html import sweep_report
 
     outcome, store = execute(plan.ecosystem, "sweep", plan=plan), plan.store
     found = store.load(store.load(outcome, str), Sweep)
     if out:
-        write_location(str(out), sweep_page(found).encode())
+        write_location(str(out), sweep_report(found).encode())
     return found

@@ -11,35 +11,19 @@ from typing import Annotated
 
 import typer
 
-from eco_eval.cli import (
-    calibrate,
-    daily,
-    demo,
-    evaluate,
-    golden_generate,
-    golden_import,
-    init,
-    label,
-    monitor,
-    optimize,
-    registry,
-    report,
-    routing,
-    sweep,
-    up,
-)
-from eco_eval.cli.output import as_json, outlive_readers, stdout_reserved, write
+from eco_eval.cli import daily, evaluate, golden, improve, monitor, release, start
+from eco_eval.cli.output import as_json, outlive_readers, show_progress, stdout_reserved, write
 from eco_eval.cli.overrides import with_set_option
-from eco_eval.cli.progress import show_progress
 from eco_eval.errors import CannotMeasure, EcoEvalError
 from eco_eval.progress import listening
+from eco_eval.reports.blocks import CONTROL_CODES
 from eco_eval.secrets import redact
 
 INTERRUPTED = 130
 HELP = ["--help", "-h"]
 COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Start": [demo.demo, init.init, up.up],
-    "Every day": [daily.try_, daily.runs, daily.cases, daily.show, sweep.sweep],
+    "Start": [start.demo, start.init, start.up],
+    "Every day": [daily.try_, daily.runs, daily.cases, daily.show, improve.sweep],
     "Evaluate": [
         evaluate.check,
         evaluate.smoke,
@@ -47,12 +31,12 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
         evaluate.gate,
         evaluate.baseline,
         evaluate.compare,
-        report.report,
+        evaluate.report,
     ],
-    "Release": [registry.promote, registry.rollback, registry.history, registry.config],
+    "Release": [release.promote, release.rollback, release.history, release.config],
     "Watch production": [monitor.drift, monitor.online],
-    "Improve": [calibrate.calibrate, label.label, label.learn, routing.routing, optimize.optimize],
-    "Maintain": [registry.prune, evaluate.schema],
+    "Improve": [improve.calibrate, improve.label, improve.learn, improve.routing, improve.optimize],
+    "Maintain": [release.prune, evaluate.schema],
 }
 READ_SERVING = {"try", "runs", "cases", "show", "sweep", "check", "smoke", "run", "gate", "baseline", "compare"}
 READ_SERVING |= {"report", "promote", "label", "routing", "optimize", "prune"}
@@ -65,15 +49,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-golden = typer.Typer(help="Generate, import and review cases.", no_args_is_help=True)
-app.add_typer(golden, name="golden", rich_help_panel="Improve")
+golden_app = typer.Typer(help="Generate, import and review cases.", no_args_is_help=True)
+app.add_typer(golden_app, name="golden", rich_help_panel="Improve")
 for _panel, _commands in COMMANDS.items():
     for _command in _commands:
         _name = _command.__name__.rstrip("_")
         app.command(_name, rich_help_panel=_panel)(with_set_option(_command) if _name in READ_SERVING else _command)
-for _command in (golden_generate.generate, monitor.proposed, monitor.accept, monitor.dismiss):
-    golden.command()(_command)
-golden.command("import")(golden_import.golden_import)
+for _command in (golden.generate, monitor.proposed, monitor.accept, monitor.dismiss):
+    golden_app.command()(_command)
+golden_app.command("import")(golden.golden_import)
 
 
 def _print_version(asked: bool) -> None:
@@ -130,8 +114,6 @@ def _exit_code() -> int:
 
 
 def _report(error: EcoEvalError) -> int:
-    from eco_eval.reports.terminal import CONTROL_CODES
-
     message = CONTROL_CODES.sub("", redact(str(error)))
     print(message, file=sys.stderr)
     if "--json" in sys.argv:

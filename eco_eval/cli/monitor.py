@@ -33,7 +33,7 @@ def drift(
     json: Json = False,
 ) -> None:
     """Has production drifted? Checks every unchecked day up to yesterday, or one file against another."""
-    from eco_eval.reports.monitoring import drift_view
+    from eco_eval.reports.monitoring import drift_blocks
 
     if reference and current and not (day or reset_reference or acknowledge):
         report = api.drift_between(reference, current, folder=folder, fields=pairs(field), bins=bins)
@@ -44,15 +44,15 @@ def drift(
             "Write `drift DIR [--day D] [--reset-reference] [--acknowledge]`, "
             "or `drift --reference FILE --current FILE [--field FIELD=COLUMN] [--bins N]`."
         )
-    finish(report, drift_view(report), json, report.exit_code)
+    finish(report, drift_blocks(report), json, report.exit_code)
 
 
 def online(folder: Folder, day: Day = None, json: Json = False) -> None:
     """Are production's answers good? Scores the new sampled and flagged traffic, and proposes cases."""
-    from eco_eval.reports.monitoring import online_view
+    from eco_eval.reports.monitoring import online_blocks
 
     report = api.online(folder, day=day)
-    finish(report, online_view(report), json, report.exit_code)
+    finish(report, online_blocks(report), json, report.exit_code)
 
 
 def proposed(
@@ -62,10 +62,10 @@ def proposed(
     json: Json = False,
 ) -> None:
     """List the cases proposed from flagged traffic."""
-    from eco_eval.reports.monitoring import proposals_view
+    from eco_eval.reports.monitoring import proposals_blocks
 
     found = api.golden_proposed(folder, status=None if everything else "pending")
-    finish({"proposed": found}, proposals_view(found, limit), json)
+    finish({"proposed": found}, proposals_blocks(found, limit), json)
 
 
 def accept(
@@ -86,15 +86,15 @@ def accept(
     json: Json = False,
 ) -> None:
     """Add a proposed case to the golden set, with its expected answer."""
-    from eco_eval.reports.monitoring import accepted_view, draft_view
+    from eco_eval.reports.monitoring import accepted_blocks, draft_blocks
 
     truth: dict[str, Any] = {"answer": answer, "abstain": abstain, "use_output": use_output, "question": question}
     truth |= {"expected": _object("--expected", expected), "inputs": _object("--inputs", inputs)}
     if dry_run:
         draft = api.golden_draft(folder, proposal, last_turn_only=last_turn_only, **truth)
-        finish(draft, draft_view(draft), json)
+        finish(draft, draft_blocks(draft), json)
     done = api.golden_accept(folder, proposal, last_turn_only=last_turn_only, **truth)
-    finish(done, accepted_view(done), json)
+    finish(done, accepted_blocks(done), json)
 
 
 def dismiss(folder: Folder, proposal: Id, json: Json = False) -> None:

@@ -123,15 +123,15 @@ class _Source:
             case "proposed_cases":
                 return [each for each in list_proposals(store, name, None) if self._day in each.seen]
             case "sweep":
-                from eco_eval.experiments.sweep.records import Sweep
+                from eco_eval.experiments.records import Sweep
 
                 return store.load(store.load(outcome, str), Sweep)
             case "routing_eval":
-                from eco_eval.experiments.routing.records import RoutingReport
+                from eco_eval.experiments.records import RoutingReport
 
                 return store.load(outcome, RoutingReport)
             case "prompt_proposal":
-                from eco_eval.experiments.tuning.records import PromptProposal
+                from eco_eval.experiments.records import PromptProposal
 
                 return store.load(outcome, PromptProposal)
         raise BadInput(f"{asset} is only a part of replicate_outputs. Take that instead.")

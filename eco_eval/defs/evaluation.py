@@ -20,7 +20,8 @@ from eco_eval.gate.evidence import Champion
 from eco_eval.golden.case import keep_version
 from eco_eval.plan.plan import Plan
 from eco_eval.promotion.promote import promote, verified_champion
-from eco_eval.reports.tables import Rows, comparison_rows, filled_columns, metric_rows
+from eco_eval.reports.blocks import Rows, filled_columns
+from eco_eval.reports.scorecard import comparison_rows, metric_rows
 from eco_eval.results.archive import Archive
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.run.records import JudgeStanding, SmokeResult, StoredScores

@@ -12,8 +12,8 @@ def sweep_definitions(ecosystem: Ecosystem) -> dg.Definitions:
     @ecosystem_asset(ecosystem, "improve", resources=["eco_plans"])
     def sweep(step: Step) -> Result:
         """Each variant's quality, cost and latency, and the cheapest that none beats."""
-        from eco_eval.experiments.sweep.sweep import sweep as race
-        from eco_eval.reports.sweep import grid_rows, sweep_plots, variant_rows
+        from eco_eval.experiments.sweep import sweep as race
+        from eco_eval.reports.experiments import grid_rows, sweep_plots, variant_rows
 
         found = race(step.context.resources.eco_plans.of(ecosystem.folder), step.store)
         step.store.save(step.outcome_key, Key.SWEEP(ecosystem.name, found.created))
@@ -35,10 +35,10 @@ def routing_definitions(ecosystem: Ecosystem) -> dg.Definitions:
     @ecosystem_asset(ecosystem, "improve")
     def routing_eval(step: Step) -> Result:
         """Each mode's accuracy, cost and confusion, and the cheapest mode that no other beats."""
-        from eco_eval.experiments.routing.evaluate import evaluate_modes
-        from eco_eval.experiments.routing.modes import compile_modes
-        from eco_eval.reports.confusion import confusion_svg
-        from eco_eval.reports.routing import lane_rows, mode_rows, pair_rows, slice_rows
+        from eco_eval.experiments.compile import compile_modes
+        from eco_eval.experiments.routing import evaluate_modes
+        from eco_eval.reports.experiments import lane_rows, mode_rows, pair_rows, slice_rows
+        from eco_eval.reports.plots import confusion_svg
 
         current = overridden(load_ecosystem(ecosystem.folder), ecosystem.overrides)
         report = evaluate_modes(*compile_modes(current), step.store)
@@ -64,9 +64,9 @@ def optimize_definitions(ecosystem: Ecosystem) -> dg.Definitions:
     @ecosystem_asset(ecosystem, "improve", resources=["eco_plans", "eco_optimize_options"])
     def prompt_proposal(step: Step) -> Result:
         """A prompt that beats the served one on unseen cases, or the finding that none did. It serves nothing."""
-        from eco_eval.experiments.tuning.goal import compile_goal
+        from eco_eval.experiments.compile import compile_goal
         from eco_eval.experiments.tuning.optimize import optimize
-        from eco_eval.reports.proposal import attempt_rows
+        from eco_eval.reports.experiments import attempt_rows
 
         resources = step.context.resources
         goal = compile_goal(resources.eco_plans.of(ecosystem.folder), resources.eco_optimize_options.model_dump())

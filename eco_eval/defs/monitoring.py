@@ -12,7 +12,7 @@ from eco_eval.monitoring.history import online_settings
 from eco_eval.monitoring.proposals import list_proposals
 from eco_eval.monitoring.records import DriftReport, OnlineDay, Span, in_words
 from eco_eval.monitoring.state import production_state
-from eco_eval.reports.monitoring_tables import gap_rows, monitor_rows, proposal_rows, release_rows
+from eco_eval.reports.monitoring import gap_rows, monitor_rows, proposal_rows, release_rows
 from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
 from eco_eval.spec.monitoring import MonitoringConfig
 from eco_eval.wording import markdown_text
@@ -145,7 +145,7 @@ def _filled(shown: Metadata) -> Metadata:
 
 
 def _of_drift(report: DriftReport) -> Metadata:
-    from eco_eval.reports.monitoring_plots import drift_plots
+    from eco_eval.reports.plots import drift_plots
 
     plots = list(drift_plots(report))
     return {

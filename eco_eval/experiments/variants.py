@@ -1,13 +1,15 @@
-"""Runs the system under serving configs other than its own, on the same cases."""
+"""Runs the system under serving configs other than its own, and notes what the results depend on."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
-from eco_eval.dependencies.record import Dependencies
+import msgspec
+
+from eco_eval.dependencies.record import Dependencies, Dependency
 from eco_eval.errors import BadInput
-from eco_eval.experiments.basis import keep_basis
+from eco_eval.plan.candidate import Candidate
 from eco_eval.plan.plan import Plan
 from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.engine import Engine
@@ -67,7 +69,7 @@ def side_by_side(
         except BadInput:  # the fix may be in a remote system, so these outputs must not be resumed
             forget()
             raise
-        keep_basis(plan, store, kind, servings)
+        note_what_was_measured(plan, store, kind, servings)
         forget()
 
 
@@ -77,3 +79,27 @@ def unfinished_prefix(plan: Plan, kind: str) -> str:
 
 def _record(plan: Plan, experiment: str) -> str:
     return Key.RESULTS(plan.name, experiment)
+
+
+class MeasuredOn(msgspec.Struct):
+    """What an experiment was measured on, so that advice that is out of date can be told from the rest."""
+
+    candidate: Candidate
+    variants: str
+    dependencies: list[Dependency]
+
+
+def note_what_was_measured(plan: Plan, store: Store, experiment: str, variants: object = None) -> None:
+    """Call it in the process that ran the experiment, which has seen what the system's code read."""
+    dependencies = [*DependencyLog(plan, store).of_this_process()]
+    store.save(Key.EXPERIMENT_BASIS(plan.name, experiment), MeasuredOn(plan.candidate, digest(variants), dependencies))
+
+
+def changes_since(plan: Plan, store: Store, experiment: str, variants: object = None) -> list[str]:
+    """What has changed since the experiment. Its advice holds only while this is empty."""
+    if not (then := store.find(Key.EXPERIMENT_BASIS(plan.name, experiment), MeasuredOn)):
+        return ["what it was measured on is not recorded"]
+    changes = [f"the {part} changed" for part in plan.candidate.changed_since(then.candidate) if part != "smoke set"]
+    if not changes and then.variants != digest(variants):
+        changes.append("the variants changed")
+    return changes + [each.text for each in DependencyLog(plan, store).present.changes(Dependencies(then.dependencies))]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from eco_eval.reports.tables import Rows
+from eco_eval.reports.blocks import Rows
 from eco_eval.results.scorecard import ClassScore, FieldScore, Metric
 from eco_eval.scorers.details import OTHER, OUTCOMES
 from eco_eval.wording import shortened

@@ -6,7 +6,8 @@ from math import ceil, floor
 
 from eco_eval.files.lookup import as_text
 from eco_eval.plan.plan import Plan
-from eco_eval.reports.dossier import Dossier
+from eco_eval.reports.run_view import RunView
+from eco_eval.reports.scorecard import deciding_first, metric_rows, slice_score
 from eco_eval.results.scorecard import Metric, Scorecard, Slice
 
 MOST_SLICES = 40
@@ -59,37 +60,37 @@ class Scale:
 class MetricRow:
     name: str
     metric: Metric
+    text: dict[str, str]
     champion: float | None
     scale: Scale
-    is_part: bool
-    """Whether it is one of a scorer's further metrics, as faithfulness is for ragas."""
     meaning: str
 
 
-def metric_figures(dossier: Dossier, scorecard: Scorecard) -> list[MetricRow]:
+def metric_figures(run: RunView) -> list[MetricRow]:
     """Scores share one scale. Latency and cost each have their own."""
-    compared = dossier.comparison.metrics if dossier.comparison else {}
-    champion = {name: difference.baseline for name, difference in compared.items()}
-    extents = {name: list(_extent(metric, champion.get(name))) for name, metric in scorecard.metrics.items()}
-    shared = Scale.of_scores(value for name in extents if name not in scorecard.resources for value in extents[name])
-    parts = {name for stored in scorecard.scores for name in stored.metrics[1:]}
-    scorer_of = dossier.plan.scorer_of
+    card, scorer_of = run.card, run.plan.scorer_of
+    champion = {name: found.baseline for name, found in run.comparison.metrics.items()} if run.comparison else {}
+    extents = {name: list(_extent(metric, champion.get(name))) for name, metric in card.metrics.items()}
+    shared = Scale.of_scores(value for name in extents if name not in card.resources for value in extents[name])
+    parts = {name for stored in card.scores for name in stored.metrics[1:]}
+    rows = {text["metric"]: text for text in metric_rows(card, run.verdict.deciding)}
     return [
         MetricRow(
             name,
-            metric,
+            card.metrics[name],
+            text,
             champion.get(name),
-            Scale(0, 1.2 * max(extents[name], default=0) or 1) if name in scorecard.resources else shared,
-            name in parts,
+            Scale(0, 1.2 * max(extents[name], default=0) or 1) if name in card.resources else shared,
             MEANINGS.get(name if name in parts else type(scorer_of.get(name)).__name__, ""),
         )
-        for name, metric in scorecard.metrics.items()
+        for name, text in rows.items()
     ]
 
 
 @dataclass(frozen=True)
 class SliceCell:
     found: Slice
+    score: float
     fell_from: float | None
     """The baseline's score, if this slice regressed."""
     is_short: bool
@@ -110,25 +111,25 @@ class SliceTable:
     hidden: int
 
 
-def slice_figures(dossier: Dossier, scorecard: Scorecard) -> list[SliceTable]:
+def slice_figures(run: RunView) -> list[SliceTable]:
     """A slice that stops the change is always shown, however many slices and metrics there are."""
-    parts = dossier.comparison.parts if dossier.comparison else []
+    parts = run.comparison.parts if run.comparison else []
     fallen = {(each.metric, each.label, each.value): each.found.baseline for each in parts if each.found.regressed}
     cells: dict[str, dict[str, dict[str, SliceCell]]] = {}
-    shown = {*leading_metrics(dossier.plan), *dossier.plan.settings.slice_thresholds, *(key[0] for key in fallen)}
-    names = [name for name in scorecard.metrics if name in shown]
+    shown = {*leading_metrics(run.plan), *run.plan.settings.slice_thresholds, *(key[0] for key in fallen)}
+    names = [name for name in deciding_first(run.card, run.verdict.deciding) if name in shown]
     for name in names:
-        metric = scorecard.metrics[name]
+        metric = run.card.metrics[name]
         for label, values in metric.slices.items():
             for value, found in values.items():
-                gap = 0 if metric.threshold is None else metric.threshold - found.median
-                cell = SliceCell(
-                    found, fallen.get((name, label, value)), gap < 0 if metric.lower_is_better else gap > 0
-                )
+                score = slice_score(metric, found)
+                gap = 0 if metric.threshold is None else metric.threshold - score
+                is_short = gap < 0 if metric.lower_is_better else gap > 0
+                cell = SliceCell(found, score, fallen.get((name, label, value)), is_short)
                 cells.setdefault(label, {}).setdefault(value, {})[name] = cell
     tables = []
     for label, by_value in cells.items():
-        room = 0 if label in dossier.plan.classes.values() else MOST_SLICES  # classes have a table of their own
+        room = 0 if label in run.plan.classes.values() else MOST_SLICES  # classes have a table of their own
         rows = {
             value: [row.get(name) for name in names]
             for place, (value, row) in enumerate(by_value.items())
@@ -149,18 +150,12 @@ class TrendLine:
 
 def leading_metrics(plan: Plan) -> list[str]:
     """Each scorer's main metric, and any other metric that has a threshold."""
-    return list(
-        dict.fromkeys(
-            [
-                *(scorer.id for scorer in plan.scorers),
-                *(name for name in plan.scorer_of if name in plan.settings.thresholds),
-            ]
-        )
-    )
+    gated = [name for name in plan.scorer_of if name in plan.settings.thresholds]
+    return list(dict.fromkeys([*(scorer.id for scorer in plan.scorers), *gated]))
 
 
-def trend_figures(dossier: Dossier) -> Iterator[TrendLine]:
-    plan, cards = dossier.plan, dossier.trend
+def trend_figures(run: RunView) -> Iterator[TrendLine]:
+    plan, cards = run.plan, run.trend
     for name in leading_metrics(plan):
         points = [
             (round(100 * (index + 0.5) / len(cards), 2), card, card.metrics[name])
@@ -169,7 +164,7 @@ def trend_figures(dossier: Dossier) -> Iterator[TrendLine]:
         ]
         if points:
             threshold = plan.settings.thresholds.get(name)
-            ends = [(metric.median or 0) + side * metric.band for *_, metric in points for side in (-1, 1)]
+            ends = [(metric.cautious or 0) + side * metric.band for *_, metric in points for side in (-1, 1)]
             yield TrendLine(name, points, threshold, Scale.around(ends if threshold is None else [*ends, threshold]))
 
 
@@ -187,6 +182,6 @@ def what_changed(before: Scorecard, after: Scorecard) -> list[str]:
 
 
 def _extent(metric: Metric, champion: float | None) -> Iterator[float]:
-    if metric.median is not None:
-        yield from (metric.median - metric.band, metric.median + metric.band, *(metric.interval or ()))
+    if (score := metric.cautious) is not None:
+        yield from (score - metric.band, score + metric.band, *(metric.interval or ()))
     yield from (value for value in (metric.threshold, champion) if value is not None)

@@ -12,13 +12,15 @@ from markupsafe import Markup, escape
 from msgspec.structs import replace
 
 from eco_eval.errors import EcoEvalError
+from eco_eval.experiments.records import Sweep
 from eco_eval.files.lookup import as_text
-from eco_eval.gate.rules import regressions_to_tell
 from eco_eval.messages import IN_THE_TERMINAL, Message, Steps
-from eco_eval.reports import classes, figures, tables
-from eco_eval.reports.case_view import clipped, most_telling, view_case
-from eco_eval.reports.dossier import Dossier
-from eco_eval.reports.scorecard import facts, shape_of
+from eco_eval.reports import classes, experiments, figures, releases, scorecard
+from eco_eval.reports.blocks import TONES, clipped, filled_columns
+from eco_eval.reports.case_filter import reported_cases
+from eco_eval.reports.case_view import GROUPS, standing_of
+from eco_eval.reports.plots import data_url
+from eco_eval.reports.run_view import RunView
 from eco_eval.wording import counted
 
 STYLE_SHEET = Path(__file__).with_name("templates") / "style.css"
@@ -40,10 +42,14 @@ def templates(*packages: str) -> jinja2.Environment:
         "steps": IN_THE_TERMINAL,
         "classes": classes,
         "figures": figures,
-        "tables": tables,
-        "facts": facts,
-        "shape_of": shape_of,
-        "regressions_to_tell": regressions_to_tell,
+        "experiments": experiments,
+        "scorecards": scorecard,
+        "history_rows": releases.history_rows,
+        "filled_columns": filled_columns,
+        "standing_of": standing_of,
+        "data_url": data_url,
+        "TONES": TONES,
+        "GROUPS": GROUPS,
     }
     environment.filters |= {
         "shown": _shown,
@@ -62,20 +68,19 @@ def templates(*packages: str) -> jinja2.Environment:
     return environment
 
 
-def html_report(dossier: Dossier) -> str:
-    """The report as one HTML file, which has no script and fetches nothing."""
-    names = most_telling(dossier)
-    return (
-        templates()
-        .get_template("report.html")
-        .render(
-            dossier=dossier,
-            style=STYLE_SHEET.read_text("utf-8"),
-            written=datetime.now(UTC),
-            missed=len(names),
-            views=[view_case(dossier, name) for name in names[:CASES_IN_FULL]],
-        )
-    )
+def html_report(run: RunView, where: str | None = None) -> str:
+    cases = reported_cases(run, where)
+    views = list(run.cases(cases[:CASES_IN_FULL], with_baseline=True)) if cases else []
+    return _document("report.html", run=run, where=where, total=len(cases), views=views, written=datetime.now(UTC))
+
+
+def sweep_report(sweep: Sweep) -> str:
+    return _document("sweep_report.html", sweep=sweep)
+
+
+def _document(template: str, **context: Any) -> str:
+    """One HTML file, which has no script and fetches nothing."""
+    return templates().get_template(template).render(context, style=STYLE_SHEET.read_text("utf-8"))
 
 
 def _shown(value: Any) -> str:

@@ -4,71 +4,52 @@ import html
 import re
 from collections.abc import Iterator
 
-from eco_eval.reports.case_view import clipped, most_telling
+from eco_eval.reports.blocks import CONTROL_CODES, Rows, clipped, filled_columns
+from eco_eval.reports.case_filter import reported_cases
+from eco_eval.reports.case_view import GROUPS
+from eco_eval.reports.cases import case_rows
 from eco_eval.reports.classes import tables_of
-from eco_eval.reports.dossier import Dossier
-from eco_eval.reports.scorecard import facts, shape_of
-from eco_eval.reports.tables import Rows, comparison_rows, filled_columns, metric_rows
-from eco_eval.reports.terminal import CONTROL_CODES
-from eco_eval.results.results import why_missed
-from eco_eval.results.scorecard import Scorecard
+from eco_eval.reports.run_view import RunView
+from eco_eval.reports.scorecard import comparison_rows, facts, metric_rows, regressed_parts, shape_of
 from eco_eval.wording import markdown_text
 
+ICONS = {"bad": "❌", "warn": "⚠️", "good": "✅"}
 CASES_LISTED = 15
 LONGEST_TEXT = 400
 # What GitHub turns into a mention, a reference, an emoji, a formula or a link without any markup.
 _BECOMES_LIVE = re.compile(r"@(?=[^\W\d])|(?<!\w)@|#(?=\d)|:(?=\w+:)|\$|(?<=www)(?=\.)", re.IGNORECASE)
 
 
-def markdown_report(dossier: Dossier) -> str:
-    plan, gate = dossier.plan, dossier.decision.gate
-    icon = "❌" if not gate.allow_deploy else "⚠️" if gate.reasons else "✅"
+def markdown_report(run: RunView, where: str | None = None) -> str:
+    heading, changes = run.heading, "; ".join(run.heading.decision.changes)
     blocks = [
-        f"### {icon} {_text(plan.name)} {_text(plan.candidate.key)}",
-        f"**{_text(dossier.decision.headline)}**",
-        "\n".join(f"- Also, {_text(reason)}" for reason in gate.reasons[1:]),
-        *map(_text, dossier.decision.further_caveats),
-        _changes(dossier.decision.changes),
-        *(_evidence(dossier, dossier.scorecard) if dossier.scorecard else ()),
+        f"### {ICONS[heading.tone]} {_text(run.plan.name)} {_text(run.candidate)}",
+        f"**{_text(heading.headline())}**",
+        "\n".join(f"- Also, {_text(reason)}" for reason in heading.further_reasons()),
+        *map(_text, heading.decision.further_caveats),
+        changes and f"Changed since the champion's promotion: {_text(changes)}.",
+        run.remark and f"**{_text(run.remark)}**",
+        *(_evidence(run, where) if run.scorecard else ()),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _changes(changes: list[str]) -> str:
-    return f"Changed since the champion's promotion: {_text('; '.join(changes))}." if changes else ""
-
-
-def _evidence(dossier: Dossier, scorecard: Scorecard) -> Iterator[str]:
-    groups, titles = dossier.groups, {"broken": "newly broken", "fixed": "newly fixed"}
-    counts = ", ".join(f"{len(names):,} {titles.get(group, group)}" for group, names in groups.items())
-    if not dossier.counts:
-        kind = "a preview" if scorecard.preview else "another evaluation"
-        yield f"**The verdict does not rest on these figures:** they are from {kind} of {_text(scorecard.candidate)}."
-    yield f"{shape_of(scorecard)}: {counts}."
-    yield _table(metric_rows(scorecard))
-    if (comparison := dossier.comparison) and comparison.metrics:
-        yield f"Against the {dossier.baseline_role} {_text(comparison.baseline)}, on {comparison.cases:,} cases:"
-        yield _table(comparison_rows(comparison))
-    for other in dossier.decision.baselines[1:]:
-        if other.metrics:
-            yield f"Against {other.role} {_text(other.baseline)}, on {other.cases:,} cases:"
-            yield _table(comparison_rows(other))
-    yield from (_folded(html.escape(title), _table(rows)) for title, rows in tables_of(scorecard.metrics).items())
-    if comparison and (changed := comparison.removed + comparison.edited):
-        yield f"Cases removed or edited since then ({len(changed):,}): {_text(', '.join(changed))}"
-    if dossier.results and (names := most_telling(dossier)):
-        results = filter(None, map(dossier.results.find, names[:CASES_LISTED]))
-        rows = [
-            {
-                "case": result.case.name,
-                "change": "newly broken" if dossier.changes.get(result.case.name) == "broken" else "",
-                "missed": f"{scorecard.miss_rate[result.case.name]:.0%}",
-                "why": why_missed(dossier.plan, result),
-            }
-            for result in results
-        ]
-        yield _folded(f"Missed cases ({len(rows)} of {len(names):,})", _table(rows))
-    yield _folded("Evidence", "\n".join(f"- {_text(fact)}" for fact in [*facts(scorecard), *scorecard.notes]))
+def _evidence(run: RunView, where: str | None) -> Iterator[str]:
+    counts = ", ".join(f"{len(names):,} {GROUPS[group]}" for group, names in run.groups.items())
+    yield f"{shape_of(run.card)}: {counts}."
+    yield _table(metric_rows(run.card, run.verdict.deciding))
+    for each in run.comparisons:
+        if each.metrics:
+            yield f"Against the {run.role_of(each)} {_text(each.baseline)}, on {each.cases:,} cases:"
+            yield from (_table(comparison_rows(each)), *map(_text, regressed_parts(each)))
+        if changed := each.removed + each.edited:
+            yield f"Cases removed or edited since then ({len(changed):,}): {_text(', '.join(changed))}"
+    yield from (_folded(html.escape(title), _table(rows)) for title, rows in tables_of(run.card.metrics).items())
+    if cases := reported_cases(run, where):
+        rows = case_rows(list(run.cases(cases[:CASES_LISTED])), LONGEST_TEXT)
+        title = "Cases that fit the filter" if where else "Missed cases"
+        yield _folded(f"{title} ({len(rows)} of {len(cases):,})", _table(rows))
+    yield _folded("Evidence", "\n".join(f"- {_text(fact)}" for fact in [*facts(run.card), *run.card.notes]))
 
 
 def _folded(summary: str, content: str) -> str:

@@ -4,15 +4,17 @@ from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 
-from eco_eval.reports.terminal import CONTROL_CODES
+from eco_eval.monitoring.records import DriftReport, Gap, MonitorResult, OnlineDay
+from eco_eval.reports.blocks import CONTROL_CODES
 from eco_eval.wording import shortened
 
 WIDTH = 640
-GREY, BLUE, RED, INK = "#9aa5b1", "#2563eb", "#dc2626", "#1f2933"
+GREY, BLUE, GREEN, RED, INK = "#9aa5b1", "#2563eb", "#1a7f4b", "#dc2626", "#1f2933"
 LINE_COLOURS = (BLUE, "#d97706", "#059669", "#7c3aed", "#0891b2", "#be185d", "#4d7c0f", "#52606d")
 LONGEST_LABEL = 34
 Point = tuple[float | None, bool]
 """A value, if there is one, and whether to mark it as an alarm."""
+CELL, LETTER, GAP, SLANT = 52, 7.5, 10, 0.71
 
 
 def paired_bars(title: str, rows: Sequence[tuple[str, float, float]]) -> str:
@@ -71,15 +73,16 @@ def _escaped(text: str) -> str:
     return escape(CONTROL_CODES.sub("", text))
 
 
-def _text(x: float, y: float, text: str, anchor: str = "start", size: int = 12) -> str:
-    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" font-size="{size}">{_escaped(text)}</text>'
+def _text(x: float, y: float, text: str, anchor: str = "start", size: int = 12, turn: int = 0) -> str:
+    place = f'x="{x:.1f}" y="{y:.1f}"' + (f' transform="rotate({turn} {x:.1f} {y:.1f})"' if turn else "")
+    return f'<text {place} text-anchor="{anchor}" font-size="{size}">{_escaped(text)}</text>'
 
 
-def _svg(title: str, height: int, parts: Sequence[str]) -> str:
+def _svg(title: str, height: int, parts: Sequence[str], width: int = WIDTH) -> str:
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
         f'role="img" aria-label="{_escaped(title)}" font-family="sans-serif" fill="{INK}">'
-        f'<rect width="{WIDTH}" height="{height}" fill="white"/>{_text(8, 20, title, size=14)}{"".join(parts)}</svg>'
+        f'<rect width="{width}" height="{height}" fill="white"/>{_text(8, 20, title, size=14)}{"".join(parts)}</svg>'
     )
 
 
@@ -98,3 +101,68 @@ def scatter(title: str, axis: str, points: Sequence[tuple[str, float, float, str
         x, y = left + amount / widest * (right - left), bottom - (score - low) / (high - low) * (bottom - top)
         parts += [f'<circle cx="{x:.1f}" cy="{y:.1f}" r="5" fill="{colour}"/>', _text(x + 8, y + 4, label)]
     return _svg(title, bottom + 46, parts)
+
+
+def bins_plot(result: MonitorResult) -> str:
+    """The share of records in each bin of a PSI monitor, in the reference and now."""
+    rows = [(each.label, each.reference, each.current) for each in result.bins]
+    return paired_bars(f"{result.label}: share of records in each bin", rows)
+
+
+def gaps_plot(gaps: Sequence[Gap]) -> str:
+    return paired_bars("Topics that grew", [(gap.label, gap.reference_share, gap.current_share) for gap in gaps])
+
+
+def drift_plots(report: DriftReport) -> list[str]:
+    """The plots that explain one report: the topics that grew, and the bins of each PSI monitor that tripped."""
+    moved = [bins_plot(result) for result in report.monitors if result.tripped and result.bins]
+    return [gaps_plot(report.gaps), *moved] if report.gaps else moved
+
+
+def monitor_trends(reports: Sequence[DriftReport]) -> dict[str, str]:
+    """For each monitor, its statistic by day and language. Days on which it tripped are red."""
+    series: dict[str, dict[str, list[Point]]] = {}
+    for index, report in enumerate(reports):
+        for result in report.monitors:
+            if result.statistic is not None:
+                by_language = series.setdefault(result.monitor, {})
+                points = by_language.setdefault(result.language or "all", [(None, False)] * len(reports))
+                points[index] = result.statistic, result.tripped
+    days = [str(report.day) for report in reports]
+    return {monitor: lines(monitor, days, by_language) for monitor, by_language in series.items()}
+
+
+def online_plot(days: Sequence[OnlineDay]) -> str:
+    names = dict.fromkeys(name for day in days for name in day.metrics)
+    series = {
+        name: [
+            (
+                day.metrics[name].mean if name in day.metrics else None,
+                any(each.metric == name for each in day.shortfalls),
+            )
+            for day in days
+        ]
+        for name in names
+    }
+    return lines("Online scores of the random sample", [str(day.day) for day in days], series)
+
+
+def confusion_svg(confusion: Mapping[str, Mapping[str, float]]) -> str:
+    """Expected lanes down the side, chosen ones along the top. A cell is shaded by its share of its row."""
+    columns = list(next(iter(confusion.values())))
+    names = min(max(map(len, [*confusion, *columns])), LONGEST_LABEL) * LETTER
+    left, top, half = round(names) + 2 * GAP, round(names * SLANT) + 5 * GAP, CELL // 2
+    parts = [
+        _text(left + column * CELL + half, top - GAP, shortened(chosen, LONGEST_LABEL), turn=-45)
+        for column, chosen in enumerate(columns)
+    ]
+    for row, (expected, counts) in enumerate(confusion.items()):
+        y, total = top + row * CELL, sum(counts.values())
+        parts.append(_text(left - GAP, y + half + 4, shortened(expected, LONGEST_LABEL), anchor="end"))
+        for column, (chosen, count) in enumerate(counts.items()):
+            x, shade = left + column * CELL, 0.1 + 0.55 * count / total if count else 0
+            look = f'fill="{GREEN if chosen == expected else RED}" fill-opacity="{shade:.2f}" stroke="#d0d7de"'
+            parts.append(f'<rect x="{x}" y="{y}" width="{CELL}" height="{CELL}" {look}/>')
+            parts.append(_text(x + half, y + half + 4, f"{round(count, 1):g}" if count else "", anchor="middle"))
+    width = max(left + CELL * len(columns) + round(names * SLANT), WIDTH // 2 + CELL)
+    return _svg("Expected down the side, routed to along the top", top + CELL * len(confusion) + GAP, parts, width)

@@ -1,60 +1,111 @@
-"""The scorecard, the comparison and the gate's answer, for the terminal."""
+"""A run's verdict, its scorecard and its comparisons, as text and tables."""
 
-from collections.abc import Iterator
-
-from rich.console import RenderableType
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from eco_eval.gate.decision import Decision
 from eco_eval.gate.rules import regressions_to_tell
 from eco_eval.golden.case import EXPECTED
+from eco_eval.messages import IN_THE_TERMINAL, Steps
 from eco_eval.plan.thresholds import TOOL_METRICS
 from eco_eval.providers.session import CONFIGURED, REPORTED, UNKNOWN, Usage
+from eco_eval.reports.blocks import Block, Line, Rows, Tone
 from eco_eval.reports.classes import tables_of
-from eco_eval.reports.tables import comparison_rows, metric_rows, slice_rows
-from eco_eval.reports.terminal import plain, table
 from eco_eval.results.comparison import Comparison
-from eco_eval.results.scorecard import Metric, Scorecard
+from eco_eval.results.scorecard import Metric, Scorecard, Slice
+from eco_eval.run.estimate import RunEstimate
 from eco_eval.run.records import SmokeResult
+from eco_eval.stats.better import Difference
 from eco_eval.wording import counted, some
 
-MOST_SLICES = 12
+MOST_SLICES, SLICED_METRICS = 12, 4
 MOST_REPEATS = 8
+HOW_TO_COMPARE = (
+    "A change is between the two means on the shared cases. "
+    "“Detects” is the smallest drop that they would catch four times in five."
+)
 
 
-def decision_view(decision: Decision) -> Iterator[RenderableType]:
+@dataclass(frozen=True)
+class RunVerdict:
+    """A decision in words. Every page, report and table takes its verdict from here."""
+
+    decision: Decision
+    is_current: bool = True
+    """Whether it is the gate's answer now. What to do next is left unsaid for any other."""
+
+    @property
+    def label(self) -> str:
+        return self.decision.verdict
+
+    @property
+    def tone(self) -> Tone:
+        gate = self.decision.gate
+        return "bad" if not gate.allow_deploy else "warn" if gate.findings else "good"
+
+    @property
+    def deciding(self) -> set[str]:
+        """The metrics that were held against the run."""
+        return {finding.metric for finding in self.decision.gate.findings if finding.metric}
+
+    def headline(self, steps: Steps = IN_THE_TERMINAL) -> str:
+        return f"{self.label}: {self.decision.reason(steps if self.is_current else {})}"
+
+    def further_reasons(self, steps: Steps = IN_THE_TERMINAL) -> list[str]:
+        """The findings that the headline leaves out. Each next step is named once."""
+        findings = self.decision.gate.findings
+        return [
+            each.worded(steps if self.is_current and all(each.step != other.step for other in findings[:place]) else {})
+            for place, each in enumerate(findings)
+        ][1:]
+
+
+def deciding_first(scorecard: Scorecard, deciding: Collection[str] = ()) -> list[str]:
+    """Its metrics: those that were held against it, those with a threshold, each scorer's own, and then the rest."""
+    gated = [name for name, metric in scorecard.metrics.items() if metric.threshold is not None]
+    return in_order(scorecard.metrics, deciding, gated, [stored.metrics[0] for stored in scorecard.scores])
+
+
+def metrics_across(verdicts: Sequence[RunVerdict]) -> list[str]:
+    """The columns for a table of runs. The metrics that decided any of them come first."""
+    deciding = {name for verdict in verdicts for name in verdict.deciding}
+    cards = filter(None, (verdict.decision.scorecard for verdict in verdicts))
+    return in_order(dict.fromkeys(name for card in cards for name in deciding_first(card)), deciding)
+
+
+def in_order(names: Iterable[str], *groups: Collection[str]) -> list[str]:
+    """Those in the first group, then those in the second, and so on."""
+    return sorted(names, key=lambda name: next((n for n, group in enumerate(groups) if name in group), len(groups)))
+
+
+def decision_blocks(decision: Decision) -> Iterator[Block]:
     if decision.scorecard:
-        yield from _scorecard_view(decision.scorecard)
+        yield from _scorecard_blocks(decision.scorecard, RunVerdict(decision).deciding)
         yield ""
     for comparison in decision.baselines:
         if comparison.metrics or comparison.obstacle:
-            yield from comparison_view(comparison)
+            yield from comparison_blocks(comparison)
             yield ""
-    yield from verdict_view(decision)
+    yield from verdict_blocks(RunVerdict(decision))
 
 
-def verdict_view(decision: Decision) -> Iterator[RenderableType]:
-    gate = decision.gate
-    yield plain(
-        decision.headline, "bold " + ("red" if not gate.allow_deploy else "yellow" if gate.reasons else "green")
-    )
-    for reason in gate.reasons[1:]:
-        yield plain(f"  - {reason}")
-    yield from (plain(text, "yellow") for text in decision.further_caveats)
-    if decision.changes:
-        yield plain(f"Changed since the champion's promotion: {'; '.join(decision.changes)}.", "yellow")
+def verdict_blocks(verdict: RunVerdict) -> Iterator[Line]:
+    yield Line(verdict.headline(), verdict.tone, strong=True)
+    yield from (Line(f"  - {reason}") for reason in verdict.further_reasons())
+    yield from (Line(text, "warn") for text in verdict.decision.further_caveats)
+    if changes := verdict.decision.changes:
+        yield Line(f"Changed since the champion's promotion: {'; '.join(changes)}.", "warn")
 
 
-def comparison_view(comparison: Comparison) -> Iterator[RenderableType]:
+def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
     baseline = comparison.baseline
     if baseline == comparison.challenger:  # a file or variable that the code reads is no part of the key
         baseline = f"the evaluation {comparison.baseline_evaluation.rpartition('/')[2]}"
-    yield plain(f"{comparison.challenger} against {baseline}, on {comparison.cases} shared cases", "bold")
+    yield Line(f"{comparison.challenger} against {baseline}, on {comparison.cases} shared cases", "title")
     if comparison.metrics:
-        yield table(comparison_rows(comparison))
-        yield plain('"detects" is the smallest drop that these cases would catch four times in five.', "dim")
-    for each in regressions_to_tell(comparison):
-        if each.label or each.newest_only:
-            yield plain(f"Regressed: {each.name}, from {each.found.baseline:.3f} to {each.found.challenger:.3f}", "red")
+        yield comparison_rows(comparison)
+        yield Line(HOW_TO_COMPARE, "soft")
+    yield from (Line(text, "bad") for text in regressed_parts(comparison))
     for title, names in {
         "Newly broken": comparison.broken,
         "Newly fixed": comparison.fixed,
@@ -62,36 +113,39 @@ def comparison_view(comparison: Comparison) -> Iterator[RenderableType]:
         "Edited cases": comparison.edited,
     }.items():
         if names:
-            yield plain(f"{title}: {some(names)}")
+            yield f"{title}: {some(names)}"
     for name, why in comparison.unpaired.items():
-        yield plain(f"{name} is not compared: {why}.", "yellow")
+        yield Line(f"{name} is not compared: {why}.", "warn")
     if comparison.obstacle and not comparison.same_system:
-        yield plain(f"No comparison: {comparison.obstacle}.", "yellow")
+        yield Line(f"No comparison: {comparison.obstacle}.", "warn")
 
 
-def smoke_view(smoke: SmokeResult) -> Iterator[RenderableType]:
+def regressed_parts(comparison: Comparison) -> list[str]:
+    """The regressions in a slice or in the newest run, which the table of whole metrics does not show."""
+    parts = (each for each in regressions_to_tell(comparison) if each.label or each.newest_only)
+    return [f"Regressed: {each.name}, by {-each.found.gain:.3f} (p = {each.found.p_value:.2g})" for each in parts]
+
+
+def smoke_blocks(smoke: SmokeResult) -> Iterator[Block]:
     if smoke.passed:
-        yield plain(f"Smoke gate passed: {smoke.cases} of {smoke.cases} cases.", "bold green")
+        yield Line(f"Smoke gate passed: {smoke.cases} of {smoke.cases} cases.", "good", strong=True)
         return
-    yield table([{"case": name, "why": why} for name, why in smoke.failures.items()][:50])
-    yield plain(f"Smoke gate failed: {len(smoke.failures)} of {smoke.cases} cases.", "bold red")
+    yield [{"case": name, "why": why} for name, why in smoke.failures.items()][:50]
+    yield Line(f"Smoke gate failed: {len(smoke.failures)} of {smoke.cases} cases.", "bad", strong=True)
 
 
-def _scorecard_view(scorecard: Scorecard) -> Iterator[RenderableType]:
-    yield plain(f"{scorecard.ecosystem} {scorecard.candidate}: {shape_of(scorecard)}", "bold")
-    yield table(metric_rows(scorecard))
-    sliced = [name for name, metric in scorecard.metrics.items() if metric.slices]
-    # Only each scorer's headline metric and those with a threshold, so that the table fits the screen.
-    headlines = {stored.metrics[0] for stored in scorecard.scores}
-    shown = [name for name in sliced if name in headlines or scorecard.metrics[name].threshold is not None][:5]
+def _scorecard_blocks(scorecard: Scorecard, deciding: Collection[str]) -> Iterator[Block]:
+    yield Line(f"{scorecard.ecosystem} {scorecard.candidate}: {shape_of(scorecard)}", "title")
+    yield metric_rows(scorecard, deciding)
+    shown = [name for name in deciding_first(scorecard, deciding) if scorecard.metrics[name].slices][:SLICED_METRICS]
     for label in dict.fromkeys(label for name in shown for label in scorecard.metrics[name].slices):
         if not label.startswith(EXPECTED) and 1 < len(rows := slice_rows(scorecard, label, shown)) <= MOST_SLICES:
-            yield from ("", table(rows))
+            yield from ("", rows)
     for title, rows in tables_of(scorecard.metrics).items():
-        yield from ("", plain(title, "bold"), table(rows))
+        yield from ("", Line(title, "title"), rows)
     yield ""
-    yield from map(plain, facts(scorecard))
-    yield from (plain(note, "yellow") for note in scorecard.notes)
+    yield from facts(scorecard)
+    yield from (Line(note, "warn") for note in scorecard.notes)
 
 
 def shape_of(scorecard: Scorecard) -> str:
@@ -168,3 +222,101 @@ def _spent(used: Usage) -> str:
         return ""
     rest = ", and some calls of unknown cost" if UNKNOWN in used.prices else ""
     return f", cost {used.cost:.4g} {' and '.join(sources)}".rstrip() + rest
+
+
+def metric_rows(scorecard: Scorecard, deciding: Collection[str] = ()) -> Rows:
+    metrics = {name: scorecard.metrics[name] for name in deciding_first(scorecard, deciding)}
+    return [
+        {
+            "metric": name,
+            "score": with_band(metric),
+            "95% over cases": f"{metric.interval[0]:.2f} to {metric.interval[1]:.2f}" if metric.interval else "",
+            "threshold": "" if metric.threshold is None else f"{'≥≤'[metric.lower_is_better]} {metric.threshold:g}",
+            "verdict": (metric.verdict or "").replace("_", " "),
+            "cases": f"{metric.cases} of {scorecard.cases}" if 0 < metric.cases < scorecard.cases else "",
+            "errors": f"{metric.errors} of {metric.errors + metric.scored}" if metric.errors else "",
+        }
+        for name, metric in metrics.items()
+    ]
+
+
+def score_of(metric: Metric | None) -> str:
+    """A metric's one figure: the worse of its median and its mean, which is what its verdict goes by."""
+    return (
+        "" if metric is None or metric.median is None else format(metric.cautious, ".3f" if metric.interval else ".3g")
+    )
+
+
+def with_band(metric: Metric) -> str:
+    if metric.median is None:
+        return "not measured" if metric.errors else "not applicable"
+    noise = f"± {metric.band:{'.3f' if metric.interval else '.3g'}}"
+    return f"{score_of(metric)} {noise if len(metric.replicates) > 1 else '(noise not measured)'}"
+
+
+def slice_score(metric: Metric, part: Slice) -> float:
+    return (max if metric.lower_is_better else min)(each for each in (part.median, part.mean) if each is not None)
+
+
+def slice_rows(scorecard: Scorecard, label: str, metrics: list[str]) -> Rows:
+    slices = {name: scorecard.metrics[name].slices.get(label, {}) for name in metrics}
+    values = sorted({value for by_value in slices.values() for value in by_value})
+    return [
+        {label: value, "cases": str(max(by[value].cases for by in slices.values() if value in by))}
+        | {name: _slice_text(scorecard.metrics[name], by[value]) if value in by else "" for name, by in slices.items()}
+        for value in values
+    ]
+
+
+def _slice_text(metric: Metric, found: Slice) -> str:
+    text = f"{slice_score(metric, found):.2f}" + (f" ± {found.band:.2f}" if len(metric.replicates) > 1 else "")
+    return f"{text} {found.verdict.replace('_', ' ')}" if found.verdict else text
+
+
+def comparison_rows(comparison: Comparison) -> Rows:
+    """The metrics that regressed come first."""
+    metrics = {name: comparison.metrics[name] for name in in_order(comparison.metrics, comparison.regressions)}
+    return [
+        {
+            "metric": name,
+            "baseline": f"{found.baseline:.3f}",
+            "change": f"{found.difference:+.3f}",
+            "95% interval": f"{found.interval[0]:+.3f} to {found.interval[1]:+.3f}" if found.interval else "",
+            "p": f"{found.p_value:.2g}",
+            "detects": f"{found.detectable:.2f}",
+            "tolerance": f"{found.tolerance:g}" if found.tolerance else "",
+            "finding": _finding(found),
+        }
+        for name, found in metrics.items()
+    ]
+
+
+def _finding(found: Difference) -> str:
+    return "regressed" if found.regressed else "tolerated" if found.tolerated else "better" if found.improved else ""
+
+
+def estimate_blocks(estimate: RunEstimate) -> Iterator[Block]:
+    shape = f"{estimate.cases:,} cases × {estimate.replicates} replicates"
+    yield Line(f"{estimate.ecosystem} {estimate.candidate}: {shape} (dry run; nothing was called)", "title")
+    roles = {"target": estimate.target, "judge": estimate.judge}
+    if estimate.simulator.calls:
+        roles["simulator"] = estimate.simulator
+    if estimate.baseline.calls:
+        roles["baseline, with its judging"] = estimate.baseline
+    yield [
+        {
+            "role": role,
+            "calls": f"{used.calls:,}",
+            "tokens in": f"{used.input_tokens:,}" if used.input_tokens else "",
+            "tokens out": f"{used.output_tokens:,}" if used.output_tokens else "",
+            "cost": _amount(used.cost),
+        }
+        for role, used in roles.items()
+    ]
+    if estimate.cost is not None:
+        yield f"Estimated cost: {_amount(estimate.cost)}"
+    yield from (Line(note, "soft") for note in estimate.notes)
+
+
+def _amount(cost: float | None) -> str:
+    return "unknown" if cost is None else f"{cost:,.0f}" if cost >= 100 else f"{cost:.2g}"

@@ -7,8 +7,8 @@ from starlette.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 
 from eco_eval.reports.html import STYLE_SHEET
-from eco_eval.web.pages import evaluation, experiments, golden_set, production, settings, site
-from eco_eval.web.routes import ecosystems, golden, jobs, labels, releases, runs
+from eco_eval.web.pages import golden_set, production, settings, site
+from eco_eval.web.routes import ecosystems, experiments, golden, jobs, labels, releases, runs
 from eco_eval.web.routes.contract import RECORD_SCHEMAS
 from eco_eval.web.server import applications_app
 from eco_eval.web.workspace import Workspace
@@ -27,9 +27,10 @@ def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
     app.state.workspace = workspace
     for api in (ecosystems, runs, jobs, golden, labels, releases):
         app.include_router(api.router)
-    for pages in (site, evaluation, experiments, golden_set, production, settings):
+    for topic in (runs, experiments, labels):
+        app.include_router(topic.pages, include_in_schema=False)
+    for pages in (site, golden_set, production, settings):
         app.include_router(pages.router, include_in_schema=False)
-    app.include_router(labels.pages)
     app.add_route("/static/style.css", lambda _: FileResponse(STYLE_SHEET), include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("eco_eval.web", "static")]))
     schema = app.openapi()

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from eco_eval.errors import BadInput, Conflict
-from eco_eval.experiments.tuning.goal import compile_goal
+from eco_eval.experiments.compile import compile_goal
 from eco_eval.files.location import update_location
 from eco_eval.files.text import decode
 from eco_eval.files.yaml_edit import with_value

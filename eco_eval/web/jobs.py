@@ -10,7 +10,7 @@ from eco_eval.errors import CannotMeasure
 from eco_eval.plan.plan import Plan
 from eco_eval.progress import Task
 from eco_eval.promotion.policy import Promotion
-from eco_eval.reports.dossier import newest_evaluation
+from eco_eval.reports.run_view import newest_evaluation
 from eco_eval.results.archive import Archive
 from eco_eval.secrets import redact
 from eco_eval.spec.ecosystem import Ecosystem

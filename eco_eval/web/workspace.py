@@ -11,18 +11,19 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 from fastapi import Path as InPath
 
+from eco_eval.api.browsing import gate_or_why_not
 from eco_eval.api.evaluate import gate_on
-from eco_eval.errors import BadInput, EcoEvalError, RegistryError
+from eco_eval.errors import BadInput, EcoEvalError
 from eco_eval.files.location import read_location
 from eco_eval.files.rows import MAX_FILE_BYTES
 from eco_eval.files.text import read_text
 from eco_eval.gate.assess import without_an_evaluation
-from eco_eval.gate.decision import Decision, Finding, decide
+from eco_eval.gate.decision import Decision
 from eco_eval.golden.case import GoldenSet
 from eco_eval.golden.read import parse_golden_set
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
-from eco_eval.reports.dossier import Dossier, open_dossier
+from eco_eval.reports.run_view import RunView, open_run
 from eco_eval.results.archive import Archive
 from eco_eval.spec.ecosystem import CONFIG_FILE, MAX_CONFIG_BYTES, Ecosystem, NameTaken, find_ecosystems
 from eco_eval.spec.validation import NAME
@@ -86,16 +87,11 @@ class Workspace:
         """What `eco-eval gate` answers."""
         return self.gate(self.plan(ecosystem)) if ecosystem.config.evaluation else without_an_evaluation(ecosystem)
 
-    def dossier(self, plan: Plan, evaluation: str | None = None, against: str | None = None) -> Dossier:
-        """The most useful evaluation there is to show, under a verdict that is never better than the gate's."""
-        try:
-            decision = self.gate(plan)
-        except RegistryError as error:
-            decision = decide("block", [Finding.of(error)])
-        dossier = open_dossier(plan, self.store, decision, evaluation or None, against)
-        if dossier.scorecard is None and dossier.trend:
-            return open_dossier(plan, self.store, decision, dossier.trend[-1].evaluation, against)
-        return dossier
+    def view(self, plan: Plan, evaluation: str | None = None, against: str | None = None) -> RunView:
+        """The run that was asked for, or else the most useful one there is to show."""
+        with MLFLOW_TURN:
+            today = gate_or_why_not(plan)
+        return open_run(plan, today, evaluation or None, against, of_any_candidate=True)
 
     def warm_up(self) -> None:
         """Compile the templates and read each ecosystem's newest results, so that the first visitor need not wait."""
@@ -110,8 +106,8 @@ class Workspace:
         evaluations = Archive(self.store, ecosystem.name).evaluation_ids()
         if self._warmed.get(ecosystem.name) != evaluations:
             self._warmed[ecosystem.name] = evaluations
-            if table := self.dossier(self.plan(ecosystem)).table:
-                table.read_all()
+            if (run := self.view(self.plan(ecosystem))).scorecard:
+                _ = run.index.texts, run.index.asked.labels
 
     def _read_cases(self, location: str, types: Mapping[str, str]) -> GoldenSet:
         # Compare the content. An edit can leave a file's time and size unchanged, and the gate would then be stale.

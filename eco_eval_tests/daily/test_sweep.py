@@ -6,8 +6,8 @@ import pytest
 from benchmarks.sweeps import SCENARIOS, rates
 from eco_eval import api
 from eco_eval.errors import BadInput, CannotMeasure
-from eco_eval.experiments.sweep.sweep import sweep
-from eco_eval.reports.sweep import sweep_page
+from eco_eval.experiments.sweep import sweep
+from eco_eval.reports.html import sweep_report
 from eco_eval_tests.toy import APP, cases, eco_eval
 
 SCORED_FIELDS = {"acc": "label", "safe": "other"}
@@ -50,7 +50,7 @@ def test_only_a_variant_that_could_ship_is_recommended(toy, store, flaw, why):
     assert (found.recommended, found.variants[0].status) == ({"upto": 70}, "blocked") and why in found.variants[0].why
     assert found.variants[1].cases == 100
     refused = race(toy, store, [flaw], smoke="yes", other=100)
-    assert (refused.recommended, refused.adopt) == (None, []) and "No variant could ship" in sweep_page(refused)
+    assert (refused.recommended, refused.adopt) == (None, []) and "No variant could ship" in sweep_report(refused)
 
 
 @pytest.mark.slow
@@ -108,7 +108,7 @@ def test_a_case_that_a_weighted_metric_does_not_apply_to_does_not_stop_the_race(
 
 
 def test_a_variants_text_stays_text_on_the_page(toy, store):
-    assert "<script>" not in sweep_page(race(toy, store, {"prompt": ["<script>1</script>", "b"]}, prompt="a"))
+    assert "<script>" not in sweep_report(race(toy, store, {"prompt": ["<script>1</script>", "b"]}, prompt="a"))
 
 
 @pytest.mark.slow

@@ -2,7 +2,7 @@ import pytest
 from pytest import approx
 
 from eco_eval import api
-from eco_eval.reports.tables import metric_rows
+from eco_eval.reports.scorecard import metric_rows
 from eco_eval.results.scorecard import Metric
 from eco_eval.results.verdict import explain, verdict_of
 from eco_eval_tests.toy import cases

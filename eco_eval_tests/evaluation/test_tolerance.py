@@ -6,7 +6,7 @@ from eco_eval import api
 from eco_eval.errors import BadInput
 from eco_eval.files.git import git
 from eco_eval.judges import KEYLESS_TOLERANCES, LLM_TOLERANCE
-from eco_eval.reports.tables import comparison_rows
+from eco_eval.reports.scorecard import comparison_rows
 from eco_eval_tests.toy import eco_eval, fall, refusals
 
 FIELDS = {"acc": "label", "other": "other"}

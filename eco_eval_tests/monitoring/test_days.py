@@ -11,7 +11,7 @@ from eco_eval import api
 from eco_eval.errors import BadInput
 from eco_eval.monitoring.frames import load_frame, save_frame
 from eco_eval.monitoring.history import History
-from eco_eval.reports.monitoring_plots import monitor_trends
+from eco_eval.reports.plots import monitor_trends
 from eco_eval_tests.fakes.server import Response
 from eco_eval_tests.traffic import day, records, tripped, write
 

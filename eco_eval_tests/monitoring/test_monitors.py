@@ -7,7 +7,7 @@ import pytest
 
 from eco_eval import api
 from eco_eval.errors import BadInput
-from eco_eval.reports.monitoring_plots import drift_plots
+from eco_eval.reports.plots import drift_plots
 from eco_eval_tests.toy import eco_eval
 from eco_eval_tests.traffic import records, tripped, write
 

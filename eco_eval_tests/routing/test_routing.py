@@ -10,11 +10,11 @@ from eco_eval import api
 from eco_eval.cli.main import app
 from eco_eval.defs.instance import open_instance
 from eco_eval.errors import BadInput, CannotMeasure
+from eco_eval.experiments.compile import compile_modes
 from eco_eval.experiments.race import Entrant, Race
-from eco_eval.experiments.routing.evaluate import evaluate_modes
-from eco_eval.experiments.routing.modes import compile_modes
-from eco_eval.experiments.routing.records import latest_report
-from eco_eval.reports.confusion import confusion_svg
+from eco_eval.experiments.records import latest_report
+from eco_eval.experiments.routing import evaluate_modes
+from eco_eval.reports.plots import confusion_svg
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store.project import Project
 

@@ -8,8 +8,7 @@ import pytest
 
 from eco_eval import api
 from eco_eval.errors import StoreError
-from eco_eval.experiments.routing.records import latest_report
-from eco_eval.experiments.tuning.records import list_proposals
+from eco_eval.experiments.records import latest_report, list_proposals
 from eco_eval.monitoring import proposals
 from eco_eval.monitoring.drift.sides import Reference
 from eco_eval.monitoring.history import History

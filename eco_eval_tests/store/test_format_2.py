@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from eco_eval.dependencies.record import Dependency
-from eco_eval.experiments.sweep.records import latest_sweep
+from eco_eval.experiments.records import latest_sweep
 from eco_eval.monitoring import proposals
 from eco_eval.monitoring.history import History
 from eco_eval.plan.labels import LabelStore

@@ -2,7 +2,7 @@ import pytest
 
 from eco_eval import api
 from eco_eval.errors import BadInput
-from eco_eval.reports.estimate import estimate_view
+from eco_eval.reports.scorecard import estimate_blocks
 
 HISTORY = [{"role": "user", "content": "I am in Spain."}, {"role": "assistant", "content": "Noted."}]
 
@@ -44,7 +44,7 @@ def test_a_dry_run_prices_the_prompts_and_calls_nothing(system, llm):
     folder = system({"chat": llm.base_url}, [{"question": "x" * 40}] * 300, serving, replicates=2)
     estimate = api.estimate(folder)
     assert (estimate.target.calls, estimate.judge.calls, estimate.cost, llm.requests) == (600, 0, 600 * 20, [])
-    assert "Estimated cost: 12,000" in [str(part) for part in estimate_view(estimate)]
+    assert "Estimated cost: 12,000" in [str(part) for part in estimate_blocks(estimate)]
     assert api.estimate(folder, rescore=True).cost == 0
 
 

@@ -7,9 +7,9 @@ from typer.testing import CliRunner
 from eco_eval import api
 from eco_eval.cli.main import app
 from eco_eval.errors import BadInput, CannotMeasure
-from eco_eval.experiments.tuning.goal import compile_goal
+from eco_eval.experiments.compile import compile_goal
+from eco_eval.experiments.records import list_proposals
 from eco_eval.experiments.tuning.optimize import optimize, splits_of
-from eco_eval.experiments.tuning.records import list_proposals
 from eco_eval.plan.compile import compile_plan
 from eco_eval.promotion.mlflow_access import has_registry, open_mlflow
 from eco_eval.spec.ecosystem import load_ecosystem

@@ -5,11 +5,10 @@ import pytest
 
 from benchmarks.prompt_search import SPLITS, simulate
 from eco_eval.errors import BadInput
-from eco_eval.experiments.tuning.guards import Guard
-from eco_eval.experiments.tuning.request import read_reply
-from eco_eval.experiments.tuning.results import Result
+from eco_eval.experiments.tuning.bench import Result
+from eco_eval.experiments.tuning.proposer import read_reply
+from eco_eval.experiments.tuning.search import Guard, is_real, measure_lift
 from eco_eval.experiments.tuning.splits import split_cases
-from eco_eval.experiments.tuning.verdict import is_real, measure_lift
 from eco_eval.golden.case import Case
 
 pytestmark = pytest.mark.slow

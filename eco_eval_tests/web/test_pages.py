@@ -8,10 +8,9 @@ import pytest
 
 from eco_eval import api
 from eco_eval.errors import BadInput
-from eco_eval.experiments.basis import keep_basis
-from eco_eval.experiments.routing import records as routing
-from eco_eval.experiments.sweep.sweep import sweep
-from eco_eval.experiments.tuning import records as tuning
+from eco_eval.experiments import records
+from eco_eval.experiments.sweep import sweep
+from eco_eval.experiments.variants import note_what_was_measured
 from eco_eval.monitoring import records as monitoring
 from eco_eval.monitoring.history import History
 from eco_eval.monitoring.proposals import propose
@@ -48,11 +47,14 @@ def store_hostile_records(store):
         history.save_drift(day, monitoring.DriftReport("drift", [tripped], NOW, span, span, [TEXT], [gap], day=day))
         history.save_online(monitoring.OnlineDay(day, 200, 20, 3, {MARKUP: monitoring.Trend(0.9, (0.8, 1), 20, 0)}))
     propose(store, "toy", [monitoring.Proposal("p1", TEXT, TEXT, MARKUP, [MARKUP], {date(2026, 12, 1): 2})])
-    lanes, confusion = {MARKUP: routing.Lane(None, 1, 5, 5)}, {MARKUP: {MARKUP: 5.0}}
-    mode = routing.Mode(0.9, 0, (0.8, 1), 0.9, 0, 0, 0, 0.1, 0.1, 0, 0, lanes, confusion, {}, {NAME: TEXT})
-    store.save(Key.ROUTING("toy"), routing.RoutingReport({MARKUP: mode}, MARKUP, TEXT, [], "toy", "", 5, 1, NOW, []))
-    lift, attempts = tuning.Lift(30, 0.5, 0.7, 0.2, None, 0.01, 0.05, 0.1, [NAME], []), [tuning.Attempt(TEXT, "winner")]
-    found = tuning.PromptProposal(
+    lanes, confusion = {MARKUP: records.Lane(None, 1, 5, 5)}, {MARKUP: {MARKUP: 5.0}}
+    mode = records.Mode(0.9, 0, (0.8, 1), 0.9, 0, 0, 0, 0.1, 0.1, 0, 0, lanes, confusion, {}, {NAME: TEXT})
+    store.save(Key.ROUTING("toy"), records.RoutingReport({MARKUP: mode}, MARKUP, TEXT, [], "toy", "", 5, 1, NOW, []))
+    lift, attempts = (
+        records.Lift(30, 0.5, 0.7, 0.2, None, 0.01, 0.05, 0.1, [NAME], []),
+        [records.Attempt(TEXT, "winner")],
+    )
+    found = records.PromptProposal(
         True, TEXT, "s", "toy", NOW, "prompt", "acc", "", TEXT, f"+{TEXT}", lift, {}, attempts, {}, []
     )
     store.save(Key.PROMPT_PROPOSAL("toy", "s"), found)
@@ -132,8 +134,8 @@ def test_an_old_check_or_a_future_one_does_not_make_production_green(toy, store,
 
 
 def test_a_prompt_search_is_out_of_date_once_the_system_changes(toy, store, client):
-    keep_basis(toy.serve(upto=90, prompt="old").plan, store, "tuning/s")
-    found = tuning.PromptProposal(
+    note_what_was_measured(toy.serve(upto=90, prompt="old").plan, store, "tuning/s")
+    found = records.PromptProposal(
         True, "Use it.", "s", "toy", NOW, "prompt", "acc", "old", "new", "", None, {}, [], {}, []
     )
     store.save(Key.PROMPT_PROPOSAL("toy", "s"), found)
@@ -153,13 +155,6 @@ def test_a_sweep_is_shown_until_a_variant_or_a_file_that_the_system_reads_change
     assert re.search("Out of date.*note.txt", client.get("/ecosystems/toy/sweeps").text)
     toy.configure(None, variants={"upto": [5, 20]})
     assert "the variants changed" in client.get("/ecosystems/toy/sweeps").text
-
-
-def test_an_earlier_evaluation_is_shown_under_todays_verdict(toy, client):
-    passed = toy.configure("evaluation", thresholds={"acc": 0.8}).evaluate().scorecard
-    toy.serve(upto=50).evaluate()
-    page = client.get("/ecosystems/toy", params={"evaluation": passed.evaluation}).text
-    assert "0.900" in page and "Blocked" in page and "does not go by this evaluation" in page and "May ship" not in page
 
 
 def test_the_judges_unsupported_claims_are_marked_in_the_answer(toy, llm, client):

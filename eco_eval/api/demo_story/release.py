@@ -10,7 +10,7 @@ from eco_eval.api.demo_story.workspace import DemoFolder
 from eco_eval.errors import CannotMeasure
 from eco_eval.gate.decision import Decision
 from eco_eval.promotion.ledger import Stage
-from eco_eval.reports.case_table import unsupported_claims
+from eco_eval.reports.case_view import unsupported_claims
 from eco_eval.results.archive import Archive
 from eco_eval.results.results import Results
 from eco_eval.results.scorecard import Scorecard

@@ -1,23 +1,60 @@
 """Runs prompts through the real target and scorer, within a budget."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from eco_eval.errors import CannotMeasure
-from eco_eval.experiments.tuning.goal import Goal
-from eco_eval.experiments.tuning.results import Result
+from eco_eval.experiments.compile import Goal
 from eco_eval.experiments.variants import variant_log
 from eco_eval.golden.case import Case
 from eco_eval.messages import Message
 from eco_eval.providers.session import Session, Usage
+from eco_eval.results.pairing import difference_of
+from eco_eval.results.table import Column
 from eco_eval.run.engine import Engine
 from eco_eval.run.limits import require_measured
 from eco_eval.run.log import TrialLog
 from eco_eval.run.sources import target_source
 from eco_eval.run.trial import Trial, usage_of
 from eco_eval.scorers.base import Score
+from eco_eval.stats.better import Difference
+from eco_eval.stats.intervals import Clusters
 from eco_eval.store import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """One prompt on one case."""
+
+    case: Case
+    value: float | None
+    """Higher is better. None when it could not be scored."""
+    missed: bool = False
+    weight: float = 1.0
+    output: str = ""
+    reason: str = ""
+    call_failed: bool = False
+
+
+Run = Callable[[str, Sequence[Case]], list[Result]]
+"""Scores a prompt on cases. Asking again for the same prompt and case costs nothing."""
+
+
+def mean_score(results: Sequence[Result]) -> float:
+    scored = [(result.value, result.weight) for result in results if result.value is not None]
+    return sum(value * weight for value, weight in scored) / (sum(weight for _, weight in scored) or 1)
+
+
+def column_of(results: Sequence[Result]) -> Column:
+    values = np.array([result.value for result in results], float)[:, None]
+    return Column(values, np.zeros(values.shape, bool), np.array([result.weight for result in results]))
+
+
+def pair(before: Sequence[Result], after: Sequence[Result], clusters: Clusters | None = None) -> Difference | None:
+    """None when no case is scored on both sides."""
+    return difference_of(column_of(before), column_of(after), False, clusters)
 
 
 class Bench:

@@ -5,17 +5,15 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from uuid import uuid4
 
-from eco_eval.experiments.basis import keep_basis
+from eco_eval.experiments.compile import Goal
+from eco_eval.experiments.records import Attempt, Lift, PromptProposal
 from eco_eval.experiments.tuning.bench import Bench
-from eco_eval.experiments.tuning.goal import Goal
 from eco_eval.experiments.tuning.proposer import Proposer
-from eco_eval.experiments.tuning.records import Attempt, Lift, PromptProposal
-from eco_eval.experiments.tuning.registry import register
-from eco_eval.experiments.tuning.search import search
+from eco_eval.experiments.tuning.search import headline, is_real, measure_lift, search
 from eco_eval.experiments.tuning.splits import Splits, split_cases
-from eco_eval.experiments.tuning.verdict import headline, is_real, measure_lift
-from eco_eval.experiments.variants import is_outdated, tracked
+from eco_eval.experiments.variants import is_outdated, note_what_was_measured, tracked
 from eco_eval.golden.case import Case
+from eco_eval.promotion.mlflow_access import open_mlflow
 from eco_eval.providers.session import Usage
 from eco_eval.run.log import sample_of
 from eco_eval.run.spending import Spending
@@ -24,9 +22,14 @@ from eco_eval.scorers.field_scorer import FieldScorer
 from eco_eval.scorers.fields import as_label
 from eco_eval.store import Store
 from eco_eval.store.keys import Key, Lock
+from eco_eval.store.project import Project
+from eco_eval.wording import markdown_text
 
 MOST_CASES = 3000
 """Of a larger golden set, an even sample. Finding near-duplicates compares every pair."""
+LONGEST_DESCRIPTION = 5000
+"""MLflow's column for a description holds no more; the tags hold the whole diff."""
+LONGEST_TAG = 100_000
 
 
 def optimize(goal: Goal, store: Store) -> PromptProposal:
@@ -40,7 +43,7 @@ def optimize(goal: Goal, store: Store) -> PromptProposal:
         key = Key.PROMPT_PROPOSAL(goal.plan.name, goal.id)
         if not (proposal := store.find(key, PromptProposal)):
             store.save(key, proposal := _search_and_test(goal, store))
-            keep_basis(goal.plan, store, f"tuning/{goal.id}")
+            note_what_was_measured(goal.plan, store, f"tuning/{goal.id}")
         if proposal.recommended and not proposal.uri:
             proposal.uri = register(proposal)
             store.save(key, proposal)
@@ -111,3 +114,36 @@ def _proposal(
         usage=usage,
         notes=sorted(note for used in usage.values() for note in used.notes),
     )
+
+
+def register(proposal: PromptProposal) -> str:
+    """The new version's URI."""
+    lift = proposal.lift
+    assert lift is not None
+    tags = {
+        "search": proposal.id,
+        "serving_key": proposal.key,
+        "metric": proposal.metric,
+        "lift": f"{lift.gain:+.3f}",
+        "lift_interval": lift.interval_text,
+        "p_value": f"{lift.p_value:.2g}",
+        "test_cases": str(lift.cases),
+        "fixed": ", ".join(lift.fixed),
+        "broken": ", ".join(lift.broken),
+        "diff": proposal.diff,
+    }
+    description = [
+        markdown_text(proposal.headline),
+        f"Lift {tags['lift']}, 95% interval {lift.interval_text}. It fixes {len(lift.fixed)} test cases and breaks "
+        f"{len(lift.broken)}. It is not served: apply it, then evaluate and promote it like any change.",
+        "\n".join(f"    {line}" for line in proposal.diff.splitlines()),
+    ]
+    with open_mlflow(Project.named(proposal.ecosystem)) as client:
+        # Prompts and models share one namespace, and the model has the ecosystem's name.
+        version = client.register_prompt(
+            f"{proposal.ecosystem}.prompt-proposals",
+            proposal.prompt,
+            "\n\n".join(description)[:LONGEST_DESCRIPTION],
+            {name: text[:LONGEST_TAG] for name, text in tags.items() if text},
+        )
+    return version.uri

@@ -11,12 +11,13 @@ from eco_eval.golden.edit_document import as_row
 from eco_eval.monitoring.drafts import Drafter
 from eco_eval.monitoring.proposals import list_proposals
 from eco_eval.plan.compile import conventional_fields
+from eco_eval.reports.case_index import golden_index
 from eco_eval.store.keys import Key
 from eco_eval.web import rendering
-from eco_eval.web.case_index import Page, golden_index
 from eco_eval.web.case_shape import case_shape
 from eco_eval.web.golden_edits import Changes, case_version
 from eco_eval.web.golden_versions import DAMAGED, Opened, dated_versions
+from eco_eval.web.paging import Page
 from eco_eval.web.workspace import Chosen, Planned, Served
 
 router = APIRouter(prefix="/ecosystems/{id}/golden")
@@ -31,6 +32,7 @@ def golden_set(
     golden: Opened,
     label: str | None = None,
     q: str | None = None,
+    where: str | None = None,
     page: int = 1,
 ) -> Response:
     index, earlier = golden_index(golden), golden.version != plan.golden.version
@@ -43,7 +45,7 @@ def golden_set(
         restoring=Changes.between(plan.golden.cases, golden.cases) if earlier else None,
         labels=index.labels,
         unlabelled={name: sum(case.labels.get(name) is None for case in golden.cases) for name in plan.settings.slices},
-        listed=Page.of(index.select(label, q), page),
+        listed=Page.of(index.select(label, q, where), page),
         fields=conventional_fields(plan.scorers),
         case_version=case_version,
         proposed=len(list_proposals(workspace.store, plan.name)),

@@ -11,7 +11,7 @@ from eco_eval.monitoring.proposals import list_proposals as list_proposed_cases
 from eco_eval.monitoring.state import production_state
 from eco_eval.promotion.ledger import read_ledger
 from eco_eval.promotion.promote import outlook
-from eco_eval.reports import monitoring_plots, monitoring_tables
+from eco_eval.reports import monitoring, plots
 from eco_eval.web.rendering import page
 from eco_eval.web.workspace import MLFLOW_TURN, Chosen, Id, Served
 
@@ -39,8 +39,8 @@ def drift(request: Request, workspace: Served, ecosystem: Chosen, day: date | No
         report=report,
         online=days.online_trend(DAYS_SHOWN),
         proposed=len(list_proposed_cases(workspace.store, ecosystem.name)),
-        plots=monitoring_plots,
-        rows=monitoring_tables,
+        plots=plots,
+        rows=monitoring,
     )
 
 
@@ -54,10 +54,10 @@ def releases(request: Request, workspace: Served, id: Id) -> Response:
         if isinstance(found, BadInput):
             raise found
         if found.config.evaluation and not moved:
-            dossier = workspace.dossier(workspace.plan(found))
+            run = workspace.view(workspace.plan(found))
             review = {
-                "dossier": dossier,
-                "outlook": outlook(dossier.plan, dossier.archive, dossier.decision, "prod", None),
+                "run": run,
+                "outlook": outlook(run.plan, run.archive, run.today, "prod", None),
             }
     except EcoEvalError as error:
         faults = [str(error)]

@@ -18,7 +18,7 @@ router = APIRouter(prefix="/ecosystems/{id}")
 def settings(request: Request, workspace: Served, plan: Planned) -> Response:
     block = read_block(plan.ecosystem)
     typed = block.evaluation or {}
-    scorecard = workspace.dossier(plan).scorecard
+    scorecard = workspace.view(plan).scorecard
     thresholds = typed.get("thresholds") or {}
     resources = dict.fromkeys([*RESOURCE_METRICS, *(scorecard.resources if scorecard else ()), *thresholds])
     return page(

@@ -7,9 +7,9 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 from starlette.responses import RedirectResponse
 
-from eco_eval.web.glance import glances
 from eco_eval.web.guards import COOKIE, matches
-from eco_eval.web.rendering import page
+from eco_eval.web.overview import summaries
+from eco_eval.web.rendering import ON_THE_PAGE, page
 from eco_eval.web.workspace import Served
 
 router = APIRouter()
@@ -17,7 +17,7 @@ router = APIRouter()
 
 @router.get("/")
 def overview(request: Request, workspace: Served) -> Response:
-    return page(request, "overview.html", glances=glances(workspace), root=workspace.root)
+    return page(request, "overview.html", summaries=summaries(workspace, ON_THE_PAGE), root=workspace.root)
 
 
 @router.get("/docs")

@@ -6,12 +6,12 @@ import msgspec
 from fastapi import Query, Response
 
 from eco_eval.gate.decision import Decision
-from eco_eval.reports.dossier import open_dossier
+from eco_eval.reports.case_filter import Shown
 from eco_eval.reports.formats import FORMATS
-from eco_eval.web.case_filter import Shown
+from eco_eval.reports.run_view import open_run
 from eco_eval.web.evaluation_block import EvaluationBlock, read_block, save_block
 from eco_eval.web.failures import Problem
-from eco_eval.web.glance import Glance, glances
+from eco_eval.web.overview import Summary, summaries
 from eco_eval.web.routes.contract import Body, answer, api_router, reply
 from eco_eval.web.workspace import Chosen, Planned, Served
 
@@ -27,12 +27,14 @@ class BlockEdit(Body):
 
 class ReportQuery(Shown):
     format: Literal["html", "markdown", "junit", "csv"] = "html"
+    where: str | None = None
+    """A filter that chooses the cases to list."""
 
 
-@router.get("", responses={200: answer(list[Glance])})
+@router.get("", responses={200: answer(list[Summary])})
 def list_ecosystems(workspace: Served) -> Response:
     """Every ecosystem's gate, champion and drift."""
-    return reply(glances(workspace))
+    return reply(summaries(workspace))
 
 
 @router.get("/{id}", responses={200: answer(Decision)})
@@ -40,13 +42,15 @@ def read_scorecard(
     workspace: Served,
     ecosystem: Chosen,
     artifact: Annotated[Literal["scorecard"], Query(description="What to read.")] = "scorecard",
+    evaluation: Annotated[str | None, Query(description="Read this evaluation's own decision instead.")] = None,
 ) -> Response:
     """The current candidate's scorecard and gate. With only a preview, the scorecard is that; with nothing, null."""
     if ecosystem.config.evaluation is None:
         return reply(workspace.assess(ecosystem))
     plan = workspace.plan(ecosystem)
-    dossier = open_dossier(plan, workspace.store, workspace.gate(plan))
-    return reply(msgspec.structs.replace(dossier.decision, scorecard=dossier.scorecard))
+    run = open_run(plan, workspace.gate(plan), evaluation)
+    decision = run.verdict.decision if evaluation else run.today
+    return reply(msgspec.structs.replace(decision, scorecard=run.scorecard))
 
 
 @router.get(
@@ -77,9 +81,8 @@ def save_evaluation_block(ecosystem: Chosen, edit: BlockEdit) -> Response:
     responses={200: {"content": {format.media_type: {} for format in FORMATS.values()}}},
 )
 def download_report(workspace: Served, plan: Planned, asked: Annotated[ReportQuery, Query()]) -> Response:
-    """The file that `eco-eval report` writes, or the same for another evaluation."""
+    """The file that `eco-eval report` writes, or the same for another evaluation, under its own verdict."""
     render, media_type, suffixes = FORMATS[asked.format]
-    dossier = open_dossier(plan, workspace.store, workspace.gate(plan), asked.evaluation, asked.against)
-    candidate = dossier.scorecard.candidate if dossier.scorecard else plan.candidate.key
-    headers = {"Content-Disposition": f'attachment; filename="{plan.name}-{candidate}{suffixes[0]}"'}
-    return Response(render(dossier), 200, headers, media_type)
+    run = open_run(plan, workspace.gate(plan), asked.evaluation, asked.against)
+    headers = {"Content-Disposition": f'attachment; filename="{plan.name}-{run.candidate}{suffixes[0]}"'}
+    return Response(render(run, asked.where), 200, headers, media_type)

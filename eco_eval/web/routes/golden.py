@@ -12,7 +12,7 @@ from eco_eval.golden.case import Case, KeptVersion, list_versions, parts_of
 from eco_eval.golden.conversation import read_conversation
 from eco_eval.monitoring import proposals
 from eco_eval.monitoring.records import Accepted, Proposal
-from eco_eval.web.case_index import Page, golden_index
+from eco_eval.reports.case_index import golden_index
 from eco_eval.web.failures import Problem
 from eco_eval.web.golden_edits import (
     GoldenVersion,
@@ -25,8 +25,9 @@ from eco_eval.web.golden_edits import (
     save_cases,
 )
 from eco_eval.web.golden_versions import Opened, dated_versions, restore
+from eco_eval.web.paging import Page
 from eco_eval.web.routes.contract import Body, answer, api_router, reply
-from eco_eval.web.routes.runs import Label, Words
+from eco_eval.web.routes.runs import Label, Where, Words
 from eco_eval.web.uploads import read_upload
 from eco_eval.web.workspace import Chosen, Planned, Served
 
@@ -119,10 +120,16 @@ Proposed = Annotated[str, Depends(_proposed)]
 
 @router.get("/{id}/golden", responses={200: answer(GoldenPage)})
 def read_cases(
-    workspace: Served, plan: Planned, golden: Opened, label: Label = None, q: Words = None, page: int | None = None
+    workspace: Served,
+    plan: Planned,
+    golden: Opened,
+    label: Label = None,
+    q: Words = None,
+    where: Where = None,
+    page: int | None = None,
 ) -> Response:
     """The golden cases: all that match, or with `page`, 50 of them."""
-    cases, versions = golden_index(golden).select(label, q), list_versions(workspace.store, plan.name)
+    cases, versions = golden_index(golden).select(label, q, where), list_versions(workspace.store, plan.name)
     shown = list(cases if page is None else Page.of(cases, page).items)
     return reply(GoldenPage(golden.version, versions, len(cases), shown, {c.name: case_version(c) for c in shown}))
 

@@ -1,22 +1,29 @@
-"""Evaluations: launching them, following them, and reading their cases."""
+"""Evaluations: launching them, following them, and reading their scorecards and cases, by API or as pages."""
 
+from itertools import pairwise
 from typing import Annotated
 
 import msgspec
-from fastapi import HTTPException, Query, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import Field
 
-from eco_eval.reports.dossier import open_dossier
+from eco_eval.errors import BadInput
+from eco_eval.gate.decision import Gate
+from eco_eval.plan.compile import conventional_fields
+from eco_eval.reports.case_filter import CaseFilter, Shown
+from eco_eval.reports.run_view import newest_evaluation, open_run
 from eco_eval.results.results import CaseResult
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.spec.config import MAX_REPLICATES
-from eco_eval.web import jobs
-from eco_eval.web.case_filter import FilterInQuery
-from eco_eval.web.case_index import Page
+from eco_eval.web import jobs, rendering
+from eco_eval.web.paging import Page
 from eco_eval.web.routes.contract import WHOLE, Body, answer, api_router, reply
-from eco_eval.web.workspace import Planned, Served
+from eco_eval.web.workspace import Chosen, Planned, Served
 
 router = api_router("Runs")
+pages = APIRouter(prefix="/ecosystems/{id}")
+FilterInQuery = Annotated[CaseFilter, Query()]
+Where = Annotated[str | None, Query(description="A filter, such as `language = de and inputs.amount > 100`.")]
 Label = Annotated[str | None, Query(description="NAME=VALUE.")]
 Words = Annotated[str | None, Query(description="Words that the case must hold.")]
 
@@ -36,6 +43,16 @@ class ResultsPage(msgspec.Struct):
     page: int
     pages: int
     results: list[CaseResult]
+    headline: str
+    """The evaluation's own verdict."""
+
+
+class ListedRun(Scorecard, kw_only=True):
+    """A scorecard without its lists of cases, with the verdict that its run got."""
+
+    verdict: str
+    headline: str
+    gate: Gate
 
 
 @router.post("/{id}/runs/_eval/launch", status_code=202, responses={202: answer(jobs.RunStatus, "A run is under way.")})
@@ -68,16 +85,72 @@ def cancel_evaluation(workspace: Served, plan: Planned) -> Response:
 @router.get("/{id}/runs/_eval/cases", responses={200: answer(ResultsPage)})
 def read_results(workspace: Served, plan: Planned, wanted: FilterInQuery) -> Response:
     """An evaluation's cases with their outputs and scores. By default the current candidate's, newly broken first."""
-    dossier = open_dossier(plan, workspace.store, workspace.gate(plan), wanted.evaluation, wanted.against)
-    if not (results := dossier.results):
+    run = open_run(plan, workspace.gate(plan), wanted.evaluation, wanted.against)
+    if not run.scorecard:
         raise HTTPException(404, f"There is no evaluation of {plan.candidate.key}. Launch one.")
-    found = Page.of(wanted.groups(dossier).get(wanted.show, []), wanted.page)
-    read = list(results.of(found.items))
-    return reply(ResultsPage(results.scorecard.evaluation, found.total, found.number, found.pages, read))
+    found = Page.of(wanted.select(run), wanted.page)
+    read, headline = run.results.of(found.items), run.verdict.headline()
+    return reply(ResultsPage(run.card.evaluation, found.total, found.number, found.pages, read, headline))
 
 
-@router.get("/{id}/runs", responses={200: answer(list[Scorecard])})
+@router.get("/{id}/runs", responses={200: answer(list[ListedRun])})
 def list_evaluations(workspace: Served, plan: Planned, page: int = 1) -> Response:
-    """The scorecards of 50 evaluations as they were stored, newest first, without their lists of cases."""
-    dossier = workspace.dossier(plan)
-    return reply([dossier.summary(each) for each in Page.of(dossier.evaluations, page).items])
+    """The scorecards of 50 evaluations, newest first, each with its own verdict and without its lists of cases."""
+    run, listed = workspace.view(plan), []
+    for evaluation in Page.of(run.evaluations, page).items:
+        verdict = run.verdict_on(evaluation)
+        card = msgspec.structs.asdict(verdict.decision.scorecard or run.summary(evaluation))
+        card |= {"miss_rate": {}, "flaky": [], "case_causes": {}}
+        listed.append(ListedRun(**card, verdict=verdict.label, headline=verdict.headline(), gate=verdict.decision.gate))
+    return reply(listed)
+
+
+@pages.get("")
+def scorecard_page(
+    request: Request, workspace: Served, ecosystem: Chosen, shown: Annotated[Shown, Query()]
+) -> Response:
+    if ecosystem.config.evaluation is None:
+        return rendering.page(request, "opted_out.html", decision=workspace.assess(ecosystem))
+    run = workspace.view(workspace.plan(ecosystem), shown.evaluation, shown.against)
+    newest = newest_evaluation(run.archive, run.plan)
+    return rendering.page(request, "scorecard.html", run=run, newest=newest, kept=_kept(shown))
+
+
+@pages.get("/cases")
+def cases_page(request: Request, workspace: Served, plan: Planned, wanted: FilterInQuery) -> Response:
+    run, name, fault = workspace.view(plan, wanted.evaluation, wanted.against), request.query_params.get("case"), None
+    try:
+        groups = wanted.groups(run)
+    except BadInput as error:  # it is shown beside the filter, so that a slip can be mended
+        groups, fault = {"all": []}, error
+    listed = Page.of(groups.get(wanted.show, []), wanted.page)
+    shown = name or next((each.name for each in listed.items), None)
+    view = run.case(shown) if shown and run.scorecard else None
+    if name and not view:
+        raise HTTPException(404, f"This evaluation has no case {name!r}.")
+    return rendering.page(
+        request,
+        "cases.html",
+        422 if fault else 200,
+        run=run,
+        wanted=wanted,
+        fault=fault,
+        kept=_kept(wanted),
+        counts={group: len(members) for group, members in groups.items()},
+        fields=conventional_fields(plan.scorers),
+        listed=listed,
+        view=view,
+    )
+
+
+@pages.get("/runs")
+def runs_page(request: Request, workspace: Served, plan: Planned, page: int = 1) -> Response:
+    run = workspace.view(plan)
+    listed, before = Page.of(run.evaluations, page), dict(pairwise(run.evaluations))
+    verdicts = {evaluation: run.verdict_on(evaluation) for evaluation in listed.items}
+    return rendering.page(request, "runs.html", run=run, listed=listed, verdicts=verdicts, before=before)
+
+
+def _kept(shown: Shown) -> dict[str, str]:
+    """The part of the query that links to the same evaluation's other pages carry along."""
+    return {key: value for key, value in (("evaluation", shown.evaluation), ("against", shown.against)) if value}

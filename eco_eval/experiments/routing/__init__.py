@@ -1,1 +1,0 @@
-"""Router modes, side by side."""

@@ -1,1 +1,0 @@
-"""Races variants of the serving config, and recommends the cheapest that none beats."""
