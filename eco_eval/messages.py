@@ -30,6 +30,7 @@ Step = Literal[
     "name_question",
     "add_simulator",
     "confirm",
+    "repair",
 ]
 Steps = Mapping[Step, str]
 """How one front door words each next step. A step that it lacks is left unsaid. `{name}` takes one of the `fields`."""
@@ -55,6 +56,7 @@ IN_THE_TERMINAL: Steps = {
     "name_question": "If it has another name, set `fields: {{question: NAME}}` on {metric}",
     "add_simulator": "Add `simulator: {{model: NAME}}` to evaluation",
     "confirm": "If it is right, send it again with `despite_doubts`",
+    "repair": "`eco-eval repair {name}` makes MLflow show what the store records",
 }
 """Python and JSON use these words too. The dashboard has its own, in `web/rendering.py`."""
 

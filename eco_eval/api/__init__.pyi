@@ -26,10 +26,11 @@ from .monitor import golden_draft as golden_draft
 from .monitor import golden_proposed as golden_proposed
 from .monitor import online as online
 from .prompt_search import optimize as optimize
-from .registry import history as history
-from .registry import promote as promote
-from .registry import prune as prune
-from .registry import rollback as rollback
+from .releases import history as history
+from .releases import promote as promote
+from .releases import prune as prune
+from .releases import repair as repair
+from .releases import rollback as rollback
 from .reporting import report as report
 from .router_modes import routing as routing
 from .scaffold import init as init

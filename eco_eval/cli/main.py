@@ -36,7 +36,7 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Release": [release.promote, release.rollback, release.history, release.config],
     "Watch production": [monitor.drift, monitor.online],
     "Improve": [improve.calibrate, improve.label, improve.learn, improve.routing, improve.optimize],
-    "Maintain": [release.prune, evaluate.schema],
+    "Maintain": [release.prune, release.repair, evaluate.schema],
 }
 READ_SERVING = {"try", "runs", "cases", "show", "sweep", "check", "smoke", "run", "gate", "baseline", "compare"}
 READ_SERVING |= {"report", "promote", "label", "routing", "optimize", "prune"}

@@ -41,12 +41,21 @@ def promote(
 def rollback(
     name: Name,
     to: Annotated[int | None, typer.Option(metavar="VERSION", help="An earlier champion's model version.")] = None,
+    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Why. It is kept in the history.")] = None,
     json: Json = False,
 ) -> None:
     """Put the previous production version (the champion) back."""
     from eco_eval.reports.releases import rollback_blocks
 
-    move = api.rollback(name, to=to)
+    move = api.rollback(name, to=to, reason=reason)
+    finish(move, rollback_blocks(move), json)
+
+
+def repair(name: Name, json: Json = False) -> None:
+    """Rebuild MLflow's copy of the promotions from the store, and put its aliases back."""
+    from eco_eval.reports.releases import rollback_blocks
+
+    move = api.repair(name)
     finish(move, rollback_blocks(move), json)
 
 

@@ -1,15 +1,17 @@
 """Decides how far a candidate is promoted: not at all, or to dev, staging or prod."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from math import ceil
 
 import msgspec
 
 from eco_eval.gate.decision import Decision
+from eco_eval.messages import Message
 from eco_eval.plan.plan import Plan
 from eco_eval.promotion.attempts import level_for
-from eco_eval.promotion.ledger import STAGES, Stage
+from eco_eval.promotion.ledger import STAGES, Check, Stage
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.stats import RULE_OF_THREE
@@ -20,13 +22,16 @@ ABOUT_THE_CHAMPION = ("regression", "no_comparison", "withdrawn")
 REFUSED_IN_ANY_MODE = ("unmeasured", "no_evaluation", "setback", "smoke", "judge", "withdrawn")
 
 
-class Promotion(msgspec.Struct):
+class Promotion(msgspec.Struct, kw_only=True):
     """The outcome. `stage` is None when the candidate was refused."""
 
-    stage: Stage | None
-    version: int | None
-    quality: float | None
-    reasons: list[str]
+    stage: Stage | None = None
+    version: int | None = None
+    quality: float | None = None
+    checks: list[Check]
+    """What stopped it, or else what it passed and what the gate flagged."""
+    reasons: list[str] = []
+    """The checks, as the terminal words them."""
     candidate: str
     reached: bool = False
     """Whether it got as far as was asked."""
@@ -36,7 +41,15 @@ class Promotion(msgspec.Struct):
     changes: list[str] = []
     """What has changed about the cases, thresholds, metrics and rules since the champion's promotion."""
     notes: list[str] = []
-    """The calls that were made before deciding."""
+    """The calls that were made before deciding, and what MLflow does not show yet."""
+
+    def __post_init__(self) -> None:
+        self.reasons = [check.text for check in self.checks]
+
+    @classmethod
+    def not_as_reviewed(cls, candidate: str, change: str) -> "Promotion":
+        """The refusal of a request that was made before something changed."""
+        return cls(checks=[_failed("not_as_reviewed", f"{change}. Review it first")], candidate=candidate)
 
     @property
     def exit_code(self) -> int:
@@ -47,58 +60,64 @@ def rule_on(plan: Plan, decision: Decision, aim: Stage, override: str | None, at
     """The highest stage up to `aim` that nothing stands in the way of."""
     scorecard, name = decision.scorecard, plan.quality
     quality = scorecard.metrics[name].median if scorecard and name in scorecard.metrics else None
+    outcome = partial(Promotion, quality=quality, candidate=plan.candidate.key)
     refusals = list(_refusals(plan, decision, quality, override))
     if refusals or scorecard is None or quality is None:
-        unmeasured = decision.gate.decision == "unmeasured"
-        return Promotion(None, None, quality, refusals, plan.candidate.key, unmeasured=unmeasured)
-    if decision.gate.mode == "block" and (below := _texts(decision, "default_threshold")):
-        return Promotion("dev", None, quality, below, plan.candidate.key)
-    reasons = []
+        return outcome(checks=refusals, unmeasured=decision.gate.decision == "unmeasured")
+    if decision.gate.mode == "block" and (below := _findings(decision, "default_threshold")):
+        return outcome(stage="dev", checks=below)
+    checks = []
     for reached, stage in pairwise(STAGES[: STAGES.index(aim) + 1]):
         checks = list(_quality_checks(plan, scorecard, stage))
         if stage == "prod":
             checks += _champion_checks(plan, decision, override, attempt)
-        if obstacles := [text for passed, text in checks if not passed]:
-            return Promotion(reached, None, quality, obstacles, plan.candidate.key)
-        reasons = [text for _, text in checks]
-    flags = [f"flagged by the gate: {reason}" for reason in decision.gate.reasons]
-    flags += [caveat.text.rstrip(".") for caveat in decision.caveats]
-    return Promotion(aim, None, quality, reasons + flags, plan.candidate.key, reached=True)
+        if obstacles := [check for check in checks if not check.passed]:
+            return outcome(stage=reached, checks=obstacles)
+    checks += [Check(each.kind, f"flagged by the gate: {each.worded({})}") for each in decision.gate.findings]
+    checks += [Check(each.kind, each.worded({}).rstrip("."), each.step, "", each.fields) for each in decision.caveats]
+    return outcome(stage=aim, checks=checks, reached=True)
 
 
-def _refusing_findings(decision: Decision, override: str | None) -> Iterator[str]:
+def _failed(kind: str, problem: str) -> Check:
+    return Check(kind, problem, passed=False)
+
+
+def _failed_on(finding: Message) -> Check:
+    return Check(finding.kind, finding.problem, finding.step, finding.place, finding.fields, passed=False)
+
+
+def _findings(decision: Decision, *kinds: str) -> list[Check]:
+    return [_failed_on(finding) for finding in decision.gate.findings if finding.kind in kinds]
+
+
+def _refusals(plan: Plan, decision: Decision, quality: float | None, override: str | None) -> Iterator[Check]:
     for finding in decision.gate.findings:
         # Missing a default threshold does not refuse a candidate. It only keeps it in dev.
         refuses = not decision.gate.allow_deploy and finding.kind != "default_threshold"
         if (refuses or finding.kind in REFUSED_IN_ANY_MODE) and not (override and finding.kind in ABOUT_THE_CHAMPION):
-            yield finding.text
-
-
-def _texts(decision: Decision, *kinds: str) -> list[str]:
-    return [finding.text for finding in decision.gate.findings if finding.kind in kinds]
-
-
-def _refusals(plan: Plan, decision: Decision, quality: float | None, override: str | None) -> Iterator[str]:
-    yield from _refusing_findings(decision, override)
+            yield _failed_on(finding)
     if not (scorecard := decision.scorecard):
         return
     if scorecard.smoke is None:
-        yield "promotion needs a smoke gate. Add evaluation.smoke_set"
+        yield _failed("no_smoke_set", "promotion needs a smoke gate. Add evaluation.smoke_set")
     name = plan.quality
     if name in plan.preferences and not decision.comparison:
-        yield f"{name} cannot be the only reason for a first promotion. Add a metric that needs no champion"
+        problem = f"{name} cannot be the only reason for a first promotion. Add a metric that needs no champion"
+        yield _failed("no_quality", problem)
     elif quality is None:
         hint = f". Set promotion.quality to one of: {', '.join(plan.tolerances)}"
-        yield f"its quality, {name}, was not measured{'' if name in plan.tolerances else hint}"
+        yield _failed("no_quality", f"its quality, {name}, was not measured{'' if name in plan.tolerances else hint}")
     if scorecard.judge and (least := plan.ecosystem.judge.min_agreement) is not None:
         agreement = scorecard.agreement.balanced_accuracy if scorecard.agreement else None
         if agreement is None:
-            yield "judge.min_agreement is set, and these outputs have too few labels to measure it"
+            problem = "judge.min_agreement is set, and these outputs have too few labels to measure it"
+            yield _failed("agreement", problem)
         elif agreement < least:
-            yield f"the judge agrees with people at {agreement:.3f}, below judge.min_agreement of {least:g}"
+            problem = f"the judge agrees with people at {agreement:.3f}, below judge.min_agreement of {least:g}"
+            yield _failed("agreement", problem)
 
 
-def _quality_checks(plan: Plan, scorecard: Scorecard, stage: Stage) -> Iterator[tuple[bool, str]]:
+def _quality_checks(plan: Plan, scorecard: Scorecard, stage: Stage) -> Iterator[Check]:
     """The worse of median and mean counts, over all the runs and in the newest."""
     rules = plan.ecosystem.config.promotion
     level = rules.production if stage == "prod" else rules.staging
@@ -112,30 +131,26 @@ def _quality_checks(plan: Plan, scorecard: Scorecard, stage: Stage) -> Iterator[
         if (value := min((each for each in values if each is not None), default=None)) is not None:
             yield _at_least(name, value, least, stage)
     if stage == "prod" and (cases := scorecard.metrics[plan.quality].cases) < rules.min_cases:
-        yield False, f"{cases} scored cases are fewer than the {rules.min_cases} needed for prod"
+        yield _failed("too_few_cases", f"{cases} scored cases are fewer than the {rules.min_cases} needed for prod")
 
 
-def _at_least(name: str, value: float, least: float, stage: Stage) -> tuple[bool, str]:
+def _at_least(name: str, value: float, least: float, stage: Stage) -> Check:
     shown = f"{value:.3f}" if abs(value - least) >= 0.001 else f"{value:.6g}"
-    return (
-        value >= least,
-        f"{name} {shown} {'meets' if value >= least else 'is below'} the {least:g} needed for {stage}",
-    )
+    problem = f"{name} {shown} {'meets' if value >= least else 'is below'} the {least:g} needed for {stage}"
+    return Check("level", problem, fields={"metric": name, "stage": stage}, passed=value >= least)
 
 
-def _champion_checks(plan: Plan, decision: Decision, override: str | None, attempt: int) -> Iterator[tuple[bool, str]]:
-    findings = _texts(decision, *ABOUT_THE_CHAMPION)
-    comparison = decision.comparison
+def _champion_checks(plan: Plan, decision: Decision, override: str | None, attempt: int) -> list[Check]:
     if override:
-        yield True, f"the champion comparison was waived: {override}"
-    elif findings:
-        yield from ((False, text) for text in findings)
-    elif comparison is None:
-        yield True, "there is no champion yet"
-    elif comparison.same_system:
-        yield True, "it is the champion already"
-    else:
-        yield beats(plan, comparison, attempt)
+        return [Check("override", f"the champion comparison was waived: {override}")]
+    if findings := _findings(decision, *ABOUT_THE_CHAMPION):
+        return findings
+    if decision.comparison is None:
+        return [Check("first_champion", "there is no champion yet")]
+    if decision.comparison.same_system:
+        return [Check("is_champion", "it is the champion already")]
+    passed, problem = beats(plan, decision.comparison, attempt)
+    return [Check("beats_champion", problem, passed=passed)]
 
 
 def beats(plan: Plan, comparison: Comparison, attempt: int) -> tuple[bool, str]:

@@ -2,14 +2,12 @@
 
 import copy
 import dataclasses
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
 from functools import cache
-from typing import Any
 
 from msgspec.structs import replace
 
-from eco_eval.errors import BadInput
+from eco_eval.errors import BadInput, RegistryError
 from eco_eval.gate.assess import assess
 from eco_eval.gate.baseline_file import is_ready, stored_baseline
 from eco_eval.gate.decision import Decision
@@ -17,22 +15,20 @@ from eco_eval.gate.evidence import Champion, Withdrawn
 from eco_eval.gate.peaks import peaks_after
 from eco_eval.plan.plan import Plan
 from eco_eval.plan.terms import terms_of
-from eco_eval.promotion.aliases import commit, mirror, read_aliases, read_both, require_agreement, settled
+from eco_eval.promotion.agreement import disagreements, require_agreement
 from eco_eval.promotion.attempts import attempt_number
-from eco_eval.promotion.ledger import STAGES, Ledger, Move, Release, Stage, lock_name, read_ledger
-from eco_eval.promotion.mlflow_access import ensure_experiment, open_mlflow
+from eco_eval.promotion.ledger import Ledger, Move, Release, Stage, read_ledger
+from eco_eval.promotion.mirror import Mirror, Tracking, open_mirror, read_both
+from eco_eval.promotion.mlflow_access import explained
 from eco_eval.promotion.policy import Promotion, rule_on
-from eco_eval.promotion.review import case_changes
-from eco_eval.promotion.versions import register
+from eco_eval.promotion.review import keep_review
 from eco_eval.results.archive import Archive
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.run.runs import RunOptions
 from eco_eval.run.setbacks import setbacks_since
+from eco_eval.secrets import redact
 from eco_eval.spec.config import FULL_REPLICATES
 from eco_eval.store import Store
-
-Tracking = Callable[[str], AbstractContextManager[Any]]
-"""Starts a run in the named MLflow experiment, and gives MLflow's logging functions for it."""
 
 
 def champion_of(ledger: Ledger) -> Champion:
@@ -48,7 +44,7 @@ def champion_of(ledger: Ledger) -> Champion:
 def _withdrawn(ledger: Ledger, release: Release) -> Withdrawn:
     restored = ledger.restored_for(release.version)
     instead = restored.serving if restored else None
-    return Withdrawn(release.version, release.system, release.serving, bool(release.terms), instead)
+    return Withdrawn(release.version, release.system, release.serving, release.is_identifiable, instead)
 
 
 def verified_champion(plan: Plan, store: Store, baseline_id: str | None = None) -> Champion:
@@ -56,8 +52,8 @@ def verified_champion(plan: Plan, store: Store, baseline_id: str | None = None) 
     if plan.settings.gate == "off":
         ledger = read_ledger(store, plan.name)
     else:
-        ledger, aliases = read_both(plan.ecosystem.project, store, plan.name)
-        require_agreement(ledger, aliases)
+        ledger, differences = read_both(plan.ecosystem.project, store, plan.name)
+        require_agreement(differences)
     others = cache(lambda: [stored_baseline(plan, store, baseline_id)] if baseline_id else [])
     return dataclasses.replace(champion_of(ledger), others=others, others_are_ready=lambda: is_ready(baseline_id))
 
@@ -80,29 +76,29 @@ def promote(
         raise BadInput("An override needs a reason, which is kept in the history.")
     archive = Archive(store, plan.name)
     notes = list(_complete_evidence(plan, archive, override))
-    with open_mlflow(plan.ecosystem.project) as client, store.lock(lock_name(plan.name)):
-        ledger = settled(store, client, plan.name)
-        require_agreement(ledger, read_aliases(client, plan.name))
+    with open_mirror(plan.ecosystem.project, store, plan.name) as mirror:
+        if (ledger := mirror.ledger).moving:
+            mirror.put_right()
+        require_agreement(disagreements(ledger, mirror.listing()))
         if changed := ledger.changed_champion(champion):
-            return Promotion(None, None, None, [f"{changed}. Review it first"], plan.candidate.key)
+            return Promotion.not_as_reviewed(plan.candidate.key, changed)
         decision = assess(plan, archive, champion_of(ledger), may_score=True)
-        promotion, scorecard = (
-            outlook(plan, archive, decision, "prod" if aim == "prod" else "staging", override),
-            decision.scorecard,
-        )
+        promotion = outlook(plan, archive, decision, "prod" if aim == "prod" else "staging", override)
+        if promotion.stage:
+            notes += [f"Repaired MLflow's copy: {each}." for each in mirror.put_right().reasons]
         promotion.notes = notes
         move = Move(
             action="promote" if promotion.stage else "refuse",
             stage=promotion.stage,
             candidate=promotion.candidate,
-            evaluation=scorecard.evaluation if scorecard else None,
+            evaluation=decision.scorecard.evaluation if decision.scorecard else None,
             quality=promotion.quality,
-            reasons=promotion.reasons,
-            override=override,
+            checks=promotion.checks,
+            override=override and redact(override),
             changes=promotion.changes,
             attempt=promotion.attempt,
         )
-        if not (promotion.stage and scorecard):
+        if not promotion.stage:
             if not (ledger.moves and move.repeats(ledger.moves[-1])):
                 ledger.moves.append(move)
                 ledger.save(store)
@@ -110,13 +106,50 @@ def promote(
             promotion.stage, promotion.version = "prod", reigning.version
         elif earlier := _standing_move(ledger, move):
             promotion.version = earlier.version
-            mirror(client, ledger)
         else:
-            ensure_experiment(plan.ecosystem.project, client, plan.name)
-            with tracking(plan.name) as mlflow:
-                promotion.version = move.version = register(client, mlflow, ledger, move, decision)
-            commit(store, client, ledger, _after(ledger, move, decision, plan))
+            promotion.version = _make_move(plan, archive, mirror, tracking, move, decision)
+            try:
+                with explained(plan.ecosystem.project):
+                    mirror.put_right()
+            except RegistryError as error:  # the move has counted
+                notes.append(f"MLflow's descriptions do not show this yet. The next command adds it. {error}")
     return promotion
+
+
+def _make_move(plan: Plan, archive: Archive, mirror: Mirror, tracking: Tracking, move: Move, decision: Decision) -> int:
+    """Register the candidate, and move it to its stage. It gives the version."""
+    ledger, scorecard = mirror.ledger, decision.scorecard
+    assert scorecard and move.quality is not None
+    candidate, champion = replace(plan.candidate, system=scorecard.evaluated.system), champion_of(ledger)
+    systems = {(each.hash, each.system): each for each in ledger.releases.values()}
+    if known := systems.get((candidate.hash, candidate.system)):
+        move.version = known.version
+        mirror.restore(known)
+    after = copy.deepcopy(ledger)
+    if ledger.is_reviewed(len(ledger.moves), move):
+        move.version = mirror.register(known, move, keep_review(plan, archive, ledger, move, decision), tracking)
+        after.releases[move.version] = Release(
+            move.version,
+            candidate.key,
+            candidate.hash,
+            candidate.system,
+            scorecard.evaluation,
+            move.quality,
+            candidate.serving,
+            terms_of(plan),
+            {} if move.override else peaks_after(champion.peaks, decision.baselines + decision.peaks),
+            copy=known.copy if known else None,
+        )
+    assert move.version
+    after.stages = move.applied_to(ledger.stages)
+    if move.stage == "prod":
+        move.replaced = ledger.stages.get("prod")
+        returning = {each.system for each in champion.withdrawn if champion.forbids(candidate, each)}
+        after.champions = [version for version in ledger.champions if version != move.version] + [move.version]
+        after.withdrawn = [system for system in ledger.withdrawn if system not in returning]
+    after.moves.append(move)
+    mirror.commit(after)
+    return move.version
 
 
 def _complete_evidence(plan: Plan, archive: Archive, override: str | None) -> Iterator[str]:
@@ -159,7 +192,9 @@ def outlook(plan: Plan, archive: Archive, decision: Decision, aim: Stage, overri
     if comparison and decision.scorecard and not comparison.same_system:
         attempt = attempt_number(archive, comparison.baseline_evaluation, decision.scorecard.evaluation)
     promotion = rule_on(plan, decision, aim, override, attempt or 1)
-    promotion.attempt, promotion.changes = attempt, decision.changes + (case_changes(comparison) if comparison else [])
+    cases = {"removed": comparison.removed, "edited": comparison.edited} if comparison else {}
+    changes = [f"cases {how} ({len(names)}): {', '.join(names)}" for how, names in cases.items() if names]
+    promotion.attempt, promotion.changes = attempt, decision.changes + changes
     return promotion
 
 
@@ -174,30 +209,3 @@ def _standing_move(ledger: Ledger, move: Move) -> Move | None:
     earlier = next((each for each in reversed(ledger.moves) if each.candidate == move.candidate), None)
     stands = earlier and move.stage and move.repeats(earlier) and ledger.stages.get(move.stage) == earlier.version
     return earlier if stands else None
-
-
-def _after(before: Ledger, move: Move, decision: Decision, plan: Plan) -> Ledger:
-    scorecard = decision.scorecard
-    assert scorecard and move.stage and move.version and move.quality is not None
-    ledger, candidate = copy.deepcopy(before), replace(plan.candidate, system=scorecard.evaluated.system)
-    # A former champion keeps the evidence that it won with, since a rollback makes that the baseline again.
-    if move.stage == "prod" or move.version not in before.has_held_prod:
-        ledger.releases[move.version] = Release(
-            move.version,
-            candidate.key,
-            candidate.hash,
-            candidate.system,
-            scorecard.evaluation,
-            move.quality,
-            candidate.serving,
-            terms_of(plan),
-            {} if move.override else peaks_after(champion_of(before).peaks, decision.baselines + decision.peaks),
-        )
-    ledger.stages |= dict.fromkeys(STAGES[: STAGES.index(move.stage) + 1], move.version)
-    if move.stage == "prod":
-        move.replaced, champion = before.stages.get("prod"), champion_of(before)
-        returning = {each.system for each in champion.withdrawn if champion.forbids(candidate, each)}
-        ledger.champions = [version for version in ledger.champions if version != move.version] + [move.version]
-        ledger.withdrawn = [system for system in ledger.withdrawn if system not in returning]
-    ledger.moves.append(move)
-    return ledger

@@ -1,118 +1,121 @@
-"""What a reviewer sees on the MLflow model version."""
+"""The evidence for one promotion. It is kept in the store, so that MLflow's copy can be made again from nothing."""
 
-import difflib
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from statistics import fmean
 from typing import Any
 
 import msgspec
 
-from eco_eval.gate.decision import Decision
-from eco_eval.gate.rules import regressions_to_tell
-from eco_eval.promotion.ledger import Move, Release
-from eco_eval.results.comparison import Comparison
+from eco_eval.errors import NotStored
+from eco_eval.files.lookup import as_text
+from eco_eval.gate.decision import Decision, decide, decision_of
+from eco_eval.plan.plan import Plan
+from eco_eval.promotion.changes import Change, changes_between, serving_diff, source_diff, sources_of
+from eco_eval.promotion.ledger import Ledger, Move
+from eco_eval.results.archive import Archive
+from eco_eval.results.opponent import on_its_own
+from eco_eval.results.pairing import as_expected_by
+from eco_eval.results.results import CaseResult, Results, ScoredTrial, read_cases
 from eco_eval.results.scorecard import Scorecard
-from eco_eval.wording import markdown_text
+from eco_eval.run.dependencies import DependencyLog
+from eco_eval.wording import shortened
+
+MOST_ROWS, LONGEST_CELL = 500, 2000
+"""MLflow's page loads a table whole."""
+SOURCES = "sources"
 
 
-def version_tags(move: Move, scorecard: Scorecard, comparison: Comparison | None) -> dict[str, str]:
-    """The scores as tags, since MLflow's page for a version shows no metrics."""
-    judge = scorecard.judge
-    tags = {
-        "verdict": str(move.stage),
-        "candidate": scorecard.candidate,
-        "config_hash": scorecard.evaluated.hash,
-        "system": scorecard.evaluated.system,
-        "evaluation": scorecard.evaluation,
-        "golden_version": scorecard.evaluated.golden,
-        "judge": (judge.revision or judge.model) if judge else "none",
-        "quality": f"{move.quality:.3f}",
-    }
-    if scorecard.commit:
-        tags["commit"] = scorecard.commit
-    if move.attempt:
-        tags["attempt"] = str(move.attempt)
-    for name, metric in scorecard.metrics.items():
-        if metric.median is not None:
-            tags[f"score.{mlflow_key(name)}"] = f"{metric.median:.3f} ± {metric.band:.3f}"
-    for name, found in comparison.metrics.items() if comparison else ():
-        tags[f"vs_champion.{mlflow_key(name)}"] = f"{found.difference:+.3f} {_interval(found.interval)}"
-    return tags
+class Review(msgspec.Struct):
+    """All that a reviewer is shown about a candidate, against the champion of that time."""
+
+    decision: Decision
+    serving_diff: str
+    champion: int | None = None
+    champions_commit: str | None = None
+    parts: list[str] = []
+    """Which of the target and the watched files have changed."""
+    system: list[Change] | None = None
+    """None if it is not known what changed."""
+    diff: str = ""
+    cases: list[dict[str, Any]] = []
+    """The rows of a table of cases, with both outputs and their scores."""
 
 
-def verdict_line(move: Move) -> str:
-    lead = {"prod": "Promoted to prod", "staging": "Reached staging"}.get(str(move.stage), "Stays in dev")
-    return f"{lead}: {markdown_text('; '.join(move.reasons))}."
-
-
-def review_of(move: Move, decision: Decision, champion: Release | None) -> str:
-    """Markdown that starts in plain words, since the list of versions shows only its beginning, unrendered."""
-    scorecard, comparison = decision.scorecard, decision.comparison
+def keep_review(plan: Plan, archive: Archive, ledger: Ledger, move: Move, decision: Decision) -> Review:
+    """Gather and store the evidence for the move that the ledger is about to get."""
+    scorecard, champion, log = decision.scorecard, ledger.champion, DependencyLog(plan, archive.store)
     assert scorecard is not None
-    judge, sections = scorecard.judge, [verdict_line(move)]
-    if move.attempt:
-        sections.append(f"This was attempt {move.attempt} at beating the champion.")
-    sections += [
-        f"**Scores** on {scorecard.cases} cases × {scorecard.replicates} replicates (median ± noise band)",
-        "\n".join(_score_lines(scorecard, comparison)),
-    ]
-    if move.changes:
-        sections += [
-            "**Changed since the champion's promotion**",
-            "\n".join(f"- {markdown_text(each)}" for each in move.changes),
-        ]
-    title = f"against the champion, version {champion.version}" if champion else "(no champion to compare with)"
-    diff = serving_diff(champion.serving if champion else {}, scorecard.evaluated.serving)
-    sections += [
-        f"**Golden set** {scorecard.evaluated.golden}. **Judge** "
-        + (markdown_text(f"{judge.revision or judge.model}: {judge.reason}") if judge else "none needed."),
-        *map(markdown_text, scorecard.notes),
-        f"**Serving config** {title}",
-        "\n".join(f"    {line}" for line in diff.splitlines()) or "Unchanged.",
-    ]
-    return "\n\n".join(sections)
+    used = log.of(scorecard.evaluation)
+    sources = sources_of(plan, used)
+    if move.stage == "prod":
+        archive.save_note(scorecard.evaluation, SOURCES, sources)
+    review = Review(decision, serving_diff(champion.serving if champion else {}, scorecard.evaluated.serving))
+    theirs = archive.scorecard(champion.evaluation) if champion else None
+    if champion and theirs:
+        review.champion, review.champions_commit = champion.version, theirs.commit
+        changed = scorecard.evaluated.changed_since(theirs.evaluated)
+        review.parts = [part for part in ("target", "watched files") if part in changed]
+        review.system = changes_between(log.of(theirs.evaluation), used)
+        before = archive.note(theirs.evaluation, SOURCES, dict[str, str]) or {}
+        review.diff = source_diff(before, sources, review.system or [])
+    review.cases = list(_case_rows(plan, Results(archive, scorecard), decision, theirs))
+    archive.save_note(scorecard.evaluation, f"reviews/{len(ledger.moves)}", review)
+    return review
 
 
-def case_changes(comparison: Comparison) -> list[str]:
-    """Every case that was removed or edited since the baseline."""
-    changed = {"removed": comparison.removed, "edited": comparison.edited}
-    return [f"cases {how} ({len(names)}): {', '.join(names)}" for how, names in changed.items() if names]
+def kept_review(archive: Archive, ledger: Ledger, position: int) -> Review:
+    """The evidence for a move of the ledger. Where none was kept, it is as much as the store has of its run."""
+    move = ledger.moves[position]
+    assert move.evaluation and move.version
+    if review := archive.note(move.evaluation, f"reviews/{position}", Review):
+        return review
+    before = ledger.releases[move.replaced].serving if move.replaced else {}
+    changed = serving_diff(before, ledger.releases[move.version].serving)
+    try:
+        return Review(decision_of(archive, move.evaluation), changed, move.replaced)
+    except NotStored:
+        return Review(decide("block", []), changed, move.replaced)
 
 
-def serving_diff(before: dict[str, Any], after: dict[str, Any]) -> str:
-    """The lines that differ, with `-` and `+`. A prompt is compared line by line."""
-    lines = difflib.unified_diff(list(_flattened(before)), list(_flattened(after)), n=0, lineterm="")
-    return "\n".join(f"{line[0]} {line[1:]}" for line in list(lines)[2:] if not line.startswith("@@"))
+def _case_rows(plan: Plan, ours: Results, decision: Decision, theirs: Scorecard | None) -> Iterator[dict[str, Any]]:
+    """The broken and the fixed cases first, then the missed ones, then as many others as there is room for."""
+    scorecard, comparison = ours.scorecard, decision.comparison
+    changes = {}
+    if comparison:
+        broken = comparison.broken[: max(MOST_ROWS // 2, MOST_ROWS - len(comparison.fixed))]
+        changes = dict.fromkeys(broken, "broken") | dict.fromkeys(comparison.fixed, "fixed")
+    cases = {case.name: case for case in ours.cases}
+    usual = {name: "missed" if scorecard.miss_rate.get(name, 0) > 0.5 else "passed" for name in cases}
+    names = list(dict.fromkeys([*changes, *sorted(usual, key=usual.__getitem__)]))[:MOST_ROWS]
+    before: dict[str, CaseResult] = {}
+    if theirs and comparison and comparison.metrics:  # its scores are those that were compared, under today's terms
+        batches, stored = as_expected_by(on_its_own(plan), ours.archive, theirs, ours.cases, scorecard.judge_revision)
+        wanted = set(names)
+        shared = [case for case in batches[-1].cases if case.name in wanted]
+        found = read_cases([batch.log.batch(shared, batch.replicates) for batch in batches], stored)
+        before = {result.case.name: result for result in found}
+    for result in ours.of([cases[name] for name in names]):
+        case = result.case
+        sides = {"": result} | ({"champion's ": before[case.name]} if case.name in before else {})
+        row: dict[str, Any] = {"case": case.name, "result": changes.get(case.name, usual[case.name])}
+        row |= {"inputs": _cell(msgspec.to_builtins(case.asked)), "expected": _cell(case.expected)}
+        row |= {f"{side}output": _cell(_typical_output(each.attempts)) for side, each in sides.items()}
+        for metric in plan.scorer_of:
+            row |= {f"{side}{metric} score": _mean(metric, each.attempts) for side, each in sides.items()}
+        yield row
 
 
-def mlflow_key(name: str) -> str:
-    """A metric's name in a form that MLflow accepts. It refuses names such as recall@5."""
-    return re.sub(r"[^\w.-]", "_", name.replace("@", "_at_"))
+def _typical_output(attempts: list[ScoredTrial]) -> object:
+    """That of the replicate with the middle scores."""
+    ranked = sorted(attempts, key=lambda each: sum(score.value or 0 for score in each.scores.values()))
+    typical = ranked[(len(ranked) - 1) // 2]
+    return typical.output if typical.error is None else f"The call failed: {typical.error}"
 
 
-def _score_lines(scorecard: Scorecard, comparison: Comparison | None) -> Iterator[str]:
-    for name, metric in scorecard.metrics.items():
-        if metric.median is not None:
-            line = f"- {markdown_text(name)}: {metric.median:.3f} ± {metric.band:.3f}"
-            if metric.threshold is not None:
-                line += f", {metric.verdict} at {metric.threshold:g}"
-            if found := comparison and comparison.metrics.get(name):
-                line += f"; {found.difference:+.3f} against the champion {_interval(found.interval)}"
-            yield line
-    for each in regressions_to_tell(comparison) if comparison else ():
-        change = f"from {each.found.baseline:.3f} to {each.found.challenger:.3f}"
-        yield f"- {markdown_text(each.name)} **regressed**, {change}"
+def _mean(metric: str, attempts: Iterable[ScoredTrial]) -> float | None:
+    scores = (each.scores[metric].value for each in attempts if metric in each.scores)
+    return round(fmean(values), 3) if (values := [value for value in scores if value is not None]) else None
 
 
-def _interval(interval: tuple[float, float] | None) -> str:
-    return f"(95%: {interval[0]:+.3f} to {interval[1]:+.3f})" if interval else "(one case)"
-
-
-def _flattened(config: dict[str, Any], prefix: str = "") -> Iterator[str]:
-    for key, value in sorted(config.items()):
-        if isinstance(value, dict) and value:
-            yield from _flattened(value, f"{prefix}{key}.")
-        elif isinstance(value, str) and "\n" in value:
-            yield from (f"{prefix}{key}: {line}" for line in value.splitlines())
-        else:
-            yield f"{prefix}{key}: {msgspec.json.encode(value).decode()}"
+def _cell(value: object) -> str:
+    return shortened(as_text(value), LONGEST_CELL)

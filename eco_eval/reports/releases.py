@@ -26,7 +26,11 @@ def promotion_blocks(promotion: Promotion) -> Iterator[Block]:
 
 
 def rollback_blocks(move: Move) -> Iterator[Block]:
-    yield Line(f"Version {move.version} ({move.candidate}) is the champion: {'; '.join(move.reasons)}.", "title")
+    """A rollback or a repair."""
+    done = "; ".join(move.reasons) or "MLflow already shows what the store records"
+    lead = f"Version {move.version} ({move.candidate}) is the champion" if move.version else "There is no champion yet"
+    yield Line(f"{lead}: {done}.", "title")
+    yield from (Line(warning.text, "bad", strong=True) for warning in move.warnings)
 
 
 def history_blocks(name: str, stages: dict[Stage, int], moves: list[Move], warnings: list[str]) -> Iterator[Block]:
@@ -44,10 +48,10 @@ def history_rows(moves: list[Move]) -> Rows:
     return [
         {
             "when (UTC)": f"{move.at:%Y-%m-%d %H:%M}",
-            "move": {"refuse": "refused", "rollback": "rolled back"}.get(move.action, f"to {move.stage}"),
+            "move": move.label,
             "version": str(move.version or ""),
             "candidate": move.candidate,
-            "why": "; ".join(move.reasons),
+            "why": "; ".join(filter(None, [*move.reasons, move.reason])),
         }
         for move in moves
     ]

@@ -11,8 +11,8 @@ from eco_eval.gate.assess import with_todays_misses
 from eco_eval.gate.decision import Decision, decision_of
 from eco_eval.golden.case import Case
 from eco_eval.plan.plan import Plan
+from eco_eval.promotion.changes import serving_diff
 from eco_eval.promotion.ledger import Ledger, read_ledger
-from eco_eval.promotion.review import serving_diff
 from eco_eval.reports.case_index import ResultIndex
 from eco_eval.reports.case_view import CaseView, claims_metrics
 from eco_eval.reports.scorecard import RunVerdict, deciding_first

@@ -108,7 +108,7 @@ def scored_table(
     plan: Plan, archive: Archive, scorecard: Scorecard, cases: Sequence[Case], session: Session, retry: bool = False
 ) -> Table:
     """An evaluation's outputs under today's scorers, scored against what `cases` expect."""
-    batches, stored = _as_expected_by(plan, archive, scorecard, cases, session.judge_revision)
+    batches, stored = as_expected_by(plan, archive, scorecard, cases, session.judge_revision)
     due = {
         each.key: scorer
         for each, scorer in zip(stored, plan.scorers, strict=True)
@@ -121,7 +121,7 @@ def scored_table(
 def is_scored_alike(plan: Plan, archive: Archive, baseline: Scorecard, challenger: Scorecard) -> bool:
     """Whether the two can be compared without calling a judge or the user's code."""
     cases = archive.batch(archive.run(challenger.evaluation), plan.golden).cases
-    batches, stored = _as_expected_by(on_its_own(plan), archive, baseline, cases, challenger.judge_revision)
+    batches, stored = as_expected_by(on_its_own(plan), archive, baseline, cases, challenger.judge_revision)
     return all(_has_scores(batches, each.key) for each in stored)
 
 
@@ -236,7 +236,7 @@ def difference_of(
     )
 
 
-def _as_expected_by(
+def as_expected_by(
     plan: Plan, archive: Archive, scorecard: Scorecard, cases: Sequence[Case], judge_revision: str | None
 ) -> tuple[list[Batch], list[StoredScores]]:
     """An evaluation's trials, and the keys of their scores, with the expectations that were edited in `cases`."""

@@ -75,3 +75,23 @@ def _scorecard(old: dict[str, Any]) -> dict[str, Any]:
 def _comparison(old: dict[str, Any]) -> dict[str, Any]:
     """It did not look for lost classes. Without its terms, the gate makes it again before it relies on it."""
     return old | {"tolerances": None}
+
+
+@_before(4, "*/registry.json")
+def _ledger(old: dict[str, Any]) -> dict[str, Any]:
+    """A release without terms was made in format 1. A rollback that withdrew nothing only put the aliases back."""
+    releases = {key: each | {"is_identifiable": bool(each.get("terms"))} for key, each in old["releases"].items()}
+    return old | {"releases": releases, "moves": [_move(each) for each in old["moves"]]}
+
+
+def _move(old: dict[str, Any]) -> dict[str, Any]:
+    checks = [
+        _message({"text": text})
+        | {"kind": "override" if text.startswith("the champion comparison was waived") else ""}
+        | {"passed": old["stage"] == "prod" or (old["action"] == "promote" and " meets the " in text)}
+        for text in old["reasons"]
+    ]
+    if old["action"] != "rollback":
+        return old | {"checks": checks}
+    withdrawn = [int(found[1]) for text in old["reasons"] if (found := re.match(r"version (\d+) was withdrawn", text))]
+    return old | {"checks": checks, "withdrawn": withdrawn, "action": "rollback" if withdrawn else "repair"}

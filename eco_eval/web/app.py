@@ -27,7 +27,7 @@ def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
     app.state.workspace = workspace
     for api in (ecosystems, runs, jobs, golden, labels, releases):
         app.include_router(api.router)
-    for topic in (runs, experiments, labels):
+    for topic in (runs, experiments, labels, releases):
         app.include_router(topic.pages, include_in_schema=False)
     for pages in (site, golden_set, production, settings):
         app.include_router(pages.router, include_in_schema=False)

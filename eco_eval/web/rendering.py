@@ -26,6 +26,7 @@ ON_THE_PAGE: Steps = {
     "first_release": "A first release can be made with an override, on the Releases page",
     "fix_or_override": "Fix it, or promote it with an override on the Releases page",
     "override": "Only an override on the Releases page brings it back",
+    "repair": "Press “Repair MLflow” on the Releases page",
     "write_cell": "Leave the cell blank, and fill it in on the case's own page after the upload",
     "add_simulator": "Write its turns instead, or ask whoever looks after the system to set one up",
 }

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -31,8 +30,6 @@ from eco_eval.store.project import Project
 from eco_eval.web.dagster_client import DagsterClient
 from eco_eval.web.rendering import page_templates
 
-MLFLOW_TURN = threading.Lock()
-"""MLflow's state is global, so threads take turns with it."""
 _NAME_LINE = re.compile(r"""^name: +["']?([^\s"']+)""", re.MULTILINE)
 
 
@@ -80,8 +77,7 @@ class Workspace:
         return None
 
     def gate(self, plan: Plan) -> Decision:
-        with MLFLOW_TURN:
-            return gate_on(plan, self.store)
+        return gate_on(plan, self.store)
 
     def assess(self, ecosystem: Ecosystem) -> Decision:
         """What `eco-eval gate` answers."""
@@ -89,8 +85,7 @@ class Workspace:
 
     def view(self, plan: Plan, evaluation: str | None = None, against: str | None = None) -> RunView:
         """The run that was asked for, or else the most useful one there is to show."""
-        with MLFLOW_TURN:
-            today = gate_or_why_not(plan)
+        today = gate_or_why_not(plan)
         return open_run(plan, today, evaluation or None, against, of_any_candidate=True)
 
     def warm_up(self) -> None:

@@ -15,7 +15,7 @@ import pytest
 
 from eco_eval import api
 from eco_eval.errors import StoreError
-from eco_eval.promotion.aliases import read_aliases
+from eco_eval.promotion.agreement import aliases_of
 from eco_eval.promotion.ledger import ledger_key, read_ledger
 from eco_eval.promotion.mlflow_access import open_mlflow
 from eco_eval.run.trial import trial_of
@@ -108,7 +108,7 @@ def test_twelve_races_leave_the_better_champion(parity, registry, monkeypatch, k
             fates_of_the_worse.add(fate)
             champion = read_ledger(store, "parity").champion
             assert champion.candidate == better
-            assert read_aliases(client, "parity")["prod"] == champion.version
+            assert aliases_of(client, "parity")["prod"] == champion.version
             store.delete(ledger_key("parity"))
             client.delete_registered_model("parity")
     # Both orders came up: the worse was champion for a moment, or was refused.

@@ -7,9 +7,8 @@ import pytest
 
 from eco_eval import api
 from eco_eval.errors import BadInput, RegistryError
-from eco_eval.promotion.mlflow_access import open_mlflow
-from eco_eval.store.project import Project
 from eco_eval_tests.fakes.server import Response
+from eco_eval_tests.promotion.registry import version
 from eco_eval_tests.toy import cases, eco_eval, refusals
 
 pytestmark = [pytest.mark.usefixtures("registry"), pytest.mark.slow]
@@ -27,11 +26,6 @@ def remote(monkeypatch):
 
 def gate(toy):
     return api.gate(toy.folder)
-
-
-def version(number):
-    with open_mlflow(Project.here()) as client:
-        return client.get_model_version("toy", str(number))
 
 
 def test_a_yes_says_what_it_was_measured_against(toy):
@@ -204,26 +198,9 @@ def test_a_withdrawn_config_stays_withdrawn_whatever_else_changes(toy):
     toy.release(upto=80)
     toy.release(upto=95)
     api.rollback("toy")
-    assert version(2).description.startswith("Withdrawn") and version(2).tags["verdict"] == "withdrawn"
-    assert "Promoted to prod" in version(2).description and version(1).description.startswith("Promoted to prod")
     toy.write("app.py", (toy.folder / "app.py").read_text() + "\nHARMLESS = 1\n")
     assert "rolled back as version 2" in toy.release(upto=95).reasons[0]
     assert toy.release(upto=96).stage == "prod"
-
-
-def test_trying_a_former_champion_again_keeps_why_it_won(toy):
-    toy.release(upto=80)
-    won_with = toy.archive.latest(toy.plan).evaluation
-    toy.release(upto=95)
-    assert toy.configure("evaluation", gate="warn").release(upto=80).stage == "staging"
-    assert api.rollback("toy").evaluation == won_with
-    assert version(1).description.startswith("Promoted to prod") and version(1).tags["verdict"] == "prod"
-    assert "tried again. Reached staging" in version(1).description
-
-
-def test_a_long_prompt_fits_the_description(toy):
-    toy.release(upto=80, prompt="A long line of a prompt.\n" * 400)
-    assert len(version(1).description) <= 5000 and "review.md" in version(1).description
 
 
 def test_compare_refuses_an_ambiguous_name_and_exits_1_on_a_regression(toy):

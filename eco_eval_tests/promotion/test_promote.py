@@ -1,17 +1,11 @@
 import pytest
 
 from eco_eval import api
-from eco_eval.errors import BadInput, NotPromoted, RegistryError, StoreError
-from eco_eval.promotion.mlflow_access import open_mlflow
-from eco_eval.store.project import Project
+from eco_eval.errors import BadInput, NotPromoted, StoreError
+from eco_eval_tests.promotion.registry import aliases
 from eco_eval_tests.toy import cases
 
 pytestmark = pytest.mark.usefixtures("registry")
-
-
-def aliases():
-    with open_mlflow(Project.here()) as client:
-        return {stage: int(version) for stage, version in client.get_registered_model("toy").aliases.items()}
 
 
 @pytest.mark.parametrize(
@@ -122,28 +116,6 @@ def test_lost_evidence_is_an_error_and_not_no_champion(toy, store):
             ask()
 
 
-def test_an_unreachable_registry_is_an_error(toy, monkeypatch, closed_port):
-    toy.evaluate()
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{closed_port}")
-    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-    for ask in (toy.promote, lambda: api.gate(toy.folder), lambda: api.rollback("toy")):
-        with pytest.raises(RegistryError):
-            ask()
-
-
-def test_an_alias_moved_by_hand_is_found_and_repaired(toy):
-    toy.release(upto=90)
-    toy.release(upto=91)
-    with open_mlflow(Project.here()) as client:
-        client.set_registered_model_alias("toy", "prod", "2")
-    assert "moved by hand" in api.history("toy").warnings[0]
-    assert api.config("toy") == {"upto": 90}
-    with pytest.raises(RegistryError, match="moved by hand"):
-        api.gate(toy.folder)
-    api.rollback("toy", to=1)
-    assert aliases()["prod"] == 1 and not api.history("toy").warnings
-
-
 def test_rollback_restores_the_last_champion_and_sticks(toy):
     toy.release(upto=80)
     with pytest.raises(NotPromoted):
@@ -158,21 +130,6 @@ def test_rollback_restores_the_last_champion_and_sticks(toy):
     assert not api.gate(toy.folder).gate.allow_deploy and toy.promote().stage is None
     assert api.gate(toy.serve(upto=80).folder).gate.allow_deploy
     assert toy.serve(upto=95).promote(override="the outage was elsewhere").stage == "prod"
-
-
-def test_a_reviewer_sees_the_evidence_on_the_model_version(toy):
-    toy.release(upto=80)
-    toy.serve(upto=95, prompt="![x](http://localhost/x.png)").evaluate()
-    assert api.promote(toy.folder).stage == "prod"
-    with open_mlflow(Project.here()) as client:
-        version = client.get_model_version_by_alias("toy", "prod")
-        run = client.get_run(version.run_id)
-    assert (
-        version.description.startswith("Promoted to prod") and "+0.150 against the champion (95%" in version.description
-    )
-    assert "    - upto: 80\n" in version.description and '\n    + prompt: "![x]' in version.description
-    assert version.tags["golden_version"] == toy.plan.golden.version
-    assert (run.info.status, run.data.metrics["acc"]) == ("FINISHED", 0.95) and run.data.tags["dagster_run_id"]
 
 
 def test_prune_spares_the_evidence_of_every_version(toy):

@@ -68,11 +68,12 @@ def test_rollback_and_an_alias_moved_by_hand(toy, registry, client):
     for page in ("/", "/ecosystems/toy", "/ecosystems/toy/releases"):
         text = client.get(page).text
         assert "moved by hand" in text and "May ship" not in text
-    assert "Repair aliases</button>" in text and "eco-eval rollback" not in text
-    assert client.post(f"{TOY}/rollback", json={"to": 2, "champion": 2}).is_success
+    assert "Repair MLflow</button>" in text and "eco-eval repair" not in text
+    assert client.post(f"{TOY}/repair").json()["action"] == "repair"
     assert client.get(f"{TOY}/deploy-check").status_code == 200
     toy.write("ecosystem.yaml", "name: [")
-    assert client.post(f"{TOY}/rollback", json={"to": 1}).json()["version"] == 1
+    assert client.post(f"{TOY}/rollback", json={"to": 1, "reason": "Too <b>slow"}).json()["version"] == 1
+    assert "Too &lt;b&gt;slow" in client.get("/ecosystems/toy/releases").text
     assert client.get(f"{TOY}/history").json()["stages"]["prod"] == 1
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from eco_eval.api.registry import history
+from eco_eval.api.releases import history
 from eco_eval.api.scaffold import example_names, init
 from eco_eval.errors import BadInput
 from eco_eval.files.yaml_edit import with_value

@@ -4,16 +4,13 @@ from datetime import date
 
 from fastapi import APIRouter, Request, Response
 
-from eco_eval.api.registry import history
-from eco_eval.errors import BadInput, EcoEvalError, NotStored
+from eco_eval.errors import NotStored
 from eco_eval.monitoring.history import History
 from eco_eval.monitoring.proposals import list_proposals as list_proposed_cases
 from eco_eval.monitoring.state import production_state
-from eco_eval.promotion.ledger import read_ledger
-from eco_eval.promotion.promote import outlook
 from eco_eval.reports import monitoring, plots
 from eco_eval.web.rendering import page
-from eco_eval.web.workspace import MLFLOW_TURN, Chosen, Id, Served
+from eco_eval.web.workspace import Chosen, Served
 
 router = APIRouter(prefix="/ecosystems/{id}")
 DAYS_SHOWN = 60
@@ -42,23 +39,3 @@ def drift(request: Request, workspace: Served, ecosystem: Chosen, day: date | No
         plots=plots,
         rows=monitoring,
     )
-
-
-@router.get("/releases")
-def releases(request: Request, workspace: Served, id: Id) -> Response:
-    """This page opens even when the config or MLflow is broken, since that is when a rollback is wanted."""
-    found, ledger, moved, faults, review = workspace.find(id), read_ledger(workspace.store, id), [], [], {}
-    try:
-        with MLFLOW_TURN:
-            moved = history(id).warnings
-        if isinstance(found, BadInput):
-            raise found
-        if found.config.evaluation and not moved:
-            run = workspace.view(workspace.plan(found))
-            review = {
-                "run": run,
-                "outlook": outlook(run.plan, run.archive, run.today, "prod", None),
-            }
-    except EcoEvalError as error:
-        faults = [str(error)]
-    return page(request, "releases.html", ledger=ledger, moved=moved, faults=faults, review=review)

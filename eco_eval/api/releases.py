@@ -1,4 +1,4 @@
-"""Promote, roll back, and read or prune the record."""
+"""Promote, roll back, and read, repair or prune the record."""
 
 import msgspec
 
@@ -6,8 +6,8 @@ from eco_eval.errors import BadInput
 from eco_eval.plan.compile import compile_plan
 from eco_eval.promotion import prune as pruning
 from eco_eval.promotion import rollback as rolling_back
-from eco_eval.promotion.aliases import disagreements, read_both
 from eco_eval.promotion.ledger import Move, Stage
+from eco_eval.promotion.mirror import read_both
 from eco_eval.promotion.policy import Promotion
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
 from eco_eval.store.project import Project
@@ -20,7 +20,7 @@ class PromotionHistory(msgspec.Struct):
     stages: dict[Stage, int]
     moves: list[Move]
     warnings: list[str]
-    """Aliases in MLflow that differ from the record."""
+    """How MLflow differs from the record."""
 
 
 def promote(folder: EcosystemLike, *, to: str = "prod", override: str | None = None) -> Promotion:
@@ -33,16 +33,24 @@ def promote(folder: EcosystemLike, *, to: str = "prod", override: str | None = N
     return plan.store.load(outcome, Promotion)
 
 
-def rollback(name: str, *, to: int | None = None, champion: int | None = None) -> Move:
-    """Put the previous champion back, or version `to`. With `champion`, only while that version is in prod."""
-    return rolling_back.rollback(Project.named(name), name, to, champion)
+def rollback(name: str, *, to: int | None = None, champion: int | None = None, reason: str | None = None) -> Move:
+    """Put the previous champion back, or version `to`. With `champion`, only while that version is in prod.
+
+    It works without MLflow. The move's `warnings` then say why MLflow does not show it yet.
+    """
+    return rolling_back.rollback(Project.named(name), name, to, champion, reason)
+
+
+def repair(name: str) -> Move:
+    """Rebuild MLflow's copy from the store: the model, deleted versions with their evidence, and the aliases."""
+    return rolling_back.repair(Project.named(name), name)
 
 
 def history(name: str) -> PromotionHistory:
     """The ecosystem's promotions, refusals and rollbacks, checked against MLflow."""
     project = Project.named(name)
-    ledger, aliases = read_both(project, project.store, name)
-    return PromotionHistory(name, ledger.stages, ledger.moves, list(disagreements(ledger, aliases).values()))
+    ledger, differences = read_both(project, project.store, name)
+    return PromotionHistory(name, ledger.stages, ledger.moves, [each.text for each in differences])
 
 
 def prune(folder: EcosystemLike, *, keep: int = 20, dry_run: bool = False) -> pruning.Pruned:
