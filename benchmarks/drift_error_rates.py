@@ -24,7 +24,7 @@ from eco_eval.monitoring.records import OnlineDay, ReleaseScores, Span, Trend
 from eco_eval.promotion.ledger import Ledger
 from eco_eval.providers.local_embedder import LocalEmbedder
 from eco_eval.spec.monitoring import MonitoringConfig
-from eco_eval.stats.intervals import wilson
+from eco_eval.stats.noise import wilson
 
 SETTINGS = MonitoringConfig(traffic="simulated")
 LANGUAGES, LANGUAGE_SHARES, USUAL_SCORES = np.array(["en", "es", "de"], object), [0.5, 0.3, 0.2], [0.72, 0.68, 0.62]

@@ -19,8 +19,7 @@ from eco_eval.monitoring.drift.check import DayChecker
 from eco_eval.monitoring.drift.topics import Embedded, find_gaps
 from eco_eval.recorder import Recorder
 from eco_eval.spec.ecosystem import load_ecosystem
-from eco_eval.stats.centroid import centroid_shift
-from eco_eval.stats.psi import psi
+from eco_eval.stats.distributions import centroid_shift, psi
 from eco_eval.store import open_store
 
 CONFIG = "name: bench\nmonitoring: {traffic: traffic, reference: {from: 2026-11-01, to: 2026-11-14}}\n"

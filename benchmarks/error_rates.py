@@ -26,7 +26,7 @@ from eco_eval.results.pairing import pair
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.summary import metrics_of
 from eco_eval.results.table import Calls, Column, Table
-from eco_eval.results.verdict import with_verdicts
+from eco_eval.results.thresholds import with_verdicts
 from eco_eval.spec.ecosystem import load_ecosystem
 
 TRUE_SCORE, SLICE_SIZE = 0.8, 30

@@ -20,7 +20,7 @@ from eco_eval.providers.session import Session
 from eco_eval.run.engine import Engine
 from eco_eval.scorers.labelling import Exhibit
 from eco_eval.spec.models import JudgeConfig, Lesson
-from eco_eval.stats.cut_off import balanced
+from eco_eval.stats.agreement import balanced
 
 LABELS, DRAWS = 100, 40
 SESSION, BLANK = Session(Path.cwd()), Lesson(judge="local", task="support")

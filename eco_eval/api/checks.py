@@ -45,7 +45,7 @@ def check(folder: EcosystemLike) -> Checked:
 
 def smoke(folder: EcosystemLike) -> SmokeResult:
     """Run the smoke cases offline. If one fails, the gate refuses until a full run passes."""
-    from eco_eval.gate.bad_news import smoke_on_record
+    from eco_eval.gate.setbacks import smoke_on_record
 
     plan = compile_plan(load_ecosystem(folder))
     with plan.session() as session:

@@ -12,6 +12,7 @@ from eco_eval.errors import BadInput, CannotMeasure, RegistryError, StoreError
 from eco_eval.gate.assess import assess, without_an_evaluation
 from eco_eval.gate.baseline import with_regressions
 from eco_eval.gate.decision import Decision, Finding, decide
+from eco_eval.gate.runs import RunOptions
 from eco_eval.plan.compile import compile_plan, compile_target
 from eco_eval.plan.plan import Plan
 from eco_eval.promotion.promote import verified_champion
@@ -19,13 +20,12 @@ from eco_eval.providers.session import Session
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import Comparison
 from eco_eval.run.dependencies import running
-from eco_eval.run.runs import RunOptions
 from eco_eval.spec.ecosystem import Ecosystem, EcosystemLike, load_ecosystem
 from eco_eval.store import Store
 
 if TYPE_CHECKING:
     from eco_eval.api.baselines import TakenBaseline
-    from eco_eval.run.estimate import RunEstimate
+    from eco_eval.gate.estimate import RunEstimate
 
 
 def run(
@@ -102,7 +102,7 @@ def estimate(
     baseline: str | Path | None = None,
 ) -> "RunEstimate":
     """Estimate the calls and cost of a run, without making any call."""
-    from eco_eval.run.estimate import estimate_run
+    from eco_eval.gate.estimate import estimate_run
 
     plan = compile_plan(load_ecosystem(folder))
     shape = RunOptions(replicates, max_cases, rescore).shape(plan)

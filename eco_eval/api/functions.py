@@ -17,12 +17,12 @@ from eco_eval.gate import evaluation
 from eco_eval.gate.baseline_file import fit_for_a_baseline, pack, stored_baseline, unpack
 from eco_eval.gate.decision import Finding, decide
 from eco_eval.gate.evidence import Baseline, Champion
+from eco_eval.gate.runs import RunOptions
 from eco_eval.golden.given import given_cases
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
 from eco_eval.results.results import Results
-from eco_eval.run.runs import RunOptions
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store.memory import MemoryStore
 from eco_eval.workers.given import GivenCode, background_loop, reference_for

@@ -8,6 +8,7 @@ import msgspec
 
 from eco_eval.errors import BadInput
 from eco_eval.files.as_read import folded
+from eco_eval.gate.runs import RunOptions
 from eco_eval.golden.case import Case
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
@@ -18,7 +19,6 @@ from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.engine import Engine
 from eco_eval.run.limits import scoring_fault, target_fault
 from eco_eval.run.log import TrialLog, sample_of
-from eco_eval.run.runs import RunOptions
 from eco_eval.run.scoring import stored_scores
 from eco_eval.run.sources import target_source
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem

@@ -12,7 +12,7 @@ from eco_eval.errors import BadInput
 from eco_eval.files.values import as_boolean
 from eco_eval.golden.case import Case
 from eco_eval.judges.base import RIGHT_FROM, Claim, Fact, Judge, JudgeTask
-from eco_eval.plan.labelled_rows import LabelledRow, read_labelled
+from eco_eval.plan.labels import LabelledRow, read_labelled
 from eco_eval.providers.session import Usage
 from eco_eval.run.engine import Engine
 from eco_eval.run.limits import too_many_errors

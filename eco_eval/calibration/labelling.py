@@ -17,9 +17,8 @@ from eco_eval.golden.cells import write_column
 from eco_eval.messages import Message
 from eco_eval.plan.labels import LabelStore, SavedLabel, labellings
 from eco_eval.plan.plan import Plan
-from eco_eval.results.agreement import LabelledMetric, labelled_metrics
+from eco_eval.results.agreement import JudgedOutput, LabelledMetric, in_drawing_order, labelled_metrics
 from eco_eval.results.archive import Archive
-from eco_eval.results.judged_outputs import JudgedOutput, in_drawing_order
 from eco_eval.results.results import Results, ScoredTrial
 from eco_eval.results.scorecard import Estimate, Scorecard
 from eco_eval.scorers.base import Sample

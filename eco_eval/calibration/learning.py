@@ -24,7 +24,7 @@ from eco_eval.scorers.base import Sample, Score, Scorer
 from eco_eval.scorers.labelling import Exhibit
 from eco_eval.spec.ecosystem import CONFIG_FILE, MAX_CONFIG_BYTES, Ecosystem, load_ecosystem
 from eco_eval.spec.models import LESSONS_FILE, GradedExample, JudgeConfig, LabelledTask, Lesson, Lessons, read_lessons
-from eco_eval.stats.cut_off import balanced, best_cut_off, is_real_gain
+from eco_eval.stats.agreement import balanced, best_cut_off, is_real_gain
 from eco_eval.stats.noise import Array
 
 Rows = NDArray[np.intp]

@@ -21,7 +21,7 @@ from eco_eval.results.results import Results
 from eco_eval.results.scorecard import Estimate
 from eco_eval.scorers.base import Sample
 from eco_eval.scorers.preference import Preference
-from eco_eval.stats.intervals import wilson
+from eco_eval.stats.noise import wilson
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
 from eco_eval.store.keys import Key

@@ -17,6 +17,7 @@ from eco_eval.errors import BadInput
 from eco_eval.gate.decision import Decision
 from eco_eval.gate.evaluation import Evaluation
 from eco_eval.gate.evidence import Champion
+from eco_eval.gate.runs import RunOptions, open_run
 from eco_eval.golden.case import keep_version
 from eco_eval.plan.plan import Plan
 from eco_eval.promotion.promote import promote, verified_champion
@@ -25,7 +26,6 @@ from eco_eval.reports.scorecard import comparison_rows, metric_rows
 from eco_eval.results.archive import Archive
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.run.records import JudgeStanding, SmokeResult, StoredScores
-from eco_eval.run.runs import RunOptions, open_run
 from eco_eval.run.scoring import scores_key
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.wording import markdown_text

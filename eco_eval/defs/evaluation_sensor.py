@@ -13,11 +13,11 @@ from eco_eval.defs.steps import skipped_on_error
 from eco_eval.defs.upstream import Deps, record_versions
 from eco_eval.gate.assess import assess
 from eco_eval.gate.evidence import Champion
+from eco_eval.gate.runs import RunOptions
 from eco_eval.golden.read import ReadWhenChanged
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
-from eco_eval.run.runs import RunOptions
 from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
 
 SECONDS_BETWEEN_TICKS = 10

@@ -6,7 +6,7 @@ import dagster as dg
 
 from eco_eval.defs.naming import job_name
 from eco_eval.defs.resources import StoreResource
-from eco_eval.plan.upstream import save_upstream_versions
+from eco_eval.run.dependencies import save_upstream_versions
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.store import Store
 

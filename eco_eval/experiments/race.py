@@ -16,8 +16,7 @@ from eco_eval.results.classes import macro_f1_by_case
 from eco_eval.results.pairing import difference_of
 from eco_eval.results.table import Column, Mask
 from eco_eval.stats.better import Difference
-from eco_eval.stats.intervals import Clusters
-from eco_eval.stats.noise import Array
+from eco_eval.stats.noise import Array, Clusters
 
 EARLY_LEVEL = 0.01
 """The chance, shared by the variants, of dropping one by bad luck at one early look."""

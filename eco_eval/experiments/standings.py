@@ -19,11 +19,11 @@ from eco_eval.providers.session import Session
 from eco_eval.results.archive import Archive
 from eco_eval.results.classes import macro_f1_by_case
 from eco_eval.results.comparison import Comparison
+from eco_eval.results.metrics import tool_counter_for_ceilings
 from eco_eval.results.pairing import pair, scored_table
 from eco_eval.results.summary import verdicts_on
 from eco_eval.results.table import Calls, Column, Table, load_table
-from eco_eval.results.tool_use import tool_counter_for_ceilings
-from eco_eval.results.verdict import explain, with_their_slices
+from eco_eval.results.thresholds import explain, with_their_slices
 from eco_eval.run.limits import scoring_fault, target_fault, too_many_errors
 from eco_eval.run.log import Batch, TrialLog
 from eco_eval.run.records import StoredScores

@@ -9,12 +9,12 @@ import msgspec
 
 from eco_eval.dependencies.record import Dependencies, Dependency
 from eco_eval.errors import BadInput
+from eco_eval.gate.runs import has_expired
 from eco_eval.plan.candidate import Candidate
 from eco_eval.plan.plan import Plan
 from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.engine import Engine
 from eco_eval.run.log import TrialLog, sample_of
-from eco_eval.run.runs import has_expired
 from eco_eval.run.sources import target_source
 from eco_eval.scorers.base import Scorer
 from eco_eval.store import Store

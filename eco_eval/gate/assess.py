@@ -3,22 +3,19 @@
 from msgspec.structs import replace
 
 from eco_eval.files.lookup import as_text
-from eco_eval.gate.baseline import compare_with
+from eco_eval.gate.baseline import compare_with, compare_with_peaks, keep_peaks, may_have_fallen, peaks_after
 from eco_eval.gate.caveats import caveats_on
 from eco_eval.gate.decision import Decision, Finding, decide
-from eco_eval.gate.evidence import Baseline, Champion, Evidence
-from eco_eval.gate.peaks import compare_with_peaks, keep_peaks, may_have_fallen, peaks_after
+from eco_eval.gate.evidence import Baseline, Champion, Evidence, setbacks_since
 from eco_eval.gate.rules import RULES, has_a_sound_judge, was_measured
 from eco_eval.plan.labels import LabelStore
-from eco_eval.plan.plan import Plan
-from eco_eval.plan.terms import changed_terms, terms_of
+from eco_eval.plan.plan import Plan, changed_terms, terms_of
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import CHAMPION
 from eco_eval.results.scorecard import Scorecard
-from eco_eval.results.verdict import judged, with_verdicts
+from eco_eval.results.thresholds import judged, with_verdicts
 from eco_eval.run.dependencies import DependencyLog
-from eco_eval.run.records import Run, SmokeResult
-from eco_eval.run.setbacks import Setback, setbacks_since
+from eco_eval.run.records import Run, Setback, SmokeResult
 from eco_eval.spec.ecosystem import CONFIG_FILE, Ecosystem
 from eco_eval.stats.better import Difference
 from eco_eval.store.digest import digest

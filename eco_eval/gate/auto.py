@@ -8,22 +8,77 @@ from math import ceil, sqrt
 
 import numpy as np
 
-from eco_eval.gate.recheck import recheck
-from eco_eval.gate.settled import THRESHOLD_ROOM, Rechecks, near_a_threshold, unsettled
+from eco_eval.gate.baseline import with_regressions
+from eco_eval.gate.settled import THRESHOLD_ROOM, Rechecks, contested, near_a_threshold, recheck_key, unsettled
+from eco_eval.golden.case import Case
 from eco_eval.plan.plan import Plan
-from eco_eval.results.comparison import Comparison, Role
-from eco_eval.results.live import LiveRun
+from eco_eval.results.comparison import Comparison, Contrast, Role
 from eco_eval.results.pairing import pair
 from eco_eval.results.summary import verdicts_on
-from eco_eval.results.table import Table
+from eco_eval.results.table import Calls, Column, Table
+from eco_eval.results.thresholds import DUST
+from eco_eval.run.engine import Stream
 from eco_eval.run.limits import too_many_errors
-from eco_eval.stats.intervals import Mean
+from eco_eval.run.log import TrialLog
+from eco_eval.run.trial import Trial
+from eco_eval.scorers.base import Score
+from eco_eval.spec.config import FULL_REPLICATES
+from eco_eval.stats.better import Difference
+from eco_eval.stats.noise import Mean, case_means
 
 FIRST_LOOK = 20
 CLEAR_LEVEL, CLEAR_PAIRED_LEVEL = 0.001, 0.005
 """How unlikely a result must be by chance to end the run. They are small, since the results are looked at often."""
 Shape = tuple[int, int]
 """Cases and replicates."""
+NOISE_COVERED, MOST_CASES = 0.99, 0.6
+"""The share of the baseline's noise that is repeated, and the largest share of the cases that this is worth."""
+
+
+class LiveRun:
+    """Starts a run's trials by their rows, and keeps their scores as they arrive. `whole` reads a stored table."""
+
+    def __init__(self, stream: Stream, log: TrialLog, metrics: Sequence[str], whole: Callable[[int], Table]) -> None:
+        self._stream, self._log, self._whole = stream, log, whole
+        self.advance, self.finish, shape = stream.advance, stream.finish, (len(log.cases), log.replicates)
+        self.order = [log.rows[case.name] for case in log.shuffled]
+        self.known = np.zeros(shape, bool)
+        """Which trials have all their scores."""
+        self._columns, self._calls = {name: Column.empty(shape) for name in metrics}, Calls.empty(shape)
+        stream.watchers.append(self._add)
+
+    @property
+    def has_idle_slots(self) -> bool:
+        return self._stream.has_idle_slots
+
+    def start(self, rows: Sequence[int], replicates: int) -> None:
+        self._stream.start(self._log.batch((self._log.cases[row] for row in rows), replicates))
+
+    def so_far(self, rows: Sequence[int], replicates: int) -> Table:
+        """The scores and failed calls of these rows. A trial that is not `known` has no score."""
+        place, calls = (rows, slice(replicates)), Calls.empty((len(rows), replicates))
+        calls.failed, calls.wrong_builds = self._calls.failed[place], self._calls.wrong_builds
+        columns = {
+            name: Column(column.values[place], column.errors[place], column.weights[rows])
+            for name, column in self._columns.items()
+        }
+        return Table([self._log.cases[row] for row in rows], columns, [calls])
+
+    def whole(self, replicates: int) -> Table:
+        """Every case with this many replicates, beside those of the earlier runs. It waits for them all."""
+        self.start(self.order, replicates)
+        return self._whole(replicates)
+
+    def _add(self, log: TrialLog, case: Case, trial: Trial, scores: Sequence[Score]) -> None:
+        if log is self._log:
+            place = (row := log.rows[case.name]), trial.replicate
+            self.known[place], self._calls.failed[place] = True, trial.error is not None
+            self._calls.wrong_builds += trial.wrong_build
+            for column, score in zip(self._columns.values(), scores, strict=True):
+                if score.value is not None:
+                    column.values[place], column.weights[row] = score.value, score.weight
+                elif score.error is not None:
+                    column.errors[place] = True
 
 
 def looks(cases: int) -> Iterator[int]:
@@ -174,3 +229,42 @@ def _chance_of_so_bad(mean: Mean, threshold: float, lower_is_better: bool) -> fl
     value, needed = (1 - mean.value, 1 - threshold) if lower_is_better else (mean.value, threshold)
     size = mean.effective_size
     return 1.0 if value >= needed else float(betainc(size * (1 - value), size * value + 1, 1 - needed))
+
+
+def recheck(
+    plan: Plan, run: LiveRun, baselines: Sequence[Table], compare: Callable[[Table], Sequence[Comparison]]
+) -> Rechecks:
+    """Repeat only the cases that could turn a lean into a regression, and give each contested difference after that.
+
+    Those are the cases on which the baseline's own replicates disagree, since nearly all the noise is in them. The
+    candidate's scores have no say in the choice, so each case's mean stays unbiased. The repeats decide only whether
+    the run goes on: the scorecard holds whole replicates.
+    """
+    rechecks: dict[str, Difference] = {}
+    comparisons = compare(first := run.so_far(rows := range(len(run.order)), 1))
+    if any(with_regressions(each, plan).regressions for each in comparisons):
+        return rechecks  # the gate would refuse this replicate by itself
+    for replicates in range(2, FULL_REPLICATES + 1):
+        doubts = [
+            (side, each) for side, found in enumerate(comparisons) for each in contested(plan, found, 1, rechecks)
+        ]
+        flaky = {row for side, each in doubts for row in _flaky_rows(baselines[side], first, each)}
+        if not 0 < len(flaky) <= MOST_CASES * len(rows):
+            break
+        run.start(sorted(flaky), replicates)
+        run.finish()
+        again = [{each.name: each.found for each in found.contrasts} for found in compare(run.so_far(rows, replicates))]
+        rechecks |= {recheck_key(each): again[side][each.name] for side, each in doubts if each.name in again[side]}
+    return rechecks
+
+
+def _flaky_rows(baseline: Table, table: Table, contrast: Contrast) -> list[int]:
+    """The fewest rows of a metric or slice that hold nearly all of the baseline's noise in it."""
+    values = baseline.columns[contrast.metric].values
+    squares = np.nansum((values - case_means(values)[:, None]) ** 2, axis=1)
+    by_name = dict(zip((case.name for case in baseline.cases), squares, strict=True))
+    noise = np.array([by_name.get(case.name, 0) for case in table.cases])
+    members = table.groups(contrast.label).get(contrast.value or "") if contrast.label else None
+    rows = sorted(members or range(len(noise)), key=lambda row: -noise[row])
+    held = np.cumsum(noise[rows])
+    return rows[: np.searchsorted(held, NOISE_COVERED * held[-1]) + 1] if held[-1] > DUST else []

@@ -22,6 +22,7 @@ from eco_eval.gate.baseline_file import baseline_archive
 from eco_eval.gate.checkout import Checkout
 from eco_eval.gate.evaluation import evaluate
 from eco_eval.gate.evidence import Champion, Commit
+from eco_eval.gate.runs import RunOptions, has_expired
 from eco_eval.golden.case import GoldenSet
 from eco_eval.golden.read import read_golden_set
 from eco_eval.plan.compile import compile_plan, conventional_fields
@@ -29,7 +30,6 @@ from eco_eval.plan.plan import Plan
 from eco_eval.progress import track
 from eco_eval.results.archive import Archive
 from eco_eval.run.dependencies import DependencyLog, known_systems
-from eco_eval.run.runs import RunOptions, has_expired
 from eco_eval.run.spending import Spending
 from eco_eval.scorers.base import Sample, Score, Scorer
 from eco_eval.scorers.fields import Fields

@@ -5,9 +5,9 @@ from concurrent.futures import Future
 import msgspec
 
 from eco_eval.errors import BadInput, StoreError
+from eco_eval.gate.baseline import known_peaks, open_peak
 from eco_eval.gate.decision import Decision
 from eco_eval.gate.evidence import Baseline, Commit, Peaks
-from eco_eval.gate.peaks import known_peaks, open_peak
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
 from eco_eval.results.results import Results

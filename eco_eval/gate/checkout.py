@@ -4,7 +4,8 @@ import glob
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterable, Iterator
+import subprocess
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -17,16 +18,16 @@ from eco_eval.dependencies.record import OUTPUT, Dependency
 from eco_eval.dependencies.source import SCRIPT
 from eco_eval.errors import BadInput, CannotMeasure
 from eco_eval.files.git import git
-from eco_eval.gate.lent_packages import LOCK_FILES, layer_over, link_node_modules
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.store.project import git_root
 from eco_eval.wording import some
 from eco_eval.workers import processes
-from eco_eval.workers.interpreter import Interpreter
+from eco_eval.workers.interpreter import Interpreter, python_in
 from eco_eval.workers.service import Logged
 from eco_eval.workers.user_code import UserCode
 
 SUBMODULE, LINK = "160000", "120000"
+LOCK_FILES = ("*.lock", "*-lock.json", "*-lock.yaml", "*requirements*.txt")
 
 
 class Checkout:
@@ -266,3 +267,38 @@ def _is_built(path: Path) -> bool:
         each.is_file() or any(not _is_a_placeholder(inner) for inner in each.iterdir())
         for each in path.parent.glob(pattern)
     )
+
+
+def layer_over(interpreter: Interpreter, folder: Path) -> Path:
+    """Make an environment that sees the interpreter's packages but cannot alter them, and give its Python."""
+    made = subprocess.run([interpreter.path, "-m", "venv", "--without-pip", folder], capture_output=True, text=True)
+    if not (python := python_in(folder)):
+        raise BadInput(f"{interpreter.path} could not make an environment for it: {made.stderr.strip()}")
+    sites = [place for place in interpreter.installation().paths if place.endswith("-packages")]
+    own_site = next(path for path in folder.glob("[Ll]ib/**/site-packages"))
+    (own_site / "lent.pth").write_text("".join(f"import site; site.addsitedir({place!r})\n" for place in sites))
+    for program in Path(interpreter.path).parent.iterdir():
+        twin = Path(python).with_name(program.name)
+        if program.is_file() and program.stat().st_size < 10_000 and not twin.exists():
+            first_line, _, rest = program.read_bytes().partition(b"\n")
+            if first_line.startswith(b"#!") and b"python" in first_line:
+                twin.write_bytes(b"#!%s\n%s" % (os.fsencode(python), rest))
+                shutil.copymode(program, twin)
+    return Path(python)
+
+
+def link_node_modules(folder: Path, root: Path, moved: Callable[[str], str]) -> None:
+    """Each package by itself: `npm ci` then removes only links, and a workspace's own packages are the copy's."""
+    Path(moved(str(folder))).mkdir()
+    for entry in folder.iterdir():
+        target, twin = str(entry.resolve()), Path(moved(str(entry)))
+        if entry.name.startswith("@") and entry.is_dir():
+            link_node_modules(entry, root, moved)
+        elif entry.name not in (".cache", ".package-lock.json"):
+            is_own = is_within(target, str(root)) and "node_modules" not in Path(target).parts
+            try:
+                twin.symlink_to(moved(target) if is_own else entry, entry.is_dir())
+            except OSError as error:
+                raise BadInput(
+                    f"{folder} cannot be lent: {error.strerror}. On Windows, turn on Developer Mode."
+                ) from None

@@ -10,7 +10,7 @@ from eco_eval.messages import IN_THE_TERMINAL, Message, Steps
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.scorecard import Scorecard
-from eco_eval.results.verdict import explain, figure_of, with_their_slices
+from eco_eval.results.thresholds import explain, figure_of, with_their_slices
 from eco_eval.wording import counted
 
 FindingKind = Literal[

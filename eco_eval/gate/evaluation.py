@@ -7,34 +7,30 @@ from uuid import uuid4
 
 from eco_eval.errors import CannotMeasure, JudgeChanged
 from eco_eval.gate.assess import assess
-from eco_eval.gate.auto import AutoStop
-from eco_eval.gate.bad_news import record_bad_news, record_worse_previews, smoke_on_record, stop_recorded
+from eco_eval.gate.auto import AutoStop, LiveRun
 from eco_eval.gate.decision import Decision, keep_decision
-from eco_eval.gate.evidence import Champion
+from eco_eval.gate.evidence import Champion, setbacks_since
+from eco_eval.gate.judge_check import JudgeChecker
+from eco_eval.gate.runs import RunOptions, copy_trials, open_run
+from eco_eval.gate.setbacks import record_bad_news, record_worse_previews, smoke_on_record, stop_recorded
 from eco_eval.gate.tally import Tally
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import Role
-from eco_eval.results.live import LiveRun
+from eco_eval.results.metrics import tool_counter_for_ceilings
 from eco_eval.results.opponent import OPPONENT, against_evaluation, opponent_id
 from eco_eval.results.pairing import baseline_table
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.summary import write_scorecard
 from eco_eval.results.table import Table, load_table
-from eco_eval.results.tool_use import tool_counter_for_ceilings
 from eco_eval.run.dependencies import DependencyLog
-from eco_eval.run.engine import Engine
-from eco_eval.run.judge_check import JudgeChecker
+from eco_eval.run.engine import Engine, Stream
 from eco_eval.run.log import Batch, TrialLog
 from eco_eval.run.records import JudgeStanding, Run, SmokeResult
-from eco_eval.run.rescore import copy_trials
-from eco_eval.run.runs import RunOptions, open_run
 from eco_eval.run.scoring import blamed_on_scoring, scores_key, stored_scores
-from eco_eval.run.setbacks import setbacks_since
 from eco_eval.run.sources import Source, target_source
 from eco_eval.run.spending import Spending
-from eco_eval.run.stream import Stream
 from eco_eval.store.keys import Lock
 
 

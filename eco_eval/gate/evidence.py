@@ -2,24 +2,28 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
 
 from eco_eval.dependencies.present import Change
+from eco_eval.dependencies.record import Dependencies
 from eco_eval.errors import NotStored, StoreError
 from eco_eval.plan.candidate import Candidate
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import CHAMPION, Comparison, Role
 from eco_eval.results.scorecard import Scorecard
-from eco_eval.run.records import SmokeResult
-from eco_eval.run.setbacks import Setback
+from eco_eval.run.dependencies import DependencyLog
+from eco_eval.run.records import Setback, SmokeResult
 from eco_eval.stats.better import Difference
+from eco_eval.store import Store
 from eco_eval.store.digest import digest
+from eco_eval.store.keys import Key
 
 Peaks = dict[str, str]
-"""For each metric or slice that has fallen within its tolerance, the evaluation that it fell from. See `peaks.py`."""
+"""For each metric or slice that has fallen within its tolerance, the evaluation that it fell from."""
 
 
 class Commit(msgspec.Struct):
@@ -125,3 +129,17 @@ class Evidence:
     """What the scorecard's run depended on that has changed already, perhaps while it was running."""
     rechecks: Mapping[str, Difference] = field(default_factory=dict)
     """What an `auto` run found when it repeated only the cases that could change the verdict."""
+
+
+def setbacks_since(plan: Plan, store: Store, moment: datetime | None) -> list[Setback]:
+    """The setbacks that still apply to the plan's candidate, newest first."""
+    keys = store.keys(Key.SETBACK.folder(plan.name, plan.candidate.system))
+    earliest = Key.SETBACK(plan.name, plan.candidate.system, moment) if moment else ""
+    found = (store.load(key, Setback) for key in reversed(keys) if key >= earliest)
+    log = DependencyLog(plan, store)
+    return [
+        setback
+        for setback in found
+        if setback.rests_on.items() <= plan.candidate.parts.items()
+        and not log.present.changes(Dependencies(setback.dependencies))
+    ]

@@ -5,18 +5,17 @@ from datetime import timedelta
 from itertools import islice
 from math import floor
 
+from eco_eval.gate.baseline import EARLIER_CHAMPION
 from eco_eval.gate.decision import Finding, FindingKind
 from eco_eval.gate.evidence import Evidence
-from eco_eval.gate.peaks import EARLIER_CHAMPION
+from eco_eval.gate.runs import has_expired, is_rescorable
 from eco_eval.gate.settled import unsettled
 from eco_eval.messages import Step
 from eco_eval.results.comparison import CHAMPION, Comparison, Contrast
-from eco_eval.results.verdict import DUST, explain, with_their_slices
+from eco_eval.results.thresholds import DUST, explain, with_their_slices
 from eco_eval.run.dependencies import UNRECORDED, DependencyLog, how_to_ignore, in_words
 from eco_eval.run.limits import scoring_fault, target_fault
 from eco_eval.run.records import Run
-from eco_eval.run.rescore import is_rescorable
-from eco_eval.run.runs import has_expired
 from eco_eval.scorers.abstention import Abstention
 from eco_eval.scorers.details import SHOULD_HAVE_REFUSED
 from eco_eval.spec.config import FULL_REPLICATES

@@ -8,7 +8,7 @@ from eco_eval.gate.baseline import USUAL_SLICE_LEVEL, regression_levels
 from eco_eval.plan.plan import Plan
 from eco_eval.results.comparison import Comparison, Contrast
 from eco_eval.results.scorecard import Metric
-from eco_eval.results.verdict import with_their_slices
+from eco_eval.results.thresholds import with_their_slices
 from eco_eval.spec.config import FULL_REPLICATES
 from eco_eval.stats import ALPHA, BAND_WIDTH
 from eco_eval.stats.better import Difference, deviations

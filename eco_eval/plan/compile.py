@@ -14,8 +14,7 @@ from eco_eval.judges import CANNOT_BE_GUIDED, LOCAL_MODELS
 from eco_eval.messages import Message
 from eco_eval.plan.candidate import identify
 from eco_eval.plan.case_faults import golden_faults, smoke_faults
-from eco_eval.plan.plan import RESOURCE_METRICS, Plan
-from eco_eval.plan.thresholds import MACRO_F1, TOOL_METRICS, classes_of, default_thresholds
+from eco_eval.plan.plan import MACRO_F1, RESOURCE_METRICS, TOOL_METRICS, Plan, classes_of, default_thresholds
 from eco_eval.scorers import scorer_named
 from eco_eval.scorers.base import Scorer
 from eco_eval.scorers.details import MOST_CLASSES

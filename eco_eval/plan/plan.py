@@ -1,21 +1,22 @@
-"""A compiled ecosystem: all that is needed to evaluate it."""
+"""A compiled ecosystem: all it takes to evaluate it, with its default thresholds and its terms."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property, partial
 from typing import Any
 
 from eco_eval.errors import BadInput
+from eco_eval.files.lookup import as_text
 from eco_eval.files.yaml_file import Location
-from eco_eval.golden.case import GoldenSet
-from eco_eval.judges import LOCAL_MODELS, open_judge
+from eco_eval.golden.case import Case, GoldenSet
+from eco_eval.judges import LOCAL_MODELS, default_tolerance, open_judge
 from eco_eval.plan.candidate import Candidate, simulator_for
-from eco_eval.plan.thresholds import MACRO_F1, classes_of, floors_of, tolerances_of
 from eco_eval.providers.session import Meter, Session
 from eco_eval.scorers.base import Floors, Scorer
+from eco_eval.scorers.details import MOST_CLASSES
 from eco_eval.scorers.python import PythonScorer
-from eco_eval.spec.config import EvaluationConfig
+from eco_eval.spec.config import EvaluationConfig, PromotionConfig
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.spec.models import ModelConfig
 from eco_eval.store import Store
@@ -26,6 +27,11 @@ RESOURCE_METRICS = ("latency", "latency_p95", "time_to_first_token", "cost")
 PASS_MARK = 0.5
 DAYS_FOR_A_REMOTE_TARGET = 7
 MOST_VALUES_OF_A_SLICE = 20
+TOOL_METRICS = ("steps", "tool_errors", "repeated_calls")
+"""These are reported for a system that calls tools. Each may have a ceiling, unless a scorer uses its id."""
+MACRO_F1 = ".macro_f1"
+CLASSES_A_CASE = 0.8
+RULES = {"gate", "replicates", "max_band", "max_error_rate", "max_age", "slices", "cluster_by", "run_mode"}
 
 
 @dataclass(frozen=True)
@@ -187,3 +193,82 @@ class Plan:
         settings = self.settings
         limits, meter = (settings.concurrency, settings.timeout), Meter(settings.max_cost)
         return Session(self.ecosystem.folder, cache, *limits, meter=meter, code=self.ecosystem.code)
+
+
+def classes_of(scorers: Sequence[Scorer], cases: Sequence[Case]) -> dict[str, str]:
+    """Each metric that classifies, with its class label. Where nearly every case has its own answer, none does."""
+    found = {}
+    for scorer in scorers:
+        if label := scorer.class_label:
+            values = [each for case in cases if (each := case.label_values(label))]
+            distinct = {value for each in values for value in each}
+            if 1 < len(distinct) <= min(MOST_CLASSES, CLASSES_A_CASE * len(values)):
+                found[scorer.id] = label
+    return found
+
+
+def floors_of(scorers: Sequence[Scorer], quality: str) -> dict[str, Floors]:
+    """The limits that the scorers bring, by metric."""
+    return {name: least for each in scorers for name, least in each.floors(quality in each.metric_ids).items()}
+
+
+def tolerances_of(scorers: Sequence[Scorer], configured: Mapping[str, float], judge: str) -> dict[str, float]:
+    """For every metric, the largest difference between two systems that is neither a regression nor a win."""
+    defaults = {
+        name: default_tolerance(judge, scorer.measure(name)) if scorer.judged else 0.0
+        for scorer in scorers
+        for name in scorer.metric_ids
+    }
+    return defaults | dict(configured)
+
+
+def default_thresholds(
+    scorers: Sequence[Scorer], configured: Mapping[str, float], promotion: PromotionConfig
+) -> dict[str, float]:
+    """The thresholds to add to the configured ones, so that a yes always means that something was checked.
+
+    The quality metric must reach `promotion.staging`. If there is no quality metric and no score has a threshold, every
+    gated metric must.
+    """
+    scorers = [each for each in scorers if not each.needs_opponent]  # a preference has no level of its own
+    metrics, defaults = {name for scorer in scorers for name in scorer.metric_ids}, {}
+    if promotion.quality.removesuffix(MACRO_F1) in metrics or promotion.quality in metrics:
+        defaults[promotion.quality] = promotion.staging
+    elif not metrics & {*configured, *(name.removesuffix(MACRO_F1) for name in configured)}:
+        for scorer in [each for each in scorers if each.gated] or scorers:
+            defaults[scorer.id] = round(1 - promotion.staging, 12) if scorer.lower_is_better else promotion.staging
+    brought = {name: floors.gate for name, floors in floors_of(scorers, promotion.quality).items() if floors.gate}
+    return {name: least for name, least in (defaults | brought).items() if name not in configured}
+
+
+def terms_of(plan: Plan) -> dict[str, str]:
+    """Every threshold, metric and rule, by its name in the config."""
+    settings, terms = plan.settings, dict[str, Any]()
+    terms |= {f"threshold of {name}": least for name, least in settings.thresholds.items()}
+    terms |= {f"tolerance of {name}": most for name, most in settings.tolerance.items()}
+    for name, labels in settings.slice_thresholds.items():
+        terms |= {f"threshold of {name} for each {label}": least for label, least in labels.items()}
+    for name, by_k in settings.pass_k_thresholds.items():
+        terms |= {f"threshold of {name} passing {k} times running": least for k, least in by_k.items()}
+    for scorer in plan.scorers:
+        options = scorer.model_dump(mode="json", exclude={"id"}, exclude_defaults=True, by_alias=True)
+        terms[f"metric {scorer.id}"] = {"scorer": type(scorer).__name__} | options
+    terms |= settings.model_dump(mode="json", include=RULES) | {"judge": plan.candidate.judge}
+    terms["simulator"] = plan.simulator.identity() if plan.simulator else None
+    terms["ignore"] = plan.ecosystem.config.ignore or None
+    terms["judge.min_agreement"] = plan.ecosystem.judge.min_agreement
+    terms |= {f"promotion.{key}": value for key, value in plan.ecosystem.config.promotion.model_dump().items()}
+    return {name: as_text(value) for name, value in terms.items() if value is not None}
+
+
+def changed_terms(before: dict[str, str], now: dict[str, str]) -> list[str]:
+    """A sentence for each term that differs."""
+    changes = []
+    for name in before | now:
+        if name not in now:
+            changes.append(f"{name} was removed (it was {before[name]})")
+        elif name not in before:
+            changes.append(f"{name} was added: {now[name]}")
+        elif before[name] != now[name]:
+            changes.append(f"{name} changed from {before[name]} to {now[name]}")
+    return changes

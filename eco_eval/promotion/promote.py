@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from eco_eval.errors import BadInput, RegistryError
 from eco_eval.gate.assess import assess
+from eco_eval.gate.baseline import peaks_after
 from eco_eval.gate.baseline_file import is_ready, stored_baseline
 from eco_eval.gate.decision import Decision
-from eco_eval.gate.evidence import Champion, Withdrawn
-from eco_eval.gate.peaks import peaks_after
-from eco_eval.plan.plan import Plan
-from eco_eval.plan.terms import terms_of
+from eco_eval.gate.evidence import Champion, Withdrawn, setbacks_since
+from eco_eval.gate.runs import RunOptions
+from eco_eval.plan.plan import Plan, terms_of
 from eco_eval.promotion.agreement import disagreements, require_agreement
 from eco_eval.promotion.attempts import attempt_number
 from eco_eval.promotion.ledger import Ledger, Move, Release, Stage, read_ledger
@@ -24,8 +24,6 @@ from eco_eval.promotion.policy import Promotion, rule_on
 from eco_eval.promotion.review import keep_review
 from eco_eval.results.archive import Archive
 from eco_eval.results.scorecard import Scorecard
-from eco_eval.run.runs import RunOptions
-from eco_eval.run.setbacks import setbacks_since
 from eco_eval.secrets import redact
 from eco_eval.spec.config import FULL_REPLICATES
 from eco_eval.store import Store
@@ -160,7 +158,7 @@ def _complete_evidence(plan: Plan, archive: Archive, override: str | None) -> It
     if not (scorecard := archive.latest(plan)):
         return
     if plan.is_opaque and plan.smoke:
-        from eco_eval.gate.bad_news import smoke_on_record
+        from eco_eval.gate.setbacks import smoke_on_record
 
         with plan.session() as session:
             smoke_on_record(plan, archive.store, session)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from eco_eval.errors import BadInput, NotStored
 from eco_eval.gate.assess import with_todays_misses
 from eco_eval.gate.decision import Decision, decision_of
+from eco_eval.gate.evidence import setbacks_since
 from eco_eval.golden.case import Case
 from eco_eval.plan.plan import Plan
 from eco_eval.promotion.changes import serving_diff
@@ -21,7 +22,6 @@ from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import CHAMPION, Comparison
 from eco_eval.results.results import Results
 from eco_eval.results.scorecard import Scorecard
-from eco_eval.run.setbacks import setbacks_since
 from eco_eval.store import Store
 
 TREND_LENGTH = 20

@@ -4,16 +4,16 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from eco_eval.gate.decision import Decision
+from eco_eval.gate.estimate import RunEstimate
 from eco_eval.gate.rules import regressions_to_tell
 from eco_eval.golden.case import EXPECTED
 from eco_eval.messages import IN_THE_TERMINAL, Steps
-from eco_eval.plan.thresholds import TOOL_METRICS
+from eco_eval.plan.plan import TOOL_METRICS
 from eco_eval.providers.session import CONFIGURED, REPORTED, UNKNOWN, Usage
 from eco_eval.reports.blocks import Block, Line, Rows, Tone
 from eco_eval.reports.classes import tables_of
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.scorecard import Metric, Scorecard, Slice
-from eco_eval.run.estimate import RunEstimate
 from eco_eval.run.records import SmokeResult
 from eco_eval.stats.better import Difference
 from eco_eval.wording import counted, some

@@ -1,6 +1,7 @@
 """Two evaluations, paired case by case under today's scorers and judge."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,6 +10,7 @@ import msgspec
 import numpy as np
 
 from eco_eval.dependencies.record import Dependencies
+from eco_eval.files.as_read import folded
 from eco_eval.golden.case import Case
 from eco_eval.judges.base import TIE
 from eco_eval.plan.plan import Plan
@@ -17,6 +19,7 @@ from eco_eval.results.archive import Archive
 from eco_eval.results.classes import macro_f1_by_case, never_right
 from eco_eval.results.comparison import Comparison, Contrast, bare_comparison
 from eco_eval.results.opponent import against_evaluation, on_its_own, opponent_id
+from eco_eval.results.results import Results
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.summary import metrics_of
 from eco_eval.results.table import Column, Table, load_table
@@ -26,11 +29,12 @@ from eco_eval.run.limits import too_many_errors
 from eco_eval.run.log import Batch
 from eco_eval.run.records import StoredScores
 from eco_eval.run.scoring import scores_key, stored_scores
+from eco_eval.scorers.correctness import AnswerScorer
 from eco_eval.scorers.details import key_of
 from eco_eval.scorers.preference import Preference
 from eco_eval.scorers.python import PythonScorer
 from eco_eval.stats.better import Difference
-from eco_eval.stats.intervals import Clusters
+from eco_eval.stats.noise import Clusters
 from eco_eval.stats.paired import paired_test
 from eco_eval.store.digest import digest
 
@@ -283,3 +287,18 @@ def _by_name(cases: Sequence[Case]) -> dict[str, Case]:
 def _same(old: object, new: object) -> bool:
     # Hashes are compared, because in Python True == 1.
     return old is new or digest(old) == digest(new)
+
+
+def reworded_share(plan: Plan, before: Results, after: Results) -> float:
+    """The share of the cases on both sides that now have an answer which they never had before."""
+    old, new = _answers(plan, before), _answers(plan, after)
+    shared = old.keys() & new.keys()
+    return sum(not new[name] <= old[name] for name in shared) / max(len(shared), 1)
+
+
+def _answers(plan: Plan, results: Results) -> dict[str, set[int]]:
+    readers, answers = [each.reader for each in plan.scorers if isinstance(each, AnswerScorer)], defaultdict(set)
+    for trial in results.all_trials():
+        output = msgspec.json.decode(trial.output) or {}
+        answers[trial.case].add(hash(folded(" ".join(reader.answer(output) for reader in readers))))
+    return answers

@@ -1,6 +1,6 @@
 """Stored scores as cases × replicates matrices, for the statistics."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 from eco_eval.golden.case import Case, rows_by_label
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Usage
-from eco_eval.results.tool_use import CountTools
 from eco_eval.run.log import Batch
 from eco_eval.run.records import StoredScores
 from eco_eval.run.trial import Trial, usage_of
 from eco_eval.scorers.base import Score
 from eco_eval.scorers.details import cells_of
-from eco_eval.stats.intervals import Clusters, Mean
-from eco_eval.stats.noise import Array, case_means
+from eco_eval.stats.noise import Array, Clusters, Mean, case_means
 
 Mask = NDArray[np.bool_]
+CountTools = Callable[[Sequence[Trial]], Array]
+"""Gives a row of `TOOL_METRICS` for each trial, with NaN where an output does not report its calls."""
 
 
 @dataclass

@@ -11,7 +11,6 @@ from eco_eval.dependencies.present import Change, Present
 from eco_eval.dependencies.record import Dependencies, Dependency
 from eco_eval.dependencies.variables import Hasher
 from eco_eval.plan.plan import Plan
-from eco_eval.plan.upstream import upstream_versions
 from eco_eval.run.log import as_lines
 from eco_eval.scorers.python import PythonScorer
 from eco_eval.store import Store
@@ -187,3 +186,15 @@ def how_to_ignore(changes: Sequence[Change]) -> str:
     folders = list(dict.fromkeys(name.rpartition("/")[0] or name for name in names))
     line = ", ".join(f'"{name}"' for name in (names if len(names) <= CHANGES_NAMED else folders)[:CHANGES_NAMED])
     return f". If that cannot change an answer, add `ignore: [{line}]`" if line else ""
+
+
+def upstream_versions(store: Store, name: str) -> dict[str, str]:
+    """By asset key. Empty unless the ecosystem is in a Dagster project that gives it `deps`."""
+    return store.find(Key.UPSTREAM(name), dict[str, str]) or {}
+
+
+def save_upstream_versions(store: Store, name: str, look_up: Callable[[], dict[str, str]]) -> None:
+    """An asset that `look_up` has not seen built keeps its last version."""
+    if not look_up().items() <= upstream_versions(store, name).items():
+        with store.lock(Lock.UPSTREAM(name)):  # looking again here keeps a slow writer from bringing an older one back
+            store.save(Key.UPSTREAM(name), upstream_versions(store, name) | look_up())

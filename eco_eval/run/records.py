@@ -1,10 +1,14 @@
 """What a run keeps beside its trials."""
 
 from datetime import datetime
+from typing import Literal
 
 import msgspec
 
+from eco_eval.dependencies.record import Dependency
 from eco_eval.plan.candidate import Candidate
+
+SetbackKind = Literal["smoke", "unmeasured", "worse"]
 
 
 class Run(msgspec.Struct):
@@ -55,6 +59,25 @@ class SmokeResult(msgspec.Struct):
     def reason(self) -> str:
         first = next((f" ({name}: {why})" for name, why in self.failures.items()), "")
         return f"{len(self.failures)} of {self.cases} smoke cases failed{first}"
+
+
+class Setback(msgspec.Struct):
+    """A failed smoke gate, a run that ended unmeasured, or some cases that scored really worse than before."""
+
+    kind: SetbackKind
+    text: str
+    run: str | None
+    """The run that met it. None for a smoke gate that was run by itself."""
+    rests_on: dict[str, str]
+    """The parts of the candidate, besides the system, that may have caused it. It lapses when one of them changes."""
+    at: datetime
+    dependencies: list[Dependency] = []
+    """What the system was using then. It lapses when one of these changes, too."""
+
+    @property
+    def concerns_scoring(self) -> bool:
+        """Whether scoring failed, which new scores of old outputs can put right. They cannot undo bad outputs."""
+        return self.kind == "unmeasured" and "metrics" in self.rests_on
 
 
 class JudgeStanding(msgspec.Struct):

@@ -1,13 +1,16 @@
-"""How well a judge's yes or no agrees with people's."""
+"""A judge against people's labels: how well they agree, where to cut its confidence, and its bias."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import sqrt
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eco_eval.stats.intervals import Clusters
-from eco_eval.stats.noise import DIGITS, Array
+from eco_eval.stats.better import is_really_ahead
+from eco_eval.stats.noise import DIGITS, Array, Clusters, wilson
 
 Flags = NDArray[np.bool_]
 DRAWS = 1000
@@ -15,6 +18,14 @@ REACH = 2.05
 """In standard deviations. A bootstrap runs a little narrow: this covers 95% in simulation."""
 PRIOR = 0.5
 """Half a row is added to each cell (Jeffreys' prior), since ten agreements in ten do not prove a perfect judge."""
+BLUR = 0.04
+"""Answers this close to a cut-off count as partly on each side, so that a few of them cannot decide it."""
+LEAST_GAIN = 0.02
+SIGN_FLIPS = 4000
+UNSEEN = 1.0
+"""Added to the squared disagreements, since a few labels that all agree with the judge do not show that all would."""
+FEW = 10
+"""With fewer labels in a stratum, fitting the judge's scores to them would add more noise than it takes away."""
 
 
 @dataclass(frozen=True)
@@ -79,3 +90,70 @@ class _Tally:
             "kappa": ((caught + passed) / (bad + good) - chance) / (1 - chance),
             "auc": float(good_at @ (bad_at.cumsum() - bad_at / 2)) / (bad * good),
         }
+
+
+def balanced(people: Flags, weights: Array) -> Array:
+    """Each row's share of the balanced accuracy."""
+    return weights / np.where(people, weights[people].sum(), weights[~people].sum()) / 2
+
+
+def best_cut_off(confidence: Array, people: Flags, weights: Array, highest: float = 0.95) -> float:
+    """The one with the best balanced accuracy. Among equals, the nearest to one half."""
+    cut_offs = np.arange(5, round(100 * highest) + 1) / 100
+    passes = np.tanh((confidence - cut_offs[:, None]) / BLUR)
+    agreement = passes @ (balanced(people, weights) * np.where(people, 1, -1))
+    return float(cut_offs[np.argmax(agreement - 0.01 * abs(cut_offs - 0.5))])
+
+
+def is_real_gain(before: Flags, after: Flags, people: Flags, weights: Array) -> bool:
+    """Whether the second verdicts have a better balanced accuracy, by a paired test that flips signs at random."""
+    gains = (balanced(people, weights) * ((after == people).astype(float) - (before == people)))[before != after]
+    by_chance = np.random.default_rng(0).choice([-1, 1], (SIGN_FLIPS, len(gains))) @ gains
+    return is_really_ahead(float(gains.sum()), LEAST_GAIN, float(np.mean(by_chance >= gains.sum() - 1e-12)))
+
+
+class Stratum(NamedTuple):
+    """Outputs that all had the same chance of being labelled."""
+
+    labels: Array
+    scores: Array
+    """The judge's, for the labelled outputs."""
+    others: Array
+    """The judge's, for the rest."""
+    size: int
+
+
+def prediction_powered(labels: Array, scores: Array, others: Array) -> tuple[float, float]:
+    """The estimate and its variance. `labels` and `scores` are of a random sample; `others` are the rest's scores."""
+    n, more = len(labels), len(others)
+    spread = np.append(scores, others).var(ddof=1)
+    trust = np.cov(labels, scores)[0, 1] / ((1 + n / more) * spread) if more > 1 and spread > 1e-12 else 0.0
+    residuals = labels - trust * scores
+    estimate, variance = residuals.mean(), (residuals.var() * n + UNSEEN) / (n - 2) / n
+    if trust:
+        estimate, variance = estimate + trust * others.mean(), variance + trust**2 * others.var(ddof=1) / more
+    return float(np.clip(estimate, 0, 1)), float(variance)
+
+
+def corrected_mean(strata: Sequence[Stratum], zeros: int, cases: int) -> tuple[float, tuple[float, float]]:
+    """The score that people would give, with its 95% interval.
+
+    It rests on their labels for a few outputs and the judge's scores for all. `zeros` further outputs, such as errors,
+    score 0 without being judged.
+    """
+    means, variances = np.array([*map(_estimate, strata), (0, 0)]).T
+    sizes = np.array([*(stratum.size for stratum in strata), zeros])
+    shares = sizes / sizes.sum()
+    value = float(shares @ means)
+    variance = float(shares**2 @ variances + shares @ (means - value) ** 2 / cases)
+    # Near 0 and 1 the error is lopsided, as Wilson's interval is. The floor keeps a size at the very ends.
+    trials = max(value * (1 - value), sqrt(variance)) / variance
+    return round(value, DIGITS), wilson(value, trials)
+
+
+def _estimate(stratum: Stratum) -> tuple[float, float]:
+    labels, scores, others, _ = stratum
+    if len(labels) >= 3:
+        return prediction_powered(labels, scores, others if len(labels) >= FEW else others[:0])
+    # So few labels say little, and with none the judge's scores are used. The variance is the most that it can be.
+    return float(labels.mean() if len(labels) else others.mean()), 0.25 / max(len(labels), 1)

@@ -1,7 +1,9 @@
 """The one record of a difference between two systems, and the one rule for whether it is real."""
 
+from collections.abc import Mapping
 from math import inf, sqrt
 from statistics import NormalDist
+from typing import TypeVar
 
 import msgspec
 
@@ -11,6 +13,7 @@ CONTRARY_ALLOWANCE = 1.4
 """Rerun noise alone seldom moves cases against a lead by more than this many times its standard deviation."""
 NOISE_SHARE = 0.55
 """Noise is estimated from few replicates, so it is tested at this share of the level that it should keep."""
+K = TypeVar("K")
 
 
 class Difference(msgspec.Struct):
@@ -93,3 +96,12 @@ def is_really_ahead(
 def deviations(level: float) -> float:
     """How many standard deviations noise exceeds with this chance."""
     return NormalDist().inv_cdf(1 - level)
+
+
+def holm(p_values: Mapping[K, float]) -> dict[K, float]:
+    """Adjusted p-values: acting on those under α is wrong at most α of the time, over all the tests together."""
+    adjusted, highest = {}, 0.0
+    for rank, key in enumerate(sorted(p_values, key=p_values.__getitem__)):
+        highest = max(highest, (len(p_values) - rank) * p_values[key])
+        adjusted[key] = min(1.0, highest)
+    return adjusted

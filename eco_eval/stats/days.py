@@ -1,11 +1,12 @@
 """Is a window further from the reference than sampling and the reference's own day-to-day spread explain?
 
-A row is a vector: an embedding, the bin that a score falls in, or a single 0 or 1.
+A row is a vector: an embedding, the bin that a score falls in, or a single 0 or 1. The tests of rates, amounts and
+volume are here too.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import erfc, log, sqrt
+from math import asin, erfc, log, sqrt
 
 import numpy as np
 
@@ -19,6 +20,13 @@ LIKE_DIRECTIONS = 3
 """Days that differ along the shift are taken to differ as much along a few other directions."""
 WORKING_LEVEL = 0.002
 """About the p-value at which a monitor trips."""
+WORTH_CONFIRMING = 0.1
+COMMON_FROM = 1000
+"""With this many events expected on each side, the exact test adds nothing."""
+TAIL = 0.95
+LEAST_VOLUME_SPREAD = 0.15
+"""Days' counts are taken to differ by this share at least, since a short reference can look steadier than it is."""
+LEAST_VOLUME_FREEDOM = 10
 
 
 @dataclass(frozen=True)
@@ -131,3 +139,77 @@ def _doubt(directions: int, free: int) -> float:
     return float(
         directions * fdtri(directions, directions * free, 1 - WORKING_LEVEL) / chdtri(directions, WORKING_LEVEL)
     )
+
+
+@dataclass(frozen=True)
+class RateChange:
+    reference: float
+    window: float
+    p_value: float
+
+    @property
+    def effect(self) -> float:
+        """Cohen's h. It is 0.1 from 1% to 2.2%, from 5% to 7.4%, and from 50% to 55%."""
+        return 2 * abs(asin(sqrt(self.window)) - asin(sqrt(self.reference)))
+
+
+def rate_change(reference: Array, window: Array, reference_days: Array, window_days: Array, rise: bool) -> RateChange:
+    """Each row is 0 or 1. With `rise`, a fall is no change."""
+    before, after = DailySums.of(reference, reference_days), DailySums.of(window, window_days)
+    hits, rows = int(before.sums.sum() + after.sums.sum()), len(reference) + len(window)
+    old, new = float(before.mean[0]), float(after.mean[0])
+    if old == new:
+        return RateChange(old, new, 1.0)
+    share = hits / rows
+    p_value = shift_p_value(before, after, np.array([[share * (1 - share)]]))
+    if rise:
+        p_value = p_value / 2 if new > old else 1 - p_value / 2
+    # That test allows for days that differ. For rare events the exact test must agree with it.
+    if p_value < WORTH_CONFIRMING and min(share, 1 - share) * min(len(reference), len(window)) < COMMON_FROM:
+        lower, higher = sorted((before, after), key=lambda side: side.mean[0])
+        exact = rise_p_value(int(lower.sums.sum()), int(lower.size), int(higher.sums.sum()), int(higher.size))
+        p_value = max(p_value, exact if rise else 2 * exact)
+    return RateChange(old, new, min(p_value, 1.0))
+
+
+def rise_p_value(hits_before: int, rows_before: int, hits_after: int, rows_after: int) -> float:
+    """Fisher's exact test of whether the share of hits has risen."""
+    from scipy.stats import hypergeom
+
+    return float(hypergeom.sf(hits_after - 1, rows_before + rows_after, hits_before + hits_after, rows_after))
+
+
+@dataclass(frozen=True)
+class Rise:
+    factor: float
+    """The largest of the ratios of the two sides' means, medians and 95th percentiles."""
+    p_value: float
+
+
+def amount_rise(reference: Array, window: Array, reference_days: Array, window_days: Array) -> Rise:
+    """One test looks at the typical request, and one at the tail, where a few requests can cost as much as the rest."""
+    old, new = (np.array([side.mean(dtype=float), *np.quantile(side, [0.5, TAIL])]) for side in (reference, window))
+    near_zero = max(old[0] or new[0], 1e-30) / 100
+    before, after = np.log(reference + near_zero), np.log(window + near_zero)
+    sums = DailySums.of(before[:, None], reference_days), DailySums.of(after[:, None], window_days)
+    variance = (before.var(dtype=float) * len(before) + after.var(dtype=float) * len(after)) / (
+        len(before) + len(after)
+    )
+    typical = shift_p_value(*sums, np.array([[max(variance, 1e-9)]])) / 2 if sums[1].mean > sums[0].mean else 1
+    tail = rate_change(reference > old[2], window > old[2], reference_days, window_days, rise=True).p_value
+    return Rise(float(((new + near_zero) / (old + near_zero)).max()), min(2 * typical, 2 * tail, 1.0))
+
+
+def volume_spread(groups: list[list[float]]) -> float:
+    """How far the logarithm of a day's count strays from that of days like it. Holidays and outages barely move it."""
+    logs = [np.log(np.array(group) + 0.5) for group in groups if len(group) > 1]
+    strays = [abs(each - np.median(group)) for group in logs for each in group]
+    return max(1.4826 * float(np.median(strays or [0])), LEAST_VOLUME_SPREAD)
+
+
+def volume_fall_p_value(count: int, expected: float, spread: float, days: int) -> float:
+    """The chance of so few requests, where `expected` comes from `days` days. Small counts also vary by chance."""
+    from scipy.special import pdtr, stdtr
+
+    fall = log((count + 0.5) / (expected + 0.5)) / (spread * sqrt(1 + 1 / days))
+    return float(max(stdtr(max(days, LEAST_VOLUME_FREEDOM), fall), pdtr(count, expected)))

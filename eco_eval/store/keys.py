@@ -19,7 +19,7 @@ class Key(StrEnum):
     SCORECARD = "{}/scorecards/{}.json"
     SYSTEM = "{}/systems/{}/{}.json"
     SALT = "{}/salt.json"
-    SETBACK = "{}/setbacks/{}/{}.json"
+    SETBACK = "{}/setbacks/{}/{:%Y%m%dT%H%M%S.%f}.json"
     PEAKS = "{}/peaks/{}.json"
     UPSTREAM = "{}/upstream.json"
     BASELINE = "{}/baselines/{}"

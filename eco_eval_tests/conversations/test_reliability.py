@@ -6,7 +6,7 @@ import pytest
 
 from eco_eval import api
 from eco_eval.errors import BadInput
-from eco_eval.stats.pass_k import pass_k
+from eco_eval.stats.noise import pass_k
 
 FLAKY = """
 def reply(inputs, context):

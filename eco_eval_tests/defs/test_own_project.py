@@ -12,7 +12,7 @@ from dagster_aws.s3 import S3Resource
 from eco_eval import api
 from eco_eval.defs import StoreResource, build_definitions
 from eco_eval.errors import BadInput
-from eco_eval.plan.upstream import upstream_versions
+from eco_eval.run.dependencies import upstream_versions
 from eco_eval.store.project import Project
 from eco_eval_tests.daemon import Ticker
 from eco_eval_tests.manual import blocks

@@ -9,12 +9,12 @@ from eco_eval.gate import tally
 from eco_eval.gate.assess import assess
 from eco_eval.gate.evaluation import evaluate
 from eco_eval.gate.evidence import Champion
+from eco_eval.gate.runs import RunOptions
 from eco_eval.progress import listening
 from eco_eval.reports.formats import junit_report
 from eco_eval.reports.markdown import markdown_report
 from eco_eval.reports.run_view import open_run
 from eco_eval.results.results import Results
-from eco_eval.run.runs import RunOptions
 from eco_eval_tests.toy import APP, cases
 
 

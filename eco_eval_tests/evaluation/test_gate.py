@@ -4,7 +4,7 @@ from pytest import approx
 from eco_eval import api
 from eco_eval.reports.scorecard import metric_rows
 from eco_eval.results.scorecard import Metric
-from eco_eval.results.verdict import explain, verdict_of
+from eco_eval.results.thresholds import explain, verdict_of
 from eco_eval_tests.toy import cases
 
 

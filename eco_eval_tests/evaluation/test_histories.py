@@ -20,7 +20,7 @@ from hypothesis.stateful import (
 from eco_eval import api
 from eco_eval.gate.evaluation import Evaluation
 from eco_eval.gate.evidence import Champion
-from eco_eval.run.runs import RunOptions, open_run
+from eco_eval.gate.runs import RunOptions, open_run
 from eco_eval_tests.toy import cases
 
 APP = """

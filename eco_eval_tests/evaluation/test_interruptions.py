@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from eco_eval.errors import CannotMeasure
 from eco_eval.gate.evaluation import Evaluation, evaluate
 from eco_eval.gate.evidence import Champion
+from eco_eval.gate.runs import RunOptions, open_run
 from eco_eval.run.log import OpenPart
-from eco_eval.run.runs import RunOptions, open_run
 from eco_eval.store.local import LocalStore
 from eco_eval_tests.toy import cases
 

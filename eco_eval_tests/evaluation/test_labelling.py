@@ -9,7 +9,7 @@ import yaml
 from eco_eval import api
 from eco_eval.calibration.labelling import LabelQueue
 from eco_eval.errors import BadInput, CannotMeasure, Conflict
-from eco_eval.stats.cut_off import best_cut_off, is_real_gain
+from eco_eval.stats.agreement import best_cut_off, is_real_gain
 from eco_eval.store.project import Project
 from eco_eval_tests.fakes.llm import error, task_of, texts_of
 from eco_eval_tests.toy import Toy

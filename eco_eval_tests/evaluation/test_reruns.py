@@ -4,8 +4,8 @@ from eco_eval import api
 from eco_eval.errors import BadInput
 from eco_eval.gate.evaluation import Evaluation
 from eco_eval.gate.evidence import Champion
+from eco_eval.gate.runs import RunOptions, open_run
 from eco_eval.results.results import Results
-from eco_eval.run.runs import RunOptions, open_run
 from eco_eval_tests.toy import APP, cases
 
 

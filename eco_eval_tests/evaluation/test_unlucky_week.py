@@ -8,8 +8,8 @@ from eco_eval import api
 from eco_eval.errors import BadInput
 from eco_eval.gate.evaluation import evaluate
 from eco_eval.gate.evidence import Champion
+from eco_eval.gate.runs import RunOptions
 from eco_eval.promotion.policy import beats
-from eco_eval.run.runs import RunOptions
 from eco_eval_tests.toy import APP, cases, eco_eval, refusals
 
 FROM_A_FILE = APP.replace('serving["upto"]', 'int(open(__file__[:-6] + "limit").read())')

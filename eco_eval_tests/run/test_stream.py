@@ -10,8 +10,7 @@ import pytest
 
 from eco_eval.errors import CannotMeasure
 from eco_eval.experiments.variants import variant_log
-from eco_eval.gate.auto import AutoStop
-from eco_eval.results.live import LiveRun
+from eco_eval.gate.auto import AutoStop, LiveRun
 from eco_eval.results.table import load_table
 from eco_eval.run.engine import Engine
 from eco_eval.run.scoring import stored_scores

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from eco_eval.stats.agreement import PairedVerdicts
-from eco_eval.stats.prediction_powered import Stratum, corrected_mean, prediction_powered
+from eco_eval.stats.agreement import PairedVerdicts, Stratum, corrected_mean, prediction_powered
 
 
 def simulate(random, rows, sources, spread=0.7):

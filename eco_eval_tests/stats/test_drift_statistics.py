@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from eco_eval.stats.centroid import centroid_shift
-from eco_eval.stats.days import quadratic_tail
-from eco_eval.stats.psi import psi, psi_parts
-from eco_eval.stats.rates import rate_change, rise_p_value
+from eco_eval.stats.days import quadratic_tail, rate_change, rise_p_value
+from eco_eval.stats.distributions import centroid_shift, psi, psi_parts
 from eco_eval.stats.scores import ScoreSample, drop_p_value, shortfall_p_value
 
 

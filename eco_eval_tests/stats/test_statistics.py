@@ -3,12 +3,9 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from eco_eval.stats.better import is_really_ahead
-from eco_eval.stats.intervals import Mean, share_interval, wilson
-from eco_eval.stats.multiple import holm
-from eco_eval.stats.noise import replicates_of
-from eco_eval.stats.paired import paired_test, sign_flip
-from eco_eval.stats.rerun import has_recovered
+from eco_eval.stats.better import holm, is_really_ahead
+from eco_eval.stats.noise import Mean, replicates_of, share_interval, wilson
+from eco_eval.stats.paired import has_recovered, paired_test, sign_flip
 
 
 def column(*runs):

@@ -16,7 +16,7 @@ from eco_eval.promotion.ledger import read_ledger
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.results import Results
-from eco_eval.run.setbacks import Setback
+from eco_eval.run.records import Setback
 
 DAY = date(2026, 11, 2)
 

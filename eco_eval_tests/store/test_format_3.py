@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from eco_eval.dependencies.record import Dependencies, Dependency
+from eco_eval.gate.baseline import known_peaks, open_peak
 from eco_eval.gate.decision import Decision
-from eco_eval.gate.peaks import known_peaks, open_peak
 from eco_eval.promotion.ledger import read_ledger
 from eco_eval.results.archive import Archive
 from eco_eval.results.results import Results

@@ -7,11 +7,11 @@ import pytest
 
 from eco_eval.errors import CallFailed
 from eco_eval.gate.evaluation import evaluate
+from eco_eval.gate.runs import RunOptions
 from eco_eval.plan.compile import compile_plan
 from eco_eval.promotion.ledger import Ledger
 from eco_eval.promotion.promote import champion_of
 from eco_eval.results.archive import Archive
-from eco_eval.run.runs import RunOptions
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store.project import Project
 from eco_eval.targets.exchange import Exchange

@@ -10,7 +10,7 @@ import yaml
 from playwright.sync_api import expect
 
 from eco_eval.defs.instance import open_instance
-from eco_eval.run.runs import RunOptions, open_run
+from eco_eval.gate.runs import RunOptions, open_run
 from eco_eval.store.project import Project
 from eco_eval_tests.daemon import wait_for
 from eco_eval_tests.toy import APP, cases, start

@@ -20,7 +20,7 @@ from eco_eval.run.sources import target_source
 from eco_eval.run.trial import Trial, usage_of
 from eco_eval.scorers.base import Score
 from eco_eval.stats.better import Difference
-from eco_eval.stats.intervals import Clusters
+from eco_eval.stats.noise import Clusters
 from eco_eval.store import Store
 
 

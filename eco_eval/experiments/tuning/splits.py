@@ -11,7 +11,7 @@ from eco_eval.errors import BadInput
 from eco_eval.files.as_read import folded
 from eco_eval.files.lookup import as_text
 from eco_eval.golden.case import Case
-from eco_eval.stats.intervals import Clusters
+from eco_eval.stats.noise import Clusters
 from eco_eval.store.digest import digest
 
 SHARES = (0.4, 0.1, 0.5)

@@ -21,7 +21,7 @@ from eco_eval.monitoring.drift.volume import VOLUME, Volume
 from eco_eval.monitoring.records import DriftReport, MonitorResult, Span, Status
 from eco_eval.secrets import redact
 from eco_eval.spec.monitoring import MonitoringConfig
-from eco_eval.stats.multiple import holm
+from eco_eval.stats.better import holm
 from eco_eval.wording import counted
 
 CHANCE_FALL = 0.01

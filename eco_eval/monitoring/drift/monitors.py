@@ -9,10 +9,8 @@ import pandas as pd
 from eco_eval.monitoring.drift.topics import Embeddings
 from eco_eval.monitoring.drift.volume import VOLUME, Volume
 from eco_eval.monitoring.records import POOLED, Bin, MonitorResult, ReleaseFigures
-from eco_eval.stats.amounts import amount_rise
-from eco_eval.stats.centroid import centroid_shift
-from eco_eval.stats.psi import psi
-from eco_eval.stats.rates import RateChange, rate_change, rise_p_value
+from eco_eval.stats.days import RateChange, amount_rise, rate_change, rise_p_value
+from eco_eval.stats.distributions import centroid_shift, psi
 
 CENTROID, ERRORS, MISSING = "query_centroid", "error_rate", "missing_fields"
 SCORES = {"retrieval_score_psi": "retrieval_score", "confidence_psi": "confidence"}

@@ -19,8 +19,8 @@ from eco_eval.providers.embeddings import Embedder, open_embedder
 from eco_eval.providers.local_embedder import LocalEmbedder
 from eco_eval.providers.session import Session
 from eco_eval.spec.models import ModelConfig
+from eco_eval.stats.days import rise_p_value
 from eco_eval.stats.noise import Array
-from eco_eval.stats.rates import rise_p_value
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
 

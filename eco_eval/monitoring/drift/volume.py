@@ -8,7 +8,7 @@ from eco_eval.monitoring.drift.sides import Side
 from eco_eval.monitoring.records import MonitorResult
 from eco_eval.monitoring.state import days_from
 from eco_eval.spec.monitoring import ReferenceConfig
-from eco_eval.stats.amounts import volume_fall_p_value, volume_spread
+from eco_eval.stats.days import volume_fall_p_value, volume_spread
 
 VOLUME = "volume"
 SATURDAY = 5

@@ -26,7 +26,7 @@ from eco_eval.scorers.base import Score
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.spec.monitoring import OnlineConfig
-from eco_eval.stats.intervals import Mean, share_interval
+from eco_eval.stats.noise import Mean, share_interval
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
 from eco_eval.store.keys import Key

@@ -7,15 +7,14 @@ from typing import NamedTuple
 
 from eco_eval.errors import BadInput
 from eco_eval.monitoring.records import OnlineDay, Shortfall, Trend
-from eco_eval.plan.thresholds import tolerances_of
+from eco_eval.plan.plan import tolerances_of
 from eco_eval.promotion.ledger import Ledger
 from eco_eval.scorers.base import Scorer
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.spec.monitoring import Monitors
 from eco_eval.spec.validation import suggest
-from eco_eval.stats.better import is_really_ahead
-from eco_eval.stats.multiple import holm
+from eco_eval.stats.better import holm, is_really_ahead
 from eco_eval.stats.scores import ScoreSample, drop_p_value, pooled, shortfall_p_value
 
 NEED_A_REFERENCE = ("context_recall",)

@@ -5,7 +5,7 @@ from math import ceil
 
 from msgspec.structs import asdict, replace
 
-from eco_eval.plan.thresholds import TOOL_METRICS
+from eco_eval.plan.plan import TOOL_METRICS
 from eco_eval.results.comparison import slice_name
 from eco_eval.results.scorecard import Metric, Scorecard, Slice, Verdict
 from eco_eval.run.limits import too_many_errors

@@ -1,7 +1,8 @@
-"""Records a setback when a smoke gate, a preview or a stopped run shows that an earlier pass no longer holds."""
+"""Records a failed smoke gate, a worse preview or a stopped run. The gate then refuses until a full run passes."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from itertools import islice
 
 from eco_eval.errors import BadInput, CannotMeasure, StoreError
@@ -15,12 +16,24 @@ from eco_eval.results.archive import Archive
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.limits import target_fault
-from eco_eval.run.records import SmokeResult
-from eco_eval.run.setbacks import record_setback
+from eco_eval.run.records import Setback, SetbackKind, SmokeResult
 from eco_eval.run.smoke import run_smoke
 from eco_eval.store import Store
+from eco_eval.store.keys import Key
 
 EVALUATIONS_SEARCHED = 50
+
+
+def record_setback(
+    plan: Plan, store: Store, kind: SetbackKind, text: str, run: str | None = None, *, in_scoring: bool = False
+) -> None:
+    """`in_scoring` says that today's cases, metrics or judge may be the cause, and not the system."""
+    parts, now = plan.candidate.parts, datetime.now(UTC)
+    rests_on = parts if in_scoring else {"smoke set": parts["smoke set"]} if kind == "smoke" else {}
+    log = DependencyLog(plan, store)
+    used = (log.of(run) if run else log.of_this_process()).without_rewritten()
+    setback = Setback(kind, text, run, rests_on, now, [*(used if in_scoring else used.of_system())])
+    store.save(Key.SETBACK(plan.name, plan.candidate.system, now), setback)
 
 
 def smoke_on_record(plan: Plan, store: Store, session: Session, run: str | None = None) -> SmokeResult:

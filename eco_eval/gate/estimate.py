@@ -10,7 +10,7 @@ from eco_eval.golden.case import Case, first_call
 from eco_eval.judges import LOCAL_MODELS
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.billing import BYTES_PER_TOKEN, Forecast
-from eco_eval.run.archive import RunArchive
+from eco_eval.results.archive import Archive
 from eco_eval.run.log import PART_SIZE, sample_of
 from eco_eval.run.simulator import TYPICAL_TURN_TOKENS, estimate_simulator
 from eco_eval.run.trial import Trial
@@ -36,7 +36,7 @@ class RunEstimate(msgspec.Struct):
 
 
 def estimate_run(
-    plan: Plan, archive: RunArchive, cases: int, replicates: int, rescore: bool = False, with_baseline: bool = False
+    plan: Plan, archive: Archive, cases: int, replicates: int, rescore: bool = False, with_baseline: bool = False
 ) -> RunEstimate:
     """Estimate from the prompts of a sample of cases, assuming outputs like the latest stored ones."""
     sample, earlier = sample_of(plan.golden.cases, min(cases, PART_SIZE)), _latest_outputs(archive)
@@ -58,7 +58,7 @@ def estimate_run(
     return estimate
 
 
-def _latest_outputs(archive: RunArchive) -> list[Trial]:
+def _latest_outputs(archive: Archive) -> list[Trial]:
     run_ids = archive.evaluation_ids()
     outputs = archive.batch(archive.run(run_ids[0])).log.trials_so_far(0).values() if run_ids else ()
     return [output for output in outputs if output.error is None]

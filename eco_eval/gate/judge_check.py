@@ -15,11 +15,11 @@ from eco_eval.judges.check import CRITERIA, INVENTED, Specimen, check_judge
 from eco_eval.plan.compile import conventional_fields
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
-from eco_eval.run.archive import RunArchive
+from eco_eval.results.archive import Archive
+from eco_eval.run.engine import Stream
 from eco_eval.run.log import TrialLog
 from eco_eval.run.records import JudgeStanding, Run
 from eco_eval.run.scoring import blamed_on_scoring
-from eco_eval.run.stream import Stream
 from eco_eval.run.trial import Trial
 
 SPECIMENS = 20
@@ -28,7 +28,7 @@ SPECIMENS = 20
 @dataclass
 class JudgeChecker:
     plan: Plan
-    archive: RunArchive
+    archive: Archive
     run: Run
 
     def standing(self) -> JudgeStanding | None:
