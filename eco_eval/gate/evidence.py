@@ -119,10 +119,10 @@ class Evidence:
     smoke: SmokeResult | None
     setbacks: list[Setback]
     """What has gone wrong since the scorecard's calls were made, newest first."""
-    baselines: list[Baseline] = field(default_factory=list)
-    """Those that it was compared with, the champion first."""
     comparisons: list[Comparison] = field(default_factory=list)
-    """With each of them."""
+    """With each baseline, the champion first."""
+    baselines: list[Baseline] = field(default_factory=list)
+    """Those that it was compared with."""
     peaks: list[Comparison] = field(default_factory=list)
     """With the earlier evaluations that the baselines had fallen from."""
     changes_since: list[Change] = field(default_factory=list)

@@ -284,8 +284,8 @@ def cannot_slide_unseen(evidence: Evidence) -> Iterator[Finding]:
 
     That is so with a git baseline and an empty store. The threshold is in the repository, which every run shares.
     """
-    plan, has_memory = evidence.plan, any(each.peaks is not None for each in evidence.baselines)
-    for comparison in () if has_memory else evidence.comparisons:
+    plan, baselines = evidence.plan, evidence.baselines
+    for comparison in evidence.comparisons if baselines and all(each.peaks is None for each in baselines) else ():
         for name, found in comparison.metrics.items():
             sign = -1 if found.lower_is_better else 1
             limit = sign * floor(round(100 * (sign * found.baseline - found.tolerance), 6)) / 100
