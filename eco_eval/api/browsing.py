@@ -1,24 +1,31 @@
-"""Stored results: the runs, the cases of one, and one case."""
+"""Stored results: the runs, their cases, a comparison of two, and a report to share."""
 
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 
 import msgspec
 
-from eco_eval.api.evaluate import gate_on
-from eco_eval.api.naming import evaluation_named
+from eco_eval.api.evaluate import gate_on, refuse_own_file
 from eco_eval.errors import BadInput, RegistryError
+from eco_eval.files.location import write_location
+from eco_eval.gate.baseline import with_regressions
 from eco_eval.gate.decision import Decision, Finding, decide
 from eco_eval.golden.case import Case
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
+from eco_eval.promotion.ledger import read_ledger
+from eco_eval.promotion.promote import champion_of
 from eco_eval.reports.case_filter import CaseFilter
 from eco_eval.reports.case_view import CaseLine, CaseView
 from eco_eval.reports.run_view import RunView, newest_evaluation, open_run
 from eco_eval.reports.scorecard import metrics_across
 from eco_eval.results.archive import Archive
+from eco_eval.results.comparison import Comparison
 from eco_eval.results.results import CaseResult
+from eco_eval.results.scorecard import Scorecard
 from eco_eval.spec.ecosystem import EcosystemLike, load_ecosystem
+from eco_eval.spec.validation import suggest
 
 
 class RunLine(msgspec.Struct):
@@ -136,3 +143,84 @@ def no_such_case(name: str, known: Sequence[str], where: str) -> BadInput:
 
     (nearest,) = get_close_matches(name, known, n=1, cutoff=0)
     return BadInput(f"There is no case {name!r} in {where}. Did you mean {nearest}?")
+
+
+def report(
+    folder: EcosystemLike,
+    *,
+    format: str | None = None,
+    out: str | Path | None = None,
+    baseline: str | Path | None = None,
+    run: str | None = None,
+    where: str | None = None,
+) -> str:
+    """Give the report on the current candidate, and write it to `out` if that is given. It calls no model.
+
+    `format` is html, markdown, junit or csv. By default it follows the suffix of `out`, or else is html.
+    `run` names another run, which is reported with its own verdict. `where` chooses the cases that are listed.
+    """
+    from eco_eval.reports.formats import FORMATS
+
+    if out and not format:
+        format = next((name for name, each in FORMATS.items() if str(out).lower().endswith(each.suffixes)), None)
+        if not format:
+            raise BadInput(f"Cannot tell the format from {out}. End it in .html, .md, .xml or .csv, or give --format.")
+    format = format or "html"
+    if format not in FORMATS:
+        raise BadInput(f"There is no format {format!r}. {suggest(format, FORMATS)}")
+    store = (plan := compile_plan(load_ecosystem(folder), verify=bool(baseline))).store
+    if out:
+        refuse_own_file(plan, out, "report")
+    evaluation = evaluation_named(plan, Archive(store, plan.name), run).evaluation if run else None
+    text = FORMATS[format].render(open_run(plan, gate_on(plan, store, baseline), evaluation), where)
+    if out:
+        write_location(str(out), text.encode())
+    return text
+
+
+def compare(folder: EcosystemLike, baseline: str, challenger: str) -> Comparison:
+    """Compare two evaluations case by case.
+
+    Name each by its id, its candidate's key, hash or label, a model version, `champion` or `current`.
+    """
+    from eco_eval.results.pairing import compare as pair
+
+    plan = compile_plan(load_ecosystem(folder))
+    archive = Archive(plan.store, plan.name)
+    before, after = evaluation_named(plan, archive, baseline), evaluation_named(plan, archive, challenger)
+    if before.evaluation == after.evaluation:
+        raise BadInput(
+            f"{baseline} and {challenger} are both the evaluation {after.evaluation}. Name two different ones."
+        )
+    with plan.session(archive.store) as session:
+        session.judge_revision = max(before, after, key=lambda side: side.evaluation).judge_revision
+        return with_regressions(pair(plan, archive, before, after, session), plan)
+
+
+def evaluation_named(plan: Plan, archive: Archive, name: str) -> Scorecard:
+    """By its id, a candidate's key, hash or label, a model version, `champion` or `current`."""
+    if name in archive.evaluation_ids():
+        return archive.scorecard(name)
+    ledger = read_ledger(archive.store, plan.name)
+    if name in ("champion", "prod") and (found := champion_of(ledger).evidence(archive)):
+        return found
+    if name == "current" and (found := archive.latest(plan)):
+        return found
+    runs, latest = list(archive.full_evaluations()), dict[tuple[str, str], str]()
+    for each in runs:
+        candidate = each.candidate
+        if name in (candidate.key, candidate.version) or (len(name) >= 6 and candidate.hash.startswith(name)):
+            # One key stands for several systems once a file or variable that the code reads has changed.
+            latest.setdefault((candidate.hash, archive.scorecard(each.id).evaluated.system), each.id)
+    if len(latest) > 1:
+        keys = [archive.run(run_id).candidate.key for run_id in latest.values()]
+        choices = ", ".join((keys if len(set(keys)) == len(keys) else list(latest.values()))[:10])
+        raise BadInput(f"{len(latest)} candidates go by {name!r}. Name one of them, newest first: {choices}.")
+    if latest:
+        return archive.scorecard(*latest.values())
+    if name.isdecimal() and (release := ledger.releases.get(int(name))):
+        return archive.scorecard(release.evaluation)
+    known = ", ".join(list(dict.fromkeys(each.candidate.key for each in runs))[:10])
+    raise BadInput(
+        f"{plan.name} has no evaluation of {name!r}. " + (f"The latest are: {known}." if known else "Run it first.")
+    )

@@ -1,30 +1,37 @@
-"""Evaluate, gate and compare."""
+"""Evaluates a candidate, and gates it against the champion and a baseline: a file, or a git commit."""
 
 import os
-from contextlib import AbstractContextManager, ExitStack, suppress
-from dataclasses import replace
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from eco_eval.api.naming import evaluation_named
+import msgspec
+
 from eco_eval.api.outcome import Outcome
 from eco_eval.errors import BadInput, CannotMeasure, RegistryError, StoreError
+from eco_eval.files.location import read_location, write_location
+from eco_eval.files.rows import MAX_FILE_BYTES
 from eco_eval.gate.assess import assess, without_an_evaluation
-from eco_eval.gate.baseline import with_regressions
+from eco_eval.gate.baseline_file import being_evaluated, fit_for_a_baseline, pack, unpack
 from eco_eval.gate.decision import Decision, Finding, decide
+from eco_eval.gate.evidence import Champion
 from eco_eval.gate.runs import RunOptions
+from eco_eval.plan.candidate import measuring_files
 from eco_eval.plan.compile import compile_plan, compile_target
 from eco_eval.plan.plan import Plan
 from eco_eval.promotion.promote import verified_champion
 from eco_eval.providers.session import Session
 from eco_eval.results.archive import Archive
-from eco_eval.results.comparison import Comparison
 from eco_eval.run.dependencies import running
 from eco_eval.spec.ecosystem import Ecosystem, EcosystemLike, load_ecosystem
 from eco_eval.store import Store
+from eco_eval.store.keys import Lock
 
 if TYPE_CHECKING:
-    from eco_eval.api.baselines import TakenBaseline
     from eco_eval.gate.estimate import RunEstimate
 
 
@@ -57,7 +64,7 @@ def run(
             meanwhile = (
                 plan.settings.max_cost is None and not rescore and os.environ.get("ECO_EVAL_EXECUTOR") != "celery"
             )
-            taken = stack.enter_context(_baseline_in_store(plan, baseline, meanwhile))
+            taken = stack.enter_context(baseline_in_store(plan, baseline, meanwhile=meanwhile))
             if plan.settings.max_cost and taken.spent:
                 left = {"max_cost": max(plan.settings.max_cost - taken.spent, 0)}
                 plan = replace(plan, settings=plan.settings.model_copy(update=left))
@@ -130,32 +137,70 @@ def gate_on(plan: Plan, store: Store, baseline: str | Path | None = None) -> Dec
     """The gate's answer for a compiled plan, with the champion verified against MLflow."""
     if baseline is None:
         return assess(plan, Archive(store, plan.name), verified_champion(plan, store))
-    with _baseline_in_store(plan, baseline) as taken:
+    with baseline_in_store(plan, baseline) as taken:
         return assess(plan, Archive(store, plan.name), verified_champion(plan, store, taken.id))
 
 
-def _baseline_in_store(
-    plan: Plan, named: str | Path, meanwhile: bool = False
-) -> "AbstractContextManager[TakenBaseline]":
-    from eco_eval.api.baselines import baseline_in_store
+class WrittenBaseline(msgspec.Struct):
+    out: str
+    candidate: str
+    evaluation: str
+    cases: int
+    replicates: int
 
-    return baseline_in_store(plan, named, meanwhile=meanwhile)
 
-
-def compare(folder: EcosystemLike, baseline: str, challenger: str) -> Comparison:
-    """Compare two evaluations case by case.
-
-    Name each by its id, its candidate's key, hash or label, a model version, `champion` or `current`.
-    """
-    from eco_eval.results.pairing import compare as pair
-
-    plan = compile_plan(load_ecosystem(folder))
+def baseline(folder: EcosystemLike, out: str | Path) -> WrittenBaseline:
+    """Write the current evaluation, with its cases and outputs, as one file for `--baseline`. Calls no model."""
+    plan = compile_plan(load_ecosystem(folder), verify=False)
+    refuse_own_file(plan, out, "baseline")
     archive = Archive(plan.store, plan.name)
-    before, after = evaluation_named(plan, archive, baseline), evaluation_named(plan, archive, challenger)
-    if before.evaluation == after.evaluation:
-        raise BadInput(
-            f"{baseline} and {challenger} are both the evaluation {after.evaluation}. Name two different ones."
-        )
-    with plan.session(archive.store) as session:
-        session.judge_revision = max(before, after, key=lambda side: side.evaluation).judge_revision
-        return with_regressions(pair(plan, archive, before, after, session), plan)
+    card = fit_for_a_baseline(plan, assess(plan, archive, Champion()))
+    write_location(str(out), pack(archive, card))
+    return WrittenBaseline(str(out), card.candidate, card.evaluation, card.cases, card.replicates)
+
+
+@dataclass
+class TakenBaseline:
+    id: str
+    spent: float = 0
+    """What evaluating it has cost this command."""
+
+
+@contextmanager
+def baseline_in_store(plan: Plan, named: str | Path, *, meanwhile: bool = False) -> Iterator[TakenBaseline]:
+    """Bring `FILE` or `git:REF` into the store. A commit may be called `meanwhile`, while the block runs."""
+    store = plan.store
+    if not str(named).startswith("git:"):
+        yield TakenBaseline(unpack(plan, store, read_location(str(named), MAX_FILE_BYTES), str(named)))
+        return
+    from eco_eval.gate.baseline_commit import CommitBaseline
+
+    commit, outcome = CommitBaseline(plan, store, str(named).removeprefix("git:")), Future[float]()
+
+    def evaluate() -> None:
+        try:
+            outcome.set_result(commit.evaluate())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    with ExitStack() as stack:
+        # A second command waits here, and then finds the commit evaluated.
+        stack.enter_context(store.lock(Lock.BASELINE(plan.name, commit.id)))
+        commit.note_changed_packages()
+        spent = 0.0
+        if not commit.is_known():
+            if meanwhile:
+                stack.enter_context(commit.checked_out())
+                being_evaluated[commit.id] = outcome
+                stack.callback(being_evaluated.pop, commit.id)
+                threading.Thread(target=evaluate, daemon=True).start()
+            else:
+                with commit.checked_out():
+                    spent = commit.evaluate()
+        yield TakenBaseline(commit.id, spent)
+
+
+def refuse_own_file(plan: Plan, out: str | Path, what: str) -> None:
+    """Raise `BadInput` if `out` is one of those files, or a link to one."""
+    if Path(out).resolve() in {path.resolve() for path in measuring_files(plan.ecosystem, plan.settings)}:
+        raise BadInput(f"{out} is one of {plan.name}'s own files. Write the {what} somewhere else.")

@@ -13,8 +13,7 @@ from eco_eval.errors import BadInput, CannotMeasure
 from eco_eval.reports.blocks import CONTROL_CODES, Block, Line
 
 if TYPE_CHECKING:
-    from eco_eval.api.generation import Generated
-    from eco_eval.api.importing import Imported
+    from eco_eval.api.golden import Generated, Imported
 
 SKIPPED_SHOWN = 10
 

@@ -17,7 +17,7 @@ from eco_eval.reports.blocks import Block, Line, Tone
 
 if TYPE_CHECKING:
     from eco_eval.api.demo_story import Demo
-    from eco_eval.api.demo_story.chapter import Chapter
+    from eco_eval.api.demo_story.chapters import Chapter
 
 OPENING = """\
 A bicycle shop's assistant answers customers from its help centre, in English and Spanish. Which version may ship?

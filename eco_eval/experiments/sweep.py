@@ -17,7 +17,7 @@ from eco_eval.experiments.standings import Standing, SweepGate
 from eco_eval.experiments.variants import side_by_side, unfinished_prefix, variant_log
 from eco_eval.files.lookup import as_text
 from eco_eval.plan.plan import Plan
-from eco_eval.promotion.attempts import count_as_attempts
+from eco_eval.promotion.policy import count_as_attempts
 from eco_eval.results.opponent import against
 from eco_eval.results.table import Table
 from eco_eval.run.engine import Engine

@@ -1,4 +1,4 @@
 """Has an LLM write golden cases from documents, and keeps those that the documents support.
 
-documents -> passages -> assignments -> writer (writes, then checks) -> generate (rounds, until there are enough)
+documents -> passages -> writer (writes, then checks) -> generate (rounds, until there are enough)
 """

@@ -1,18 +1,26 @@
-"""Asks for questions in rounds, until enough are kept or the tries are used up."""
+"""Asks for questions in rounds, until enough new ones are kept or the tries are used up."""
 
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from eco_eval.errors import CallFailed, CannotMeasure
-from eco_eval.generation.assignments import Assigner, Assignment, QuestionKind, still_wanted, wanted_kinds
-from eco_eval.generation.duplicates import AskedQuestions
-from eco_eval.generation.passages import Corpus
-from eco_eval.generation.prompts import answering_prompt, confirming_prompt, writing_prompt
-from eco_eval.generation.writer import PASSAGES_SEARCHED, Writer, Written
+from eco_eval.files.as_read import bare
+from eco_eval.generation.passages import Assigner, Assignment, Corpus, QuestionKind, still_wanted, wanted_kinds
+from eco_eval.generation.writer import (
+    PASSAGES_SEARCHED,
+    Writer,
+    Written,
+    answering_prompt,
+    confirming_prompt,
+    writing_prompt,
+)
 from eco_eval.progress import Task, track
 from eco_eval.providers.billing import Forecast, guess_tokens
+from eco_eval.providers.embeddings import Embedder
 from eco_eval.providers.local_embedder import embedder_for
 from eco_eval.providers.session import Session
 from eco_eval.spec.models import ModelConfig
@@ -23,6 +31,8 @@ TRIES_FOR_ITS_KIND = 3
 USUAL_TRIES = 1.5
 TOKENS_WRITTEN, TOKENS_CHECKED = 120, 20
 UNUSABLE = "the model gave no usable reply"
+SAME_QUESTION = 0.92
+SAME_WITH_SAME_ANSWER = 0.7
 
 
 @dataclass
@@ -111,3 +121,21 @@ def forecast(corpus: Corpus, model: ModelConfig, cases: int) -> Forecast:
             sent = guess_tokens([str(prompt.schema), *(message["content"] for message in prompt.messages())])
             calls.append(Forecast.of_call(model, sent, written))
     return Forecast.total(calls, USUAL_TRIES * cases / len(assignments))
+
+
+class AskedQuestions:
+    """Remembers questions. Two are the same if they mean almost the same, or are close and have the same answer."""
+
+    def __init__(self, embedder: Embedder, answered: Sequence[tuple[str, str]]) -> None:
+        self._embedder = embedder
+        self._answers = [bare(answer) for _, answer in answered]
+        self._vectors = list(embedder.embed([question for question, _ in answered])) if answered else []
+
+    def add_if_new(self, question: str, answer: str) -> bool:
+        vector, answer = self._embedder.embed([question])[0], bare(answer)
+        for other, other_answer in zip(self._vectors, self._answers, strict=True):
+            if np.dot(vector, other) >= (SAME_WITH_SAME_ANSWER if answer and answer == other_answer else SAME_QUESTION):
+                return False
+        self._vectors.append(vector)
+        self._answers.append(answer)
+        return True

@@ -1,6 +1,10 @@
-"""Decides how far a candidate is promoted: not at all, or to dev, staging or prod."""
+"""Decides how far a candidate is promoted: not at all, or to dev, staging or prod.
+
+Each further attempt to beat a champion needs a clearer lead, so that retrying does not win.
+"""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from functools import partial
 from itertools import pairwise
 from math import ceil
@@ -10,16 +14,19 @@ import msgspec
 from eco_eval.gate.decision import Decision
 from eco_eval.messages import Message
 from eco_eval.plan.plan import Plan
-from eco_eval.promotion.attempts import level_for
 from eco_eval.promotion.ledger import STAGES, Check, Stage
+from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.stats import RULE_OF_THREE
 from eco_eval.stats.better import Difference
+from eco_eval.store import Store
+from eco_eval.store.keys import Key
 
 ABOUT_THE_CHAMPION = ("regression", "no_comparison", "withdrawn")
 """The findings that an override waives."""
 REFUSED_IN_ANY_MODE = ("unmeasured", "no_evaluation", "setback", "smoke", "judge", "withdrawn")
+FIRST_LEVEL, LEAST_LEVEL, USUAL_TRIES = 0.04, 0.003, 20
 
 
 class Promotion(msgspec.Struct, kw_only=True):
@@ -187,3 +194,41 @@ def beats(plan: Plan, comparison: Comparison, attempt: int) -> tuple[bool, str]:
 def _lead(name: str, found: Difference, attempt: int) -> str:
     band = f", noise band {found.band:.3f}" if found.band else ""
     return f"{found.difference:+.3f} on {name}, one-sided p = {found.p_better:.2g}{band}, attempt {attempt}"
+
+
+def level_for(attempt: int) -> float:
+    """The chance that this attempt may have of winning by luck."""
+    return max(FIRST_LEVEL / attempt**3, LEAST_LEVEL * min(1, USUAL_TRIES / attempt) ** 2)
+
+
+def count_as_attempts(store: Store, ecosystem: str, count: int) -> None:
+    """Record attempts that were not runs, such as the variants that a sweep's winner was picked from."""
+    with store.journal(Key.ATTEMPTS(ecosystem)) as append:
+        append(msgspec.json.encode([datetime.now(UTC), count]) + b"\n")
+
+
+def attempt_number(archive: Archive, champion: str, challenger: str) -> int:
+    """How many full runs of challengers there have been between these two evaluations, the challenger's included.
+
+    Runs are numbered, so one that was pruned still counts.
+    """
+    first, last = sorted((champion, challenger))
+    reigning, configured = archive.scorecard(champion), archive.run(champion).candidate.system
+    between = [archive.run(run_id) for run_id in archive.run_ids() if first < run_id <= last and run_id != champion]
+    no_attempts = sum(
+        (run.preview and not run.stopped_early)
+        or run.newest_replicates is not None  # it rescores or completes an earlier run
+        or not archive.is_finished(run.id)
+        or (run.candidate.system == configured and archive.scorecard(run.id).measures_same_system(reigning))
+        for run in between
+    )
+    others, until = (
+        archive.store.replay(Key.ATTEMPTS(archive.ecosystem), tuple[datetime, int]),
+        archive.run(last).started,
+    )
+    swept = sum(count for at, count in others if archive.run(first).started < at < until)
+    return max(_number(last) - _number(first) - no_attempts, 1) + swept
+
+
+def _number(run_id: str) -> int:
+    return int(run_id.partition("-")[0])

@@ -16,11 +16,10 @@ from eco_eval.gate.evidence import Champion, Withdrawn, setbacks_since
 from eco_eval.gate.runs import RunOptions
 from eco_eval.plan.plan import Plan, terms_of
 from eco_eval.promotion.agreement import disagreements, require_agreement
-from eco_eval.promotion.attempts import attempt_number
 from eco_eval.promotion.ledger import Ledger, Move, Release, Stage, read_ledger
 from eco_eval.promotion.mirror import Mirror, Tracking, open_mirror, read_both
 from eco_eval.promotion.mlflow_access import explained
-from eco_eval.promotion.policy import Promotion, rule_on
+from eco_eval.promotion.policy import Promotion, attempt_number, rule_on
 from eco_eval.promotion.review import keep_review
 from eco_eval.results.archive import Archive
 from eco_eval.results.scorecard import Scorecard

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from eco_eval import api
 from eco_eval.api import demo_story
-from eco_eval.api.demo_story import release
+from eco_eval.api.demo_story import chapters
 from eco_eval.cli.main import app
 from eco_eval.errors import BadInput
 from eco_eval.spec.ecosystem import load_ecosystem
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def short_story(monkeypatch):
     """One chapter that is quick, and leaves a refusal on the record."""
-    monkeypatch.setattr(demo_story, "CHAPTERS", [release.unmeasured])
+    monkeypatch.setattr(demo_story, "CHAPTERS", [chapters.unmeasured])
 
 
 def test_the_story(monkeypatch):

@@ -10,9 +10,8 @@ from typer.testing import CliRunner
 from eco_eval import api
 from eco_eval.cli.main import app
 from eco_eval.errors import BadInput
-from eco_eval.generation.assignments import Assigner
 from eco_eval.generation.documents import Document, read_documents
-from eco_eval.generation.passages import Corpus, SourcePassage, narrowed
+from eco_eval.generation.passages import Assigner, Corpus, SourcePassage, narrowed
 from eco_eval.golden.read import read_golden_set
 from eco_eval_tests.fakes.llm import FakeLlm, texts_of
 

@@ -11,8 +11,8 @@ from eco_eval.experiments.records import latest_sweep
 from eco_eval.monitoring import proposals
 from eco_eval.monitoring.history import History
 from eco_eval.plan.labels import LabelStore
-from eco_eval.promotion.attempts import attempt_number
 from eco_eval.promotion.ledger import read_ledger
+from eco_eval.promotion.policy import attempt_number
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.results import Results
