@@ -24,9 +24,9 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from eco_eval import examples
-from eco_eval.judges.local import network
+from eco_eval.judges import local
 from eco_eval.judges.local.correctness import Attempt, lists_guesses, short_signs
-from eco_eval.judges.local.support import oddness, read_claims
+from eco_eval.judges.local.support import Network, Weights, oddness, read_claims
 from eco_eval.judges.local.words import source_of
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.providers.entailment import LARGE, SMALL
@@ -130,7 +130,7 @@ def correctness_examples() -> Iterator[Example]:
                 yield Example(name, row["group"], row["correct"], claims)
 
 
-def fit(found: list[Example]) -> network.Network:
+def fit(found: list[Example]) -> Network:
     found = [each for each in found if each.claims]
     names = [name for name in found[0].claims[0] if name not in ("other_unit", "asks")]  # too rare to fit
     signs = np.array([[claim[name] for name in names] for each in found for claim in each.claims], float)
@@ -160,7 +160,7 @@ def fit(found: list[Example]) -> network.Network:
     *hidden, biases, outputs = flat[:-1].reshape(-1, UNITS)
     hidden = np.array(hidden) / spread[:, None]
     rounded = (part.round(3).tolist() for part in (biases - mean @ hidden, outputs, flat[-1]))
-    return network.Network(dict(zip(names, hidden.round(3).tolist(), strict=True)), *rounded)
+    return Network(dict(zip(names, hidden.round(3).tolist(), strict=True)), *rounded)
 
 
 def cross_validate(found: list[Example]) -> np.ndarray:
@@ -193,6 +193,6 @@ if __name__ == "__main__":
     for found in tasks:
         report(found, cross_validate(found))
     if write:
-        weights = network.Weights(*map(fit, tasks), paraphrases)
+        weights = Weights(*map(fit, tasks), paraphrases)
         weights.support.intercept -= STRICTER
-        Path(network.__file__).with_name("weights.json").write_bytes(msgspec.json.encode(weights) + b"\n")
+        Path(local.__file__).with_name("weights.json").write_bytes(msgspec.json.encode(weights) + b"\n")

@@ -12,8 +12,7 @@ from eco_eval.experiments.compile import compile_goal, compile_modes
 from eco_eval.experiments.records import PromptProposal, RoutingReport, Sweep
 from eco_eval.plan.compile import compile_plan
 from eco_eval.reports.plots import confusion_svg
-from eco_eval.spec.ecosystem import Ecosystem, EcosystemLike, load_ecosystem
-from eco_eval.spec.overrides import overridden
+from eco_eval.spec.ecosystem import Ecosystem, EcosystemLike, load_ecosystem, overridden
 from eco_eval.store import open_store
 
 

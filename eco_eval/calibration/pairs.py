@@ -20,7 +20,7 @@ from eco_eval.results.opponent import OPPONENT, against_evaluation
 from eco_eval.results.results import Results
 from eco_eval.results.scorecard import Estimate
 from eco_eval.scorers.base import Sample
-from eco_eval.scorers.preference import Preference
+from eco_eval.scorers.rubric import Preference
 from eco_eval.stats.noise import wilson
 from eco_eval.store import Store
 from eco_eval.store.digest import digest

@@ -22,8 +22,7 @@ def with_set_option(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def with_overrides(folder: Any, overrides: list[str] | None, **options: Any) -> None:
         if overrides:
-            from eco_eval.spec.ecosystem import load_ecosystem
-            from eco_eval.spec.overrides import read_setting
+            from eco_eval.spec.ecosystem import load_ecosystem, read_setting
 
             ecosystem = load_ecosystem(folder)
             values = {key: read_setting(ecosystem, key, text) for key, text in pairs(overrides).items()}

@@ -3,8 +3,7 @@
 import dagster as dg
 
 from eco_eval.defs.steps import ROWS_SHOWN, Metadata, Result, Step, ecosystem_asset, job_of, pictures, table
-from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
-from eco_eval.spec.overrides import overridden
+from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem, overridden
 from eco_eval.store.keys import Key
 
 

@@ -20,8 +20,7 @@ from eco_eval.errors import CannotMeasure
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
 from eco_eval.progress import track
-from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
-from eco_eval.spec.overrides import overridden
+from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem, overridden
 from eco_eval.store.keys import Key
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}

@@ -17,8 +17,7 @@ from eco_eval.plan.compile import compile_scorer, compile_target
 from eco_eval.plan.plan import Plan
 from eco_eval.scorers.base import Scorer
 from eco_eval.spec.config import EvaluationConfig, OptimizeConfig, ProposerConfig, lane_metric
-from eco_eval.spec.ecosystem import Ecosystem, resolve_serving
-from eco_eval.spec.overrides import overlay, overridden
+from eco_eval.spec.ecosystem import Ecosystem, overlay, overridden, resolve_serving
 from eco_eval.spec.validation import suggest, validate_options
 from eco_eval.store.digest import digest
 from eco_eval.wording import shortened

@@ -24,8 +24,8 @@ from eco_eval.run.limits import require_measured
 from eco_eval.run.log import Batch
 from eco_eval.run.scoring import stored_scores
 from eco_eval.run.trial import Trial
+from eco_eval.scorers.base import NO_LABEL
 from eco_eval.scorers.categorical import Categorical, is_acceptable
-from eco_eval.scorers.details import NO_LABEL
 from eco_eval.scorers.field_scorer import lacking
 from eco_eval.scorers.fields import as_list
 from eco_eval.stats.noise import DIGITS

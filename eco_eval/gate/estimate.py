@@ -93,7 +93,7 @@ def _simulator(config: ModelConfig | None, cases: Sequence[Case], times: float) 
 
 def _judge(plan: Plan, sample: Sequence[Case], earlier: Sequence[Trial], outputs: int) -> Forecast:
     from eco_eval.judges.check import CHECKED, PAIRS
-    from eco_eval.judges.llm.estimate import estimate
+    from eco_eval.judges.llm.judge import estimate
 
     config, judging, checked = plan.ecosystem.judge, [], set()
     for scorer in (scorer for scorer in plan.scorers if scorer.judged):

@@ -17,7 +17,7 @@ from eco_eval.run.dependencies import UNRECORDED, DependencyLog, how_to_ignore, 
 from eco_eval.run.limits import scoring_fault, target_fault
 from eco_eval.run.records import Run
 from eco_eval.scorers.abstention import Abstention
-from eco_eval.scorers.details import SHOULD_HAVE_REFUSED
+from eco_eval.scorers.base import SHOULD_HAVE_REFUSED
 from eco_eval.spec.config import FULL_REPLICATES
 from eco_eval.wording import some
 

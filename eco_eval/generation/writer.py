@@ -15,7 +15,7 @@ from eco_eval.judges import open_judge
 from eco_eval.judges.llm.examiner import Examiner, VerdictCache
 from eco_eval.judges.llm.prompts import TEXT, Prompt, numbered, object_schema
 from eco_eval.judges.llm.replies import BadReply
-from eco_eval.providers.chat import open_chat
+from eco_eval.providers.chat import Chat
 from eco_eval.providers.session import Session
 from eco_eval.spec.models import JudgeConfig, ModelConfig
 from eco_eval.store.digest import digest
@@ -107,7 +107,7 @@ class Writer:
     def __init__(self, model: ModelConfig, corpus: Corpus, session: Session) -> None:
         self._corpus = corpus
         cache = VerdictCache(session, ["generation", model.identity()])
-        self._examiner = Examiner(open_chat(model, session, "judge"), cache, None)
+        self._examiner = Examiner(Chat(model, session, "judge"), cache, None)
         self._keyless_judge = open_judge(JudgeConfig(), session)
 
     def write(self, assignment: Assignment) -> Written:

@@ -16,7 +16,7 @@ from eco_eval.plan.case_faults import golden_faults
 from eco_eval.plan.compile import compile_plan, compile_scorer, conventional_fields
 from eco_eval.scorers.field_scorer import FieldScorer
 from eco_eval.scorers.fields import same_value
-from eco_eval.scorers.json_match import JsonMatch
+from eco_eval.scorers.json_output import JsonMatch
 from eco_eval.scorers.retrieval import RetrievalHit
 from eco_eval.scorers.trajectory import Trajectory
 from eco_eval.spec.ecosystem import Ecosystem

@@ -16,8 +16,7 @@ from eco_eval.plan.candidate import identify
 from eco_eval.plan.case_faults import golden_faults, smoke_faults
 from eco_eval.plan.plan import MACRO_F1, RESOURCE_METRICS, TOOL_METRICS, Plan, classes_of, default_thresholds
 from eco_eval.scorers import scorer_named
-from eco_eval.scorers.base import Scorer
-from eco_eval.scorers.details import MOST_CLASSES
+from eco_eval.scorers.base import MOST_CLASSES, Scorer
 from eco_eval.scorers.fields import Fields
 from eco_eval.scorers.python import PythonScorer
 from eco_eval.spec.config import EvaluationConfig

@@ -13,8 +13,7 @@ from eco_eval.golden.case import Case, GoldenSet
 from eco_eval.judges import LOCAL_MODELS, default_tolerance, open_judge
 from eco_eval.plan.candidate import Candidate, simulator_for
 from eco_eval.providers.session import Meter, Session
-from eco_eval.scorers.base import Floors, Scorer
-from eco_eval.scorers.details import MOST_CLASSES
+from eco_eval.scorers.base import MOST_CLASSES, Floors, Scorer
 from eco_eval.scorers.python import PythonScorer
 from eco_eval.spec.config import EvaluationConfig, PromotionConfig
 from eco_eval.spec.ecosystem import Ecosystem
@@ -177,9 +176,9 @@ class Plan:
         if self.candidate.judge not in (None, *LOCAL_MODELS):
             self._check(["evaluation", "judge"], partial(open_judge, self.ecosystem.judge))
         if self.simulator:
-            from eco_eval.providers.chat import open_chat
+            from eco_eval.providers.chat import Chat
 
-            self._check(["evaluation", "simulator"], partial(open_chat, self.simulator, role="simulator"))
+            self._check(["evaluation", "simulator"], partial(Chat, self.simulator, role="simulator"))
 
     def _check(self, location: Location, open_model: Callable[[Session], object]) -> None:
         try:

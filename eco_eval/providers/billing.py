@@ -38,6 +38,7 @@ MODEL_KEYS = ("model", "model_name", "model_id", "modelId", "model_version", "mo
 PROVIDER_KEYS = ("provider", "provider_name", "model_provider")
 WRAPPERS = ("data", "kwargs", "message", "metadata", "response_metadata")
 """Where frameworks put a message's fields, or those about its call."""
+ABOUT_A_CALL = frozenset((*USAGE_KEYS, *MODEL_KEYS, *WRAPPERS))
 
 
 class Tokens(msgspec.Struct):
@@ -92,7 +93,7 @@ def tokens_in(output: dict[str, Any], earlier: Sequence[Any] = ()) -> list[Token
     of_messages = [
         tokens
         for place, message in enumerate(messages, 1)
-        if isinstance(message, dict) and (tokens := _of_message(message))
+        if isinstance(message, dict) and not ABOUT_A_CALL.isdisjoint(message) and (tokens := _of_message(message))
         if place == len(messages) or message not in earlier
     ]
     # A total may hold calls that the messages do not show.

@@ -5,24 +5,66 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from eco_eval.errors import CallFailed, CannotMeasure
-from eco_eval.providers.billing import bill, guess_tokens
+from eco_eval.providers.billing import Tokens, bill, guess_tokens
 from eco_eval.providers.failures import ABOUT_THE_SCHEMA, BadGeneration, Rejected, TooLong, Withheld
-from eco_eval.providers.messages import ChatMessage, Reply
 from eco_eval.providers.pacer import Pacer
 from eco_eval.providers.session import Role, Session, Usage
 from eco_eval.providers.vendors import open_client
 from eco_eval.spec.models import ModelConfig
 
-__all__ = ["Chat", "Reply", "open_chat"]
+ChatMessage = Mapping[str, Any]
+"""A message in OpenAI's chat shape. An assistant's may hold `tool_calls`, and a tool's names its `tool_call_id`."""
+AS_RECEIVED = "as_received"
+"""The key under which a model's own message holds its whole reply, in the library's form."""
+
+# Some chat templates write the opening tag themselves, so that the model gives only the closing one.
+REASONING = re.compile(r"\A\s*<think>.*?(</think>|\Z)|\A((?!<think>).)*?</think>", re.DOTALL)
+
+
+class RequestedCall(msgspec.Struct):
+    """A tool call that a model asked for."""
+
+    id: str
+    name: str
+    arguments: str
+    """The text that the model wrote. It should be a JSON object, and sometimes is not."""
+
+
+class Reply(msgspec.Struct):
+    """One completion."""
+
+    text: str
+    model: str
+    """The model that actually replied."""
+    tokens: Tokens
+    cut_off: bool = False
+    """Whether it ended at the token limit."""
+    tool_calls: list[RequestedCall] = []
+    message: dict[str, Any] = {}
+    """The reply as it must be sent back before the tools' results, with any reasoning that the provider needs."""
+    usage: Usage = msgspec.field(default_factory=Usage)
+    latency: float = 0.0
+
+    @property
+    def answer(self) -> str:
+        """The text without the reasoning that some models put before it."""
+        return without_reasoning(self.text)
+
+
+def without_reasoning(text: str) -> str:
+    """A model's text after its `<think>` block, if it has one."""
+    return REASONING.sub("", text).strip()
 
 
 class Chat:
     """Sends messages to one model. Threads may share it.
 
     A setting that the model will not take is left out from then on, unless the model is the system under test.
+    Making one calls nothing, and raises `BadInput` if a key, or a price that the budget needs, is missing.
     """
 
     def __init__(self, config: ModelConfig, session: Session, role: Role) -> None:
@@ -111,11 +153,6 @@ class Chat:
             self._meter.record(self._role, Usage(cost=reply.usage.cost))
             raise
         return reply
-
-
-def open_chat(config: ModelConfig, session: Session, role: Role) -> Chat:
-    """Makes no call. Raises `BadInput` if a key, or a price that the budget needs, is missing."""
-    return Chat(config, session, role)
 
 
 SCHEMA = "json_schema"

@@ -1,4 +1,4 @@
-"""Sentence embeddings on this machine's CPU: no key and no PyTorch."""
+"""Sentence embeddings on this machine's CPU. The examples that `init` lays out import it, so it keeps its name."""
 
 import threading
 from collections.abc import Iterator, Sequence

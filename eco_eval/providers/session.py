@@ -4,16 +4,18 @@ import threading
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Self, get_args
+from typing import TYPE_CHECKING, Literal, Self, get_args
 
 import msgspec
 
 from eco_eval.errors import CannotMeasure
 from eco_eval.messages import Message
-from eco_eval.providers.quota import Pace, Slots
 from eco_eval.store import Store
 from eco_eval.workers.calls import Function
 from eco_eval.workers.user_code import UserCode
+
+if TYPE_CHECKING:
+    from eco_eval.providers.pacer import Pace, Slots
 
 Role = Literal["target", "judge", "proposer", "simulator"]
 CONFIGURED, REPORTED, UNKNOWN = "configured", "reported", "unknown"
@@ -108,7 +110,7 @@ class Session:
     judge_revision: str | None = None
     """The model that answers under the judge's name today. It is part of every cache key."""
     meter: Meter = field(default_factory=Meter)
-    quotas: dict[object, tuple[Slots, Pace]] = field(default_factory=dict)
+    quotas: "dict[object, tuple[Slots, Pace]]" = field(default_factory=dict)
     """The slots and pace of each endpoint. A target and a judge that call the same model there share them."""
     code: UserCode | None = None
     """The ecosystem's own code, whose processes last at least as long as the session."""

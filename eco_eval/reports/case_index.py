@@ -17,7 +17,7 @@ from eco_eval.golden.case import Case, GoldenSet, rows_by_label
 from eco_eval.reports.case_view import unsupported_claims
 from eco_eval.results.results import Results
 from eco_eval.results.where import Field, Searchable, Test, comparison, parse_where
-from eco_eval.scorers.details import cells_of, key_of
+from eco_eval.scorers.base import cells_of, key_of
 from eco_eval.spec.validation import suggest
 
 LABELS_COME_FIRST = ("text", "cause", "broken", "fixed", "unsupported")

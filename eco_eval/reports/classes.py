@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from eco_eval.reports.blocks import Rows
 from eco_eval.results.scorecard import ClassScore, FieldScore, Metric
-from eco_eval.scorers.details import OTHER, OUTCOMES
+from eco_eval.scorers.base import OTHER, OUTCOMES
 from eco_eval.wording import shortened
 
 MOST_ROWS, MOST_FURTHER_COLUMNS, LONGEST_NAME = 12, 8, 40

@@ -93,6 +93,6 @@ def _rows(scorer: Trajectory, case: Case, calls: list[ToolCall]) -> Iterator[Cal
             yield CallRow(expected, made, "out of order" if matching.fits(expected, made) else "differs", "bad")
         else:
             yield CallRow(expected, None, "missing", "bad")
-    finding, tone = ("allowed", "plain") if matching.allows_further_calls else ("not expected", "bad")
-    yield from (CallRow(None, call, finding, tone) for call in spare)
+    for call in spare:
+        yield CallRow(None, call, *(("allowed", "plain") if matching.allows(call) else ("not expected", "bad")))
     yield from (CallRow(None, call, "failed, left out", "warn") for call in matching.failed)

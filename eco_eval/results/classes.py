@@ -8,7 +8,7 @@ import numpy as np
 
 from eco_eval.results.scorecard import ClassScore, FieldScore, Metric
 from eco_eval.results.table import Column
-from eco_eval.scorers.details import LONGER, OTHER, OUTCOMES, RIGHT_VALUE, WON, key_of
+from eco_eval.scorers.base import LONGER, OTHER, OUTCOMES, RIGHT_VALUE, WON, key_of
 from eco_eval.stats.noise import DIGITS
 
 MOST_STRAYS = 12

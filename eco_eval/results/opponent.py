@@ -12,7 +12,7 @@ from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.run.log import Batch
-from eco_eval.scorers.preference import Opponent, Preference
+from eco_eval.scorers.rubric import Opponent, Preference
 from eco_eval.store.digest import digest
 
 OPPONENT = "opponent"

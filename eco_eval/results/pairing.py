@@ -29,10 +29,10 @@ from eco_eval.run.limits import too_many_errors
 from eco_eval.run.log import Batch
 from eco_eval.run.records import StoredScores
 from eco_eval.run.scoring import scores_key, stored_scores
+from eco_eval.scorers.base import key_of
 from eco_eval.scorers.correctness import AnswerScorer
-from eco_eval.scorers.details import key_of
-from eco_eval.scorers.preference import Preference
 from eco_eval.scorers.python import PythonScorer
+from eco_eval.scorers.rubric import Preference
 from eco_eval.stats.better import Difference
 from eco_eval.stats.noise import Clusters
 from eco_eval.stats.paired import paired_test

@@ -24,7 +24,7 @@ from eco_eval.run.records import JudgeStanding, Run, SmokeResult, StoredScores
 from eco_eval.run.scoring import stored_scores
 from eco_eval.run.spending import Spending
 from eco_eval.run.trial import usage_of
-from eco_eval.scorers.details import CAUSES, cause_of
+from eco_eval.scorers.base import CAUSES, cause_of
 from eco_eval.stats.paired import has_changed, has_recovered
 from eco_eval.store.keys import Lock
 

@@ -12,8 +12,7 @@ from eco_eval.providers.session import Usage
 from eco_eval.run.log import Batch
 from eco_eval.run.records import StoredScores
 from eco_eval.run.trial import Trial, usage_of
-from eco_eval.scorers.base import Score
-from eco_eval.scorers.details import cells_of
+from eco_eval.scorers.base import Score, cells_of
 from eco_eval.stats.noise import Array, Clusters, Mean, case_means
 
 Mask = NDArray[np.bool_]

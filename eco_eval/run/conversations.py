@@ -240,7 +240,7 @@ class Conversations:
 def as_recorded(case: Case, result: Any) -> Any:
     """Check that a recorded conversation has the same user turns as the case has today."""
     assert case.conversation is not None
-    recorded = [turn.user.strip() for turn in taken_turns(result.output)]
+    recorded = [turn.user.strip() for turn in taken_turns(msgspec.json.decode(result.output))]
     if any(said != turn.user.strip() for said, turn in zip(recorded, case.conversation.turns, strict=False)):
         raise CallFailed("its conversation was recorded for other turns. Record it again")
     return result

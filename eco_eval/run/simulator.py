@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from eco_eval.errors import CallFailed
 from eco_eval.files.lookup import as_text
 from eco_eval.golden.conversation import Conversation
-from eco_eval.judges.llm.fence import fence
+from eco_eval.judges.llm.prompts import fence
 from eco_eval.providers.billing import Forecast, guess_tokens
-from eco_eval.providers.chat import open_chat
+from eco_eval.providers.chat import Chat
 from eco_eval.providers.session import Session
 from eco_eval.secrets import redact
 from eco_eval.spec.models import ModelConfig
@@ -43,7 +43,7 @@ class Simulator:
     """
 
     def __init__(self, config: ModelConfig, session: Session) -> None:
-        self._chat = open_chat(config, session, "simulator")
+        self._chat = Chat(config, session, "simulator")
 
     def next_message(self, conversation: Conversation, so_far: Transcript) -> tuple[str, bool]:
         """What the user says, if anything, and whether it is their last word. Raises `CallFailed` if it cannot tell."""

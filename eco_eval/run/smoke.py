@@ -19,7 +19,7 @@ from eco_eval.run.sources import target_source
 from eco_eval.scorers.base import Sample
 from eco_eval.scorers.by_turn import NEVER_REACHED, outputs_of, placed
 from eco_eval.scorers.fields import Fields, same_value
-from eco_eval.scorers.json_match import JsonMatch
+from eco_eval.scorers.json_output import JsonMatch
 from eco_eval.scorers.trajectory import Trajectory
 from eco_eval.store.memory import MemoryStore
 

@@ -5,20 +5,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
-from pydantic import Field
-
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case
-from eco_eval.scorers.base import Sample, Score, Scorer
-from eco_eval.scorers.details import SHOULD_HAVE_REFUSED, WRONGLY_REFUSED, caused_by
-from eco_eval.scorers.field_scorer import RIGHT, lacking, misspelling, nobody_expects, shown
+from eco_eval.scorers.base import SHOULD_HAVE_REFUSED, WRONGLY_REFUSED, Sample, Score, caused_by
+from eco_eval.scorers.field_scorer import RIGHT, ReadsFields, lacking, misspelling, nobody_expects, shown
 from eco_eval.scorers.fields import Fields, as_flag
 
 ANSWERED = caused_by(SHOULD_HAVE_REFUSED, Score(0.0, reason="answered, but should have abstained"))
 ABSTAINED = caused_by(WRONGLY_REFUSED, Score(0.0, reason="abstained, but should have answered"))
 
 
-class Abstention(Scorer):
+class Abstention(ReadsFields):
     """Scores 1 when the system declines exactly the cases that say `should_abstain`, and answers the others."""
 
     names_causes: ClassVar[bool] = True
@@ -26,8 +23,6 @@ class Abstention(Scorer):
 
     field: str | None = None
     """The output's flag, if it is not `abstained`."""
-    fields: Fields = Field(default_factory=Fields)
-    """Where to find the question, the answer, the contexts and so on, if they have other names."""
 
     @cached_property
     def reader(self) -> Fields:

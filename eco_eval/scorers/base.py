@@ -1,17 +1,20 @@
 """What a scorer is given, and what it gives back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
+from msgspec.structs import replace
 from pydantic import Field
 
 from eco_eval.golden.case import Case
 from eco_eval.judges.base import Judge, JudgeTask
 from eco_eval.messages import Message
+from eco_eval.scorers.fields import as_label
 from eco_eval.spec.validation import Options
 from eco_eval.transcript import Transcript, readable_transcript
+from eco_eval.wording import shortened
 
 if TYPE_CHECKING:
     from eco_eval.scorers.labelling import Labelling
@@ -74,11 +77,11 @@ class Scorer(Options):
     claims_metric: ClassVar[str | None] = None
     """The metric whose details hold the answer's own claims, so that reports can mark the unsupported ones."""
     names_causes: ClassVar[bool] = False
-    """Whether its main score says why a case was missed. See `causes.py`."""
+    """Whether its main score says why a case was missed. See `CAUSES`."""
     needs_opponent: ClassVar[bool] = False
-    """Whether it scores an output against a baseline's, so that 0.5 means as good. See `preference.py`."""
+    """Whether it scores an output against a baseline's, so that 0.5 means as good."""
     has_fields: ClassVar[bool] = False
-    """Whether the cells of its scores make a table of fields. See `cells.py`."""
+    """Whether the cells of its scores make a table of fields. See `Cell`."""
     revision: ClassVar[int] = 1
     """Raise it when the arithmetic changes, so that stored outputs are scored again."""
 
@@ -159,3 +162,46 @@ class Scorer(Options):
 
     def misses(self, case: Case) -> tuple[Score, ...]:
         return (self.miss(case),)
+
+
+SHOULD_HAVE_REFUSED = "should have refused"
+NOT_RETRIEVED = "not retrieved"
+WRONGLY_REFUSED = "wrongly refused"
+ANSWERED_WRONGLY = "retrieved but answered wrongly"
+UNSUPPORTED = "unsupported"
+CAUSES = (SHOULD_HAVE_REFUSED, NOT_RETRIEVED, WRONGLY_REFUSED, ANSWERED_WRONGLY, UNSUPPORTED)
+"""In the order in which to fix them: a system that did not retrieve the answer could only refuse or be wrong."""
+
+
+def caused_by(cause: str | None, score: Score) -> Score:
+    return replace(score, details=(score.details or {}) | {"cause": cause}) if cause else score
+
+
+def cause_of(scores: Iterable[Score]) -> str | None:
+    """The cause of an output's miss. If its scorers name several, it is the one to fix first."""
+    named = [score.details.get("cause") for score in scores if score.details]
+    return next((cause for cause in CAUSES if cause in named), None)
+
+
+Cell = list[Any]
+"""A row, a column and a count."""
+NO_LABEL, OTHER = "(no label)", "(other)"
+RIGHT_VALUE, WRONG_VALUE, MISSED, INVENTED = OUTCOMES = ("right", "wrong", "missed", "invented")
+"""The columns of a table of fields."""
+LONGER, WON, LOST = "longer", "won", "lost"
+"""The row and the columns in which a preference counts how the longer answer did."""
+LONGEST_KEY = 200
+MOST_CLASSES = 1000
+
+
+def key_of(label: Any) -> str:
+    """How a label is spelt in a cell."""
+    return shortened(as_label(label), LONGEST_KEY)
+
+
+def with_cells(score: Score, cells: Iterable[Cell]) -> Score:
+    return replace(score, details=(score.details or {}) | {"cells": found}) if (found := list(cells)) else score
+
+
+def cells_of(score: Score) -> list[Cell]:
+    return score.details.get("cells", []) if score.details else []

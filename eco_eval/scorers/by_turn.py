@@ -8,8 +8,7 @@ from msgspec.structs import replace
 
 from eco_eval.golden.case import Case, TurnCase, parts_of
 from eco_eval.messages import Message, about
-from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score, Scorer
-from eco_eval.scorers.details import cells_of, with_cells
+from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score, Scorer, cells_of, with_cells
 from eco_eval.transcript.output import taken_turns
 
 NEVER_REACHED = "the conversation ended before it"

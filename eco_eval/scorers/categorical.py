@@ -10,8 +10,7 @@ from pydantic import Field, model_validator
 from eco_eval.errors import BadInput
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case
-from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score
-from eco_eval.scorers.details import MOST_CLASSES, NO_LABEL, OTHER, key_of, with_cells
+from eco_eval.scorers.base import MOST_CLASSES, NO_LABEL, NOT_APPLICABLE, OTHER, Sample, Score, key_of, with_cells
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, lacking, shown
 from eco_eval.scorers.fields import ID_KEYS, as_label, as_list, first_of, same_value
 from eco_eval.spec.validation import suggest

@@ -7,16 +7,22 @@ from pathlib import Path
 from typing import ClassVar
 
 import msgspec
-from pydantic import Field
 
 from eco_eval.files.as_read import folded
 from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.golden.case import Case
 from eco_eval.judges.base import RIGHT_FROM, FactCheck, JudgeTask
 from eco_eval.judges.sentences import split_sentences
-from eco_eval.scorers.base import Floors, Sample, Score, Scorer
-from eco_eval.scorers.details import ANSWERED_WRONGLY, NOT_RETRIEVED, WRONGLY_REFUSED, caused_by
-from eco_eval.scorers.field_scorer import lacking, misspelling, nobody_expects, shown
+from eco_eval.scorers.base import (
+    ANSWERED_WRONGLY,
+    NOT_RETRIEVED,
+    WRONGLY_REFUSED,
+    Floors,
+    Sample,
+    Score,
+    caused_by,
+)
+from eco_eval.scorers.field_scorer import ReadsFields, lacking, misspelling, nobody_expects, shown
 from eco_eval.scorers.fields import Fields, as_list, is_refusal
 from eco_eval.scorers.labelling import Exhibit, Labelling
 from eco_eval.scorers.retrieval import BY_ID
@@ -24,11 +30,9 @@ from eco_eval.scorers.retrieval import BY_ID
 REFUSED = Score(0.0, reason="abstained on an answerable case")
 
 
-class AnswerScorer(Scorer):
+class AnswerScorer(ReadsFields):
     field: str | None = None
     """The output's answer, if it is not `answer`."""
-    fields: Fields = Field(default_factory=Fields)
-    """Where to find the question, the answer, the contexts and so on, if they have other names."""
 
     @cached_property
     def reader(self) -> Fields:

@@ -12,11 +12,10 @@ from eco_eval.errors import BadInput
 from eco_eval.files.json_difference import Mismatch
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case
-from eco_eval.scorers.base import Sample, Score
-from eco_eval.scorers.details import INVENTED, LONGEST_KEY, MISSED, RIGHT_VALUE, WRONG_VALUE, with_cells
+from eco_eval.scorers.base import INVENTED, LONGEST_KEY, MISSED, RIGHT_VALUE, WRONG_VALUE, Sample, Score, with_cells
 from eco_eval.scorers.field_scorer import lacking
 from eco_eval.scorers.fields import as_label, as_list, same_value
-from eco_eval.scorers.json_match import DIFFERENCES_SHOWN, decoded, difference_text, is_structure
+from eco_eval.scorers.json_output import DIFFERENCES_SHOWN, decoded, difference_text, is_structure
 from eco_eval.scorers.numeric_tolerance import NumericTolerance, is_close, quantity
 
 MOST_PAIRED = 200

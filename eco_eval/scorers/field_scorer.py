@@ -58,7 +58,14 @@ def nobody_expects(path: str, cases: Iterable[Case]) -> BadInput:
     return BadInput(f"no case has expected.{path}. {fix}")
 
 
-class FieldScorer(Scorer):
+class ReadsFields(Scorer):
+    """A scorer that reads the conventional fields of a case and an output."""
+
+    fields: Fields = Field(default_factory=Fields)
+    """Where to find the question, the answer, the contexts and so on, if they have other names."""
+
+
+class FieldScorer(ReadsFields):
     """Compares one field of the output with the case's expected value. A subclass writes `compare`."""
 
     field: str | None = Field(None, min_length=1)
@@ -67,8 +74,6 @@ class FieldScorer(Scorer):
     """A dotted path in the case's expected. The same as `field` by default."""
     optional: bool = False
     """Any case may lack the expected value, and is then not scored."""
-    fields: Fields = Field(default_factory=Fields)
-    """Where to find the question, the answer, the contexts and so on, if they have other names."""
 
     def compare(self, actual: Any, wanted: Any) -> Score:
         raise NotImplementedError

@@ -13,9 +13,19 @@ from eco_eval.files.as_read import folded
 from eco_eval.golden.case import Case
 from eco_eval.judges.base import RIGHT_FROM, Claim, Judge, JudgeTask
 from eco_eval.messages import Message
-from eco_eval.scorers.base import NOT_APPLICABLE, Floors, Sample, Score, Scorer
+from eco_eval.scorers.base import (
+    ANSWERED_WRONGLY,
+    NOT_APPLICABLE,
+    NOT_RETRIEVED,
+    UNSUPPORTED,
+    WRONGLY_REFUSED,
+    Floors,
+    Sample,
+    Score,
+    Scorer,
+    caused_by,
+)
 from eco_eval.scorers.correctness import REFUSED, AnswerScorer, Correctness, seems_retrieved
-from eco_eval.scorers.details import ANSWERED_WRONGLY, NOT_RETRIEVED, UNSUPPORTED, WRONGLY_REFUSED, caused_by
 from eco_eval.scorers.labelling import Exhibit, Labelling
 from eco_eval.transcript.output import why_unreadable
 

@@ -1,20 +1,21 @@
-"""Were the right documents retrieved, and how high did they rank?"""
+"""Were the right documents retrieved, how high did they rank, and does each citation point at one?"""
 
 import math
-from collections.abc import Iterable
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain, repeat
 from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from eco_eval.files.as_read import folded, holds_whole
+from eco_eval.files.as_read import bare, folded, holds_whole
 from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.golden.case import Case
-from eco_eval.scorers.base import Sample, Score
-from eco_eval.scorers.details import NOT_RETRIEVED, caused_by
-from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, lacking, shown
-from eco_eval.scorers.fields import ID_KEYS, TEXT_KEYS, as_flag, as_list, ids_of, passages
+from eco_eval.scorers.base import NOT_APPLICABLE, NOT_RETRIEVED, Sample, Score, caused_by
+from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, ReadsFields, lacking, shown
+from eco_eval.scorers.fields import ID_KEYS, TEXT_KEYS, as_flag, as_list, first_of, ids_of, passages
 from eco_eval.scorers.text_search import is_searchable
 
 BY_ID = ("sources", "source", "context_ids", "doc_ids", "doc_id")
@@ -143,3 +144,64 @@ class Ndcg(ReciprocalRank):
 
 def _gain(grades: Iterable[tuple[int, float]]) -> float:
     return sum(grade / math.log2(rank + 1) for rank, grade in grades)
+
+
+CITES_NOTHING = Score(0.0, reason="cites nothing")
+MARKER = re.compile(r"\[([^\[\]\n]+)\]")
+FAULTS_SHOWN = 3
+
+
+def _cited_anywhere(value: Any, key: str) -> Iterator[Any]:
+    if isinstance(value, dict):
+        if value.get(key):
+            yield from as_list(value[key])
+        value = [inner for name, inner in value.items() if name != key]
+    for inner in value:
+        if isinstance(inner, dict | list):
+            yield from _cited_anywhere(inner, key)
+
+
+class CitationResolves(ReadsFields):
+    """The share of citations whose source is in `evidence` or `contexts`, and whose quote is in that source."""
+
+    revision: ClassVar[int] = 3
+
+    field: str = Field("*", min_length=1)
+    """A list of citations, or a text with [id] markers. `*` takes every `citations` in the output, at any depth."""
+
+    def score(self, sample: Sample) -> Score:
+        fields, output = self.fields, sample.output
+        if fields.should_abstain(sample.case) and fields.abstained(output):
+            return NOT_APPLICABLE
+        if not (citations := self._citations(output)):
+            return CITES_NOTHING
+        sources = defaultdict(list)
+        for passage in (*passages(lookup(output, fields.evidence_path)), *fields.contexts(output)):
+            sources[folded(passage.id or passage.text)].append(passage.text)
+        if not (faults := [fault for citation in citations if (fault := _fault(citation, sources))]):
+            return RIGHT
+        return Score(1 - len(faults) / len(citations), reason="; ".join(faults[:FAULTS_SHOWN]))
+
+    def _citations(self, output: dict[str, Any]) -> list[Any]:
+        path = self.fields.citations_path if self.field == "*" else self.field
+        if self.field == "*" and "." not in path:
+            # A retrieved document's own citations are not the answer's.
+            sources = (self.fields.evidence_path, self.fields.contexts_path)
+            return list(_cited_anywhere({key: value for key, value in output.items() if key not in sources}, path))
+        if (cited := lookup(output, path)) in (MISSING, None, ""):
+            return []
+        return (isinstance(cited, str) and MARKER.findall(cited)) or as_list(cited)
+
+
+def _fault(citation: Any, sources: dict[str, list[str]]) -> str | None:
+    if isinstance(citation, dict):
+        source, quote = first_of(citation, ("source", "id", "doc_id")), first_of(citation, ("quote", "text"))
+    else:
+        source, quote = as_text(citation), None
+    if not source or not (source := source.strip()):
+        return f"{shown(citation)} names no source"
+    if folded(source) not in sources:
+        return f"{shown(source)} is not in the evidence or contexts"
+    if quote and not any(holds_whole(folded(text), bare(quote)) for text in sources[folded(source)]):
+        return f"{shown(source)} does not say {shown(quote)}"
+    return None

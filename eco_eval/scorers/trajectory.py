@@ -18,13 +18,13 @@ from eco_eval.golden.case import Case
 from eco_eval.messages import Message, about, like
 from eco_eval.scorers.base import Sample, Score
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, lacking, misspelling, shown
-from eco_eval.scorers.json_match import difference_text
+from eco_eval.scorers.json_output import difference_text
 from eco_eval.transcript import ToolCall, UnreadableMessages, read_call, read_calls, read_messages
 from eco_eval.transcript.output import reports_calls, why_unreadable
 from eco_eval.transcript.parts import calls_within, snake_case
 from eco_eval.transcript.shapes import ARGUMENT_KEYS, ID_KEYS, NAME_KEYS, RESULT_KEYS
 
-Match = Literal["exact", "in_order", "any_order", "unordered"]
+Match = Literal["exact", "in_order_once", "in_order", "any_order", "unordered"]
 Arguments = Literal["subset", "exact", "ignore"]
 
 
@@ -43,7 +43,7 @@ class CallMatching:
             pairs = enumerate(zip(self.wanted, self.made, strict=False))
             self.partners = {index: index for index, (wanted, made) in pairs if self.fits(wanted, made)}
         else:
-            self.partners = self._in_order() if self.match == "in_order" else self._assigned()
+            self.partners = self._assigned() if self.match in ("any_order", "unordered") else self._in_order()
 
     @property
     def spare(self) -> list[ToolCall]:
@@ -51,23 +51,30 @@ class CallMatching:
         taken = set(self.partners.values())
         return [call for index, call in enumerate(self.made) if index not in taken]
 
-    @property
-    def allows_further_calls(self) -> bool:
-        return bool(self.wanted) and self.match in ("in_order", "any_order")
+    def allows(self, further: ToolCall) -> bool:
+        """Whether a call that stands for no expected one may be made."""
+        if self.match == "in_order_once" and self._repeats(further):
+            return False
+        return bool(self.wanted) and self.match not in ("exact", "unordered")
 
     def first_difference(self) -> str | None:
         """None if the calls match."""
         for index, wanted in enumerate(self.wanted):
             if index not in self.partners:
                 return f"expected call {index + 1}, {wanted.name}: {self._why_unmatched(index)}"
-        if len(self.made) > len(self.wanted) and not self.allows_further_calls:
-            return f"called {call_text(self.spare[0])}, which was not expected"
-        return None
+        if not (extra := next((call for call in self.spare if not self.allows(call)), None)):
+            return None
+        fix = ". If that is harmless, set `match: in_order`" if self.wanted and self.match == "in_order_once" else ""
+        return f"called {call_text(extra)}, which was not expected{fix}"
 
     def fits(self, wanted: ToolCall, made: ToolCall) -> bool:
         if wanted.name != made.name or made.fault:
             return False
         return not self._compares(wanted) or holds(made.arguments or {}, wanted.arguments, self.arguments == "exact")
+
+    def _repeats(self, call: ToolCall) -> bool:
+        """A case that gives a tool's arguments has said what it may do, so a second refund is not among them."""
+        return not call.fault and any(each.name == call.name and self._compares(each) for each in self.wanted)
 
     def _compares(self, wanted: ToolCall) -> bool:
         return wanted.arguments is not None and self.arguments != "ignore"
@@ -149,14 +156,14 @@ EXAMPLE = '["search", {"name": "refund", "arguments": {"order": "A1"}}]'
 class Trajectory(FieldScorer):
     """Compares the calls that were made with the expected ones. Expecting `[]` means that no tool may be called."""
 
-    revision: ClassVar[int] = 3
+    revision: ClassVar[int] = 4
 
     field: str | None = Field("trajectory", min_length=1)
     """The output's list of calls. By default they come from its `messages` or its `trajectory`."""
-    match: Literal[Match, "ignore"] = "in_order"
+    match: Literal[Match, "ignore"] = "in_order_once"
     """`exact` and `unordered` allow no further calls, while `in_order` and `any_order` do.
 
-    `ignore` checks only `forbidden`.
+    `in_order_once` allows none of a tool whose arguments the case gives. `ignore` checks only `forbidden`.
     """
     arguments: Arguments = "subset"
     """How the arguments that a case gives are compared. `subset` lets the call have further ones."""

@@ -66,7 +66,7 @@ class Context:
 class Timed(msgspec.Struct):
     """An output and how long it took, when the call also waited for its turn or was sent again."""
 
-    output: dict[str, Any]
+    output: dict[str, Any] | msgspec.Raw
     seconds: float
     first_token: float | None = None
     """The seconds until a streamed answer began."""

@@ -16,7 +16,7 @@ from eco_eval.files.json_value import parse_json_reply
 from eco_eval.files.lookup import as_text, lookup
 from eco_eval.golden.case import Case
 from eco_eval.providers.billing import Forecast, guess_tokens
-from eco_eval.providers.chat import Chat, Reply, open_chat
+from eco_eval.providers.chat import Chat, Reply
 from eco_eval.providers.session import Session, Usage
 from eco_eval.spec.models import ModelConfig
 from eco_eval.spec.validation import validate_options
@@ -82,7 +82,7 @@ class ChatTarget(Target):
             config = self._model(context.serving)
             with turn:
                 if (key := config.model_dump_json()) not in chats:
-                    chats[key] = open_chat(config, session, "target")
+                    chats[key] = Chat(config, session, "target")
             loop = _ToolLoop(chats[key], config, Toolbox.of(function, config.tool_names, inputs, context))
             earlier = context.conversation.kept.setdefault("replies", []) if context.conversation else []
             try:

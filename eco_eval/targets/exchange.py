@@ -17,9 +17,8 @@ from eco_eval.secrets import SECRET_NAME, read_variable, without_secrets
 from eco_eval.spec.validation import Options
 from eco_eval.targets.base import Context, OpenConversation, Timed
 from eco_eval.targets.conversation import question_of
-from eco_eval.targets.reply import PASSED_ON, Received, dotted, pick
-from eco_eval.targets.streams.answer import Endings, streamed_output
-from eco_eval.targets.streams.events import read_events
+from eco_eval.targets.reply import PASSED_ON, Received, dotted, pick, read_events
+from eco_eval.targets.streams import Endings, streamed_output
 from eco_eval.targets.template import fill_json, placeholders, unrendered, unsent_keys, variables
 
 

@@ -76,7 +76,7 @@ class HttpClient:
         except IndexError:
             transport = self._closing.enter_context(self._open())
         started = time.monotonic()
-        headers = {name: value.strip().encode() for name, value in (USUAL_HEADERS | request.headers).items()}
+        headers = {name.encode(): value.strip().encode() for name, value in (USUAL_HEADERS | request.headers).items()}
         limits = {"timeout": httpx2.Timeout(self._timeout, connect=min(self._timeout, CONNECT_TIMEOUT)).as_dict()}
         try:
             sent = httpx2.Request(request.method, request.url, headers=headers, content=request.body, extensions=limits)

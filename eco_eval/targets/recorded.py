@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
+import msgspec
 from pydantic import Field
 
 from eco_eval.errors import BadInput, CallFailed
@@ -22,6 +23,20 @@ NAMES = ("name", "case", "id")
 QUESTIONS = ("question", "query")
 NOT_OUTPUT = (*NAMES, *QUESTIONS, "inputs", "expected", "labels", "replicate", "latency", "error")
 LISTS = ("contexts", "citations", "trajectory")
+
+
+class Recording(msgspec.Struct, gc=False):
+    """One row. Its output is kept as JSON, since millions of parsed objects would slow the garbage collector."""
+
+    replicate: float
+    latency: float
+    inputs: Row
+    questions: list[tuple[str, str]]
+    error: str
+    output: msgspec.Raw
+
+
+Recordings = dict[tuple[str, str], list[Recording]]
 
 
 class RecordedTarget(Target):
@@ -55,7 +70,7 @@ class RecordedTarget(Target):
         return ["recorded", digest(read_location(self._location(folder), MAX_FILE_BYTES))]
 
     @cached_property
-    def _read_already(self) -> dict[str, dict[tuple[str, str], list[Row]]]:
+    def _read_already(self) -> dict[str, Recordings]:
         """A run connects once to check the file, and again to replay it."""
         return {}
 
@@ -63,23 +78,23 @@ class RecordedTarget(Target):
         return self.recorded if is_s3(self.recorded) else str(folder / self.recorded)
 
 
-def _read(location: str) -> dict[tuple[str, str], list[Row]]:
+def _read(location: str) -> Recordings:
     rows = read_rows(location, (*NOT_OUTPUT, *LISTS, "output", "answer", "abstained", "usage"))
-    recordings: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    recordings: Recordings = defaultdict(list)
     for line, row in rows:
         try:
             row |= {name: text for name, text in rows.shown(line).items() if name in ("answer", "output", *QUESTIONS)}
             row = {name: _cell(name, text) for name, text in row.items()} if rows.is_table else row
-            for name in ("replicate", "latency"):
-                row[name] = as_number(row.get(name) or 0, rows.decimal_comma)
+            replicate, latency = (as_number(row.get(key) or 0, rows.decimal_comma) for key in ("replicate", "latency"))
             row["inputs"] = as_object(row.get("inputs") or {})
+            error, output = as_text(row.get("error") or ""), msgspec.Raw(msgspec.json.encode(_output_in(row)))
             for key in _keys(row):
-                recordings[key].append(row)
+                recordings[key].append(Recording(replicate, latency, row["inputs"], _questions(row), error, output))
         except ValueError as error:
             rows.reject(line, str(error))
     if not recordings:
         raise BadInput(f'{location} has no rows. Write one for each case, like {{"name": "a", "answer": "..."}}.')
-    return {key: sorted(found, key=lambda row: row["replicate"]) for key, found in recordings.items()}
+    return {key: sorted(found, key=lambda row: row.replicate) for key, found in recordings.items()}
 
 
 def _keys(row: Row) -> list[tuple[str, str]]:
@@ -107,16 +122,19 @@ def _cell(column: str, text: str) -> Any:
     return text
 
 
-def _replay(row: Row, inputs: dict[str, Any]) -> Timed:
-    asked, asks = _questions(row), _questions(inputs)
-    if (row["inputs"] and row["inputs"] != inputs) or (asked and asks and asked != asks):
+def _output_in(row: Row) -> Row:
+    if isinstance(output := row.get("output"), dict):
+        return output
+    beside = {name: value for name, value in row.items() if name not in (*NOT_OUTPUT, "output")}
+    return beside if output is None else {"answer": output} | beside
+
+
+def _replay(row: Recording, inputs: dict[str, Any]) -> Timed:
+    asked, asks = row.questions, _questions(inputs)
+    if (row.inputs and row.inputs != inputs) or (asked and asks and asked != asks):
         raise CallFailed("its output was recorded for other inputs. Record it again")
-    if row.get("error"):
-        failure = CallFailed(as_text(row["error"]))
-        failure.seconds = row["latency"]
+    if row.error:
+        failure = CallFailed(row.error)
+        failure.seconds = row.latency
         raise failure
-    output = row.get("output")
-    if not isinstance(output, dict):
-        beside = {name: value for name, value in row.items() if name not in (*NOT_OUTPUT, "output")}
-        output = beside if output is None else {"answer": output} | beside
-    return Timed(output, row["latency"])
+    return Timed(row.output, row.latency)

@@ -11,7 +11,7 @@ from eco_eval.plan.plan import Plan
 from eco_eval.scorers.abstention import Abstention
 from eco_eval.scorers.categorical import Categorical, SetRecall
 from eco_eval.scorers.field_scorer import FieldScorer
-from eco_eval.scorers.json_match import JsonMatch
+from eco_eval.scorers.json_output import JsonMatch
 from eco_eval.scorers.numeric_tolerance import NumericTolerance
 from eco_eval.scorers.rubric import Rubric
 from eco_eval.scorers.trajectory import Trajectory

@@ -1,7 +1,7 @@
 import pytest
 
 from eco_eval.providers import pacer
-from eco_eval.providers.chat import open_chat
+from eco_eval.providers.chat import Chat
 from eco_eval.providers.session import Session
 from eco_eval.spec.models import ModelConfig
 
@@ -16,4 +16,4 @@ def session(tmp_path, monkeypatch):
 @pytest.fixture
 def chat(llm, session):
     llm.reply = lambda _: "ok"
-    return lambda **settings: open_chat(ModelConfig(**llm.config(**settings)), session, "judge")
+    return lambda **settings: Chat(ModelConfig(**llm.config(**settings)), session, "judge")

@@ -5,14 +5,13 @@ from types import SimpleNamespace
 import pytest
 
 from eco_eval.errors import CannotMeasure
-from eco_eval.providers import pacer, quota
+from eco_eval.providers import pacer
 from eco_eval.providers.failures import Throttled
 
 
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=1000.0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(quota, "time", clock)
     monkeypatch.setattr(pacer, "time", clock)
     return clock
 
@@ -55,7 +54,7 @@ def test_a_quota_that_refills_steadily_is_used_almost_whole(run, clock):
 def test_a_stray_429_does_not_slow_the_calls_after_it(run):
     sent = iter(range(10**6))
     times, refused = run(900, lambda _: next(sent) % 10)
-    assert times[-1] < 1000 * 0.01 + refused * quota.FIRST_PAUSE + 1
+    assert times[-1] < 1000 * 0.01 + refused * pacer.FIRST_PAUSE + 1
 
 
 def test_a_quota_that_does_not_come_back_stops_the_run(run, clock):

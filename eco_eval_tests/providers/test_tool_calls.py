@@ -1,6 +1,6 @@
 import pytest
 
-from eco_eval.providers.messages import RequestedCall, without_reasoning
+from eco_eval.providers.chat import RequestedCall, without_reasoning
 from eco_eval_tests.fakes.server import Response
 
 ASK = {"role": "user", "content": "Refund A1 and A2"}

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from eco_eval.errors import BadInput, CallFailed, CannotMeasure
-from eco_eval.providers.chat import open_chat
+from eco_eval.providers.chat import Chat
 from eco_eval.providers.embeddings import open_embedder
 from eco_eval.spec.models import JudgeConfig, ModelConfig
 from eco_eval_tests.fakes.server import Response
@@ -33,7 +33,7 @@ def vendor(tmp_path, monkeypatch):
 
 @pytest.fixture
 def model(vendor, session):
-    return lambda provider, role="target", **settings: open_chat(
+    return lambda provider, role="target", **settings: Chat(
         ModelConfig(**vendor.config(provider, **settings)), session, role
     )
 
@@ -238,10 +238,10 @@ def test_vertex_signs_in_with_the_clouds_credentials(vendor, model, monkeypatch,
 def test_azure_needs_only_the_resources_address_and_key(serve, session, monkeypatch, query, path):
     server = serve(lambda _: saying("ok"))
     with pytest.raises(BadInput, match="Azure needs an address"):
-        open_chat(ModelConfig(provider="azure", model="d"), session, "judge")
+        Chat(ModelConfig(provider="azure", model="d"), session, "judge")
     monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", f"{server.url}/{query}")
     monkeypatch.setenv("AZURE_OPENAI_API_KEY", "key-for-azure")
-    open_chat(ModelConfig(provider="azure", model="d"), session, "judge").complete(ASK)
+    Chat(ModelConfig(provider="azure", model="d"), session, "judge").complete(ASK)
     assert (server.requests[0].path, server.requests[0].headers["api-key"]) == (path, "key-for-azure")
 
 
@@ -249,13 +249,13 @@ def test_azure_without_a_key_signs_in_with_entra(serve, session, monkeypatch, tm
     server = serve(lambda _: saying("ok"))
     config = ModelConfig(provider="azure", model="d", base_url=server.url)
     with pytest.raises(CannotMeasure, match="az login"):
-        open_chat(config, session, "judge").complete(ASK)
+        Chat(config, session, "judge").complete(ASK)
     token = {"accessToken": "token-for-azure", "expires_on": int(time.time()) + 3600}
     (tmp_path / "az").write_text(f"#!{sys.executable}\nprint({json.dumps(token)!r})")
     (tmp_path / "az").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("AZURE_TOKEN_CREDENTIALS", "AzureCliCredential")
-    open_chat(config, session, "judge").complete(ASK)
+    Chat(config, session, "judge").complete(ASK)
     assert [request.headers["Authorization"] for request in server.requests] == ["Bearer token-for-azure"]
 
 

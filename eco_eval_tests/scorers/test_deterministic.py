@@ -10,10 +10,9 @@ from eco_eval.golden.case import Case
 from eco_eval.scorers.abstention import Abstention
 from eco_eval.scorers.base import Sample
 from eco_eval.scorers.categorical import Categorical, SetRecall
-from eco_eval.scorers.citation_resolves import CitationResolves
-from eco_eval.scorers.json_schema import JsonSchema
+from eco_eval.scorers.json_output import JsonSchema
 from eco_eval.scorers.numeric_tolerance import NumericTolerance
-from eco_eval.scorers.retrieval import RetrievalHit
+from eco_eval.scorers.retrieval import CitationResolves, RetrievalHit
 from eco_eval.scorers.text_search import Contains, Regex
 
 

@@ -2,8 +2,7 @@
 
 import pytest
 
-from eco_eval.scorers.json_match import JsonMatch
-from eco_eval.scorers.json_schema import JsonSchema
+from eco_eval.scorers.json_output import JsonMatch, JsonSchema
 from eco_eval.scorers.retrieval import Ndcg, ReciprocalRank, RetrievalHit
 from eco_eval_tests.scorers.test_deterministic import case, score
 

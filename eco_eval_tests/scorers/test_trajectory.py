@@ -8,7 +8,7 @@ from eco_eval.errors import BadInput
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample
 from eco_eval.scorers.fields import Fields
-from eco_eval.scorers.json_match import JsonMatch
+from eco_eval.scorers.json_output import JsonMatch
 from eco_eval.scorers.trajectory import Trajectory
 
 
@@ -45,6 +45,23 @@ def test_trajectory_true_adds_the_metric_and_checks_the_cases(lay_out):
 
 def refund(order, amount=None):
     return {"name": "refund", "arguments": {"order": order} | ({} if amount is None else {"amount": amount})}
+
+
+@pytest.mark.parametrize(
+    ("made", "by_default"),
+    [
+        (["find", refund("A1", 5), "find", "thank"], 1),
+        (["find", refund("A1", 5), refund("A1", 5)], 0),
+        (["find", refund("A1", 500), refund("A1", 5)], 0),
+        (["find", refund("A1", 500) | {"error": "too much"}, refund("A1", 5)], 1),
+        (["find", {"name": "refund", "arguments": "{broken"}, refund("A1", 5)], 1),
+    ],
+)
+def test_by_default_a_tool_whose_arguments_are_given_may_do_no_more(made, by_default):
+    sample = Sample(Case("c", {}, {"trajectory": ["find", refund("A1", 5)]}), {"trajectory": made})
+    score = Trajectory(id="t").score(sample)
+    assert score.value == by_default and ("match: in_order" in score.reason) != by_default
+    assert Trajectory(id="t", match="in_order").score(sample).value == 1
 
 
 def transcript(*calls):

@@ -11,12 +11,11 @@ from eco_eval.experiments.records import Attempt
 from eco_eval.experiments.tuning.bench import Result
 from eco_eval.experiments.tuning.search import variables_of
 from eco_eval.files.lookup import as_text
-from eco_eval.judges.llm.fence import fence
-from eco_eval.judges.llm.prompts import TEXT, object_schema
+from eco_eval.judges.llm.prompts import TEXT, fence, object_schema
 from eco_eval.judges.llm.replies import REASONING_END
 from eco_eval.messages import Message
 from eco_eval.progress import track
-from eco_eval.providers.chat import open_chat
+from eco_eval.providers.chat import Chat
 from eco_eval.providers.session import Session, Usage
 from eco_eval.run.trial import describe
 from eco_eval.secrets import redact
@@ -81,7 +80,7 @@ def _connect(config: ProposerConfig, session: Session) -> Callable[[str], object
             return function("plain", request)
 
         return call
-    chat = open_chat(config, session, "proposer")
+    chat = Chat(config, session, "proposer")
     temperature = TEMPERATURE if config.temperature is None else config.temperature
 
     def ask(request: str) -> str:

@@ -1,4 +1,4 @@
-"""A chat model as the judge. Each judgement takes one call, unless its contexts need several."""
+"""A chat model as the judge, and what it is likely to cost. A judgement is one call, unless its contexts are long."""
 
 import threading
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from math import ceil
 
 from eco_eval.errors import CallFailed
-from eco_eval.judges.base import Claim, FactCheck, Grade, Relevance, Retrieval
+from eco_eval.judges.base import Claim, FactCheck, Grade, JudgeTask, Relevance, Retrieval
 from eco_eval.judges.llm.examiner import Examiner, VerdictCache
 from eco_eval.judges.llm.prompts import (
     Prompt,
@@ -22,7 +22,8 @@ from eco_eval.judges.llm.prompts import (
 )
 from eco_eval.judges.llm.replies import Guesses, Verdicts, read_grade, read_guesses, read_preference, read_verdicts
 from eco_eval.judges.sentences import split_sentences
-from eco_eval.providers.chat import open_chat
+from eco_eval.providers.billing import Forecast, guess_tokens
+from eco_eval.providers.chat import Chat
 from eco_eval.providers.embeddings import Embedder, open_embedder
 from eco_eval.providers.failures import TooLong
 from eco_eval.providers.local_embedder import embedder_for
@@ -59,7 +60,7 @@ class LlmJudge:
         self._embedder = open_embedder(config.embeddings, session) if config.embeddings else None
         self._first_to_embed = threading.Lock()
         self._cache = VerdictCache(session, [identity(config), session.judge_revision])
-        self._examiner = Examiner(open_chat(config, session, "judge"), self._cache, session.judge_revision)
+        self._examiner = Examiner(Chat(config, session, "judge"), self._cache, session.judge_revision)
 
     def support(self, question: str, answer: str, contexts: Sequence[str]) -> list[Claim]:
         return self._check(_Inquiry(question, answer, contexts)).facts
@@ -170,3 +171,50 @@ def answer_similarity(question: str, texts: Sequence[str], embedder: Embedder | 
         raise CallFailed(f"{embedder.name} gave a vector with no direction")
     cosines = vectors[1:] @ vectors[0] / (lengths[1:] * lengths[0])
     return round(float(np.clip(cosines.mean(), 0, 1)), 5)
+
+
+TYPICAL_ANSWER = ("A" * 98 + ". ") * 3
+TYPICAL_CONTEXTS = ("c" * 600,) * 5
+TOKENS_A_TEXT = {"S": 100, "R": 100, "C": 30}
+"""What the judge writes about a sentence, a reference, and a context that it is asked to rate."""
+TOKENS_A_FIELD = 25
+
+
+def estimate(
+    config: JudgeConfig,
+    tasks: Sequence[JudgeTask],
+    question: str,
+    reference: str | None,
+    answer: str,
+    contexts: Sequence[str],
+) -> list[Forecast]:
+    """Each call of one sample. An answer or contexts that do not exist yet are taken to be of typical size."""
+    answer, contexts = answer or TYPICAL_ANSWER, contexts or TYPICAL_CONTEXTS
+    groups = [[piece for _, piece in group] for group in batches(contexts, config.max_context_chars)]
+    references = [reference] if reference else []
+    prompts = {
+        "support": [claims_prompt(question, split_sentences(answer), group, False) for group in groups],
+        "retrieval": [claims_prompt(question, split_sentences(reference or ""), group, True) for group in groups],
+        "relevance": [relevance_prompt(answer)],
+        "correctness": [correctness_prompt(question, answer, references)] if references else [],
+        "grade": [grade_prompt("", question, answer, reference)],
+        "preference": [preference_prompt("", question, answer, answer, reference)] * 2,
+    }
+    if references and {"support", "correctness"} <= set(tasks):
+        prompts["support"][0] = correctness_prompt(question, answer, references, support=prompts["support"][0])
+        prompts["correctness"] = []
+    return [
+        Forecast.of_call(
+            config,
+            guess_tokens([prompt.instructions, *prompt.texts.values(), str(prompt.schema)]),
+            _reply_tokens(prompt),
+        )
+        for task in tasks
+        for prompt in (with_examples(bare, config.learned.values()) for bare in prompts[task])
+    ]
+
+
+def _reply_tokens(prompt: Prompt) -> int:
+    fields = prompt.schema["required"]
+    discussed = [name[0] for name in prompt.texts if name[0] in "SR" or (name[0] == "C" and "contexts" in fields)]
+    return sum(TOKENS_A_TEXT[letter] for letter in discussed) or TOKENS_A_FIELD * len(fields)

@@ -9,8 +9,7 @@ from typing import Any
 import msgspec
 
 from eco_eval.judges.base import TIE, Claim, Fact, FactCheck, Grade, share_found
-from eco_eval.judges.llm.fence import sanitize
-from eco_eval.judges.llm.prompts import FACT_VERDICTS, GUESSES, Prompt
+from eco_eval.judges.llm.prompts import FACT_VERDICTS, GUESSES, Prompt, sanitize
 
 REASONING_START = re.compile(r"<(think|thinking|reasoning)>")
 REASONING_END = re.compile(r"</(?:think|thinking|reasoning)>")

@@ -7,8 +7,7 @@ from statistics import fmean, harmonic_mean
 from typing import NamedTuple
 
 from eco_eval.judges.base import Fact, FactCheck, share_found
-from eco_eval.judges.local.network import WEIGHTS, log_odds
-from eco_eval.judges.local.support import DENIAL, FRAGMENT
+from eco_eval.judges.local.support import DENIAL, FRAGMENT, WEIGHTS, log_odds
 from eco_eval.judges.local.words import Sentence, Source, Word, prose, read, read_sentences, share, spelt_like, weight
 from eco_eval.providers.entailment import Entailment, EntailmentModel
 

@@ -1,14 +1,16 @@
-"""Checks each sentence of an answer against the contexts."""
+"""Checks each sentence of an answer against the contexts. A small fitted network weighs a model's reading of it."""
 
 import math
 import re
 from collections.abc import Iterator
+from importlib.resources import files
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
+import msgspec
+
 from eco_eval.judges.base import Claim
 from eco_eval.judges.local.amounts import has_other_unit
-from eco_eval.judges.local.network import WEIGHTS, log_odds
 from eco_eval.judges.local.words import (
     TELLING,
     Sentence,
@@ -27,6 +29,40 @@ from eco_eval.judges.local.words import (
 from eco_eval.providers.entailment import MULTILINGUAL, Entailment, EntailmentModel
 from eco_eval.providers.language import language_of
 from eco_eval.providers.local_embedder import LocalEmbedder
+
+
+class Network(msgspec.Struct):
+    """One hidden layer. Fitting fixes the direction of most signs, so that more evidence never lowers a chance."""
+
+    weights: dict[str, list[float]]
+    """Each sign's weight in each unit."""
+    biases: list[float]
+    outputs: list[float]
+    intercept: float
+
+    def chance(self, signs: dict[str, float]) -> float:
+        units = (
+            math.tanh(bias + sum(signs[name] * weights[unit] for name, weights in self.weights.items()))
+            for unit, bias in enumerate(self.biases)
+        )
+        return 1 / (1 + math.exp(-self.intercept - sum(map(math.prod, zip(units, self.outputs, strict=True)))))
+
+
+class Weights(msgspec.Struct):
+    """All that is fitted. benchmarks/fit_judge.py writes it."""
+
+    support: Network
+    correctness: Network
+    paraphrases: dict[str, int]
+    """For an English stem, the number of sources whose faithful answers brought it in."""
+
+
+WEIGHTS = msgspec.json.decode(files(__package__).joinpath("weights.json").read_bytes(), type=Weights)
+
+
+def log_odds(chance: float) -> float:
+    return math.log((chance + 0.002) / (1.002 - chance))
+
 
 FRAGMENT = 3
 """An answer of no more words than this, such as "308" or "Yes", is a claim only together with its question."""

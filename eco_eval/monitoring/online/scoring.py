@@ -18,9 +18,9 @@ from eco_eval.providers.session import Session
 from eco_eval.run.engine import Engine
 from eco_eval.scorers.abstention import Abstention
 from eco_eval.scorers.base import Score, Scorer
-from eco_eval.scorers.citation_resolves import CitationResolves
 from eco_eval.scorers.python import PythonScorer
 from eco_eval.scorers.ragas import Ragas
+from eco_eval.scorers.retrieval import CitationResolves
 from eco_eval.scorers.trajectory import Trajectory
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import Ecosystem

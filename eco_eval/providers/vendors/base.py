@@ -24,6 +24,7 @@ from pydantic_ai.profiles import ModelProfile
 from eco_eval.errors import BadInput, CallFailed, CannotMeasure
 from eco_eval.files.lookup import as_text
 from eco_eval.providers.billing import read_tokens
+from eco_eval.providers.chat import AS_RECEIVED, ChatMessage, Reply, RequestedCall
 from eco_eval.providers.failures import (
     ADVICE,
     Dropped,
@@ -36,7 +37,6 @@ from eco_eval.providers.failures import (
     excerpt,
     status_failure,
 )
-from eco_eval.providers.messages import AS_RECEIVED, ChatMessage, Reply, RequestedCall
 from eco_eval.providers.session import Session
 from eco_eval.providers.vendors.request import PORTABLE, to_messages, to_request, withheld
 from eco_eval.spec.models import ModelConfig

@@ -9,9 +9,9 @@ from pydantic_ai.models.bedrock import BedrockConverseModel
 from pydantic_ai.providers.bedrock import BedrockProvider
 
 from eco_eval.providers.aws import ADVICE, aws_failures, open_aws
+from eco_eval.providers.chat import ChatMessage, Reply
 from eco_eval.providers.failures import Transient
-from eco_eval.providers.messages import ChatMessage, Reply
-from eco_eval.providers.session import Session
+from eco_eval.providers.session import Session, Usage
 from eco_eval.providers.vendors.base import Client, check_outgoing, profile_for
 from eco_eval.spec.models import ModelConfig
 
@@ -42,6 +42,9 @@ class BedrockClient(Client):
         known = BedrockProvider.model_profile(config.model)
         traits = dict.fromkeys(() if known else OF_AN_UNKNOWN_MODEL, True)
         provider, profile = BedrockProvider(bedrock_client=self._aws), profile_for(is_target, **traits)
+        if config.model.startswith("arn:") and not is_target:
+            note = f"Bedrock does not say which model is behind {config.model}, so a change of it would go unseen."
+            session.meter.record("judge", Usage(notes={note}))
         super().__init__(config, session, BedrockConverseModel(config.model, provider=provider, profile=profile))
 
     def complete(self, messages: Sequence[ChatMessage], settings: Mapping[str, Any]) -> Reply:

@@ -16,8 +16,8 @@ from pydantic_ai.profiles import ModelProfile
 from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
 from eco_eval.errors import CannotMeasure
+from eco_eval.providers.chat import AS_RECEIVED, ChatMessage
 from eco_eval.providers.failures import Transient, check_stop_reason, excerpt
-from eco_eval.providers.messages import AS_RECEIVED, ChatMessage
 from eco_eval.providers.session import Session
 from eco_eval.providers.vendors.base import EXCHANGE, PLAIN_HEADERS, Client, open_http
 from eco_eval.spec.models import ModelConfig

@@ -8,7 +8,7 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 
-from eco_eval.providers.messages import AS_RECEIVED, ChatMessage
+from eco_eval.providers.chat import AS_RECEIVED, ChatMessage
 
 SAME_VALUE = {
     "temperature": ("temperature", "temperature"),

@@ -5,8 +5,8 @@ from typing import Any
 
 from eco_eval.files.lookup import as_text
 from eco_eval.providers.billing import read_tokens
+from eco_eval.providers.chat import RequestedCall
 from eco_eval.providers.failures import check_stop_reason
-from eco_eval.providers.messages import RequestedCall
 from eco_eval.transcript import ToolCall, read_messages
 from eco_eval.transcript.shapes import Result, shape_of
 
