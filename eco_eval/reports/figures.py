@@ -69,7 +69,10 @@ class MetricRow:
 def metric_figures(run: RunView) -> list[MetricRow]:
     """Scores share one scale. Latency and cost each have their own."""
     card, scorer_of = run.card, run.plan.scorer_of
-    champion = {name: found.baseline for name, found in run.comparison.metrics.items()} if run.comparison else {}
+    # The two sides are paired on the cases that both were scored on. So the ring is placed by the change alone.
+    changes = run.comparison.metrics if run.comparison else {}
+    scores = {name: metric.cautious for name, metric in card.metrics.items() if metric.cautious is not None}
+    champion = {name: score - changes[name].difference for name, score in scores.items() if name in changes}
     extents = {name: list(_extent(metric, champion.get(name))) for name, metric in card.metrics.items()}
     shared = Scale.of_scores(value for name in extents if name not in card.resources for value in extents[name])
     parts = {name for stored in card.scores for name in stored.metrics[1:]}

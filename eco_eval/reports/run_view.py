@@ -77,13 +77,13 @@ class RunView:
             what = f"{'a preview' if self.card.preview else 'an earlier run'} of {self.card.candidate}"
             if self.was_asked_for:
                 return f"This is {what}, with the verdict that it got. The gate does not go by it now.{since}"
-            return f"The verdict does not rest on these figures: they are from {what} ({self.verdict.label}).{since}"
-        if self.verdict.decision.gate.findings and not self.today.gate.findings:
+            return f"The gate does not go by these figures: they are from {what}.{since}"
+        if self.verdict.decision is not self.today and self.verdict.decision.gate.findings:
             return "The gate compares with this baseline only when it is given it too. Without it, it finds no fault."
-        then = decision_of(self.archive, self.evaluation)
-        if self.today.gate.allow_deploy and then.gate.decision == "block" and then.gate.findings[0].kind != "undecided":
-            return f"The rules or the champion have changed since this run was refused, because {then.reason({})}"
-        return ""
+        then = RunVerdict(decision_of(self.archive, self.evaluation), is_current=False)
+        if then.label == self.verdict.label or any(each.kind == "undecided" for each in then.decision.gate.findings):
+            return ""
+        return f"This is the gate's answer today. When the run ended, it was: {then.headline()}"
 
     def verdict_on(self, run_id: str) -> RunVerdict:
         """The gate's answer if it goes by this run, and otherwise what was decided when the run ended."""
@@ -275,7 +275,9 @@ def _refused_early(plan: Plan, archive: Archive, today: Decision) -> Decision | 
 
 
 def _other_baselines(decision: Decision) -> list[Comparison]:
-    return [each for each in decision.baselines if each.role != CHAMPION]
+    return [
+        each for each in decision.baselines + decision.peaks if each.role in ("the baseline", "an earlier baseline")
+    ]
 
 
 @lru_cache(maxsize=6)

@@ -14,6 +14,7 @@ from eco_eval.reports.blocks import Block, Line, Rows, Tone
 from eco_eval.reports.classes import tables_of
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.scorecard import Metric, Scorecard, Slice
+from eco_eval.results.thresholds import figure_of
 from eco_eval.run.records import SmokeResult
 from eco_eval.stats.better import Difference
 from eco_eval.wording import counted, some
@@ -21,7 +22,7 @@ from eco_eval.wording import counted, some
 MOST_SLICES, SLICED_METRICS = 12, 4
 MOST_REPEATS = 8
 HOW_TO_COMPARE = (
-    "A change is between the two means on the shared cases. "
+    "A change is between the two means on the cases that both sides were scored on. "
     "“Detects” is the smallest drop that they would catch four times in five."
 )
 
@@ -241,10 +242,8 @@ def metric_rows(scorecard: Scorecard, deciding: Collection[str] = ()) -> Rows:
 
 
 def score_of(metric: Metric | None) -> str:
-    """A metric's one figure: the worse of its median and its mean, which is what its verdict goes by."""
-    return (
-        "" if metric is None or metric.median is None else format(metric.cautious, ".3f" if metric.interval else ".3g")
-    )
+    """A metric's one figure, which is the one that its verdict goes by and a headline quotes."""
+    return figure_of(metric) if metric and metric.median is not None else ""
 
 
 def with_band(metric: Metric) -> str:
@@ -279,6 +278,7 @@ def comparison_rows(comparison: Comparison) -> Rows:
     return [
         {
             "metric": name,
+            "cases": f"{found.cases:,}" if found.cases < comparison.cases else "",
             "baseline": f"{found.baseline:.3f}",
             "change": f"{found.difference:+.3f}",
             "95% interval": f"{found.interval[0]:+.3f} to {found.interval[1]:+.3f}" if found.interval else "",

@@ -136,3 +136,13 @@ def test_a_stopped_sweep_starts_anew_when_a_file_that_it_read_has_changed(toy, s
         race(toy, store, {"upto": [90, 91]})
     toy.write("lost", "0").configure("evaluation", max_cost=None)
     assert [each.quality for each in sweep(toy.plan, store).variants] == [0.9, 0.91]
+
+
+def test_the_grid_shows_outputs_under_headings_that_differ(toy, store):
+    opening = "You are a careful assistant for a bicycle shop. Answer "
+    variants = [{"prompt": f"{opening}in one line.", "upto": 5}, {"prompt": f"{opening}at length.", "upto": 10}]
+    found = race(toy.set_cases(cases(10)), store, variants, prompt="")
+    assert [each.name.split(" #")[0] for each in found.variants] == ["prompt=…in one line.", "prompt=…at length."]
+    assert [json.loads(each)["label"] for each in found.outputs["c007"]] == ["no", "yes"]
+    grid = sweep_report(found).split("Cases × variants")[1]
+    assert "in one line." in grid and "at length." in grid and "&#34;label&#34;:&#34;no&#34;" in grid

@@ -162,7 +162,7 @@ def test_the_reports_of_a_stopped_run_rest_on_it_and_fail_what_failed(auto, stor
     auto.serve(upto=190)
     assert (decision := against(auto, champion)).scorecard.stopped_early and len(decision.gate.findings) == 1
     shown = open_run(auto.plan, assess(auto.plan, auto.archive, champion))
-    assert shown.counts and "does not rest" not in markdown_report(shown)
+    assert shown.counts and "does not go by" not in markdown_report(shown)
     assert (shown.comparison.removed, shown.comparison.obstacle) == ([], None)
     suite = ElementTree.fromstring(junit_report(shown)).find("testsuite[@name='toy.metrics']")
     assert {case.get("name"): case[0].tag for case in suite} == {"acc": "failure", "o": "skipped"}

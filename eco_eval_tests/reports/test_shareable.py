@@ -72,7 +72,7 @@ def test_a_report_never_passes_off_another_candidate_or_a_preview(toy):
         assert "there is no evaluation" in text and "May ship" not in text and "0.900" not in text
     assert len(api.report(toy.folder, format="csv").splitlines()) == 1
     toy.evaluate(max_cases=5)
-    assert "The verdict does not rest on these figures" in api.report(toy.folder)
+    assert "The gate does not go by these figures" in api.report(toy.folder)
     assert "they are from a preview" in api.report(toy.folder, format="markdown")
 
 

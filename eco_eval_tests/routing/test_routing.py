@@ -187,4 +187,4 @@ def test_a_misspelt_lane_cannot_be_gated(router):
 def test_lane_names_stay_text_in_the_picture():
     name = "<script>&\x00"
     picture = ET.fromstring(confusion_svg({name: {name: 3, "b": 1.5}}))
-    assert {"<script>& ", "3", "1.5"} <= set(picture.itertext())
+    assert {"<script>&", "3", "1.5"} <= set(picture.itertext())

@@ -127,7 +127,7 @@ def test_cases_sort_filter_and_search_in_any_run_against_any_other(toy, client):
     assert names(against=first, show="fixed") == ["c097", "c098"]
     assert "Did you mean acc?" in client.get(f"{TOY}/runs/_eval/cases?sort=ac").json()["detail"]
     report = client.get(f"{TOY}/report", params={"format": "markdown", "evaluation": first}).text
-    assert "0.970" in report and "does not rest on these figures" in report
+    assert "0.970" in report and "The gate does not go by it now" in report
 
     second = toy.archive.evaluation_ids()[0]
     added = {"id": "new", "field": "other", "scorer": "categorical"}
