@@ -18,7 +18,7 @@ from eco_eval.promotion.ledger import read_ledger
 from eco_eval.promotion.promote import champion_of
 from eco_eval.reports.case_filter import CaseFilter
 from eco_eval.reports.case_view import CaseLine, CaseView
-from eco_eval.reports.run_view import RunView, newest_evaluation, open_run
+from eco_eval.reports.run_view import RunView, newest_evaluation, view_run
 from eco_eval.reports.scorecard import metrics_across
 from eco_eval.results.archive import Archive
 from eco_eval.results.comparison import Comparison
@@ -70,7 +70,7 @@ class ShownCase(CaseResult):
 def runs(folder: EcosystemLike, *, limit: int = 20) -> list[RunLine]:
     """The newest runs, newest first, each with its own verdict."""
     plan = compile_plan(load_ecosystem(folder), verify=False)
-    view = open_run(plan, gate_or_why_not(plan))
+    view = view_run(plan, gate_or_why_not(plan))
     champion, current = view.ledger.champion, view.archive.latest_run(plan)
     holders = {"current": current and current.id, "champion": champion and champion.evaluation}
     verdicts = {run_id: view.verdict_on(run_id) for run_id in view.archive.run_ids()[:limit]}
@@ -111,7 +111,7 @@ def view_of(folder: EcosystemLike, run: str | None = None) -> RunView:
     named = evaluation_named(plan, archive, run).evaluation if run else newest_evaluation(archive, plan)
     if not (evaluation := named or next(iter(archive.evaluation_ids()), None)):
         raise BadInput(f"{plan.name} has no stored results in {archive.store.url}. Use `eco-eval run` first.")
-    return open_run(plan, gate_or_why_not(plan), evaluation)
+    return view_run(plan, gate_or_why_not(plan), evaluation)
 
 
 def gate_or_why_not(plan: Plan) -> Decision:

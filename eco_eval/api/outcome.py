@@ -67,11 +67,11 @@ class Outcome(Decision, dict=True):
         from html import escape
 
         from eco_eval.reports.html import html_report
-        from eco_eval.reports.run_view import open_run
+        from eco_eval.reports.run_view import view_run
 
         if not (self.scorecard and self._source):
             return f"<p>{escape(self.headline)}</p>"
-        page = escape(html_report(open_run(self._source[0], self, store=self._source[1])))
+        page = escape(html_report(view_run(self._source[0], self, store=self._source[1])))
         look = f'title="{escape(self.headline)}" style="width:100%;height:40rem;border:0"'
         return f'<iframe sandbox {look} srcdoc="{page}"></iframe>'
 

@@ -232,7 +232,7 @@ class RunView:
         return _results(self.archive.store, self.plan.name, comparison.baseline_evaluation, tag) if tag else None
 
 
-def open_run(
+def view_run(
     plan: Plan,
     today: Decision,
     evaluation: str | None = None,

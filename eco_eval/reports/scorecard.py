@@ -45,9 +45,9 @@ class RunVerdict:
         return "bad" if not gate.allow_deploy else "warn" if gate.findings else "good"
 
     @property
-    def deciding(self) -> set[str]:
-        """The metrics that were held against the run."""
-        return {finding.metric for finding in self.decision.gate.findings if finding.metric}
+    def deciding(self) -> list[str]:
+        """The metrics that were held against the run, the headline's first."""
+        return [finding.metric for finding in self.decision.gate.findings if finding.metric]
 
     def headline(self, steps: Steps = IN_THE_TERMINAL) -> str:
         return f"{self.label}: {self.decision.reason(steps if self.is_current else {})}"
@@ -69,14 +69,14 @@ def deciding_first(scorecard: Scorecard, deciding: Collection[str] = ()) -> list
 
 def metrics_across(verdicts: Sequence[RunVerdict]) -> list[str]:
     """The columns for a table of runs. The metrics that decided any of them come first."""
-    deciding = {name for verdict in verdicts for name in verdict.deciding}
+    deciding = [name for verdict in verdicts for name in verdict.deciding]
     cards = filter(None, (verdict.decision.scorecard for verdict in verdicts))
     return in_order(dict.fromkeys(name for card in cards for name in deciding_first(card)), deciding)
 
 
-def in_order(names: Iterable[str], *groups: Collection[str]) -> list[str]:
-    """Those in the first group, then those in the second, and so on."""
-    return sorted(names, key=lambda name: next((n for n, group in enumerate(groups) if name in group), len(groups)))
+def in_order(names: Collection[str], *groups: Iterable[str]) -> list[str]:
+    """The names that are in the first group, then those in the second, and so on, and then the rest."""
+    return list(dict.fromkeys(name for group in (*groups, names) for name in group if name in names))
 
 
 def decision_blocks(decision: Decision) -> Iterator[Block]:

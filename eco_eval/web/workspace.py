@@ -22,7 +22,7 @@ from eco_eval.golden.case import GoldenSet
 from eco_eval.golden.read import parse_golden_set
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
-from eco_eval.reports.run_view import RunView, open_run
+from eco_eval.reports.run_view import RunView, view_run
 from eco_eval.results.archive import Archive
 from eco_eval.spec.ecosystem import CONFIG_FILE, MAX_CONFIG_BYTES, Ecosystem, NameTaken, find_ecosystems
 from eco_eval.spec.validation import NAME
@@ -86,7 +86,7 @@ class Workspace:
     def view(self, plan: Plan, evaluation: str | None = None, against: str | None = None) -> RunView:
         """The run that was asked for, or else the most useful one there is to show."""
         today = gate_or_why_not(plan)
-        return open_run(plan, today, evaluation or None, against, of_any_candidate=True)
+        return view_run(plan, today, evaluation or None, against, of_any_candidate=True)
 
     def warm_up(self) -> None:
         """Compile the templates and read each ecosystem's newest results, so that the first visitor need not wait."""

@@ -13,7 +13,7 @@ from eco_eval.gate.runs import RunOptions
 from eco_eval.progress import listening
 from eco_eval.reports.formats import junit_report
 from eco_eval.reports.markdown import markdown_report
-from eco_eval.reports.run_view import open_run
+from eco_eval.reports.run_view import view_run
 from eco_eval.results.results import Results
 from eco_eval_tests.toy import APP, cases
 
@@ -161,7 +161,7 @@ def test_the_reports_of_a_stopped_run_rest_on_it_and_fail_what_failed(auto, stor
     champion = Champion(auto.evaluate(replicates=3).scorecard.evaluation)
     auto.serve(upto=190)
     assert (decision := against(auto, champion)).scorecard.stopped_early and len(decision.gate.findings) == 1
-    shown = open_run(auto.plan, assess(auto.plan, auto.archive, champion))
+    shown = view_run(auto.plan, assess(auto.plan, auto.archive, champion))
     assert shown.counts and "does not go by" not in markdown_report(shown)
     assert (shown.comparison.removed, shown.comparison.obstacle) == ([], None)
     suite = ElementTree.fromstring(junit_report(shown)).find("testsuite[@name='toy.metrics']")

@@ -115,7 +115,7 @@ def test_no_real_lift_is_a_normal_result(system):
     result = CliRunner().invoke(app, ["optimize", str(system("Reply to {question}"))])
     assert result.exit_code == 0
     assert "No real lift" in result.stdout
-    assert not has_registry()
+    assert not has_registry(Project.here())
 
 
 @pytest.mark.parametrize(
