@@ -172,7 +172,7 @@ def report(
     if out:
         refuse_own_file(plan, out, "report")
     evaluation = evaluation_named(plan, Archive(store, plan.name), run).evaluation if run else None
-    text = FORMATS[format].render(open_run(plan, gate_on(plan, store, baseline), evaluation), where)
+    text = FORMATS[format].render(view_run(plan, gate_on(plan, store, baseline), evaluation), where)
     if out:
         write_location(str(out), text.encode())
     return text

@@ -1,5 +1,6 @@
 """Turns the `variants`, `routing` and `optimize` blocks of the config into what each experiment runs."""
 
+from collections import Counter
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import product
@@ -69,16 +70,22 @@ def compile_variants(plan: Plan) -> list[Variant]:
 
 
 def _name(overrides: dict[str, Any], everyones: list[dict[str, Any]]) -> str:
-    """A long value is shown from where it differs from those of the other variants."""
     parts = []
     for key, value in overrides.items():
-        if len(text := _one_line(value)) > LONGEST_VALUE:
-            words, others = text.split(), (_one_line(each[key]).split() for each in everyones if key in each)
-            shared = max((_words_in_common(words, other) for other in others if other != words), default=0)
-            rest = "…" + " ".join(words[shared:]) if shared else text
-            text = f"{shortened(rest, LONGEST_VALUE)} #{digest(text)[:4]}"
-        parts.append(f"{key}={text}")
+        labels = _labels({_one_line(each[key]) for each in everyones if key in each})
+        parts.append(f"{key}={labels[_one_line(value)]}")
     return ", ".join(parts) or "as served"
+
+
+def _labels(texts: set[str]) -> dict[str, str]:
+    """A long text is shown from where it differs from the others. Those that would still read alike get a hash."""
+    labels = {text: text for text in texts}
+    for text in (text for text in texts if len(text) > LONGEST_VALUE):
+        words = text.split()
+        shared = max((_words_in_common(words, other.split()) for other in texts - {text}), default=0)
+        labels[text] = shortened("…" + " ".join(words[shared:]) if shared else text, LONGEST_VALUE)
+    uses = Counter(labels.values())
+    return {text: label if uses[label] == 1 else f"{label} #{digest(text)[:4]}" for text, label in labels.items()}
 
 
 def _words_in_common(one: list[str], other: list[str]) -> int:

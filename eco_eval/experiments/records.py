@@ -49,6 +49,7 @@ class Sweep(msgspec.Struct):
     """For each case, each variant's quality. The cases on which they differ most come first."""
     created: datetime
     notes: list[str] = []
+    lower_is_better: bool = False
     outputs: dict[str, list[str | None]] = {}
     """For the first cases of `grid`, the beginning of each variant's first output."""
 

@@ -115,6 +115,7 @@ def _report(plan: Plan, variants: Sequence[Variant], standings: Sequence[Standin
         ecosystem=plan.name,
         candidate=plan.candidate.key,
         metric=metric,
+        lower_is_better=metric in plan.scorer_of and plan.scorer_of[metric].lower_is_better,
         calls=sum(result.calls for result in results),
         full_grid_calls=len(results) * len(standings[0].log.batch()),
         grid=(grid := _grid(standings, metric)),
@@ -136,13 +137,13 @@ def _outputs(standings: Sequence[Standing], names: list[str]) -> dict[str, list[
 
 
 def _headline(metric: str, results: Sequence[VariantResult], winner: VariantResult, leader: VariantResult) -> str:
-    unbeaten = sum(result.status == "unbeaten" for result in results)
+    unbeaten = any(result.status == "unbeaten" for result in results)
     if leader is not winner:
         reason = f"{leader.name} ({leader.quality or 0:.3f}) costs more, and is not ahead beyond noise"
     elif unbeaten and _lacks_a_cost(results):
-        reason = f"it leads the {unbeaten} other unbeaten variants, though not beyond noise, and costs are unknown"
+        reason = "it leads, though not beyond noise, and costs are unknown"
     elif unbeaten:
-        reason = f"it leads, though not beyond noise, and none of the {unbeaten} other unbeaten variants is cheaper"
+        reason = "it leads, though not beyond noise, and no other unbeaten variant is cheaper"
     else:
         reason = (
             "every other variant is really worse, or could not ship" if len(results) > 1 else "it is the only variant"

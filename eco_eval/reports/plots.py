@@ -97,9 +97,13 @@ def scatter(title: str, axis: str, points: Sequence[tuple[str, float, float, str
         parts.append(f'<path d="M{left} {y}H{right}" stroke="#e4e7eb"/>')
         parts.append(_text(left - 8, y + 4, f"{low + share * (high - low):.2f}", anchor="end"))
         parts.append(_text(left + share * (right - left), bottom + 18, f"{share * widest:.2g}", anchor="middle"))
-    for label, amount, score, colour in points:
+    labels: dict[tuple[int, int], list[str]] = {}  # those of neighbouring points are written together
+    for label, amount, score, colour in sorted(points, key=lambda point: point[3] == BLUE):
         x, y = left + amount / widest * (right - left), bottom - (score - low) / (high - low) * (bottom - top)
-        parts += [f'<circle cx="{x:.1f}" cy="{y:.1f}" r="5" fill="{colour}"/>', _text(x + 8, y + 4, label)]
+        parts.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="5" fill="{colour}"/>')
+        near = next((at for at in labels if abs(at[0] - x) < 2 * GAP and abs(at[1] - y) < GAP), (round(x), round(y)))
+        labels.setdefault(near, []).append(label)
+    parts += [_text(x, y - GAP, " ".join(sorted(names)), anchor="middle") for (x, y), names in labels.items()]
     return _svg(title, bottom + 46, parts)
 
 

@@ -275,10 +275,11 @@ def _slice_text(metric: Metric, found: Slice) -> str:
 def comparison_rows(comparison: Comparison) -> Rows:
     """The metrics that regressed come first."""
     metrics = {name: comparison.metrics[name] for name in in_order(comparison.metrics, comparison.regressions)}
+    is_partial = any(found.cases < comparison.cases for found in metrics.values())
     return [
         {
             "metric": name,
-            "cases": f"{found.cases:,}" if found.cases < comparison.cases else "",
+            "cases": f"{found.cases:,}" if is_partial else "",
             "baseline": f"{found.baseline:.3f}",
             "change": f"{found.difference:+.3f}",
             "95% interval": f"{found.interval[0]:+.3f} to {found.interval[1]:+.3f}" if found.interval else "",

@@ -142,7 +142,7 @@ def test_the_grid_shows_outputs_under_headings_that_differ(toy, store):
     opening = "You are a careful assistant for a bicycle shop. Answer "
     variants = [{"prompt": f"{opening}in one line.", "upto": 5}, {"prompt": f"{opening}at length.", "upto": 10}]
     found = race(toy.set_cases(cases(10)), store, variants, prompt="")
-    assert [each.name.split(" #")[0] for each in found.variants] == ["prompt=…in one line.", "prompt=…at length."]
+    assert [each.name for each in found.variants] == ["prompt=…in one line., upto=5", "prompt=…at length., upto=10"]
     assert [json.loads(each)["label"] for each in found.outputs["c007"]] == ["no", "yes"]
     grid = sweep_report(found).split("Cases × variants")[1]
     assert "in one line." in grid and "at length." in grid and "&#34;label&#34;:&#34;no&#34;" in grid
