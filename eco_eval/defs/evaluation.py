@@ -237,7 +237,7 @@ def _of_scorecard(scorecard: Scorecard) -> Metadata:
         "flaky cases": len(scorecard.flaky),
         "target errors": scorecard.target_errors,
         "evaluation": scorecard.evaluation,
-        "notes": " ".join(scorecard.notes) or "none",
+        "notes": " ".join(map(str, scorecard.notes)) or "none",
     }
 
 

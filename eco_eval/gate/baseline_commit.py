@@ -25,6 +25,7 @@ from eco_eval.gate.evidence import Champion, Commit
 from eco_eval.gate.runs import RunOptions, has_expired
 from eco_eval.golden.case import GoldenSet
 from eco_eval.golden.read import read_golden_set
+from eco_eval.messages import Message
 from eco_eval.plan.compile import compile_plan, conventional_fields
 from eco_eval.plan.plan import Plan
 from eco_eval.progress import track
@@ -223,10 +224,10 @@ class CommitBaseline:
         except StoreError:
             raise
         except (BadInput, CannotMeasure) as error:
-            why = str(error).replace(str(getattr(self, "_copy", "\0")), self._ref)
-            raise (BadInput if isinstance(error, BadInput) else CannotMeasure)(
-                f"The baseline git:{self._ref}: {why}"
-            ) from None
+            last, copy = error.messages[-1], str(getattr(self, "_copy", "\0"))
+            problem = f"The baseline git:{self._ref}: {error.worded({}).replace(copy, self._ref)}"
+            kind = BadInput if isinstance(error, BadInput) else CannotMeasure
+            raise kind(Message(last.kind, problem, last.step, fields=last.fields)) from None
 
 
 def _resolve(plan: Plan, ref: str) -> str:

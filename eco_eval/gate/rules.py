@@ -56,9 +56,8 @@ def _out_of_date(evidence: Evidence, last: Run) -> Finding:
     needs_no_calls = (
         "golden set" not in parts and is_rescorable(plan, log, last) and not has_expired(plan, last.started)
     )
-    return Finding(
-        "no_evaluation", text + ("" if parts else how_to_ignore(changes)), "rescore" if needs_no_calls else "run"
-    )
+    text += "" if parts else how_to_ignore(changes)
+    return Finding("no_evaluation", text, "rescore" if needs_no_calls else "run", fields={"changed": ", ".join(parts)})
 
 
 def is_up_to_date(evidence: Evidence) -> Iterator[Finding]:

@@ -1,9 +1,9 @@
 """One test case, and a versioned set of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import msgspec
@@ -118,6 +118,11 @@ class GoldenSet:
         if not any(case.conversation for case in self.cases):
             return self.cases
         return [part for case in self.cases for part in parts_of(case)]
+
+    @cached_property
+    def rows_with(self) -> Callable[[str], dict[str, list[int]]]:
+        """`rows_by_label` of the parts. They are read once for each label."""
+        return cache(partial(rows_by_label, self.parts))
 
     @property
     def needs_simulator(self) -> bool:

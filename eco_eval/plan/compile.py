@@ -162,7 +162,7 @@ class _Compiler:
                     self._fault(self.locations[scorer.id], f"the metric id {metric} is taken. Choose another.")
                 owners[metric] = scorer
         promotion, by_case = self.ecosystem.config.promotion, list(owners)
-        classifiers = classes_of(scorers, golden.parts) if golden else list(owners)
+        classifiers = classes_of(scorers, golden) if golden else list(owners)
         owners |= {name + MACRO_F1: owners[name] for name in classifiers}
         for metric, threshold in self.settings.thresholds.items():
             where = ["evaluation", "thresholds", metric]

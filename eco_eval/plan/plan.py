@@ -9,7 +9,7 @@ from typing import Any
 from eco_eval.errors import BadInput
 from eco_eval.files.lookup import as_text
 from eco_eval.files.yaml_file import Location
-from eco_eval.golden.case import Case, GoldenSet
+from eco_eval.golden.case import GoldenSet
 from eco_eval.judges import LOCAL_MODELS, default_tolerance, open_judge
 from eco_eval.plan.candidate import Candidate, simulator_for
 from eco_eval.providers.session import Meter, Session
@@ -57,7 +57,7 @@ class Plan:
     def name(self) -> str:
         return self.ecosystem.name
 
-    @property
+    @cached_property
     def scorer_of(self) -> dict[str, Scorer]:
         """The scorer behind each metric."""
         return {metric: scorer for scorer in self.scorers for metric in scorer.metric_ids}
@@ -65,7 +65,7 @@ class Plan:
     @cached_property
     def classes(self) -> dict[str, str]:
         """Each metric that classifies, with the label that gives a case's class."""
-        return classes_of(self.scorers, self.golden.parts)
+        return classes_of(self.scorers, self.golden)
 
     @cached_property
     def macro_f1s(self) -> dict[str, str]:
@@ -194,16 +194,14 @@ class Plan:
         return Session(self.ecosystem.folder, cache, *limits, meter=meter, code=self.ecosystem.code)
 
 
-def classes_of(scorers: Sequence[Scorer], cases: Sequence[Case]) -> dict[str, str]:
+def classes_of(scorers: Sequence[Scorer], golden: GoldenSet) -> dict[str, str]:
     """Each metric that classifies, with its class label. Where nearly every case has its own answer, none does."""
-    found = {}
-    for scorer in scorers:
-        if label := scorer.class_label:
-            values = [each for case in cases if (each := case.label_values(label))]
-            distinct = {value for each in values for value in each}
-            if 1 < len(distinct) <= min(MOST_CLASSES, CLASSES_A_CASE * len(values)):
-                found[scorer.id] = label
-    return found
+
+    def has_classes(label: str) -> bool:
+        rows = golden.rows_with(label)
+        return 1 < len(rows) <= min(MOST_CLASSES, CLASSES_A_CASE * len(set().union(*rows.values())))
+
+    return {each.id: each.class_label for each in scorers if each.class_label and has_classes(each.class_label)}
 
 
 def floors_of(scorers: Sequence[Scorer], quality: str) -> dict[str, Floors]:

@@ -132,4 +132,4 @@ def _provenance(scorecard: Scorecard, review: Review) -> Iterator[str]:
     yield f"golden set {scorecard.evaluated.golden}, in evaluation {scorecard.evaluation}"
     if judge := scorecard.judge:
         yield f"judge {judge.revision or judge.model}: {judge.reason}"
-    yield from scorecard.notes
+    yield from map(str, scorecard.notes)

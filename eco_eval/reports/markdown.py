@@ -49,7 +49,7 @@ def _evidence(run: RunView, where: str | None) -> Iterator[str]:
         rows = case_rows(list(run.cases(cases[:CASES_LISTED])), LONGEST_TEXT)
         title = "Cases that fit the filter" if where else "Missed cases"
         yield _folded(f"{title} ({len(rows)} of {len(cases):,})", _table(rows))
-    yield _folded("Evidence", "\n".join(f"- {_text(fact)}" for fact in [*facts(run.card), *run.card.notes]))
+    yield _folded("Evidence", "\n".join(f"- {_text(fact)}" for fact in [*facts(run.card), *map(str, run.card.notes)]))
 
 
 def _folded(summary: str, content: str) -> str:

@@ -146,7 +146,7 @@ def _scorecard_blocks(scorecard: Scorecard, deciding: Collection[str]) -> Iterat
         yield from ("", Line(title, "title"), rows)
     yield ""
     yield from facts(scorecard)
-    yield from (Line(note, "warn") for note in scorecard.notes)
+    yield from (Line(note.text, "warn") for note in scorecard.notes)
 
 
 def shape_of(scorecard: Scorecard) -> str:

@@ -5,11 +5,18 @@ from typing import Literal
 
 import msgspec
 
+from eco_eval.messages import Message
 from eco_eval.plan.candidate import Candidate
 from eco_eval.providers.session import Usage
 from eco_eval.run.records import JudgeStanding, SmokeResult, StoredScores
 
 Verdict = Literal["pass", "within_noise", "inconclusive", "fail", "unmeasured"]
+
+
+class Note(Message):
+    """Something to know about how the figures came about."""
+
+    kind: Literal["pooled", "changed", "self_graded", "redacted", "reused_outputs", "other"]
 
 
 class Estimate(msgspec.Struct):
@@ -134,7 +141,7 @@ class Scorecard(msgspec.Struct):
     """The candidate itself. `candidate` is its key, as in every other record."""
     runs: list[str]
     scores: list[StoredScores]
-    notes: list[str]
+    notes: list[Note]
     agreement: Agreement | None = None
     example_misses: list[str] = []
     causes: dict[str, int] = {}
@@ -156,12 +163,15 @@ class Scorecard(msgspec.Struct):
     """The thresholds that decided which cases missed."""
     called_at: datetime | None = None
     """When the target was last called, if the outputs are those of an earlier evaluation."""
-    reused_outputs: bool = False
-    """Whether some replicates are only copies of another's recorded output."""
 
     @property
     def measured_at(self) -> datetime:
         return self.called_at or self.created
+
+    @property
+    def reused_outputs(self) -> bool:
+        """Whether some replicates are only copies of another's recorded output."""
+        return any(note.kind == "reused_outputs" for note in self.notes)
 
     def measures_same_system(self, other: "Scorecard") -> bool:
         return self.evaluated.system == other.evaluated.system

@@ -1,20 +1,19 @@
 """Builds a run's scorecard, adding in the earlier runs of the same candidate, and finds out why cases were missed."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
-from eco_eval.golden.case import rows_by_label
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Usage
 from eco_eval.results.archive import Archive
 from eco_eval.results.classes import add_classes, add_fields, add_longer_won, macro_f1_by_case
 from eco_eval.results.metrics import summarise, summarise_resources, summarise_tool_use, tool_counter
-from eco_eval.results.scorecard import Metric, Scorecard
+from eco_eval.results.scorecard import Metric, Note, Scorecard
 from eco_eval.results.table import Calls, Table, load_table
 from eco_eval.results.thresholds import judged, with_verdicts
 from eco_eval.run.dependencies import DependencyLog
@@ -28,6 +27,7 @@ from eco_eval.scorers.base import CAUSES, cause_of
 from eco_eval.stats.paired import has_changed, has_recovered
 from eco_eval.store.keys import Lock
 
+REUSED_OUTPUTS = "Some cases have fewer recorded outputs than replicates. Copies understate the noise."
 MOST_METRICS = 4
 LONGEST_REASON = 300
 
@@ -47,7 +47,7 @@ def metrics_of(plan: Plan, table: Table) -> dict[str, Metric]:
     for name, column in table.columns.items():
         metrics[name] = summarise(column, scorer_of[name].lower_is_better, groups, clusters)
         if label := plan.classes.get(name):
-            add_classes(metrics[name], column, rows_by_label(plan.golden.parts, label))
+            add_classes(metrics[name], column, plan.golden.rows_with(label))
         elif scorer_of[name].has_fields:
             add_fields(metrics[name], column)
         elif scorer_of[name].needs_opponent:
@@ -97,29 +97,23 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
     batches = [archive.batch(each, plan.golden) for each in runs]
     table, notes = load_table(batches, scores, tool_counter(plan)), []
     if run.earlier and (changed := _changed_in_latest_run(plan, table)):
-        notes.append(f"This run differs from the earlier ones beyond noise ({changed}), so only it counts.")
-        runs, table = [run], table.newest()
+        told = f"This run differs from the earlier ones beyond noise ({changed}), so only it counts."
+        runs, table, notes = [run], table.newest(), [Note("changed", told, fields={"figure": changed})]
     elif run.earlier:
-        notes.append("This run's replicates were added to the earlier ones of this candidate.")
+        notes = [Note("pooled", "This run's replicates were added to the earlier ones of this candidate.")]
     newest = min(run.newest_replicates or batches[-1].replicates, table.replicates)
     is_pooled = newest < table.replicates
     latest, failed = table.calls[-1], table.failed
     went_beyond = run.stopped_early or (run.auto and archive.note(run.id, "rechecks", dict))
     uncounted = batches[-1].trials_beyond() if went_beyond else []
     latest.usage.add(usage_of(uncounted))
-    latest.usage.notes = spending.total("target").notes
+    latest.usage.notes = (billed := spending.total("target")).notes
     usage = {"target": Usage() if run.rescores else latest.usage, "judge": spending.total("judge")}
     if plan.simulator:
         usage["simulator"] = spending.total("simulator")
-    if judge and _grades_itself(plan, judge, latest.usage):
-        notes.append(
-            f"{judge.model} grades its own answers, so they may score too well. Set JUDGE_MODEL to another model."
-        )
-    if leaks := sum(calls.redacted for calls in table.calls):
-        notes.append(f"{leaks} outputs held a secret from the environment. It was removed before they were stored.")
     source = run.rescores or (run.earlier[-1] if len(runs) > 1 else None)
-    if reused := bool(spending.total("target").reused or (source and archive.scorecard(source).reused_outputs)):
-        notes.append("Some cases have fewer recorded outputs than replicates. Copies understate the noise.")
+    if billed.reused or (source and archive.scorecard(source).reused_outputs):
+        notes.append(Note("reused_outputs", REUSED_OUTPUTS))
     scorecard = Scorecard(
         ecosystem=plan.name,
         candidate=plan.candidate.key,
@@ -150,8 +144,7 @@ def _build(plan: Plan, archive: Archive, run: Run, spending: Spending) -> Scorec
         evaluated=replace(plan.candidate, system=DependencyLog(plan, archive.store).system_of(run.id)),
         runs=[each.id for each in runs],
         scores=scores,
-        reused_outputs=reused,
-        notes=notes + sorted(usage["target"].notes | usage["judge"].notes),
+        notes=[*notes, *_notes_on_calls(plan, judge, table, usage)],
     )
     return with_verdicts(scorecard, plan.settings)
 
@@ -179,11 +172,15 @@ def _changed_in_latest_run(plan: Plan, table: Table) -> str | None:
     return next(moved, None)
 
 
-def _grades_itself(plan: Plan, judge: JudgeStanding, target: Usage) -> bool:
-    served = {
-        value for key, value in plan.ecosystem.serving.items() if key in ("model", "llm") and isinstance(value, str)
-    }
-    return bool({judge.model, judge.revision} & (served | target.models) - {"local"})
+def _notes_on_calls(plan: Plan, judge: JudgeStanding | None, table: Table, usage: dict[str, Usage]) -> Iterator[Note]:
+    served = {str(plan.ecosystem.serving.get(key)) for key in ("model", "llm")} | table.calls[-1].usage.models
+    if judge and {judge.model, judge.revision} & served - {"local"}:
+        told = f"{judge.model} grades its own answers, so they may score too well. Set JUDGE_MODEL to another model."
+        yield Note("self_graded", told)
+    if leaks := sum(calls.redacted for calls in table.calls):
+        told = f"{leaks} outputs held a secret from the environment. It was removed before they were stored."
+        yield Note("redacted", told, fields={"outputs": str(leaks)})
+    yield from (Note("other", told) for told in sorted(usage["target"].notes | usage["judge"].notes))
 
 
 def explain_misses(plan: Plan, batch: Batch, table: Table, scores: list[StoredScores]) -> list[str]:

@@ -10,12 +10,10 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from eco_eval.errors import CannotMeasure, EcoEvalError
-from eco_eval.workers.calls import Done
-from eco_eval.workers.worker import INSTANT
+from eco_eval.workers.calls import Done, Pace
 
 TICK = 0.02
 ROOM_WHEN_INSTANT = 256
-"""Instant calls are handed over by the hundred, since handing one over takes longer than making it."""
 
 
 class Threads:
@@ -25,12 +23,12 @@ class Threads:
         self._width = width
         self._waiting: SimpleQueue[tuple[Callable[[], Any], Done] | None] = SimpleQueue()
         self._threads = 0
-        self._usual_seconds = 2 * INSTANT
+        self._pace = Pace()
 
     @property
     def room(self) -> int:
         """How many calls it wants to have been given and not yet reported."""
-        return max(self._width, ROOM_WHEN_INSTANT) if self._usual_seconds < INSTANT else self._width
+        return self._pace.room(self._width, ROOM_WHEN_INSTANT)
 
     def submit(self, call: Callable[[], Any], done: Done) -> None:
         self._waiting.put((call, done))
@@ -56,8 +54,7 @@ class Threads:
                 result = job[0]()
             except BaseException as error:
                 result = error
-            seconds = perf_counter() - started
-            self._usual_seconds += (seconds - self._usual_seconds) / 64
+            self._pace.add(seconds := perf_counter() - started)
             job[1](result, seconds)
 
 

@@ -32,6 +32,13 @@ def _before(format: int, *keys: str) -> Callable[[Upgrade], Upgrade]:
 
 
 _ADVICE = re.compile(r"[.;,] (?:or )?[^.;`]*(?:`eco-eval |`--baseline|Run the same command)[^.]*\.?")
+_NOTES = {
+    "were added to the earlier ones": "pooled",
+    "differs from the earlier ones": "changed",
+    "grades its own answers": "self_graded",
+    "held a secret": "redacted",
+    "fewer recorded outputs": "reused_outputs",
+}
 
 
 def _message(old: dict[str, Any]) -> dict[str, Any]:
@@ -67,8 +74,11 @@ def _setback(old: dict[str, Any]) -> dict[str, Any]:
 
 @_before(4, "*/scorecards/*", "*/results/*/slices/*", "*/results/*/misses/*")
 def _scorecard(old: dict[str, Any]) -> dict[str, Any]:
-    reused = any(note.startswith("Some cases have fewer recorded outputs") for note in old["notes"])
-    return old | {"reused_outputs": reused, "sliced_by": old.get("sliced_by") or []}
+    notes = [
+        {"kind": next((kind for words, kind in _NOTES.items() if words in note), "other"), "problem": note}
+        for note in old["notes"]
+    ]
+    return old | {"notes": notes, "sliced_by": old.get("sliced_by") or []}
 
 
 @_before(4, "*/results/*comparisons/*")

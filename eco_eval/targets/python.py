@@ -10,7 +10,6 @@ from eco_eval.providers.session import Session
 from eco_eval.targets.base import Context, Target, Timed
 from eco_eval.workers import REFERENCE
 from eco_eval.workers.calls import Call, Done, Function
-from eco_eval.workers.worker import INSTANT
 
 ROOM_WHEN_INSTANT = 1024
 
@@ -57,9 +56,7 @@ class _Calls:
 
     @property
     def room(self) -> int:
-        """Instant calls are sent by the hundred, since sending one takes longer than making it."""
-        function = self._function
-        return max(function.width, ROOM_WHEN_INSTANT) if function.usual_seconds < INSTANT else function.width
+        return self._function.pace.room(self._function.width, ROOM_WHEN_INSTANT)
 
     def submit(self, calls: list[tuple[dict[str, Any], Context, Done]]) -> None:
         self._function.submit([self._call(*call) for call in calls])

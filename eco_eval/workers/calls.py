@@ -4,7 +4,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 from queue import SimpleQueue
@@ -15,10 +15,25 @@ import msgspec
 from eco_eval.errors import BadInput, CallFailed, CannotMeasure
 from eco_eval.progress import track
 from eco_eval.secrets import redact
+from eco_eval.workers.worker import INSTANT
 
 Done = Callable[[Any, float], None]
 """Takes a call's result or exception, and its seconds. It is called once, from any thread, and never raises."""
 _numbers = count(1)
+
+
+@dataclass(slots=True)
+class Pace:
+    """A running mean of how long calls take."""
+
+    seconds: float = 0.001
+
+    def add(self, seconds: float) -> None:
+        self.seconds += (seconds - self.seconds) / 64
+
+    def room(self, width: int, when_instant: int) -> int:
+        """How many calls to hand over at once. Handing an instant one over takes longer than making it."""
+        return max(width, when_instant) if self.seconds < INSTANT else width
 
 
 class Call:
@@ -34,7 +49,7 @@ class Call:
         """The process that it was last sent to."""
 
     def finish(self, result: Any, seconds: float) -> None:
-        self.function.usual_seconds += (seconds - self.function.usual_seconds) / 64
+        self.function.pace.add(seconds)
         self.done(result, seconds)
 
     def for_process(self, process: object) -> list[Any]:
@@ -58,8 +73,7 @@ class Function:
     timeout: float
     submit: Callable[[Sequence[Call]], None]
     """Starts the calls, without waiting for them."""
-    usual_seconds: float = 0.001
-    """A running mean of its calls' latency."""
+    pace: Pace = field(default_factory=Pace)
 
     @cached_property
     def signature(self) -> inspect.Signature:

@@ -141,7 +141,7 @@ def test_self_grading_is_noted_until_judge_model_names_another(shop, llm, monkey
     config = {"target": {"chat": llm.base_url}, "serving": {"model": "fake-judge"}}
     folder = shop(2, config=config, metrics=[{"scorer": "rubric", "criteria": "Is right."}])
     scorecard = api.run(folder).scorecard
-    assert "grades its own answers" in scorecard.notes[0] and scorecard.usage["target"].input_tokens
+    assert scorecard.notes[0].kind == "self_graded" and scorecard.usage["target"].input_tokens
     monkeypatch.setenv("JUDGE_MODEL", "independent")
     scorecard = api.run(folder, rescore=True).scorecard
     assert (scorecard.notes, scorecard.judge.revision) == ([], "independent")

@@ -34,6 +34,7 @@ def call(system):
         outputs = batch.trials()
         for output in outputs:
             output.output = msgspec.json.decode(output.output)
+        run.reused = session.meter.usage["target"].reused
         run.notes = " ".join(session.meter.usage["target"].notes)
         return sorted(outputs, key=lambda output: (int(output.case[1:]), output.replicate))
 

@@ -27,9 +27,9 @@ def test_a_cases_rows_are_its_replicates_and_reuse_is_noted(call):
     files = {"out.jsonl": [{"name": "c0", "replicate": n, "answer": str(n), "latency": n} for n in (2, 1)]}
     outputs = call({"recorded": "out.jsonl"}, files=files, replicates=2)
     assert [(output.output["answer"], output.latency) for output in outputs] == [("1", 1), ("2", 2)]
-    assert not call.notes
+    assert not call.reused
     call({"recorded": "out.jsonl"}, files=files, replicates=3)
-    assert "noise is understated" in call.notes
+    assert call.reused == 1
 
 
 def test_a_missing_failed_or_stale_row_is_an_error(call):

@@ -9,7 +9,7 @@ from eco_eval import api
 from eco_eval.errors import CannotMeasure
 from eco_eval.run.log import OpenPart
 from eco_eval_tests.checkouts import git
-from eco_eval_tests.evaluation.test_tolerance import tolerant, trading  # noqa: F401
+from eco_eval_tests.gate.test_tolerance import tolerant, trading  # noqa: F401
 from eco_eval_tests.scorers.test_preference import writer  # noqa: F401
 from eco_eval_tests.toy import cases, fall
 

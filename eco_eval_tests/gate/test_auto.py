@@ -15,7 +15,7 @@ from eco_eval.reports.formats import junit_report
 from eco_eval.reports.markdown import markdown_report
 from eco_eval.reports.run_view import view_run
 from eco_eval.results.results import Results
-from eco_eval_tests.toy import APP, cases
+from eco_eval_tests.toy import APP, cases, refusals
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def test_a_clear_no_stops_early_and_its_score_is_not_the_whole_sets(auto):
     assert "stopped after 20 of 300 cases" in decision.headline and f"{900 - calls} calls" in decision.headline
     assert (scorecard.metrics["acc"].threshold, scorecard.metrics["acc"].verdict) == (0.5, "fail")
     assert len(list(Results(auto.archive, scorecard))) == 20
-    assert "stopped after 20" in api.gate(auto.folder).headline
+    assert refusals(api.gate(auto.folder)) == ["had_no_setback"]
 
 
 def test_a_close_call_takes_more_replicates(auto):
@@ -68,7 +68,7 @@ def test_always_is_never_settled_by_one_replicate(auto):
 def test_a_raised_threshold_can_unsettle_a_yes(auto):
     auto.serve(upto=270).evaluate()
     auto.configure("evaluation", thresholds={"acc": 0.895})
-    assert "too close to call" in api.gate(auto.folder).headline
+    assert refusals(api.gate(auto.folder)) == ["has_enough_replicates"]
     assert auto.evaluate().gate.allow_deploy
 
 
@@ -78,7 +78,7 @@ def test_promotion_completes_the_evidence_and_the_champion_then_stops_a_loser(au
     assert auto.release(upto=290).stage == "prod"
     assert (auto.calls(), api.gate(auto.folder).scorecard.replicates) == (900, 3)
     loser = auto.serve(upto=180).evaluate()
-    assert "regressed against the champion" in loser.headline and auto.calls() <= 45 + 16
+    assert loser.scorecard.stopped_early and loser.comparison.regressions and auto.calls() <= 45 + 16
     assert auto.promote(override="please").stage is None
     # The fault shows only in a replicate that the run had spared.
     assert auto.serve(upto=300, flaky={str(n): [2] for n in range(300)}).evaluate().gate.allow_deploy
@@ -88,8 +88,7 @@ def test_promotion_completes_the_evidence_and_the_champion_then_stops_a_loser(au
 def test_an_interrupted_run_goes_on_where_it_stopped(auto):
     auto.serve(upto=270, usage={"cost": 1}).configure("evaluation", max_cost=200, concurrency=1)
     assert api.run(auto.folder).gate.exit_code == 3
-    headline = api.gate(auto.folder).headline
-    assert "Stopped at max_cost" in headline and "same command" not in headline
+    assert [(each.kind, each.step) for each in api.gate(auto.folder).gate.findings] == [("unmeasured", "resume")]
     assert api.run(auto.folder).gate.exit_code == 0 and auto.calls() == 300
 
 
@@ -109,7 +108,7 @@ def test_no_rescore_undoes_an_early_no(auto, monkeypatch):
     assert auto.evaluate().scorecard.stopped_early
     assert auto.evaluate(rescore=True).gate.exit_code == 1
     auto.set_cases(cases(299))
-    assert "really worse" in auto.evaluate(rescore=True).headline
+    assert refusals(auto.evaluate(rescore=True)) == ["had_no_setback"]
     monkeypatch.delenv("TOY_REMOTE")
     assert auto.evaluate().gate.allow_deploy
 
@@ -146,7 +145,7 @@ def decide(inputs, context, decide=decide):
     return decide(inputs, context) | {"trajectory": [call]}
 """
     auto.write("app.py", APP + agent).serve(upto=300).configure("evaluation", thresholds={"tool_errors": 0})
-    assert "tool_errors must be 0 every time" in auto.evaluate().headline
+    assert refusals(auto.evaluate()) == ["meets_its_thresholds: tool_errors"]
 
 
 def against(auto, champion):

@@ -107,7 +107,7 @@ def test_an_interrupted_run_tries_a_failed_smoke_gate_again(toy, monkeypatch):
 def test_a_failed_smoke_gate_spends_no_further_call(toy, calls):
     decision = api.run(toy.serve(upto=100, smoke="no").folder)
     assert (decision.gate.exit_code, decision.scorecard, calls()) == (1, None, [])
-    assert "smoke gate failed" in decision.headline and api.gate(toy.folder).gate.exit_code == 1
+    assert decision.gate.findings[0].kind == "smoke" and api.gate(toy.folder).gate.exit_code == 1
 
 
 def test_one_lucky_replicate_does_not_replace_those_that_agreed(toy, monkeypatch):

@@ -74,15 +74,15 @@ def test_a_yes_names_a_lost_class_and_a_threshold_refuses_it(desk):
     assert "most often taken for" in api.report(desk.folder, format="markdown")
 
     desk.configure("evaluation", thresholds={"acc.macro_f1": 0.8})
-    assert "acc.macro_f1 is 0.740 ± 0, below its threshold of 0.8" in api.gate(desk.folder).headline
+    assert refusals(api.gate(desk.folder)) == ["meets_its_thresholds: acc.macro_f1"]
     desk.configure("evaluation", thresholds=None, slice_thresholds={"acc": {"expected.label": 0.5}})
-    assert "acc for expected.label fraud is 0" in api.gate(desk.folder).headline
+    assert refusals(api.gate(desk.folder)) == ["meets_its_thresholds: acc for expected.label fraud"]
 
 
 def test_a_class_may_not_be_lost_for_a_gain_elsewhere(desk, registry):
     assert desk.release(wrong=list(range(100, 120))).stage == "prod"
     desk.configure("evaluation", slices=[])
-    assert "acc for expected.label fraud regressed" in desk.serve(wrong=FRAUD).evaluate().headline
+    assert refusals(desk.serve(wrong=FRAUD).evaluate()) == ["did_not_regress: acc for expected.label fraud"]
 
 
 @pytest.mark.parametrize(

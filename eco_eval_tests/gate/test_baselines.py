@@ -44,14 +44,15 @@ def test_a_drop_is_refused_against_a_file_with_an_empty_home(toy, file):
     assert refused.gate.exit_code == 1 and fall(refused) == (0.9, 0.7)
     assert "Against the baseline" in api.report(toy.folder, format="markdown", baseline=file)
     assert "Against the baseline" in api.report(toy.folder, baseline=file)
-    assert "nothing regressed against the baseline" in api.run(toy.serve(upto=90).folder, baseline=file).headline
+    same = api.run(toy.serve(upto=90).folder, baseline=file)
+    assert same.gate.allow_deploy and same.comparison.role == "the baseline"
 
 
 def test_the_same_config_is_still_compared_with_its_file(toy, file, monkeypatch):
     monkeypatch.setenv("TOY_REMOTE", '{"upto": 70}')
     assert api.run(toy.folder, baseline=file).gate.exit_code == 1
     toy.set_cases(cases(70)).evaluate()
-    assert "30 of the 100 cases" in api.gate(toy.folder, baseline=file).headline
+    assert refusals(api.gate(toy.folder, baseline=file)) == ["can_be_compared"]
 
 
 def test_a_files_outputs_are_scored_by_todays_metrics(toy, file):

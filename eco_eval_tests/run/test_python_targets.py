@@ -53,7 +53,7 @@ def decide(inputs)"""
 
 def test_a_secret_that_only_the_worker_loads_is_not_stored(toy, home):
     body = "os.environ['VAULT_API_KEY'] = key = 'sk-' + '7a' * 12\nreturn {'label': key}"
-    assert run(toy, body).scorecard.notes[0].startswith("6 outputs held a secret")
+    assert run(toy, body).scorecard.notes[0].fields == {"outputs": "6"}
     assert not [path for path in home.rglob("*") if path.is_file() and b"7a7a7a" in path.read_bytes()]
 
 
@@ -88,7 +88,7 @@ def test_a_secret_in_an_error_is_not_stored(toy, monkeypatch, home):
         "if inputs['n']: raise ValueError(os.environ['SHOP_API_KEY'])\nreturn {'label': os.environ['SHOP_API_KEY']}",
     )
     assert not [path for path in home.rglob("*") if path.is_file() and b"sk-0123" in path.read_bytes()]
-    assert found.scorecard.notes[0].startswith("3 outputs held a secret")
+    assert found.scorecard.notes[0].fields == {"outputs": "3"}
 
 
 @pytest.mark.parametrize(

@@ -32,17 +32,19 @@ def test_a_fall_within_the_tolerance_ships_and_a_larger_one_does_not(tolerant, r
 
     tolerant.configure("evaluation", tolerance=None)
     refused = api.gate(tolerant.folder)
-    assert "acc regressed" in refused.headline and refused.scorecard.evaluation == decision.scorecard.evaluation
+    assert (
+        refusals(refused) == ["did_not_regress: acc"] and refused.scorecard.evaluation == decision.scorecard.evaluation
+    )
     assert refused.changes == ["tolerance of acc was removed (it was 0.1)"]
 
     tolerant.configure("evaluation", tolerance={"acc": 0.1})
-    assert "acc regressed" in tolerant.serve(upto=84).evaluate().headline
+    assert refusals(tolerant.serve(upto=84).evaluate()) == ["did_not_regress: acc"]
 
 
 def test_a_slice_has_its_metrics_tolerance(tolerant, registry):
     tolerant.configure("evaluation", slices=["language"]).release(upto=100)
     german = {str(n): [0, 1, 2] for n in range(1, 20, 2)}
-    assert "acc for language de regressed" in tolerant.serve(upto=100, flaky=german).evaluate().headline
+    assert refusals(tolerant.serve(upto=100, flaky=german).evaluate()) == ["did_not_regress: acc for language de"]
     tolerant.configure("evaluation", tolerance={"acc": 0.2})
     assert api.gate(tolerant.folder).gate.allow_deploy
 
@@ -116,7 +118,7 @@ def test_a_slice_cannot_slide_while_the_whole_improves(trading, registry):
 
     trading.configure("evaluation", slices=["language"], tolerance={"acc": 0.25})
     assert [release(0).stage, release(1).stage] == ["prod", "prod"]
-    assert "acc for language de has slid" in release(2).reasons[0]
+    assert release(2).stage is None and refusals(api.gate(trading.folder)) == ["did_not_slide: acc for language de"]
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ from eco_eval import api
 from eco_eval.reports.scorecard import metric_rows
 from eco_eval.results.scorecard import Metric
 from eco_eval.results.thresholds import explain, verdict_of
-from eco_eval_tests.toy import cases
+from eco_eval_tests.toy import cases, refusals
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_modes(toy, mode, serving, decision, exit_code):
 def test_failed_calls_stay_in_the_denominator(toy):
     found = toy.serve(upto=100, crashes=40).evaluate()
     assert found.scorecard.metrics["acc"].median == 0.6
-    assert found.gate.decision == "unmeasured" and "coverage 60%" in found.gate.reasons[0]
+    assert found.gate.decision == "unmeasured" and refusals(found)[0] == "was_measured"
 
 
 def test_the_scorecard_measures_consistency(toy):
@@ -79,7 +79,7 @@ def test_only_an_evaluation_of_the_current_candidate_counts(toy, change, part):
     toy.write("corpus.txt", "old").configure(None, watch=["*.txt"]).evaluate()
     assert api.gate(toy.folder).gate.allow_deploy
     gate = api.gate(change(toy).folder).gate
-    assert gate.exit_code == 1 and f"its {part} changed" in gate.reasons[0]
+    assert gate.exit_code == 1 and gate.findings[0].fields == {"changed": part}
 
 
 def test_a_new_threshold_needs_no_new_run(toy):
@@ -90,7 +90,7 @@ def test_a_new_threshold_needs_no_new_run(toy):
 @pytest.mark.parametrize("fewer", [{"max_cases": 40}, {"replicates": 1}])
 def test_a_preview_opens_no_gate(toy, fewer):
     assert not toy.evaluate(**fewer).gate.allow_deploy
-    assert "only a preview" in api.gate(toy.folder).gate.reasons[0]
+    assert refusals(api.gate(toy.folder)) == ["was_evaluated"]
 
 
 @pytest.mark.parametrize(("was_evaluated", "verdict", "exit_code"), [(False, "Not gated", 0), (True, "Blocked", 1)])
