@@ -1,5 +1,6 @@
 """One test case, and a versioned set of them."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -123,6 +124,11 @@ class GoldenSet:
     def rows_with(self) -> Callable[[str], dict[str, list[int]]]:
         """`rows_by_label` of the parts. They are read once for each label."""
         return cache(partial(rows_by_label, self.parts))
+
+    def label_counts(self) -> dict[str, int]:
+        """How many values each label has."""
+        found = {(label, value) for case in self.cases for label in case.labels for value in case.label_values(label)}
+        return Counter(label for label, _ in found)
 
     @property
     def needs_simulator(self) -> bool:

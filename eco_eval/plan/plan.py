@@ -132,12 +132,9 @@ class Plan:
         """The labels whose values may not regress. Unless `slices` is set, any label with a few values is one."""
         if "slices" in self.settings.model_fields_set:
             return self.slices
-        values: dict[str, set[str]] = {}
-        for case in self.golden.cases:
-            for label in case.labels:
-                if len(known := values.setdefault(label, set())) <= MOST_VALUES_OF_A_SLICE:
-                    known.update(case.label_values(label))
-        found = sorted(label for label, known in values.items() if 1 < len(known) <= MOST_VALUES_OF_A_SLICE)
+        found = sorted(
+            label for label, count in self.golden.label_counts.items() if 1 < count <= MOST_VALUES_OF_A_SLICE
+        )
         return list(dict.fromkeys([*self.slices, *found]))
 
     @property

@@ -11,12 +11,12 @@ from typing import Any
 import msgspec
 
 from eco_eval.errors import BadInput
-from eco_eval.files.as_read import plain_typography
+from eco_eval.files.as_read import folded, plain_typography
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case, GoldenSet, rows_by_label
 from eco_eval.reports.case_view import unsupported_claims
 from eco_eval.results.results import Results
-from eco_eval.results.where import Field, Searchable, Test, comparison, parse_where
+from eco_eval.results.where import Field, Searchable, comparison, parse_where
 from eco_eval.scorers.base import cells_of, key_of
 from eco_eval.spec.validation import suggest
 
@@ -50,18 +50,18 @@ class CaseIndex:
         """The cases that fit `where`, have the `label` NAME=VALUE and hold all the words. A run adds `measured`."""
         fields: dict[str, Field] = {name: attrgetter(name) for name in ("name", "inputs", "expected", "labels")}
         fields |= {"text": lambda case: self.texts[case.name], **measured}
-        tests = [self._has_label(label)] if label else []
-        tests += [comparison(fields["text"], "~", word) for word in dict.fromkeys((words or "").split())]
+        tests = [comparison(fields["text"], "~", word) for word in dict.fromkeys((words or "").split())]
         if where and where.strip():
             tests.append(parse_where(where, lambda name: self._field_named(name, fields)))
-        cases = list(self.cases)
+        cases = self._labelled(label) if label else list(self.cases)
         for test in tests:
             cases = list(filter(test, cases))
         return cases
 
-    def _has_label(self, label: str) -> Test:
+    def _labelled(self, label: str) -> list[Case]:
         name = next((name for name in self.labels if label.startswith(f"{name}=")), label.partition("=")[0])
-        return comparison(lambda case: case.label_values(name), "=", label[len(name) + 1 :])
+        values, wanted = self.labels.get(name) or rows_by_label(self.cases, name), folded(label[len(name) + 1 :])
+        return [self.cases[row] for value, rows in values.items() if folded(value) == wanted for row in rows]
 
     def _field_named(self, name: str, fields: Mapping[str, Field]) -> Field:
         if name in self.labels and (name not in fields or name in LABELS_COME_FIRST):

@@ -244,6 +244,7 @@ def view_run(
     """Show `evaluation`. By default that is the one that the gate decided on, or else the newest preview.
 
     If the current candidate has neither, `of_any_candidate` shows the newest evaluation of all.
+    What is read is cached for as long as the same `store` object is given.
     """
     archive = Archive(store or plan.store, plan.name)
     for wanted in filter(None, (evaluation, against)):

@@ -83,10 +83,14 @@ class Workspace:
         """What `eco-eval gate` answers."""
         return self.gate(self.plan(ecosystem)) if ecosystem.config.evaluation else without_an_evaluation(ecosystem)
 
+    def gated_view(self, plan: Plan, evaluation: str | None = None, against: str | None = None) -> RunView:
+        """For programs: the run that was asked for, or else the current candidate's and never another's."""
+        return view_run(plan, self.gate(plan), evaluation, against, store=self.store)
+
     def view(self, plan: Plan, evaluation: str | None = None, against: str | None = None) -> RunView:
         """The run that was asked for, or else the most useful one there is to show."""
         today = gate_or_why_not(plan)
-        return view_run(plan, today, evaluation or None, against, of_any_candidate=True)
+        return view_run(plan, today, evaluation or None, against, store=self.store, of_any_candidate=True)
 
     def warm_up(self) -> None:
         """Compile the templates and read each ecosystem's newest results, so that the first visitor need not wait."""

@@ -8,7 +8,6 @@ from fastapi import Query, Response
 from eco_eval.gate.decision import Decision
 from eco_eval.reports.case_filter import Shown
 from eco_eval.reports.formats import FORMATS
-from eco_eval.reports.run_view import view_run
 from eco_eval.web.evaluation_block import EvaluationBlock, read_block, save_block
 from eco_eval.web.failures import Problem
 from eco_eval.web.overview import Summary, summaries
@@ -48,7 +47,7 @@ def read_scorecard(
     if ecosystem.config.evaluation is None:
         return reply(workspace.assess(ecosystem))
     plan = workspace.plan(ecosystem)
-    run = view_run(plan, workspace.gate(plan), evaluation)
+    run = workspace.gated_view(plan, evaluation)
     decision = run.verdict.decision if evaluation else run.today
     return reply(msgspec.structs.replace(decision, scorecard=run.scorecard))
 
@@ -83,6 +82,6 @@ def save_evaluation_block(ecosystem: Chosen, edit: BlockEdit) -> Response:
 def download_report(workspace: Served, plan: Planned, asked: Annotated[ReportQuery, Query()]) -> Response:
     """The file that `eco-eval report` writes, or the same for another evaluation, under its own verdict."""
     render, media_type, suffixes = FORMATS[asked.format]
-    run = view_run(plan, workspace.gate(plan), asked.evaluation, asked.against)
+    run = workspace.gated_view(plan, asked.evaluation, asked.against)
     headers = {"Content-Disposition": f'attachment; filename="{plan.name}-{run.candidate}{suffixes[0]}"'}
     return Response(render(run, asked.where), 200, headers, media_type)

@@ -11,7 +11,7 @@ from eco_eval.errors import BadInput
 from eco_eval.gate.decision import Gate
 from eco_eval.plan.compile import conventional_fields
 from eco_eval.reports.case_filter import CaseFilter, Shown
-from eco_eval.reports.run_view import newest_evaluation, view_run
+from eco_eval.reports.run_view import newest_evaluation
 from eco_eval.results.results import CaseResult
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.spec.config import MAX_REPLICATES
@@ -85,7 +85,7 @@ def cancel_evaluation(workspace: Served, plan: Planned) -> Response:
 @router.get("/{id}/runs/_eval/cases", responses={200: answer(ResultsPage)})
 def read_results(workspace: Served, plan: Planned, wanted: FilterInQuery) -> Response:
     """An evaluation's cases with their outputs and scores. By default the current candidate's, newly broken first."""
-    run = view_run(plan, workspace.gate(plan), wanted.evaluation, wanted.against)
+    run = workspace.gated_view(plan, wanted.evaluation, wanted.against)
     if not run.scorecard:
         raise HTTPException(404, f"There is no evaluation of {plan.candidate.key}. Launch one.")
     found = Page.of(wanted.select(run), wanted.page)
