@@ -112,7 +112,6 @@ $(REAL)/model.gguf: | $(REAL)/servers $(REAL)/conda-llama
 bench: install
 	$(BIN)/python benchmarks/verdicts.py
 	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/interfaces.py
 	$(BIN)/python benchmarks/tracking.py
 
