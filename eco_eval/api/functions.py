@@ -18,7 +18,7 @@ from eco_eval.gate.baseline_file import fit_for_a_baseline, pack, stored_baselin
 from eco_eval.gate.decision import Finding, decide
 from eco_eval.gate.evidence import Baseline, Champion
 from eco_eval.gate.runs import RunOptions
-from eco_eval.golden.given import given_cases
+from eco_eval.golden.read import given_cases
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive

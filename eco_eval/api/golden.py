@@ -16,9 +16,9 @@ from eco_eval.generation.documents import read_documents
 from eco_eval.generation.generate import TRIES_A_CASE, Generation, forecast
 from eco_eval.generation.passages import Corpus
 from eco_eval.generation.writer import Written, as_case, question_id
-from eco_eval.golden.edit_document import as_json_lines
 from eco_eval.golden.importing.convert import Conversion
 from eco_eval.golden.importing.metrics import suggested_metrics
+from eco_eval.golden.write import as_json_lines
 from eco_eval.judges import LOCAL_MODELS
 from eco_eval.monitoring import proposals
 from eco_eval.monitoring.drafts import CaseShape

@@ -13,7 +13,7 @@ import msgspec
 
 from eco_eval.api.checks import schema
 from eco_eval.errors import BadInput
-from eco_eval.files.yaml_edit import with_value
+from eco_eval.files.yaml_file import with_value
 from eco_eval.spec.ecosystem import CONFIG_FILE
 
 EXAMPLES = files("eco_eval.examples")

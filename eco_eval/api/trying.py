@@ -7,7 +7,7 @@ from functools import cached_property
 import msgspec
 
 from eco_eval.errors import BadInput
-from eco_eval.files.as_read import folded
+from eco_eval.files.plain_text import folded
 from eco_eval.gate.runs import RunOptions
 from eco_eval.golden.case import Case
 from eco_eval.plan.compile import compile_plan

@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 
 from eco_eval.errors import BadInput, Conflict
-from eco_eval.golden.cells import write_column
+from eco_eval.golden.columns import write_column
 from eco_eval.messages import Message
 from eco_eval.plan.labels import LabelStore, SavedLabel, labellings
 from eco_eval.plan.plan import Plan

@@ -10,10 +10,8 @@ from numpy.typing import NDArray
 
 from eco_eval.calibration.labelling import LabelQueue
 from eco_eval.errors import CannotMeasure
-from eco_eval.files.location import update_location, write_location
-from eco_eval.files.text import decode
-from eco_eval.files.yaml_edit import with_value
-from eco_eval.files.yaml_file import dump_yaml
+from eco_eval.files.location import decode, update_location, write_location
+from eco_eval.files.yaml_file import dump_yaml, with_value
 from eco_eval.golden.case import Case
 from eco_eval.judges import LOCAL_MODELS
 from eco_eval.judges.base import JudgeTask

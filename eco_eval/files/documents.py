@@ -10,7 +10,7 @@ import yaml
 
 from eco_eval.errors import BadInput, too_large
 from eco_eval.files.json_value import check_value, parse_json
-from eco_eval.files.text import decode
+from eco_eval.files.location import decode
 from eco_eval.files.yaml_file import TOO_DEEP, YamlFile
 
 MAX_ROW_BYTES = 8 * 2**20

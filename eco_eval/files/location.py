@@ -1,12 +1,11 @@
-"""A user's file or folder, named by a local path or an s3:// URL."""
+"""Reads and writes a user's file, named by a local path or an s3:// URL, with a size limit and clear errors."""
 
 import io
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
-from eco_eval.errors import BadInput, NotStored
-from eco_eval.files.text import open_file
+from eco_eval.errors import BadInput, NotStored, too_large
 from eco_eval.store import open_store
 from eco_eval.store.local import write_atomically
 from eco_eval.store.s3_bucket import Bucket, Object, split_url
@@ -100,3 +99,28 @@ def _object_at(location: str) -> tuple[Bucket, str]:
     if not key or key.endswith("/"):
         raise BadInput(f"{location} is a folder. Name a file in it.")
     return Bucket(name), key
+
+
+def open_file(path: Path, limit: int) -> BinaryIO:
+    """The file as a stream, refused unread when it is over `limit` bytes."""
+    try:
+        if path.stat().st_size > limit:
+            raise too_large(str(path), limit)
+        return path.open("rb")
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}. Check the path.") from error
+
+
+def decode(content: bytes, name: str) -> str:
+    """UTF-8, with or without a byte-order mark."""
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{name}:{line}: not UTF-8 text. Save the file as UTF-8.") from error
+
+
+def read_text(path: Path, limit: int) -> str:
+    """The file's text, the same whichever line ends it was saved with."""
+    with open_file(path, limit) as file:
+        return decode(file.read(), str(path)).replace("\r\n", "\n")

@@ -9,9 +9,8 @@ from typing import IO, Any
 
 from eco_eval.errors import BadInput, too_large
 from eco_eval.files.documents import Numbered, json_items, json_lines, yaml_items
-from eco_eval.files.location import open_location
+from eco_eval.files.location import decode, open_location
 from eco_eval.files.table import Delimited, Header, is_total, table_rows
-from eco_eval.files.text import decode
 from eco_eval.files.workbook import read_sheet
 from eco_eval.messages import Message, fault_at, like
 

@@ -1,13 +1,16 @@
-"""YAML that remembers its lines, so that a fault can say where it is."""
+"""Reads YAML with the line of each key, so that a fault can say where it is, and edits it in place."""
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from difflib import SequenceMatcher
 from typing import Any
 
 import yaml
 
 from eco_eval.errors import BadInput
 from eco_eval.messages import Message, fault_at
+from eco_eval.store.digest import digest
 
 MAX_DEPTH = 64
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it."
@@ -164,3 +167,60 @@ class YamlFile:
                         )
                     first_lines.setdefault(key.value, line)
                 self._check_keys(value)
+
+
+def with_value(text: str, location: Location, value: Any, name: str = "The file") -> str:
+    """The text with `value` at `location`, and the rest as it was typed. It reads back exactly, or is refused."""
+    import yaml_edit
+
+    newline, text = "\r\n" if "\r\n" in text else "\n", text.replace("\r\n", "\n").removesuffix("\n") + "\n"
+    source = YamlFile(name, text)
+    wanted = _with(source.data, location, value)
+    with suppress(BadInput, ValueError, LookupError, TypeError):
+        typed = yaml_edit.YamlFile.parse(text)
+        edited = str(typed) if _edit(next(iter(typed.documents())), source.data, wanted) else dump_yaml(wanted)
+        if digest((found := YamlFile(name, edited)).data) == digest(wanted) and not found.repeated_keys:
+            return edited.replace("\n", newline)
+    raise BadInput(source.fault(location, "cannot be saved exactly, perhaps because of an anchor. Edit it by hand."))
+
+
+def _with(data: Any, location: Location, value: Any) -> Any:
+    return data | {location[0]: _with(data.get(location[0], {}), location[1:], value)} if location else value
+
+
+def _edit(node: Any, old: Any, new: Any) -> bool:
+    """Change only the entries that differ. False if the node has to be replaced whole."""
+    if digest(old) == digest(new):
+        return True
+    if node is None or not (old and new and type(old) is type(new)):
+        return False
+    if isinstance(old, dict) and (mapping := node.as_mapping()) is not None:
+        for key in [*new, *old.keys() - new.keys()]:
+            # Every key is text to our reader, but not to the editor.
+            typed = int(key) if key in old and key.isdecimal() and key not in mapping else key
+            if key not in new:
+                del mapping[typed]
+            elif key not in old or not _edit(mapping.get(typed), old[key], new[key]):
+                mapping[typed] = new[key]
+        return True
+    if isinstance(old, list) and (items := node.as_sequence()) is not None:
+        _edit_items(items, old, new)
+        return True
+    return False
+
+
+def _edit_items(items: Any, old: list[Any], new: list[Any]) -> None:
+    """Items are paired by name, so that each comment stays with its item."""
+    before, after = (
+        [digest(item.get("name", item) if isinstance(item, dict) else item) for item in side] for side in (old, new)
+    )
+    for _, old_from, old_to, new_from, new_to in reversed(SequenceMatcher(None, before, after).get_opcodes()):
+        if old_to - old_from == new_to - new_from:
+            for index, item in enumerate(new[new_from:new_to], old_from):
+                if not _edit(items[index], old[index], item):
+                    items[index] = item
+        else:
+            for index, item in enumerate(new[new_from:new_to], old_to):
+                items.insert(index, item)
+            for _ in range(old_from, old_to):
+                del items[old_from]

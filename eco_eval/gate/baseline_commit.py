@@ -16,7 +16,7 @@ from eco_eval.dependencies.files import is_env_file, is_secret_file
 from eco_eval.dependencies.record import OUTPUT, Dependencies, Dependency
 from eco_eval.errors import BadInput, CannotMeasure, StoreError
 from eco_eval.files.git import git
-from eco_eval.files.text import read_text
+from eco_eval.files.location import read_text
 from eco_eval.files.yaml_file import YamlFile
 from eco_eval.gate.baseline_file import baseline_archive
 from eco_eval.gate.checkout import Checkout

@@ -8,8 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from eco_eval.errors import BadInput
-from eco_eval.files.location import list_location, read_location
-from eco_eval.files.text import decode
+from eco_eval.files.location import decode, list_location, read_location
 from eco_eval.progress import track
 
 MAX_DOCUMENT_BYTES = 64 * 2**20

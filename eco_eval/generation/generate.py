@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from eco_eval.errors import CallFailed, CannotMeasure
-from eco_eval.files.as_read import bare
+from eco_eval.files.plain_text import bare
 from eco_eval.generation.passages import Assigner, Assignment, Corpus, QuestionKind, still_wanted, wanted_kinds
 from eco_eval.generation.writer import (
     PASSAGES_SEARCHED,

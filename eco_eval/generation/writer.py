@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from eco_eval.errors import CallFailed
-from eco_eval.files.as_read import bare, folded, holds_whole, without_thousands
+from eco_eval.files.plain_text import bare, folded, holds_whole, without_thousands
 from eco_eval.generation.passages import WORD, Assignment, Corpus, QuestionKind, key_stems, narrowed
 from eco_eval.golden.case import Case
 from eco_eval.judges import open_judge

@@ -1,5 +1,6 @@
-"""Reads a golden set from a user's file."""
+"""Reads a golden set from a user's file, or from the dicts or DataFrame that a Python program hands over."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -10,9 +11,8 @@ from eco_eval.errors import BadInput
 from eco_eval.files.location import list_location
 from eco_eval.files.rows import Rows, parse_rows, read_rows
 from eco_eval.files.values import as_boolean
-from eco_eval.golden.case import Case, GoldenSet
+from eco_eval.golden.case import Case, GoldenSet, read_conversation
 from eco_eval.golden.columns import SECTIONS, Columns, KnownFields, unknown
-from eco_eval.golden.conversation import read_conversation
 from eco_eval.messages import Message, about, like
 
 MAX_CASES = 2_000_000
@@ -20,6 +20,8 @@ MAX_NAME_LENGTH = 256
 _PLAIN_KEYS = frozenset(["name", *SECTIONS])
 _KEYS = _PLAIN_KEYS | {"conversation"}
 ReadCases = Callable[[str, Mapping[str, str]], GoldenSet]
+
+_PARTS = {"name", "inputs", "expected", "labels", "conversation"}
 
 
 def read_golden_set(location: str, types: Mapping[str, str] | None = None) -> GoldenSet:
@@ -133,3 +135,46 @@ def _tidy(row: dict[str, Any]) -> Iterator[str | Message]:
             expected["should_abstain"] = as_boolean(expected["should_abstain"])
         except ValueError as error:
             yield f"expected.should_abstain: {error}"
+
+
+def given_cases(cases: Any) -> GoldenSet:
+    """A row is shaped like a case, or is flat with a table's column names. One without a name is given its number."""
+    if isinstance(cases, str | os.PathLike):
+        return read_golden_set(os.fspath(cases))
+    if hasattr(cases, "to_dict"):  # a DataFrame, in which an empty cell is NaN
+        cases = cases.astype(object).where(cases.notna(), None).to_dict("records")
+    columns = Columns()
+    rows = [_as_case(row, number, columns) for number, row in enumerate(cases, 1)]
+    try:
+        content = msgspec.json.Encoder(enc_hook=_plain).encode_lines(rows)
+    except TypeError as error:
+        raise BadInput(f"The cases must be JSON: {error}.") from error
+    return parse_golden_set(content, "cases.jsonl")
+
+
+def _as_case(row: Any, number: int, columns: Columns) -> Mapping[str, Any]:
+    if not isinstance(row, Mapping):
+        raise BadInput(f'Case {number} is a {type(row).__name__}. Write {{"inputs": {{...}}, "expected": {{...}}}}.')
+    if "name" in row and row.keys() <= _PARTS and type(row.get("expected", {})) is dict:
+        return row
+    case: dict[str, Any] = {"name": f"case-{number:05d}", "inputs": {}}
+    for column, value in row.items():
+        if (path := columns.path(str(column))) is None:
+            # Guessing could show the function its own answer.
+            fix = f"Name it inputs.{column}, expected.{column} or labels.{column}."
+            raise BadInput(f"Case {number}: it is not clear what {column!r} is. {fix}")
+        if path == "expected" and not isinstance(value, Mapping):
+            path = "expected.answer"
+        *parents, last = path.split(".")
+        place = case
+        for step in parents:
+            place = place.setdefault(step, {})
+        if value is not None:
+            place[last] = {**place.get(last, {}), **value} if isinstance(value, Mapping) else value
+    return case
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"one holds a {type(value).__name__}")

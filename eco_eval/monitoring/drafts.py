@@ -8,8 +8,7 @@ import msgspec
 
 from eco_eval.errors import BadInput
 from eco_eval.files.lookup import MISSING, lookup
-from eco_eval.golden.case import Case, GoldenSet
-from eco_eval.golden.conversation import Conversation, Turn
+from eco_eval.golden.case import Case, Conversation, GoldenSet, Turn
 from eco_eval.golden.read import read_golden_set
 from eco_eval.monitoring.records import Proposal
 from eco_eval.plan.case_faults import golden_faults

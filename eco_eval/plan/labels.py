@@ -11,7 +11,7 @@ from eco_eval.errors import BadInput
 from eco_eval.files.lookup import as_text
 from eco_eval.files.rows import Rows, read_rows
 from eco_eval.files.values import as_boolean, as_list, as_number, shown
-from eco_eval.golden.cells import read_cell
+from eco_eval.golden.columns import read_cell
 from eco_eval.scorers.base import Scorer
 from eco_eval.scorers.fields import passages
 from eco_eval.scorers.labelling import Label, Labelling

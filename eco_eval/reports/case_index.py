@@ -11,8 +11,8 @@ from typing import Any
 import msgspec
 
 from eco_eval.errors import BadInput
-from eco_eval.files.as_read import folded, plain_typography
 from eco_eval.files.lookup import MISSING, lookup
+from eco_eval.files.plain_text import folded, plain_typography
 from eco_eval.golden.case import Case, GoldenSet, rows_by_label
 from eco_eval.reports.case_view import unsupported_claims
 from eco_eval.results.results import Results

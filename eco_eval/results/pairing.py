@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from eco_eval.dependencies.record import Dependencies
-from eco_eval.files.as_read import folded
+from eco_eval.files.plain_text import folded
 from eco_eval.golden.case import Case
 from eco_eval.judges.base import TIE
 from eco_eval.plan.plan import Plan

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from eco_eval.errors import BadInput
-from eco_eval.files.as_read import folded
 from eco_eval.files.lookup import MISSING, as_text
+from eco_eval.files.plain_text import folded
 from eco_eval.golden.case import Case
 from eco_eval.scorers.fields import as_list, same_value
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from eco_eval.errors import CallFailed
 from eco_eval.files.lookup import as_text
-from eco_eval.golden.conversation import Conversation
+from eco_eval.golden.case import Conversation
 from eco_eval.judges.llm.prompts import fence
 from eco_eval.providers.billing import Forecast, guess_tokens
 from eco_eval.providers.chat import Chat

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from eco_eval.errors import BadInput
-from eco_eval.files.as_read import folded
 from eco_eval.files.lookup import MISSING, as_text, lookup
+from eco_eval.files.plain_text import folded
 from eco_eval.golden.case import Case, parts_of
 from eco_eval.masking import without_fragments
 from eco_eval.plan.compile import conventional_fields

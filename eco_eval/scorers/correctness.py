@@ -8,8 +8,8 @@ from typing import ClassVar
 
 import msgspec
 
-from eco_eval.files.as_read import folded
 from eco_eval.files.lookup import MISSING, as_text, lookup
+from eco_eval.files.plain_text import folded
 from eco_eval.golden.case import Case
 from eco_eval.judges.base import RIGHT_FROM, FactCheck, JudgeTask
 from eco_eval.judges.sentences import split_sentences

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from eco_eval.errors import BadInput
-from eco_eval.files.json_difference import Mismatch
+from eco_eval.files.json_value import Mismatch
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import INVENTED, LONGEST_KEY, MISSED, RIGHT_VALUE, WRONG_VALUE, Sample, Score, with_cells

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from pydantic import Field, field_validator
 
-from eco_eval.files.as_read import bare, without_thousands
 from eco_eval.files.lookup import MISSING, as_text, lookup
+from eco_eval.files.plain_text import bare, without_thousands
 from eco_eval.golden.case import Case
 from eco_eval.spec.validation import Options
 from eco_eval.transcript import readable_transcript

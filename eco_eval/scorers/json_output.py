@@ -11,10 +11,9 @@ import msgspec
 from pydantic import Field, JsonValue
 
 from eco_eval.errors import BadInput
-from eco_eval.files.json_difference import Mismatch, differences
-from eco_eval.files.json_value import parse_json_reply
+from eco_eval.files.json_value import Mismatch, differences, parse_json_reply
+from eco_eval.files.location import read_text
 from eco_eval.files.lookup import MISSING, lookup
-from eco_eval.files.text import read_text
 from eco_eval.files.yaml_file import YamlFile
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample, Score, Scorer

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from pydantic import Field
 
-from eco_eval.files.as_read import bare, without_thousands
+from eco_eval.files.plain_text import bare, without_thousands
 from eco_eval.files.values import as_number
 from eco_eval.scorers.base import Score
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, shown

@@ -9,7 +9,7 @@ from typing import ClassVar
 import msgspec
 
 from eco_eval.errors import CallFailed
-from eco_eval.files.as_read import folded
+from eco_eval.files.plain_text import folded
 from eco_eval.golden.case import Case
 from eco_eval.judges.base import RIGHT_FROM, Claim, Judge, JudgeTask
 from eco_eval.messages import Message

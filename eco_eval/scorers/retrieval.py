@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from eco_eval.files.as_read import bare, folded, holds_whole
 from eco_eval.files.lookup import MISSING, as_text, lookup
+from eco_eval.files.plain_text import bare, folded, holds_whole
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import NOT_APPLICABLE, NOT_RETRIEVED, Sample, Score, caused_by
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, ReadsFields, lacking, shown

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Literal
 from pydantic import field_validator
 
 from eco_eval.errors import CallFailed
-from eco_eval.files.as_read import folded, holds_whole, plain_text, plain_typography, without_thousands
 from eco_eval.files.lookup import MISSING, as_text
+from eco_eval.files.plain_text import folded, holds_whole, plain_text, plain_typography, without_thousands
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample, Score
 from eco_eval.scorers.field_scorer import RIGHT, FieldScorer, shown

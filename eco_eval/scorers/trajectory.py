@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from eco_eval.errors import BadInput
-from eco_eval.files.json_difference import differences, holds
+from eco_eval.files.json_value import differences, holds
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.golden.case import Case
 from eco_eval.messages import Message, about, like

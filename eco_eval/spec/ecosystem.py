@@ -10,8 +10,8 @@ from typing import Any
 
 from eco_eval.dependencies.files import ProjectFiles
 from eco_eval.errors import BadInput
+from eco_eval.files.location import read_text
 from eco_eval.files.lookup import MISSING, as_text, lookup
-from eco_eval.files.text import read_text
 from eco_eval.files.yaml_file import Location, YamlFile
 from eco_eval.messages import Message
 from eco_eval.secrets import VARIABLE, expand, holds_secret

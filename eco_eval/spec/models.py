@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, JsonValue, PrivateAttr, model_validator
 
 from eco_eval.errors import BadInput
-from eco_eval.files.text import read_text
+from eco_eval.files.location import read_text
 from eco_eval.files.yaml_file import YamlFile
 from eco_eval.secrets import read_secret
 from eco_eval.spec.validation import Options, Share, VariableName, validate, validate_options

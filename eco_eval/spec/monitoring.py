@@ -178,7 +178,7 @@ class MonitoringConfig(Options):
     sample: int = Field(1000, ge=100, le=20_000)
     """How many of a window's queries are embedded. Three times as many are taken from the reference."""
     mask: bool = True
-    """Mask names, addresses, phone and card numbers in all text that is kept or shown. Secrets are always masked."""
+    """Mask names, addresses, birth dates, phone and card numbers in text that is kept. Secrets are always masked."""
 
     @field_validator("timezone")
     @classmethod

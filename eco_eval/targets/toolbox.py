@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from eco_eval.errors import BadInput, CallFailed
-from eco_eval.files.json_difference import holds
+from eco_eval.files.json_value import holds
 from eco_eval.providers.session import Session
 from eco_eval.secrets import redact
 from eco_eval.spec.validation import suggest

@@ -7,8 +7,7 @@ from starlette.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 
 from eco_eval.reports.html import STYLE_SHEET
-from eco_eval.web.pages import golden_set, production, settings, site
-from eco_eval.web.routes import ecosystems, experiments, golden, jobs, labels, releases, runs
+from eco_eval.web.routes import ecosystems, experiments, golden, jobs, labels, releases, runs, settings, site
 from eco_eval.web.routes.contract import RECORD_SCHEMAS
 from eco_eval.web.server import applications_app
 from eco_eval.web.workspace import Workspace
@@ -25,12 +24,10 @@ def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.workspace = workspace
-    for api in (ecosystems, runs, jobs, golden, labels, releases):
+    for api in (ecosystems, runs, jobs, golden, labels, releases, settings):
         app.include_router(api.router)
-    for topic in (runs, experiments, labels, releases):
+    for topic in (site, runs, experiments, jobs, golden, labels, releases, settings):
         app.include_router(topic.pages, include_in_schema=False)
-    for pages in (site, golden_set, production, settings):
-        app.include_router(pages.router, include_in_schema=False)
     app.add_route("/static/style.css", lambda _: FileResponse(STYLE_SHEET), include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("eco_eval.web", "static")]))
     schema = app.openapi()

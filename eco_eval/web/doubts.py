@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
-from eco_eval.files.as_read import folded
 from eco_eval.files.lookup import MISSING
+from eco_eval.files.plain_text import folded
 from eco_eval.golden.case import Case, GoldenSet, parts_of
-from eco_eval.golden.edit_document import as_row
+from eco_eval.golden.write import as_row
 from eco_eval.messages import Message
 from eco_eval.plan.compile import conventional_fields
 from eco_eval.plan.plan import Plan

@@ -36,7 +36,7 @@ _TAG = "\0tag\0"
 
 def page_router() -> APIRouter:
     """For an ecosystem's pages. They only read: every change goes through the REST API."""
-    return APIRouter(prefix="/ecosystems/{id}", include_in_schema=False)
+    return APIRouter(prefix="/ecosystems/{id}")
 
 
 def page(request: Request, template: str, code: int = 200, /, *, live: bool = True, **context: Any) -> Response:

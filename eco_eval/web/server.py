@@ -21,8 +21,8 @@ from eco_eval.spec.ecosystem import shared_project
 from eco_eval.store import Store
 from eco_eval.store.project import Project
 from eco_eval.web.failures import answer_failure
-from eco_eval.web.guards import TOKEN_VARIABLE, Guards, is_loopback
-from eco_eval.web.otlp_grpc import GrpcDoor
+from eco_eval.web.guards import TOKEN_VARIABLE, Guards, bears, is_loopback
+from eco_eval.web.otlp import GrpcDoor
 from eco_eval.web.routes import applications
 
 SHORTEST_TOKEN = 16
@@ -71,7 +71,8 @@ def prepare(root: Path, host: str) -> tuple[str | None, threading.Event]:
 @contextmanager
 def running(app: FastAPI, listener: socket.socket) -> Iterator[Callable[[], None]]:
     """Serve the app. Gives a function that raises if the server has stopped."""
-    grpc = GrpcDoor(app.state.receiver, app.state.token)
+    token = app.state.token
+    grpc = GrpcDoor(app.state.receiver, lambda authorization: not token or bears(authorization, token))
     settings = uvicorn.Config(app, http=grpc.protocol(), ws="none", log_level="warning", timeout_graceful_shutdown=2)
     server = uvicorn.Server(settings)
     # Off the main thread, uvicorn leaves the signals to us.

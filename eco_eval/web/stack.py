@@ -1,24 +1,115 @@
-"""`eco-eval up`: the web app, Dagster and MLflow on shared state, until a signal stops them."""
+"""`eco-eval up`: the web app, with Dagster and MLflow as child processes on loopback, until a signal stops them."""
 
+import os
 import re
+import subprocess
+import sys
 import threading
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
 
+import httpx2
+
+from eco_eval.defs.instance import open_instance
 from eco_eval.errors import CannotMeasure
+from eco_eval.files.yaml_file import dump_yaml
 from eco_eval.progress import track
-from eco_eval.promotion.mlflow_access import tracking_uri
+from eco_eval.promotion.mlflow_access import open_mlflow, tracking_uri
+from eco_eval.secrets import redact
+from eco_eval.store.local import write_atomically
 from eco_eval.store.project import Project
 from eco_eval.web.app import create_app
+from eco_eval.web.dagster_client import LOCATION
+from eco_eval.web.guards import TOKEN_VARIABLE
 from eco_eval.web.server import Announce, listen, prepare, running, url_of
-from eco_eval.web.services import LOOPBACK, Service, start_dagster, start_mlflow, stop_all
 from eco_eval.web.workspace import Workspace
+from eco_eval.workers import processes
+
+LOOPBACK = "127.0.0.1"
+SECONDS_TO_STOP = 8
+"""Container runtimes wait ten."""
 
 SECONDS_BETWEEN_LOOKS = 2
 LOOKS_BETWEEN_REVIVALS = 5
 MOST_REVIVALS = 3
 NEXT_PORTS = "; N+1 and N+2 must be free too"
+
+
+class Service:
+    """A Python module, run in a process group of its own so that all it starts can be stopped."""
+
+    def __init__(
+        self, project: Project, name: str, health_url: str, arguments: Sequence[str], settings: Mapping[str, str]
+    ) -> None:
+        self.name, self.health_url, self.log = name, health_url, project.log(name.lower())
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        with self.log.open("wb") as log:
+            self._process = processes.start(
+                [sys.executable, "-P", "-m", *arguments],
+                env={key: value for key, value in os.environ.items() if key != TOKEN_VARIABLE} | dict(settings),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    def is_ready(self) -> bool:
+        self.require_alive()
+        try:
+            return httpx2.get(self.health_url, trust_env=False).is_success
+        except httpx2.HTTPError:
+            return False
+
+    def require_alive(self) -> None:
+        if self._process.poll() is not None:
+            ending = "\n".join(self.log.read_text(errors="replace").splitlines()[-12:])
+            raise CannotMeasure(f"{self.name} has stopped. The end of {self.log}:\n{redact(ending)}")
+
+    def stop(self) -> None:
+        processes.end(self._process, SECONDS_TO_STOP)
+
+
+def stop_all(services: Sequence[Service]) -> None:
+    for stopping in (threads := [threading.Thread(target=service.stop) for service in services]):
+        stopping.start()
+    for stopping in threads:
+        stopping.join()
+
+
+def start_dagster(project: Project, root: Path, port: int) -> Service:
+    """The web server, the daemon, and the code location that both use."""
+    open_instance(project.dagster_home).dispose()
+    workspace = project.home / "workspace.yaml"
+    module = {"module_name": "eco_eval.definitions", "location_name": LOCATION, "working_directory": str(project.home)}
+    write_atomically(workspace, dump_yaml({"load_from": [{"python_module": module}]}).encode())
+    return Service(
+        project,
+        "Dagster",
+        f"http://{LOOPBACK}:{port}/server_info",
+        ["dagster", "dev", "--host", LOOPBACK, "--port", str(port), "--workspace", str(workspace)],
+        {
+            "DAGSTER_HOME": str(project.dagster_home),
+            "ECO_EVAL_HOME": str(project.home),
+            "ECO_EVAL_ECOSYSTEMS": str(root),
+        },
+    )
+
+
+def start_mlflow(project: Project, port: int) -> Service:
+    with open_mlflow(project):  # creates the database, which two processes must not do at once
+        pass
+    return Service(
+        project,
+        "MLflow",
+        f"http://{LOOPBACK}:{port}/health",
+        [
+            *("mlflow", "server", "--host", LOOPBACK, "--port", str(port), "--workers", "1"),
+            *("--no-serve-artifacts", "--default-artifact-root", (project.home / "mlflow-artifacts").as_uri()),
+        ],
+        # The URI may hold a password, which a command line would show to every user of the machine.
+        {"MLFLOW_BACKEND_STORE_URI": tracking_uri(project), "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+    )
 
 
 def serve(root: Path, host: str, port: int, announce: Announce) -> None:

@@ -13,9 +13,8 @@ from fastapi import Path as InPath
 from eco_eval.api.browsing import gate_or_why_not
 from eco_eval.api.evaluate import gate_on
 from eco_eval.errors import BadInput, EcoEvalError
-from eco_eval.files.location import read_location
+from eco_eval.files.location import read_location, read_text
 from eco_eval.files.rows import MAX_FILE_BYTES
-from eco_eval.files.text import read_text
 from eco_eval.gate.assess import without_an_evaluation
 from eco_eval.gate.decision import Decision
 from eco_eval.golden.case import GoldenSet

@@ -10,7 +10,7 @@ from eco_eval import api
 from eco_eval.api.scaffold import example_names
 from eco_eval.cli.main import app
 from eco_eval.errors import BadInput
-from eco_eval.files.yaml_edit import with_value
+from eco_eval.files.yaml_file import with_value
 from eco_eval.spec.ecosystem import load_ecosystem
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from eco_eval import api
-from eco_eval.files.yaml_edit import with_value
+from eco_eval.files.yaml_file import with_value
 from eco_eval.golden.case import Case
 from eco_eval.scorers.base import Sample
 from eco_eval.scorers.trajectory import Trajectory

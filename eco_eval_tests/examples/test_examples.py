@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from eco_eval import api
-from eco_eval.files.yaml_edit import with_value
+from eco_eval.files.yaml_file import with_value
 from eco_eval_tests.toy import system_of
 
 pytestmark = pytest.mark.slow

@@ -4,8 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from eco_eval.errors import BadInput
-from eco_eval.golden.case import Case, GoldenSet
-from eco_eval.golden.conversation import Conversation, Turn
+from eco_eval.golden.case import Case, Conversation, GoldenSet, Turn
 from eco_eval.golden.read import parse_golden_set, read_golden_set
 from eco_eval.golden.write import edit_golden_set
 from eco_eval.store.digest import digest

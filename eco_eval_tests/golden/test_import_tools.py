@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 from eco_eval import api
 from eco_eval.cli.main import app
 from eco_eval.errors import BadInput
-from eco_eval.files.cell_format import formatted
-from eco_eval.golden.conversation import Conversation, Turn
+from eco_eval.files.workbook import formatted
+from eco_eval.golden.case import Conversation, Turn
 from eco_eval.golden.read import read_golden_set
 from eco_eval.golden.write import edit_golden_set
 from eco_eval.recorder import Recorder

@@ -24,6 +24,21 @@ from eco_eval_tests.traffic import records, write
         ("Send it to 42 Elm Street, Springfield, IL 62704 today", "Send it to [address] today"),
         ("Ich wohne in der Hauptstraße 12, 10115 Berlin.", "Ich wohne in der [address]."),
         ("Use sk-proj-4fT9aa1LmQ07xYzBc3 as my password is hunter22", "Use [redacted] as my password is [redacted]"),
+        (
+            "I was born on 3 March 2020, and my wife's DOB is 4/7/88",
+            "I was born on [birth date], and my wife's DOB is [birth date]",
+        ),
+        ("Sure: March 14th, 1985 or 1985-03-14", "Sure: [birth date] or [birth date]"),
+        (
+            "my password is sunshine, and the PIN for my card is 4821",
+            "my password is [redacted], and the PIN for my card is [redacted]",
+        ),
+        (
+            'I tried summer2024 as the password. Passphrase: "a b c d"',
+            "I tried [redacted] as the password. Passphrase: [redacted]",
+        ),
+        ("Tr0ub4dor&3", "[redacted]"),
+        ("My password is not working, and the new password is expired since 3 March 2026", None),
         ("Order 123456 of 01.11.2025 cost $1234567 or 12345.67 in 2024-2025", None),
         ("sizes 26 27.5 28 29, or 38 40 42 44, from 2023 2024", None),
         ("Will Apple Pay work? It was 3 days on the way to New York.", None),
@@ -35,6 +50,7 @@ def test_masking(text, masked):
 
 def test_numbers_and_values_under_telling_keys_are_masked_too():
     inputs = {"phone": 4155550132, "cards": [4111111111111111], "income": 1_200_000, "surname": "Roe", "api_key": "abc"}
+    assert Masker().within({"dob": "4.7.88", "card_pin": 4821}) == {"dob": "[birth date]", "card_pin": "[redacted]"}
     masked = {
         "phone": "[phone]",
         "cards": ["[card]"],
@@ -63,7 +79,7 @@ def test_nothing_that_was_cut_short_reaches_the_store(shop, check, store, monkey
     assert "zq" not in Masker().start_of(rows[0]["query"], 1000) + Masker().start_of(rows[1]["query"], 1000)
 
 
-@pytest.mark.parametrize("unit", ["a", "1", "a.", "1 ", "(", "Ann ", "a@", "%40", "1 b "])
+@pytest.mark.parametrize("unit", ["a", "1", "a.", "1 ", "(", "Ann ", "a@", "%40", "1 b ", "pin ", "password is "])
 def test_masking_takes_linear_time(unit):
     masker, seconds = Masker(), []
     for length in (10, 100, 1000):

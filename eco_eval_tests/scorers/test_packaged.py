@@ -15,7 +15,7 @@ from eco_eval import api
 from eco_eval.errors import BadInput
 from eco_eval.plan.compile import compile_plan
 from eco_eval.spec.ecosystem import load_ecosystem
-from eco_eval.web.evaluation_block import _reaching_key
+from eco_eval.web.routes.settings import _reaching_key
 from eco_eval.workers.interpreter import Interpreter
 
 UV = shutil.which("uv", path=Path(sys.executable).parent) or shutil.which("uv")

@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 from playwright.sync_api import expect
 
-from eco_eval.golden.conversation import Conversation, Turn
+from eco_eval.golden.case import Conversation, Turn
 from eco_eval.monitoring.proposals import propose
 from eco_eval.monitoring.records import Proposal
 from eco_eval_tests.toy import cases

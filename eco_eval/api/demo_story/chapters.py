@@ -14,7 +14,7 @@ import msgspec
 
 from eco_eval import api
 from eco_eval.errors import CannotMeasure
-from eco_eval.files.yaml_edit import with_value
+from eco_eval.files.yaml_file import with_value
 from eco_eval.gate.decision import Decision
 from eco_eval.golden.read import read_golden_set
 from eco_eval.monitoring.history import History

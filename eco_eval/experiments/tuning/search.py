@@ -12,7 +12,7 @@ from eco_eval.experiments.race import Entrant, Race
 from eco_eval.experiments.records import Attempt, Lift
 from eco_eval.experiments.tuning.bench import Result, Run, column_of, mean_score, pair
 from eco_eval.experiments.tuning.splits import Splits, texts_in
-from eco_eval.files.as_read import folded
+from eco_eval.files.plain_text import folded
 from eco_eval.golden.case import Case
 from eco_eval.stats.better import is_really_ahead
 

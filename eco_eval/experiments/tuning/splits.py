@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from eco_eval.errors import BadInput
-from eco_eval.files.as_read import folded
 from eco_eval.files.lookup import as_text
+from eco_eval.files.plain_text import folded
 from eco_eval.golden.case import Case
 from eco_eval.stats.noise import Clusters
 from eco_eval.store.digest import digest

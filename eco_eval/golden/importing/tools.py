@@ -7,13 +7,14 @@ from typing import Any
 
 from eco_eval.files.lookup import as_text, lookup
 from eco_eval.files.values import as_boolean, as_list, as_number, as_object
-from eco_eval.golden.importing.chats import messages_in, read_chat, transcript_from
 from eco_eval.golden.importing.draft import CaseDraft, ColumnReader, into
 from eco_eval.golden.importing.named_columns import (
     GIVEN_ANSWERS,
     QUESTIONS,
     RETRIEVED,
+    messages_in,
     object_in,
+    read_chat,
     read_contexts,
     read_inputs,
     read_label,
@@ -22,6 +23,7 @@ from eco_eval.golden.importing.named_columns import (
     read_output,
     read_retrieved,
     read_truth,
+    transcript_from,
 )
 
 COLUMNS = ("outputs", "reference_outputs", "expectedOutput", "target", "scenario", "timestamp", "input_*", "output_*")

@@ -4,8 +4,9 @@ import re
 from typing import Any
 
 from eco_eval.monitoring.masking.addresses import mask_addresses
-from eco_eval.monitoring.masking.contact import mask_emails, mask_numbers
+from eco_eval.monitoring.masking.contact import mask_birth_dates, mask_emails, mask_numbers
 from eco_eval.monitoring.masking.names import mask_names
+from eco_eval.monitoring.masking.passwords import mask_passwords
 from eco_eval.secrets import REDACTED, is_secret, redact, redactor
 
 LARGEST_AMOUNT = 10**9 - 1
@@ -25,11 +26,11 @@ _NAMED_VALUE = re.compile(
     r"""|\\*["'], ?b?\\*["'](?=[^"'\\]{8,}\\*["']\)))((?:Basic |Bearer |Token )?[^\s"'\\&]{8,})"""
 )
 _NAME_AT_THE_END = re.compile(r"""([\w.-]+)\\*["']?[:=,][ \[\\"'b]*$""")
-_TOLD_PASSWORD = re.compile(
-    r"(?i)\b((?:password|passwort|contraseña|pin)(?: is | ist | es |: ?|=))(?=\S{0,40}\d)\S{4,}"
-)
 _CUT_WORD = re.compile(r"(?<![^\s'\"])[^\s'\"]+?(?=…|\.\.\.)")
+_PERSONAL = (mask_emails, mask_birth_dates, mask_addresses, mask_numbers, mask_names)
+_PASSWORD_KEY = re.compile(r"(?i)(\w+_)?(pin(_?(code|number))?|pass_?(word|code|phrase)|pwd|cv[vc]|otp)")
 _PERSONAL_KEYS = {
+    "[birth date]": re.compile(r"(?i)(\w+_)?(dob|born|birth[_ ]?(day|date)|date[_ ]?of[_ ]?birth)"),
     "[name]": re.compile(r"(?i)(first|last|full|given|family|sur|customer|user|applicant)[_ ]?name"),
     "[address]": re.compile(r"(?i)(\w+_)?(address|street)(_?(line_?)?\d)?"),
 }
@@ -63,8 +64,10 @@ class Masker:
         self._personal, self._strike_out = personal, redactor()
 
     def text(self, text: str) -> str:
-        text = _TOLD_PASSWORD.sub(rf"\1{REDACTED}", _PASTED_KEY.sub(_unless_within_a_word, self._strike_out(text)))
-        return mask_names(mask_numbers(mask_addresses(mask_emails(text)))) if self._personal else text
+        text = mask_passwords(_PASTED_KEY.sub(_unless_within_a_word, self._strike_out(text)))
+        for mask in _PERSONAL if self._personal else ():
+            text = mask(text)
+        return text
 
     def start_of(self, text: str, length: int) -> str:
         """The text is masked before it is cut, since half an address would not be recognised."""
@@ -80,6 +83,8 @@ class Masker:
             return {self.text(name): self.within(item, name) for name, item in value.items()}
         if isinstance(value, list):
             return [self.within(item, key) for item in value]
+        if type(value) in (int, str) and value and _PASSWORD_KEY.fullmatch(key):
+            return REDACTED
         if isinstance(value, int) and value > LARGEST_AMOUNT and self._personal:
             return self.text(str(value))
         if not (isinstance(value, str) and value):

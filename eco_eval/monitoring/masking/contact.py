@@ -1,6 +1,7 @@
-"""Finds e-mail addresses, phone numbers, and card and account numbers."""
+"""Finds e-mail addresses, birth dates, and phone, card and account numbers."""
 
 import re
+from datetime import UTC, datetime
 from itertools import pairwise
 
 _AT = r"(?:[@＠]|%40|%2540|&#64;|&#x40;| ?[\[(]at[\])] ?)"
@@ -19,6 +20,22 @@ _DATE_OR_AMOUNT = (
 _DIGITS = r"(?P<digits>[+(]{0,2}\d(?:[-\s.‐‑‒–—−－ー·/()（）\u200b]{0,3}+\d)*+)"
 _NUMBER = re.compile(f"{_DATE_OR_AMOUNT}|{_DIGITS}")
 _LISTED = re.compile(r"[1-9]\d{0,3}(\.\d\d?)?")
+_MONTH = (
+    r"(?:j[aä]n|ene|genn|f[eé][bv]|m[aä]r|maa|a[pbv]r|ma[iyg]|mei|ju[inl]|giu|lug|aug|ago|ao[uû]|se[pt]|o[ckut]t|nov"
+    r"|d[eéi][cz])[a-zéûç]{0,7}\.?"
+)
+_DAY, _YEAR = r"[0-3]?\d(?:st|nd|rd|th|er|\.)?", r"(?:,| de| of)?[ -]'?(?:\d\d){1,2}"
+_DATE = re.compile(
+    rf"(?i)(?<![\w./-])(?:\d{{4}}([-./ ])\d\d?\1\d\d?|\d\d?([-./ ])\d\d?\2(?:\d\d){{1,2}}|\d\d?/\d\d?"
+    rf"|{_DAY}(?: of | de |[ -])?{_MONTH}(?:{_YEAR})?|{_MONTH} (?:the )?{_DAY}(?:{_YEAR})?"
+    r"|\d{4}年\d\d?月\d\d?日)(?![\w/]|[.-]\d)"
+)
+_BIRTH = re.compile(
+    r"(?i)\b(?:born|birth|b-?day|d\.?o\.?b\b|geb\.|geboren|geb[ou]+rt|nac[ií]|nasc|naiss|anniversaire|cumplea"
+    r"|(?:née? le|nat[oa] il)\b)"
+)
+NEAR = 40
+YOUNGEST_USER = 13
 FEWEST_PHONE_DIGITS = 7
 FEWEST_CARD_DIGITS = 13
 LARGEST_STEP = 1.25
@@ -27,6 +44,18 @@ LARGEST_STEP = 1.25
 
 def mask_emails(text: str) -> str:
     return _EMAIL.sub("[email]", _LATIN_EMAIL.sub("[email]", text))
+
+
+def mask_birth_dates(text: str) -> str:
+    """Mask a date near a word for birth, and any whole date that could be an adult's or a teenager's birth date."""
+    years = range(1900, datetime.now(UTC).year - YOUNGEST_USER + 1)
+
+    def masked(date: re.Match[str]) -> str:
+        is_old = any(int(year) in years for year in re.findall(r"\d{4}", date[0]))
+        is_named = _BIRTH.search(text, max(date.start() - NEAR, 0), date.end() + NEAR // 2)
+        return "[birth date]" if is_old or is_named else date[0]
+
+    return _DATE.sub(masked, text)
 
 
 def mask_numbers(text: str) -> str:

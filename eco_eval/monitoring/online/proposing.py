@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from eco_eval.files.as_read import folded
 from eco_eval.files.lookup import MISSING, as_text, lookup
+from eco_eval.files.plain_text import folded
 from eco_eval.golden.case import Case
 from eco_eval.monitoring.drafts import CaseShape
 from eco_eval.monitoring.masking import Masker

@@ -1,1 +1,1 @@
-"""The REST API: parse, call, answer."""
+"""One module for each topic, with its REST API (`router`) and its pages of the dashboard (`pages`)."""

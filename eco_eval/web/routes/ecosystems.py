@@ -1,6 +1,6 @@
-"""Ecosystems, their verdicts and their settings."""
+"""Ecosystems, their verdicts and their reports."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import msgspec
 from fastapi import Query, Response
@@ -8,20 +8,11 @@ from fastapi import Query, Response
 from eco_eval.gate.decision import Decision
 from eco_eval.reports.case_filter import Shown
 from eco_eval.reports.formats import FORMATS
-from eco_eval.web.evaluation_block import EvaluationBlock, read_block, save_block
-from eco_eval.web.failures import Problem
 from eco_eval.web.overview import Summary, summaries
-from eco_eval.web.routes.contract import Body, answer, api_router, reply
+from eco_eval.web.routes.contract import answer, api_router, reply
 from eco_eval.web.workspace import Chosen, Planned, Served
 
 router = api_router("Ecosystems")
-
-
-class BlockEdit(Body):
-    evaluation: dict[str, Any]
-    """The whole block, as in ecosystem.yaml."""
-    base_version: str | None = None
-    """The version that was read. If the block has changed since, nothing is saved."""
 
 
 class ReportQuery(Shown):
@@ -60,18 +51,6 @@ def check_deploy(workspace: Served, ecosystem: Chosen) -> Response:
     """May the current candidate deploy? The answer of `eco-eval gate`."""
     decision = workspace.assess(ecosystem)
     return reply(decision, 200 if decision.gate.allow_deploy else 409)
-
-
-@router.get("/{id}/evaluation", responses={200: answer(EvaluationBlock)})
-def read_evaluation_block(ecosystem: Chosen) -> Response:
-    """The `evaluation` block, with its version."""
-    return reply(read_block(ecosystem))
-
-
-@router.put("/{id}/evaluation", responses={200: answer(EvaluationBlock), 409: answer(Problem, "It has changed since.")})
-def save_evaluation_block(ecosystem: Chosen, edit: BlockEdit) -> Response:
-    """Save the `evaluation` block. It cannot name new code, commands, files, endpoints or variables."""
-    return reply(save_block(ecosystem, edit.evaluation, edit.base_version))
 
 
 @router.get(

@@ -83,9 +83,8 @@ async function send(form, despiteDoubts) {
   if (response.status === 401) throw new Error("You are signed out. Reload the page and sign in; your typing is kept.");
   if ("reached" in answer) {
     if (answer.reached) forget(form);
-    // The sentences that name a command are left out: the page below says the same in its own words.
     const outcome = answer.stage ? `Version ${answer.version} is in ${answer.stage}` : "Refused";
-    leave(`${outcome}: ${answer.reasons.join("; ").replace(/\. [^.]*`[^`]*`[^.;]*/g, "")}.`, answer.reached ? "good" : answer.stage ? "warn" : "bad");
+    leave(`${outcome}: ${answer.checks.map((check) => check.problem.replace(/\.$/, "")).join("; ")}.`, answer.reached ? "good" : answer.stage ? "warn" : "bad");
   } else if (response.status === STALE) {
     leave(`${answer.detail} The page now shows the current state.`, "warn");
   } else if (answer.doubted) {

@@ -12,27 +12,27 @@ from eco_eval.web.overview import summaries
 from eco_eval.web.rendering import ON_THE_PAGE, page
 from eco_eval.web.workspace import Served
 
-router = APIRouter()
+pages = APIRouter()
 
 
-@router.get("/")
+@pages.get("/")
 def overview(request: Request, workspace: Served) -> Response:
     return page(request, "overview.html", summaries=summaries(workspace, ON_THE_PAGE), root=workspace.root)
 
 
-@router.get("/docs")
+@pages.get("/docs")
 def api_reference(request: Request) -> Response:
     return page(request, "reference.html", schema=request.app.openapi())
 
 
-@router.get("/login")
+@pages.get("/login")
 def sign_in_form(request: Request) -> Response:
     return (
         page(request, "login.html", live=False, wrong=False) if request.app.state.token else RedirectResponse("/", 303)
     )
 
 
-@router.post("/login")
+@pages.post("/login")
 def sign_in(request: Request, token: Annotated[str, Form()] = "", next: str = "/") -> Response:
     wanted = request.app.state.token
     if not (wanted and matches(token.strip(), wanted)):
@@ -43,7 +43,7 @@ def sign_in(request: Request, token: Annotated[str, Form()] = "", next: str = "/
     return response
 
 
-@router.post("/logout")
+@pages.post("/logout")
 def sign_out(request: Request) -> Response:
     request.app.state.sessions.discard(request.cookies.get(COOKIE))
     response = RedirectResponse("/login", 303)

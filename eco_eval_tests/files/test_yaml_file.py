@@ -3,8 +3,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from eco_eval.errors import BadInput
-from eco_eval.files.yaml_edit import with_value
-from eco_eval.files.yaml_file import YamlFile, dump_yaml
+from eco_eval.files.yaml_file import YamlFile, dump_yaml, with_value
 
 LIMITS = "limits: {\n  # Agreed with risk.\n  a: 0.8,  # why\n  b: 0.5  # last\n}\nother:   True\n"
 CASES = "- name: a  # first\n  expected: &same {x: 1}\n# between\n- name: b  # second\n  expected: *same\n"
@@ -14,8 +13,8 @@ CASES = "- name: a  # first\n  expected: &same {x: 1}\n# between\n- name: b  # s
     ("value", "old", "new"),
     [
         ({"a": 0.9, "b": 0.5}, "0.8", "0.9"),
-        ({"a": 0.8, "b": 0.5, "c": "no"}, "0.5", "0.5, c: 'no'"),
-        ({"b": 0.5}, "a: 0.8,  ", ""),
+        ({"a": 0.8, "b": 0.5, "c": "no"}, "}", ", c: 'no'}"),
+        ({"b": 0.5}, "  a: 0.8,  # why\n", ""),
     ],
 )
 def test_comments_inside_brackets_are_kept(value, old, new):

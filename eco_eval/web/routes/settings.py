@@ -1,23 +1,29 @@
-"""Saves the `evaluation` block of ecosystem.yaml. An edit may not name new code, files, endpoints or variables."""
+"""Shows and saves the `evaluation` block. An edit may not name new code, files, endpoints or variables."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import msgspec
+from fastapi import Request, Response
 
 from eco_eval.errors import BadInput, Conflict
 from eco_eval.experiments.compile import compile_goal
-from eco_eval.files.location import update_location
-from eco_eval.files.text import decode
-from eco_eval.files.yaml_edit import with_value
-from eco_eval.files.yaml_file import Location
+from eco_eval.files.location import decode, update_location
+from eco_eval.files.yaml_file import Location, dump_yaml, with_value
 from eco_eval.judges import LOCAL_MODELS
 from eco_eval.plan.compile import compile_plan
+from eco_eval.plan.plan import RESOURCE_METRICS, Plan
+from eco_eval.reports.figures import leading_metrics
 from eco_eval.scorers import SCORERS, packaged_scorers
 from eco_eval.secrets import VARIABLE
 from eco_eval.spec.config import EvaluationConfig
 from eco_eval.spec.ecosystem import MAX_CONFIG_BYTES, Ecosystem, load_ecosystem
 from eco_eval.store.digest import digest
+from eco_eval.web.failures import Problem
+from eco_eval.web.rendering import page, page_router
+from eco_eval.web.routes.contract import Body, answer, api_router, reply
+from eco_eval.web.workspace import Chosen, Planned, Served
 
 # Lists of what is harmless, so that a key or scorer added later stays locked until someone has thought about it.
 FREE_KEYS = frozenset(
@@ -34,6 +40,8 @@ FREE_SCORERS = (
     *("correctness", "goal_reached", "json_match", "mrr", "ndcg", "extraction", "preference"),
 )
 LOCKED = "would name new code, a file, an endpoint or a variable, which the API may not. Edit the file itself."
+
+router, pages = api_router("Settings"), page_router()
 
 
 class EvaluationBlock(msgspec.Struct):
@@ -102,3 +110,49 @@ def _reaching_key(ecosystem: Ecosystem, metric: dict[str, Any]) -> str | None:
         return None
     # A scorer that does not exist is left for the compiler, which suggests one that does.
     return "scorer" if kind in SCORERS or kind in packaged_scorers(ecosystem.code.interpreter) else None
+
+
+class BlockEdit(Body):
+    evaluation: dict[str, Any]
+    """The whole block, as in ecosystem.yaml."""
+    base_version: str | None = None
+    """The version that was read. If the block has changed since, nothing is saved."""
+
+
+@router.get("/{id}/evaluation", responses={200: answer(EvaluationBlock)})
+def read_evaluation_block(ecosystem: Chosen) -> Response:
+    """The `evaluation` block, with its version."""
+    return reply(read_block(ecosystem))
+
+
+@router.put("/{id}/evaluation", responses={200: answer(EvaluationBlock), 409: answer(Problem, "It has changed since.")})
+def save_evaluation_block(ecosystem: Chosen, edit: BlockEdit) -> Response:
+    """Save the `evaluation` block. It cannot name new code, commands, files, endpoints or variables."""
+    return reply(save_block(ecosystem, edit.evaluation, edit.base_version))
+
+
+@pages.get("/settings")
+def settings(request: Request, workspace: Served, plan: Planned) -> Response:
+    block = read_block(plan.ecosystem)
+    typed = block.evaluation or {}
+    scorecard = workspace.view(plan).scorecard
+    thresholds = typed.get("thresholds") or {}
+    resources = dict.fromkeys([*RESOURCE_METRICS, *(scorecard.resources if scorecard else ()), *thresholds])
+    return page(
+        request,
+        "settings.html",
+        plan=plan,
+        block=block,
+        replicates=typed.get("replicates", plan.settings.most_replicates),
+        written=dump_yaml({"evaluation": typed}),
+        ceilings=[name for name in resources if name not in plan.tolerances],
+        thresholds=thresholds,
+        sliceable=_sliceable(plan),
+    )
+
+
+def _sliceable(plan: Plan) -> list[tuple[str, str]]:
+    """Each metric and label that has a slice threshold, or could usefully have one."""
+    labels = [label for label in plan.slices if any(case.labels.get(label) is not None for case in plan.golden.cases)]
+    set_already = [(metric, label) for metric, by_label in plan.settings.slice_thresholds.items() for label in by_label]
+    return list(dict.fromkeys([*product(leading_metrics(plan), labels), *set_already]))

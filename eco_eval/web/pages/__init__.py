@@ -1,1 +1,0 @@
-"""The dashboard's pages. They only read: every change goes through the REST API."""
