@@ -225,6 +225,7 @@ class GoldenSet:
         """`rows_by_label` of the parts. They are read once for each label."""
         return cache(partial(rows_by_label, self.parts))
 
+    @cached_property
     def label_counts(self) -> dict[str, int]:
         """How many values each label has."""
         found = {(label, value) for case in self.cases for label in case.labels for value in case.label_values(label)}
