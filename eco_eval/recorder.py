@@ -8,6 +8,8 @@ from typing import Any
 
 import msgspec
 
+from eco_eval.monitoring.masking import without_keys
+
 _log = logging.getLogger(__name__)
 
 
@@ -26,12 +28,12 @@ class Recorder:
     def record(self, query: str, **fields: Any) -> str | None:
         """Keep one request, with any of `answer`, `contexts`, `latency`, `cost`, `error`, `release` and so on.
 
-        Gives the record's id, or None if it was dropped.
+        Secrets are struck out. Gives the record's id, or None if it was dropped.
         """
         try:
             record = {"id": os.urandom(16).hex(), "timestamp": datetime.now(UTC), "query": query}
             record |= {name: value for name, value in fields.items() if value is not None}
-            self._append(msgspec.json.encode(record, enc_hook=_as_plain) + b"\n")
+            self._append(_without_secrets(record) + b"\n")
             return str(record["id"])
         except Exception as error:
             self.dropped += 1
@@ -47,6 +49,15 @@ class Recorder:
             if file.write(line) != len(line):
                 self._writer = os.urandom(4).hex()  # nothing may follow a line that was cut short
                 raise OSError("the disk took only part of the record")
+
+
+def _without_secrets(record: dict[str, Any]) -> bytes:
+    """Fields without text are left alone, since a vector's digits may spell a password by chance."""
+    encode = msgspec.json.Encoder(enc_hook=_as_plain).encode
+    fields = {name: encode(value) for name, value in record.items()}
+    texts = encode({name: msgspec.Raw(value) for name, value in fields.items() if b'"' in value})
+    struck_out = msgspec.json.decode(without_keys(texts.decode()), type=dict[str, msgspec.Raw])
+    return encode(struck_out | {name: msgspec.Raw(value) for name, value in fields.items() if b'"' not in value})
 
 
 def _as_plain(value: Any) -> Any:

@@ -1,14 +1,13 @@
 """Gives our assets' data to a user's assets. It is read from the store when asked for, so nothing is stored twice."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import Any
 
 import dagster as dg
 import msgspec
 
-from eco_eval.defs.steps import FOLDER
+from eco_eval.defs.steps import FOLDER, Metadata
 from eco_eval.errors import BadInput, NotStored
 from eco_eval.gate.decision import decision_of
 from eco_eval.golden.case import Case, load_version
@@ -24,6 +23,7 @@ from eco_eval.store.keys import Key
 
 STORED_SCORES = "stored as"
 """The key of a scoring asset's metadata that says where its scores are."""
+RECORDS_A_PAGE = 1000
 SCORE_COLUMNS = ["case", "replicate", "metric", "score", "weight", "reason", "error"]
 TRIAL_FIELDS = ["error", "latency", "cost", "input_tokens", "output_tokens"]
 TRAFFIC_FIELDS = ["id", "time", "query", "language", "answer", "abstained", "retrieval_score", "confidence"]
@@ -46,10 +46,8 @@ class StoredData(dg.IOManager):
         ecosystem = load_ecosystem(context.upstream_output.definition_metadata[FOLDER].value)
         store, key = self._store.open(ecosystem.project), context.asset_key
         wanted = context.asset_partition_keys if context.has_asset_partitions else [""]
-        found = {}
-        for partition in wanted:
-            if source := _Source.of(self._instance, key, partition, ecosystem, store):
-                found[partition] = source.load(key.path[-1])
+        made = _newest_records(self._instance, key, wanted)
+        found = {name: _Source(ecosystem, store, made[name]).load(key.path[-1]) for name in wanted if name in made}
         if not found:
             which = f" for {wanted[0]}" if len(wanted) == 1 and wanted[0] else ""
             raise BadInput(f"{key.to_user_string()} has no data{which} yet. Materialize it first.")
@@ -65,32 +63,32 @@ def stored_data(context: dg.InitResourceContext) -> StoredData:
     return StoredData(context.resources.eco_store, context.instance)
 
 
-@dataclass
+def _newest_records(
+    instance: dg.DagsterInstance, key: dg.AssetKey, partitions: Sequence[str]
+) -> dict[str, dg.EventLogRecord]:
+    """By partition. A red day is only observed, and must not go missing from a series of days."""
+    wanted = dg.AssetRecordsFilter(key, asset_partitions=[name for name in partitions if name] or None)
+    newest: dict[str, dg.EventLogRecord] = {}
+    for fetch in (instance.fetch_materializations, instance.fetch_observations):
+        cursor, has_more = None, True
+        while has_more:
+            records, cursor, has_more = fetch(wanted, RECORDS_A_PAGE, cursor)
+            for record in records:
+                if not record.asset_observation or "verdict" in record.asset_observation.metadata:
+                    newest.setdefault(record.partition_key or "", record)
+    return newest
+
+
 class _Source:
     """One partition's data, as Dagster last saw it made."""
 
-    ecosystem: Ecosystem
-    store: Store
-    partition: str
-    dagster_run: str
-    version: str
-    metadata: Any
-
-    @classmethod
-    def of(
-        cls, instance: dg.DagsterInstance, key: dg.AssetKey, partition: str, ecosystem: Ecosystem, store: Store
-    ) -> "_Source | None":
-        """A red day is only observed, and must not go missing from a series of days."""
-        wanted = dg.AssetRecordsFilter(key, asset_partitions=[partition] if partition else None)
-        records = list(instance.fetch_materializations(wanted, 1).records)
-        if not records and key.path[-1] in ("drift_statistics", "online_scores"):
-            observed = instance.fetch_observations(wanted, 1).records
-            records = [each for each in observed if "verdict" in getattr(each.asset_observation, "metadata", ())]
-        for record in records:
-            if event := record.asset_materialization or record.asset_observation:
-                version = (event.tags or {}).get("dagster/data_version", "")
-                return cls(ecosystem, store, partition, record.run_id, version, event.metadata)
-        return None
+    def __init__(self, ecosystem: Ecosystem, store: Store, record: dg.EventLogRecord) -> None:
+        self.ecosystem, self.store = ecosystem, store
+        self.partition, self.dagster_run = record.partition_key or "", record.run_id
+        event = record.asset_materialization or record.asset_observation
+        assert event
+        self.version = (event.tags or {}).get("dagster/data_version", "")
+        self.metadata: Metadata = dict(event.metadata)
 
     def load(self, asset: str) -> Any:
         import pandas as pd

@@ -179,6 +179,8 @@ class MonitoringConfig(Options):
     """How many of a window's queries are embedded. Three times as many are taken from the reference."""
     mask: bool = True
     """Mask names, addresses, birth dates, phone and card numbers in text that is kept. Secrets are always masked."""
+    share_with_judge: bool = False
+    """Let online scoring send records, as they were logged, to a judge on another machine."""
 
     @field_validator("timezone")
     @classmethod

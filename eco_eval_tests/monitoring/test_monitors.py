@@ -60,7 +60,7 @@ def test_the_topic_that_retrieves_badly_ranks_before_a_larger_one_that_does_not(
 
 def test_a_retrieval_drop_in_one_language_names_it_alone(against):
     report = against(records(2, drop="es"))
-    assert tripped(report) == ["retrieval_score_psi (es)"]
+    assert tripped(report) == ["retrieval_score_psi (es)"] and "has only 1 day" in report.notes[0]
     lowest = result(report, "retrieval_score_psi (es)").bins[0]
     assert lowest.low is None and lowest.current > 5 * lowest.reference and lowest.label in report.reasons[0]
 
@@ -180,6 +180,17 @@ def test_vectors_of_different_models_are_never_compared(against, change):
     report = against(records(2, **change))
     assert report.exit_code == 3 and result(report, "query_centroid").statistic is None
     assert "different models" in report.reasons[0]
+
+
+def test_two_unnamed_models_are_told_apart_by_what_they_make_of_the_same_queries(against):
+    turned = np.linalg.qr(np.random.default_rng(0).normal(size=(64, 64)))[0]
+
+    def embedded(number, space):
+        return [row | {"embedding": (row["embedding"] @ space).tolist()} for row in records(number)]
+
+    assert against(embedded(2, turned[:12]), embedded(1, turned[:12])).status == "ok"
+    report = against(embedded(2, turned[12:24]), embedded(1, turned[:12]))
+    assert report.exit_code == 3 and "different models" in report.reasons[0]
 
 
 def test_a_fixed_cutoff_and_a_disabled_monitor_are_obeyed(against, shop):

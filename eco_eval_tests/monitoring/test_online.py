@@ -17,6 +17,7 @@ from eco_eval.golden.case import list_versions
 from eco_eval.golden.read import read_golden_set
 from eco_eval.monitoring.history import History
 from eco_eval.monitoring.online.evaluate import Online
+from eco_eval.monitoring.online.scoring import online_scorers
 from eco_eval.monitoring.state import production_state
 from eco_eval.promotion.ledger import Ledger, Release, read_ledger
 from eco_eval.spec.ecosystem import load_ecosystem
@@ -285,6 +286,21 @@ def test_an_address_at_the_cut_of_a_long_error_is_not_kept(live, evaluate, store
     (folder / "app.py").write_text(APP.replace('return output["answer"] !=', 'raise ValueError(output["answer"])  #'))
     assert "[email]" in evaluate(folder).first_error
     assert not [key for key in store.keys("live/monitoring") if ".json" in key and b"zq" in store.read(key)]
+
+
+@pytest.mark.parametrize("judge", [{"model": "gpt-5"}, {"embeddings": {"model": "text-embedding-3-small"}}])
+def test_records_go_to_a_hosted_judge_only_with_leave(live, judge):
+    def scorers(monitoring=None, judge=judge, **online):
+        folder = live(scorers=[POLITE, {"scorer": "ragas"}], monitoring=monitoring, **online)
+        config = yaml.safe_load((folder / "ecosystem.yaml").read_text())
+        config["evaluation"]["judge"] = judge
+        (folder / "ecosystem.yaml").write_text(yaml.safe_dump(config))
+        return len(online_scorers(ecosystem := load_ecosystem(folder), ecosystem.config.evaluation))
+
+    with pytest.raises(BadInput, match=r"ecosystem.yaml:\d+.*share_with_judge"):
+        scorers()
+    own = {"model": "llama", "base_url": "http://localhost:11434/v1"}
+    assert (scorers({"share_with_judge": True}), scorers(judge=own), scorers(metrics=["polite"])) == (2, 2, 1)
 
 
 def test_masking_can_be_turned_off(live, evaluate):

@@ -166,6 +166,16 @@ def test_what_threads_record_is_read_back_whole(read, tmp_path):
     assert (span.unreadable, {each[1] for each in found}) == (0, set(ids)) and len(found) == 400
 
 
+def test_the_recorder_strikes_out_secrets_and_spoils_no_number(tmp_path, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", 'a "quoted" k3y')
+    monkeypatch.setenv("DB_PASSWORD", "123456")
+    headers = {"authorization": "Basic dXNlcjpwYXNz"}
+    Recorder(tmp_path / "traffic").record('Is a "quoted" k3y mine?', headers=headers, embedding=np.array([0.123456]))
+    (kept,) = (json.loads(path.read_text()) for path in (tmp_path / "traffic").iterdir())
+    assert (kept["query"], kept["headers"]) == ("Is [redacted] mine?", {"authorization": "[redacted]"})
+    assert kept["embedding"] == [0.123456]
+
+
 def test_the_recorder_never_raises(tmp_path):
     (tmp_path / "taken").touch()
     circle = []

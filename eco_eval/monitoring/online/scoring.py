@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -11,9 +12,10 @@ from eco_eval.errors import BadInput
 from eco_eval.files.lookup import MISSING, lookup
 from eco_eval.files.values import as_list
 from eco_eval.golden.case import Case
-from eco_eval.judges import open_judge
+from eco_eval.judges import LOCAL_MODELS, open_judge
 from eco_eval.monitoring.traffic.record import Record, RecordReader
 from eco_eval.plan.compile import compile_scorer, conventional_fields
+from eco_eval.providers.embeddings import LOCAL_EMBEDDERS
 from eco_eval.providers.session import Session
 from eco_eval.run.engine import Engine
 from eco_eval.scorers.abstention import Abstention
@@ -27,6 +29,7 @@ from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.spec.models import JudgeConfig
 from eco_eval.transcript.output import with_answer_and_trajectory
 
+LOOPBACK = ("127.0.0.1", "::1", "localhost")
 NOT_LOGGED = Score(reason="not logged")
 _NO_REFERENCE = Case("", {})
 
@@ -46,7 +49,23 @@ def online_scorers(ecosystem: Ecosystem, settings: EvaluationConfig) -> list[Sco
             f"{unknown[0]} cannot be scored online, where there is no expected value. Choose from: {', '.join(usable)}."
         )
         raise BadInput(ecosystem.source.fault(["evaluation", "online", "metrics"], problem))
+    if any(usable[name].judged for name in wanted):
+        _require_leave_to_share(ecosystem)
     return [usable[name] for name in wanted]
+
+
+def _require_leave_to_share(ecosystem: Ecosystem) -> None:
+    """A judge must see what the user saw: with both masked, a wrong phone number would match the right one."""
+    settings, judge = ecosystem.config.monitoring, ecosystem.judge
+    if not settings or settings.share_with_judge or not settings.mask:
+        return
+    for model in filter(None, (judge, judge.embeddings)):
+        if model.model not in (*LOCAL_MODELS, *LOCAL_EMBEDDERS) and urlsplit(model.endpoint).hostname not in LOOPBACK:
+            problem = (
+                f"online scoring would send your users' words, unmasked, to {model.model}. To allow that, add "
+                "`share_with_judge: true` here. Or leave the judged metrics out of evaluation.online.metrics."
+            )
+            raise BadInput(ecosystem.source.fault(["monitoring"], problem))
 
 
 class RecordScorer:
