@@ -17,6 +17,7 @@ from eco_eval.defs.monitoring import monitoring_definitions
 from eco_eval.defs.resources import RESOURCES, Plans
 from eco_eval.defs.steps import COMMAND_TAG, Failed, asset_key, show_stack_traces
 from eco_eval.errors import CannotMeasure
+from eco_eval.messages import Message
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
 from eco_eval.progress import track
@@ -95,7 +96,7 @@ def evaluate_on_workers(
     run_config, tags = {**run_config, "resources": resources}, {naming.PARTITION_TAG: candidate}
     with track("Waiting for the workers"), dg.execute_job(job, instance, run_config=run_config, tags=tags) as result:
         if result.dagster_run.status == dg.DagsterRunStatus.CANCELED:
-            raise CannotMeasure(f"Run {result.run_id} was canceled. Run the same command to continue.")
+            raise CannotMeasure(Message("", f"Run {result.run_id} was canceled.", "repeat"))
         if not result.success and (error := naming.error_of(ecosystem.project.store, ecosystem.name, result.run_id)):
             raise error
         return result.run_id

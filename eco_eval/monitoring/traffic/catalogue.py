@@ -150,7 +150,7 @@ class Traffic:
         frame = index_of(file.records(), task)
         save_frame(self._store, self._index_key(name), frame)
         days = {date.fromordinal(day): count for day, count in frame["day"].value_counts().to_dict().items()}
-        return Entry(tag, days, file.losses.found())
+        return Entry(tag, days, list(file.losses.by_day.values()))
 
     def _index_key(self, name: str) -> str:
         return f"{self._prefix}/{digest(name)}.parquet"

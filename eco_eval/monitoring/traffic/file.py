@@ -4,7 +4,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Collection, Container, Iterator
+from collections.abc import Collection, Container, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
 from itertools import islice
@@ -21,6 +21,7 @@ from eco_eval.files.json_value import parse_json
 from eco_eval.files.location import is_s3, open_location
 from eco_eval.files.rows import MAX_FILE_BYTES, format_of, read_rows
 from eco_eval.files.table import Delimited, fold, table_rows
+from eco_eval.messages import Message, fault_at
 from eco_eval.monitoring.masking import Masker
 from eco_eval.monitoring.traffic.record import Record, RecordReader, Row
 from eco_eval.monitoring.traffic.traces.rows import trace_rows
@@ -56,7 +57,7 @@ class TrafficFile:
 
     def records(self, wanted: Container[int] | None = None) -> Iterator[tuple[int, Record]]:
         """Each record with its position. With `wanted` no other position is parsed; without, vectors may be absent."""
-        read, losses = self._reader.read, self.losses
+        read, losses, broken = self._reader.read, self.losses, None
         try:
             for position, (line, raw) in enumerate(self._rows(wanted)):
                 if wanted is None or position in wanted:
@@ -70,12 +71,12 @@ class TrafficFile:
                         losses.reach(record.day)
                     yield position, record
         except BadInput as error:
-            losses.lose_the_rest(error.faults[0])
+            broken = error.messages[0]
         except UnicodeDecodeError:
-            losses.lose_the_rest(f"{self.location}: not UTF-8 text. Save the file as UTF-8.")
+            broken = Message("", "not UTF-8 text. Save the file as UTF-8.")
         except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
-            losses.lose_the_rest(f"{self.location}: cannot be read to its end ({error}). Copy it again.")
-        losses.reach_the_end()
+            broken = Message("", f"cannot be read to its end ({error}). Copy it again.")
+        losses.reach_the_end(broken)
 
     def _rows(self, wanted: Container[int] | None) -> Numbered:
         if (kind := traffic_format(self.location)) == "xlsx":
@@ -120,7 +121,7 @@ class TrafficFile:
     def _whole_file(self) -> Numbered:
         rows = read_rows(self.location, self._columns, skip_unreadable=True)
         yield from rows
-        self.losses.lose_records(rows.skipped, [fault.text for fault in rows.faults])
+        self.losses.lose_records(rows.skipped, rows.faults)
 
     def _table(self, stream: IO[bytes], usual: str) -> Numbered:
         text = io.TextIOWrapper(stream, "utf-8-sig", newline="")
@@ -202,52 +203,47 @@ class Losses:
     def __init__(self, location: str) -> None:
         self.day: date | None = None
         """The day of the latest record that had one."""
-        self.undated: Loss | None = None
-        """What was lost since then."""
-        self._location = location
-        self._by_day: dict[date | None, Loss] = {}
+        self.undated = 0
+        """How many records were lost since then."""
+        self.by_day: dict[date | None, Loss] = {}
+        self._location, self._faults = location, list[Message]()
 
     def lose_record(self, line: int, problem: str, day: date | None = None) -> None:
         if day:
             self.reach(day)
-        self.lose_records(1, [f"{self._location}:{line}: {problem}"])
+        self.lose_records(1, [fault_at(self._location, line, problem)])
         if day:
             self._settle(day)
 
-    def lose_records(self, count: int, faults: list[str]) -> None:
-        if count:
-            self.undated = self.undated or Loss(None)
-            self.undated.records += count
-            self.undated.faults += faults[: FAULTS_KEPT - len(self.undated.faults)]
-
-    def lose_the_rest(self, fault: str) -> None:
-        self.lose_records(1, [fault])
-        assert self.undated is not None
-        self.undated.broken = fault
+    def lose_records(self, count: int, faults: Sequence[Message]) -> None:
+        self.undated += count
+        self._faults += faults[: FAULTS_KEPT - len(self._faults)]
 
     def reach(self, day: date) -> None:
         """Note a record of this day. If a day was skipped on the way here, the lines in between were that day's."""
-        if self.undated:
-            after_the_last = self.day + timedelta(days=1) if self.day else day
-            self._settle(after_the_last if after_the_last < day else self.day or day)
+        after_the_last = self.day + timedelta(days=1) if self.day else day
+        self._settle(after_the_last if after_the_last < day else self.day or day)
         self.day = day
 
-    def reach_the_end(self) -> None:
-        self._settle(self.day or _day_in(self._location))
-
-    def found(self) -> list[Loss]:
-        """The messages may quote a record, so they are masked."""
-        return [
-            Loss(loss.day, loss.records, list(map(_masked, loss.faults)), loss.broken and _masked(loss.broken))
-            for loss in self._by_day.values()
-        ]
+    def reach_the_end(self, broken: Message | None) -> None:
+        """`broken` says why the rest of the file could not be read, if so."""
+        if broken:
+            self.lose_records(1, [broken])
+        self._settle(day := self.day or _day_in(self._location))
+        if broken:
+            self.by_day[day].broken = self._masked(broken)
 
     def _settle(self, day: date | None) -> None:
-        if lost := self.undated:
-            total = self._by_day.setdefault(day, Loss(day))
-            total.records += lost.records
-            total.faults += lost.faults[: FAULTS_KEPT - len(total.faults)]
-            total.broken, self.undated = total.broken or lost.broken, None
+        if self.undated:
+            total = self.by_day.setdefault(day, Loss(day))
+            total.records += self.undated
+            total.faults += map(self._masked, self._faults[: FAULTS_KEPT - len(total.faults)])
+            self.undated, self._faults = 0, []
+
+    def _masked(self, fault: Message) -> str:
+        """A problem may quote the record."""
+        problem = fault.problem.removeprefix(f"{self._location}: ")
+        return f"{fault.place or self._location}: {Masker().error(problem)}"
 
 
 def _day_in(path: str) -> date | None:
@@ -255,8 +251,3 @@ def _day_in(path: str) -> date | None:
         with suppress(ValueError):
             return date(*map(int, parts))
     return None
-
-
-def _masked(fault: str) -> str:
-    place, _, problem = fault.partition(": ")
-    return f"{place}: {Masker().error(problem)}"
