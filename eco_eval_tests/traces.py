@@ -36,7 +36,9 @@ def order_model(request):
 def read_traces(path, **fields):
     """The file's records, and why any were lost."""
     file = TrafficFile(str(path), RecordReader(MonitoringConfig(traffic="given", fields=fields)))
-    return [record for _, record in file.records()], [fault for loss in file.losses.found() for fault in loss.faults]
+    return [record for _, record in file.records()], [
+        fault for loss in file.losses.by_day.values() for fault in loss.faults
+    ]
 
 
 def told(record):
