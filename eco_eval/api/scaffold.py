@@ -1,6 +1,5 @@
 """Starts an ecosystem from one of the examples."""
 
-import json
 import os
 import re
 import unicodedata
@@ -11,13 +10,11 @@ from pathlib import Path
 
 import msgspec
 
-from eco_eval.api.checks import schema
 from eco_eval.errors import BadInput
 from eco_eval.files.yaml_file import with_value
 from eco_eval.spec.ecosystem import CONFIG_FILE
 
 EXAMPLES = files("eco_eval.examples")
-SCHEMA_FILE = "ecosystem.schema.json"
 JUDGES = {
     "OPENAI_API_KEY": "{model: gpt-4.1}",
     "ANTHROPIC_API_KEY": "{provider: anthropic, model: claude-sonnet-4-6}",
@@ -43,8 +40,7 @@ def init(folder: str | Path, *, example: str = "starter", name: str | None = Non
     name = _as_name(name or folder.resolve().name) or example
     contents = dict(_contents(EXAMPLES / example))
     config = _with_judge_offered(with_value(contents[CONFIG_FILE].decode(), ["name"], name))
-    contents[CONFIG_FILE] = f"# yaml-language-server: $schema={SCHEMA_FILE}\n{config}".encode()
-    contents[SCHEMA_FILE] = f"{json.dumps(schema(), indent=2)}\n".encode()
+    contents[CONFIG_FILE] = config.encode()
     if taken := [file for file in contents if os.path.lexists(folder / file)]:
         raise BadInput(f"{folder} already has {', '.join(taken)}, so nothing was written. Name a new folder.")
     try:

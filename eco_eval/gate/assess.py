@@ -16,6 +16,7 @@ from eco_eval.results.scorecard import Scorecard
 from eco_eval.results.thresholds import judged, with_verdicts
 from eco_eval.run.dependencies import DependencyLog
 from eco_eval.run.records import Run, Setback, SmokeResult
+from eco_eval.run.scoring import was_edited_since
 from eco_eval.spec.ecosystem import CONFIG_FILE, Ecosystem
 from eco_eval.stats.better import Difference
 from eco_eval.store.digest import digest
@@ -142,8 +143,11 @@ def _changes(plan: Plan, champion: Champion, baseline: Scorecard) -> list[str]:
         known = {name: metric.threshold for name, metric in baseline.metrics.items() if metric.threshold is not None}
         then = now | {f"threshold of {name}": as_text(least) for name, least in known.items()}
     changes, parts = changed_terms(then, now), plan.candidate.changed_since(baseline.evaluated)
-    told = [name for name in then | now if then.get(name) != now.get(name)]
-    for part, term in (("metrics", "metric "), ("judge", "judge"), ("smoke set", "smoke set")):
-        if part in parts and not any(name.startswith(term) for name in told):
-            changes.append(f"the {part} changed")
-    return changes
+    # A scorer that a release of eco_eval has revised is no change of the user's, and the champion is scored again.
+    for scorer in plan.scorers:
+        term = f"metric {scorer.id}"
+        if then.get(term) == now[term] and was_edited_since(plan, scorer, baseline.scores):
+            changes.append(f"the code or schema of {term} changed")
+    if "judge" in parts and then.get("judge") == now.get("judge"):
+        changes.append("the judge changed")
+    return changes + ["the smoke set changed"] * ("smoke set" in parts)

@@ -19,6 +19,7 @@ from eco_eval.run.records import StoredScores
 from eco_eval.run.trial import Trial, describe
 from eco_eval.scorers.base import NOT_APPLICABLE, Sample, Score, Scorer
 from eco_eval.scorers.by_turn import conversation_scores, misses, scored_parts
+from eco_eval.scorers.json_output import JsonSchema
 from eco_eval.scorers.python import PythonScorer
 from eco_eval.secrets import redactor
 from eco_eval.store.digest import digest
@@ -33,6 +34,15 @@ def scores_key(plan: Plan, scorer: Scorer, judge_revision: str | None) -> str:
     # A Python scorer has no judge, and may read anything.
     context = plan.scoring_state if isinstance(scorer, PythonScorer) else judge
     return digest([scorer.identity(plan.ecosystem.folder), context])
+
+
+def was_edited_since(plan: Plan, scorer: Scorer, scores: Sequence[StoredScores]) -> bool:
+    """Whether the user's code or schema differs from what gave these scores, under any revision of our scorer."""
+    if not isinstance(scorer, PythonScorer | JsonSchema):
+        return False
+    (kind, latest, options), content = scorer.identity(plan.ecosystem.folder)
+    keys = {digest([[[kind, revision, options], content], None]) for revision in range(1, latest + 1)}
+    return keys.isdisjoint(stored.key for stored in scores)
 
 
 def stored_scores(plan: Plan, judge_revision: str | None) -> list[StoredScores]:

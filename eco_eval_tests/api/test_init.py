@@ -22,8 +22,8 @@ def test_every_example_is_valid_to_eco_eval_and_to_an_editor(example):
     checked = api.check("mine")
     assert (checked.ecosystem, checked.cases >= 30, checked.smoke_cases > 0) == ("mine", True, True)
     config = Path("mine/ecosystem.yaml").read_text()
-    schema_file = config.partition("\n")[0].removeprefix("# yaml-language-server: $schema=")
-    validator = jsonschema.Draft202012Validator(json.loads(Path("mine", schema_file).read_text()))
+    assert not [file for file in started.files if "schema" in file] and "$schema" not in config
+    validator = jsonschema.Draft202012Validator(api.schema())
     validator.validate(json.loads(json.dumps(yaml.safe_load(config), default=str)))
     assert not validator.is_valid({"name": "mine", "evaluaton": {}})
 

@@ -108,6 +108,18 @@ def test_the_champion_is_scored_again_under_new_metrics(toy):
     assert api.compare(toy.folder, "champion", "current").broken == [f"c{n:03d}" for n in range(88, 99)]
 
 
+def test_a_scorer_has_changed_only_if_its_user_changed_it(toy, monkeypatch):
+    metrics = [{"id": "acc", "field": "label", "scorer": "categorical"}, {"id": "own", "python": "own:score"}]
+    toy.write("own.py", "def score(output):\n    return 1.0\n").configure("evaluation", metrics=metrics).release(
+        upto=90
+    )
+    monkeypatch.setattr("eco_eval.scorers.categorical.Categorical.revision", 99)  # as after an upgrade
+    monkeypatch.setattr("eco_eval.scorers.python.PythonScorer.revision", 99)
+    assert toy.evaluate().changes == []
+    toy.write("own.py", "def score(output):\n    return True\n")
+    assert toy.evaluate().changes == ["the code or schema of metric own changed"]
+
+
 def test_lost_evidence_is_an_error_and_not_no_champion(toy, store):
     toy.release(upto=95)
     store.delete(toy.archive.scorecard_key(api.history("toy").moves[0].evaluation))
