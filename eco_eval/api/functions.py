@@ -19,6 +19,7 @@ from eco_eval.gate.decision import Finding, decide
 from eco_eval.gate.evidence import Baseline, Champion
 from eco_eval.gate.runs import RunOptions
 from eco_eval.golden.read import given_cases
+from eco_eval.messages import Message
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
@@ -99,10 +100,7 @@ def _evaluate(
             plan.check_target()
             plan.check_judge()
         except BadInput as error:
-            raise BadInput(
-                each.problem.removeprefix("evaluation.") if each.place.startswith(ecosystem.source.name) else each
-                for each in error.messages
-            ) from None
+            raise BadInput(map(_without_a_file, error.messages)) from None
         others = [] if baseline is None else [_as_baseline(plan, store, baseline)]
         try:
             decision = evaluation.evaluate(
@@ -121,6 +119,13 @@ def _as_baseline(plan: Plan, store: MemoryStore, earlier: Outcome) -> Baseline:
     # A function is known only by its name, which an edited one keeps. So it never counts as the same system.
     another = structs.replace(found.scorecard.evaluated, system="")
     return found._replace(scorecard=structs.replace(found.scorecard, evaluated=another))
+
+
+def _without_a_file(fault: Message) -> Message | str:
+    """The config was never a file, and its `evaluation` block was given as keywords."""
+    if "key" not in fault.fields:
+        return fault
+    return ": ".join(filter(None, [fault.fields["key"].removeprefix("evaluation."), fault.fields["without_key"]]))
 
 
 def _entry(metric: MetricLike, given: dict[str, Callable[..., Any]]) -> dict[str, Any]:

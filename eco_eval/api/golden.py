@@ -20,6 +20,7 @@ from eco_eval.golden.importing.convert import Conversion
 from eco_eval.golden.importing.metrics import suggested_metrics
 from eco_eval.golden.write import as_json_lines
 from eco_eval.judges import LOCAL_MODELS
+from eco_eval.messages import Message
 from eco_eval.monitoring import proposals
 from eco_eval.monitoring.drafts import CaseShape
 from eco_eval.monitoring.records import Proposal
@@ -143,7 +144,7 @@ class _Budget(Meter):
     def check_budget(self) -> None:
         super().check_budget()
         if self._max_calls is not None and next(self._started) >= self._max_calls:
-            raise CannotMeasure("Stopped at max_calls. Run the same command to continue.")
+            raise CannotMeasure(Message("budget", "Stopped at max_calls.", "repeat"))
 
 
 def golden_generate(

@@ -1,6 +1,7 @@
 """Reads what MLflow has of an ecosystem's model, and says how that differs from the ledger."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,12 +55,13 @@ def aliases_of(client: Any, model: str) -> dict[Stage, int] | None:
 
 def versions_of(client: Any, model: str) -> dict[int, Any]:
     """Unity Catalog searches by the name alone, and leaves the tags out."""
-    versions, token = dict[int, Any](), None
-    while True:
-        page = client.search_model_versions(f"name='{model}'", max_results=1000, page_token=token)
+    versions: dict[int, Any] = {}
+    search = partial(client.search_model_versions, max_results=1000)
+    page = unless_missing(search, f"name='{model}'")
+    while page is not None:
         versions |= {int(each.version): each for each in page}
-        if not (token := page.token):
-            return versions
+        page = search(f"name='{model}'", page_token=page.token) if page.token else None
+    return versions
 
 
 def disagreements(ledger: Ledger, listing: Listing) -> list[Message]:

@@ -9,6 +9,7 @@ from eco_eval.promotion.ledger import Ledger, Move, Stage
 from eco_eval.promotion.review import Review
 from eco_eval.results.comparison import Comparison
 from eco_eval.results.scorecard import Scorecard
+from eco_eval.results.thresholds import figure_of
 from eco_eval.secrets import redact
 from eco_eval.wording import markdown_text, shortened, some
 
@@ -66,7 +67,7 @@ def review_text(move: Move, review: Review, files: str, most: int | None = None)
     if comparison and comparison.metrics:
         sections += ["**Cases**", _bullets(_case_lines(comparison, most), most)]
     sections += [
-        f"**Scores** on {scorecard.cases} cases × {scorecard.replicates} replicates (median ± noise band)",
+        f"**Scores** on {scorecard.cases} cases × {scorecard.replicates} replicates (± the noise band)",
         _bullets(_score_lines(scorecard, comparison), None),
     ]
     if move.changes:
@@ -116,7 +117,7 @@ def _score_lines(scorecard: Scorecard, comparison: Comparison | None) -> Iterato
         yield f"{each.name} REGRESSED, from {each.found.baseline:.3f} to {each.found.challenger:.3f}"
     for name, metric in scorecard.metrics.items():
         if metric.median is not None:
-            line = f"{name}: {metric.median:.3f} ± {metric.band:.3f}"
+            line = f"{name}: {figure_of(metric)} ± {metric.band:.3f}"
             if metric.threshold is not None:
                 line += f", {metric.verdict} at {metric.threshold:g}"
             if found := comparison and comparison.metrics.get(name):

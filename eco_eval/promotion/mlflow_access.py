@@ -49,12 +49,12 @@ def is_served(project: Project) -> bool:
 
 
 def model_name(project: Project, name: str) -> str:
-    """Unity Catalog's names have three levels, with no dot inside one."""
+    """Unity Catalog's names have three levels, and each is best kept to letters, digits and underscores."""
     if not registry_uri(project).startswith(UNITY_CATALOG):
         return name
     if not re.fullmatch(r"[^.\s']+\.[^.\s']+", schema := os.environ.get("ECO_EVAL_UC_SCHEMA", "")):
         raise BadInput("Set ECO_EVAL_UC_SCHEMA to the place in Unity Catalog for the models, as CATALOG.SCHEMA.")
-    return f"{schema}.{name.replace('.', '_')}"
+    return f"{schema}.{re.sub(r'[.-]', '_', name)}"
 
 
 @contextmanager
@@ -67,8 +67,9 @@ def open_mlflow(project: Project) -> Iterator[Any]:
         import mlflow
 
         uri, registry = tracking_uri(project), registry_uri(project)
-        if uri.startswith("arn:") and not find_spec("sagemaker_mlflow"):
-            raise BadInput("MLflow on SageMaker needs the package sagemaker-mlflow. Install it beside eco_eval.")
+        # The plugin imports the second package without asking for it.
+        if uri.startswith("arn:") and not (find_spec("sagemaker_mlflow") and find_spec("importlib_metadata")):
+            raise BadInput("For SageMaker, install sagemaker-mlflow and importlib-metadata beside eco_eval.")
         logging.getLogger("alembic").setLevel(logging.ERROR)
         if _local_uri(project) in (uri, registry) and not _local_database(project).exists():
             _create_local_database(project)

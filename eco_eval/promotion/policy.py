@@ -11,8 +11,7 @@ from math import ceil
 
 import msgspec
 
-from eco_eval.gate.decision import Decision
-from eco_eval.messages import Message
+from eco_eval.gate.decision import Decision, Finding
 from eco_eval.plan.plan import Plan
 from eco_eval.promotion.ledger import STAGES, Check, Stage
 from eco_eval.results.archive import Archive
@@ -89,8 +88,9 @@ def _failed(kind: str, problem: str) -> Check:
     return Check(kind, problem, passed=False)
 
 
-def _failed_on(finding: Message) -> Check:
-    return Check(finding.kind, finding.problem, finding.step, finding.place, finding.fields, passed=False)
+def _failed_on(finding: Finding) -> Check:
+    fields = finding.fields | ({"metric": finding.metric} if finding.metric else {})
+    return Check(finding.kind, finding.problem, finding.step, finding.place, fields, passed=False)
 
 
 def _findings(decision: Decision, *kinds: str) -> list[Check]:

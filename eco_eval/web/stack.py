@@ -11,12 +11,13 @@ from itertools import count
 from pathlib import Path
 
 import httpx2
+from filelock import FileLock
 
 from eco_eval.defs.instance import open_instance
 from eco_eval.errors import CannotMeasure
 from eco_eval.files.yaml_file import dump_yaml
 from eco_eval.progress import track
-from eco_eval.promotion.mlflow_access import open_mlflow, tracking_uri
+from eco_eval.promotion.mlflow_access import is_served, open_mlflow, tracking_uri
 from eco_eval.secrets import redact
 from eco_eval.store.local import write_atomically
 from eco_eval.store.project import Project
@@ -115,13 +116,15 @@ def start_mlflow(project: Project, port: int) -> Service:
 def serve(root: Path, host: str, port: int, announce: Announce) -> None:
     """Run until a signal arrives."""
     token, stop = prepare(root, host)
-    remote_mlflow, services = _remote_mlflow(project := Project.of(root)), list[Service]()
+    remote_mlflow, services = is_served(project := Project.of(root)), list[Service]()
     with ExitStack() as stack:
         listener = stack.enter_context(listen(host, port, "the dashboard", NEXT_PORTS))
         listen(LOOPBACK, port + 1, "Dagster", NEXT_PORTS).close()
         if not remote_mlflow:
             listen(LOOPBACK, port + 2, "MLflow", NEXT_PORTS).close()
-        workspace = Workspace(root, url_of(LOOPBACK, port + 1), remote_mlflow or url_of(LOOPBACK, port + 2))
+        mlflow_url = _remote_mlflow(project) if remote_mlflow else url_of(LOOPBACK, port + 2)
+        workspace = Workspace(root, url_of(LOOPBACK, port + 1), mlflow_url)
+        stack.enter_context(FileLock(project.home / f".up-{port}.lock"))  # so that `demo` can tell
         stack.callback(stop_all, services)
         with track("Starting Dagster and MLflow"):
             services.append(start_dagster(project, root, port + 1))
@@ -133,7 +136,7 @@ def serve(root: Path, host: str, port: int, announce: Announce) -> None:
                     return
         require_web_app = stack.enter_context(running(create_app(workspace, token), listener))
         links = {"Dashboard": url_of(host, port), "REST API": f"{url_of(host, port)}/docs"}
-        announce(links | {"Dagster": workspace.dagster.url, "MLflow": workspace.mlflow_url})
+        announce(links | {"Dagster": workspace.dagster.url} | ({"MLflow": mlflow_url} if mlflow_url else {}))
         faults: list[str] = []
         threading.Thread(target=_follow_ecosystems, args=(workspace, stop, faults), daemon=True).start()
         threading.Thread(target=_read_ahead, args=(workspace, stop), daemon=True).start()
@@ -161,6 +164,6 @@ def _read_ahead(workspace: Workspace, stop: threading.Event) -> None:
         workspace.warm_up()
 
 
-def _remote_mlflow(project: Project) -> str | None:
-    """A tracking server has a UI of its own."""
-    return re.sub(r"//[^/]*@", "//", uri).rstrip("/") if (uri := tracking_uri(project)).startswith("http") else None
+def _remote_mlflow(project: Project) -> str:
+    """A tracking server has a UI of its own. The address of Databricks' or SageMaker's is not known."""
+    return re.sub(r"//[^/]*@", "//", uri).rstrip("/") if (uri := tracking_uri(project)).startswith("http") else ""

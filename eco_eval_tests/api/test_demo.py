@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from filelock import FileLock
 from typer.testing import CliRunner
 
 from eco_eval import api
@@ -85,6 +86,11 @@ def test_its_home_stays_put_once_a_user_keeps_an_ecosystem_beside_the_examples(s
 
     assert api.demo().ecosystem == "demo-support"
     assert store.read("mine/registry.json") == b"the user's own"
+
+
+def test_it_does_not_play_under_a_running_dashboard(home):
+    with FileLock(home / ".up-8000.lock"), pytest.raises(BadInput, match="`eco-eval up` is running"):
+        api.demo()
 
 
 def test_it_refuses_a_folder_that_it_did_not_make():

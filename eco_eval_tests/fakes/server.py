@@ -73,7 +73,7 @@ class _Connection(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.writelines(body if streamed else [body])
 
-    do_GET = do_PUT = do_POST
+    do_GET = do_PUT = do_PATCH = do_DELETE = do_POST
 
     def log_message(self, *_):
         pass

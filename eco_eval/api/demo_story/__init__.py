@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from eco_eval.api.demo_story.chapters import CHAPTERS, Chapter, DemoFolder
 from eco_eval.api.releases import history
@@ -54,6 +54,7 @@ def open_workspace(folder: Path) -> Iterator[DemoFolder]:
     _claim(folder)
     examples, chosen_home = example_names(), os.environ.get("ECO_EVAL_HOME")
     home = Path(chosen_home).expanduser() if chosen_home else folder / OWN_HOME
+    _require_no_dashboard(home)
     ignored = [name for name in IGNORED if os.environ.get(name)]
     with FileLock(folder / ".lock"), _local_state(home):
         shared = chosen_home or any(path.parent.name not in examples for path in folder.glob(f"*/{CONFIG_FILE}"))
@@ -72,6 +73,15 @@ def _claim(folder: Path) -> None:
         (folder / MARKER).touch()
     except OSError as error:
         raise BadInput(f"Cannot use {folder}: {error.strerror}. Name a new folder: `eco-eval demo DIR`.") from error
+
+
+def _require_no_dashboard(home: Path) -> None:
+    """Its sensors would evaluate the story's candidates too, and its databases must not be moved."""
+    for path in home.glob(".up-*.lock"):
+        try:
+            FileLock(path, blocking=False).acquire().lock.release()
+        except Timeout:
+            raise BadInput(f"`eco-eval up` is running on {home}. Stop it, and then repeat the demo.") from None
 
 
 @contextmanager

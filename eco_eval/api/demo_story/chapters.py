@@ -25,6 +25,7 @@ from eco_eval.reports.case_view import unsupported_claims
 from eco_eval.results.archive import Archive
 from eco_eval.results.results import Results
 from eco_eval.results.scorecard import Scorecard
+from eco_eval.results.thresholds import figure_of
 from eco_eval.spec.ecosystem import CONFIG_FILE, load_ecosystem
 from eco_eval.store.project import Project
 from eco_eval.targets.base import Context
@@ -164,13 +165,14 @@ def _promote(workspace: DemoFolder, title: str, premise: str, measure: bool = Tr
     evidence = list(_evidence(_evaluate(workspace))) if measure else []
     promotion = api.promote(workspace.support)
     outcome, signal = OUTCOMES[promotion.stage]
+    reasons = [check.text for check in promotion.checks if check.fields.get("metric") == about]
     return Chapter(
         title=title,
         premise=premise,
         commands=["run", "promote"] if measure else ["promote"],
         outcome=f"{promotion.candidate.rpartition('-')[0]} {outcome}.",
         signal=signal,
-        details=evidence + ([reason for reason in promotion.reasons if reason.startswith(about)] or promotion.reasons),
+        details=evidence + (reasons or promotion.reasons),
         result=promotion,
     )
 
@@ -185,8 +187,7 @@ def _evaluate(workspace: DemoFolder) -> Decision:
 
 def _evidence(decision: Decision) -> Iterator[str]:
     if scorecard := decision.scorecard:
-        medians = {name: scorecard.metrics[name].median for name in METRICS_SHOWN}
-        scores = ", ".join(f"{name} {median:.3f}" for name, median in medians.items() if median is not None)
+        scores = ", ".join(f"{name} {figure_of(scorecard.metrics[name])}" for name in METRICS_SHOWN)
         yield f"{scorecard.cases} cases × {scorecard.replicates} replicates: {scores}"
         if scorecard.causes:
             yield "missed cases: " + ", ".join(f"{count} {cause}" for cause, count in scorecard.causes.items())

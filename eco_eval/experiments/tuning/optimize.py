@@ -13,7 +13,7 @@ from eco_eval.experiments.tuning.search import headline, is_real, measure_lift, 
 from eco_eval.experiments.tuning.splits import Splits, split_cases
 from eco_eval.experiments.variants import is_outdated, note_what_was_measured, tracked
 from eco_eval.golden.case import Case
-from eco_eval.promotion.mlflow_access import open_mlflow
+from eco_eval.promotion.mlflow_access import model_name, open_mlflow
 from eco_eval.providers.session import Usage
 from eco_eval.run.log import sample_of
 from eco_eval.run.spending import Spending
@@ -138,10 +138,10 @@ def register(proposal: PromptProposal) -> str:
         f"{len(lift.broken)}. It is not served: apply it, then evaluate and promote it like any change.",
         "\n".join(f"    {line}" for line in proposal.diff.splitlines()),
     ]
-    with open_mlflow(Project.named(proposal.ecosystem)) as client:
+    with open_mlflow(project := Project.named(proposal.ecosystem)) as client:
         # Prompts and models share one namespace, and the model has the ecosystem's name.
         version = client.register_prompt(
-            f"{proposal.ecosystem}.prompt-proposals",
+            model_name(project, f"{proposal.ecosystem}.prompt-proposals"),
             proposal.prompt,
             "\n\n".join(description)[:LONGEST_DESCRIPTION],
             {name: text[:LONGEST_TAG] for name, text in tags.items() if text},
