@@ -105,10 +105,7 @@ class Toy:
         return Archive(Project.here().store, "toy")
 
     def evaluate(self, **options):
-        """What `run` does, without Dagster around it."""
-        return evaluate(
-            self.plan, self.archive, champion_of(read_ledger(Project.here().store, "toy")), RunOptions(**options)
-        )
+        return evaluated(self.folder, **options)
 
     def promote(self, aim="prod", override=None):
         return promote(self.plan, Project.here().store, plain_tracking, aim, override)
@@ -116,6 +113,12 @@ class Toy:
     def release(self, **serving):
         self.serve(**serving).evaluate()
         return self.promote()
+
+
+def evaluated(folder, **options):
+    """What `run` does, without Dagster around it. It raises where `run` would say "not measured"."""
+    plan, store = compile_plan(load_ecosystem(folder)), Project.here().store
+    return evaluate(plan, Archive(store, plan.name), champion_of(read_ledger(store, plan.name)), RunOptions(**options))
 
 
 def refusals(decision):

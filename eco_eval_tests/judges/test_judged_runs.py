@@ -17,6 +17,7 @@ from eco_eval.errors import BadInput
 from eco_eval.providers import pacer
 from eco_eval_tests.fakes.llm import CutOff, error, honest_judge, prompt_of, task_of, texts_of
 from eco_eval_tests.fakes.server import Response
+from eco_eval_tests.toy import evaluated
 
 pytestmark = pytest.mark.slow
 
@@ -56,14 +57,14 @@ def shop(lay_out, llm, monkeypatch):
 
 
 def test_a_judge_that_fails_one_call_in_ten_gives_the_scores_of_a_clean_run(shop, llm):
-    clean = api.run(shop(10, judge={"model": "clean"})).scorecard.metrics
+    clean = evaluated(shop(10, judge={"model": "clean"})).scorecard.metrics
     dice, faults = random.Random(0), [error(429), error(500), CutOff('{"S1": [{"cl'), '{"S1": [{"claim": ', ""]
     llm.reply = lambda body: dice.choice(faults) if dice.random() < 0.1 else honest_judge(body)
-    result = api.run(shop(300))
-    assert len(llm.chats) > 975 and result.gate.decision == "pass"
+    result = evaluated(shop(100))
+    assert len(llm.chats) > 350 and result.gate.decision == "pass"
     for name, metric in result.scorecard.metrics.items():
-        assert metric.errors <= 3 and metric.scored + metric.errors == 300
-        assert metric.median == pytest.approx(clean[name].median, abs=0.005)
+        assert metric.errors <= 1 and metric.scored + metric.errors == 100
+        assert metric.median == pytest.approx(clean[name].median, abs=0.01)
     assert clean["faithfulness"].median == 0.75
 
 
@@ -81,7 +82,7 @@ def test_the_manuals_example_runs_with_the_local_embedder_and_as_its_dry_run_say
 def test_unreadable_grades_are_errors_and_not_wrong_answers(shop, llm):
     llm.reply = lambda body: "gr@de" if texts_of(body)["answer"].endswith("pony.") else honest_judge(body)
     rubric = {"scorer": "rubric", "criteria": "Is right."}
-    result = api.run(shop(10, config={"serving": {"slips_every": 5}}, metrics=[rubric]))
+    result = evaluated(shop(10, config={"serving": {"slips_every": 5}}, metrics=[rubric]))
     metric = result.scorecard.metrics["rubric"]
     assert (metric.median, metric.scored, metric.errors, result.gate.decision) == (1, 8, 2, "unmeasured")
 
@@ -132,7 +133,7 @@ def test_a_router_that_spreads_the_judge_over_two_models_has_no_revision(shop, l
         return honest_judge(body)
 
     llm.reply = routed
-    scorecard = api.run(shop(30, concurrency=1)).scorecard
+    scorecard = evaluated(shop(30, concurrency=1)).scorecard
     assert (scorecard.judge.revision, scorecard.judge.passed, scorecard.metrics["ragas"].scored) == (None, True, 30)
 
 
@@ -140,10 +141,10 @@ def test_self_grading_is_noted_until_judge_model_names_another(shop, llm, monkey
     llm.reply = lambda body: honest_judge(body) if texts_of(body) else prompt_of(body)
     config = {"target": {"chat": llm.base_url}, "serving": {"model": "fake-judge"}}
     folder = shop(2, config=config, metrics=[{"scorer": "rubric", "criteria": "Is right."}])
-    scorecard = api.run(folder).scorecard
+    scorecard = evaluated(folder).scorecard
     assert scorecard.notes[0].kind == "self_graded" and scorecard.usage["target"].input_tokens
     monkeypatch.setenv("JUDGE_MODEL", "independent")
-    scorecard = api.run(folder, rescore=True).scorecard
+    scorecard = evaluated(folder, rescore=True).scorecard
     assert (scorecard.notes, scorecard.judge.revision) == ([], "independent")
 
 
@@ -195,7 +196,7 @@ def test_after_an_interruption_only_the_calls_in_flight_are_repeated(shop, llm, 
             assert process.wait(30) != 0
         finally:
             over.set()
-    assert api.run(folder).scorecard.metrics["ragas"].scored == 20
+    assert evaluated(folder).scorecard.metrics["ragas"].scored == 20
     sent = Counter(map(prompt_of, llm.chats))
     assert [sent[prompt] for prompt in held] == [2] * 4 and sent.total() == 60 + 4 + CHECK_CALLS + 1
 

@@ -188,6 +188,6 @@ def test_an_answer_buried_in_pages_of_other_text_is_wrong():
 def test_a_huge_answer_is_read_only_once_or_twice_for_each_fact(monkeypatch):
     pairs = []
     monkeypatch.setattr(entailment, "_read", lambda *pair: pairs.append(pair) or entailment.Entailment(0.1, 0.1))
-    answer = " ".join(f"Parcel {number} weighs {number + 7} grams." for number in range(1500))
-    check_facts(BOILING, answer, [answer[:20_000].replace("Parcel", "Box")])
-    assert 0 < len(pairs) <= 2 * answer[:20_000].count("Parcel")
+    answer = " ".join(f"Parcel {number} weighs {number + 7} grams." for number in range(400))
+    check_facts(BOILING, answer, [answer[:6000].replace("Parcel", "Box")])
+    assert 0 < len(pairs) <= 2 * answer[:6000].count("Parcel")

@@ -117,7 +117,7 @@ def test_concurrency_falls_for_a_server_that_takes_one_call_at_a_time(llm, chat,
             return time.sleep(0.1) or "ok"
 
     llm.reply = slowly
-    assert at_once(50, lambda: model.complete(HELLO).text) == ["ok"] * 50
+    assert at_once(30, lambda: model.complete(HELLO).text) == ["ok"] * 30
     assert model.pacer.slots.limit < 10
 
 

@@ -9,6 +9,7 @@ from eco_eval.providers.session import Meter
 from eco_eval.reports.scorecard import facts
 from eco_eval.spec.models import ModelConfig
 from eco_eval_tests.fakes.server import Response
+from eco_eval_tests.toy import evaluated
 
 MINI, AT_LIST = "gpt-4.1-mini-2025-04-14", (400 * 0.4 + 600 * 0.1 + 20 * 1.6) / 1e6
 OPENAI = {"prompt_tokens": 1000, "completion_tokens": 20, "prompt_tokens_details": {"cached_tokens": 600}}
@@ -131,8 +132,8 @@ def answer(inputs):
 @pytest.mark.slow
 @pytest.mark.parametrize("turns", [1, 3])
 def test_a_ceiling_holds_for_an_agent_as_it_is(agent, turns):
-    assert not api.run(agent(turns=turns, thresholds={"cost": 0.9 * turns * AT_LIST})).gate.allow_deploy
-    result = api.run(agent(turns=turns, thresholds={"cost": 1.1 * turns * AT_LIST}))
+    assert not evaluated(agent(turns=turns, thresholds={"cost": 0.9 * turns * AT_LIST})).gate.allow_deploy
+    result = evaluated(agent(turns=turns, thresholds={"cost": 1.1 * turns * AT_LIST}))
     assert result.gate.allow_deploy and result.scorecard.resources["cost"].median == pytest.approx(
         turns * AT_LIST, 0.01
     )
@@ -148,8 +149,8 @@ def test_a_budget_stops_an_agent_as_it_is(agent):
 @pytest.mark.slow
 def test_tokens_without_a_price_pass_no_ceiling_and_no_budget(agent):
     with pytest.raises(BadInput, match="have no price"):
-        api.run(agent("our-own", max_cost=1))
-    result = api.run(agent("our-own", thresholds={"cost": 1}))
+        evaluated(agent("our-own", max_cost=1))
+    result = evaluated(agent("our-own", thresholds={"cost": 1}))
     assert not result.gate.allow_deploy and "cost unknown" in " ".join(facts(result.scorecard))
 
 
@@ -159,5 +160,5 @@ def test_recorded_outputs_are_priced_and_spend_none_of_the_budget(lay_out):
     rows = [{"name": case["name"], "answer": "yes", "usage": OPENAI | {"model": MINI}} for case in cases]
     evaluation = {"golden_set": "cases.jsonl", "replicates": 1, "metrics": [{"scorer": "contains"}]}
     config = {"name": "a", "target": {"recorded": "out.jsonl"}, "evaluation": evaluation | {"max_cost": AT_LIST}}
-    result = api.run(lay_out(config, {"cases.jsonl": cases, "out.jsonl": rows}))
+    result = evaluated(lay_out(config, {"cases.jsonl": cases, "out.jsonl": rows}))
     assert result.gate.allow_deploy and result.scorecard.usage["target"].cost == pytest.approx(40 * AT_LIST)

@@ -125,6 +125,12 @@ def test_reasoning_goes_back_with_the_tools_results(vendor, model, provider, nam
     assert f'ignature": "{SIGNATURE}"' in sent(vendor) and '"done"' in sent(vendor)
 
 
+@pytest.mark.parametrize(("name", "is_noted"), [(ARN, True), (MODELS["bedrock"], False)])
+def test_a_judge_whose_model_could_change_unseen_is_noted(model, session, name, is_noted):
+    model("bedrock", "judge", model=name)
+    assert any("would go unseen" in note for note in session.meter.usage["judge"].notes) == is_noted
+
+
 @each_vendor
 def test_a_history_with_a_tool_call_and_an_image_is_sent(vendor, model, provider):
     call = {"id": "c", "type": "function", "function": {"name": "refund", "arguments": '{"order": "A7"}'}}

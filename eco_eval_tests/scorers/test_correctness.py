@@ -15,6 +15,7 @@ from eco_eval.scorers.correctness import Correctness
 from eco_eval.scorers.retrieval import Ndcg, ReciprocalRank
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.spec.models import JudgeConfig
+from eco_eval_tests.toy import evaluated
 
 ARTICLE = [
     "Standard delivery takes five days.",
@@ -69,7 +70,7 @@ def test_correctness_with_no_reference_in_any_case_is_refused(shop):
 @pytest.mark.slow
 def test_a_grounded_but_wrong_system_is_refused_unless_its_threshold_is_lowered(shop):
     cases = [case(f"c{n}", output(ARTICLE[1]), answer="five days") for n in range(12)]
-    result = api.run(shop(cases))
+    result = evaluated(shop(cases))
     metrics = result.scorecard.metrics
     assert metrics["ragas"].verdict == "pass" and metrics["faithfulness"].median == 1
     assert (metrics["correctness"].threshold, result.gate.exit_code) == (0.5, 1)
@@ -88,7 +89,7 @@ def test_each_missed_case_has_one_cause(shop):
         "wrongly refused": case("wrongly refused", output("I don't know."), **reference),
         "should have refused": case("should have refused", output(ARTICLE[0]), should_abstain=True),
     }
-    scorecard = api.run(shop(list(cases.values()), thresholds={"faithfulness": 0.9})).scorecard
+    scorecard = evaluated(shop(list(cases.values()), thresholds={"faithfulness": 0.9})).scorecard
     named_for_their_cause = {name: name for name in cases if name != "right"}
     assert scorecard.case_causes == named_for_their_cause | {"nothing to go on": "not retrieved"}
     assert next(iter(scorecard.causes.items())) == ("not retrieved", 2) and sum(scorecard.causes.values()) == 6
@@ -103,7 +104,7 @@ def test_with_an_llm_a_sample_takes_three_calls_and_each_kind_of_call_one_schema
     ]
     folder = shop(cases, [RAGAS, {"scorer": "correctness"}], judge=llm.config(embeddings=llm.config("embedder")))
     estimate = api.estimate(folder)
-    assert api.run(folder).scorecard.metrics["correctness"].median == 1
+    assert evaluated(folder).scorecard.metrics["correctness"].median == 1
     assert len(llm.chats) == estimate.judge.calls == 3 * 6 + 21
     assert len({json.dumps(body["response_format"]) for body in llm.chats}) == 6
 

@@ -17,6 +17,7 @@ from eco_eval.plan.compile import compile_plan
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.web.routes.settings import _reaching_key
 from eco_eval.workers.interpreter import Interpreter
+from eco_eval_tests.toy import evaluated
 
 UV = shutil.which("uv", path=Path(sys.executable).parent) or shutil.which("uv")
 CHECKS = """
@@ -82,10 +83,10 @@ def test_it_scores_by_name_and_a_change_to_its_code_calls_for_new_scores(measure
     release(CHECKS)
     folder = measured_by(most=2)
     jsonschema.validate(load_ecosystem(folder).source.data, api.schema())
-    assert api.run(folder).scorecard.metrics["brief"].median == 0.5 and api.gate(folder).scorecard
+    assert evaluated(folder).scorecard.metrics["brief"].median == 0.5 and api.gate(folder).scorecard
     release(CHECKS.replace("<= most", "<= 2 * most"))
     assert api.gate(folder).scorecard is None
-    assert api.run(folder, rescore=True).scorecard.metrics["brief"].median == 1
+    assert evaluated(folder, rescore=True).scorecard.metrics["brief"].median == 1
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from eco_eval_tests.fakes.llm import error
 from eco_eval_tests.fakes.server import Response
 from eco_eval_tests.fakes.tool_calls import asking
 from eco_eval_tests.fakes.vendors import SIGNATURE, FakeVendor
+from eco_eval_tests.toy import evaluated
 
 TOOLS = [{"type": "function", "function": {"name": "refund"}}]
 
@@ -22,7 +23,7 @@ TOOLS = [{"type": "function", "function": {"name": "refund"}}]
 )
 def test_a_refused_setting_is_never_left_out(system, llm, name, complaint):
     llm.reply = lambda body: error(400, complaint) if name in body else "yes"
-    result = api.run(system({"chat": llm.base_url}, serving={"model": "m", name: 1}))
+    result = evaluated(system({"chat": llm.base_url}, serving={"model": "m", name: 1}))
     assert not result.gate.allow_deploy and llm.chats and all(name in body for body in llm.chats)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from eco_eval import api
+from eco_eval_tests.toy import evaluated
 
 
 @pytest.mark.parametrize(
@@ -13,11 +13,11 @@ def test_a_missing_latency_never_helps_to_meet_a_ceiling(system, latencies, deci
     rows = [{"name": f"c{n}", "answer": "yes", "latency": seconds} for n, seconds in enumerate(latencies)]
     inputs = [{"question": str(n)} for n in range(4)]
     folder = system({"recorded": "outputs.jsonl"}, inputs, files={"outputs.jsonl": rows}, thresholds={"latency": 1.5})
-    assert api.run(folder).gate.decision == decision
+    assert evaluated(folder).gate.decision == decision
 
 
 def test_outputs_that_do_not_report_their_calls_meet_no_ceiling_on_them(system):
     rows = [{"name": "c0", "answer": "yes", "trajectory": ["search"]}, {"name": "c1", "answer": "yes"}]
     inputs, files = [{"question": "a"}, {"question": "b"}], {"outputs.jsonl": rows}
-    found = api.run(system({"recorded": "outputs.jsonl"}, inputs, files=files, thresholds={"steps": 3}))
+    found = evaluated(system({"recorded": "outputs.jsonl"}, inputs, files=files, thresholds={"steps": 3}))
     assert (found.gate.decision, found.scorecard.metrics["steps"].errors) == ("unmeasured", 1)

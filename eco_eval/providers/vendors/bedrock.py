@@ -42,7 +42,7 @@ class BedrockClient(Client):
         known = BedrockProvider.model_profile(config.model)
         traits = dict.fromkeys(() if known else OF_AN_UNKNOWN_MODEL, True)
         provider, profile = BedrockProvider(bedrock_client=self._aws), profile_for(is_target, **traits)
-        if config.model.startswith("arn:") and not is_target:
+        if config.model.startswith("arn:") and not (known or is_target):
             note = f"Bedrock does not say which model is behind {config.model}, so a change of it would go unseen."
             session.meter.record("judge", Usage(notes={note}))
         super().__init__(config, session, BedrockConverseModel(config.model, provider=provider, profile=profile))
