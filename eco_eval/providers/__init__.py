@@ -1,1 +1,1 @@
-"""Chat and embedding clients: pacing, retries, cache and cost."""
+"""Chat and embedding clients: pacing, retries and cost."""

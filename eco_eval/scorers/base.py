@@ -118,7 +118,7 @@ class Scorer(Options):
 
     @property
     def outputs_choose_its_cases(self) -> bool:
-        """Whether the system decides which cases are scored, as for a precision. Staying out is then no mistake."""
+        """Whether the outputs decide which cases are scored, as for a precision. An unscored case is then no error."""
         return False
 
     @property

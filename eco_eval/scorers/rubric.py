@@ -175,7 +175,7 @@ class Preference(Rubric):
         return [super().identity(folder), self.opponent_id]
 
     def labellings(self) -> list[Labelling]:
-        """People label its pairs at a desk of their own."""
+        """People label its answers in pairs, which `calibration` handles apart."""
         return []
 
     def applies(self, case: Case) -> bool:

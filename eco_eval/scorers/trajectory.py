@@ -73,7 +73,7 @@ class CallMatching:
         return not self._compares(wanted) or holds(made.arguments or {}, wanted.arguments, self.arguments == "exact")
 
     def _repeats(self, call: ToolCall) -> bool:
-        """A case that gives a tool's arguments has said what it may do, so a second refund is not among them."""
+        """Whether the case gives this tool's arguments. A call with unreadable arguments did nothing."""
         return not call.fault and any(each.name == call.name and self._compares(each) for each in self.wanted)
 
     def _compares(self, wanted: ToolCall) -> bool:

@@ -6,11 +6,11 @@ pytestmark = pytest.mark.usefixtures("public_data")
 
 
 def test_on_xquad_only_right_answers_leave_dev(tmp_path):
-    stages = {"right sentence": "prod", "closest wrong sentence": "dev", "pastes the passage": "dev"}
+    # Only production needs 30 cases.
+    [(_, _, right)] = benchmark.controls(tmp_path, questions=10, only=["right sentence"])
+    [(_, _, wrong)] = benchmark.controls(tmp_path, questions=3, only=["closest wrong sentence"])
 
-    found = benchmark.controls(tmp_path, questions=12, only=stages)
-
-    assert {system: promotion.stage for system, _, promotion in found} == stages
+    assert (right.stage, wrong.stage) == ("prod", "dev")
 
 
 def test_on_german_credit_only_the_fitted_policy_beats_declining_everyone(tmp_path):

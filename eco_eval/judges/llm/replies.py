@@ -189,7 +189,7 @@ def _quoted_parts(evidence: str) -> list[str]:
 
 
 def _holds(context: str, part: str) -> bool:
-    """ "5 days" is not in "15 days"."""
+    """Whether the context has the part, with its figures whole: "5 days" is not in "15 days"."""
     if part[0].isdigit() or part[-1].isdigit():
         return bool(re.search(rf"(?<!\d){re.escape(part)}(?!\d)", context))
     return part in context

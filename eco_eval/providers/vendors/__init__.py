@@ -3,7 +3,7 @@
 It and the vendors' SDKs take seconds to import, so nothing outside this folder imports them.
 """
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from eco_eval.providers.billing import require_price
@@ -14,14 +14,14 @@ if TYPE_CHECKING:
     from eco_eval.providers.vendors.base import Client
 
 VENDORS = {
-    "openai": "openai",
-    "azure": "openai",
-    "anthropic": "anthropic",
-    "google": "google",
-    "vertex": "google",
-    "bedrock": "bedrock",
+    "openai": "openai:connect",
+    "azure": "openai:connect",
+    "anthropic": "anthropic:ClaudeClient",
+    "google": "google:GoogleClient",
+    "vertex": "google:GoogleClient",
+    "bedrock": "bedrock:BedrockClient",
 }
-"""The module in `vendors/` whose `connect` serves each provider."""
+"""What in `vendors/` makes each provider's client."""
 
 
 def open_client(config: ModelConfig, session: Session, is_target: bool = False) -> "Client":
@@ -29,4 +29,4 @@ def open_client(config: ModelConfig, session: Session, is_target: bool = False) 
     require_price(config, session)
     is_claude_on_vertex = config.provider == "vertex" and config.model.startswith("claude")
     vendor = VENDORS["anthropic" if is_claude_on_vertex else config.provider]
-    return import_module(f"eco_eval.providers.vendors.{vendor}").connect(config, session, is_target)
+    return resolve_name(f"{__name__}.{vendor}")(config, session, is_target)

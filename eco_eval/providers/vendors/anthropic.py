@@ -44,6 +44,3 @@ class ClaudeClient(Client):
         if settings.keys() & {"temperature", "top_p", "top_k"}:
             settings["extra_headers"] = WITH_SAMPLING
         return await super()._request(history, settings, parameters)
-
-
-connect = ClaudeClient

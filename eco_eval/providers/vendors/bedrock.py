@@ -65,6 +65,3 @@ class BedrockClient(Client):
             return [reply["embedding"]], reply.get("inputTextTokenCount", 0)
         except (ValueError, KeyError):
             raise Transient("the reply has no embedding") from None
-
-
-connect = BedrockClient

@@ -40,6 +40,3 @@ class GoogleClient(Client):
 
     def embedding_model(self) -> EmbeddingModel:
         return GoogleEmbeddingModel(self.config.model, provider=self._provider)
-
-
-connect = GoogleClient
