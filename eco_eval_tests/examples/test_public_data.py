@@ -5,10 +5,11 @@ from benchmarks import public_data as benchmark
 pytestmark = pytest.mark.usefixtures("public_data")
 
 
-def test_on_xquad_only_right_answers_leave_dev(tmp_path):
-    # Only production needs 30 cases.
-    [(_, _, right)] = benchmark.controls(tmp_path, questions=10, only=["right sentence"])
-    [(_, _, wrong)] = benchmark.controls(tmp_path, questions=3, only=["closest wrong sentence"])
+def test_on_xquad_only_right_answers_leave_dev(tmp_path, monkeypatch):
+    """In English, whose model is quickest. Only production needs 30 cases."""
+    monkeypatch.setattr(benchmark, "LANGUAGES", ("en",))
+    [(_, _, right)] = benchmark.controls(tmp_path, questions=30, only=["right sentence"])
+    [(_, _, wrong)] = benchmark.controls(tmp_path, questions=8, only=["closest wrong sentence"])
 
     assert (right.stage, wrong.stage) == ("prod", "dev")
 
