@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import yaml
 
+from eco_eval import api
 from eco_eval.gate.evaluation import evaluate
 from eco_eval.gate.runs import RunOptions
 from eco_eval.plan.compile import compile_plan
@@ -106,6 +107,11 @@ class Toy:
 
     def evaluate(self, **options):
         return evaluated(self.folder, **options)
+
+    def against(self, baseline):
+        """What `run --baseline` decides, without Dagster around it."""
+        self.evaluate()
+        return api.gate(self.folder, baseline=baseline)
 
     def promote(self, aim="prod", override=None):
         return promote(self.plan, Project.here().store, plain_tracking, aim, override)

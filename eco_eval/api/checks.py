@@ -45,11 +45,11 @@ def check(folder: EcosystemLike) -> Checked:
 
 def smoke(folder: EcosystemLike) -> SmokeResult:
     """Run the smoke cases offline. If one fails, the gate refuses until a full run passes."""
-    from eco_eval.gate.setbacks import smoke_on_record
+    from eco_eval.gate.setbacks import run_smoke_gate
 
     plan = compile_plan(load_ecosystem(folder))
     with plan.session() as session:
-        return smoke_on_record(plan, plan.store, session)
+        return run_smoke_gate(plan, plan.store, session)
 
 
 def schema() -> dict[str, Any]:

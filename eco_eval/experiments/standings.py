@@ -9,7 +9,6 @@ import numpy as np
 from eco_eval.experiments.race import Entrant
 from eco_eval.files.lookup import as_text
 from eco_eval.gate.baseline import with_regressions
-from eco_eval.gate.rules import regressions_to_tell
 from eco_eval.judges.base import TIE
 from eco_eval.plan.compile import conventional_fields
 from eco_eval.plan.plan import Plan
@@ -64,7 +63,7 @@ class SweepGate:
 
     def _regressions(self, plan: Plan, before: Table, after: Table, whose: str) -> Iterator[str]:
         pair(plan, comparison := Comparison("", "", "", False, 0), before, after)
-        for each in regressions_to_tell(with_regressions(comparison, self._plan)):
+        for each in with_regressions(comparison, self._plan).regressions_to_tell:
             change = f"from {each.found.baseline:.3f} to {each.found.challenger:.3f}"
             yield f"{each.name} regressed against {whose}, {change}"
 

@@ -12,7 +12,7 @@ from eco_eval.gate.decision import Decision, keep_decision
 from eco_eval.gate.evidence import Champion, setbacks_since
 from eco_eval.gate.judge_check import JudgeChecker
 from eco_eval.gate.runs import RunOptions, copy_trials, open_run
-from eco_eval.gate.setbacks import record_bad_news, record_worse_previews, smoke_on_record, stop_recorded
+from eco_eval.gate.setbacks import record_if_set_back, record_worse_previews, run_smoke_gate, setback_on_error
 from eco_eval.gate.tally import Tally
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
@@ -68,7 +68,7 @@ class Evaluation:
             result = source.smoke
         else:
             with self.spending.session() as session:
-                result = smoke_on_record(self.plan, self.archive.store, session, self.run.id)
+                result = run_smoke_gate(self.plan, self.archive.store, session, self.run.id)
         self.archive.save_note(self.run.id, "smoke", result)
         return result
 
@@ -102,7 +102,7 @@ class Evaluation:
             return None
         with self.archive.store.lock(Lock.JUDGING(self.plan.name, self.run.id)):
             if not (standing := self._checker.standing()):
-                with self._stop_recorded(), blamed_on_scoring(), self.spending.session() as session:
+                with self._setback_on_error(), blamed_on_scoring(), self.spending.session() as session:
                     standing = self._checker.check_on_stored(session)
             with self._checker.forgotten_on_change():
                 self._score(judged=True, judge_revision=standing.revision)
@@ -114,7 +114,7 @@ class Evaluation:
         is_new = not self.archive.is_finished(self.run.id)
         scorecard = write_scorecard(self.plan, self.archive, self.run, self.spending)
         if is_new:
-            (record_worse_previews if self.run.rescores else record_bad_news)(self.plan, self.archive, scorecard)
+            (record_worse_previews if self.run.rescores else record_if_set_back)(self.plan, self.archive, scorecard)
         return scorecard
 
     def decide(self, champion: Champion) -> Decision:
@@ -131,8 +131,8 @@ class Evaluation:
                 self.archive.save_note(self.run.id, OPPONENT, opponent := opponent_id(first.archive, first.scorecard))
             self.plan = against_evaluation(self.plan, self.archive, opponent)
 
-    def _stop_recorded(self) -> AbstractContextManager[None]:
-        return stop_recorded(self.plan, self.archive.store, self.run.id)
+    def _setback_on_error(self) -> AbstractContextManager[None]:
+        return setback_on_error(self.plan, self.archive.store, self.run.id)
 
     def _recording(self, calls: bool) -> AbstractContextManager[Callable[[], None]]:
         return DependencyLog(self.plan, self.archive.store).recording(self.run.id, calls=calls)
@@ -149,7 +149,7 @@ class Evaluation:
         """Shards share the files that scores are kept in, so they only call."""
         batch = self.archive.batch(self.run, self.plan.golden)
         if not self.run.rescores:
-            with self._stop_recorded(), self.spending.session(self.run.shards) as session:
+            with self._setback_on_error(), self.spending.session(self.run.shards) as session:
                 engine = Engine(session, self._source(session))
                 with self._recording(calls=True) as engine.before_storing, engine.stream() as stream:
                     stream.start(batch, shard=shard, shards=self.run.shards)
@@ -158,7 +158,7 @@ class Evaluation:
             copy_trials(self.archive, self.run.rescores, batch.log)
 
     def _measure(self, champion: Champion) -> None:
-        with self._stop_recorded(), self.spending.session() as session:
+        with self._setback_on_error(), self.spending.session() as session:
             source, checker = self._source(session), self._checker
             with self._recording(calls=True) as keep_up:
                 session.judge_revision = checker.revision(session)
@@ -232,7 +232,7 @@ class Evaluation:
         if not scorers or self.archive.is_finished(self.run.id):
             return
         runs = [*map(self.archive.run, self.run.earlier), self.run]
-        with self._stop_recorded(), blamed_on_scoring(), self.spending.session() as session:
+        with self._setback_on_error(), blamed_on_scoring(), self.spending.session() as session:
             session.judge_revision = judge_revision
             engine = Engine.of(self.plan, session, None, scorers)
             with self._recording(calls=False) as engine.before_storing:

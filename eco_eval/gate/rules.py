@@ -253,7 +253,7 @@ def did_not_regress(evidence: Evidence) -> Iterator[Finding]:
     """The champion itself is compared with its scores at promotion, since a remote system can get worse."""
     for comparison in evidence.comparisons:
         whose = "its own score at promotion" if comparison.is_with_itself_as_champion else comparison.role
-        for each in regressions_to_tell(comparison):
+        for each in comparison.regressions_to_tell:
             how = (
                 "and is never right now"
                 if each.never_right
@@ -267,7 +267,7 @@ def did_not_slide(evidence: Evidence) -> Iterator[Finding]:
     """Falls that are each within the tolerance may not add up to one that is beyond it."""
     told = {name for comparison in evidence.comparisons for name in comparison.regressions}
     for peak in evidence.peaks:
-        for each in (each for each in regressions_to_tell(peak) if each.metric not in told):
+        for each in (each for each in peak.regressions_to_tell if each.metric not in told):
             change = f"by {-each.found.gain:.3f} since {peak.role}, {peak.baseline}"
             text = f"{each.name} has slid in small steps, {change}, which is beyond its tolerance"
             yield _regression(peak, each, text)
@@ -302,15 +302,6 @@ def cannot_slide_unseen(evidence: Evidence) -> Iterator[Finding]:
 
 def _way_to_accept(comparison: Comparison) -> Step:
     return "fix_or_override" if comparison.role in (CHAMPION, EARLIER_CHAMPION) else "newer_baseline"
-
-
-def regressions_to_tell(comparison: Comparison) -> list[Contrast]:
-    """The regressions to report. The slices of a metric that fell as a whole are left out."""
-    told: dict[tuple[str, str | None, str | None], Contrast] = {}
-    for each in sorted(comparison.contrasts, key=lambda each: bool(each.label)):
-        if each.found.regressed and (each.metric, None, None) not in told:
-            told.setdefault((each.metric, each.label, each.value), each)
-    return list(told.values())
 
 
 def has_enough_replicates(evidence: Evidence) -> Iterator[Finding]:

@@ -8,7 +8,6 @@ from itertools import islice
 from eco_eval.errors import BadInput, CannotMeasure, StoreError
 from eco_eval.gate.baseline import compare_with
 from eco_eval.gate.evidence import Baseline
-from eco_eval.gate.rules import regressions_to_tell
 from eco_eval.judges import LOCAL_MODELS
 from eco_eval.plan.plan import Plan
 from eco_eval.providers.session import Session
@@ -36,9 +35,9 @@ def record_setback(
     store.save(Key.SETBACK(plan.name, plan.candidate.system, now), setback)
 
 
-def smoke_on_record(plan: Plan, store: Store, session: Session, run: str | None = None) -> SmokeResult:
+def run_smoke_gate(plan: Plan, store: Store, session: Session, run: str | None = None) -> SmokeResult:
     """Run the smoke gate. If it fails, record that, so that the gate refuses until a full run passes."""
-    with stop_recorded(plan, store, run), DependencyLog(plan, store).recording(run, calls=True):
+    with setback_on_error(plan, store, run), DependencyLog(plan, store).recording(run, calls=True):
         result = run_smoke(plan, session)
     if not result.passed:
         record_setback(plan, store, "smoke", f"the smoke gate failed: {result.reason}", run)
@@ -46,7 +45,7 @@ def smoke_on_record(plan: Plan, store: Store, session: Session, run: str | None 
 
 
 @contextmanager
-def stop_recorded(plan: Plan, store: Store, run: str | None) -> Iterator[None]:
+def setback_on_error(plan: Plan, store: Store, run: str | None) -> Iterator[None]:
     """Record a setback if the work in the block cannot go on, as with a refused key or code that does not load."""
     try:
         yield
@@ -57,7 +56,7 @@ def stop_recorded(plan: Plan, store: Store, run: str | None) -> Iterator[None]:
         raise
 
 
-def record_bad_news(plan: Plan, archive: Archive, scorecard: Scorecard) -> None:
+def record_if_set_back(plan: Plan, archive: Archive, scorecard: Scorecard) -> None:
     """A preview, or a run on other cases, may show that the system is no longer what an earlier evaluation saw."""
     allowed, run = plan.settings.max_error_rate, scorecard.evaluation
     what = "a preview" if scorecard.preview and not scorecard.stopped_early else f"a run of {scorecard.candidate}"
@@ -84,7 +83,7 @@ def _record_if_worse(
     plan: Plan, archive: Archive, earlier: Scorecard, later: Scorecard, what: str, may_score: bool
 ) -> None:
     comparison = compare_with(plan, archive, Baseline("its earlier run", archive, earlier), later, may_score)
-    for each in regressions_to_tell(comparison)[:1]:
+    for each in comparison.regressions_to_tell[:1]:
         text = f"{what} was really worse on its cases: {each.name} regressed by {-each.found.gain:.3f}"
         record_setback(plan, archive.store, "worse", text, later.evaluation)
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from eco_eval.gate.rules import regressions_to_tell
 from eco_eval.promotion.ledger import Ledger, Move, Stage
 from eco_eval.promotion.review import Review
 from eco_eval.results.comparison import Comparison
@@ -113,7 +112,7 @@ def _case_lines(comparison: Comparison, most: int | None) -> Iterator[str]:
 
 
 def _score_lines(scorecard: Scorecard, comparison: Comparison | None) -> Iterator[str]:
-    for each in regressions_to_tell(comparison) if comparison else ():
+    for each in comparison.regressions_to_tell if comparison else ():
         yield f"{each.name} REGRESSED, from {each.found.baseline:.3f} to {each.found.challenger:.3f}"
     for name, metric in scorecard.metrics.items():
         if metric.median is not None:

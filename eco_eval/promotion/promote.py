@@ -157,10 +157,10 @@ def _complete_evidence(plan: Plan, archive: Archive, override: str | None) -> It
     if not (scorecard := archive.latest(plan)):
         return
     if plan.is_opaque and plan.smoke:
-        from eco_eval.gate.setbacks import smoke_on_record
+        from eco_eval.gate.setbacks import run_smoke_gate
 
         with plan.session() as session:
-            smoke_on_record(plan, archive.store, session)
+            run_smoke_gate(plan, archive.store, session)
         yield "Ran the smoke gate again, since a remote target without serving.build can change without notice."
     while plan.settings.replicates == "auto" and scorecard and scorecard.replicates < FULL_REPLICATES:
         from eco_eval.gate.evaluation import evaluate

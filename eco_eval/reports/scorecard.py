@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from eco_eval.gate.decision import Decision
 from eco_eval.gate.estimate import RunEstimate
-from eco_eval.gate.rules import regressions_to_tell
 from eco_eval.golden.case import EXPECTED
 from eco_eval.messages import IN_THE_TERMINAL, Steps
 from eco_eval.plan.plan import TOOL_METRICS
@@ -123,7 +122,7 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
 
 def regressed_parts(comparison: Comparison) -> list[str]:
     """The regressions in a slice or in the newest run, which the table of whole metrics does not show."""
-    parts = (each for each in regressions_to_tell(comparison) if each.label or each.newest_only)
+    parts = (each for each in comparison.regressions_to_tell if each.label or each.newest_only)
     return [f"Regressed: {each.name}, by {-each.found.gain:.3f} (p = {each.found.p_value:.2g})" for each in parts]
 
 

@@ -89,6 +89,15 @@ class Comparison(msgspec.Struct):
         """The metrics that regressed, as a whole or in a part."""
         return list(dict.fromkeys(each.metric for each in self.contrasts if each.found.regressed))
 
+    @property
+    def regressions_to_tell(self) -> list[Contrast]:
+        """Each regression once. The slices of a metric that fell as a whole are left out."""
+        told: dict[tuple[str, str | None, str | None], Contrast] = {}
+        for each in sorted(self.contrasts, key=lambda each: bool(each.label)):
+            if each.found.regressed and (each.metric, None, None) not in told:
+                told.setdefault((each.metric, each.label, each.value), each)
+        return list(told.values())
+
 
 def bare_comparison(baseline: Scorecard, challenger: Scorecard) -> Comparison:
     """A comparison that names both sides, and has no figures yet."""

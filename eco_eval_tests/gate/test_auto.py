@@ -44,7 +44,7 @@ def test_a_plain_yes_sees_every_case_once(auto):
 
 
 def test_a_clear_no_stops_early_and_its_score_is_not_the_whole_sets(auto):
-    decision = api.run(auto.serve(upto=20).folder)
+    decision = auto.serve(upto=20).evaluate()
     scorecard = decision.scorecard
     assert (decision.gate.exit_code, scorecard.cases, scorecard.preview) == (1, 20, True)
     assert 20 <= (calls := auto.calls()) <= 20 + 16
@@ -87,9 +87,10 @@ def test_promotion_completes_the_evidence_and_the_champion_then_stops_a_loser(au
 
 def test_an_interrupted_run_goes_on_where_it_stopped(auto):
     auto.serve(upto=270, usage={"cost": 1}).configure("evaluation", max_cost=200, concurrency=1)
-    assert api.run(auto.folder).gate.exit_code == 3
+    with pytest.raises(CannotMeasure):
+        auto.evaluate()
     assert [(each.kind, each.step) for each in api.gate(auto.folder).gate.findings] == [("unmeasured", "resume")]
-    assert api.run(auto.folder).gate.exit_code == 0 and auto.calls() == 300
+    assert auto.evaluate().gate.exit_code == 0 and auto.calls() == 300
 
 
 def test_a_number_on_the_command_line_means_that_number(auto):

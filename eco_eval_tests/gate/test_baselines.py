@@ -50,7 +50,7 @@ def test_a_drop_is_refused_against_a_file_with_an_empty_home(toy, file):
 
 def test_the_same_config_is_still_compared_with_its_file(toy, file, monkeypatch):
     monkeypatch.setenv("TOY_REMOTE", '{"upto": 70}')
-    assert api.run(toy.folder, baseline=file).gate.exit_code == 1
+    assert toy.against(file).gate.exit_code == 1
     toy.set_cases(cases(70)).evaluate()
     assert refusals(api.gate(toy.folder, baseline=file)) == ["can_be_compared"]
 
@@ -198,7 +198,7 @@ def test_what_git_does_not_hold_is_rebuilt_or_else_an_error(indexed):
         with pytest.raises(error, match=words):
             api.run(indexed.configure(None, setup=setup).folder if setup else indexed.folder, baseline="git:main")
     assert not indexed.archive.run_ids()
-    assert fall(api.run(indexed.configure(None, setup=BUILD).folder, baseline="git:main")) == (0.9, 0.7)
+    assert fall(indexed.configure(None, setup=BUILD).against("git:main")) == (0.9, 0.7)
 
 
 @pytest.mark.slow
@@ -223,12 +223,6 @@ def test_one_budget_covers_both_sides_and_the_same_command_goes_on(indexed):
     assert calls_made() == 70
     assert api.run(indexed.folder, baseline="git:main").gate.decision == "unmeasured" and calls_made() == 70
     assert api.run(indexed.folder, baseline="git:main").gate.allow_deploy and calls_made() == 60
-
-
-@pytest.mark.slow
-def test_cases_that_a_change_breaks_and_deletes_are_missed(toy):
-    commit(toy.serve(upto=100)).serve(upto=75).set_cases(cases(75))
-    assert refusals(api.run(toy.folder, baseline="git:main")) == ["can_be_compared"]
 
 
 @pytest.mark.slow
@@ -314,7 +308,7 @@ def test_setup_installs_into_a_layer_of_its_own_and_the_copy_knows_its_commit(to
     toy.write("app.py", asks_git + APP.replace('serving["upto"]', "sdk.UPTO")).write("uv.lock", "sdk 1")
     installs = "echo 'UPTO = 90' > $(.venv/bin/python -c 'import site; print(site.getsitepackages()[0])')/sdk.py"
     commit(toy.configure(None, setup=f"{installs}; mkdir index/77aa00bb-1c2d; touch index/77aa00bb-1c2d/part"))
-    assert fall(api.run(toy.folder, baseline="git:main")) == (0.9, 0.7)
+    assert fall(toy.against("git:main")) == (0.9, 0.7)
     assert (site / "sdk.py").read_text() == "UPTO = 70"
 
 

@@ -101,7 +101,7 @@ def test_an_interrupted_run_tries_a_failed_smoke_gate_again(toy, monkeypatch):
     monkeypatch.setenv("TOY_REMOTE", '{"smoke": "down"}')
     assert not Evaluation(plan, archive, open_run(plan, archive, RunOptions())).smoke().passed
     monkeypatch.delenv("TOY_REMOTE")
-    assert api.run(toy.folder).gate.decision == "pass" and len(archive.run_ids()) == 1
+    assert toy.evaluate().gate.decision == "pass" and len(archive.run_ids()) == 1
 
 
 def test_a_failed_smoke_gate_spends_no_further_call(toy, calls):

@@ -56,12 +56,12 @@ def test_a_services_baseline_is_not_reused_once_it_would_do_better(shop, monkeyp
             shop.write("index.txt", "30")
         else:
             commit(shop.write("code.txt", "30"))
-        assert api.run(shop.write("code.txt", "31").folder, baseline="git:main").gate.allow_deploy
+        assert shop.write("code.txt", "31").against("git:main").gate.allow_deploy
     if handicap == "commit":
         commit(shop.write("code.txt", "40"))
     shop.write("index.txt", "40").write("code.txt", "31")
     assert not api.gate(shop.folder, baseline="git:main").gate.allow_deploy
-    assert fall(api.run(shop.folder, baseline="git:main")) == (1, 0.775)
+    assert fall(shop.against("git:main")) == (1, 0.775)
 
 
 @pytest.mark.parametrize("is_killed", [False, True])
