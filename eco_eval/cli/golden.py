@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from eco_eval import api
-from eco_eval.cli.output import Json, finish, pairs
+from eco_eval.cli.output import BaseUrl, Json, KeyVariable, MaxCalls, MaxCost, Provider, finish, pairs
 from eco_eval.errors import BadInput, CannotMeasure
 from eco_eval.reports.blocks import CONTROL_CODES, Block, Line
 
@@ -26,16 +26,14 @@ def generate(
         Path | None, typer.Option(metavar="DIR", help="Propose the cases to this ecosystem, and use its judge.")
     ] = None,
     model: Annotated[str | None, typer.Option(help="The LLM that writes them. By default, the judge.")] = None,
-    provider: Annotated[str | None, typer.Option(help="anthropic, google, vertex, azure or bedrock.")] = None,
-    base_url: Annotated[str | None, typer.Option(metavar="URL", help="Its OpenAI-compatible endpoint.")] = None,
-    api_key_env: Annotated[str | None, typer.Option(metavar="NAME", help="The variable that holds its key.")] = None,
+    provider: Provider = None,
+    base_url: BaseUrl = None,
+    api_key_env: KeyVariable = None,
     price: Annotated[
         tuple[float, float] | None, typer.Option(metavar="IN OUT", min=0, help="What a million tokens cost.")
     ] = None,
-    max_cost: Annotated[
-        float | None, typer.Option(min=0, help="Stop after spending this much. Rerun to continue.")
-    ] = None,
-    max_calls: Annotated[int | None, typer.Option(min=1, help="Stop after this many calls. Rerun to continue.")] = None,
+    max_cost: MaxCost = None,
+    max_calls: MaxCalls = None,
     concurrency: Annotated[int | None, typer.Option(min=1, max=256, help="How many calls at once.")] = None,
     timeout: Annotated[float | None, typer.Option(min=1, help="How many seconds a call may take.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a file that exists.")] = False,
@@ -43,7 +41,6 @@ def generate(
     json: Json = False,
 ) -> None:
     """Have an LLM write cases from your documents, for a person to review."""
-
     result = api.golden_generate(
         docs,
         out,
@@ -68,7 +65,6 @@ def generate(
 
 
 def _announce(planned: "Generated") -> None:
-
     for line in _estimate_lines(planned):
         print(CONTROL_CODES.sub("", line), file=sys.stderr)
 
@@ -86,7 +82,6 @@ def _estimate_lines(planned: "Generated") -> Iterator[str]:
 
 
 def _generated_blocks(result: "Generated") -> Iterator[Block]:
-
     kinds = ", ".join(f"{count} {kind}" for kind, count in result.kinds.items())
     written = f"Wrote {result.cases} of {result.wanted} cases to {result.out}: {kinds}."
     yield Line(written if result.cases else "No case was written.", "title")
@@ -141,7 +136,6 @@ def _mapped(options: list[str]) -> dict[str, str]:
 
 
 def _imported_blocks(result: "Imported") -> Iterator[Block]:
-
     yield Line(f"Wrote {result.cases} cases to {result.out} (version {result.version}).", "title")
     if result.tool:
         yield f"Read as a file of {result.tool}."

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from eco_eval import api
-from eco_eval.cli.output import Folder, Json, finish
+from eco_eval.cli.output import BaseUrl, Folder, Json, KeyVariable, MaxCalls, MaxCost, Provider, finish
 from eco_eval.reports.blocks import Line
 
 
@@ -47,8 +47,8 @@ def optimize(
     prompt: Annotated[str | None, typer.Option(help="The key in serving to improve.")] = None,
     metric: Annotated[str | None, typer.Option(help="The metric to improve it against.")] = None,
     rounds: Annotated[int | None, typer.Option(help="How many rounds of proposals.")] = None,
-    max_calls: Annotated[int | None, typer.Option(help="Stop after this many calls. Rerun to continue.")] = None,
-    max_cost: Annotated[float | None, typer.Option(help="Stop after spending this much. Rerun to continue.")] = None,
+    max_calls: MaxCalls = None,
+    max_cost: MaxCost = None,
     json: Json = False,
 ) -> None:
     """Search for a better prompt, and test it on unseen cases. The prompt that you serve is not changed."""
@@ -70,9 +70,9 @@ def calibrate(
         str | None, typer.Option(metavar="MODEL", help="local (the default), local-nli or an LLM.")
     ] = None,
     ecosystem: Annotated[Path | None, typer.Option(metavar="DIR", help="Use this ecosystem's judge.")] = None,
-    provider: Annotated[str | None, typer.Option(help="anthropic, google, vertex, azure or bedrock.")] = None,
-    base_url: Annotated[str | None, typer.Option(metavar="URL", help="The LLM's OpenAI-compatible endpoint.")] = None,
-    api_key_env: Annotated[str | None, typer.Option(metavar="VAR", help="The variable that holds its key.")] = None,
+    provider: Provider = None,
+    base_url: BaseUrl = None,
+    api_key_env: KeyVariable = None,
     min_agreement: Annotated[float | None, typer.Option(help="Exit 1 below this balanced accuracy.")] = None,
     metric: Annotated[
         str | None, typer.Option(metavar="NAME", help="faithfulness or correctness, if the file has both labels.")

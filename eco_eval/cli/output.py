@@ -30,6 +30,11 @@ RunName = Annotated[
 Where = Annotated[
     str | None, typer.Option(metavar="EXPR", help="Only the cases that fit, such as 'accuracy < 1 and language = de'.")
 ]
+Provider = Annotated[str | None, typer.Option(help="anthropic, google, vertex, azure or bedrock.")]
+BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="The LLM's OpenAI-compatible endpoint.")]
+KeyVariable = Annotated[str | None, typer.Option(metavar="VAR", help="The variable that holds its key.")]
+MaxCalls = Annotated[int | None, typer.Option(min=1, help="Stop after this many calls. Rerun to continue.")]
+MaxCost = Annotated[float | None, typer.Option(min=0, help="Stop after spending this much. Rerun to continue.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 STYLES = {"": "", "title": "bold", "info": "cyan", "soft": "dim", "good": "green", "warn": "yellow", "bad": "red"}

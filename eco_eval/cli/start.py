@@ -53,7 +53,6 @@ def _chapter(number: int, chapter: "Chapter") -> Iterator[Block]:
 
 
 def _closing(played: "Demo") -> Iterator[Block]:
-
     # After `make demo` the command is in a virtual environment that nobody has activated.
     program = "eco-eval" if shutil.which("eco-eval") else shlex.quote(str(Path(sys.executable).with_name("eco-eval")))
     unset = "env " + "".join(f"-u {name} " for name in played.ignored) if played.ignored else ""
@@ -78,7 +77,6 @@ def init(
     json: Json = False,
 ) -> None:
     """Create an ecosystem (a system's config and cases) from an example. No file is overwritten."""
-
     started = api.init(folder, example=example)
     commands = {f"eco-eval {command} {shlex.quote(started.folder)}": why for command, why in NEXT.items()}
     view: list[Block] = [

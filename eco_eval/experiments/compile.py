@@ -1,6 +1,5 @@
 """Turns the `variants`, `routing` and `optimize` blocks of the config into what each experiment runs."""
 
-from collections import Counter
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import product
@@ -21,7 +20,7 @@ from eco_eval.spec.config import EvaluationConfig, OptimizeConfig, ProposerConfi
 from eco_eval.spec.ecosystem import Ecosystem, overlay, overridden, resolve_serving
 from eco_eval.spec.validation import suggest, validate_options
 from eco_eval.store.digest import digest
-from eco_eval.wording import shortened
+from eco_eval.wording import told_apart
 
 MOST_VARIANTS = 64
 LONGEST_VALUE = 30
@@ -72,24 +71,9 @@ def compile_variants(plan: Plan) -> list[Variant]:
 def _name(overrides: dict[str, Any], everyones: list[dict[str, Any]]) -> str:
     parts = []
     for key, value in overrides.items():
-        labels = _labels({_one_line(each[key]) for each in everyones if key in each})
+        labels = told_apart((_one_line(each[key]) for each in everyones if key in each), LONGEST_VALUE)
         parts.append(f"{key}={labels[_one_line(value)]}")
     return ", ".join(parts) or "as served"
-
-
-def _labels(texts: set[str]) -> dict[str, str]:
-    """A long text is shown from where it differs from the others. Those that would still read alike get a hash."""
-    labels = {text: text for text in texts}
-    for text in (text for text in texts if len(text) > LONGEST_VALUE):
-        words = text.split()
-        shared = max((_words_in_common(words, other.split()) for other in texts - {text}), default=0)
-        labels[text] = shortened("…" + " ".join(words[shared:]) if shared else text, LONGEST_VALUE)
-    uses = Counter(labels.values())
-    return {text: label if uses[label] == 1 else f"{label} #{digest(text)[:4]}" for text, label in labels.items()}
-
-
-def _words_in_common(one: list[str], other: list[str]) -> int:
-    return next((place for place, word in enumerate(one) if [word] != other[place : place + 1]), len(one) - 1)
 
 
 def _one_line(value: Any) -> str:

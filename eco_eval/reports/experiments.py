@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from textwrap import shorten
 
 from eco_eval.experiments.records import Mode, PromptProposal, RoutingReport, Sweep
 from eco_eval.reports.blocks import Block, Line, Rows, Tone, formatted
 from eco_eval.reports.plots import BLUE, GREY, INK, scatter
-from eco_eval.wording import some
+from eco_eval.wording import some, told_apart
 
 CASES_IN_TERMINAL, VARIANTS_IN_TERMINAL = 10, 16
 COLOURS = {"recommended": BLUE, "unbeaten": INK, "dropped": GREY, "failed": GREY, "blocked": GREY}
 MOST_LANES_ACROSS = 12
-MOST_SLICES = 24
+MOST_SLICES, LONGEST_PROMPT = 24, 56
 DIFF_TONES: dict[str, Tone] = {"+": "good", "-": "bad", "@": "soft"}
 
 
@@ -145,10 +144,11 @@ def _with_margin(value: float, margin: float, spec: str) -> str:
 
 
 def attempt_rows(proposal: PromptProposal) -> Rows:
+    labels = told_apart([proposal.served, *(attempt.prompt for attempt in proposal.attempts)], LONGEST_PROMPT)
     return [
         {
             "#": str(number),
-            "prompt": shorten(attempt.prompt, 56, placeholder="…"),
+            "prompt": labels[attempt.prompt],
             "training score": formatted(attempt.score),
             "cases": str(attempt.cases or ""),
             "fate": attempt.fate + (f": {attempt.why}" if attempt.why else ""),

@@ -13,7 +13,7 @@ from eco_eval.reports.case_view import CaseView
 from eco_eval.reports.html import html_report
 from eco_eval.reports.markdown import markdown_report
 from eco_eval.reports.run_view import RunView
-from eco_eval.reports.scorecard import metric_rows
+from eco_eval.reports.scorecard import PASSING, metric_rows
 from eco_eval.results.results import is_missed
 
 _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -63,7 +63,7 @@ def _metric_checks(run: RunView) -> Iterator[_Check]:
     regressed = {name: each.role for each in run.verdict.decision.baselines for name in each.regressions}
     for row in metric_rows(run.card, run.verdict.deciding):
         name = row.pop("metric")
-        passed = run.card.metrics[name].verdict in (None, "pass", "within_noise") and name not in regressed
+        passed = run.card.metrics[name].verdict in PASSING and name not in regressed
         told = "; ".join(f"{column} {text}" for column, text in row.items() if text)
         if passed and run.card.stopped_early:
             yield _Check(name, None, f"{told}; not decided, since the run stopped early")

@@ -1,6 +1,6 @@
 """A run's verdict, its scorecard and its comparisons, as text and tables."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from eco_eval.gate.decision import Decision
@@ -20,6 +20,7 @@ from eco_eval.wording import counted, some
 
 MOST_SLICES, SLICED_METRICS = 12, 4
 MOST_REPEATS = 8
+PASSING = (None, "pass", "within_noise")
 HOW_TO_COMPARE = (
     "A change is between the two means on the cases that both sides were scored on. "
     "“Detects” is the smallest drop that they would catch four times in five."
@@ -44,9 +45,11 @@ class RunVerdict:
         return "bad" if not gate.allow_deploy else "warn" if gate.findings else "good"
 
     @property
-    def deciding(self) -> list[str]:
-        """The metrics that were held against the run, the headline's first."""
-        return [finding.metric for finding in self.decision.gate.findings if finding.metric]
+    def deciding(self) -> dict[str, bool]:
+        """The metrics that were held against the run, the headline's first, and whether each regressed."""
+        findings = self.decision.gate.findings
+        regressed = {each.metric for each in findings if each.kind == "regression"}
+        return {each.metric: each.metric in regressed for each in findings if each.metric}
 
     def headline(self, steps: Steps = IN_THE_TERMINAL) -> str:
         return f"{self.label}: {self.decision.reason(steps if self.is_current else {})}"
@@ -134,7 +137,7 @@ def smoke_blocks(smoke: SmokeResult) -> Iterator[Block]:
     yield Line(f"Smoke gate failed: {len(smoke.failures)} of {smoke.cases} cases.", "bad", strong=True)
 
 
-def _scorecard_blocks(scorecard: Scorecard, deciding: Collection[str]) -> Iterator[Block]:
+def _scorecard_blocks(scorecard: Scorecard, deciding: Mapping[str, bool]) -> Iterator[Block]:
     yield Line(f"{scorecard.ecosystem} {scorecard.candidate}: {shape_of(scorecard)}", "title")
     yield metric_rows(scorecard, deciding)
     shown = [name for name in deciding_first(scorecard, deciding) if scorecard.metrics[name].slices][:SLICED_METRICS]
@@ -196,15 +199,15 @@ def facts(scorecard: Scorecard) -> Iterator[str]:
             low, high = corrected.interval
             yield f"Corrected for the judge's bias, {name} is {corrected.value:.3f} (95%: {low:.3f} to {high:.3f})"
         yield from agreement.notes
-    latency, tail, cost = (scorecard.resources[name].median for name in ("latency", "latency_p95", "cost"))
+    resources = scorecard.resources
+    latency, tail, cost = (resources[name].cautious for name in ("latency", "latency_p95", "cost"))
     took = None if latency is None else f"{latency * 1000:,.1f} ms on average, p95 {(tail or 0) * 1000:,.1f} ms"
     paid = None if cost is None else f"{cost:.4g} a call"
-    resources = scorecard.resources
     yield f"Latency: {_as_reported(took, resources['latency'])}. Cost: {_as_reported(paid, resources['cost'])}"
-    if (first_token := scorecard.resources.get("time_to_first_token")) and first_token.median is not None:
-        yield f"Time to the first token: {first_token.median * 1000:,.1f} ms on average"
-    if counts := [(name, scorecard.resources[name].mean) for name in TOOL_METRICS if name in scorecard.resources]:
-        averages = (f"{name.replace('_', ' ')} {mean:.3g}" for name, mean in counts if mean is not None)
+    if (first_token := resources.get("time_to_first_token")) and first_token.cautious is not None:
+        yield f"Time to the first token: {first_token.cautious * 1000:,.1f} ms on average"
+    if counts := [(name, resources[name].mean) for name in TOOL_METRICS if name in resources]:
+        averages = (f"{name.replace('_', ' ')} {count:.3g}" for name, count in counts if count is not None)
         yield f"Tool use in an average case: {', '.join(averages) or 'no calls reported'}"
     for role, used in scorecard.usage.items():
         if used.input_tokens or used.output_tokens or used.cached or used.cost:
@@ -224,7 +227,7 @@ def _spent(used: Usage) -> str:
     return f", cost {used.cost:.4g} {' and '.join(sources)}".rstrip() + rest
 
 
-def metric_rows(scorecard: Scorecard, deciding: Collection[str] = ()) -> Rows:
+def metric_rows(scorecard: Scorecard, deciding: Mapping[str, bool] = {}) -> Rows:
     metrics = {name: scorecard.metrics[name] for name in deciding_first(scorecard, deciding)}
     return [
         {
@@ -232,7 +235,9 @@ def metric_rows(scorecard: Scorecard, deciding: Collection[str] = ()) -> Rows:
             "score": with_band(metric),
             "95% over cases": f"{metric.interval[0]:.2f} to {metric.interval[1]:.2f}" if metric.interval else "",
             "threshold": "" if metric.threshold is None else f"{'≥≤'[metric.lower_is_better]} {metric.threshold:g}",
-            "verdict": (metric.verdict or "").replace("_", " "),
+            "verdict": "regressed"
+            if deciding.get(name) and metric.verdict in PASSING
+            else (metric.verdict or "").replace("_", " "),
             "cases": f"{metric.cases} of {scorecard.cases}" if 0 < metric.cases < scorecard.cases else "",
             "errors": f"{metric.errors} of {metric.errors + metric.scored}" if metric.errors else "",
         }
