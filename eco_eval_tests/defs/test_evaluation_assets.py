@@ -7,7 +7,8 @@ import yaml
 import eco_eval
 from eco_eval import api
 from eco_eval.defs.build import build_definitions
-from eco_eval.defs.naming import run_config
+from eco_eval.defs.naming import BACKLOG, PRIORITY_TAG, error_of, run_config
+from eco_eval.errors import BadInput
 from eco_eval_tests.manual import blocks
 
 pytestmark = pytest.mark.slow
@@ -68,6 +69,32 @@ def test_options_are_typed_config(toy, instance):
     assert (run.cases, run.replicates) == (20, 1)
     with pytest.raises(dg.DagsterInvalidConfigError, match="replicats"):
         materialize(toy, instance, "toy_eval", run_config=run_config("eval", {"replicats": 1}))
+
+
+def test_a_steps_error_reaches_other_processes_with_its_type_and_only_a_bug_has_a_trace(
+    toy, instance, store, monkeypatch
+):
+    def failure(**launch):
+        result = materialize(toy, instance, "toy_eval", **launch)
+        return error_of(store, "toy", result.run_id), result.get_step_failure_events()[0].event_specific_data.error
+
+    error, shown = failure(key="v1-stale")
+    assert type(error) is BadInput and str(error) in shown.message and not shown.stack
+    toy.configure("evaluation", thresholds={"acc": 0.95})
+    error, shown = failure()
+    assert error is None and "Blocked" in shown.message and not shown.stack
+    monkeypatch.setattr("eco_eval.defs.evaluation.keep_version", lambda *_: 1 / 0)
+    error, shown = failure()
+    assert "ZeroDivisionError" in str(error) and shown.cause.stack
+
+
+def test_a_persons_run_goes_before_a_backfill_and_a_backlog(toy, instance):
+    definitions = build_definitions(toy.configure(None, monitoring={"traffic": "traffic"}).folder)
+    person, backfill = (definitions.resolve_job_def(name).run_tags for name in ("toy_eval", "toy_drift"))
+    assert int(person[PRIORITY_TAG]) > int(backfill.get(PRIORITY_TAG, 0)) > int(BACKLOG[PRIORITY_TAG])
+    queue = instance.get_concurrency_config().run_queue_config
+    limits = {each["key"]: each["limit"] for each in queue.tag_concurrency_limits}
+    assert limits["dagster/backfill"] + limits["eco_eval/backlog"] < queue.max_concurrent_runs
 
 
 def test_a_command_line_run_shows_in_dagster(toy, instance):

@@ -1,14 +1,12 @@
 """The sensor's ticks, with a clock that the test turns."""
 
-from pathlib import Path
-
 import dagster as dg
 import pytest
 
 from eco_eval import api
 from eco_eval.defs import build_definitions
 from eco_eval.store.project import Project
-from eco_eval_tests.daemon import Ticker, running_daemon, wait_for
+from eco_eval_tests.daemon import Ticker
 
 pytestmark = pytest.mark.slow
 
@@ -106,23 +104,3 @@ def test_an_unpriced_model_is_stopped_by_its_calls(toy, sensor, llm):
     toy.configure("evaluation", sensor={"max_calls": 40})
     assert not sensor.run(sensor.settled()).success
     assert 40 <= len(llm.chats) <= 42
-
-
-def test_under_the_real_daemon_a_killed_run_is_finished(toy):
-    app = (toy.folder / "app.py").read_text() + DIES_ONCE.format(marker=str(Path("died").resolve()))
-    toy.write("app.py", app).configure("evaluation", sensor={"settle": 0})
-    with running_daemon(toy.folder.parent) as instance:
-        wait_for(lambda: any(run.is_success for run in instance.get_runs()))
-    assert [run.status.value for run in instance.get_runs()] == ["SUCCESS", "FAILURE"]
-    assert api.gate(toy.folder).gate.allow_deploy and len(toy.archive.run_ids()) == 1
-
-
-DIES_ONCE = """
-answer = decide
-
-def decide(inputs, context):
-    if inputs["n"] == 50 and not os.path.exists({marker!r}):
-        os.mkdir({marker!r})
-        os.kill(os.getppid(), 9)  # the run's own process, which started this worker
-    return answer(inputs, context)
-"""

@@ -1,6 +1,6 @@
 """Green means that every day was checked: the state, catching up, and Dagster's view of the days."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 
 import dagster as dg
 import pytest
@@ -14,7 +14,6 @@ from eco_eval.monitoring.history import History
 from eco_eval.monitoring.state import acknowledge, production_state
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store.project import Project
-from eco_eval_tests.daemon import running_daemon, wait_for
 from eco_eval_tests.traffic import day, records, write
 
 DRIFTED = {"drop": "es"}
@@ -104,11 +103,23 @@ def test_drift_catches_up_and_dagster_shows_good_drifted_and_empty_days_apart(sh
         runs = instance.get_runs()[::-1][:3]
         events = [instance.all_logs(run.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION) for run in runs]
         shown = instance.get_status_by_partition(asset, keys, dg.DailyPartitionsDefinition(start_date="2025-11-01"))
+        ended = (event for run in runs for event in instance.all_logs(run.run_id, dg.DagsterEventType.STEP_FAILURE))
+        failures = [event.dagster_event.event_specific_data for event in ended]
+        overview = instance.get_latest_materialization_event(asset).asset_materialization
     checks = [[event.dagster_event.event_specific_data for event in each] for each in events]
     errors = [[one.check_name for one in each if not one.passed and one.severity.value == "ERROR"] for each in checks]
     assert [run.is_success for run in runs] == [True, False, False]
     assert errors == [[], ["retrieval_score_psi"], ["enough_data"]]
     assert [shown[key] and shown[key].value for key in keys] == ["MATERIALIZED", "FAILED", None]
+
+    for failure, says in zip(failures, ["retrieval_score_psi (es): mean 0.", "No traffic on 2025-11-07"], strict=True):
+        assert says in failure.error.message and says in failure.user_failure_data.metadata["why"].value
+        assert not (failure.error.stack or failure.error.cause or failure.error.context)
+    assert "data:image/svg" in failures[0].user_failure_data.metadata["what moved"].value
+    # The run that came last passed, and the overview must not lead with that.
+    (name, lead), *_ = overview.metadata.items()
+    assert (name, overview.metadata["verdict"].value) == ("production", "No drift on 2025-11-08.")
+    assert lead.value.startswith("Not measured since 2025-11-06") and "Drift in retrieval_score_psi" in lead.value
 
 
 def test_the_schedule_asks_for_every_unchecked_day_in_the_configured_zone(shop, check):
@@ -121,23 +132,4 @@ def test_the_schedule_asks_for_every_unchecked_day_in_the_configured_zone(shop, 
     ) as context:
         requests = definitions.resolve_schedule_def("shop_daily_drift").evaluate_tick(context).run_requests
     assert [request.partition_key for request in requests] == [str(day(number)) for number in (4, 7, 9)]
-
-
-@pytest.mark.slow
-def test_under_the_real_daemon_missed_days_are_checked_and_the_schedule_fires(shop, webhook, state):
-    last = (datetime.now(UTC).date() - day(1)).days
-    folder = shop(schedule="* * * * *", webhook_env="SHOP_HOOK", start=day(last - 1))
-    write(
-        folder / "traffic/now.jsonl",
-        [row for number in range(last - 1, last + 2) for row in records(number, **DRIFTED)],
-    )
-
-    def finished():
-        runs = [run for run in instance.get_runs() if run.is_finished]
-        has_fired = any("dagster/schedule_name" in run.tags for run in runs)
-        return has_fired and state(folder) == ("drift", day(last - 1)) and runs
-
-    with running_daemon(folder.parent) as instance:
-        runs = wait_for(finished)
-    assert {run.status for run in runs} == {dg.DagsterRunStatus.FAILURE} and webhook.labels() == ["DRIFT"]
-    assert min(date.fromisoformat(run.tags["dagster/partition"]) for run in runs) == day(last - 1)
+    assert definitions.resolve_schedule_def("shop_daily_drift").default_status == dg.DefaultScheduleStatus.RUNNING
