@@ -2,6 +2,9 @@ telemetry:
   enabled: false
 nux:
   enabled: false
+run_queue:
+  dequeue_interval_seconds: 1
+  dequeue_use_threads: true
 concurrency:
   runs:
     tag_concurrency_limits:

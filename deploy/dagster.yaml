@@ -4,6 +4,10 @@ storage:
     postgres_url:
       env: DAGSTER_POSTGRES_URL
 
+run_queue:
+  dequeue_interval_seconds: 1
+  dequeue_use_threads: true
+
 concurrency:
   runs:
     max_concurrent_runs: 3

@@ -20,6 +20,7 @@ nux:
   enabled: false
 run_queue:
   dequeue_interval_seconds: 1
+  dequeue_use_threads: true
 # Backfills never take every place, so a person's run starts at once.
 concurrency:
   runs:

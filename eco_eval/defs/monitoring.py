@@ -1,8 +1,9 @@
 """The assets and jobs that watch production. They are partitioned by day. pandas is imported only when one runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from functools import partial
+from typing import Any
 
 import dagster as dg
 
@@ -63,7 +64,7 @@ def monitoring_definitions(ecosystem: Ecosystem, including: date | None = None) 
         deps=[traffic], checks={name: CHECKS[name] for name in (*monitors, ENOUGH_DATA)}, overview="drift_statistics"
     )
     def drift_statistics(step: Step) -> Result:
-        """Each monitor's statistic. A green day passed, a red one did not, and a grey one has no data or no check."""
+        """A green day passed, and a grey one has no traffic or no check. A red day's logs say what moved."""
         from eco_eval.monitoring.drift.check import check_day
 
         report = check_day(load_ecosystem(ecosystem.folder), step.store, _day(step))
@@ -134,7 +135,7 @@ def _judged(
     lead = {
         "production": " ".join([state.headline, *state.reasons]) if state else None,
         "verdict": headline,
-        "why": "\n".join(reasons) or None,
+        "why": table([{"reason": reason} for reason in reasons]) if reasons else None,
     }
     refusal = None if all(check.passed for check in checks) else "\n".join([headline, *reasons])
     return Result(_filled(lead | shown), checks=checks, refusal=refusal)
@@ -144,15 +145,25 @@ def _filled(shown: Metadata) -> Metadata:
     return {name: value for name, value in shown.items() if value is not None}
 
 
+def _narrow(rows: Sequence[Mapping[str, str]], *columns: str) -> dg.MetadataValue[Any]:
+    """The other columns become one. A wide table would push the ends of all of an overview's lines out of sight."""
+
+    def folded(row: Mapping[str, str]) -> dict[str, str]:
+        others = (f"{name}: {value}" for name, value in row.items() if value and name not in columns)
+        return {name: row[name] for name in columns} | {"details": "; ".join(others)}
+
+    return table(list(map(folded, rows)))
+
+
 def _of_drift(report: DriftReport) -> Metadata:
     from eco_eval.reports.plots import drift_plots
 
     plots = list(drift_plots(report))
     return {
         "what moved": pictures("What moved", plots) if plots else None,
-        "topics that grew": table(gap_rows(report.gaps)) if report.gaps else None,
-        "monitors": table(monitor_rows(report.monitors)),
-        "releases": table(release_rows(report.releases)) if report.releases else None,
+        "topics that grew": _narrow(gap_rows(report.gaps), "topic") if report.gaps else None,
+        "monitors": _narrow(monitor_rows(report.monitors), "monitor", "finding"),
+        "releases": _narrow(release_rows(report.releases), "release") if report.releases else None,
         **{result.label: result.statistic for result in report.monitors},
         "window": str(report.window),
         "reference": str(report.reference),

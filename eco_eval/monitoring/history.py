@@ -97,8 +97,7 @@ class History:
 
 
 def _drift_check(report: DriftReport) -> Check:
-    records = report.window.rows + report.window.repeated if report.logged is None else report.logged
-    return Check(report.status, report.headline, report.checked, records, report.reference_id)
+    return Check(report.status, report.headline, report.checked, report.logged or 0, report.reference_id)
 
 
 def _replace(checks: dict[date, Check], day: date, check: Check) -> None:

@@ -92,7 +92,7 @@ class Calendar:
     def _counted(self, check: Check | None, day: date, basis: str) -> Check | None:
         """Part of a day can trip, but cannot pass. A change of settings voids only the latest days' checks, since the
         files of older ones may be gone."""
-        if check is None or (day >= self.yesterday and check.basis not in ("", basis)):
+        if check is None or (day >= self.yesterday and check.basis != basis):
             return None
         return check if check.status == "drift" or check.saw_all_of(day, self._settings) else None
 

@@ -150,12 +150,12 @@ def monitor_rows(results: Sequence[MonitorResult]) -> Rows:
         {
             "monitor": result.monitor,
             "language": result.language or "",
+            "finding": result.status.replace("_", " "),
             "rows": f"{result.current_rows:,}" if result.current_rows else "",
             "statistic": _figure(result.statistic),
             "reference": _figure(result.reference_value),
             "now": _figure(result.current_value),
             "p": "" if result.p_value is None else f"{result.p_value:.2g}" if result.p_value >= 1e-4 else "<0.0001",
-            "finding": result.status.replace("_", " "),
         }
         for result in results
     ]

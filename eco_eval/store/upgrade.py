@@ -105,3 +105,8 @@ def _move(old: dict[str, Any]) -> dict[str, Any]:
         return old | {"checks": checks}
     withdrawn = [int(found[1]) for text in old["reasons"] if (found := re.match(r"version (\d+) was withdrawn", text))]
     return old | {"checks": checks, "withdrawn": withdrawn, "action": "rollback" if withdrawn else "repair"}
+
+
+@_before(2, "*/monitoring/drift/*")
+def _drift_report(old: dict[str, Any]) -> dict[str, Any]:
+    return {"logged": old["window"]["rows"] + old["window"].get("repeated", 0)} | old

@@ -28,8 +28,8 @@ def decide(inputs, context):
 def test_a_killed_run_is_finished_and_missed_days_are_checked_two_at_a_time(toy, lay_out, store):
     app = (toy.folder / "app.py").read_text() + DIES_ONCE.format(marker=str(Path("died").resolve()))
     toy.write("app.py", app).configure("evaluation", sensor={"settle": 0})
-    # The schedule's hour has passed, and the days are such that midnight does not come during the test.
-    hours = 12 - (now := datetime.now(UTC)).hour
+    # In this zone it is about noon, so the schedule's hour has passed and midnight does not come during the test.
+    hours = 11 - min((now := datetime.now(UTC)).hour, 22)
     last = ((now + timedelta(hours=hours)).date() - day(1)).days
     missed = range(last - 2, last + 1)
     rows = [row for n in (1, 2, 3, *missed) for row in records(n, drop="es" if n in missed else None)]

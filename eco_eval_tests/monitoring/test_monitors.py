@@ -47,8 +47,8 @@ def test_quiet_traffic_is_ok_and_leaves_no_state(against, home):
 def test_a_new_topic_is_caught_and_explained(against):
     report = against(records(2, new=0.2))
     assert "query_centroid" in tripped(report) and report.exit_code == 1
-    gap = report.gaps[0]
-    assert gap.terms == ["battery"] and gap.reference_share < 0.02 < gap.current_share
+    (gap,) = report.gaps
+    assert gap.terms == ["battery"] and gap.reference_share < 0.02 and gap.current_share == pytest.approx(0.2, abs=0.01)
     assert gap.retrieval_score < 0.4 < gap.usual_retrieval_score
     assert all("battery" in example.query and example.retrieval_score < 0.6 for example in gap.examples)
 

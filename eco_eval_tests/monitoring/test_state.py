@@ -113,7 +113,7 @@ def test_drift_catches_up_and_dagster_shows_good_drifted_and_empty_days_apart(sh
     assert [shown[key] and shown[key].value for key in keys] == ["MATERIALIZED", "FAILED", None]
 
     for failure, says in zip(failures, ["retrieval_score_psi (es): mean 0.", "No traffic on 2025-11-07"], strict=True):
-        assert says in failure.error.message and says in failure.user_failure_data.metadata["why"].value
+        assert says in failure.error.message and says in str(failure.user_failure_data.metadata["why"].records)
         assert not (failure.error.stack or failure.error.cause or failure.error.context)
     assert "data:image/svg" in failures[0].user_failure_data.metadata["what moved"].value
     # The run that came last passed, and the overview must not lead with that.

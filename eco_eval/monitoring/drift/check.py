@@ -202,7 +202,7 @@ def _backlog(checker: DayChecker, last: date, earliest: date) -> list[date]:
         if day not in counts:  # its files may have been deleted since, which must not undo its check
             return not calendar.drift_check(day)
         is_recent_failure = check.status == "insufficient_data" and last - day < TRIED_AGAIN_FOR
-        is_outdated = counts[day] > check.records or check.basis not in ("", basis)
+        is_outdated = counts[day] > check.records or check.basis != basis
         return is_recent_failure or is_outdated or not check.saw_all_of(day, settings)
 
     first = calendar.first_day()

@@ -133,22 +133,28 @@ def find_gaps(reference: Embedded, window: Embedded) -> list[Gap]:
     """The clusters that grew. Those that added the most queries with poor retrieval come first."""
     old, new = _clusters(reference.vectors, window.vectors)
     usual, background = reference.sample["retrieval_score"], _words(reference.sample["query"])
-    ranked, clusters = [], np.unique(new)
+    clusters, topics, ranked = np.unique(new), dict[object, list[int]](), []
+
+    def terms_of(members: pd.DataFrame) -> list[str]:
+        return _terms(_words(members["query"]), len(members), background, len(old))
+
     for cluster in clusters:
         before, after = int((old == cluster).sum()), int((new == cluster).sum())
         p_value = rise_p_value(before, len(old), after, len(new))
-        if after / len(new) < LEAST_GROWTH * before / len(old) or p_value * len(clusters) > SIGNIFICANCE:
-            continue
-        members = window.sample[new == cluster]
+        if after / len(new) >= LEAST_GROWTH * before / len(old) and p_value * len(clusters) <= SIGNIFICANCE:
+            # A large topic is cut into several clusters, which have the same words.
+            topics.setdefault(frozenset(terms_of(window.sample[new == cluster])) or cluster, []).append(cluster)
+    for parts in topics.values():
+        members = window.sample[is_member := np.isin(new, parts)]
         scores = members["retrieval_score"]
         gap = Gap(
-            _terms(_words(members["query"]), after, background, len(old)),
-            before / len(old),
-            after / len(new),
-            after,
+            terms_of(members),
+            float(np.isin(old, parts).mean()),
+            len(members) / len(new),
+            len(members),
             _number(scores.mean()),
             _number(usual.mean()),
-            _examples(members, window.vectors[new == cluster]),
+            _examples(members, window.vectors[is_member]),
         )
         poorly_served = (scores < usual.quantile(0.25)).mean()
         ranked.append(((gap.current_share - gap.reference_share) * (0.1 + poorly_served), gap))

@@ -100,9 +100,7 @@ def tool_call(span: TraceSpan) -> ToolCall:
     events = {event.name: event.attributes for event in span.events}
     arguments, result = input_of(span), _first(span, _OUTPUT_KEYS)
     call = ToolCall.parse(
-        as_text(
-            _first(span, ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")) or span.name
-        ),
+        as_text(_first(span, _TOOL_NAME_KEYS) or span.name),
         events.get("gen_ai.tool.message", {}).get("content") if arguments is None else arguments,
         as_text(_first(span, ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id"))),
     )
