@@ -45,13 +45,13 @@ class RunStatus(JobStatus, kw_only=True):
 
 
 def launch_job(workspace: Workspace, ecosystem: Ecosystem, job: str) -> JobStatus:
-    """Launch the job, unless it is already under way. The drift job gets one run for each day that is due."""
+    """Launch the job, unless it is already under way. The drift job gets a run for each due day, yesterday first."""
     with _LAUNCHING:
-        if not any(run.is_active for run in workspace.dagster.recent_runs(ecosystem.name, job)):
-            *earlier, last = _partitions(workspace, ecosystem, job)
-            for partition in earlier:
-                workspace.dagster.launch(ecosystem.name, job, partition, {}, BACKLOG)
-            workspace.dagster.launch(ecosystem.name, job, last, {}, BY_A_PERSON)
+        under_way = {run.partition for run in workspace.dagster.recent_runs(ecosystem.name, job) if run.is_active}
+        *earlier, last = _partitions(workspace, ecosystem, job)
+        for partition, tags in {last: BY_A_PERSON, **dict.fromkeys(earlier, BACKLOG)}.items():
+            if partition not in under_way:
+                workspace.dagster.launch(ecosystem.name, job, partition, {}, tags)
     return job_status(workspace, ecosystem.name, job)
 
 
@@ -101,9 +101,9 @@ def _current_run(workspace: Workspace, plan: Plan) -> JobRun | None:
     return max(own, key=lambda run: run.is_active, default=None)
 
 
-def _partitions(workspace: Workspace, ecosystem: Ecosystem, job: str) -> list[str | None]:
+def _partitions(workspace: Workspace, ecosystem: Ecosystem, job: str) -> list[str]:
     if job != "drift":
-        return [None]
+        return [""]
     from eco_eval.monitoring.drift.check import due_days
 
     return [day.isoformat() for day in due_days(ecosystem, workspace.store)[-MOST_DAYS_AT_ONCE:]]

@@ -12,7 +12,7 @@ from eco_eval.experiments import records
 from eco_eval.experiments.sweep import sweep
 from eco_eval.experiments.variants import note_what_was_measured
 from eco_eval.monitoring import records as monitoring
-from eco_eval.monitoring.history import History
+from eco_eval.monitoring.history import History, reference_id
 from eco_eval.monitoring.proposals import propose
 from eco_eval.results.archive import Archive
 from eco_eval.store.keys import Key
@@ -120,8 +120,9 @@ def test_an_old_check_or_a_future_one_does_not_make_production_green(toy, store,
     span, today = monitoring.Span(rows=200), NOW.date()
 
     def check(ago, status):
-        day = today - timedelta(ago)
-        History(store, "toy").save_drift(day, monitoring.DriftReport(status, [], NOW, span, span, [], [], day=day))
+        day, basis = today - timedelta(ago), reference_id(toy.plan.ecosystem.config.monitoring)
+        report = monitoring.DriftReport(status, [], NOW, span, span, day=day, reference_id=basis)
+        History(store, "toy").save_drift(day, report)
 
     check(13, "ok")
     assert f"Unchecked since {today - timedelta(12)}" in client.get("/").text

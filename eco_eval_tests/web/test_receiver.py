@@ -22,7 +22,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2_grpc import TraceServiceStub
 
-from eco_eval.monitoring.history import Check, History
+from eco_eval.monitoring.history import Check, History, reference_id
 from eco_eval.monitoring.state import read_refusals
 from eco_eval.promotion.ledger import Ledger, Release
 from eco_eval.spec.ecosystem import load_ecosystem
@@ -195,7 +195,8 @@ def test_spans_sent_under_another_host_name_are_counted_unless_a_page_sent_them(
 def test_production_is_not_green_until_refusals_are_acknowledged(start, shop, store):
     client, drift = start(), "/api/ecosystems/shop/drift"
     with History(store, "shop").editing_checks() as checks:
-        checks.drift[load_ecosystem(shop).config.monitoring.yesterday()] = Check("ok", "Fine.", datetime.now(UTC), 99)
+        settings = load_ecosystem(shop).config.monitoring
+        checks.drift[settings.yesterday()] = Check("ok", "Fine.", datetime.now(UTC), 99, reference_id(settings))
     assert client.get(drift).json()["status"] == "ok"
     client.post("/v1/traces", json=export({"name": "a"}, {"name": "b"}))
     assert client.get(drift).json()["status"] == "insufficient_data"
