@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 import yaml
@@ -34,8 +35,11 @@ def test_embeddings_earn_their_place_and_the_gate_opens(folder):
     assert api.run(folder).gate.decision == "pass"
 
 
-def test_its_prompt_search_finds_a_real_gain_without_a_key(folder, route):
+def test_its_prompt_search_finds_a_real_gain_without_a_key(folder, route, monkeypatch):
     proposal = api.optimize(folder)
+    for name in [name for name in os.environ if name.startswith("KMP_")]:
+        monkeypatch.delenv(name)  # as in a process that has not imported scikit-learn
+    assert api.optimize(folder).id == proposal.id
     assert proposal.recommended and len({attempt.prompt for attempt in proposal.attempts}) > 3
     measured = [attempt.score * attempt.cases for attempt in proposal.attempts if attempt.cases]
     assert measured == pytest.approx([round(right) for right in measured])

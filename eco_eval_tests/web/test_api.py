@@ -39,7 +39,7 @@ def test_the_deploy_check_gives_the_answer_of_gate(toy, client):
     toy.configure("evaluation", gate="warn")
     assert check() == 200
     toy.configure(None, evaluation=None)
-    assert check() == 200
+    assert check() == 409 and 'class="card verdict bad"' in client.get("/ecosystems/toy").text
 
 
 @pytest.mark.parametrize(("file", "old", "new"), [("cases.jsonl", '"yes"', '"yez"'), ("app.py", '"no"', '"on"')])
