@@ -132,8 +132,7 @@ class Endpoint(Exchange):
         for name, value in headers.items():
             if not HEADER_NAME.fullmatch(name):
                 raise ValueError(f"{name!r} cannot be a header's name")
-            is_secret = name.lower() in ("authorization", "cookie") or SECRET_NAME.search(name.replace("-", "_"))
-            if is_secret and not (variables(value) or placeholders(value)):
+            if _is_credential(name) and not (variables(value) or placeholders(value)):
                 raise ValueError(f'{name} holds a secret. Name its environment variable, like "Bearer ${{TOKEN}}"')
         return headers
 
@@ -217,7 +216,9 @@ class HttpTarget(Target):
     def identity(self, folder: Path) -> Any:
         endpoint = self.http
         written = endpoint.model_dump(exclude={"requests_per_minute", "start_timeout"}, exclude_defaults=True)
-        return ["http", written, settings_in([endpoint.url, endpoint.body])]
+        # A header may choose the tenant or the model that answers.
+        choices = [value for name, value in endpoint.headers.items() if not _is_credential(name)]
+        return ["http", written, settings_in([endpoint.url, endpoint.body, choices])]
 
     def serving_faults(self, serving: dict[str, Any]) -> Iterator[str]:
         endpoint = self.http
@@ -242,6 +243,10 @@ def _send_to_own(service: Service, client: HttpClient, request: Request) -> Rece
         if how := service.has_ended(running):
             raise CallFailed(f"the service ended with {how} during this call. Its log is {running.log}") from None
         raise
+
+
+def _is_credential(header: str) -> bool:
+    return header.lower().endswith(("authorization", "cookie")) or bool(SECRET_NAME.search(header.replace("-", "_")))
 
 
 def _url_part(value: Any) -> str:

@@ -182,6 +182,20 @@ URL = "http://127.0.0.1/ask"
 
 
 @pytest.mark.parametrize(
+    ("header", "variable", "counts"),
+    [("X-Deployment", "SLOT", True), ("X-Api-Key", "SLOT", False), ("X-Shop", "SHOP_TOKEN", False)],
+)
+def test_a_header_that_chooses_the_system_is_part_of_the_candidate(system, monkeypatch, header, variable, counts):
+    folder = system({"http": {"url": URL, "headers": {header: f"${{{variable}}}"}}})
+
+    def candidate(value):
+        monkeypatch.setenv(variable, value)
+        return api.check(folder).candidate
+
+    assert (candidate("blue") != candidate("green")) == counts
+
+
+@pytest.mark.parametrize(
     ("target", "fault"),
     [
         ({"http": "localhost/ask"}, "starts with http://"),
