@@ -66,11 +66,6 @@ def unmask(output: Any, masks: Sequence[Mask], *, keys_too: bool = True) -> Any:
     return _map_texts(output, lambda text: marker.sub(lambda _: next(originals, REDACTED), text))
 
 
-def can_unmask(masks: Sequence[Mask]) -> bool:
-    """Whether the environment still holds what these masks stand for."""
-    return all(_find(mask) is not None for mask in masks)
-
-
 def without_fragments(value: Any, masks: Sequence[Mask]) -> Any:
     """Remove every piece of a secret from what a scorer said, since a reason may quote part of one, in any case."""
     secrets = {secret for mask in masks if mask.variable and (secret := _find(mask))}

@@ -171,7 +171,7 @@ def test_an_http_service_keeps_one_session_for_a_conversation(agent, serve):
 
 
 @pytest.mark.parametrize(
-    "target", [{"chat": "http://127.0.0.1/v1"}, {"http": {"url": "http://127.0.0.1", "body": {"text": "{shop}"}}}]
+    "target", [{"chat": "http://127.0.0.1/v1"}, {"http": {"url": "http://127.0.0.1", "body": ["{shop}", "{serving}"]}}]
 )
 def test_a_template_that_would_leave_out_the_turns_is_refused(agent, target):
     case = scripted("a", "Hi", answer="OK") | {"inputs": {"shop": "Acme"}}

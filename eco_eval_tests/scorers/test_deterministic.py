@@ -167,7 +167,7 @@ def test_a_field_that_no_case_expects_is_refused():
 )
 def test_case_faults(scorer, expected, fault):
     faults = list(scorer.case_faults(case(**expected)))
-    assert fault in faults[0] if fault else not faults
+    assert fault in str(faults[0]) if fault else not faults
 
 
 @pytest.mark.parametrize(("kind", "options"), [(Regex, {"pattern": "("}), (Contains, {"value": []})])

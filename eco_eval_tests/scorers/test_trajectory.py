@@ -145,7 +145,7 @@ def test_unordered_calls_match_whenever_any_pairing_does():
 )
 def test_a_malformed_expected_call_is_a_fault(call, fault):
     [found] = Trajectory(id="t", forbidden=["delete_*"]).case_faults(Case("c", {}, {"trajectory": ["find", call]}))
-    assert found.startswith("call 2 of expected.trajectory") and fault in found
+    assert str(found).startswith("call 2 of expected.trajectory") and fault in str(found)
 
 
 def test_a_slip_in_tools_cannot_make_every_case_pass(tmp_path):
