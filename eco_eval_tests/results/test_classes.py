@@ -126,3 +126,17 @@ def test_a_sweep_goes_by_macro_f1_when_promotion_does(desk):
     desk.configure(None, variants=[{"wrong": FRAUD}, {"wrong": list(range(100, 110))}])
     assert api.sweep(desk.folder).recommended["wrong"][0] == 100
     assert "The classes of acc" in command("run", desk.folder).stdout
+
+
+@pytest.mark.parametrize(("kept", "found"), [(0, ["did_not_regress: extraction for field discount"]), (1, [])])
+def test_a_rare_field_may_not_be_lost(kept, found):
+    invoices = [{"total": n} | ({"discount": 5} if n < 4 else {}) for n in range(100)]
+    cases = [{"inputs": {"n": n}, "expected": {"answer": each}} for n, each in enumerate(invoices)]
+
+    def extracted(discounts, **settings):
+        def read(inputs):
+            return {"answer": invoices[n] if (n := inputs["n"]) < discounts else {"total": n}}
+
+        return eco_eval.evaluate(read, cases, "extraction", **settings)
+
+    assert refusals(extracted(kept, baseline=extracted(4))) == found
