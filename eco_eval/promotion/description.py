@@ -57,7 +57,7 @@ def review_text(move: Move, review: Review, files: str, most: int | None = None)
     scorecard, comparison = review.decision.scorecard, review.decision.comparison
     if scorecard is None:
         return "The store no longer has the evaluation that this version was promoted on."
-    names = {"cases.json": review.cases, "changes.diff": review.diff, "review.md": True}
+    names = {"cases.json": review.cases, "changes.txt": review.diff, "review.md": True}
     sections = ["**Evidence:** " + ", ".join(f"[{name}]({files}/{name})" for name, there in names.items() if there)]
     if review.champion:
         attempt = f" (attempt {move.attempt} at beating it)" if move.attempt else ""

@@ -42,6 +42,7 @@ def log_evidence(client: Any, run: Any, archive: Archive, move: Move, review: Re
         "override": move.override and "yes",
     }
     about = {"mlflow.runName": f"{move.candidate} to {move.stage}", "mlflow.note.content": description}
+    about["mlflow.source.git.commit"] = str(tags["commit"] or "")  # MLflow would show that of the process that promotes
     client.log_batch(run.run_id, tags=[RunTag(key, str(value)) for key, value in (tags | about).items() if value])
     # A logged model's name may not hold a dot.
     model = client.create_logged_model(run.experiment_id, re.sub(r"[^\w-]", "_", move.candidate), run.run_id)
@@ -50,7 +51,7 @@ def log_evidence(client: Any, run: Any, archive: Archive, move: Move, review: Re
         f"{SERVING_CONFIG}/config.json": _as_json(serving),
         f"{SERVING_CONFIG}/MLmodel": _model_file(model),
         "review.md": review_text(move, review, files),
-        "changes.diff": review.diff,
+        "changes.txt": review.diff,  # MLflow shows no file whose name ends in .diff
     }
     if scorecard:
         cases = archive.cases(archive.run(scorecard.evaluation))

@@ -173,6 +173,8 @@ class Mirror:
                 run = self.client.create_run(self._experiment.experiment_id).info
                 logged = self._log(run, ledger.moves[position], kept_review(archive, ledger, position), release.serving)
                 self.client.set_terminated(run.run_id)
+                rebuilt = f"*Rebuilt from eco_eval's store, where this is version {release.version}.*"
+                logged = logged._replace(description=on_top([rebuilt], logged.description))
                 if number:
                     self._add(number, logged)
                 else:

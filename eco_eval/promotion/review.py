@@ -98,6 +98,7 @@ def _case_rows(plan: Plan, ours: Results, decision: Decision, theirs: Scorecard 
         case = result.case
         sides = {"": result} | ({"champion's ": before[case.name]} if case.name in before else {})
         row: dict[str, Any] = {"case": case.name, "result": changes.get(case.name, usual[case.name])}
+        row |= {f"{side}{plan.quality} score": None for side in sides if plan.quality in plan.scorer_of}  # it leads
         row |= {"inputs": _cell(msgspec.to_builtins(case.asked)), "expected": _cell(case.expected)}
         row |= {f"{side}output": _cell(_typical_output(each.attempts)) for side, each in sides.items()}
         for metric in plan.scorer_of:
@@ -118,4 +119,7 @@ def _mean(metric: str, attempts: Iterable[ScoredTrial]) -> float | None:
 
 
 def _cell(value: object) -> str:
+    """A lone text is shown without its JSON."""
+    if isinstance(value, dict) and len(value) == 1 and isinstance(only := next(iter(value.values())), str):
+        value = only
     return shortened(as_text(value), LONGEST_CELL)

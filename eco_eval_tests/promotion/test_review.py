@@ -34,7 +34,7 @@ def test_a_version_that_won_by_its_code_says_so_and_names_its_cases(toy, registr
         assert f"- {line}" in text, text
     assert "- package jsonschema added (" in evidence["review.md"]
     assert shown.tags["commit"] in text and version(1).tags["commit"] in text
-    assert "\n+import jsonschema" in evidence["changes.diff"] and "north-by" not in str(evidence)
+    assert "\n+import jsonschema" in evidence["changes.txt"] and "north-by" not in str(evidence)
     assert set(shown.tags) == {"verdict", "candidate", "evaluation", "quality", "golden_version", "commit"}
 
     table = json.loads(evidence["cases.json"])
@@ -73,7 +73,7 @@ def test_no_secret_reaches_mlflow_or_the_kept_sources(toy, registry, monkeypatch
         if in_git:
             commit(toy.folder)
         assert toy.release(upto=upto).stage == "prod"
-    assert "+N = 95" in files(2)["changes.diff"]
+    assert "+N = 95" in files(2)["changes.txt"]
     assert [path for path in home.rglob("*") if path.is_file() and b"-secret-" in path.read_bytes()] == []
 
 
