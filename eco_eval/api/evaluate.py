@@ -22,9 +22,8 @@ from eco_eval.gate.evidence import Champion
 from eco_eval.gate.runs import RunOptions
 from eco_eval.plan.candidate import measuring_files
 from eco_eval.plan.compile import compile_plan, compile_target
-from eco_eval.plan.plan import Plan
+from eco_eval.plan.plan import Plan, session_for
 from eco_eval.promotion.promote import verified_champion
-from eco_eval.providers.session import Session
 from eco_eval.results.archive import Archive
 from eco_eval.run.dependencies import running
 from eco_eval.spec.ecosystem import Ecosystem, EcosystemLike, load_ecosystem
@@ -78,10 +77,9 @@ def run(
 
 def _start(ecosystem: Ecosystem) -> None:
     """The application's imports overlap with ours. What is wrong with its config is reported with the other faults."""
-    if settings := ecosystem.config.evaluation:
+    if ecosystem.config.evaluation:
         with suppress(BadInput):
-            session = Session(ecosystem.folder, None, settings.concurrency, settings.timeout, code=ecosystem.code)
-            compile_target(ecosystem).start(session)
+            compile_target(ecosystem).start(replace(session_for(ecosystem), code=ecosystem.code))
 
 
 def _run_job(plan: Plan, options: dict[str, Any]) -> Outcome:
@@ -201,6 +199,6 @@ def baseline_in_store(plan: Plan, named: str | Path, *, meanwhile: bool = False)
 
 
 def refuse_own_file(plan: Plan, out: str | Path, what: str) -> None:
-    """Raise `BadInput` if `out` is one of those files, or a link to one."""
+    """Raise `BadInput` if `out` is the ecosystem's config, cases or labels, or a link to one."""
     if Path(out).resolve() in {path.resolve() for path in measuring_files(plan.ecosystem, plan.settings)}:
         raise BadInput(f"{out} is one of {plan.name}'s own files. Write the {what} somewhere else.")

@@ -13,7 +13,7 @@ from eco_eval.files.location import is_s3, location_exists, read_location, write
 from eco_eval.files.lookup import as_text
 from eco_eval.files.rows import MAX_FILE_BYTES
 from eco_eval.generation.documents import read_documents
-from eco_eval.generation.generate import TRIES_A_CASE, Generation, forecast
+from eco_eval.generation.generate import Generation, forecast
 from eco_eval.generation.passages import Corpus
 from eco_eval.generation.writer import Written, as_case, question_id
 from eco_eval.golden.importing.convert import Conversion
@@ -24,8 +24,9 @@ from eco_eval.messages import Message
 from eco_eval.monitoring import proposals
 from eco_eval.monitoring.drafts import CaseShape
 from eco_eval.monitoring.records import Proposal
+from eco_eval.plan.plan import session_for
 from eco_eval.providers.billing import Forecast, is_priced
-from eco_eval.providers.session import Meter, Session, Usage
+from eco_eval.providers.session import Meter, Usage
 from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
 from eco_eval.spec.models import JudgeConfig, judge_override
 from eco_eval.store import Store
@@ -198,19 +199,19 @@ def golden_generate(
     on_estimate(result)
 
     shape = CaseShape(loaded) if loaded and _has_content(_golden_set_of(loaded)) else None
-    with _session(loaded, store, max_cost, max_calls, concurrency, timeout) as session:
-        harvest = Generation(corpus, writer, session, _known_questions(shape)).run(cases)
-    if harvest.kept:
-        write_location(str(out), content := as_json_lines(as_case(each, writer.model) for each in harvest.kept))
+    session = session_for(loaded)
+    session.cache, session.meter = store, _Budget(session.meter.max_cost if max_cost is None else max_cost, max_calls)
+    session.concurrency, session.timeout = concurrency or session.concurrency, timeout or session.timeout
+    with session:
+        (made := Generation(corpus, writer, session, _known_questions(shape))).run(cases)
+    if made.kept:
+        write_location(str(out), content := as_json_lines(as_case(each, writer.model) for each in made.kept))
         store.save(receipt, digest(content))
     if loaded and shape:
-        result.proposed = _propose(store, loaded, harvest.kept, writer.model)
-    result.cases, result.tried, result.usage = len(harvest.kept), harvest.tried, session.meter.usage["judge"]
-    result.kinds = dict(Counter(each.kind for each in harvest.kept))
-    result.dropped = dict(harvest.dropped.most_common())
-    result.stopped = harvest.stopped
-    if result.cases < cases and not result.stopped:
-        result.stopped = f"Gave up after {TRIES_A_CASE} tries for each case. Use a stronger model, or more documents."
+        result.proposed = _propose(store, loaded, made.kept, writer.model)
+    result.cases, result.tried, result.usage = len(made.kept), made.tried, session.meter.usage["judge"]
+    result.kinds = dict(Counter(each.kind for each in made.kept))
+    result.dropped, result.stopped = dict(made.dropped.most_common()), made.stopped
     return result
 
 
@@ -224,23 +225,6 @@ def _ecosystem(named: str | Path | None, out: str) -> Ecosystem | None:
 def _golden_set_of(ecosystem: Ecosystem) -> str:
     evaluation = ecosystem.config.evaluation
     return ecosystem.locate(evaluation.golden_set) if evaluation else ""
-
-
-def _session(
-    ecosystem: Ecosystem | None,
-    store: Store,
-    max_cost: float | None,
-    max_calls: int | None,
-    concurrency: int | None,
-    timeout: float | None,
-) -> Session:
-    session = Session(ecosystem.folder if ecosystem else Path.cwd(), store)
-    if settings := ecosystem and ecosystem.config.evaluation:
-        session.concurrency, session.timeout = settings.concurrency, settings.timeout
-        max_cost = settings.max_cost if max_cost is None else max_cost
-    session.concurrency, session.timeout = concurrency or session.concurrency, timeout or session.timeout
-    session.meter = _Budget(max_cost, max_calls)
-    return session
 
 
 def _known_questions(shape: CaseShape | None) -> list[tuple[str, str]]:

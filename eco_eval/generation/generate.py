@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -35,22 +34,6 @@ SAME_QUESTION = 0.92
 SAME_WITH_SAME_ANSWER = 0.7
 
 
-@dataclass
-class Harvest:
-    """The questions that were kept and dropped so far."""
-
-    kept: list[Written] = field(default_factory=list)
-    dropped: Counter[str] = field(default_factory=Counter)
-    """How many were dropped for each reason."""
-    first_error: str | None = None
-    stopped: str | None = None
-    """Why the work ended early. The same call continues it."""
-
-    @property
-    def tried(self) -> int:
-        return len(self.kept) + self.dropped.total()
-
-
 class Generation:
     """Writes cases in rounds. `known` has the question and answer of each existing case, to avoid repeats."""
 
@@ -59,19 +42,29 @@ class Generation:
         self._writer, self._assigner = Writer(model, corpus, session), Assigner(corpus)
         sample = " ".join(passage.text[:200] for passage in corpus.passages[:: len(corpus.passages) // 10 + 1])
         self._asked = AskedQuestions(embedder_for(sample), known)
-        self._harvest = Harvest()
+        self.kept: list[Written] = []
+        self.dropped = Counter[str]()
+        """How many were dropped for each reason."""
+        self.stopped: str | None = None
+        """Why fewer were kept than were wanted."""
+        self._first_error: str | None = None
 
-    def run(self, cases: int) -> Harvest:
-        harvest, wanted = self._harvest, wanted_kinds(cases, self._corpus)
+    @property
+    def tried(self) -> int:
+        return len(self.kept) + self.dropped.total()
+
+    def run(self, cases: int) -> None:
+        wanted = wanted_kinds(cases, self._corpus)
         with track("Writing cases", cases) as task:
-            while not harvest.stopped and (kinds := self._next_kinds(wanted)):
+            while not self.stopped and (kinds := self._next_kinds(wanted)):
                 self._round(self._assigner.assign(kinds), task)
-                if harvest.dropped[UNUSABLE] == harvest.tried > 0:
-                    harvest.stopped = f"No call to the model gave a usable reply. The first: {harvest.first_error}"
-        return harvest
+                if self.dropped[UNUSABLE] == self.tried > 0:
+                    self.stopped = f"No call to the model gave a usable reply. The first: {self._first_error}"
+        if len(self.kept) < cases and not self.stopped:
+            self.stopped = f"Gave up after {TRIES_A_CASE} tries for each case. Use a stronger model, or more documents."
 
     def _next_kinds(self, wanted: list[QuestionKind]) -> list[QuestionKind]:
-        kept, tried = self._harvest.kept, self._harvest.tried
+        kept, tried = self.kept, self.tried
         room = min(len(wanted) - len(kept), TRIES_A_CASE * len(wanted) - tried)
         if (tries_left := TRIES_FOR_ITS_KIND * len(wanted) - tried) <= 0:
             return ["factual"] * room
@@ -85,26 +78,26 @@ class Generation:
                 try:
                     self._take(assignment, future.result())
                 except CallFailed as failure:
-                    self._harvest.dropped[UNUSABLE] += 1
-                    self._harvest.first_error = self._harvest.first_error or str(failure)
+                    self.dropped[UNUSABLE] += 1
+                    self._first_error = self._first_error or str(failure)
                 except CannotMeasure as reason:
                     # Questions that are finished or under way were paid for, and are still taken.
-                    self._harvest.stopped = self._harvest.stopped or str(reason)
+                    self.stopped = self.stopped or str(reason)
                     pool.shutdown(wait=False, cancel_futures=True)
                 except CancelledError:
                     break
-                task.done = len(self._harvest.kept)
+                task.done = len(self.kept)
         finally:
             pool.shutdown(cancel_futures=True)
 
     def _take(self, assignment: Assignment, written: Written) -> None:
         self._assigner.remember(assignment, written.question)
         if written.flaw:
-            self._harvest.dropped[written.flaw] += 1
+            self.dropped[written.flaw] += 1
         elif self._asked.add_if_new(written.question, written.answer):
-            self._harvest.kept.append(written)
+            self.kept.append(written)
         else:
-            self._harvest.dropped["it is nearly the same as another case"] += 1
+            self.dropped["it is nearly the same as another case"] += 1
 
 
 def forecast(corpus: Corpus, model: ModelConfig, cases: int) -> Forecast:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 from eco_eval.errors import BadInput
@@ -233,6 +234,13 @@ def default_thresholds(
             defaults[scorer.id] = round(1 - promotion.staging, 12) if scorer.lower_is_better else promotion.staging
     brought = {name: floors.gate for name, floors in floors_of(scorers, promotion.quality).items() if floors.gate}
     return {name: least for name, least in (defaults | brought).items() if name not in configured}
+
+
+def session_for(ecosystem: Ecosystem | None) -> Session:
+    """For work without a plan. It has the limits and the budget of the ecosystem's evaluation block, if any."""
+    if not (ecosystem and (settings := ecosystem.config.evaluation)):
+        return Session(ecosystem.folder if ecosystem else Path.cwd())
+    return Session(ecosystem.folder, None, settings.concurrency, settings.timeout, meter=Meter(settings.max_cost))
 
 
 def terms_of(plan: Plan) -> dict[str, str]:

@@ -27,7 +27,7 @@ class Logged(NamedTuple):
     """The few that people filter versions by."""
 
 
-def log_evidence(client: Any, run: Any, archive: Archive, move: Move, review: Review, serving: object) -> Logged:
+def log_evidence(client: Any, run: Any, archive: Archive, move: Move, review: Review) -> Logged:
     """`run` is the `RunInfo` of a run that has been started for it."""
     from mlflow.entities import LoggedModelOutput, RunTag
 
@@ -48,7 +48,7 @@ def log_evidence(client: Any, run: Any, archive: Archive, move: Move, review: Re
     model = client.create_logged_model(run.experiment_id, re.sub(r"[^\w-]", "_", move.candidate), run.run_id)
     client.log_outputs(run.run_id, [LoggedModelOutput(model.model_id, 0)])
     texts = {
-        f"{SERVING_CONFIG}/config.json": _as_json(serving),
+        f"{SERVING_CONFIG}/config.json": _as_json(review.serving),
         f"{SERVING_CONFIG}/MLmodel": _model_file(model),
         "review.md": review_text(move, review, files),
         "changes.txt": review.diff,  # MLflow shows no file whose name ends in .diff

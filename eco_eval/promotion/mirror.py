@@ -4,7 +4,6 @@ MLflow has no compare-and-swap, so whatever changes the copy holds the ledger's 
 """
 
 import json
-import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
@@ -42,8 +41,6 @@ from eco_eval.store.project import Project
 Tracking = Callable[[str], AbstractContextManager[Any]]
 """Starts a run in the named MLflow experiment, and gives MLflow's logging functions for it."""
 UNFINISHED = "This promotion did not finish.\n\n"
-OUR_TAGS = re.compile(r"(score|vs_champion)\..*|attempt|judge|withdrawn|override|commit")
-"""Those that a version may have from an earlier promotion, and that must not outlast it."""
 
 
 @contextmanager
@@ -72,21 +69,23 @@ class Mirror:
     def __init__(self, project: Project, store: Store, client: Any, name: str) -> None:
         self.project, self.store, self.client = project, store, client
         self.ledger, self.model = read_ledger(store, name), model_name(project, name)
+        self.archive = Archive(store, name)
 
     def listing(self) -> Listing:
         return read_listing(self.project, self.client, self.ledger.name)
 
-    def put_right(self, *, thoroughly: bool = False) -> Move:
+    def put_right(self, *, thoroughly: bool = False, needed: int | None = None) -> Move:
         """Make MLflow show what the ledger says, and record it as a repair if that was more than finishing a move.
 
         Someone may have meant to delete a version that holds no stage, and a registry without the model may be the
-        wrong one. So those are rebuilt only `thoroughly`.
+        wrong one. So those are rebuilt only `thoroughly`, or if the version is `needed` for a promotion.
         """
         ledger, listing, was_moving = self.ledger, self.listing(), self.ledger.moving
         self._require_the_teams_store(listing.aliases)
         if ledger.releases and not (listing.has_model or thoroughly):
             raise RegistryError(disagreements(ledger, listing))
-        missing = [each for each in self._describe(thoroughly) if thoroughly or each.version in ledger.stages.values()]
+        wanted = ledger.releases if thoroughly else [needed, *ledger.stages.values()]
+        missing = [release for release in self._describe(thoroughly) if release.version in wanted]
         checks = list(self._rebuild(missing))
         for stage in self._move_aliases(ledger):
             if not was_moving and (stage in listing.aliases or not missing):
@@ -99,17 +98,10 @@ class Mirror:
             self.listing()  # it is kept, so that the next command need not open MLflow
         return move
 
-    def restore(self, release: Release) -> None:
-        """Rebuild its version, if that has been deleted."""
-        if not self._version_of(release):
-            checks = list(self._rebuild([release]))
-            self.ledger.moves.append(Move.about(self.ledger.champion, action="repair", checks=checks))
-
     def register(self, release: Release | None, move: Move, review: Review, tracking: Tracking) -> int:
         """Log a promotion's evidence on the release's version, or else on a new one. It gives the version."""
-        assert review.decision.scorecard
         with tracking(self._experiment.name) as mlflow:
-            logged = self._log(mlflow.active_run().info, move, review, review.decision.scorecard.evaluated.serving)
+            logged = log_evidence(self.client, mlflow.active_run().info, self.archive, move, review)
         if release is None:
             return self._create(logged)
         self._add(release.in_mlflow, logged)
@@ -165,13 +157,15 @@ class Mirror:
 
     def _rebuild(self, missing: list[Release]) -> Iterator[Check]:
         """Those that may still get their own numbers go first."""
-        ledger, archive = self.ledger, Archive(self.store, self.ledger.name)
+        ledger, archive = self.ledger, self.archive
         top, events = max(versions_of(self.client, self.model), default=0), events_of(ledger)
         for release in sorted(missing, key=lambda each: (each.version <= top, each.version)):
             number = None
             for position in ledger.reviewed_moves(release.version):
                 run = self.client.create_run(self._experiment.experiment_id).info
-                logged = self._log(run, ledger.moves[position], kept_review(archive, ledger, position), release.serving)
+                logged = log_evidence(
+                    self.client, run, archive, ledger.moves[position], kept_review(archive, ledger, position)
+                )
                 self.client.set_terminated(run.run_id)
                 rebuilt = f"*Rebuilt from eco_eval's store, where this is version {release.version}.*"
                 logged = logged._replace(description=on_top([rebuilt], logged.description))
@@ -227,15 +221,12 @@ class Mirror:
     def _add(self, number: int, logged: Logged) -> None:
         """Put a further promotion's evidence above what the version says."""
         version = self._version(number)
-        for key in filter(OUR_TAGS.fullmatch, version.tags.keys() - logged.tags.keys()):
+        for key in ({"override", "commit"} & version.tags.keys()) - logged.tags.keys():
             self.client.delete_model_version_tag(self.model, str(number), key)
         for key, value in logged.tags.items() - version.tags.items():
             self.client.set_model_version_tag(self.model, str(number), key, value)
         description = on_top([logged.description, "---", "**Earlier**"], version.description)
         self.client.update_model_version(self.model, str(number), description)
-
-    def _log(self, run: Any, move: Move, review: Review, serving: object) -> Logged:
-        return log_evidence(self.client, run, Archive(self.store, self.ledger.name), move, review, serving)
 
     def _version(self, number: int) -> Any:
         return self.client.get_model_version(self.model, str(number))

@@ -14,6 +14,7 @@ from eco_eval.gate.baseline_file import is_ready, stored_baseline
 from eco_eval.gate.decision import Decision
 from eco_eval.gate.evidence import Champion, Withdrawn, setbacks_since
 from eco_eval.gate.runs import RunOptions
+from eco_eval.plan.candidate import Candidate
 from eco_eval.plan.plan import Plan, terms_of
 from eco_eval.promotion.agreement import disagreements, require_agreement
 from eco_eval.promotion.ledger import Ledger, Move, Release, Stage, read_ledger
@@ -81,8 +82,10 @@ def promote(
             return Promotion.not_as_reviewed(plan.candidate.key, changed)
         decision = assess(plan, archive, champion_of(ledger), may_score=True)
         promotion = outlook(plan, archive, decision, "prod" if aim == "prod" else "staging", override)
+        known = _release_of(ledger, decision.scorecard.evaluated) if decision.scorecard else None
         if promotion.stage:
-            notes += [f"Repaired MLflow's copy: {each}." for each in mirror.put_right().reasons]
+            repair = mirror.put_right(needed=known.version if known else None)
+            notes += [f"Repaired MLflow's copy: {each}." for each in repair.reasons]
         promotion.notes = notes
         move = Move(
             action="promote" if promotion.stage else "refuse",
@@ -118,10 +121,8 @@ def _make_move(plan: Plan, archive: Archive, mirror: Mirror, tracking: Tracking,
     ledger, scorecard = mirror.ledger, decision.scorecard
     assert scorecard and move.quality is not None
     candidate, champion = replace(plan.candidate, system=scorecard.evaluated.system), champion_of(ledger)
-    systems = {(each.hash, each.system): each for each in ledger.releases.values()}
-    if known := systems.get((candidate.hash, candidate.system)):
+    if known := _release_of(ledger, candidate):
         move.version = known.version
-        mirror.restore(known)
     after = copy.deepcopy(ledger)
     if ledger.is_reviewed(len(ledger.moves), move):
         move.version = mirror.register(known, move, keep_review(plan, archive, ledger, move, decision), tracking)
@@ -147,6 +148,12 @@ def _make_move(plan: Plan, archive: Archive, mirror: Mirror, tracking: Tracking,
     after.moves.append(move)
     mirror.commit(after)
     return move.version
+
+
+def _release_of(ledger: Ledger, candidate: Candidate) -> Release | None:
+    """A candidate has one version, however often it is promoted."""
+    releases = {(each.hash, each.system): each for each in ledger.releases.values()}
+    return releases.get((candidate.hash, candidate.system))
 
 
 def _complete_evidence(plan: Plan, archive: Archive, override: str | None) -> Iterator[str]:

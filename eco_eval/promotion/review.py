@@ -29,6 +29,7 @@ class Review(msgspec.Struct):
     """All that a reviewer is shown about a candidate, against the champion of that time."""
 
     decision: Decision
+    serving: dict[str, Any]
     serving_diff: str
     champion: int | None = None
     champions_commit: str | None = None
@@ -49,7 +50,8 @@ def keep_review(plan: Plan, archive: Archive, ledger: Ledger, move: Move, decisi
     sources = sources_of(plan, used)
     if move.stage == "prod":
         archive.save_note(scorecard.evaluation, SOURCES, sources)
-    review = Review(decision, serving_diff(champion.serving if champion else {}, scorecard.evaluated.serving))
+    serving = scorecard.evaluated.serving
+    review = Review(decision, serving, serving_diff(champion.serving if champion else {}, serving))
     theirs = archive.scorecard(champion.evaluation) if champion else None
     if champion and theirs:
         review.champion, review.champions_commit = champion.version, theirs.commit
@@ -69,12 +71,13 @@ def kept_review(archive: Archive, ledger: Ledger, position: int) -> Review:
     assert move.evaluation and move.version
     if review := archive.note(move.evaluation, f"reviews/{position}", Review):
         return review
-    before = ledger.releases[move.replaced].serving if move.replaced else {}
-    changed = serving_diff(before, ledger.releases[move.version].serving)
     try:
-        return Review(decision_of(archive, move.evaluation), changed, move.replaced)
+        decision = decision_of(archive, move.evaluation)
     except NotStored:
-        return Review(decide("block", []), changed, move.replaced)
+        decision = decide("block", [])
+    before = ledger.releases[move.replaced].serving if move.replaced else {}
+    serving = ledger.releases[move.version].serving
+    return Review(decision, serving, serving_diff(before, serving), move.replaced)
 
 
 def _case_rows(plan: Plan, ours: Results, decision: Decision, theirs: Scorecard | None) -> Iterator[dict[str, Any]]:

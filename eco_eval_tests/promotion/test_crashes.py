@@ -12,7 +12,7 @@ from eco_eval_tests.promotion.registry import aliases, verdicts, version
 
 pytestmark = pytest.mark.usefixtures("registry")
 STEPS = [
-    "eco_eval.store.local:LocalStore.write",
+    "eco_eval.promotion.ledger:Ledger.save",
     "mlflow:MlflowClient.create_model_version",
     "mlflow:MlflowClient.set_registered_model_alias",
 ]

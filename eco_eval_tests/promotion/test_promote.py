@@ -31,7 +31,7 @@ def test_asked_for_staging_it_stops_there(toy):
     assert (toy.promote().version, aliases()["prod"]) == (1, 1)
 
 
-@pytest.mark.parametrize("mode", ["block", "warn", "off"])
+@pytest.mark.parametrize("mode", ["block", "off"])
 def test_without_evidence_nothing_is_promoted_whatever_the_gate_or_override(toy, mode):
     toy.configure("evaluation", gate=mode)
     assert toy.promote(override="please").stage is None
@@ -140,6 +140,8 @@ def test_rollback_restores_the_last_champion_and_sticks(toy):
     moves = [(move.action, move.stage, move.version) for move in api.history("toy").moves]
     assert moves == [("promote", "prod", 1), ("promote", "staging", 2), ("promote", "prod", 3), ("rollback", "prod", 1)]
     assert not api.gate(toy.folder).gate.allow_deploy and toy.promote().stage is None
+    for mode in ("warn", "off", "block"):
+        assert toy.configure("evaluation", gate=mode).promote("staging").stage is None and aliases()["staging"] == 1
     assert api.gate(toy.serve(upto=80).folder).gate.allow_deploy
     assert toy.serve(upto=95).promote(override="the outage was elsewhere").stage == "prod"
 
@@ -159,15 +161,6 @@ def test_a_golden_set_that_was_tried_and_dropped_does_not_hide_a_regression(toy)
     assert toy.set_cases(cases(50)).evaluate().gate.allow_deploy
     challenger = toy.set_cases(cases(100)).serve(upto=80).evaluate()
     assert (challenger.comparison.cases, challenger.comparison.regressions) == (100, ["acc"])
-
-
-@pytest.mark.parametrize("mode", ["warn", "off"])
-def test_a_withdrawn_version_needs_an_override_whatever_the_gate(toy, mode):
-    toy.configure("evaluation", gate=mode).release(upto=80)
-    toy.release(upto=95)
-    api.rollback("toy")
-    assert toy.promote("staging").stage is None and aliases()["staging"] == 1
-    assert toy.promote(override="the outage was elsewhere").stage == "prod"
 
 
 def test_a_champion_that_has_fallen_lowers_the_bar_only_on_the_record(toy, monkeypatch):

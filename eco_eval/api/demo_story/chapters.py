@@ -42,7 +42,7 @@ NEW_TOPIC_SHARES = [0.0] * 11 + [0.1, 0.2, 0.3]
 """For each day of the fortnight. The first week is the reference."""
 REFERENCE_DAYS = 7
 REQUESTS_A_DAY = 150
-DAYS_SCORED = 4
+DAYS_SCORED = 2
 TEMPLATES = tomllib.loads(Path(__file__).with_name("traffic.toml").read_text(encoding="utf-8"))
 
 
