@@ -156,7 +156,7 @@ class Team(RuleBasedStateMachine):
     @precondition(lambda self: len(self.champions) > 1)
     @rule()
     def roll_back(self):
-        api.rollback("toy")
+        api.rollback("toy", champion=api.history("toy").stages["prod"])
         self.withdrawn.append(self.champions.pop()[0])
 
     def deserves_a_yes(self):
