@@ -1,7 +1,7 @@
 """What a judge is asked, and what it answers. The scorers do the arithmetic."""
 
 from collections.abc import Sequence
-from typing import Literal, Protocol, runtime_checkable
+from typing import Literal, Protocol
 
 import msgspec
 
@@ -74,14 +74,6 @@ class Grade(msgspec.Struct):
     reason: str
 
 
-@runtime_checkable
-class Comparer(Protocol):
-    """A judge that can also choose between two answers. Only an LLM can."""
-
-    def prefer(self, criteria: str, question: str, first: str, second: str, reference: str | None) -> Grade:
-        """1 if the first is better, 0 if the second is, and otherwise `TIE`."""
-
-
 class Judge(Protocol):
     """What every judge can be asked.
 
@@ -109,3 +101,6 @@ class Judge(Protocol):
         """Both judgements. A judge that is paid by the call makes them in one."""
 
     def grade(self, criteria: str, question: str, answer: str, reference: str | None) -> Grade: ...
+
+    def prefer(self, criteria: str, question: str, first: str, second: str, reference: str | None) -> Grade:
+        """1 if the first is better, 0 if the second is, and otherwise `TIE`."""

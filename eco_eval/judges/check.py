@@ -8,7 +8,7 @@ from itertools import chain, islice
 import msgspec
 
 from eco_eval.errors import CallFailed
-from eco_eval.judges.base import RIGHT_FROM, TIE, Comparer, Judge, JudgeTask
+from eco_eval.judges.base import RIGHT_FROM, TIE, Judge, JudgeTask
 from eco_eval.judges.llm.replies import NO_EVIDENCE, NOT_IN_ANSWER
 from eco_eval.judges.sentences import split_sentences
 from eco_eval.progress import track
@@ -103,7 +103,6 @@ def _ask(judge: Judge, task: JudgeTask, pair: _Pair, good: bool) -> Probe:
     probe = Probe(task, pair.question, pair.good if good else pair.bad, good)
     try:
         if task == "preference":
-            assert isinstance(judge, Comparer)
             value = judge.prefer(
                 CRITERIA, pair.question, probe.answer, pair.bad if good else pair.good, pair.good
             ).value

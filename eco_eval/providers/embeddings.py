@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from eco_eval.errors import BadInput, CallFailed
 from eco_eval.providers.billing import Tokens, bill, guess_tokens
@@ -20,18 +20,7 @@ if TYPE_CHECKING:
 LOCAL_EMBEDDERS = ("local", "local-multilingual")
 
 
-class Embedder(Protocol):
-    """Turns texts into vectors. Threads may share it."""
-
-    @property
-    def name(self) -> str:
-        """Identifies the model, so that vectors of different models are never compared."""
-
-    def embed(self, texts: Sequence[str]) -> "np.ndarray":
-        """One float32 row of unit length for each text. A vector with no direction is `CallFailed`."""
-
-
-def open_embedder(config: ModelConfig | None, session: Session) -> Embedder:
+def open_embedder(config: ModelConfig | None, session: Session) -> "Embedder":
     """Open the configured model, or the local English one if there is no config."""
     if config is None or config.model in LOCAL_EMBEDDERS:
         return LocalEmbedder(multilingual=config is not None and config.model == "local-multilingual")
@@ -77,3 +66,7 @@ class RemoteEmbedder:
         if len(vectors) != len(texts) or len(set(map(len, vectors))) > 1:
             raise Transient(f"{len(texts)} texts got {len(vectors)} vectors, or vectors of different sizes")
         return np.array(vectors, np.float32)
+
+
+Embedder = LocalEmbedder | RemoteEmbedder
+"""`embed` gives one float32 row of unit length for each text. Vectors are compared only under the same `name`."""

@@ -3,7 +3,6 @@
 import math
 import re
 from decimal import Decimal
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 from pydantic import Field
@@ -62,13 +61,8 @@ class NumericTolerance(FieldScorer):
     relative_tolerance: float = Field(0, ge=0)
     """The largest difference as a share of the expected value: 0.05 is 5%."""
 
-    @cached_property
-    def limits(self) -> tuple[Decimal, Decimal]:
-        return Decimal(str(self.tolerance)), Decimal(str(self.relative_tolerance))
-
     def allowed(self, target: _Quantity) -> Decimal:
-        absolute, relative = self.limits
-        return max(absolute, relative * abs(target.number))
+        return max(Decimal(str(self.tolerance)), Decimal(str(self.relative_tolerance)) * abs(target.number))
 
     def compare(self, actual: Any, wanted: Any) -> Score:
         given, target = quantity(actual), quantity(wanted)

@@ -79,9 +79,6 @@ class Ragas(AnswerScorer):
         with_reference = miss if self.reader.references(case) else NOT_APPLICABLE
         return (miss, miss, miss, miss, with_reference, with_reference)[: len(self.metric_ids)]
 
-    def score(self, sample: Sample) -> Score:
-        return self.scores(sample)[0]
-
     def scores(self, sample: Sample) -> tuple[Score, ...]:
         judge, fields = sample.judge, self.reader
         assert judge is not None

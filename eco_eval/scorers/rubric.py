@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import Field, PrivateAttr
 
 from eco_eval.errors import BadInput, CallFailed
 from eco_eval.files.lookup import MISSING, as_text, lookup
 from eco_eval.golden.case import Case, TurnCase
-from eco_eval.judges.base import TIE, Comparer, JudgeTask
+from eco_eval.judges.base import TIE, JudgeTask
 from eco_eval.scorers.base import LONGER, LOST, WON, Sample, Score, Scorer, with_cells
 from eco_eval.scorers.field_scorer import ReadsFields, lacking
 from eco_eval.scorers.fields import as_list
@@ -33,11 +33,6 @@ class Rubric(ReadsFields):
     """A dotted path in the case's expected, with further criteria for that case."""
     field: str | None = Field(None, min_length=1)
     """A dotted path in the output, or `*` for all of it. By default the transcript, if it has one, or the answer."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _rubric_is_criteria(cls, entry: dict[str, Any]) -> dict[str, Any]:
-        return entry if "criteria" in entry else {"criteria" if k == "rubric" else k: v for k, v in entry.items()}
 
     @property
     def sees_whole_conversation(self) -> bool:
@@ -202,7 +197,7 @@ class Preference(Rubric):
             raise CallFailed(f"the baseline's output has no {path} to compare with. Was that field renamed?")
         if shown.answer.strip() == theirs.strip():
             return IDENTICAL
-        assert isinstance(sample.judge, Comparer)
+        assert sample.judge is not None
         first, second = (
             sample.judge.prefer(shown.criteria, shown.question, *answers, next(iter(shown.references), None))
             for answers in ((shown.answer, theirs), (theirs, shown.answer))

@@ -1,9 +1,9 @@
 """`contains` and `regex`, which look for several things in a text."""
 
 import re
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import field_validator
+from pydantic import model_validator
 
 from eco_eval.errors import CallFailed
 from eco_eval.files.lookup import MISSING, as_text
@@ -22,6 +22,12 @@ class TextSearch(FieldScorer):
     """How many of a list must be found."""
     absent: bool = False
     """If true, the output passes only when none of them is found."""
+
+    @model_validator(mode="after")
+    def _can_be_searched_for(self) -> Self:
+        if self.fixed is not None and (lack := self.unusable(self.fixed)):
+            raise ValueError(f"{shown(self.fixed)} should be {lack}")
+        return self
 
     @property
     def fixed(self) -> str | list[str] | None:
@@ -85,13 +91,6 @@ class Contains(TextSearch):
     whole: bool | None = None
     """Whether only whole words and numbers match. They do by default, except with `absent`."""
 
-    @field_validator("value")
-    @classmethod
-    def _not_blank(cls, value: str | list[str] | None) -> str | list[str] | None:
-        if value is not None and not is_searchable(value):
-            raise ValueError("should be some text to look for")
-        return value
-
     @property
     def fixed(self) -> str | list[str] | None:
         return self.value
@@ -121,15 +120,6 @@ def matches(pattern: str, text: str, ignore_case: bool = False, whole: bool = Fa
         raise CallFailed(f"the pattern {pattern} was still backtracking after {SECONDS_TO_MATCH} s") from None
 
 
-def _lack_in(patterns: Any) -> str | None:
-    try:
-        for pattern in as_list(patterns):
-            re.compile(as_text(pattern))
-    except (re.error, OverflowError, RecursionError) as error:
-        return f"a valid regular expression ({error})"
-    return None if is_searchable(patterns) else "a regular expression"
-
-
 class Regex(TextSearch):
     """Python's `re.search`, or `re.fullmatch`, in the text as it is and with plain quotes, hyphens and spaces."""
 
@@ -140,13 +130,6 @@ class Regex(TextSearch):
     ignore_case: bool = False
     full_match: bool = False
     """The whole text must match, outer space aside."""
-
-    @field_validator("pattern")
-    @classmethod
-    def _compiles(cls, pattern: str | list[str] | None) -> str | list[str] | None:
-        if pattern is not None and (lack := _lack_in(pattern)):
-            raise ValueError(f"should be {lack}")
-        return pattern
 
     @property
     def fixed(self) -> str | list[str] | None:
@@ -161,4 +144,9 @@ class Regex(TextSearch):
         ]
 
     def unusable(self, wanted: Any) -> str | None:
-        return _lack_in(wanted)
+        try:
+            for pattern in as_list(wanted):
+                re.compile(as_text(pattern))
+        except (re.error, OverflowError, RecursionError) as error:
+            return f"a valid regular expression ({error})"
+        return None if is_searchable(wanted) else "a regular expression"

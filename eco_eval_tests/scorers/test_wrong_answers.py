@@ -67,7 +67,7 @@ def test_a_wrong_figure_is_not_blamed_on_a_search_that_found_the_right_one(score
     case = Case("a", {"question": QUESTION}, {"answer": REFERENCE} | expected)
     output = {"answer": "Refunds take 12 business days.", "contexts": [context]}
     judge = judge_that_finds(FactCheck(0.0, facts("contradicted")))
-    assert scorer(id="metric").score(Sample(case, output, judge)).details["cause"] == cause
+    assert scorer(id="metric").scores(Sample(case, output, judge))[0].details["cause"] == cause
 
 
 @pytest.fixture

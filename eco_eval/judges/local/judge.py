@@ -69,8 +69,10 @@ class LocalJudge:
     ) -> tuple[list[Claim], FactCheck]:
         return self.support(question, answer, contexts), self.correctness(question, answer, references)
 
-    def grade(self, criteria: str, question: str, answer: str, reference: str | None) -> Grade:
+    def grade(self, *_: object, **__: object) -> Grade:
         raise CallFailed("the local judge cannot grade against free-text criteria; name an LLM under judge.model")
+
+    prefer = grade
 
     def _check(self, question: str, text: str, contexts: Sequence[str], cut_off: float) -> list[Claim]:
         language = language_in(question, text, contexts)
