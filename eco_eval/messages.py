@@ -30,6 +30,7 @@ Step = Literal[
     "name_question",
     "add_simulator",
     "confirm",
+    "start",
     "repair",
 ]
 Steps = Mapping[Step, str]
@@ -55,6 +56,7 @@ IN_THE_TERMINAL: Steps = {
     "make_optional": "If only some cases need it, set `optional: true` on {metric}",
     "name_question": "If it has another name, set `fields: {{question: NAME}}` on {metric}",
     "add_simulator": "Add `simulator: {{model: NAME}}` to evaluation",
+    "start": "`eco-eval up` starts it",
     "confirm": "If it is right, send it again with `despite_doubts`",
     "repair": "`eco-eval repair {name}` makes MLflow show what the store records",
 }

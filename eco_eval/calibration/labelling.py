@@ -120,7 +120,7 @@ class LabelQueue:
     def next_output(self, name: str | None = None, by: str = "") -> OutputToLabel | None:
         """None when every output has been labelled or skipped. People who label at once get different ones."""
         metric = self.metric(name)
-        waiting = {each.key: each for each in in_drawing_order(metric.outputs) if not metric.is_answered(each)}
+        waiting = {each.key: each for each in metric.waiting_for(by)}
         if key := self._store.take(metric.of.metric, list(waiting), by):
             return OutputToLabel(metric.of.metric, key, waiting[key].case, self.read(metric, waiting[key])[0])
         return None
@@ -152,7 +152,7 @@ class LabelQueue:
         return LabellingProgress(
             metric.of.metric,
             *metric.classes,
-            left=sum(output.first and bool(output.key) and not metric.is_answered(output) for output in metric.outputs),
+            left=len(metric.waiting_for(by)),
             balanced_accuracy=metric.balanced_accuracy(),
             interval=intervals.get("balanced_accuracy"),
             corrected=metric.corrected(),

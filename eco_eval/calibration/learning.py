@@ -182,6 +182,8 @@ def learn_from_labels(queue: LabelQueue, name: str | None, session: Session) -> 
         if lesson:
             queue.keep_strata()
             _write(ecosystem, metric.of.metric, lesson)
+            if lesson.examples:
+                outcome.reason += " The file of lessons holds their text, so read it before it is committed."
         outcomes.append(outcome)
     return outcomes
 

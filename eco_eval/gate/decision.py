@@ -102,9 +102,9 @@ class Decision(msgspec.Struct):
         return f"{first.worded(steps).rstrip('.')}{more}."
 
     @property
-    def further_caveats(self) -> list[str]:
+    def further_caveats(self) -> list[Caveat]:
         """Those that the headline does not hold. It names the lost classes, unless it has a finding to tell."""
-        return [each.text for each in self.caveats if each.kind != "lost_class" or self.gate.findings]
+        return [each for each in self.caveats if each.kind != "lost_class" or self.gate.findings]
 
 
 def decide(

@@ -34,7 +34,7 @@ def junit_report(run: RunView, where: str | None = None) -> str:
     """It has a failure only if the verdict refuses. Otherwise a miss is `skipped`, so that it fails no build."""
     heading, gate = run.heading, run.heading.decision.gate
     shortfall = "skipped" if gate.allow_deploy else "error" if gate.decision == "unmeasured" else "failure"
-    told = [heading.headline(), *heading.further_reasons(), *heading.decision.further_caveats, run.remark]
+    told = [heading.headline(), *heading.further_reasons(), *map(str, heading.decision.further_caveats), run.remark]
     suites: dict[str, Iterable[_Check]] = {"gate": [_Check("may ship", not gate.findings, "\n".join(told).strip())]}
     if run.scorecard:
         suites |= {"metrics": _metric_checks(run), "cases": map(_case_check, _cases(run, where))}

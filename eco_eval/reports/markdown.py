@@ -26,7 +26,7 @@ def markdown_report(run: RunView, where: str | None = None) -> str:
         f"### {ICONS[heading.tone]} {_text(run.plan.name)} {_text(run.candidate)}",
         f"**{_text(heading.headline())}**",
         "\n".join(f"- Also, {_text(reason)}" for reason in heading.further_reasons()),
-        *map(_text, heading.decision.further_caveats),
+        *(_text(each.text) for each in heading.decision.further_caveats),
         changes and f"Changed since the champion's promotion: {_text(changes)}.",
         run.remark and f"**{_text(run.remark)}**",
         *(_evidence(run, where) if run.scorecard else ()),

@@ -95,7 +95,7 @@ def decision_blocks(decision: Decision) -> Iterator[Block]:
 def verdict_blocks(verdict: RunVerdict) -> Iterator[Line]:
     yield Line(verdict.headline(), verdict.tone, strong=True)
     yield from (Line(f"  - {reason}") for reason in verdict.further_reasons())
-    yield from (Line(text, "warn") for text in verdict.decision.further_caveats)
+    yield from (Line(each.text, "warn") for each in verdict.decision.further_caveats)
     if changes := verdict.decision.changes:
         yield Line(f"Changed since the champion's promotion: {'; '.join(changes)}.", "warn")
 

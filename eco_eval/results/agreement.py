@@ -29,6 +29,8 @@ PASSED = ""
 LEAST_OF_EACH = 3
 """Balanced accuracy needs this many good outputs, and this many bad ones."""
 LEAST_CASES = 10
+MOST_SKIPPED = 0.25
+"""People skip the hard outputs, so beyond this share the rest would flatter the judge."""
 MOST_STALE = 0.1
 """The share of labelled answers that may have changed since. Beyond it, the rest are not a random sample."""
 
@@ -144,16 +146,19 @@ class LabelledMetric:
         self._in_file = self._stale = 0
         self._match([label for label in from_file if of.metric in label.values])
         for members in by_stratum(outputs).values() if self.saved else ():
-            drawn = members[: _sample_size([self.is_answered(output) for output in members])]
+            drawn = members[
+                : _sample_size([each.key in self._values or each.key in self._answered for each in members])
+            ]
             self._values |= {each.key: fmean(said.values()) for each in drawn if (said := self.said.get(each.key))}
 
     @property
     def has_labels(self) -> bool:
         return bool(self._in_file or self.said)
 
-    def is_answered(self, output: JudgedOutput) -> bool:
-        """Whether someone has labelled it, or has skipped it."""
-        return output.key in self._values or output.key in self._answered
+    def waiting_for(self, by: str) -> list[JudgedOutput]:
+        """In the order to label in, the outputs that nobody has labelled, and that this person has not skipped."""
+        done = {*self._values, *self.said, *(label.key for label in self.saved if label.by == by)}
+        return [output for output in in_drawing_order(self.outputs) if output.key not in done]
 
     @cached_property
     def labelled(self) -> list[LabelledOutput]:
@@ -166,8 +171,8 @@ class LabelledMetric:
 
     @cached_property
     def verdicts(self) -> PairedVerdicts | None:
-        """People's verdicts beside the judge's. It is None until there are enough labels of each kind."""
-        if min(self.classes) < LEAST_OF_EACH:
+        """People's verdicts beside the judge's. It is None with too few labels of each kind, or too many skips."""
+        if min(self.classes) < LEAST_OF_EACH or self._too_many_skips():
             return None
         people, judge, weights = np.array([(each.people, each.output.score, each.weight) for each in self.labelled]).T
         return PairedVerdicts(people == 1, judge >= self.of.yes_from, judge, weights)
@@ -211,7 +216,15 @@ class LabelledMetric:
         if obstacle := self._obstacle():
             yield f"{self.of.metric} is not corrected: {obstacle}."
 
+    def _too_many_skips(self) -> str | None:
+        skipped = len({each.key for each in self._judged} & self._answered - self.said.keys() - self._values.keys())
+        if skipped > MOST_SKIPPED * (shown := skipped + len(self.labelled)):
+            return f"{skipped} of {shown} outputs were skipped, so the rest are no fair sample. Label more of them"
+        return None
+
     def _obstacle(self) -> str | None:
+        if skips := self._too_many_skips():
+            return skips
         if self._stale > MOST_STALE * self._in_file:
             return f"{self._stale} of {self._in_file} labelled cases have other outputs now. Label a new sample"
         if (cases := len({each.output.case for each in self.labelled})) < LEAST_CASES:

@@ -11,6 +11,7 @@ import httpx2
 
 from eco_eval.defs import naming
 from eco_eval.errors import CannotMeasure
+from eco_eval.messages import Message
 from eco_eval.spec.ecosystem import find_ecosystems
 from eco_eval.store.project import Project
 
@@ -143,7 +144,7 @@ class DagsterClient:
             response = httpx2.post(f"{self.url}/graphql", json=request, timeout=180, trust_env=False)
             (answer,) = response.raise_for_status().json()["data"].values()
         except httpx2.HTTPError as error:
-            raise CannotMeasure(f"Dagster at {self.url} does not answer. `eco-eval up` starts it.") from error
+            raise CannotMeasure(Message("", f"Dagster at {self.url} does not answer.", "start")) from error
         return answer
 
     def _configs(self) -> dict[Path, object]:

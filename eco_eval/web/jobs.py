@@ -7,6 +7,7 @@ import msgspec
 
 from eco_eval.defs.naming import BACKLOG, BY_A_PERSON, error_of
 from eco_eval.errors import CannotMeasure
+from eco_eval.messages import IN_THE_TERMINAL, Steps
 from eco_eval.plan.plan import Plan
 from eco_eval.progress import Task
 from eco_eval.promotion.policy import Promotion
@@ -55,9 +56,9 @@ def launch_job(workspace: Workspace, ecosystem: Ecosystem, job: str) -> JobStatu
     return job_status(workspace, ecosystem.name, job)
 
 
-def job_status(workspace: Workspace, ecosystem: str, job: str) -> JobStatus:
+def job_status(workspace: Workspace, ecosystem: str, job: str, steps: Steps = IN_THE_TERMINAL) -> JobStatus:
     runs = workspace.dagster.recent_runs(ecosystem, job)
-    return _job_status(workspace, ecosystem, max(runs, key=lambda run: run.is_active, default=None))
+    return _job_status(workspace, ecosystem, max(runs, key=lambda run: run.is_active, default=None), steps)
 
 
 def launch_evaluation(workspace: Workspace, plan: Plan, replicates: int | None, max_cases: int | None) -> RunStatus:
@@ -76,8 +77,8 @@ def cancel_evaluation(workspace: Workspace, plan: Plan) -> RunStatus:
     return evaluation_status(workspace, plan)
 
 
-def evaluation_status(workspace: Workspace, plan: Plan) -> RunStatus:
-    return _status(workspace, plan, _current_run(workspace, plan))
+def evaluation_status(workspace: Workspace, plan: Plan, steps: Steps = IN_THE_TERMINAL) -> RunStatus:
+    return _status(workspace, plan, _current_run(workspace, plan), steps)
 
 
 def run_promotion(workspace: Workspace, plan: Plan, to: str, override: str | None, champion: int | None) -> Promotion:
@@ -109,13 +110,13 @@ def _partitions(workspace: Workspace, ecosystem: Ecosystem, job: str) -> list[st
     return [day.isoformat() for day in due_days(ecosystem, workspace.store)[-MOST_DAYS_AT_ONCE:]]
 
 
-def _status(workspace: Workspace, plan: Plan, run: JobRun | None) -> RunStatus:
+def _status(workspace: Workspace, plan: Plan, run: JobRun | None, steps: Steps = IN_THE_TERMINAL) -> RunStatus:
     evaluation = newest_evaluation(Archive(workspace.store, plan.name), plan)
-    of_job = msgspec.structs.asdict(_job_status(workspace, plan.name, run))
+    of_job = msgspec.structs.asdict(_job_status(workspace, plan.name, run, steps))
     return RunStatus(**of_job, candidate=plan.candidate.key, scorecard_present=bool(evaluation), evaluation=evaluation)
 
 
-def _job_status(workspace: Workspace, ecosystem: str, run: JobRun | None) -> JobStatus:
+def _job_status(workspace: Workspace, ecosystem: str, run: JobRun | None, steps: Steps) -> JobStatus:
     if run is None:
         return JobStatus("idle")
     status = JobStatus(run.state, run.id, f"{workspace.dagster.url}/runs/{run.id}")
@@ -123,5 +124,5 @@ def _job_status(workspace: Workspace, ecosystem: str, run: JobRun | None) -> Job
         status.progress = workspace.store.find(Key.JOB_PROGRESS(ecosystem, run.id), Task)
     elif run.state == "failed":
         error = error_of(workspace.store, ecosystem, run.id)
-        status.state, status.error = ("failed", redact(str(error))) if error else ("finished", None)
+        status.state, status.error = ("failed", redact(error.worded(steps))) if error else ("finished", None)
     return status

@@ -27,6 +27,7 @@ ON_THE_PAGE: Steps = {
     "fix_or_override": "Fix it, or promote it with an override on the Releases page",
     "override": "Only an override on the Releases page brings it back",
     "repair": "Press “Repair MLflow” on the Releases page",
+    "start": "Ask whoever runs this dashboard to start it again",
     "write_cell": "Leave the cell blank, and fill it in on the case's own page after the upload",
     "add_simulator": "Write its turns instead, or ask whoever looks after the system to set one up",
 }

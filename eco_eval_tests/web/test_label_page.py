@@ -94,3 +94,14 @@ def test_two_labellers_get_different_outputs_and_neither_overwrites_the_other(sh
     progress = client.get(url, params={"by": "Ann"}).json()["progress"]
     assert (progress["labellers"], progress["passed"], progress["last"]) == ({"Ann": 1, "Bob": 1}, 2, ann.key)
     assert "Your labels are kept" in client.get("/ecosystems/toy/label").text
+
+
+def test_a_skipped_output_goes_to_the_others_and_many_skips_withhold_the_figures(shop):
+    shop.evaluate()
+    for turn in range(20):
+        output = api.next_to_label(shop.folder, by="Ann")
+        api.save_label(shop.folder, output, None if turn < 6 else turn % 2 == 0, by="Ann")
+    progress = api.labelling_progress(shop.folder)
+    assert (progress.balanced_accuracy, progress.corrected) == (None, None) and "6 of 20" in progress.notes[-1]
+    api.save_label(shop.folder, api.next_to_label(shop.folder, by="Bob"), True, by="Bob")
+    assert api.labelling_progress(shop.folder).balanced_accuracy is not None

@@ -43,7 +43,7 @@ class Online:
         if not (evaluation := online_settings(ecosystem)) or not evaluation.online:
             problem = "online evaluation is off. Add `online: {always_eval_when: [thumbs_down]}` under `evaluation`."
             if not ecosystem.config.evaluation:
-                problem += " It also needs a `target`, `metrics` and a `golden_set`, as for `eco-eval run`."
+                problem += " It also needs a `target`, `metrics` and a `golden_set`."
             raise BadInput(ecosystem.source.fault(["evaluation"] if ecosystem.config.evaluation else [], problem))
         self.traffic, self.history = traffic_of(ecosystem, store), History(store, ecosystem.name)
         self._ecosystem, self._store, self._evaluation, self._settings = ecosystem, store, evaluation, evaluation.online

@@ -116,9 +116,7 @@ class RecordReader:
             raise ValueError(NO_CONTENT)
         if moment is None or query is None:
             field = "query" if moment else "timestamp"
-            raise ValueError(
-                f"has no {self.paths[field]}. Add it, or map it: monitoring.fields, or --field {field}=NAME."
-            )
+            raise ValueError(f"has no {self.paths[field]}. Add it, or name its column under monitoring.fields.{field}.")
         if score is not None and not (type(score) is float and math.isfinite(score)):
             score = self.number(row, "retrieval_score")
         if score is None and contexts:

@@ -12,6 +12,7 @@ from eco_eval.monitoring.records import ProductionState
 from eco_eval.monitoring.state import acknowledge, production_state
 from eco_eval.reports import monitoring, plots
 from eco_eval.web import jobs
+from eco_eval.web.failures import steps_for
 from eco_eval.web.rendering import page, page_router
 from eco_eval.web.routes.contract import answer, api_router, reply
 from eco_eval.web.workspace import Chosen, Served
@@ -30,9 +31,9 @@ def launch_job(workspace: Served, ecosystem: Chosen, job: Job) -> Response:
 
 
 @router.get("/{id}/jobs/{job}/status", responses={200: answer(jobs.JobStatus)})
-def read_job_status(workspace: Served, ecosystem: Chosen, job: Job) -> Response:
+def read_job_status(request: Request, workspace: Served, ecosystem: Chosen, job: Job) -> Response:
     """The state of the job's run that is under way, or else of its last."""
-    return reply(jobs.job_status(workspace, ecosystem.name, job))
+    return reply(jobs.job_status(workspace, ecosystem.name, job, steps_for(request)))
 
 
 @router.get("/{id}/drift", responses={200: answer(ProductionState)})

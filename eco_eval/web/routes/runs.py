@@ -16,6 +16,7 @@ from eco_eval.results.results import CaseResult
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.spec.config import MAX_REPLICATES
 from eco_eval.web import jobs, rendering
+from eco_eval.web.failures import steps_for
 from eco_eval.web.paging import Page
 from eco_eval.web.routes.contract import WHOLE, Body, answer, api_router, reply
 from eco_eval.web.workspace import Chosen, Planned, Served
@@ -71,9 +72,9 @@ def launch_evaluation(
 
 
 @router.get("/{id}/runs/_eval/status", responses={200: answer(jobs.RunStatus)})
-def read_status(workspace: Served, plan: Planned) -> Response:
+def read_status(request: Request, workspace: Served, plan: Planned) -> Response:
     """The state and progress of the current candidate's run, and whether it has a scorecard."""
-    return reply(jobs.evaluation_status(workspace, plan))
+    return reply(jobs.evaluation_status(workspace, plan, steps_for(request)))
 
 
 @router.post("/{id}/runs/_eval/cancel", responses={200: answer(jobs.RunStatus)})
