@@ -30,6 +30,7 @@ Step = Literal[
     "name_question",
     "add_simulator",
     "confirm",
+    "mend_json",
     "start",
     "repair",
 ]
@@ -57,6 +58,7 @@ IN_THE_TERMINAL: Steps = {
     "name_question": "If it has another name, set `fields: {{question: NAME}}` on {metric}",
     "add_simulator": "Add `simulator: {{model: NAME}}` to evaluation",
     "start": "`eco-eval up` starts it",
+    "mend_json": "Write one whole object, with straight double quotes",
     "confirm": "If it is right, send it again with `despite_doubts`",
     "repair": "`eco-eval repair {name}` makes MLflow show what the store records",
 }
@@ -106,6 +108,11 @@ def about(subject: str, problem: str | Message) -> Message:
 def like(problem: str, example: str, step: Step = "write_like") -> Message:
     """A fault with an example in JSON, which is shown only to those who edit files."""
     return Message("fault", problem, step, fields={"example": example})
+
+
+def problem_of(error: ValueError) -> str | Message:
+    """A reader of values raises `ValueError`, with a message where its fix is a next step."""
+    return next((each for each in error.args if isinstance(each, Message)), str(error))
 
 
 def _as_fault(problem: str | Message) -> Message:

@@ -12,11 +12,12 @@ from eco_eval.errors import BadInput, too_large
 from eco_eval.files.json_value import check_value, parse_json
 from eco_eval.files.location import decode
 from eco_eval.files.yaml_file import TOO_DEEP, YamlFile
+from eco_eval.messages import Message, problem_of
 
 MAX_ROW_BYTES = 8 * 2**20
 ROW_TOO_LARGE = f"the row is larger than the limit of {MAX_ROW_BYTES // 2**20} MiB. Shorten it."
 LIST_KEYS = ("cases", "tests", "goldens", "samples", "rows", "records", "data")
-Reject = Callable[[int, str], None]
+Reject = Callable[[int, str | Message], None]
 Numbered = Iterator[tuple[int, Any]]
 
 
@@ -43,7 +44,7 @@ def json_lines(
             except ValueError as error:
                 if number == 1 and line[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
                     raise BadInput(f"{name}:1: {error}") from None
-                reject(number, _not_json_lines(line) or str(error))
+                reject(number, _not_json_lines(line) or problem_of(error))
 
 
 def _not_json_lines(line: bytes) -> str | None:

@@ -12,6 +12,7 @@ import jiter
 
 from eco_eval.files.lookup import MISSING
 from eco_eval.files.yaml_file import MAX_DEPTH, TOO_DEEP
+from eco_eval.messages import Message
 
 _OUTLINE = bytes.maketrans(b"123456789+E[", b"0000000000e{")
 _CODE_FENCE = re.compile(r"\A```(?:json)?\s|```\Z")
@@ -53,7 +54,7 @@ def check_value(value: object, depth: int = 0) -> None:
         raise ValueError(f"holds a {type(value).__name__}, which JSON cannot. Write it as text or a list.")
 
 
-def _explain(content: bytes, error: str) -> str:
+def _explain(content: bytes, error: str) -> str | Message:
     if repeated := re.match(r"Detected duplicate key (.*) at line", error):
         return f"the key {repeated[1][:60]} is repeated. Keep one."
     if error.startswith("recursion limit"):
@@ -65,7 +66,7 @@ def _explain(content: bytes, error: str) -> str:
             return "NaN and Infinity are not values. Write null, or leave the field out."
     if b"\0" in content or content.decode(errors="ignore").encode() != content:
         return "not UTF-8 text. Save the file as UTF-8."
-    return f"not valid JSON: {error.replace('line 1 ', '')}. Write one whole object, with straight double quotes."
+    return Message("fault", f"not valid JSON: {error.replace('line 1 ', '')}.", "mend_json")
 
 
 class Mismatch(NamedTuple):

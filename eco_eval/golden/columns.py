@@ -15,7 +15,7 @@ from eco_eval.files.rows import Rows
 from eco_eval.files.table import NO_HEADER, fold
 from eco_eval.files.values import as_boolean, as_list, as_number, as_object, shown
 from eco_eval.files.yaml_file import MAX_DEPTH, TOO_DEEP
-from eco_eval.messages import Message, about, fault_at, like
+from eco_eval.messages import Message, about, fault_at, like, problem_of
 from eco_eval.store.digest import digest
 
 SECTIONS = ("inputs", "expected", "labels")
@@ -129,7 +129,7 @@ class Columns:
                 try:
                     put(row, paths[column], read_cell(cells[column], kinds[column], rows.decimal_comma))
                 except ValueError as error:
-                    rows.reject(line, about(column, error.args[0]))
+                    rows.reject(line, about(column, problem_of(error)))
             if rows.skipped > faults_before:
                 continue
             if "inputs" in row or "conversation" in row:

@@ -9,7 +9,7 @@ import msgspec
 
 from eco_eval.files.lookup import MISSING
 from eco_eval.files.plain_text import folded
-from eco_eval.golden.case import Case, GoldenSet, parts_of
+from eco_eval.golden.case import Case, GoldenSet, first_call, parts_of
 from eco_eval.golden.write import as_row
 from eco_eval.messages import Message
 from eco_eval.plan.compile import conventional_fields
@@ -22,6 +22,7 @@ from eco_eval.wording import some
 
 Doubts = Iterator[tuple[int, str]]
 """The position of each doubtful case among the new ones, and why it is."""
+FEWEST_FOR_A_HABIT = 5
 _KIND_WORDS = {"number": "a number", "boolean": "yes or no"}
 
 
@@ -30,6 +31,7 @@ def doubts(plan: Plan, new: GoldenSet, others: Sequence[Case]) -> list[Message]:
     shape = case_shape(plan)
     found = [*_new_labels(plan, new.cases), *_contradictions(plan, new.cases, others)]
     found += [(index, why) for index, case in enumerate(new.cases) for why in _texts_among(shape, as_row(case))]
+    found += _omissions(plan.golden.cases, new.cases)
     return [new.fault(index, Message("doubt", why, "confirm")) for index, why in sorted(found)]
 
 
@@ -72,6 +74,23 @@ def _contradictions(plan: Plan, new: Sequence[Case], others: Sequence[Case]) -> 
         if key := next((key for key in ours if key in theirs and not same_value(ours[key], theirs[key])), None):
             clash = f"its {key} is {shown(theirs[key])}, where this one has {shown(ours[key])}"
             yield index, f"the case {rival.name!r} asks the same, but {clash}."
+
+
+def _omissions(usual: Sequence[Case], new: Sequence[Case]) -> Doubts:
+    """A system may crash without an input that it always gets, and a case that expects nothing can hardly fail."""
+    if len(usual) < FEWEST_FOR_A_HABIT:
+        return
+    always_given = set.intersection(*(set(case.inputs) for case in usual))
+    all_expect = all(map(_expects, usual))
+    for index, case in enumerate(new):
+        if lacking := sorted(always_given - first_call(case).inputs.keys()):
+            yield index, f"its inputs lack {some(lacking)}, which every other case has."
+        if all_expect and not _expects(case):
+            yield index, "it expects nothing, unlike every other case."
+
+
+def _expects(case: Case) -> bool:
+    return any(part.expected for part in parts_of(case))
 
 
 def _question(case: Case) -> str:

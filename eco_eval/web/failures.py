@@ -76,7 +76,8 @@ def failure_response(
         )
     from eco_eval.web.rendering import page
 
-    return page(request, "error.html", status, status=status, detail=detail)
+    restorable = status == 422 and request.app.state.workspace.can_be_mended(request.path_params.get("id"))
+    return page(request, "error.html", status, status=status, detail=detail, restorable=restorable)
 
 
 def answer_failure(request: Request, error: Exception) -> Response:

@@ -75,6 +75,18 @@ class Workspace:
             return self._read_cases(location, ecosystem.config.inputs)
         return None
 
+    def fault(self, ecosystem: Ecosystem) -> BadInput | None:
+        """Why an ecosystem whose config can be read has no plan. An earlier version of its cases may mend that."""
+        try:
+            if ecosystem.config.evaluation:
+                self.plan(ecosystem)
+        except BadInput as error:
+            return error
+        return None
+
+    def can_be_mended(self, id: str | None) -> bool:
+        return any(name == id and isinstance(each, Ecosystem) and self.fault(each) for name, each in self.ecosystems())
+
     def gate(self, plan: Plan) -> Decision:
         return gate_on(plan, self.store)
 

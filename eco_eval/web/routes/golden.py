@@ -73,7 +73,7 @@ class BulkLabels(Body):
 
 class Confirmable(Body):
     despite_doubts: bool = False
-    """Save it although it looks like a slip: a new decision, a contradiction of another case, or text among numbers."""
+    """Save it although it looks like a slip: a new decision, a contradiction, a missing input or text for a number."""
 
 
 class GoldenEdit(Confirmable):
@@ -256,11 +256,7 @@ def golden_set(
 @pages.get("/golden/versions")
 def versions(request: Request, workspace: Served, ecosystem: Chosen, page: int = 1) -> Response:
     """It opens when no other page does, so that whoever broke the golden set can put it back."""
-    golden, fault = workspace.cases(ecosystem), None
-    try:
-        workspace.plan(ecosystem)
-    except BadInput as error:
-        fault = error
+    golden, fault = workspace.cases(ecosystem), workspace.fault(ecosystem)
     kept = dated_versions(workspace.store, ecosystem.name, golden)
     # A version has a row for each time that it came about.
     history: list[tuple[KeptVersion, KeptVersion | Return]] = [

@@ -11,6 +11,10 @@ const keyOf = (form) => `draft ${location.pathname} ${form.dataset.draft}`;
 const controlsOf = (form) => [...form.elements].filter((control) => control.name && !control.closest(".editor"));
 const valuesOf = (form) => Object.fromEntries(controlsOf(form).map(({ name }) => [name, form.elements[name].value]));
 
+// Several tabs may leave a draft of one form. The newest comes back first.
+const leftBehind = (key) => JSON.parse(localStorage.getItem(key)) ?? [];
+const leaveBehind = (key, drafts) => (drafts.length ? localStorage.setItem(key, JSON.stringify(drafts)) : localStorage.removeItem(key));
+
 export const forget = (form) => sessionStorage.removeItem(keyOf(form));
 export const isAsServed = ({ form, name }) => served.get(form)[name] === valuesOf(form)[name];
 export const hasTyping = () => [...served].some(([form, values]) => !same(values, valuesOf(form)));
@@ -68,10 +72,11 @@ async function restore(form, { was, typed }) {
 
 for (const form of $$("form[data-draft]")) {
   served.set(form, valuesOf(form));
-  const draft = sessionStorage.getItem(keyOf(form)) ?? localStorage.getItem(keyOf(form));
+  const left = leftBehind(keyOf(form));
+  const draft = sessionStorage.getItem(keyOf(form)) ?? left.pop();
   if (draft) {
     sessionStorage.setItem(keyOf(form), draft);
-    localStorage.removeItem(keyOf(form));
+    leaveBehind(keyOf(form), left);
     restore(form, JSON.parse(draft));
   }
   form.addEventListener("input", () => keep(form));
@@ -80,7 +85,7 @@ for (const form of $$("form[data-draft]")) {
 
 addEventListener("pagehide", () => {
   for (const key of [...served.keys()].map(keyOf).filter((key) => sessionStorage.getItem(key))) {
-    localStorage.setItem(key, sessionStorage.getItem(key));
+    leaveBehind(key, [...leftBehind(key), sessionStorage.getItem(key)]);
     sessionStorage.removeItem(key);
   }
 });

@@ -86,7 +86,7 @@ async function send(form, despiteDoubts) {
     const outcome = answer.stage ? `Version ${answer.version} is in ${answer.stage}` : "Refused";
     leave(`${outcome}: ${answer.checks.map((check) => check.problem.replace(/\.$/, "")).join("; ")}.`, answer.reached ? "good" : answer.stage ? "warn" : "bad");
   } else if (response.status === STALE) {
-    leave(`${answer.detail} The page now shows the current state.`, "warn");
+    leave("draft" in form.dataset ? answer.detail : `${answer.detail} The page now shows the current state.`, "warn");
   } else if (answer.doubted) {
     askAgain(form, answer.detail);
     return false;

@@ -1,4 +1,4 @@
-"""Labelling in Chromium, by keyboard."""
+"""Labelling on the page, and by several people at once."""
 
 import json
 
@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from eco_eval import api
+from eco_eval.calibration.labelling import LabelQueue
 
 pytestmark = pytest.mark.slow
 
@@ -55,8 +56,9 @@ def test_outputs_are_labelled_by_keyboard_and_the_judge_is_taught(shop, site, br
     expect(page.get_by_role("group", name="Labellers")).to_contain_text("Zoë; O'Neil1")
     expect(page.get_by_role("button", name="Teach the judge")).to_be_disabled()
 
-    while output := api.next_to_label(shop.folder):
-        api.save_label(shop.folder, output, "999" not in output.shown.answer)
+    queue = LabelQueue.open(shop.plan, shop.plan.store)
+    for output in queue.metric(None).waiting_for(""):
+        queue.save(None, output.key, int(output.case[1:]) % 4 > 0)
     page.reload()
     expect(page.get_by_role("region", name="Disagreements")).to_contain_text("16 disagreements")
     expect(page.get_by_role("region", name="Disagreements")).to_contain_text("by <lorry>.")
@@ -98,9 +100,9 @@ def test_two_labellers_get_different_outputs_and_neither_overwrites_the_other(sh
 
 def test_a_skipped_output_goes_to_the_others_and_many_skips_withhold_the_figures(shop):
     shop.evaluate()
-    for turn in range(20):
-        output = api.next_to_label(shop.folder, by="Ann")
-        api.save_label(shop.folder, output, None if turn < 6 else turn % 2 == 0, by="Ann")
+    queue = LabelQueue.open(shop.plan, shop.plan.store)
+    for turn, output in enumerate(queue.metric(None).waiting_for("Ann")[:20]):
+        queue.save(None, output.key, None if turn < 6 else turn % 2 == 0, "Ann")
     progress = api.labelling_progress(shop.folder)
     assert (progress.balanced_accuracy, progress.corrected) == (None, None) and "6 of 20" in progress.notes[-1]
     api.save_label(shop.folder, api.next_to_label(shop.folder, by="Bob"), True, by="Bob")
