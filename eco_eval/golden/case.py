@@ -240,10 +240,10 @@ class GoldenSet:
         return fault_at(self.source, self.lines[index], about(f"case {self.cases[index].name!r}", problem))
 
 
-class Return(msgspec.Struct):
-    """A time when an edit or a restore brought back a version that was kept already."""
+class Occasion(msgspec.Struct):
+    """A time when a version became the current one."""
 
-    at: datetime
+    at: datetime | None
     note: str
     damaged_file: str = ""
     """The name under which the store keeps the unreadable file that this replaced."""
@@ -256,7 +256,13 @@ class KeptVersion(msgspec.Struct):
     at: datetime | None = None
     cases: int | None = None
     note: str = ""
-    returns: list[Return] = []
+    returns: list[Occasion] = []
+    """Each time that an edit or a restore brought it back."""
+
+    @property
+    def occasions(self) -> list[Occasion]:
+        """The newest first."""
+        return [*reversed(self.returns), Occasion(self.at, self.note)]
 
 
 def keep_version(store: Store, ecosystem: str, golden: GoldenSet, note: str = "", damaged_file: str = "") -> None:
@@ -269,7 +275,7 @@ def keep_version(store: Store, ecosystem: str, golden: GoldenSet, note: str = ""
         store.save(key, golden.cases)
     elif note:
         kept = describe_version(store, ecosystem, golden.version)
-        kept.returns.append(Return(now, note, damaged_file))
+        kept.returns.append(Occasion(now, note, damaged_file))
         store.save(Key.GOLDEN_DATE(ecosystem, golden.version), kept)
 
 

@@ -124,7 +124,7 @@ def test_all_faults_come_together_with_their_lines():
         '{"name": "g", "inputs": {}, "expected": {"should_abstain": "maybe"}}': "not true or false",
         '{"name": "h", "inputs": {"q": ' + "[" * 70 + "]" * 70 + "}}": "nested more than 64",
         "[" * 100_000: "nested more than 64",
-        "[]": "should be an object",
+        "[]": "should be a group of fields",
         '{"name": "cut off': "not valid JSON",
     }
     found = faults("\n".join(lines), "c.jsonl")

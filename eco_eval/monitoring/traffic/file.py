@@ -160,8 +160,8 @@ class TrafficFile:
             rows = dict(zip(taken, pa.table(table).to_pylist(maps_as_pydicts="lossy"), strict=True))
             yield from ((position + 1, rows.get(position)) for position in positions)
 
-    def _reject(self, line: int, problem: str) -> None:
-        self.losses.lose_record(line, problem)
+    def _reject(self, line: int, problem: str | Message) -> None:
+        self.losses.lose_record(line, str(problem))
 
 
 def _parse(line: bytes) -> Any:

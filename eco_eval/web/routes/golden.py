@@ -10,7 +10,7 @@ from fastapi import Depends, Form, HTTPException, Request, Response, UploadFile
 from pydantic import Field
 
 from eco_eval.errors import BadInput
-from eco_eval.golden.case import Case, KeptVersion, Return, describe_version, list_versions, parts_of, read_conversation
+from eco_eval.golden.case import Case, KeptVersion, describe_version, list_versions, parts_of, read_conversation
 from eco_eval.golden.write import as_row
 from eco_eval.monitoring import proposals
 from eco_eval.monitoring.drafts import Drafter
@@ -258,10 +258,7 @@ def versions(request: Request, workspace: Served, ecosystem: Chosen, page: int =
     """It opens when no other page does, so that whoever broke the golden set can put it back."""
     golden, fault = workspace.cases(ecosystem), workspace.fault(ecosystem)
     kept = dated_versions(workspace.store, ecosystem.name, golden)
-    # A version has a row for each time that it came about.
-    history: list[tuple[KeptVersion, KeptVersion | Return]] = [
-        (each, occasion) for each in kept for occasion in [*reversed(each.returns), each]
-    ]
+    history = [(each, occasion) for each in kept for occasion in each.occasions]
     first_earlier = 1 if golden else 0
     history[first_earlier:] = sorted(history[first_earlier:], key=lambda row: str(row[1].at or ""), reverse=True)
     current = golden.version if golden else DAMAGED
