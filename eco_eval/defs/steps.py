@@ -149,7 +149,7 @@ def _events(step: Step, work: Callable[[Step], Result], overview: str | None) ->
     if result.refusal is not None:
         if overview:
             # An overview shows only the newest materialization. This one has no partition, so none turns green.
-            yield dg.AssetMaterialization(asset_key(step.ecosystem, overview), result.refusal, result.shown)
+            yield dg.AssetMaterialization(asset_key(step.ecosystem, overview), metadata=result.shown)
         _leave_failure(step, error)
         fail(context, result.refusal, {} if error else result.shown, error)
 
