@@ -2,7 +2,6 @@
 
 from collections import Counter
 from functools import partial
-from typing import Any
 
 import dagster as dg
 import msgspec
@@ -21,7 +20,6 @@ from eco_eval.gate.runs import RunOptions, open_run
 from eco_eval.golden.case import keep_version
 from eco_eval.plan.plan import Plan
 from eco_eval.promotion.promote import promote, verified_champion
-from eco_eval.reports.blocks import Rows, filled_columns
 from eco_eval.reports.scorecard import comparison_rows, metric_rows
 from eco_eval.results.archive import Archive
 from eco_eval.results.scorecard import Scorecard
@@ -193,12 +191,6 @@ def _of_scores(plan: Plan, judged: bool, revision: str | None = None) -> Metadat
     }
 
 
-def _figures(rows: Rows, outcome: str) -> dg.MetadataValue[Any]:
-    """Dagster wraps a cell at every space and cuts a wide table off, so the outcome stands next to the metric."""
-    columns = dict.fromkeys(["metric", outcome, *filled_columns(rows)])
-    return table([{name: row[name].replace(" ", "\N{NO-BREAK SPACE}") for name in columns} for row in rows])
-
-
 def _of_golden_set(plan: Plan) -> Metadata:
     cases = plan.golden.cases
     coverage = {
@@ -232,7 +224,7 @@ def _of_judge(judge: JudgeStanding | None) -> Metadata:
 def _of_scorecard(scorecard: Scorecard) -> Metadata:
     measured = {} if scorecard.preview else scorecard.metrics | scorecard.resources
     return {
-        "scores": _figures(metric_rows(scorecard), "verdict"),
+        "scores": table(metric_rows(scorecard), "metric", "verdict"),
         **{f"median {name}": metric.median for name, metric in measured.items() if metric.median is not None},
         "flaky cases": len(scorecard.flaky),
         "target errors": scorecard.target_errors,
@@ -250,7 +242,7 @@ def _of_comparison(plan: Plan, decision: Decision) -> Metadata:
         return shown
     return shown | {
         "champion": comparison.baseline,
-        "differences": _figures(comparison_rows(comparison), "finding"),
+        "differences": table(comparison_rows(comparison), "metric", "finding"),
         **{f"change in {name}": found.difference for name, found in comparison.metrics.items()},
         "newly broken": comparison.broken[:ROWS_SHOWN],
         "removed or edited cases": (comparison.removed + comparison.edited)[:ROWS_SHOWN],

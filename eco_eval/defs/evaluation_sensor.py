@@ -8,8 +8,7 @@ import msgspec
 
 from eco_eval.defs import naming
 from eco_eval.defs.instance import fail_killed_runs
-from eco_eval.defs.resources import StoreResource
-from eco_eval.defs.steps import skipped_on_error
+from eco_eval.defs.steps import ecosystem_sensor
 from eco_eval.defs.upstream import Deps, record_versions
 from eco_eval.gate.assess import assess
 from eco_eval.gate.evidence import Champion
@@ -18,7 +17,8 @@ from eco_eval.golden.read import ReadWhenChanged
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
 from eco_eval.results.archive import Archive
-from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
+from eco_eval.spec.ecosystem import Ecosystem
+from eco_eval.store import Store
 
 SECONDS_BETWEEN_TICKS = 10
 SECONDS_TO_START = 300
@@ -49,19 +49,13 @@ class Cursor(msgspec.Struct):
 def candidate_sensor(ecosystem: Ecosystem, job: object, deps: Deps) -> dg.SensorDefinition:
     read = ReadWhenChanged()
 
-    @dg.sensor(
-        name=naming.job_name(ecosystem.name, "new_candidate"),
-        job=job,  # type: ignore[arg-type]
-        minimum_interval_seconds=SECONDS_BETWEEN_TICKS,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-    )
-    @skipped_on_error
-    def new_candidate(context: dg.SensorEvaluationContext, eco_store: StoreResource) -> dg.SensorResult:
+    @ecosystem_sensor(ecosystem, job, SECONDS_BETWEEN_TICKS)
+    def new_candidate(context: dg.SensorEvaluationContext, current: Ecosystem, store: Store) -> dg.SensorResult:
         """Evaluates the candidate once edits have settled, and finishes runs that were interrupted."""
-        store, now = eco_store.open(ecosystem.project), time.time()
+        now = time.time()
         record_versions(context.instance, store, ecosystem.name, deps)
         fail_killed_runs(context.instance, ecosystem.project.dagster_home)
-        plan = compile_plan(load_ecosystem(ecosystem.folder), verify=False, read=read)
+        plan = compile_plan(current, verify=False, read=read)
         archive, key = Archive(store, plan.name), plan.candidate.key
         cursor = msgspec.json.decode(context.cursor or "{}", type=Cursor)
         cursor.launches = [launched for launched in cursor.launches if launched > now - DAY]

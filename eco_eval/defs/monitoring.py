@@ -1,9 +1,8 @@
 """The assets and jobs that watch production. They are partitioned by day. pandas is imported only when one runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import date
 from functools import partial
-from typing import Any
 
 import dagster as dg
 
@@ -14,7 +13,7 @@ from eco_eval.monitoring.proposals import list_proposals
 from eco_eval.monitoring.records import DriftReport, OnlineDay, Span, in_words
 from eco_eval.monitoring.state import production_state
 from eco_eval.reports.monitoring import gap_rows, monitor_rows, proposal_rows, release_rows
-from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
+from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.spec.monitoring import MonitoringConfig
 from eco_eval.wording import markdown_text
 
@@ -51,7 +50,7 @@ def monitoring_definitions(ecosystem: Ecosystem, including: date | None = None) 
         """The day's records, as they were logged. A day that should have some and has none is red."""
         from eco_eval.monitoring.drift.check import DayChecker
 
-        checker, day = DayChecker(load_ecosystem(ecosystem.folder), step.store), _day(step)
+        checker, day = DayChecker(step.current, step.store), _day(step)
         checker.refresh()
         span = checker.traffic.as_logged([day])
         shown: Metadata = {"records": span.rows, "unreadable": span.unreadable, "faults": span.faults or None}
@@ -67,7 +66,7 @@ def monitoring_definitions(ecosystem: Ecosystem, including: date | None = None) 
         """A green day passed, and a grey one has no traffic or no check. A red day's logs say what moved."""
         from eco_eval.monitoring.drift.check import check_day
 
-        report = check_day(load_ecosystem(ecosystem.folder), step.store, _day(step))
+        report = check_day(step.current, step.store, _day(step))
         return _judged(step, report.headline, report.reasons, _of_drift(report), _drift_checks(report, monitors))
 
     description = "Compare a day with the reference. It fails on drift, and when it cannot measure."
@@ -86,7 +85,7 @@ def monitoring_definitions(ecosystem: Ecosystem, including: date | None = None) 
         """Scores of the sampled and the flagged records. A day is red when its sample is poor or cannot be judged."""
         from eco_eval.monitoring.online.evaluate import Online
 
-        online = Online(load_ecosystem(ecosystem.folder), step.store)
+        online = Online(step.current, step.store)
         online.traffic.refresh()
         summary = online.evaluate(_day(step))
         shown = _of_online(summary)
@@ -100,7 +99,7 @@ def monitoring_definitions(ecosystem: Ecosystem, including: date | None = None) 
         """The flagged questions, masked and each once, for a person to accept into the golden set."""
         from eco_eval.monitoring.online.evaluate import Online
 
-        added = Online(load_ecosystem(ecosystem.folder), step.store).propose(_day(step))
+        added = Online(step.current, step.store).propose(_day(step))
         pending = list_proposals(step.store, ecosystem.name)
         most_often = table(proposal_rows(pending[:ROWS_SHOWN]))
         return Result({"new": added, "pending": len(pending), "most often flagged": most_often})
@@ -131,7 +130,7 @@ def _judged(
     step: Step, headline: str, reasons: Sequence[str], shown: Metadata, checks: Sequence[dg.AssetCheckResult]
 ) -> Result:
     """The state of production comes first, since the day that was checked last may be an old one."""
-    state = production_state(load_ecosystem(step.ecosystem.folder), step.store)
+    state = production_state(step.current, step.store)
     lead = {
         "production": " ".join([state.headline, *state.reasons]) if state else None,
         "verdict": headline,
@@ -145,25 +144,15 @@ def _filled(shown: Metadata) -> Metadata:
     return {name: value for name, value in shown.items() if value is not None}
 
 
-def _narrow(rows: Sequence[Mapping[str, str]], *columns: str) -> dg.MetadataValue[Any]:
-    """The other columns become one. A wide table would push the ends of all of an overview's lines out of sight."""
-
-    def folded(row: Mapping[str, str]) -> dict[str, str]:
-        others = (f"{name}: {value}" for name, value in row.items() if value and name not in columns)
-        return {name: row[name] for name in columns} | {"details": "; ".join(others)}
-
-    return table(list(map(folded, rows)))
-
-
 def _of_drift(report: DriftReport) -> Metadata:
     from eco_eval.reports.plots import drift_plots
 
     plots = list(drift_plots(report))
     return {
         "what moved": pictures("What moved", plots) if plots else None,
-        "topics that grew": _narrow(gap_rows(report.gaps), "topic") if report.gaps else None,
-        "monitors": _narrow(monitor_rows(report.monitors), "monitor", "finding"),
-        "releases": _narrow(release_rows(report.releases), "release") if report.releases else None,
+        "topics that grew": table(gap_rows(report.gaps), "topic") if report.gaps else None,
+        "monitors": table(monitor_rows(report.monitors), "monitor", "finding"),
+        "releases": table(release_rows(report.releases), "release") if report.releases else None,
         **{result.label: result.statistic for result in report.monitors},
         "window": str(report.window),
         "reference": str(report.reference),

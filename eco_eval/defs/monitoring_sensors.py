@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
+from typing import Any
 
 import dagster as dg
 
 from eco_eval.defs.naming import BACKLOG, PARTITION_TAG, job_name
-from eco_eval.defs.resources import StoreResource
-from eco_eval.defs.steps import asset_key, skipped_on_error
+from eco_eval.defs.steps import asset_key, ecosystem_sensor
 from eco_eval.errors import BadInput, EcoEvalError
 from eco_eval.monitoring.state import DAY, Calendar, days_from
 from eco_eval.spec.ecosystem import Ecosystem, load_ecosystem
@@ -24,7 +24,7 @@ SECONDS_OF_READING = 15
 UNDER_WAY = [status for status in dg.DagsterRunStatus if status.value in ("QUEUED", "STARTING", "STARTED")]
 
 
-def drift_schedule(ecosystem: Ecosystem, settings: MonitoringConfig, job: object) -> dg.ScheduleDefinition:
+def drift_schedule(ecosystem: Ecosystem, settings: MonitoringConfig, job: Any) -> dg.ScheduleDefinition:
     first = settings.first_day()
 
     def due_days(context: dg.ScheduleEvaluationContext) -> Iterator[dg.RunRequest | dg.SkipReason]:
@@ -42,7 +42,7 @@ def drift_schedule(ecosystem: Ecosystem, settings: MonitoringConfig, job: object
         return dg.ScheduleDefinition(
             name=job_name(ecosystem.name, "daily_drift"),
             description="Checks the day before for drift, and every earlier day that has not been checked.",
-            job=job,  # type: ignore[arg-type]
+            job=job,
             cron_schedule=settings.schedule,
             execution_timezone=settings.timezone,
             execution_fn=due_days,
@@ -54,18 +54,12 @@ def drift_schedule(ecosystem: Ecosystem, settings: MonitoringConfig, job: object
 
 
 def traffic_sensor(ecosystem: Ecosystem, days: dg.TimeWindowPartitionsDefinition, job: object) -> dg.SensorDefinition:
-    @dg.sensor(
-        name=job_name(ecosystem.name, "new_traffic"),
-        job=job,  # type: ignore[arg-type]
-        minimum_interval_seconds=SECONDS_BETWEEN_TICKS,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-    )
-    @skipped_on_error
-    def new_traffic(context: dg.SensorEvaluationContext, eco_store: StoreResource) -> dg.SensorResult:
+    @ecosystem_sensor(ecosystem, job, SECONDS_BETWEEN_TICKS)
+    def new_traffic(context: dg.SensorEvaluationContext, current: Ecosystem, store: Store) -> dg.SensorResult:
         """Scores each day whose files changed, newest first. A backlog is worked off over several ticks."""
         from eco_eval.monitoring.online.evaluate import Online
 
-        online = Online(load_ecosystem(ecosystem.folder), eco_store.open(ecosystem.project))
+        online = Online(current, store)
         unread = online.traffic.refresh(FILES_A_TICK, SECONDS_OF_READING)
         asked, requests = json.loads(context.cursor or "{}"), list[dg.RunRequest]()
         for day, fingerprint in reversed(online.fingerprints().items()):
@@ -85,16 +79,9 @@ def traffic_sensor(ecosystem: Ecosystem, days: dg.TimeWindowPartitionsDefinition
 def catch_up_sensor(ecosystem: Ecosystem, settings: MonitoringConfig, job: object) -> dg.SensorDefinition:
     first = settings.first_day()
 
-    @dg.sensor(
-        name=job_name(ecosystem.name, "unchecked_days"),
-        job=job,  # type: ignore[arg-type]
-        minimum_interval_seconds=SECONDS_BETWEEN_TICKS,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-    )
-    @skipped_on_error
-    def unchecked_days(context: dg.SensorEvaluationContext, eco_store: StoreResource) -> dg.SensorResult:
+    @ecosystem_sensor(ecosystem, job, SECONDS_BETWEEN_TICKS)
+    def unchecked_days(context: dg.SensorEvaluationContext, current: Ecosystem, store: Store) -> dg.SensorResult:
         """Checks the days whose time on the schedule has passed without a check. Each is asked for once a day."""
-        current, store = load_ecosystem(ecosystem.folder), eco_store.open(ecosystem.project)
         last = _last_scheduled_day(settings)
         calendar = Calendar(current, current.config.monitoring or settings, store)
         days = days_from(max(min(calendar.first_day(), last), first), last)

@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property, wraps
-from typing import Any, NoReturn, ParamSpec
+from functools import cached_property
+from typing import Any, NoReturn
 
 import dagster as dg
 
@@ -15,11 +15,12 @@ from eco_eval.defs.naming import BY_A_PERSON, job_name
 from eco_eval.errors import CannotMeasure, EcoEvalError, StoreError
 from eco_eval.progress import Task, listening
 from eco_eval.secrets import redact
-from eco_eval.spec.ecosystem import Ecosystem, identifier
+from eco_eval.spec.ecosystem import Ecosystem, identifier, load_ecosystem
 from eco_eval.store import Store
 from eco_eval.store.keys import Key
 
-P = ParamSpec("P")
+Tick = Callable[[dg.SensorEvaluationContext, Ecosystem, Store], dg.SensorResult]
+"""It is given the ecosystem as its folder has it now."""
 Metadata = dict[str, Any]
 """What Dagster's UI shows. Numbers are plotted. Users' text goes only in plain fields, tables and pictures."""
 ROWS_SHOWN = 20
@@ -58,6 +59,11 @@ class Step:
     @cached_property
     def store(self) -> Store:
         return self.context.resources.eco_store.open(self.ecosystem.project)
+
+    @cached_property
+    def current(self) -> Ecosystem:
+        """The ecosystem as its folder has it now. The definitions may have been loaded long ago."""
+        return load_ecosystem(self.ecosystem.folder)
 
     @property
     def outcome_key(self) -> str:
@@ -179,17 +185,28 @@ def show_stack_traces(_entry: object = None) -> bool:
     return True
 
 
-def skipped_on_error(sensor: Callable[P, dg.SensorResult]) -> Callable[P, dg.SensorResult]:
-    """A tick that meets one of our errors, such as a config that is half edited, gives it as its reason."""
+def ecosystem_sensor(ecosystem: Ecosystem, job: Any, seconds: int) -> Callable[[Tick], dg.SensorDefinition]:
+    """Make a sensor of a function. One of our errors, such as a half-edited config, is the tick's reason to skip."""
 
-    @wraps(sensor)
-    def tick(*arguments: P.args, **resources: P.kwargs) -> dg.SensorResult:
-        try:
-            return sensor(*arguments, **resources)
-        except EcoEvalError as error:
-            return dg.SensorResult(skip_reason=f"Nothing can be started: {redact(str(error))}")
+    def define(tick: Tick) -> dg.SensorDefinition:
+        @dg.sensor(
+            name=job_name(ecosystem.name, tick.__name__),
+            description=tick.__doc__,
+            job=job,
+            minimum_interval_seconds=seconds,
+            default_status=dg.DefaultSensorStatus.RUNNING,
+            required_resource_keys={"eco_store"},
+        )
+        def sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+            try:
+                store = context.resources.eco_store.open(ecosystem.project)
+                return tick(context, load_ecosystem(ecosystem.folder), store)
+            except EcoEvalError as error:
+                return dg.SensorResult(skip_reason=f"Nothing can be started: {redact(str(error))}")
 
-    return tick
+        return sensor
+
+    return define
 
 
 @contextmanager
@@ -216,8 +233,14 @@ def _progress_in_store(step: Step) -> Iterator[None]:
         yield
 
 
-def table(rows: Sequence[Mapping[str, Any]]) -> dg.MetadataValue[Any]:
-    records = [dg.TableRecord(dict(row)) for row in rows]
+def table(rows: Sequence[Mapping[str, Any]], *columns: str) -> dg.MetadataValue[Any]:
+    """With `columns`, all others become one: a wide table pushes the ends of an overview's lines out of sight."""
+
+    def narrowed(row: Mapping[str, Any]) -> dict[str, Any]:
+        others = (f"{name}: {value}" for name, value in row.items() if value and name not in columns)
+        return {name: row[name] for name in columns} | {"details": "; ".join(others)}
+
+    records = [dg.TableRecord(narrowed(row) if columns else dict(row)) for row in rows]
     return dg.MetadataValue.table(records) if records else dg.MetadataValue.text("none")
 
 

@@ -1,7 +1,6 @@
 """Calls a Slack-compatible webhook, once for each incident. An incident lasts from one day that passed to the next."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from datetime import date
 from html import escape
 from itertools import takewhile
@@ -29,15 +28,6 @@ class Delivery(NamedTuple):
     """If so, the incident's next run calls again."""
 
 
-@dataclass(frozen=True)
-class _Alert:
-    day: date
-    label: str
-    lines: list[str]
-    problems: list[set[str]]
-    """The causes of each. A problem is announced if none of its causes has been in this incident."""
-
-
 def alert_on_drift(history: History, report: DriftReport, variable: str | None) -> Delivery:
     assert report.day is not None
     tripped = {result.monitor for result in report.monitors if result.tripped}
@@ -45,8 +35,8 @@ def alert_on_drift(history: History, report: DriftReport, variable: str | None) 
     if report.status == UNMEASURED or any(result.status == UNMEASURED for result in report.monitors):
         problems.append({UNMEASURED})
     label = "DRIFT" if tripped else "INSUFFICIENT DATA"
-    alert = _Alert(report.day, label, [report.headline, *report.reasons[:REASONS_SENT]], list(filter(None, problems)))
-    return _deliver(history, alert, variable, history.checks().drift)
+    lines = [f"[{label}] {history.ecosystem}: {report.headline}", *report.reasons[:REASONS_SENT]]
+    return _deliver(history, report.day, lines, list(filter(None, problems)), variable, history.checks().drift)
 
 
 def alert_on_answers(history: History, summary: OnlineDay, variable: str | None, is_over: bool) -> Delivery:
@@ -58,29 +48,37 @@ def alert_on_answers(history: History, summary: OnlineDay, variable: str | None,
     if summary.status == UNMEASURED and is_over:
         problems.append({f"online {UNMEASURED}"})
     label = "QUALITY" if summary.shortfalls else "INSUFFICIENT DATA"
-    alert = _Alert(summary.day, label, [summary.headline, *in_words(summary.shortfalls)], problems)
-    return _deliver(history, alert, variable, history.checks().online)
+    lines = [f"[{label}] {history.ecosystem}: {summary.headline}", *in_words(summary.shortfalls)]
+    return _deliver(history, summary.day, lines, problems, variable, history.checks().online)
 
 
-def _deliver(history: History, alert: _Alert, variable: str | None, checks: Mapping[date, Check]) -> Delivery:
+def _deliver(
+    history: History,
+    day: date,
+    lines: list[str],
+    problems: list[set[str]],
+    variable: str | None,
+    checks: Mapping[date, Check],
+) -> Delivery:
+    """Each problem is a set of causes, and is announced if none of them has been in this incident."""
     if not variable:
         return Delivery([])
     try:
         url = check_url(read_secret(variable))
     except BadInput as error:
-        return Delivery([f"No alert can be sent. {error}"], bool(alert.problems))
+        return Delivery([f"No alert can be sent. {error}"], bool(problems))
     except ValueError:
-        return Delivery([f"No alert can be sent. {variable} does not hold an http(s) URL."], bool(alert.problems))
-    if not alert.problems:
+        return Delivery([f"No alert can be sent. {variable} does not hold an http(s) URL."], bool(problems))
+    if not problems:
         return Delivery([])
     store, key = history.store, Key.ALERTS(history.ecosystem)
     with store.lock(Lock.ALERTS(history.ecosystem)):
         sent = store.find(key, dict[date, set[str]]) or {}
-        told = {cause for day in _incident(checks, alert.day) for cause in sent.get(day, ())}
-        is_new = any(not causes & told for causes in alert.problems)
-        if is_new and (failure := _post(url, _message(history.ecosystem, alert))):
+        told = {cause for each in _incident(checks, day) for cause in sent.get(each, ())}
+        is_new = any(not causes & told for causes in problems)
+        if is_new and (failure := _post(url, lines)):
             return Delivery([f"The webhook in {variable} was not called: {failure}"], True)
-        store.save(key, sent | {alert.day: sent.get(alert.day, set()).union(*alert.problems)})
+        store.save(key, sent | {day: sent.get(day, set()).union(*problems)})
     return Delivery(["The webhook was called." if is_new else "The webhook was called earlier in this incident."])
 
 
@@ -92,19 +90,13 @@ def _incident(checks: Mapping[date, Check], day: date) -> Iterator[date]:
         yield from takewhile(lambda other: checks[other].status != "ok", others)
 
 
-def _message(ecosystem: str, alert: _Alert) -> dict[str, object]:
-    """No query is sent. Slack would act on `<!channel>` and on links in text that is not escaped."""
-    headline, *reasons = alert.lines
-    lines = [f"[{alert.label}] {ecosystem}: {headline}", *(f"• {each}" for each in reasons)]
-    return {"text": escape("\n".join(lines), quote=False)}
-
-
-def _post(url: str, message: dict[str, object]) -> str | None:
+def _post(url: str, lines: list[str]) -> str | None:
     """Says what went wrong, without the URL, which is a secret."""
     import httpx2
 
+    text = escape("\n• ".join(lines), quote=False)  # or Slack would act on `<!channel>` and on links
     try:
-        reply = httpx2.post(url, json=message, timeout=TIMEOUT)
+        reply = httpx2.post(url, json={"text": text}, timeout=TIMEOUT)
     except (ValueError, httpx2.InvalidURL):
         return "it is not an http(s) URL."
     except httpx2.HTTPError as error:

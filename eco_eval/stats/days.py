@@ -174,9 +174,12 @@ def rate_change(reference: Array, window: Array, reference_days: Array, window_d
 
 def rise_p_value(hits_before: int, rows_before: int, hits_after: int, rows_after: int) -> float:
     """Fisher's exact test of whether the share of hits has risen."""
-    from scipy.stats import hypergeom
+    from scipy.special import gammaln, softmax  # importing scipy.stats would take a quarter of a day's check
 
-    return float(hypergeom.sf(hits_after - 1, rows_before + rows_after, hits_before + hits_after, rows_after))
+    hits = hits_before + hits_after
+    after = np.arange(max(hits - rows_before, 0), min(hits, rows_after) + 1)
+    cells = np.array([after, rows_after - after, hits - after, rows_before - hits + after])
+    return min(float(softmax(-gammaln(cells + 1).sum(0))[after >= hits_after].sum()), 1.0)
 
 
 @dataclass(frozen=True)

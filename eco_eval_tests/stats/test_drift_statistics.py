@@ -101,3 +101,12 @@ def test_few_rows_of_a_wide_embedding_are_tested_in_the_directions_that_they_spa
     monkeypatch.setattr(np.linalg, "eigvalsh", lambda matrix: sizes.append(len(matrix)) or eigh(matrix))
     rows = np.random.default_rng(0).normal(size=(120, 3072)) / 3072**0.5
     assert centroid_shift(rows[:60], rows[60:], np.zeros(60), np.ones(60)).p_value > 0.01 and max(sizes) == 120
+
+
+@pytest.mark.parametrize(
+    ("before", "rows_before", "after", "rows_after"),
+    [(0, 600, 0, 200), (0, 600, 9, 200), (30, 30, 5, 5), (3, 10, 1, 40), (5000, 500_000, 10_400, 1_000_000)],
+)
+def test_the_exact_test_is_scipys(before, rows_before, after, rows_after):
+    expected = stats.hypergeom.sf(after - 1, rows_before + rows_after, before + after, rows_after)
+    assert rise_p_value(before, rows_before, after, rows_after) == pytest.approx(expected, rel=1e-6)
