@@ -5,7 +5,6 @@ import pytest
 from eco_eval import api
 from eco_eval.defs.build import build_definitions
 from eco_eval.defs.instance import open_instance
-from eco_eval.errors import BadInput
 from eco_eval.files.location import write_location
 from eco_eval.golden import read
 from eco_eval.store.project import Project
@@ -25,8 +24,7 @@ def test_an_upload_starts_an_evaluation_and_an_unchanged_file_is_not_read_again(
     def tick():
         return [request.partition_key] if (request := sensor.settled()) else []
 
-    with pytest.raises(BadInput, match=r"(?i)no such"):
-        tick()
+    assert "no such" in sensor.tick().skip_message.lower()
     write_location(location, b"".join(lines[:40]))
     reads.clear()
     first = tick()
