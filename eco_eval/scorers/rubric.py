@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
-from pydantic import Field, PrivateAttr
+from pydantic import Field, PrivateAttr, model_validator
 
 from eco_eval.errors import BadInput, CallFailed
 from eco_eval.files.lookup import MISSING, as_text, lookup
@@ -33,6 +33,11 @@ class Rubric(ReadsFields):
     """A dotted path in the case's expected, with further criteria for that case."""
     field: str | None = Field(None, min_length=1)
     """A dotted path in the output, or `*` for all of it. By default the transcript, if it has one, or the answer."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _rubric_is_criteria(cls, entry: dict[str, Any]) -> dict[str, Any]:
+        return entry if "criteria" in entry else {"criteria" if k == "rubric" else k: v for k, v in entry.items()}
 
     @property
     def sees_whole_conversation(self) -> bool:

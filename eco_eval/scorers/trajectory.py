@@ -179,6 +179,11 @@ class Trajectory(FieldScorer):
     def _one_spelling(cls, match: object) -> object:
         return match.lower().replace("-", "_").replace(" ", "_") if isinstance(match, str) else match
 
+    @field_validator("tools", "forbidden", mode="before")
+    @classmethod
+    def _text_is_a_list(cls, names: object) -> object:
+        return names.replace(",", " ").split() if isinstance(names, str) else names
+
     @model_validator(mode="after")
     def _checks_something(self) -> Self:
         if self.match == "ignore" and not self.forbidden:

@@ -178,6 +178,15 @@ class EvaluationConfig(Options):
             raise ValueError("`replicates: auto` decides batch by batch, so it cannot have shards. Give a number")
         return self
 
+    @field_validator("metrics")
+    @classmethod
+    def _python_may_be_written_as_for_a_target(cls, metrics: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        def flattened(entry: dict[str, Any]) -> dict[str, Any]:
+            nested = entry.get("scorer")
+            return entry | nested | {"scorer": "python"} if isinstance(nested, dict) and "python" in nested else entry
+
+        return [*map(flattened, metrics)]
+
     @field_validator("gate", mode="before")
     @classmethod
     def _false_is_off(cls, value: object) -> object:
@@ -244,4 +253,12 @@ class EcosystemConfig(Options):
         match data:
             case {"routing": dict(routing), "evaluation": dict(evaluation)} if "metrics" not in evaluation:
                 return data | {"evaluation": evaluation | {"metrics": [lane_metric(routing.get("field", LANE))]}}
+        return data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _variants_may_stand_in_the_evaluation(cls, data: Any) -> Any:
+        match data:
+            case {"evaluation": {"variants": variants, **evaluation}} if "variants" not in data:
+                return data | {"evaluation": evaluation, "variants": variants}
         return data

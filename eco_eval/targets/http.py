@@ -113,6 +113,11 @@ class Endpoint(Exchange):
     start_timeout: float = Field(120, gt=0)
     """The seconds that it may take to come up."""
 
+    @field_validator("method", mode="before")
+    @classmethod
+    def _in_capitals(cls, method: object) -> object:
+        return method.upper() if isinstance(method, str) else method
+
     @field_validator("url")
     @classmethod
     def _is_a_url(cls, url: str) -> str:

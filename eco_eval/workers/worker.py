@@ -420,6 +420,12 @@ def _installers() -> dict[str, list[tuple[str, str]]]:
     return found
 
 
+def _may_be_installed(module: str) -> bool:
+    """Finding a module's package reads a file of every package. One that is a single file of the user's needs none."""
+    file = str(getattr(sys.modules.get(module), "__file__", ""))
+    return is_library(file) or not file.endswith(f"{module}.py")
+
+
 class Watch:
     """Tells eco_eval of each file, folder, variable and package that is used, and of each process that is started."""
 
@@ -478,7 +484,7 @@ class Watch:
         if any(name.startswith("multiprocessing.popen_") for name in modules):  # it starts processes unseen
             self._note("child")
         new = {name.partition(".")[0] for name in modules} - self._modules
-        for module in new - sys.stdlib_module_names:
+        for module in filter(_may_be_installed, new - sys.stdlib_module_names):
             for package in _installers().get(module, ()):
                 self._note("package", *package)
         self._modules, self._module_count = self._modules | new, count

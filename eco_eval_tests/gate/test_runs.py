@@ -71,7 +71,7 @@ def test_large_sets_are_kept_in_parts(toy):
 
 def test_a_python_scorer_can_be_added_and_edited_without_calling_the_target(toy, calls):
     toy.evaluate()
-    toy.configure("evaluation", metrics=[{"id": "acc", "python": "checks:score"}])
+    toy.configure("evaluation", metrics=[{"id": "acc", "scorer": {"python": "checks:score"}}])
     for value in (0.25, 0.5):
         toy.write("checks.py", f"def score(output): return {value}")
         assert toy.evaluate(rescore=True).scorecard.metrics["acc"].median == value

@@ -222,7 +222,7 @@ def test_a_rubric_shows_the_judge_both_sets_of_criteria_and_the_earlier_turns(ll
     inputs = {"question": "And there?", "history": [{"role": "user", "content": "I moved to Spain."}]}
     case, rubric = (
         Case("a", inputs, {"rubric": "Names the fee.", "answer": "5 euros"}),
-        Rubric(id="r", criteria=["Polite."]),
+        Rubric(id="r", rubric=["Polite."]),
     )
     scores = [rubric.score(Sample(case, {"answer": answer}, judge())) for answer in ("It is 5 euros.", "No idea.")]
     assert [(score.value, score.reason) for score in scores] == [(1, "It is there."), (0, "It is not there.")]

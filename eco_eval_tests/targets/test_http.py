@@ -205,7 +205,7 @@ def test_a_header_that_chooses_the_system_is_part_of_the_candidate(system, monke
         ({"http": {"url": URL, "body": {"q": "{questoin}"}}}, "cases.jsonl:1: case 'c0'.*Did you mean question"),
         ({"http": {"url": URL, "body": {"q": {"question": None}}}}, 'quotes around "{question}"'),
         ({"http": {"url": URL, "body": {"q": "question"}}}, "same request"),
-        ({"http": {"url": URL, "method": "GET"}}, "a GET has no body"),
+        ({"http": {"url": URL, "method": "get"}}, "a GET has no body"),
         ({"http": {"url": URL, "headers": {"X-Api-Key": "abc"}}}, "holds a secret"),
         ({"http": {"url": URL, "headers": {"X-Api-Key": "${NOT_SET}"}}}, "NOT_SET is not set"),
         ({"http": {"url": URL, "headers": {"X-Q": "{question}"}}}, "line break in the header"),
