@@ -104,11 +104,17 @@ def _turn_faults(turn: dict[str, Any]) -> Iterator[str | Message]:
     expected = turn.get("expected", {})
     if not isinstance(expected, dict):
         yield like("expected should be a group of fields.", '{"answer": "Ada"}')
-    elif expected.get("should_abstain") is not None:
-        try:
+    else:
+        yield from settle_abstention(expected)
+
+
+def settle_abstention(expected: dict[str, Any]) -> Iterator[str]:
+    """Read a `should_abstain` such as "yes" as a boolean, in place, or give its fault."""
+    try:
+        if expected.get("should_abstain") is not None:
             expected["should_abstain"] = as_boolean(expected["should_abstain"])
-        except ValueError as error:
-            yield f"expected.should_abstain: {error}"
+    except ValueError as error:
+        yield f"expected.should_abstain: {error}"
 
 
 def _unknown_keys(given: dict[str, Any], kind: type[msgspec.Struct]) -> Iterator[str]:
@@ -280,7 +286,7 @@ def keep_version(store: Store, ecosystem: str, golden: GoldenSet, note: str = ""
 
 
 def describe_version(store: Store, ecosystem: str, version: str) -> KeptVersion:
-    """When and how a version came about. Versions stored by release 0.1 have no date."""
+    """When and how a version came about, if that is known."""
     return store.find(Key.GOLDEN_DATE(ecosystem, version), KeptVersion) or KeptVersion(version)
 
 

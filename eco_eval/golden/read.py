@@ -11,7 +11,7 @@ from eco_eval.errors import BadInput
 from eco_eval.files.location import list_location
 from eco_eval.files.rows import Rows, parse_rows, read_rows
 from eco_eval.files.values import as_boolean
-from eco_eval.golden.case import Case, GoldenSet, read_conversation
+from eco_eval.golden.case import Case, GoldenSet, read_conversation, settle_abstention
 from eco_eval.golden.columns import SECTIONS, Columns, KnownFields, unknown
 from eco_eval.messages import Message, about, like
 
@@ -130,11 +130,8 @@ def _tidy(row: dict[str, Any]) -> Iterator[str | Message]:
             row[section] = {}
         elif not isinstance(row.get(section), dict):
             yield like(f"the case needs {section} to be a group of fields.", '{"field": "value"}')
-    if isinstance(expected := row["expected"], dict) and expected.get("should_abstain") is not None:
-        try:
-            expected["should_abstain"] = as_boolean(expected["should_abstain"])
-        except ValueError as error:
-            yield f"expected.should_abstain: {error}"
+    if isinstance(row["expected"], dict):
+        yield from settle_abstention(row["expected"])
 
 
 def given_cases(cases: Any) -> GoldenSet:

@@ -109,10 +109,10 @@ def _render(content: bytes, old: GoldenSet, cases: list[Case], columns: Columns)
         content = gzip.decompress(content)
     name = old.source[:-3] if zipped else old.source
     planned = _planned(old.cases, cases)
-    if edit := {"jsonl": edit_json_lines, "json": edit_json, "yaml": edit_yaml}.get(format_of(name) or ""):
+    if edit := {"jsonl": _edit_json_lines, "json": _edit_json, "yaml": _edit_yaml}.get(format_of(name) or ""):
         content = edit(content, old, planned)
     else:
-        content = edit_table(content, name, old, planned, columns)
+        content = _edit_table(content, name, old, planned, columns)
     return gzip.compress(content, mtime=0) if zipped else content
 
 
@@ -148,7 +148,7 @@ def as_json_lines(cases: Iterable[Case]) -> bytes:
     return "".join(map(_json_line, cases)).encode()
 
 
-def edit_json_lines(content: bytes, old: GoldenSet, planned: Planned) -> bytes:
+def _edit_json_lines(content: bytes, old: GoldenSet, planned: Planned) -> bytes:
     lines = [line + "\n" for line in decode(content, old.source).removesuffix("\n").split("\n") if old.cases]
     newline = "\r\n" if b"\r\n" in content else "\n"
     for line, before, after in zip(old.lines, old.cases, planned, strict=False):
@@ -157,13 +157,13 @@ def edit_json_lines(content: bytes, old: GoldenSet, planned: Planned) -> bytes:
     return "".join([*lines, *(_json_line(case, newline) for case in planned[len(old.cases) :] if case)]).encode()
 
 
-def edit_json(content: bytes, old: GoldenSet, planned: Planned) -> bytes:
+def _edit_json(content: bytes, old: GoldenSet, planned: Planned) -> bytes:
     document, rows = json.loads(content), [as_row(case) for case in planned if case]
     document = document | {list_key(document, old.source): rows} if isinstance(document, dict) else rows
     return (json.dumps(document, ensure_ascii=False, indent=2) + "\n").encode()
 
 
-def edit_yaml(content: bytes, old: GoldenSet, planned: Planned) -> bytes:
+def _edit_yaml(content: bytes, old: GoldenSet, planned: Planned) -> bytes:
     text = decode(content, old.source)
     document = YamlFile(old.source, text).data
     location = [list_key(document, old.source)] if isinstance(document, dict) else []
@@ -180,7 +180,7 @@ def _json_line(case: Case, newline: str = "\n") -> str:
     return json.dumps(as_row(case), ensure_ascii=False) + newline
 
 
-def edit_table(content: bytes, name: str, old: GoldenSet, planned: Planned, columns: Columns) -> bytes:
+def _edit_table(content: bytes, name: str, old: GoldenSet, planned: Planned, columns: Columns) -> bytes:
     rows = parse_rows(content, name, columns.known)
     typed = [cells for _, cells in columns.as_worded(rows, list(rows))]
     paths = columns.paths(rows)

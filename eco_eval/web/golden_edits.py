@@ -30,7 +30,6 @@ from eco_eval.messages import Message, about, fault_at
 from eco_eval.plan.case_faults import golden_faults
 from eco_eval.plan.compile import compile_plan
 from eco_eval.plan.plan import Plan
-from eco_eval.results.archive import Archive
 from eco_eval.spec.ecosystem import Ecosystem
 from eco_eval.store import Store
 from eco_eval.store.digest import digest
@@ -195,17 +194,12 @@ Opened = Annotated[GoldenSet, Depends(_open_version)]
 
 
 def dated_versions(store: Store, ecosystem: str, golden: GoldenSet | None) -> list[KeptVersion]:
-    """The current version, and then the others from the newest. One with no date of its own takes its first run's."""
+    """The current version, and then the others from the newest."""
     current = golden.version if golden else None
     names = filter(None, [current, *list_versions(store, ecosystem)])
     versions = {each: describe_version(store, ecosystem, each) for each in names}
     if golden:
         versions[golden.version].cases = len(golden.cases)
-    if undated := {version for version, kept in versions.items() if kept.at is None}:
-        archive = Archive(store, ecosystem)
-        for run in map(archive.run, archive.run_ids()):
-            if run.candidate.golden in undated:
-                versions[run.candidate.golden].at = run.started
     never = datetime.min.replace(tzinfo=UTC)
     return sorted(versions.values(), key=lambda kept: (kept.version == current, kept.at or never), reverse=True)
 

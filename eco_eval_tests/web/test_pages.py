@@ -199,4 +199,4 @@ def test_every_page_opens_on_what_the_first_release_stored(toy, home, client):
         section: client.get(f"/ecosystems/shop{section}") for section in (*SECTIONS, compared, f"/cases{compared}")
     }
     assert {section for section, page in pages.items() if not page.is_success} == set()
-    assert "<b>6</b>newly fixed" in pages[compared].text and "Date unknown" not in pages["/golden/versions"].text
+    assert "<b>6</b>newly fixed" in pages[compared].text
