@@ -72,7 +72,7 @@ def promote(
         raise BadInput(f"Cannot promote to {aim!r}. Choose staging or prod.")
     if override is not None and not override.strip():
         raise BadInput("An override needs a reason, which is kept in the history.")
-    archive = Archive(store, plan.name)
+    archive, override = Archive(store, plan.name), override and redact(override)
     notes = list(_complete_evidence(plan, archive, override))
     with open_mirror(plan.ecosystem.project, store, plan.name) as mirror:
         if (ledger := mirror.ledger).moving:
@@ -94,7 +94,7 @@ def promote(
             evaluation=decision.scorecard.evaluation if decision.scorecard else None,
             quality=promotion.quality,
             checks=promotion.checks,
-            override=override and redact(override),
+            override=override,
             changes=promotion.changes,
             attempt=promotion.attempt,
         )

@@ -30,7 +30,7 @@ import mlflow
 from eco_eval.plan.compile import compile_plan
 from eco_eval.promotion.promote import promote
 from eco_eval.spec.ecosystem import load_ecosystem
-from eco_eval.store import open_store
+from eco_eval.store.project import Project
 from eco_eval_tests.toy import plain_tracking
 
 plan = compile_plan(load_ecosystem(sys.argv[1]))

@@ -1,11 +1,14 @@
 """MLflow's copy of the ledger: what happens when it is changed, lost or out of reach."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
 from eco_eval import api
 from eco_eval.errors import NotPromoted, RegistryError
+from eco_eval.promotion.ledger import read_ledger
+from eco_eval.store.project import Project
 from eco_eval_tests.promotion.registry import aliases, files, mlflow, verdicts, version
 
 pytestmark = pytest.mark.usefixtures("registry")
@@ -137,3 +140,15 @@ def test_a_former_champion_that_falls_short_keeps_why_it_won(two_champions):
     assert two_champions.configure("evaluation", gate="warn").release(upto=80).stage == "staging"
     assert version(1).description.startswith("Reached staging") and "Promoted to prod" in version(1).description
     assert api.rollback("toy").evaluation == won_with == version(1).tags["evaluation"]
+
+
+@pytest.mark.parametrize(("format", "name"), [(1, "shop"), (2, "desk")])
+def test_an_earlier_formats_ledger_is_data_and_rebuilds_mlflow(home, format, name):
+    shutil.copytree(Path(__file__).parents[1] / "store" / f"format_{format}", home / "store")
+    ledger = read_ledger(Project.here().store, name)
+    assert ledger.moves[-1].withdrawn == [2] and ledger.restored_for(2).version == 1
+    assert ledger.champion.is_identifiable == (format > 1)
+    assert kinds(api.repair(name)) == ["rebuilt"] * 2 and api.history(name).warnings == []
+    with mlflow() as client:
+        text = client.get_model_version(name, "2").description
+    assert text.startswith("Withdrawn in a rollback to version 1") and "**Scores**" in text
