@@ -30,7 +30,7 @@ def variant_log(plan: Plan, store: Store, prefix: str, serving: dict[str, Any], 
 
 def is_outdated(plan: Plan, store: Store, experiment: str) -> bool:
     """Whether an experiment's stored trials are too old, or rest on a file, variable or package that has changed."""
-    if not (started := store.find(f"{_record(plan, experiment)}/started.json", datetime)):
+    if not (started := store.find(f"{Key.RESULTS(plan.name, experiment)}/started.json", datetime)):
         return False
     changes = DependencyLog(plan, store).changes_since(experiment, Dependencies.without_rewritten)
     return bool(changes) or has_expired(plan, started)
@@ -40,7 +40,7 @@ def is_outdated(plan: Plan, store: Store, experiment: str) -> bool:
 def tracked(plan: Plan, store: Store, experiment: str) -> Iterator[Callable[[], None]]:
     """Note what an experiment depends on, as a run does. It gives the engine's `before_storing`."""
     log = DependencyLog(plan, store)
-    if not store.exists(started := f"{_record(plan, experiment)}/started.json"):
+    if not store.exists(started := f"{Key.RESULTS(plan.name, experiment)}/started.json"):
         log.begin(experiment, ())
         store.save(started, datetime.now(UTC))
     with log.recording(experiment, calls=True) as keep_up:
@@ -57,7 +57,7 @@ def side_by_side(
 
     def forget() -> None:
         store.delete(unfinished)
-        store.delete(_record(plan, experiment))
+        store.delete(Key.RESULTS(plan.name, experiment))
 
     with store.lock(Lock.EXPERIMENT(plan.name, kind)), plan.session(store) as session:
         if is_outdated(plan, store, experiment):
@@ -75,10 +75,6 @@ def side_by_side(
 
 def unfinished_prefix(plan: Plan, kind: str) -> str:
     return Key.UNFINISHED_EXPERIMENT(plan.name, kind, plan.candidate.hash, plan.settings.most_replicates)
-
-
-def _record(plan: Plan, experiment: str) -> str:
-    return Key.RESULTS(plan.name, experiment)
 
 
 class MeasuredOn(msgspec.Struct):

@@ -14,7 +14,6 @@ from eco_eval.promotion.changes import Change, changes_between, serving_diff, so
 from eco_eval.promotion.ledger import Ledger, Move
 from eco_eval.results.archive import Archive
 from eco_eval.results.opponent import on_its_own
-from eco_eval.results.pairing import as_expected_by
 from eco_eval.results.results import CaseResult, Results, ScoredTrial, read_cases
 from eco_eval.results.scorecard import Scorecard
 from eco_eval.run.dependencies import DependencyLog
@@ -92,6 +91,8 @@ def _case_rows(plan: Plan, ours: Results, decision: Decision, theirs: Scorecard 
     names = list(dict.fromkeys([*changes, *sorted(usual, key=usual.__getitem__)]))[:MOST_ROWS]
     before: dict[str, CaseResult] = {}
     if theirs and comparison and comparison.metrics:  # its scores are those that were compared, under today's terms
+        from eco_eval.results.pairing import as_expected_by  # it imports numpy, which `gate` does without
+
         batches, stored = as_expected_by(on_its_own(plan), ours.archive, theirs, ours.cases, scorecard.judge_revision)
         wanted = set(names)
         shared = [case for case in batches[-1].cases if case.name in wanted]

@@ -1,6 +1,6 @@
 """Works out the scales and positions in the scorecard's drawings, which the templates then draw."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil, floor
 
@@ -42,12 +42,8 @@ class Scale:
     high: float
 
     @classmethod
-    def of_scores(cls, values: Iterable[float]) -> "Scale":
-        """Up to 1, from the tenth below the lowest."""
-        return cls(max(floor(min(values, default=0) * 10 - 0.1) / 10, 0), 1)
-
-    @classmethod
     def around(cls, values: Sequence[float]) -> "Scale":
+        """From the tenth below the lowest to the tenth above the highest."""
         low, high = floor(min(values) * 10 - 0.1) / 10, ceil(max(values) * 10 + 0.1) / 10
         return cls(max(low, 0), min(high, 1))
 
@@ -74,7 +70,7 @@ def metric_figures(run: RunView) -> list[MetricRow]:
     scores = {name: metric.cautious for name, metric in card.metrics.items() if metric.cautious is not None}
     champion = {name: score - changes[name].difference for name, score in scores.items() if name in changes}
     extents = {name: list(_extent(metric, champion.get(name))) for name, metric in card.metrics.items()}
-    shared = Scale.of_scores(value for name in extents if name not in card.resources for value in extents[name])
+    shared = Scale.around([1, *(value for name in extents if name not in card.resources for value in extents[name])])
     parts = {name for stored in card.scores for name in stored.metrics[1:]}
     rows = {text["metric"]: text for text in metric_rows(card, run.verdict.deciding)}
     return [

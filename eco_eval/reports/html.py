@@ -9,7 +9,6 @@ from typing import Any, cast
 import jinja2
 import msgspec
 from markupsafe import Markup, escape
-from msgspec.structs import replace
 
 from eco_eval.errors import EcoEvalError
 from eco_eval.experiments.records import Sweep
@@ -54,9 +53,8 @@ def templates(*packages: str) -> jinja2.Environment:
     environment.filters |= {
         "shown": _shown,
         "as_json": _as_json,
-        "as_line": as_text,
         "summary": _summary,
-        "advice_once": _advice_once,
+        "advice_once": scorecard.advice_once,
         "worded": _worded,
         "quoted": _quoted,
         "clipped": clipped,
@@ -95,12 +93,6 @@ def _summary(value: Any) -> str:
     if isinstance(value, dict):
         return " · ".join(f"{name}: {_summary(item)}" for name, item in value.items())
     return ", ".join(map(_summary, value)) if isinstance(value, list) else as_text(value)
-
-
-def _advice_once(messages: list[Message]) -> list[Message]:
-    """What to do next need not be said again for the next metric."""
-    steps = [each.step for each in messages]
-    return [replace(each, step=None) if each.step in steps[:index] else each for index, each in enumerate(messages)]
 
 
 @jinja2.pass_environment

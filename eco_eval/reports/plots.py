@@ -8,7 +8,7 @@ from eco_eval.monitoring.records import DriftReport, Gap, MonitorResult, OnlineD
 from eco_eval.reports.blocks import CONTROL_CODES
 from eco_eval.wording import shortened
 
-WIDTH = 640
+WIDTH, LEFT, RIGHT = 640, 52, 596
 GREY, BLUE, GREEN, RED, INK = "#9aa5b1", "#2563eb", "#1a7f4b", "#dc2626", "#1f2933"
 LINE_COLOURS = (BLUE, "#d97706", "#059669", "#7c3aed", "#0891b2", "#be185d", "#4d7c0f", "#52606d")
 LONGEST_LABEL = 34
@@ -33,15 +33,12 @@ def paired_bars(title: str, rows: Sequence[tuple[str, float, float]]) -> str:
 
 def lines(title: str, labels: Sequence[str], series: Mapping[str, Sequence[Point]]) -> str:
     """One line for each series, with a point for each label. A missing value leaves a gap."""
-    left, right, top, bottom = 52, WIDTH - 44, 54, 190
+    left, right, top, bottom = LEFT, RIGHT, 54, 190
     highest = max((value or 0 for points in series.values() for value, _ in points), default=0) or 1
     step = (right - left) / max(len(labels) - 1, 1)
     colours = {name: LINE_COLOURS[index % len(LINE_COLOURS)] for index, name in enumerate(series)}
     parts = list(_legend(colours, left)) if len(series) > 1 else []
-    for share in (0, 0.5, 1):
-        y = bottom - share * (bottom - top)
-        parts.append(f'<path d="M{left} {y}H{right}" stroke="#e4e7eb"/>')
-        parts.append(_text(left - 8, y + 4, format(share * highest, ",.0f" if highest >= 20 else ".2g"), anchor="end"))
+    parts += _grid(top, bottom, 0, highest, ",.0f" if highest >= 20 else ".2g")
     for index in range(0, len(labels), len(labels) // 7 + 1):
         parts.append(_text(left + index * step, bottom + 18, labels[index], anchor="middle", size=11))
     for name, points in series.items():
@@ -60,6 +57,11 @@ def lines(title: str, labels: Sequence[str], series: Mapping[str, Sequence[Point
 def data_url(svg: str) -> str:
     """The plot as a URL, for an `<img>` or a Markdown image."""
     return "data:image/svg+xml;base64," + b64encode(svg.encode()).decode()
+
+
+def _grid(top: int, bottom: int, low: float, high: float, spec: str) -> Iterator[str]:
+    for y, value in ((bottom, low), ((top + bottom) / 2, (low + high) / 2), (top, high)):
+        yield f'<path d="M{LEFT} {y}H{RIGHT}" stroke="#e4e7eb"/>' + _text(LEFT - 8, y + 4, f"{value:{spec}}", "end")
 
 
 def _legend(colours: Mapping[str, str], x: float) -> Iterator[str]:
@@ -88,14 +90,12 @@ def _svg(title: str, height: int, parts: Sequence[str], width: int = WIDTH) -> s
 
 def scatter(title: str, axis: str, points: Sequence[tuple[str, float, float, str]]) -> str:
     """Labelled points, each a label, an amount on the `axis`, a score and a colour."""
-    left, right, top, bottom = 52, WIDTH - 44, 44, 220
+    left, right, top, bottom = LEFT, RIGHT, 44, 220
     widest, scores = max(x for _, x, _, _ in points) or 1, [y for _, _, y, _ in points]
     low, high = max(min(scores) - 0.05, 0), min(max(scores) + 0.05, 1)
     parts = [_text((left + right) / 2, bottom + 36, axis, anchor="middle")]
+    parts += _grid(top, bottom, low, high, ".2f")
     for share in (0, 0.5, 1):
-        y = bottom - share * (bottom - top)
-        parts.append(f'<path d="M{left} {y}H{right}" stroke="#e4e7eb"/>')
-        parts.append(_text(left - 8, y + 4, f"{low + share * (high - low):.2f}", anchor="end"))
         parts.append(_text(left + share * (right - left), bottom + 18, f"{share * widest:.2g}", anchor="middle"))
     labels: dict[tuple[int, int], list[str]] = {}  # those of neighbouring points are written together
     for label, amount, score, colour in sorted(points, key=lambda point: point[3] == BLUE):

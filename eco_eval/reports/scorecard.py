@@ -3,10 +3,12 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from eco_eval.gate.decision import Decision
 from eco_eval.gate.estimate import RunEstimate
 from eco_eval.golden.case import EXPECTED
-from eco_eval.messages import IN_THE_TERMINAL, Steps
+from eco_eval.messages import IN_THE_TERMINAL, Message, Steps
 from eco_eval.plan.plan import TOOL_METRICS
 from eco_eval.providers.session import CONFIGURED, REPORTED, UNKNOWN, Usage
 from eco_eval.reports.blocks import Block, Line, Rows, Tone
@@ -55,12 +57,14 @@ class RunVerdict:
         return f"{self.label}: {self.decision.reason(steps if self.is_current else {})}"
 
     def further_reasons(self, steps: Steps = IN_THE_TERMINAL) -> list[str]:
-        """The findings that the headline leaves out. Each next step is named once."""
-        findings = self.decision.gate.findings
-        return [
-            each.worded(steps if self.is_current and all(each.step != other.step for other in findings[:place]) else {})
-            for place, each in enumerate(findings)
-        ][1:]
+        """The findings that the headline leaves out."""
+        return [each.worded(steps if self.is_current else {}) for each in advice_once(self.decision.gate.findings)[1:]]
+
+
+def advice_once(messages: Sequence[Message]) -> list[Message]:
+    """What to do next need not be said again for the next metric."""
+    steps = [each.step for each in messages]
+    return [replace(each, step=None) if each.step in steps[:index] else each for index, each in enumerate(messages)]
 
 
 def deciding_first(scorecard: Scorecard, deciding: Collection[str] = ()) -> list[str]:

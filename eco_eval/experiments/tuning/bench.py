@@ -42,11 +42,6 @@ Run = Callable[[str, Sequence[Case]], list[Result]]
 """Scores a prompt on cases. Asking again for the same prompt and case costs nothing."""
 
 
-def mean_score(results: Sequence[Result]) -> float:
-    scored = [(result.value, result.weight) for result in results if result.value is not None]
-    return sum(value * weight for value, weight in scored) / (sum(weight for _, weight in scored) or 1)
-
-
 def column_of(results: Sequence[Result]) -> Column:
     values = np.array([result.value for result in results], float)[:, None]
     return Column(values, np.zeros(values.shape, bool), np.array([result.weight for result in results]))

@@ -10,7 +10,7 @@ from math import ceil
 from eco_eval.errors import CannotMeasure
 from eco_eval.experiments.race import Entrant, Race
 from eco_eval.experiments.records import Attempt, Lift
-from eco_eval.experiments.tuning.bench import Result, Run, column_of, mean_score, pair
+from eco_eval.experiments.tuning.bench import Result, Run, column_of, pair
 from eco_eval.experiments.tuning.splits import Splits, texts_in
 from eco_eval.files.plain_text import folded
 from eco_eval.golden.case import Case
@@ -37,7 +37,7 @@ def search(
 ) -> list[Attempt]:
     """Every attempt, in order. At most one is the winner."""
     guard = Guard(served, train)
-    history = [Attempt(served, "finalist", score=mean_score(run(served, train)), cases=len(train))]
+    history = [Attempt(served, "finalist", score=Entrant(column_of(run(served, train)), None).mean, cases=len(train))]
     for _ in range(rounds):
         best = max((attempt for attempt in history if attempt.fate == "finalist"), key=_score)
         failures = [result for result in run(best.prompt, train) if result.value is not None and result.value < 1]
