@@ -184,7 +184,7 @@ def baseline_in_store(plan: Plan, named: str | Path, *, meanwhile: bool = False)
     with ExitStack() as stack:
         # A second command waits here, and then finds the commit evaluated.
         stack.enter_context(store.lock(Lock.BASELINE(plan.name, commit.id)))
-        commit.note_changed_packages()
+        commit.note_changes()
         spent = 0.0
         if not commit.is_known():
             if meanwhile:

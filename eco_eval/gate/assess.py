@@ -3,7 +3,14 @@
 from msgspec.structs import replace
 
 from eco_eval.files.lookup import as_text
-from eco_eval.gate.baseline import compare_with, compare_with_peaks, keep_peaks, may_have_fallen, peaks_after
+from eco_eval.gate.baseline import (
+    compare_with,
+    compare_with_peaks,
+    keep_peaks,
+    known_peaks,
+    may_have_fallen,
+    peaks_after,
+)
 from eco_eval.gate.caveats import caveats_on
 from eco_eval.gate.decision import Decision, Finding, decide
 from eco_eval.gate.evidence import Baseline, Champion, Evidence, setbacks_since
@@ -75,8 +82,20 @@ def _compare(evidence: Evidence, baseline: Baseline, scorecard: Scorecard, may_s
     evidence.comparisons.append(comparison)
     evidence.peaks += peaks
     # A champion's peaks are kept by its promotion. A pull request has none, and may be the next one's baseline.
-    if baseline.role != CHAMPION and may_have_fallen(plan, comparison):
-        keep_peaks(archive, scorecard, peaks_after(baseline.peaks or {}, [comparison, *peaks]))
+    if baseline.role != CHAMPION and may_have_fallen(plan, comparison) and not _is_the_commit(evidence, baseline):
+        # Meeting a further baseline may raise a peak, but never takes one away.
+        known = known_peaks(archive, scorecard.evaluated.system) or {}
+        peaks += compare_with_peaks(plan, archive, baseline._replace(peaks=known), comparison, scorecard, may_score)
+        keep_peaks(archive, scorecard, known | peaks_after((baseline.peaks or {}) | known, [comparison, *peaks]))
+
+
+def _is_the_commit(evidence: Evidence, baseline: Baseline) -> bool:
+    """A commit that this store has never gated does not become known by being compared with itself."""
+    plan, commit, scorecard = evidence.plan, baseline.commit, evidence.scorecard
+    if not (commit and scorecard and baseline.peaks is None and plan.candidate.system in commit.systems):
+        return False
+    used = DependencyLog(plan, evidence.archive.store).of(scorecard.evaluation).of_system()
+    return not any(used.find("file", name) for name in commit.changed_files)
 
 
 def _with_todays_opponent(evidence: Evidence, scorecard: Scorecard) -> None:

@@ -19,7 +19,7 @@ from eco_eval.files.git import git
 from eco_eval.files.location import read_text
 from eco_eval.files.yaml_file import YamlFile
 from eco_eval.gate.baseline_file import baseline_archive
-from eco_eval.gate.checkout import Checkout
+from eco_eval.gate.checkout import LOCK_FILES, Checkout
 from eco_eval.gate.evaluation import evaluate
 from eco_eval.gate.evidence import Champion, Commit
 from eco_eval.gate.runs import RunOptions, has_expired
@@ -74,11 +74,13 @@ class CommitBaseline:
         self._archive = baseline_archive(store, plan, self.id)
         self._plan: Plan | None = None
 
-    def note_changed_packages(self) -> None:
+    def note_changes(self) -> None:
         """It borrows today's packages, unless `setup` installs its own."""
-        installs = re.search(r"\b(install|sync|ci)\b", self._today.ecosystem.config.setup or "")
-        locks = self._checkout.changed_locks(self._commit) if self._today.target.is_local and not installs else []
-        self._note(changed_locks=locks, repinned=self._checkout.repinned(self._commit) if locks else [])
+        checkout, today = self._checkout, self._today
+        borrows = today.target.is_local and not _installs(today.ecosystem.config.setup)
+        locks = checkout.changed(self._commit, *LOCK_FILES) if borrows else {}
+        repinned = checkout.repinned(self._commit, locks) if locks else []
+        self._note(changed_files=[*checkout.changed(self._commit).values()], changed_locks=[*locks], repinned=repinned)
 
     def is_known(self) -> bool:
         """Whether an earlier command evaluated it, and nothing that it depends on has changed since."""
@@ -117,7 +119,8 @@ class CommitBaseline:
         folder = Path(checkout.moved(str(today.ecosystem.folder), copy))
         then = self._config_in(folder)
         checkout.lend(copy)
-        self._setup = then.get("setup") or today.ecosystem.config.setup
+        setups = [each for each in (then.get("setup"), today.ecosystem.config.setup) if each]
+        self._setup = max(setups, key=_installs, default=None)  # the commit's own, unless only today's installs
         # What `serving` names may itself have to be built.
         text, without_serving = json.dumps(self._config(then)), json.dumps(self._config(then) | {"serving": {}})
         code = load_ecosystem(folder, without_serving, today.ecosystem.project).code
@@ -228,6 +231,10 @@ class CommitBaseline:
             problem = f"The baseline git:{self._ref}: {error.worded({}).replace(copy, self._ref)}"
             kind = BadInput if isinstance(error, BadInput) else CannotMeasure
             raise kind(Message(last.kind, problem, last.step, fields=last.fields)) from None
+
+
+def _installs(setup: str | None) -> bool:
+    return bool(re.search(r"\b(install|sync|ci)\b", setup or ""))
 
 
 def _resolve(plan: Plan, ref: str) -> str:

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -110,17 +111,22 @@ class Checkout:
         if missing := [unit for unit in dict.fromkeys(units) if not _is_built(Path(self.moved(str(unit), copy)))]:
             raise self._incomplete([*map(str, missing)], setup)
 
-    def changed_locks(self, commit: str) -> list[str]:
-        """The lists of packages that are no longer as they were in the commit."""
-        return [*filter(None, git(self.root, "diff", "-z", "--name-only", commit, "--", *LOCK_FILES).split("\0"))]
+    def changed(self, commit: str, *globs: str) -> dict[str, str]:
+        """The files that are no longer as they were in the commit, unless ignored: git's name for each, and ours."""
+        paths = git(self.root, "diff", "-z", "--name-only", "--no-renames", commit, "--", *globs).split("\0")
+        names = {path: self._project.name_of(str(self.root / path)) for path in paths if path}
+        return {path: name for path, name in names.items() if not self._project.ignores(name)}
 
-    def repinned(self, commit: str) -> list[str]:
-        """The installed packages that are named in a line which those lists have lost, alone or before a version."""
-        lost = re.findall(r"^-(?!--).*", git(self.root, "diff", "-U0", "--no-color", commit, "--", *LOCK_FILES), re.M)
-        words = re.findall(r"[A-Za-z][\w.-]*", "\n".join(line.partition("#")[0] for line in lost))
+    def repinned(self, commit: str, locks: Iterable[str]) -> list[str]:
+        """The installed packages that are named in a line which the lists have lost, unless pinned as before."""
+        whole = git(self.root, "diff", "-U1000000", "--no-color", "--no-ext-diff", commit, "--", *locks)
+        lines = [(line[:1], re.sub(r"(^|\s)#.*", "", line[1:]).strip(" \t\\,")) for line in whole.splitlines()]
+        then, now = (Counter(text for sign, text in lines if sign in signs) for signs in (" -", " +"))
+        words = re.findall(r"[A-Za-z][\w.-]*", "\n".join(line for line in then - now if not line.startswith("--")))
         named = {_normalised(re.split(r"-\d", word)[0]) for word in words}
+        kept = dict(_pins(then).items() & _pins(now).items())
         code, node_modules = self._ecosystem.code, Path(self._project.root, "node_modules")
-        installed = [*code.interpreter.packages()]
+        installed = [name for name in code.interpreter.packages() if _normalised(name) not in kept]
         if node_modules.is_dir() and not code.modules:
             installed += [f"node_modules/{entry.name}" for entry in node_modules.iterdir()]
         return sorted(name for name in installed if _normalised(os.path.basename(name).lstrip("@")) in named)
@@ -246,6 +252,14 @@ def _holder_of(commit: str, repository: Path, name: str) -> Path:
         f"the submodule {name} lacks the commit {commit[:12]}. Run `git submodule update --init --recursive`, "
         f"and `git -C {name} fetch origin {commit}`."
     )
+
+
+def _pins(lines: Iterable[str]) -> dict[str, frozenset[str]]:
+    """Each Python package's exact versions, from `name==1.2` or from the names of its wheels."""
+    pins = defaultdict[str, frozenset[str]](frozenset)
+    for name, version in re.findall(r"\b([A-Za-z][\w.-]*?)(?:==|-)(\d[\w.+*]*)", "\n".join(lines)):
+        pins[_normalised(name)] |= {version}
+    return pins
 
 
 def _normalised(package: str) -> str:

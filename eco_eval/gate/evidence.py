@@ -35,6 +35,8 @@ class Commit(msgspec.Struct):
     """The known systems that have the commit's files."""
     cases: int = 0
     """The size of its own golden set. It is also run on the cases that were added since."""
+    changed_files: list[str] = []
+    """Those that are no longer as they were in the commit."""
     changed_locks: list[str] = []
     """The lists of packages that have changed since, if it ran with today's packages."""
     repinned: list[str] = []

@@ -245,7 +245,8 @@ def was_compared_on_its_packages(evidence: Evidence) -> Iterator[Finding]:
                 yield Finding(
                     "no_comparison",
                     f"{some(commit.changed_locks)} changed for {some(names)}, but the baseline ran with today's "
-                    "packages. Have `setup` install the commit's own, as in `setup: uv sync` or `setup: npm ci`",
+                    "packages. Have `setup` install the commit's own, as in `setup: uv sync` or `setup: npm ci`. "
+                    "If the system is not installed from that list, add it to `ignore`",
                 )
 
 

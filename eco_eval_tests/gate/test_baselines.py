@@ -9,6 +9,7 @@ import pytest
 
 from eco_eval import api
 from eco_eval.errors import BadInput, CannotMeasure
+from eco_eval.gate.checkout import Checkout
 from eco_eval_tests.checkouts import git
 from eco_eval_tests.toy import APP, cases, fall, refusals, start
 from eco_eval_tests.workers.test_replacing import is_gone
@@ -320,6 +321,40 @@ def test_an_upgrade_that_was_not_compared_is_refused_if_the_system_uses_the_pack
     assert [caveat.kind for caveat in api.gate(toy.folder, baseline="git:main").caveats] == ["packages"]
     toy.write("requirements.txt", "PyYAML==6\npytest==7\n").evaluate()
     assert refusals(api.gate(toy.folder, baseline="git:main")) == ["was_compared_on_its_packages"]
+
+
+WHEEL = '{{ url = "https://files.example/pyyaml-{}-py3-none-any.whl"{} }},\n'.format
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "repinned"),
+    [
+        ("pyyaml", "pyyaml\nnumpy\n", []),
+        ("pyyaml>=5  # via a\nnumpy\n", "numpy\r\npyyaml>=5  # via b\r\n", []),
+        ("pyyaml==5\n", "pyyaml==5 \\\n  --hash=sha256:00\n", []),
+        ('{ name = "pyyaml" },\n' + WHEEL(5, ""), WHEEL(5, ", size = 1"), []),
+        (WHEEL(5, ""), WHEEL(6, ""), ["pyyaml"]),
+        ("pyyaml>=5\n", "pyyaml>=6\n", ["pyyaml"]),
+        ("pyyaml==5\nnumpy\n", "numpy\n", ["pyyaml"]),
+        ('git = "https://git.example/pyyaml#aa"\n', 'git = "https://git.example/pyyaml#bb"\n', ["pyyaml"]),
+    ],
+)
+def test_a_line_that_is_only_rewritten_repins_nothing(toy, then, now, repinned):
+    commit(toy.write("uv.lock", then))
+    assert Checkout(toy.write("uv.lock", now).plan.ecosystem, False).repinned("main", ["*.lock"]) == repinned
+
+
+def test_a_list_of_packages_that_is_ignored_has_not_changed(toy):
+    commit(toy.write("uv.lock", "a").write("docs-requirements.txt", "a").configure(None, ignore=["docs-*"]))
+    ecosystem = toy.write("uv.lock", "b").write("docs-requirements.txt", "b").plan.ecosystem
+    assert [*Checkout(ecosystem, False).changed("main").values()] == ["uv.lock"]
+
+
+@pytest.mark.slow
+def test_a_setup_that_installs_takes_the_place_of_the_commits_own_that_does_not(toy):
+    commit(toy.set_cases(cases(5)).configure(None, setup="true"))
+    with pytest.raises(CannotMeasure, match="false install"):
+        api.gate(toy.configure(None, setup="false install").folder, baseline="git:main")
 
 
 @pytest.mark.slow
