@@ -255,13 +255,7 @@ def did_not_regress(evidence: Evidence) -> Iterator[Finding]:
     for comparison in evidence.comparisons:
         whose = "its own score at promotion" if comparison.is_with_itself_as_champion else comparison.role
         for each in comparison.regressions_to_tell:
-            how = (
-                "and is never right now"
-                if each.never_right
-                else f"by {-each.found.gain:.3f} (p = {each.found.p_value:.2g})"
-            )
-            text = f"{each.name} regressed against {whose}, {how}"
-            yield _regression(comparison, each, text)
+            yield _regression(comparison, each, f"{each.name} regressed against {whose}, {each.how_far}")
 
 
 def did_not_slide(evidence: Evidence) -> Iterator[Finding]:

@@ -93,7 +93,8 @@ class RunView:
             return RunVerdict(self.today)
         # The run may have met a baseline that the gate was not given now. What it found there still stands.
         others = _other_baselines(then := decision_of(self.archive, run_id))
-        stands = others and (not then.gate.findings or any(each.regressions or each.obstacle for each in others))
+        found = (each.step for each in then.gate.findings if each.kind in ("regression", "no_comparison"))
+        stands = others and (not then.gate.findings or any(step != "fix_or_override" for step in found))
         return RunVerdict(then if stands else self.today)
 
     @cached_property

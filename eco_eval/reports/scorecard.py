@@ -130,7 +130,7 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
 def regressed_parts(comparison: Comparison) -> list[str]:
     """The regressions in a slice or in the newest run, which the table of whole metrics does not show."""
     parts = (each for each in comparison.regressions_to_tell if each.label or each.newest_only)
-    return [f"Regressed: {each.name}, by {-each.found.gain:.3f} (p = {each.found.p_value:.2g})" for each in parts]
+    return [f"Regressed: {each.name}, {each.how_far}" for each in parts]
 
 
 def smoke_blocks(smoke: SmokeResult) -> Iterator[Block]:

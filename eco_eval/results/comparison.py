@@ -30,6 +30,13 @@ class Contrast(msgspec.Struct):
         name = slice_name(self.metric, self.label, self.value) if self.label else self.metric
         return f"in the newest run, {name}" if self.newest_only else name
 
+    @property
+    def how_far(self) -> str:
+        """How it fell. A lost class is not found by the paired test, so that test's p-value would mislead."""
+        if self.never_right:
+            return "and now misses every case"
+        return f"by {-self.found.gain:.3f} (p = {self.found.p_value:.2g})"
+
 
 def slice_name(metric: str, label: str, value: str | None) -> str:
     return f"{metric} for {label} {value}"
@@ -65,7 +72,7 @@ class Comparison(msgspec.Struct):
     """The share of the shared cases whose answer has other words. It is counted only under the keyless judge."""
     role: Role = CHAMPION
     vanished: list[str] = []
-    """Those of the `unpaired` metrics that apply to the baseline's outputs, and to none of the challenger's."""
+    """Those of the `unpaired` metrics that apply to the baseline's outputs, and to hardly any of the challenger's."""
     needs_scores: bool = False
     """Whether the obstacle is only that the baseline's outputs have not been scored with today's metrics."""
 

@@ -42,6 +42,8 @@ MAX_LOST_CASES = 0.05
 EITHER_SIDES_CASES = "the cases", "that either side gave its label"
 SMALLEST_SLICE = 5
 """No loss on fewer cases can be significant."""
+FEWEST_LEFT = 0.1
+"""A metric that keeps under this share of its cases, and too few to show a loss, has stopped applying."""
 
 
 def compare(
@@ -167,9 +169,10 @@ def pair(
         if scorer.needs_opponent and too_many_errors(new.error_rate, plan.settings.max_error_rate):
             comparison.unpaired[name] = f"{new.error_rate:.0%} of the pairs could not be judged"
             continue
-        had = int((~np.isnan(old.values)).any(axis=1).sum())
-        if had >= SMALLEST_SLICE and not (new.is_scored or scorer.outputs_choose_its_cases or scorer.needs_opponent):
-            comparison.unpaired[name] = f"it scored {had} of the baseline's cases, and applies to no output now"
+        had, has = (int((~np.isnan(side.values)).any(axis=1).sum()) for side in (old, new))
+        has_vanished = has < SMALLEST_SLICE <= had and has < FEWEST_LEFT * had
+        if has_vanished and not (scorer.outputs_choose_its_cases or scorer.needs_opponent):
+            comparison.unpaired[name] = f"it scored {had} of the baseline's cases, and applies to {has or 'none'} now"
             comparison.vanished.append(name)
             continue
         # Under a preference, most pairs are won or lost by chance. So a false win and a false loss share the level.

@@ -228,7 +228,8 @@ def test_a_metric_may_not_stop_applying(toy):
     metrics = [{"id": "acc", "field": "label", "scorer": "categorical"}, {"id": "cited", "python": "checks:score"}]
     champion = toy.configure("evaluation", metrics=metrics).evaluate()
     assert against(toy.serve(upto=90, other=50), champion).gate.allow_deploy
-    assert refusals(against(toy.serve(upto=90, other=0), champion)) == ["can_be_compared: cited"]
+    for stray in ({"other": 0}, {"other": 0, "crashes": 1}, {"other": 4}):
+        assert refusals(against(toy.serve(upto=90, **stray), champion)) == ["can_be_compared: cited"]
 
 
 def test_a_bad_preview_under_new_metrics_outlasts_a_rescore(toy, monkeypatch):
