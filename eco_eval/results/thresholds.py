@@ -109,7 +109,8 @@ def explain(name: str, metric: Metric) -> str:
             return f"{name} must be {metric.threshold:g} every time, and {metric.errors} outputs could not be scored"
         return f"{name} must be {metric.threshold:g} every time, and was not (mean {metric.mean:.4g})"
     side = "above its ceiling" if metric.lower_is_better else "below its threshold"
-    text = f"{name} is {figure_of(metric)} ± {metric.band:.2g}, {side} of {metric.threshold:g}"
+    band = f" ± {metric.band:.2g}" if metric.band else ""  # one replicate measures no noise
+    text = f"{name} is {figure_of(metric)}{band}, {side} of {metric.threshold:g}"
     if metric.verdict != "inconclusive":
         return text
     growth = (metric.band / _shortfall(metric, metric.threshold)) ** 2

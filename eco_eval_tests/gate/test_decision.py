@@ -34,7 +34,7 @@ def test_the_words_of_a_yes_and_of_each_common_no(toy):
         "Fix it, or promote it anyway with `eco-eval promote --override REASON`."
     )
     assert toy.serve(upto=50).evaluate().headline == (
-        "Blocked: acc is 0.500 ± 0, below its threshold of 0.65 (a default; set your own in evaluation.thresholds)."
+        "Blocked: acc is 0.500, below its threshold of 0.65 (a default; set your own in evaluation.thresholds)."
     )
     assert toy.serve(upto=100).evaluate(max_cases=10).headline == (
         "Blocked: 10 cases × 3 is only a preview of the configured 100 × 3. Use `eco-eval run`."
