@@ -38,7 +38,7 @@ def build_definitions(
                 raise found
             parts += list(_definitions_of(found, keys))
         except BadInput as error:
-            parts.append(dg.Definitions(assets=[_config_error(folder, error, len(parts))]))
+            parts.append(_config_error(folder, error, len(parts)))
     return dg.Definitions.merge(*parts)
 
 
@@ -70,7 +70,9 @@ def _definitions_of(ecosystem: Ecosystem, deps: Deps) -> Iterator[dg.Definitions
             yield optimize_definitions(ecosystem)
 
 
-def _config_error(folder: Path, error: BadInput, number: int) -> dg.AssetsDefinition:
+def _config_error(folder: Path, error: BadInput, number: int) -> dg.Definitions:
+    """Its own schedules are gone, so a run fails every hour, or else nothing would show that monitoring stopped."""
+
     @dg.asset(
         key=[identifier(folder.name), f"config_error_{number}"],
         group_name="malformed",
@@ -80,4 +82,7 @@ def _config_error(folder: Path, error: BadInput, number: int) -> dg.AssetsDefini
     def config_error(context: dg.AssetExecutionContext) -> None:
         fail(context, str(error), {})
 
-    return config_error
+    name, running = config_error.op.name, dg.DefaultScheduleStatus.RUNNING
+    job = dg.define_asset_job(f"{name}_alarm", [config_error])
+    alarm = dg.ScheduleDefinition(job=job, cron_schedule="@hourly", default_status=running)
+    return dg.Definitions(assets=[config_error], schedules=[alarm])

@@ -26,6 +26,9 @@ _GIVEN = re.compile(r"""(?<![\w-])([\w-]+)(?:["']\]?\s*[:=,]|["']\)(?=\s*[o|?])|
 """A name that is about to be given a value, in any language."""
 _LOOKUP = re.compile(r"""[\w.]+[(\[]["'][A-Z\d_]+["'][)\]]+(?![\s)]*(?:or|\|\||\?\?))|\$\{\w+\}|process\.env\.\w+;?$""")
 """A value that only says which variable to read."""
+_DOUBTFUL_NAME = re.compile(r"(pwd|(^|_)(pw|pass|auth|creds))$|(^|_)(password|secret)[_\d]", re.IGNORECASE)
+_NO_LITERAL = re.compile(r"""([\d.]+|true|false|none)\s*($|[,)#])|[\w.]+\([^"']+$""", re.IGNORECASE)
+"""What a doubtful name may be given and stay in view: a number, a switch, or a call with no text in it."""
 _OPENERS = ("(", "[", "|", "|-", ">", ">-", "=", ":", "\\", '"""', "`")
 _KEY_LIKE = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*|[\w+=-]{20,}")
 
@@ -133,8 +136,9 @@ def _pairs(dependency: Dependency) -> list[tuple[str, str]]:
 
 def _secrets_start(line: str) -> Iterator[int]:
     for given in _GIVEN.finditer(line):
-        value = line[given.end() : given.end() + 200]
-        if is_secret(given[1].replace("-", "_"), value) and not _LOOKUP.match(value):
+        name, value = given[1].replace("-", "_"), line[given.end() : given.end() + 200]
+        doubtful = _DOUBTFUL_NAME.search(name) and not _NO_LITERAL.match(value)
+        if (doubtful or is_secret(name, value)) and not _LOOKUP.match(value):
             yield given.end()
 
 

@@ -1,5 +1,6 @@
 """The store's record of an ecosystem's releases: what holds each stage, and every move. MLflow holds a copy of it."""
 
+import getpass
 import os
 import re
 from datetime import UTC, datetime
@@ -47,7 +48,10 @@ class Check(Message):
 
 
 def _user() -> str:
-    return os.environ.get("GITHUB_ACTOR") or os.environ.get("USER") or os.environ.get("USERNAME") or "unknown"
+    try:
+        return os.environ.get("GITHUB_ACTOR") or getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"
 
 
 class Move(msgspec.Struct, kw_only=True):

@@ -54,6 +54,7 @@ def templates(*packages: str) -> jinja2.Environment:
         "shown": _shown,
         "as_json": _as_json,
         "summary": _summary,
+        "unbraced": _unbraced,
         "advice_once": scorecard.advice_once,
         "worded": _worded,
         "quoted": _quoted,
@@ -61,7 +62,7 @@ def templates(*packages: str) -> jinja2.Environment:
         "fmt": format,
         "counted": counted,
         "moment": lambda at: f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
-        "sentence": lambda text: re.sub(r"^[a-z](?![a-z]*[_@\d])", lambda first: first[0].upper(), text),
+        "sentence": lambda text: re.sub(r"^[a-z](?![a-z]*([_@\d]|\.\w))", lambda first: first[0].upper(), text),
     }
     return environment
 
@@ -93,6 +94,15 @@ def _summary(value: Any) -> str:
     if isinstance(value, dict):
         return " · ".join(f"{name}: {_summary(item)}" for name, item in value.items())
     return ", ".join(map(_summary, value)) if isinstance(value, list) else as_text(value)
+
+
+def _unbraced(question: str) -> str:
+    """A case with several inputs is put to the judge as JSON. People get a line for each."""
+    try:
+        fields = msgspec.json.decode(question, type=dict[str, Any])
+    except msgspec.DecodeError:
+        return question
+    return "\n".join(f"{name}: {as_text(value)}" for name, value in fields.items())
 
 
 @jinja2.pass_environment

@@ -1,12 +1,15 @@
 """What a reviewer finds on a model version in MLflow."""
 
 import json
+import os
+import pwd
 import subprocess
 
 import pytest
 
 from eco_eval import api
 from eco_eval.promotion.changes import without_credentials
+from eco_eval.promotion.ledger import Move
 from eco_eval_tests.promotion.registry import files, mlflow, version
 from eco_eval_tests.toy import APP
 
@@ -91,6 +94,12 @@ def test_no_secret_reaches_mlflow_or_the_kept_sources(toy, registry, monkeypatch
         'dsn = "host=db password=hunter-two user=me"',
         'PASSWORD = (\n    "hunter-two"\n)',
         'TOKEN = b"hunter-two"',
+        "pwd = 'hunter'",
+        "db_pass: 2hunter",
+        'PASSWORD_PROD = "hunter"',
+        'odbc = "Server=db;Uid=me;Pwd=hunter;"',
+        'requests.get(url, auth=("me", "hunter"))',
+        'session.auth = HTTPBasicAuth("me", "hunter")',
         'SECRET = """hunter-two"""',
         'key = os.environ.get("API_KEY") or "hunter-two"',
         'login("hunter2a8f3b9c1d4e5f6a7b8c")',
@@ -105,6 +114,8 @@ def test_a_credential_that_was_typed_into_a_file_is_struck_out(line):
     "line",
     [
         "max_tokens = 200",
+        "MIN_PASSWORD_LENGTH = 12",
+        "second_pass = rerank(hits)",
         'key = os.environ["API_KEY"]',
         'OpenAI(api_key=os.getenv("API_KEY"), seed=1)',
         "def retrieve_the_top_5_articles():",
@@ -112,3 +123,9 @@ def test_a_credential_that_was_typed_into_a_file_is_struck_out(line):
 )
 def test_ordinary_code_is_left_as_it_is(line):
     assert without_credentials(line) == line
+
+
+def test_a_move_names_its_account_where_no_variable_does(monkeypatch):
+    for name in ("GITHUB_ACTOR", "LOGNAME", "USER", "LNAME", "USERNAME"):
+        monkeypatch.delenv(name, raising=False)
+    assert Move(action="repair", candidate="v1").by == pwd.getpwuid(os.getuid()).pw_name

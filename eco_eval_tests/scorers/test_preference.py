@@ -181,7 +181,8 @@ def test_people_label_pairs_blind(writer, registry, closed_port):
         assert "has no pairs yet" in client.get("/ecosystems/toy/label").text
         writer.serve(polite=30).evaluate()
         client.cookies["eco_eval_labeller"] = "Ann"
-        assert "Which answer meets the criteria better?" in client.get("/ecosystems/toy/label").text
+        page = client.get("/ecosystems/toy/label").text
+        assert "Which answer meets the criteria better?" in page and ">n: " in page
         choices = []
         while pair := client.get(route, params={"metric": "better"}).json()["next"]:
             choices.append("first" if "please" in pair["first"] else "second")

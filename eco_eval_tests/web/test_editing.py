@@ -31,6 +31,7 @@ def add_field(group, name):
 def test_a_case_is_edited_without_json_and_what_is_untouched_stays_exact(toy, site, browser_page):
     page = browser_page
     awkward = {"n": 0, "big": 2**63 + 1, "whole": 1.0, "blank": "", "lines": "\na\r\nb", "code": "007", "none": None}
+    awkward = dict(reversed(awkward.items()))  # its order must stay too, though the other cases start with n
     toy.set_cases([cases(1)[0] | {"inputs": awkward | {"who": {"age": 30, "member": True}}}, *cases(9, 1)])
     page.goto(f"{site.url}/golden?label=language%3Den")
     page.get_by_role("link", name="c000").click()
@@ -232,3 +233,18 @@ def test_a_copy_and_its_new_fields_keep_their_kinds_and_cancel_discards(toy, sit
     copy = toy.plan.golden.cases[-1]
     assert (copy.name, len(toy.plan.golden.cases)) == ("c000 (2)", 9)
     assert copy.inputs["orders"] == {"B1": {"total": 9.5, "paid": True}, "B2": {"total": 120, "paid": False}}
+
+
+def test_an_override_is_kept_with_its_stage_and_for_its_own_candidate_only(toy, registry, site, browser_page):
+    page, override = browser_page, browser_page.locator("[name=override]")
+    toy.evaluate()
+    page.goto(f"{site.url}/releases")
+    page.get_by_text("Override the comparison").click()
+    override.fill("I have read its answers")
+    field(page, "Stage").select_option("staging")
+    page.reload()
+    expect(override).to_have_value("I have read its answers")
+    expect(field(page, "Stage")).to_have_value("staging")
+    toy.serve(upto=95).evaluate()
+    page.reload()
+    assert override.input_value() == ""

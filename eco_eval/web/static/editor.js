@@ -99,7 +99,8 @@ const controls = {
     key.onkeydown = (event) => {
       if (event.key === "Enter") event.preventDefault(), add();
     };
-    new Set([...offered, ...given.keys()]).forEach(draw);
+    // The case's own order is kept, since a system may put its inputs into a prompt as they come.
+    new Set([...given.keys(), ...offered]).forEach(draw);
     return group;
   },
 };
