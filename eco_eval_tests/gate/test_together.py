@@ -135,11 +135,14 @@ def test_auto_finds_a_loss_to_the_champion_that_the_baseline_would_hide(writer, 
 
 
 DIES_ONCE = """
-import os, pathlib
+import os, pathlib, threading
+
+dying = threading.Lock()  # or two calls could share one death, which costs one case
 
 def decide(inputs, context):
     tried = pathlib.Path(os.environ["TOY_TRIED"], context.case)
     if inputs["n"] % 5 == 0 and not tried.exists():
+        dying.acquire()
         tried.touch()
         os._exit(1)
     return {"label": "yes", "usage": {"cost": 1}}
