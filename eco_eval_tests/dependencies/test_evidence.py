@@ -160,7 +160,7 @@ def test_what_python_was_not_seen_to_read_counts_too(shop, monkeypatch, named, e
 
 def test_a_refusal_gives_the_line_that_ends_it(shop):
     reason = refusal(shop.write("unused.py", "X = 1").write(".env", "STYLE=yes\nTAG=1"))
-    line = yaml.safe_load(re.search(r"add `(ignore: .*)`", reason)[1])
+    line = yaml.safe_load(re.search(r"add `(ignore: .*?)`", reason)[1])
     assert sorted(line["ignore"]) == ["$TAG", "unused.py"] and not refusal(shop.configure(None, **line))
 
 

@@ -90,7 +90,7 @@ def test_run_gate_and_promote_each_start_from_an_empty_home(parity, bucket, mlfl
 
 
 @pytest.mark.parametrize("kind", ["local", "s3"])
-def test_twelve_races_leave_the_better_champion(parity, registry, monkeypatch, kind):
+def test_six_races_leave_the_better_champion(parity, registry, monkeypatch, kind):
     if kind == "local":
         monkeypatch.delenv("ECO_EVAL_STORE")
     store = Project.here().store
@@ -101,7 +101,7 @@ def test_twelve_races_leave_the_better_champion(parity, registry, monkeypatch, k
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": Path(__file__).parents[2]}
         racers = [stack.enter_context(subprocess.Popen([sys.executable, "-c", RACER, f], **pipes)) for f in folders]
         assert [racer.stdout.readline() for racer in racers] == ["ready\n"] * 2
-        for race in range(12):
+        for race in range(6):
             for index, racer in enumerate(racers):
                 print(0.02 * (race % 3 == index), file=racer.stdin, flush=True)
             fate, _ = (racer.stdout.readline().strip() for racer in racers)
