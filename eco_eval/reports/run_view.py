@@ -250,7 +250,7 @@ def view_run(
     archive = Archive(store or plan.store, plan.name)
     for wanted in filter(None, (evaluation, against)):
         if wanted not in archive.evaluation_ids():
-            raise NotStored(f"{plan.name} has no evaluation {wanted!r}. It may have been pruned.")
+            raise NotStored(f"{plan.name} has no evaluation {wanted!r}. It may have been pruned, or never scored.")
     if stopped := _refused_early(plan, archive, today):
         today = replace(today, scorecard=stopped.scorecard, comparison=stopped.comparison, baselines=stopped.baselines)
     shown = evaluation or (today.scorecard.evaluation if today.scorecard else newest_evaluation(archive, plan))
