@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -231,22 +232,24 @@ def measure(scratch, size, column, interface):
     api.run(folder)
     assert api.promote(folder).reached
     (folder / "ecosystem.yaml").write_text(CONFIG.replace("SLIPS", "10"))
+    seconds = {}
     with interface(folder) as call:
         for name, ways in features(folder).items():
             if ways[column]:
                 started = time.perf_counter()
                 call(ways[column])
-                yield name, time.perf_counter() - started
+                seconds[name] = time.perf_counter() - started
+    return seconds
 
 
 if __name__ == "__main__":
     seconds = defaultdict(lambda: [[], [], [], []])
     for size in map(int, sys.argv[1:] or SIZES):
         for column, interface in enumerate((command_line, python, dagster, rest)):
-            with tempfile.TemporaryDirectory() as scratch:
-                for name, taken in measure(Path(scratch), size, column, interface):
+            # Each has a new process, so that it finds no model loaded and no text embedded.
+            with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(max_tasks_per_child=1) as process:
+                for name, taken in process.submit(measure, Path(scratch), size, column, interface).result().items():
                     seconds[name][column].append(f"{taken:.2f}" if taken < 1 else f"{taken:.1f}")
-                    print(size, interface.__name__, name, seconds[name][column][-1], file=sys.stderr)
     print("| Seconds | Command line | Python | Dagster | REST |\n|---|---|---|---|---|")
     for name, cells in seconds.items():
         print(f"| `{name}` |", *(f"{' / '.join(cell)} |" for cell in cells))

@@ -105,6 +105,11 @@ def _with_todays_opponent(evidence: Evidence, scorecard: Scorecard) -> None:
             if metric.replicates != scorecard.metrics[name].replicates:
                 scorecard.metrics[name] = metric
                 scorecard.newest.pop(name, None)
+        if comparison.is_with_itself_as_champion and comparison.baseline_evaluation != scorecard.evaluation:
+            # A rerun of the champion cannot beat its own answers. Doing worse than them is still a regression.
+            for name, metric in comparison.preferences.items():
+                scorecard.metrics[name] = metric
+                scorecard.newest.pop(name, None)
 
 
 def current_scorecard(plan: Plan, archive: Archive, evaluation: str) -> Scorecard:

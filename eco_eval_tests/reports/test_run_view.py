@@ -72,6 +72,12 @@ def test_the_tables_of_runs_have_each_verdict_and_lead_with_the_metric_that_deci
     assert report.index("| safe |") < report.index("| acc |")
 
 
+def test_a_run_that_its_smoke_gate_stopped_is_listed_with_its_verdict(toy, client):
+    toy.evaluate()
+    toy.configure("evaluation", smoke_set="smoke.jsonl").serve(upto=20, smoke="no").evaluate()
+    assert re.search("Run 2 .*Blocked.*smoke gate failed.*Run 1 ", words(client.get(f"{PAGE}/runs").text))
+
+
 def test_an_earlier_yes_never_answers_for_the_system_as_it_is_now(toy, client):
     passed = toy.serve(upto=18).evaluate().scorecard
     toy.serve(upto=5)

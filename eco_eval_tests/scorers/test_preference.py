@@ -124,6 +124,12 @@ def test_a_threshold_is_not_met_while_there_is_nothing_to_compare_with(writer, r
     assert api.gate(writer.folder).gate.allow_deploy and writer.serve(polite=21).evaluate().gate.allow_deploy
 
 
+def test_a_rerun_of_the_champion_need_not_beat_itself(writer, registry):
+    writer.release(polite=20)
+    assert writer.configure("evaluation", thresholds={"better": 0.6}).evaluate().gate.allow_deploy
+    assert refusals(writer.serve(polite=21).evaluate()) == ["meets_its_thresholds: better"]
+
+
 def test_a_run_that_met_an_earlier_champion_meets_todays_before_it_ships(writer, llm, registry):
     writer.release(polite=5)
     assert writer.serve(polite=20).evaluate().gate.allow_deploy

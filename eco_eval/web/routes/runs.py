@@ -147,7 +147,7 @@ def cases_page(request: Request, workspace: Served, plan: Planned, wanted: Filte
 @pages.get("/runs")
 def runs_page(request: Request, workspace: Served, plan: Planned, page: int = 1) -> Response:
     run = workspace.view(plan)
-    listed, before = Page.of(run.evaluations, page), dict(pairwise(run.evaluations))
+    listed, before = Page.of(run.archive.run_ids(), page), dict(pairwise(run.evaluations))
     verdicts = {evaluation: run.verdict_on(evaluation) for evaluation in listed.items}
     return rendering.page(request, "runs.html", run=run, listed=listed, verdicts=verdicts, before=before)
 
