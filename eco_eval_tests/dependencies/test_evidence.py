@@ -442,12 +442,13 @@ def test_a_database_counts_by_its_rows(shop):
 
 def test_a_prompt_that_a_spawned_process_reads_counts(toy):
     app = """
-import multiprocessing, pathlib
+import concurrent.futures, multiprocessing, pathlib
 def read(): return pathlib.Path(__file__).with_name("system" + ".md").read_text()
 def decide(inputs):
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return {"label": pool.apply(read)}
+    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return {"label": pool.submit(read).result()}
 """
+    toy.configure("evaluation", concurrency=1)
     assert small(toy).write("system.md", "yes").write("app.py", app).evaluate().gate.allow_deploy
     assert "system.md changed" in refusal(toy.write("system.md", "no"))
 

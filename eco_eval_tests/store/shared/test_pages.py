@@ -8,7 +8,7 @@ import yaml
 from eco_eval import api
 from eco_eval.golden.read import parse_golden_set
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[3] / "docs"
 
 
 def block(page, language):

@@ -98,7 +98,7 @@ def test_six_races_leave_the_better_champion(parity, registry, monkeypatch, kind
     better = [api.run(folder).scorecard.candidate for folder in folders][-1]
     fates_of_the_worse = set()
     with open_mlflow(Project.here()) as client, ExitStack() as stack:
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": Path(__file__).parents[2]}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": Path(__file__).parents[3]}
         racers = [stack.enter_context(subprocess.Popen([sys.executable, "-c", RACER, f], **pipes)) for f in folders]
         assert [racer.stdout.readline() for racer in racers] == ["ready\n"] * 2
         for race in range(6):

@@ -33,7 +33,7 @@ def model(body):
 
 @pytest.mark.slow
 def test_the_manuals_recipe_evaluates_a_real_agent(agent, llm):
-    page = (Path(__file__).parents[2] / "docs/guides/agents.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/guides/agents.md").read_text()
     recipe = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
     llm.reply = model
     expected = {"trajectory": [{"name": "refund", "arguments": {"order": "A1", "amount": 98}}]}
