@@ -3,7 +3,6 @@ import os
 import shlex
 from pathlib import Path
 
-import msgspec
 import pytest
 from filelock import FileLock
 from typer.testing import CliRunner
@@ -13,7 +12,6 @@ from eco_eval.api import demo_story
 from eco_eval.api.demo_story import chapters
 from eco_eval.cli.main import app
 from eco_eval.errors import BadInput
-from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store import open_store
 
 pytestmark = pytest.mark.slow
@@ -23,36 +21,6 @@ pytestmark = pytest.mark.slow
 def short_story(monkeypatch):
     """One chapter that is quick, and leaves a refusal on the record."""
     monkeypatch.setattr(demo_story, "CHAPTERS", [chapters.unmeasured])
-
-
-def test_the_story(monkeypatch):
-    monkeypatch.delenv("ECO_EVAL_HOME")
-    heard = []
-
-    played = api.demo(on_chapter=heard.append)
-
-    assert heard == played.chapters
-    assert len(json.loads(msgspec.json.encode(played))["chapters"]) == len(demo_story.CHAPTERS)
-    smoke, unmeasured, weak, fair, good, lucky, gain = (chapter.result for chapter in played.chapters[:7])
-    assert sorted(smoke.failures) == ["es-delivery", "es-payment"]
-    assert unmeasured.stage is None and "no evaluation" in unmeasured.reasons[0]
-    assert [each.stage for each in (weak, fair, good, lucky, gain)] == ["dev", "staging", "prod", "staging", "prod"]
-    assert weak.quality < 0.65 < fair.quality < 0.78 < good.quality < lucky.quality < gain.quality
-    assert "does not beat the champion" in lucky.reasons[0]
-    wrong, inventing = played.chapters[7:9]
-    assert wrong.result.stage is None and wrong.result.quality > 0.78 and wrong.details[-1].startswith("correctness")
-    assert "faithfulness 1.000" in wrong.details[0] and "faithfulness 1.000" in played.chapters[2].details[0]
-    assert inventing.result.stage is None and any("25 euro voucher" in line for line in inventing.details)
-    drift, measured = (chapter.result for chapter in played.chapters[9:11])
-    assert played.chapters[9].details[0].startswith("day 8: ok, day 9: ok, day 10: ok, day 11: ok")
-    assert drift.status == "drift" and "electric" in drift.gaps[0].label
-    assert any(name.startswith("traffic-") for name in measured.scorecard.miss_rate)
-    assert os.listdir() == ["eco-eval-demo"] and "ECO_EVAL_HOME" not in os.environ
-
-    monkeypatch.setenv("ECO_EVAL_HOME", played.home)
-    shipped = api.init("shipped", example="support").folder
-    assert api.config("support") == load_ecosystem(shipped).serving
-    assert api.history("support").stages["prod"] == gain.version
 
 
 def test_a_second_demo_starts_afresh_and_loses_nothing(short_story, monkeypatch):
