@@ -96,7 +96,7 @@ def test_a_week(kind, tmp_path, serve, home, monkeypatch):
         monkeypatch.setenv(name, value)
     server = serve(model)
     app = Application(kind, tmp_path / "shop", server.url)
-    assert "May ship: right 1 " in app.says("run", code=0)
+    assert "May ship: right 1.000 " in app.says("run", code=0)
 
     # Using it, trying it and working around it change nothing.
     assert "13 months" in app.shell(f"{app.ask} 'How long is the roadb warranty?'")
