@@ -101,13 +101,11 @@ def _is_the_commit(evidence: Evidence, baseline: Baseline) -> bool:
 def _with_todays_opponent(evidence: Evidence, scorecard: Scorecard) -> None:
     """A preference's threshold is about the first baseline of today, which may not be the one that the run met."""
     for comparison in evidence.comparisons[:1]:
-        for name, metric in judged(comparison.preferences, evidence.plan.settings).items():
-            if metric.replicates != scorecard.metrics[name].replicates:
-                scorecard.metrics[name] = metric
-                scorecard.newest.pop(name, None)
-        if comparison.is_with_itself_as_champion and comparison.baseline_evaluation != scorecard.evaluation:
-            # A rerun of the champion cannot beat its own answers. Doing worse than them is still a regression.
-            for name, metric in comparison.preferences.items():
+        # A rerun of the champion cannot beat its own answers. Doing worse than them is still a regression.
+        is_rerun = comparison.is_with_itself_as_champion and comparison.baseline_evaluation != scorecard.evaluation
+        found = comparison.preferences if is_rerun else judged(comparison.preferences, evidence.plan.settings)
+        for name, metric in found.items():
+            if is_rerun or metric.replicates != scorecard.metrics[name].replicates:
                 scorecard.metrics[name] = metric
                 scorecard.newest.pop(name, None)
 

@@ -3,7 +3,12 @@
 from enum import StrEnum
 
 
-class Key(StrEnum):
+class _Template(StrEnum):
+    def __call__(self, *parts: object) -> str:
+        return self.value.format(*parts)
+
+
+class Key(_Template):
     """Call one to fill it in. The first blank is the ecosystem's name, or a `BASELINE`, which has the same layout."""
 
     GOLDEN_SET = "{}/golden/{}.json"
@@ -58,15 +63,12 @@ class Key(StrEnum):
     JUDGE_CACHE = "_judge_cache/{}"
     GENERATED_FILE = "_generated/{}.json"
 
-    def __call__(self, *parts: object) -> str:
-        return self.value.format(*parts)
-
     def folder(self, *parts: object) -> str:
         """The folder of all the keys that begin with these parts."""
         return "{".join(self.value.split("{")[: len(parts) + 1]).rpartition("/")[0].format(*parts)
 
 
-class Lock(StrEnum):
+class Lock(_Template):
     """The names of the store's locks. Releases that share a store must agree on them."""
 
     RUNS = "{}/runs"
@@ -86,6 +88,3 @@ class Lock(StrEnum):
     PROPOSED_CASES = "{}-proposals"
     REFUSED_SPANS = "{}-refusals"
     ALERTS = "{}-alerts"
-
-    def __call__(self, *parts: object) -> str:
-        return self.value.format(*parts)
