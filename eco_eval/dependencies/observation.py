@@ -128,10 +128,12 @@ class Observation:
             return
         with self._turn:
             for path, (stamp, before) in self._found.items():
-                if before.is_text and path not in self._written and stamp_of(path) != stamp and not is_env_file(path):
-                    now = self._project.contents.of(path)
-                    if now.digest != before.digest and not (before.is_result or now.is_result):
-                        self.noted.append(self._file(path, EDITED))
+                if not before.is_text or path in self._written or stamp_of(path) == stamp:
+                    continue
+                if is_env_file(path):  # this conflicts with the earlier note if a setting differs
+                    self.noted.append(Values("settings", self._project.name_of(path), settings_in(path), False))
+                elif (now := self._project.contents.of(path)).digest != before.digest:
+                    self.noted += [self._file(path, EDITED)] * (not (before.is_result or now.is_result))
             self._next_search = started + PAUSE_PER_SEARCH * (time.monotonic() - started)
 
     def settle(self) -> list[tuple[Dependency, str]]:

@@ -86,6 +86,21 @@ def test_an_edit_that_is_undone_before_the_run_ends_or_resumes_still_voids_it(sh
         assert "code.txt changed during the run" in shop.evaluate().headline
 
 
+@pytest.mark.parametrize(("limit", "ships"), [(40, False), (20, True)])
+def test_a_setting_that_is_changed_and_restored_voids_a_run_and_a_rotated_key_does_not(shop, monkeypatch, limit, ships):
+    results, add = count(), OpenPart.add
+
+    def edit(*arguments):
+        if (number := next(results)) in (1, 38):
+            shop.write(".env", f"TONE={limit if number == 1 else 20}\nSHOP_API_KEY=sk-0123456789abcdef{number}\n")
+        return add(*arguments)
+
+    monkeypatch.setattr("eco_eval.dependencies.observation.PAUSE_PER_SEARCH", 0)
+    monkeypatch.setattr(OpenPart, "add", edit)
+    shop.write(".env", "TONE=20\nSHOP_API_KEY=sk-0123456789abcdef\n").configure("evaluation", concurrency=1)
+    assert shop.evaluate().gate.allow_deploy == ships
+
+
 @pytest.mark.parametrize("trick", ["add a case", "rename the metric", "prune", "run again"])
 def test_nothing_between_promotions_renews_a_tolerance(trading, registry, trick):  # noqa: F811
     trading.release(upto=100, other=10)
