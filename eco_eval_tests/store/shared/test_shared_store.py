@@ -1,6 +1,7 @@
 """Machines that share an S3 store."""
 
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -24,20 +25,26 @@ from eco_eval_tests.fakes.s3 import OUTAGE
 
 pytestmark = pytest.mark.slow
 
+# It says when it has read the champion, and then waits for leave to go on.
 RACER = """
-import sys, time
+import sys
 import mlflow
 from eco_eval.plan.compile import compile_plan
-from eco_eval.promotion.promote import promote
+from eco_eval.promotion import promote as promoting
 from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval.store.project import Project
 from eco_eval_tests.toy import plain_tracking
 
+def assess_when_told(*arguments, assess=promoting.assess, **options):
+    print("deciding", flush=True)
+    input()
+    return assess(*arguments, **options)
+
+promoting.assess = assess_when_told
 plan = compile_plan(load_ecosystem(sys.argv[1]))
 print("ready", flush=True)
-for delay in sys.stdin:
-    time.sleep(float(delay))
-    print(promote(plan, Project.here().store, plain_tracking).stage, flush=True)
+for _ in sys.stdin:
+    print(promoting.promote(plan, Project.here().store, plain_tracking).stage, flush=True)
 """
 
 
@@ -90,29 +97,38 @@ def test_run_gate_and_promote_each_start_from_an_empty_home(parity, bucket, mlfl
 
 
 @pytest.mark.parametrize("kind", ["local", "s3"])
-def test_six_races_leave_the_better_champion(parity, registry, monkeypatch, kind):
+def test_two_promotions_at_once_leave_the_better_champion(parity, registry, monkeypatch, kind):
     if kind == "local":
         monkeypatch.delenv("ECO_EVAL_STORE")
     store = Project.here().store
     folders = parity("good", 50), parity("better", 60)
-    better = [api.run(folder).scorecard.candidate for folder in folders][-1]
-    fates_of_the_worse = set()
+    best = [api.run(folder).scorecard.candidate for folder in folders][-1]
+
+    def tell(racer):
+        print(file=racer.stdin, flush=True)
+
+    def hear(racer):
+        return racer.stdout.readline().strip()
+
     with open_mlflow(Project.here()) as client, ExitStack() as stack:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": Path(__file__).parents[3]}
-        racers = [stack.enter_context(subprocess.Popen([sys.executable, "-c", RACER, f], **pipes)) for f in folders]
-        assert [racer.stdout.readline() for racer in racers] == ["ready\n"] * 2
-        for race in range(6):
-            for index, racer in enumerate(racers):
-                print(0.02 * (race % 3 == index), file=racer.stdin, flush=True)
-            fate, _ = (racer.stdout.readline().strip() for racer in racers)
-            fates_of_the_worse.add(fate)
+        good, better = (
+            stack.enter_context(subprocess.Popen([sys.executable, "-c", RACER, each], **pipes)) for each in folders
+        )
+        assert [hear(good), hear(better)] == ["ready"] * 2
+        for first, second, fate_of_the_second in [(good, better, "prod"), (better, good, "None")]:
+            tell(first)
+            assert hear(first) == "deciding"
+            tell(second)
+            has_read_the_champion, _, _ = select.select([second.stdout], [], [], 0.5)
+            tell(first)
+            assert [hear(first), hear(second)] == ["prod", "deciding"]
+            tell(second)
+            assert (hear(second), has_read_the_champion) == (fate_of_the_second, [])
             champion = read_ledger(store, "parity").champion
-            assert champion.candidate == better
-            assert aliases_of(client, "parity")["prod"] == champion.version
+            assert (champion.candidate, champion.version) == (best, aliases_of(client, "parity")["prod"])
             store.delete(ledger_key("parity"))
             client.delete_registered_model("parity")
-    # Both orders came up: the worse was champion for a moment, or was refused.
-    assert fates_of_the_worse == {"prod", "None"}
 
 
 def test_s3_going_down_is_an_error_and_never_no_champion(parity, monkeypatch):
