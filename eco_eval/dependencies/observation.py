@@ -123,12 +123,15 @@ class Observation:
             )
 
     def search_for_edits(self) -> None:
-        """Note the text files that differ now, since an edit may be undone before the run ends or is resumed."""
+        """Note the files that differ now, since an edit may be undone before the run ends or is resumed.
+
+        A database is left until the end, since its rows cannot be read reliably while the system may be writing it.
+        """
         if (started := time.monotonic()) < self._next_search:
             return
         with self._turn:
             for path, (stamp, before) in self._found.items():
-                if not before.is_text or path in self._written or stamp_of(path) == stamp:
+                if before.is_database or path in self._written or path in self._held or stamp_of(path) == stamp:
                     continue
                 if is_env_file(path):  # this conflicts with the earlier note if a setting differs
                     self.noted.append(Values("settings", self._project.name_of(path), settings_in(path), False))
@@ -276,9 +279,10 @@ class Observation:
         return not (before and before[1].is_text) or now.was_written(path) or _git_ignores(path)
 
     def _is_a_log(self, path: str) -> bool:
-        """Of a file that the system has written."""
+        """Of a file that the system has written. What a worker only appends to, an unseen process may read."""
+        is_only_appended = path in self._appended and (not self._is_unseen or self._project.is_printed_to(path))
         is_unread = self._is_named_a_log(path) and (path not in self._read or bool(LOG.search(path)))
-        return is_unread or path in self._appended or (path not in self._found and not stamp_of(path))
+        return is_unread or is_only_appended or (path not in self._found and not stamp_of(path))
 
     def _is_named_a_log(self, path: str) -> bool:
         return bool(NAMED_LIKE_A_LOG.search(self._project.name_of(path))) and self._project.contents.of(path).is_text

@@ -388,6 +388,25 @@ def test_what_a_child_process_may_read_counts(toy):
     assert "prompt.txt changed" in refusal(toy.write("prompt.txt", "no"))
 
 
+REMEMBERS = """
+import pathlib, subprocess
+def decide(inputs):
+    for name in ("memory.txt", "requests.log"):
+        with open(pathlib.Path(__file__).with_name(name), "a") as file:
+            file.write("asked\\n")
+    return {"label": subprocess.getoutput(f"head -1 {pathlib.Path(__file__).parent}/*.txt")}
+"""
+
+
+def test_a_file_that_is_only_appended_to_is_no_log_if_a_child_process_may_read_it(toy):
+    small(toy).write("memory.txt", "yes\n").write("app.py", REMEMBERS)
+    for runs in (1, 2):
+        decision = toy.evaluate()
+        assert decision.gate.allow_deploy and len(decision.scorecard.runs) == runs
+    assert not refusal(toy.write("requests.log", ""))
+    assert "memory.txt changed" in refusal(toy.write("memory.txt", "no\n"))
+
+
 def test_a_rebuilt_upstream_asset_makes_the_evidence_stale(toy, store):
     small(toy).evaluate()
     store.save("toy/upstream.json", {"index": "2"})
