@@ -49,10 +49,9 @@ def _unopposed(plan: Plan, comparisons: Sequence[Comparison]) -> Iterator[Caveat
 
 def _tolerated(comparisons: Sequence[Comparison]) -> Iterator[Caveat]:
     for comparison in comparisons:
-        for name, found in comparison.metrics.items():
-            if found.tolerated:
-                text = f"{name} is {-found.gain:.3f} worse than {comparison.role}, within its tolerance"
-                yield Caveat("tolerated", f"{text} of {found.tolerance:g}.")
+        for each in comparison.tolerated_to_tell:
+            text = f"{each.name} is {-each.found.gain:.3f} worse than {comparison.role}, within its tolerance"
+            yield Caveat("tolerated", f"{text} of {each.found.tolerance:g}.")
 
 
 def _unseen(plan: Plan, comparisons: Sequence[Comparison]) -> Iterator[Caveat]:

@@ -278,21 +278,32 @@ def cannot_slide_unseen(evidence: Evidence) -> Iterator[Finding]:
 
     That is so with a git baseline and an empty store. The threshold is in the repository, which every run shares.
     """
-    plan, baselines = evidence.plan, evidence.baselines
-    for comparison in evidence.comparisons if baselines and all(each.peaks is None for each in baselines) else ():
-        for name, found in comparison.metrics.items():
+    plan, baselines, scorecard = evidence.plan, evidence.baselines, evidence.scorecard
+    if not (scorecard and baselines) or any(each.peaks is not None for each in baselines):
+        return
+    for comparison in evidence.comparisons:
+        for fall in (each for each in comparison.tolerated_to_tell if each.metric not in comparison.regressions):
+            found, name, label = fall.found, fall.metric, fall.label
             sign = -1 if found.lower_is_better else 1
             limit = sign * floor(round(100 * (sign * found.baseline - found.tolerance), 6)) / 100
-            threshold = plan.settings.thresholds.get(name, float(found.lower_is_better))
-            if found.tolerated and name not in plan.preferences and sign * (limit - threshold) > found.band + DUST:
-                yield Finding(
-                    "regression",
-                    f"{name} is {-found.gain:.3f} worse than {comparison.role}. That is within its tolerance, but this "
-                    f"store cannot tell whether earlier changes have spent it. Set its threshold to {limit:g}, so that "
-                    "such falls cannot add up",
-                    fields={"threshold": f"{limit:g}"},
-                    metric=name,
-                )
+            thresholds = plan.settings.slice_thresholds.get(name, {}) if label else plan.settings.thresholds
+            is_held = sign * (limit - thresholds.get(label or name, float(found.lower_is_better))) <= found.band + DUST
+            # A preference is measured against each new baseline, so no threshold holds it in place.
+            if is_held and name not in plan.preferences:
+                continue
+            text = (
+                f"{fall.name} is {-found.gain:.3f} worse than {comparison.role}. That is within its tolerance, but "
+                "this store cannot tell whether earlier changes have spent it. "
+            )
+            # All the values of a label share one threshold.
+            values = scorecard.metrics[name].slices.get(label, {}).values() if label else ()
+            if name in plan.preferences or any(sign * (limit - each.median) > DUST for each in values):
+                text += "Fix it, or compare with a baseline file that each merge rewrites, which keeps that history"
+                yield Finding("regression", text, metric=name)
+            else:
+                setting = f"`slice_thresholds: {{{name}: {{{label}: {limit:g}}}}}`"
+                text += f"Set {setting if label else f'its threshold to {limit:g}'}, so that such falls cannot add up"
+                yield Finding("regression", text, fields={"threshold": f"{limit:g}"}, metric=name)
 
 
 def _way_to_accept(comparison: Comparison) -> Step:

@@ -1,5 +1,6 @@
 """The figures of a challenger against a baseline, as they are stored and as `--json` prints them."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import msgspec
@@ -98,10 +99,17 @@ class Comparison(msgspec.Struct):
 
     @property
     def regressions_to_tell(self) -> list[Contrast]:
-        """Each regression once. The slices of a metric that fell as a whole are left out."""
+        return self._to_tell(lambda found: found.regressed)
+
+    @property
+    def tolerated_to_tell(self) -> list[Contrast]:
+        return self._to_tell(lambda found: found.tolerated)
+
+    def _to_tell(self, fell: Callable[[Difference], bool]) -> list[Contrast]:
+        """Each fall once. The slices of a metric that fell as a whole are left out."""
         told: dict[tuple[str, str | None, str | None], Contrast] = {}
         for each in sorted(self.contrasts, key=lambda each: bool(each.label)):
-            if each.found.regressed and (each.metric, None, None) not in told:
+            if fell(each.found) and (each.metric, None, None) not in told:
                 told.setdefault((each.metric, each.label, each.value), each)
         return list(told.values())
 

@@ -11,7 +11,7 @@ from eco_eval.run.log import OpenPart
 from eco_eval_tests.checkouts import git
 from eco_eval_tests.gate.test_tolerance import tolerant, trading  # noqa: F401
 from eco_eval_tests.scorers.test_preference import writer  # noqa: F401
-from eco_eval_tests.toy import cases, fall
+from eco_eval_tests.toy import cases, fall, refusals
 
 pytestmark = pytest.mark.slow
 SERVER = """
@@ -86,6 +86,21 @@ def test_an_edit_that_is_undone_before_the_run_ends_or_resumes_still_voids_it(sh
         assert "code.txt changed during the run" in shop.evaluate().headline
 
 
+@pytest.mark.parametrize(("meanwhile", "ships"), [("\0new", False), ("\0old", True)])
+def test_a_binary_index_that_is_swapped_and_restored_voids_a_run(shop, monkeypatch, meanwhile, ships):
+    results, add = count(), OpenPart.add
+
+    def swap(*arguments):
+        if (number := next(results)) in (10, 38):
+            shop.write("vectors.bin", meanwhile if number == 10 else "\0old")
+        return add(*arguments)
+
+    monkeypatch.setattr("eco_eval.dependencies.observation.PAUSE_PER_SEARCH", 0)
+    monkeypatch.setattr(OpenPart, "add", swap)
+    decision = shop.write("vectors.bin", "\0old").configure("evaluation", concurrency=1).evaluate()
+    assert decision.gate.allow_deploy == ships != ("vectors.bin changed during the run" in decision.headline)
+
+
 @pytest.mark.parametrize(("limit", "ships"), [(40, False), (20, True)])
 def test_a_setting_that_is_changed_and_restored_voids_a_run_and_a_rotated_key_does_not(shop, monkeypatch, limit, ships):
     results, add = count(), OpenPart.add
@@ -130,6 +145,12 @@ def test_a_preference_cannot_slide_over_promotions(writer, registry):  # noqa: F
     writer.configure("promotion", staging=0, production=0)
     stages = [writer.release(polite=polite, upto=upto).stage for polite, upto in ((40, 10), (30, 20), (20, 30))]
     assert stages == ["prod", "prod", None]
+
+
+def test_a_preference_cannot_slide_over_commits_that_no_store_has_seen(writer):  # noqa: F811
+    commit(writer.configure("evaluation", tolerance={"better": 0.15}).serve(polite=40))
+    assert writer.serve(polite=40, mark="!").against("git:main").gate.allow_deploy
+    assert refusals(writer.serve(polite=30).against("git:main")) == ["cannot_slide_unseen: better"]
 
 
 def test_auto_finds_a_loss_to_the_baseline_that_the_champion_would_hide(writer, registry, tmp_path):  # noqa: F811

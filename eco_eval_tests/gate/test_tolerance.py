@@ -139,13 +139,15 @@ def test_tolerated_falls_do_not_add_up_from_one_baseline_file_to_the_next(tolera
 
 
 @pytest.fixture
-def pull_request(tolerant):
+def pull_request(tolerant, monkeypatch, tmp_path):
     """Merges what there is, and gates a change to it against that commit."""
 
-    def gate(upto):
+    def gate(upto, empty_store=False, **serving):
+        if empty_store:
+            monkeypatch.setenv("ECO_EVAL_HOME", str(tmp_path / "runner"))
         git(tolerant.folder, "add", ".")
         git(tolerant.folder, "-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "-m", "Merge")
-        tolerant.serve(upto=upto).evaluate()
+        tolerant.serve(upto=upto, **serving).evaluate()
         return api.gate(tolerant.folder, baseline="git:HEAD")
 
     tolerant.configure(None, ignore=None).configure("evaluation", replicates=1)
@@ -168,13 +170,32 @@ def test_a_commit_does_not_become_known_by_being_compared_with_itself(tolerant, 
 
 
 @pytest.mark.slow
-def test_with_an_empty_store_only_a_threshold_lets_a_tolerance_be_spent(tolerant, pull_request, monkeypatch, tmp_path):
+def test_with_an_empty_store_only_a_threshold_lets_a_tolerance_be_spent(tolerant, pull_request):
     [finding] = pull_request(92).gate.findings
     assert (finding.rule, finding.fields) == ("cannot_slide_unseen", {"threshold": "0.89"})
     tolerant.configure("evaluation", thresholds={"acc": 0.89})
     assert api.gate(tolerant.folder, baseline="git:HEAD").gate.allow_deploy
-    monkeypatch.setenv("ECO_EVAL_HOME", str(tmp_path / "runner"))
-    assert refusals(pull_request(85)) == ["meets_its_thresholds: acc"]
+    assert refusals(pull_request(85, empty_store=True)) == ["meets_its_thresholds: acc"]
+
+
+def missing(numbers):
+    return {str(n): [0] for n in numbers}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("english_misses", "fields"), [(10, {"threshold": "0.73"}), (30, {})])
+def test_with_an_empty_store_a_slice_cannot_slide_behind_a_steady_whole(tolerant, pull_request, english_misses, fields):
+    """German loses ten cases, and English gains ten. A slice threshold is offered only if English would meet it."""
+    tolerant.configure("evaluation", slices=["language"], tolerance={"acc": 0.25}, thresholds={"acc": 0.5})
+    pull_request(99, flaky=missing(range(0, 2 * english_misses, 2)))
+    change = {"flaky": missing([*range(1, 20, 2), *range(20, 2 * english_misses, 2)])}
+    [finding] = pull_request(99, empty_store=True, **change).gate.findings
+    assert (finding.rule, finding.fields) == ("cannot_slide_unseen", fields) and "for language de" in finding.text
+    if fields:
+        assert "slice_thresholds: {acc: {language: 0.73}}" in finding.text
+        tolerant.configure("evaluation", slice_thresholds={"acc": {"language": 0.73}})
+        decision = api.gate(tolerant.folder, baseline="git:HEAD")
+        assert decision.gate.allow_deploy and "acc for language de is 0.200 worse" in decision.caveats[0].text
 
 
 @pytest.mark.slow
