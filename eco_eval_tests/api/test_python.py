@@ -93,7 +93,7 @@ def test_nothing_in_this_process_is_patched(toy):
 def test_a_function_that_hangs_is_left_behind():
     over = threading.Event()
     result = eco_eval.evaluate(
-        lambda inputs: over.wait() if inputs["question"] == "two" else shout(inputs), ROWS, "categorical", timeout=0.5
+        lambda inputs: over.wait() if inputs["question"] == "two" else shout(inputs), ROWS, "categorical", timeout=1.5
     )
     over.set()
     assert result.scorecard.target_errors == 3

@@ -1,4 +1,6 @@
 import time
+import timeit
+from functools import partial
 
 import pytest
 
@@ -83,9 +85,8 @@ def test_nothing_that_was_cut_short_reaches_the_store(shop, check, store, monkey
 def test_masking_takes_linear_time(unit):
     masker, seconds = Masker(), []
     for length in (10, 100, 1000):
-        started = time.process_time()
-        masker.error(unit * length)
-        seconds.append(time.process_time() - started)
+        # This counts neither other threads nor the garbage collector, which timeit turns off.
+        seconds.append(timeit.timeit(partial(masker.error, unit * length), timer=time.thread_time, number=1))
     assert seconds[2] < 30 * seconds[1] + 0.05
 
 

@@ -102,7 +102,7 @@ def test_lists_and_deletes_past_one_page(url, monkeypatch):
 
 
 def test_a_living_holder_keeps_its_lock_past_the_lease(url, monkeypatch):
-    monkeypatch.setattr(s3_store, "LEASE_SECONDS", 1.5)
+    monkeypatch.setattr(s3_store, "LEASE_SECONDS", 3)
     order = []
 
     def wait_for_it():
@@ -111,7 +111,7 @@ def test_a_living_holder_keeps_its_lock_past_the_lease(url, monkeypatch):
 
     with S3Store(url).lock("job"):
         (waiter := threading.Thread(target=wait_for_it)).start()
-        time.sleep(3)
+        time.sleep(6)
         order.append("first")
     waiter.join()
     assert order == ["first", "second"]

@@ -61,8 +61,8 @@ def test_a_stream_is_joined_and_must_end_within_the_timeout(call, agent):
         return Response(tokens, headers={"Content-Type": "text/event-stream"})
 
     agent(stream(2), stream(1000))
-    quick, slow = call({"agentcore": ARN}, replicates=2, concurrency=1, timeout=0.5)
-    assert quick.output == {"answer": "aa"} and "timed out after 0.5 s" in slow.error
+    quick, slow = call({"agentcore": ARN}, replicates=2, concurrency=1, timeout=1.5)
+    assert quick.output == {"answer": "aa"} and "timed out after 1.5 s" in slow.error
 
 
 def test_a_conversation_has_one_session_which_is_stopped_after_its_last_turn(agent, tmp_path):

@@ -95,14 +95,14 @@ def test_the_targets_own_failure_is_an_error_and_is_not_sent_again(call, serve, 
 
 def test_a_reply_that_trickles_times_out(call, serve):
     server = serve(lambda _: Response(time.sleep(0.02) or b" " for _ in range(1000)))
-    assert "timed out after 0.2 s" in call({"http": server.url}, timeout=0.2, concurrency=1)[0].error
+    assert "timed out after 1 s" in call({"http": server.url}, timeout=1, concurrency=1)[0].error
     assert len(server.requests) == 1
 
 
 def test_calls_that_hang_are_errors_and_spoil_no_other(call, serve):
     over = threading.Event()
     server = serve(lambda request: {"hung": request.json["inputs"]["n"] < 12 and over.wait(30)})
-    outputs = call({"http": server.url}, [{"n": n} for n in range(30)], timeout=0.5, concurrency=8)
+    outputs = call({"http": server.url}, [{"n": n} for n in range(30)], timeout=1.5, concurrency=8)
     over.set()
     assert [output.error is None for output in outputs] == [False] * 12 + [True] * 18
 

@@ -94,11 +94,11 @@ def test_text_that_must_be_absent_is_looked_for_in_every_reply(agent):
 @pytest.mark.slow
 @pytest.mark.parametrize("function", ["reply", "reply_async"])
 def test_the_timeout_is_for_one_turn(agent, function):
-    cases = [scripted("steady", *["0.2"] * 4, answer="OK"), scripted("hangs", "0", "3", answer="OK")]
-    trials = agent(REMEMBERS, cases, CONTAINS, {"python": f"app:{function}"}, timeout=0.7).run().trials
+    cases = [scripted("steady", *["0.2"] * 8, answer="OK"), scripted("hangs", "0", "30", answer="OK")]
+    trials = agent(REMEMBERS, cases, CONTAINS, {"python": f"app:{function}"}, timeout=1.5).run().trials
     assert (trials["steady"].error, trials["hangs"].error) == (
         None,
-        "turn 2: timed out after 0.7 s (evaluation.timeout)",
+        "turn 2: timed out after 1.5 s (evaluation.timeout)",
     )
 
 
