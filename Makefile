@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 REAL := .integration
 
-.PHONY: applications cluster install demo quick test lint wheel bench integration integration-quick lowest model-server
+.PHONY: applications cluster install demo quick test journeys lint platforms wheel bench integration integration-quick lowest model-server
 
 install: $(INSTALLED)
 
@@ -20,16 +20,22 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+platforms: install
 	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
 	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
-	$(BIN)/lint-imports
 
 # The tests that are not marked slow.
 quick: install
-	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow and not journey"
 
 test: lint
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -m "not journey"
+
+# The guides, the CI workflow, the examples on public data, the dashboard in a browser, and Dagster's daemon.
+journeys: install
+	$(BIN)/pytest -n 2 --dist loadfile -m journey
 
 # The main job from a built wheel, in an empty folder, with the locked versions.
 wheel: install

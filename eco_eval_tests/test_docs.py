@@ -220,7 +220,7 @@ def follow(page):
     return commands
 
 
-@pytest.mark.slow
+@pytest.mark.journey
 @pytest.mark.parametrize("page", sorted((ROOT / "docs" / "guides").glob("*.md")), ids=lambda page: page.stem)
 def test_a_guide_can_be_followed(page, request, monkeypatch):
     if page.stem == "release":

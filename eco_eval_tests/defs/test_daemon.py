@@ -12,7 +12,7 @@ from eco_eval.spec.ecosystem import load_ecosystem
 from eco_eval_tests.daemon import running_daemon, wait_for
 from eco_eval_tests.traffic import REFERENCE, day, records
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.journey
 
 DIES_ONCE = """
 answer = decide

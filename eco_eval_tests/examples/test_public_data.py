@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks import public_data as benchmark
 
-pytestmark = pytest.mark.usefixtures("public_data")
+pytestmark = [pytest.mark.journey, pytest.mark.usefixtures("public_data")]
 
 
 def test_on_xquad_only_right_answers_leave_dev(tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ from eco_eval import api
 from eco_eval_tests.checkouts import git
 from eco_eval_tests.manual import blocks
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.journey
 WORKFLOW = blocks("docs/guides/pull-request.md", "yaml")[-1]
 
 

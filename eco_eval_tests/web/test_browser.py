@@ -16,7 +16,7 @@ from eco_eval_tests.daemon import wait_for
 from eco_eval_tests.toy import APP, cases, start
 from eco_eval_tests.traffic import REFERENCE, records, write
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.journey
 
 
 def three_free_ports():
