@@ -111,7 +111,8 @@ class Observation:
         with self._turn:
             for path, is_writing in held_open:
                 if self._project.may_count(path, by_library=True) and not self._project.is_printed_to(path):
-                    if path not in self._found and not LOG.search(path):
+                    is_output = LOG.search(path) or (is_writing and path in self._written)
+                    if path not in self._found and not is_output:
                         self._add_file(path, False, idle=False)
                     self._held |= {path} if is_writing else set()
             changed = [path for path in self._changed() if path not in self._written]

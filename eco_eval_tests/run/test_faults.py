@@ -20,8 +20,12 @@ pytestmark = pytest.mark.slow
 
 WRITE = "eco_eval.store.local:LocalStore.write"
 STALLS = """
-import time
+import functools, time
+transcript = functools.cache(lambda: open(__file__ + ".transcript", "a"))  # it is held open, as logging does
 def decide(inputs, context, decide=decide):
+    if context.run_mode != "offline":
+        time.sleep(0.05)
+        print(context.case, file=transcript(), flush=True)
     if inputs["n"] == 2 and context.run_mode != "offline":
         if os.environ.get("TOY_STALL"):
             open(os.environ["TOY_STALL"], "w").close()
