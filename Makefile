@@ -33,7 +33,7 @@ quick: install
 test: lint
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -m "not journey"
 
-# The guides, the CI workflow, the examples on public data, the dashboard in a browser, and Dagster's daemon.
+# The guides, the CI workflow, the larger examples, a shared store, and the whole stack with Dagster's daemon.
 journeys: install
 	$(BIN)/pytest -n 2 --dist loadfile -m journey
 

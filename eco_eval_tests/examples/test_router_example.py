@@ -8,7 +8,7 @@ from eco_eval import api
 from eco_eval_tests.fakes.llm import llm  # noqa: F401
 from eco_eval_tests.toy import system_of
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.journey
 
 
 @pytest.fixture(scope="module")

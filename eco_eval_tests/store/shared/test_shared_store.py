@@ -23,7 +23,7 @@ from eco_eval.run.trial import trial_of
 from eco_eval.store.project import Project
 from eco_eval_tests.fakes.s3 import OUTAGE
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.journey
 
 # It says when it has read the champion, and then waits for leave to go on.
 RACER = """
