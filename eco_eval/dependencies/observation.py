@@ -124,15 +124,12 @@ class Observation:
             )
 
     def search_for_edits(self) -> None:
-        """Note the files that differ now, since an edit may be undone before the run ends or is resumed.
-
-        A database is left until the end, since its rows cannot be read reliably while the system may be writing it.
-        """
+        """Note the files that differ now, since an edit may be undone before the run ends or is resumed."""
         if (started := time.monotonic()) < self._next_search:
             return
         with self._turn:
             for path, (stamp, before) in self._found.items():
-                if before.is_database or path in self._written or path in self._held or stamp_of(path) == stamp:
+                if path in self._written or stamp_of(path) == stamp:
                     continue
                 if is_env_file(path):  # this conflicts with the earlier note if a setting differs
                     self.noted.append(Values("settings", self._project.name_of(path), settings_in(path), False))

@@ -1,7 +1,10 @@
 """Attempts to get a wrong yes from features that are each sound alone."""
 
+import sqlite3
 import sys
+from contextlib import closing
 from itertools import count
+from pathlib import Path
 
 import pytest
 
@@ -65,18 +68,13 @@ def test_a_services_baseline_is_not_reused_once_it_would_do_better(shop, monkeyp
 
 
 @pytest.mark.parametrize("is_killed", [False, True])
-def test_an_edit_that_is_undone_before_the_run_ends_or_resumes_still_voids_it(shop, monkeypatch, is_killed):
-    results, add = count(), OpenPart.add
-
-    def switch_branches(*arguments):
-        if (number := next(results)) in (1, 38):
-            shop.write("code.txt", "40" if number == 1 else "20")
+def test_an_edit_that_is_undone_before_the_run_ends_or_resumes_still_voids_it(shop, at_results, is_killed):
+    def switch_branches(number):
+        shop.write("code.txt", "40" if number == 1 else "20")
         if number == 38 and is_killed:
             raise KeyboardInterrupt
-        return add(*arguments)
 
-    monkeypatch.setattr("eco_eval.dependencies.observation.PAUSE_PER_SEARCH", 0)
-    monkeypatch.setattr(OpenPart, "add", switch_branches)
+    at_results((1, 38), switch_branches)
     shop.write("code.txt", "20").configure("evaluation", concurrency=1)
     if is_killed:
         with pytest.raises(KeyboardInterrupt):
@@ -86,32 +84,50 @@ def test_an_edit_that_is_undone_before_the_run_ends_or_resumes_still_voids_it(sh
         assert "code.txt changed during the run" in shop.evaluate().headline
 
 
-@pytest.mark.parametrize(("meanwhile", "ships"), [("\0new", False), ("\0old", True)])
-def test_a_binary_index_that_is_swapped_and_restored_voids_a_run(shop, monkeypatch, meanwhile, ships):
-    results, add = count(), OpenPart.add
+@pytest.fixture
+def at_results(monkeypatch):
+    """at_results(numbers, edit) calls `edit(number)` just before each of those results is stored."""
 
-    def swap(*arguments):
-        if (number := next(results)) in (10, 38):
-            shop.write("vectors.bin", meanwhile if number == 10 else "\0old")
-        return add(*arguments)
+    def arrange(numbers, edit):
+        results, add = count(), OpenPart.add
 
-    monkeypatch.setattr("eco_eval.dependencies.observation.PAUSE_PER_SEARCH", 0)
-    monkeypatch.setattr(OpenPart, "add", swap)
-    decision = shop.write("vectors.bin", "\0old").configure("evaluation", concurrency=1).evaluate()
+        def edit_and_add(*arguments):
+            if (number := next(results)) in numbers:
+                edit(number)
+            return add(*arguments)
+
+        monkeypatch.setattr("eco_eval.dependencies.observation.PAUSE_PER_SEARCH", 0)
+        monkeypatch.setattr(OpenPart, "add", edit_and_add)
+
+    return arrange
+
+
+def write_bytes(path, fact):
+    path.write_text(f"\0{fact}")
+
+
+def write_row(path, fact):
+    with closing(sqlite3.connect(path)) as facts:
+        facts.executescript(f"drop table if exists facts; create table facts as select '{fact}' as fact")
+
+
+@pytest.mark.parametrize("is_held_open", [False, True])
+@pytest.mark.parametrize("write", [Path.write_text, write_bytes, write_row])
+@pytest.mark.parametrize(("meanwhile", "ships"), [("new", False), ("old", True)])
+def test_an_index_that_is_swapped_and_restored_voids_a_run(shop, at_results, write, is_held_open, meanwhile, ships):
+    write(index := shop.folder / "vectors.bin", "old")
+    shop.write("server.py", "held = open('vectors.bin', 'r+b')" * is_held_open + SERVER)
+    at_results((10, 38), lambda number: write(index, meanwhile if number == 10 else "old"))
+    decision = shop.configure("evaluation", concurrency=1).evaluate()
     assert decision.gate.allow_deploy == ships != ("vectors.bin changed during the run" in decision.headline)
 
 
 @pytest.mark.parametrize(("limit", "ships"), [(40, False), (20, True)])
-def test_a_setting_that_is_changed_and_restored_voids_a_run_and_a_rotated_key_does_not(shop, monkeypatch, limit, ships):
-    results, add = count(), OpenPart.add
+def test_a_setting_that_is_changed_and_restored_voids_a_run_and_a_rotated_key_does_not(shop, at_results, limit, ships):
+    def edit(number):
+        shop.write(".env", f"TONE={limit if number == 1 else 20}\nSHOP_API_KEY=sk-0123456789abcdef{number}\n")
 
-    def edit(*arguments):
-        if (number := next(results)) in (1, 38):
-            shop.write(".env", f"TONE={limit if number == 1 else 20}\nSHOP_API_KEY=sk-0123456789abcdef{number}\n")
-        return add(*arguments)
-
-    monkeypatch.setattr("eco_eval.dependencies.observation.PAUSE_PER_SEARCH", 0)
-    monkeypatch.setattr(OpenPart, "add", edit)
+    at_results((1, 38), edit)
     shop.write(".env", "TONE=20\nSHOP_API_KEY=sk-0123456789abcdef\n").configure("evaluation", concurrency=1)
     assert shop.evaluate().gate.allow_deploy == ships
 
