@@ -11,8 +11,10 @@ from eco_eval.gate.evidence import Evidence
 from eco_eval.gate.runs import has_expired, is_rescorable
 from eco_eval.gate.settled import unsettled
 from eco_eval.messages import Step
-from eco_eval.results.comparison import CHAMPION, Comparison, Contrast
-from eco_eval.results.thresholds import DUST, explain, with_their_slices
+from eco_eval.plan.plan import Plan
+from eco_eval.results.comparison import CHAMPION, Comparison, Contrast, Role
+from eco_eval.results.scorecard import Metric
+from eco_eval.results.thresholds import DUST, explain, judged_slice, with_their_slices
 from eco_eval.run.dependencies import UNRECORDED, DependencyLog, how_to_ignore, in_words
 from eco_eval.run.limits import scoring_fault, target_fault
 from eco_eval.run.records import Run
@@ -282,28 +284,35 @@ def cannot_slide_unseen(evidence: Evidence) -> Iterator[Finding]:
     if not (scorecard and baselines) or any(each.peaks is not None for each in baselines):
         return
     for comparison in evidence.comparisons:
-        for fall in (each for each in comparison.tolerated_to_tell if each.metric not in comparison.regressions):
-            found, name, label = fall.found, fall.metric, fall.label
-            sign = -1 if found.lower_is_better else 1
-            limit = sign * floor(round(100 * (sign * found.baseline - found.tolerance), 6)) / 100
-            thresholds = plan.settings.slice_thresholds.get(name, {}) if label else plan.settings.thresholds
-            is_held = sign * (limit - thresholds.get(label or name, float(found.lower_is_better))) <= found.band + DUST
-            # A preference is measured against each new baseline, so no threshold holds it in place.
-            if is_held and name not in plan.preferences:
-                continue
-            text = (
-                f"{fall.name} is {-found.gain:.3f} worse than {comparison.role}. That is within its tolerance, but "
-                "this store cannot tell whether earlier changes have spent it. "
-            )
-            # All the values of a label share one threshold.
-            values = scorecard.metrics[name].slices.get(label, {}).values() if label else ()
-            if name in plan.preferences or any(sign * (limit - each.median) > DUST for each in values):
-                text += "Fix it, or compare with a baseline file that each merge rewrites, which keeps that history"
-                yield Finding("regression", text, metric=name)
-            else:
-                setting = f"`slice_thresholds: {{{name}: {{{label}: {limit:g}}}}}`"
-                text += f"Set {setting if label else f'its threshold to {limit:g}'}, so that such falls cannot add up"
-                yield Finding("regression", text, fields={"threshold": f"{limit:g}"}, metric=name)
+        for fall in comparison.tolerated_to_tell:
+            if fall.metric not in comparison.regressions:
+                yield from _unless_held(plan, scorecard.metrics[fall.metric], fall, comparison.role)
+
+
+def _unless_held(plan: Plan, metric: Metric, fall: Contrast, role: Role) -> Iterator[Finding]:
+    """Refuses a tolerated fall that no threshold keeps from recurring, and offers the threshold that would."""
+    settings, found, name, label = plan.settings, fall.found, fall.metric, fall.label
+    sign = -1 if found.lower_is_better else 1
+    limit = sign * floor(round(100 * (sign * found.baseline - found.tolerance), 6)) / 100
+    threshold = settings.slice_thresholds.get(name, {}).get(label) if label else settings.thresholds.get(name)
+    room = sign * (limit - (float(found.lower_is_better) if threshold is None else threshold))
+    # A preference is measured against each new baseline, so no threshold holds it in place.
+    if room <= found.band + DUST and name not in plan.preferences:
+        return
+    text = (
+        f"{fall.name} is {-found.gain:.3f} worse than {role}. That is within its tolerance, but this store cannot tell "
+        "whether earlier changes have spent it. "
+    )
+    # All the values of a label share one threshold.
+    values = metric.slices.get(label, {}).values() if label else ()
+    verdicts = {judged_slice(metric, each, limit, settings).verdict for each in values}
+    if name in plan.preferences or verdicts & {"fail", "inconclusive"}:
+        text += "Fix it, or keep that history in a baseline file, written after each run with `--baseline`"
+        yield Finding("regression", text, metric=name)
+    else:
+        setting = f"`slice_thresholds: {{{name}: {{{label}: {limit:g}}}}}`" if label else f"its threshold to {limit:g}"
+        text += f"Set {setting}, so that such falls cannot add up"
+        yield Finding("regression", text, fields={"threshold": f"{limit:g}"}, metric=name)
 
 
 def _way_to_accept(comparison: Comparison) -> Step:

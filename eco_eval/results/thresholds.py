@@ -56,7 +56,7 @@ def judged(metrics: dict[str, Metric], settings: EvaluationConfig) -> dict[str, 
         if too_many_errors(metric.error_rate, settings.max_error_rate):
             verdict = "unmeasured"
         slices = {
-            label: {value: _judged_slice(metric, each, by_label.get(label), settings) for value, each in values.items()}
+            label: {value: judged_slice(metric, each, by_label.get(label), settings) for value, each in values.items()}
             for label, values in metric.slices.items()
         }
         found[name] = replace(metric, threshold=threshold, verdict=verdict, slices=slices)
@@ -74,7 +74,7 @@ def with_their_slices(metrics: dict[str, Metric]) -> Iterator[tuple[str, Metric]
                     yield slice_name(name, label, value), _as_metric(metric, each)
 
 
-def _judged_slice(metric: Metric, found: Slice, threshold: float | None, settings: EvaluationConfig) -> Slice:
+def judged_slice(metric: Metric, found: Slice, threshold: float | None, settings: EvaluationConfig) -> Slice:
     verdict = None if threshold is None else verdict_of(_as_metric(metric, found), threshold, settings.max_band)
     return replace(found, threshold=threshold, verdict=verdict)
 
